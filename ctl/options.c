@@ -240,6 +240,8 @@ static const struct option_row rows[] = {
 	  "Keep running; write to the journal" },
 	{ 0, "name", "NAME", set_text, FIELD(name), "Name the trace" },
 	{ 'm', NULL, "NAME", set_text, FIELD(name), "The same" },
+	{ 0, "property", "KEY=VALUE", add_text, FIELD(properties),
+	  "Set CPUBudget, Unit...; see tracectl.conf(5)" },
 	{ 0, "runtime", "kernel|user", set_runtime, 0,
 	  "user: no root; begin, end and timers only" },
 	{ 'I', NULL, "FOLDER", add_text, FIELD(request.include_folders), "Add a tapset folder" },
@@ -467,6 +469,11 @@ int attach_options_parse(struct attach_options *options, int argc, char **argv, 
 	}
 	if (options->flight_recorder && !options->output_path)
 		options->background = true;
+
+	err = trace_settings_from_list(&options->properties, options->background, &options->arena,
+				       &options->settings, error);
+	if (err)
+		return err;
 
 	conflict = find_conflict(options);
 	return conflict ? error_set(error, -EINVAL, "%s", conflict) : 0;

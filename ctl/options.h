@@ -2,7 +2,7 @@
 /* The command line of `tracectl attach`, which is stap's. */
 #pragma once
 
-#include "translator/translate.h"
+#include "daemon/config/settings.h"
 
 /* Zeroed, it holds the defaults. Texts point into argv. */
 struct attach_options {
@@ -21,6 +21,8 @@ struct attach_options {
 	const char *name;
 	const char *kernel_unwinder;
 	string_list preloads;
+	string_list properties;
+	struct trace_settings settings; /* what those come to */
 	bool preload_libraries, preload_modules;
 	bool background, flight_recorder, explain_unwind, timing;
 	bool wants_help, wants_version;

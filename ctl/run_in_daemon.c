@@ -36,16 +36,20 @@ static int append_flag(sd_bus_message *call, const char *key, bool is_set)
 	return is_set ? sd_bus_message_append(call, "{sv}", key, "b", 1) : 0;
 }
 
-static bool append_preloads(sd_bus_message *call, const string_list *preloads)
+/* A lenient list goes without the items that the bus cannot carry. */
+static bool append_list(sd_bus_message *call, const char *key, const string_list *list,
+			bool is_lenient)
 {
+	if (!list->count)
+		return true;
 	if (sd_bus_message_open_container(call, SD_BUS_TYPE_DICT_ENTRY, "sv") < 0 ||
-	    sd_bus_message_append(call, "s", ATTACH_PRELOAD) < 0 ||
+	    sd_bus_message_append(call, "s", key) < 0 ||
 	    sd_bus_message_open_container(call, SD_BUS_TYPE_VARIANT, "as") < 0 ||
 	    sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "s") < 0)
 		return false;
-	/* One whose name the bus cannot carry is loaded when it is first needed. */
-	for (size_t i = 0; i < preloads->count; i++)
-		sd_bus_message_append(call, "s", preloads->items[i]);
+	VEC_FOR_EACH(item, list)
+		if (sd_bus_message_append(call, "s", *item) < 0 && !is_lenient)
+			return false;
 	for (int open = 3; open; open--)
 		if (sd_bus_message_close_container(call) < 0)
 			return false;
@@ -65,7 +69,8 @@ static bool append_options(sd_bus_message *call, const struct attach_options *op
 	       append_flag(call, ATTACH_PRELOAD_MODULES, options->preload_modules) >= 0 &&
 	       (!options->ring_size || sd_bus_message_append(call, "{sv}", ATTACH_RING_SIZE, "t",
 							     (uint64_t)options->ring_size) >= 0) &&
-	       append_preloads(call, &options->preloads) &&
+	       append_list(call, ATTACH_PRELOAD, &options->preloads, true) &&
+	       append_list(call, ATTACH_PROPERTIES, &options->properties, false) &&
 	       sd_bus_message_close_container(call) >= 0;
 }
 
@@ -89,7 +94,8 @@ static int attach(struct daemon_run *run, struct error *error)
 	translate_request_serialize(&options->request, &request);
 	if (sd_bus_message_append_array(call, 'y', request.data, request.size) < 0 ||
 	    sd_bus_message_append(call, "h", far_end) < 0 || !append_options(call, options))
-		return error_set(error, -EINVAL, "--name or LD_LIBRARY_PATH is not valid UTF-8");
+		return error_set(error, -EINVAL,
+				 "--name, --property or LD_LIBRARY_PATH is not valid UTF-8");
 
 	err = bus_send_call(run->bus, call, &reply, error);
 	if (err)

@@ -28,6 +28,7 @@ struct attachments {
 	const void *request, *bundle;
 	size_t request_size, bundle_size;
 	VEC(u32) served_modules;
+	string_list settings;
 };
 
 static void wire_trace(struct wire *wire, struct trace *trace, struct attachments *attached)
@@ -45,6 +46,10 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	WIRE_VEC(wire, &attached->served_modules, wire_u32);
 	wire_bytes(wire, &attached->request, &attached->request_size);
 	wire_bytes(wire, &attached->bundle, &attached->bundle_size);
+
+	/* The first release wrote no more than this. */
+	if (wire->to || wire->left)
+		WIRE_VEC(wire, &attached->settings, wire_text);
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)
@@ -61,7 +66,8 @@ void trace_pack_metadata(struct trace *trace, struct buffer *to)
 					  request.size,
 					  bundle.size,
 					  { .items = trace->served_modules.items,
-					    .count = trace->served_modules.count } });
+					    .count = trace->served_modules.count },
+					  trace->settings.assignments });
 }
 
 void trace_save_metadata(struct trace *trace)
@@ -94,6 +100,9 @@ static int read_metadata(struct trace *trace, struct error *error)
 				 METADATA_VERSION);
 	VEC_FOR_EACH(id, &attached.served_modules)
 		VEC_PUSH(&trace->served_modules, *id);
+	/* One that only a later version knows is passed over. */
+	VEC_FOR_EACH(assignment, &attached.settings)
+		trace_settings_assign(&trace->settings, &trace->arena, *assignment, NULL);
 
 	err = translate_request_parse(&trace->arena, attached.request, attached.request_size,
 				      &trace->request, error);
@@ -113,6 +122,7 @@ static void adopt(struct manager *manager, const struct module_slot *slot)
 	trace->slot = slot->info;
 	trace->origin.user = "";
 	trace->options.background = true;
+	trace->settings = trace_settings_default(true);
 	trace->options.kernel_unwinder = slot->info.config.kernel_unwinder;
 
 	if (read_metadata(trace, &error) || reader_open(trace, &error)) {

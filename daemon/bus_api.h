@@ -40,6 +40,7 @@
 #define ATTACH_TIMING "Timing"			/* b: -t */
 #define ATTACH_EXPLAIN_UNWIND "ExplainUnwind"	/* b: --explain-unwind */
 #define ATTACH_RING_SIZE "RingSize"		/* t: bytes for each CPU; rounded up */
+#define ATTACH_PROPERTIES "Properties" /* as: KEY=VALUE, the settings of tracectl.conf(5) */
 /* Tables to load before the start. The request's target_path and its libraries always are. */
 #define ATTACH_PRELOAD "Preload"		    /* as: -d, paths or kernel modules' names */
 #define ATTACH_PRELOAD_LIBRARIES "PreloadLibraries" /* b: --ldd */

@@ -20,6 +20,7 @@ struct attachment {
 	struct arena arena;
 	const char *name, *kernel_unwinder;
 	struct trace_options options;
+	string_list properties;
 };
 
 static const struct option {
@@ -41,6 +42,7 @@ static const struct option {
 	OPTION(ATTACH_PRELOAD_LIBRARIES, "b", options.preload_libraries),
 	OPTION(ATTACH_PRELOAD_MODULES, "b", options.preload_modules),
 	OPTION(ATTACH_LIBRARY_PATH, "s", options.library_path),
+	OPTION(ATTACH_PROPERTIES, "as", properties),
 #undef OPTION
 };
 
@@ -162,6 +164,7 @@ int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
 	struct trace_origin origin = origin_of(call, &attachment.arena);
 	struct manager *manager = arg;
 	struct translate_request request;
+	struct trace_settings settings;
 	struct error reason;
 	const void *bytes;
 	size_t size;
@@ -176,12 +179,15 @@ int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
 	    (err = read_options(call, &attachment, error)) < 0 ||
 	    (err = check_options(manager, &attachment, error)) < 0)
 		return err;
-	if (translate_request_parse(&attachment.arena, bytes, size, &request, &reason))
+	if (translate_request_parse(&attachment.arena, bytes, size, &request, &reason) ||
+	    trace_settings_from_list(&attachment.properties, attachment.options.background,
+				     &attachment.arena, &settings, &reason))
 		return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, reason.message);
 
 	struct trace *trace = trace_new(manager, &attachment.arena, attachment.name);
 	trace->request = request;
 	trace->options = attachment.options;
+	trace->settings = settings;
 	trace->origin = origin;
 
 	struct sha256 hash = sha256(request.script, request.script_size);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/config/settings.h"
 #include "daemon/manager.h"
 #include "translator/translate.h"
 
@@ -62,6 +63,7 @@ struct trace {
 	const char *script_hash;
 	struct translate_request request;
 	struct trace_options options;
+	struct trace_settings settings;
 	struct trace_origin origin;
 	struct stream *stream; /* while it has a client */
 	VEC(struct script_file *) files;
