@@ -5,7 +5,7 @@
 
 #include "kmod/filter.h"
 #include "kmod/shadow.h"
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 
 static const char *const hook_names[TC_HOOK_COUNT] = {
 #define X(name) #name,

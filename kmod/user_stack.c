@@ -8,8 +8,8 @@
 
 #include "kmod/file_place.h"
 #include "kmod/shadow.h"
-#include "kmod/x86/registers.h"
-#include "kmod/x86/signal_frame.h"
+#include "kmod/arch.h"
+#include "kmod/signal_frame.h"
 
 struct user_walk {
 	struct tc_walk walk;
@@ -130,7 +130,7 @@ struct pt_regs *user_registers(void)
 /* The main stack ends at its first stack pointer, and a thread's below its own control block. */
 static struct tc_stack_span span_from(u64 sp)
 {
-	const u64 candidates[] = { current->mm->start_stack + sizeof(u64), current->thread.fsbase };
+	const u64 candidates[] = { current->mm->start_stack + sizeof(u64), user_thread_pointer() };
 	struct tc_stack_span span = { .sp = sp, .top = U64_MAX };
 
 	for (u32 i = 0; i < ARRAY_SIZE(candidates); i++)
@@ -173,8 +173,8 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 
 	start = (struct tc_walk_start){
 		.machine = machine_of(regs),
-		.pc = regs->ip,
-		.sp = regs->sp,
+		.pc = instruction_pointer(regs),
+		.sp = user_stack_pointer(regs),
 		.stack_base = current->mm->start_stack,
 		.in_system_call = is_in_system_call(regs),
 	};

@@ -29,6 +29,7 @@ struct translate_request {
 	const char *compatible;	     /* --compatible; or NULL */
 	const char *search_path;     /* the user's PATH, for process("name"); or NULL */
 	const char *target_path;     /* the program of -c or -x, for a bare `process`; or NULL */
+	const char *architecture;    /* from architecture_named(); or NULL for our own. Not sent. */
 	u32 target_pid;
 	u32 client_pid; /* of the process that writes the output, for stp_pid() */
 	u32 last_pass;	/* -p1 to -p4 print that pass's result; 0 for all */

@@ -7,7 +7,7 @@
 #include "kmod/hit.h"
 #include "kmod/kernel_code.h"
 #include "kmod/user_stack.h"
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 #include "runtime/builtins/builtins.h"
 
 s64 tc_builtin_target(struct tc_context *context)
@@ -95,7 +95,7 @@ s64 tc_builtin_register(struct tc_context *context, s64 number)
 			 number);
 		return 0;
 	}
-	return read_register(context, regs, TC_MACHINE_X86_64, number);
+	return read_register(context, regs, KERNEL_MACHINE, number);
 }
 
 s64 tc_builtin_user_register(struct tc_context *context, s64 number)

@@ -9,7 +9,7 @@
 
 #include "kmod/filter.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 
 struct function {
 	struct hlist_node node;

@@ -4,7 +4,7 @@
 
 #include "kmod/kernel_code.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 
 struct tracepoint_site {
 	struct site site;

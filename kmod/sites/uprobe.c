@@ -7,7 +7,7 @@
 #include <linux/uprobes.h>
 
 #include "kmod/sites/kinds.h"
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 
 /* A deeper family tree is not followed. */
 #define MAX_GENERATIONS 256

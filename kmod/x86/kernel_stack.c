@@ -10,7 +10,7 @@
 #include <asm/unwind.h>
 
 #include "kmod/kernel_code.h"
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 
 /* Clearing a whole walk would cost a tenth of a short stack. */
 #if __has_attribute(uninitialized)

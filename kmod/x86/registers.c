@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kmod/x86/registers.h"
+#include "kmod/arch.h"
 
 #define AT(name) offsetof(struct pt_regs, name)
 

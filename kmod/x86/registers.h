@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Registers and instructions of x86-64, and of the i386 programs that it runs. */
+/* Registers and instructions of x86-64, and of the i386 programs that it runs. See kmod/arch.h. */
 #pragma once
 
 #include <linux/ftrace.h>
@@ -7,15 +7,13 @@
 #include <asm/ibt.h>
 #include <asm/ptrace.h>
 
-#include "runtime/tables/unwind.h"
+#define KERNEL_MACHINE TC_MACHINE_X86_64
 
 /* Only those that entry_register_is_saved() names; sp points at the return address. */
 static __always_inline struct pt_regs *entry_registers(struct ftrace_regs *fregs)
 {
 	return &fregs->regs;
 }
-
-bool entry_register_is_saved(u64 dwarf_number);
 
 /* The address that ftrace reports for the function that starts at address. */
 static inline unsigned long ftrace_site_of(unsigned long address)
@@ -39,8 +37,11 @@ static inline bool is_in_system_call(const struct pt_regs *regs)
 	return (int)regs->orig_ax != -1;
 }
 
-/* Returns false if the machine has no such register. */
-bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u64 number, u64 *ret);
+/* Of the current task. A thread's control block lies just above its stack. */
+static inline u64 user_thread_pointer(void)
+{
+	return current->thread.fsbase;
+}
 
 /* Where the calling function is now, so that its stack can be walked from there. */
 static __always_inline void note_origin(unsigned long *pc, unsigned long *sp, unsigned long *fp)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kmod/x86/signal_frame.h"
+#include "kmod/signal_frame.h"
 
 #include <linux/sched.h>
 #include <asm/segment.h>

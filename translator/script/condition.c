@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "translator/architecture.h"
 #include "translator/script/token.h"
 
 /* One side of a comparison. */
@@ -56,11 +57,6 @@ static const char *config_value(struct translation *t, const char *release,
 	return arena_strndup(&t->arena, found, strcspn(found, "\n"));
 }
 
-const char *architecture_name(const char *machine)
-{
-	return !strcmp(machine, "aarch64") ? "arm64" : machine;
-}
-
 static int look_up(struct translation *t, const struct token *word, struct fact *ret)
 {
 	struct nearest nearest = { .wanted = word->name->text };
@@ -83,7 +79,7 @@ static int look_up(struct translation *t, const struct token *word, struct fact 
 		{ "systemtap_v",
 		  { FACT_VERSION, .text = t->request->compatible ?: SYSTEMTAP_VERSION } },
 		{ "systemtap_privilege", { FACT_NAME, .text = "stapdev" } },
-		{ "arch", { FACT_NAME, .text = architecture_name(system->machine) } },
+		{ "arch", { FACT_NAME, .text = request_architecture(t->request) } },
 		{ "runtime", { FACT_NAME, .text = t->request->user_runtime ? "user" : "kernel" } },
 		{ "guru_mode", { FACT_NUMBER, .number = t->request->guru } },
 	};

@@ -3,9 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "translator/architecture.h"
 #include "translator/script/library.h"
 
 enum { MAX_FOLDER_DEPTH = 4 };
@@ -26,16 +26,14 @@ static bool ends_with(const char *text, const char *end)
 }
 
 /* Tapsets keep what is for one architecture or runtime in a folder of that name. */
-static bool is_for_others(const char *folder)
+static bool is_for_others(const struct translation *t, const char *folder)
 {
 	static const char *const names[] = { "arm",  "arm64",	"bpf",	 "dyninst", "i386",  "ia64",
 					     "mips", "powerpc", "riscv", "s390",    "x86_64" };
-	struct utsname system;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (!strcmp(folder, names[i]))
-			return uname(&system) ||
-			       strcmp(folder, architecture_name(system.machine)) != 0;
+			return strcmp(folder, request_architecture(t->request)) != 0;
 	}
 	return false;
 }
@@ -60,7 +58,7 @@ static int list_folder(struct folder_search *search, const char *folder, u32 dep
 		if (ends_with(path, ".stp") || ends_with(path, ".stpm"))
 			T_PUSH(search->t, &search->paths, path);
 		else if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-			 depth < MAX_FOLDER_DEPTH && !is_for_others(entry->d_name))
+			 depth < MAX_FOLDER_DEPTH && !is_for_others(search->t, entry->d_name))
 			list_folder(search, path, depth + 1);
 	}
 	return 0;

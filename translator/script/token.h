@@ -195,8 +195,5 @@ const struct token *preprocess(struct translation *t, const struct location *str
 int condition_evaluate(struct translation *t, const struct token *tokens, size_t count,
 		       const struct token *end);
 
-/* What the kernel's build calls the machine that uname() names. */
-const char *architecture_name(const char *machine);
-
 /* The version of SystemTap whose language this is, unless --compatible says otherwise. */
 #define SYSTEMTAP_VERSION "5.0"

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * All that the module knows about the architecture. Code outside the architectures' folders
+ * includes this header, and names no register: the kernel's instruction_pointer(),
+ * user_stack_pointer() and regs_return_value() serve for those.
+ */
+#pragma once
+
+#include <linux/ptrace.h>
+
+#include "runtime/tables/unwind.h"
+
+#if defined(CONFIG_X86_64)
+#include "kmod/x86/registers.h"
+#elif defined(CONFIG_ARM64)
+#include "kmod/arm64/registers.h"
+#else
+#error "tracectl supports x86-64 and arm64"
+#endif
+
+/* Whether entry_registers() has this one. */
+bool entry_register_is_saved(u64 dwarf_number);
+
+/* Returns false if the machine has no such register. */
+bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u64 number, u64 *ret);
