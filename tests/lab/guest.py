@@ -81,12 +81,12 @@ def _verdict(folder: Path, timed_out: bool) -> int:
 
 
 def run_guest(machine: qemu.Machine, command: str | None, share: Path | None,
-              timeout: float | None) -> int:
+              timeout: float | None, bare: bool = False) -> int:
     """Return the exit status of command (None: a shell). Raise LabError if the guest fails."""
     folder = _new_run_folder()
     payload = folder / "payload.tar"
     try:
-        write_payload(payload, machine.kernel, command, share)
+        write_payload(payload, machine.kernel, command, share, bare)
         finished = _boot(machine, folder, command is None, timeout)
     finally:
         payload.unlink(missing_ok=True)

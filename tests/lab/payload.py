@@ -36,16 +36,18 @@ ENABLED_UNITS = {"lab.service": "multi-user.target", "tracectld.socket": "socket
 
 
 def _install_tree(kernel: Kernel, stage: Path) -> None:
-    """Build what is stale and install it under stage, with the module index that modprobe reads."""
-    shutil.rmtree(stage, ignore_errors=True)
-    modules = stage / "usr/lib/modules" / kernel.release
-    modules.mkdir(parents=True)
+    """Build what is stale and install it under stage."""
     with progress("building the tree for the guest", quiet_seconds=5):
         run("make", JOBS, f"OUT={GUEST_BUILD.relative_to(TREE)}", "PREFIX=/usr",
             f"DESTDIR={stage}", f"KDIR={kernel.headers}",
             f"MODULEDIR=/usr/lib/modules/{kernel.release}/extra",
             "install", "fixtures", "install-fixture-modules", cwd=TREE)
 
+
+def _index_modules(kernel: Kernel, stage: Path) -> None:
+    """Write the index that modprobe reads."""
+    modules = stage / "usr/lib/modules" / kernel.release
+    modules.mkdir(parents=True, exist_ok=True)
     stock = [kernel.modules / name for name in
              ("kernel", "modules.order", "modules.builtin", "modules.builtin.modinfo")]
     for path in stock:
@@ -78,9 +80,11 @@ def _add_link(tar: tarfile.TarFile, name: str, target: str) -> None:
     tar.addfile(member)
 
 
-def _add_systemd_setup(tar: tarfile.TarFile) -> None:
+def _add_systemd_setup(tar: tarfile.TarFile, bare: bool) -> None:
     tar.add(BOOT_FILES / "lab.service", "usr/lib/systemd/system/lab.service", filter=_owned_by_root)
     for unit, target in ENABLED_UNITS.items():
+        if bare and unit.startswith("tracectl"):
+            continue
         _add_link(tar, f"etc/systemd/system/{target}.wants/{unit}", f"/lib/systemd/system/{unit}")
     for unit in MASKED_UNITS:
         _add_link(tar, f"etc/systemd/system/{unit}", "/dev/null")
@@ -95,11 +99,15 @@ def _shell_command() -> str:
     return f"stty rows {size.lines} cols {size.columns}; TERM=xterm exec bash --login"
 
 
-def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path | None) -> None:
+def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path | None,
+                  bare: bool) -> None:
     """Write the payload for a guest that runs command, or a shell if that is None."""
     stage = GUEST_BUILD / "stage"
     with cache.locked(GUEST_BUILD), tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as tar:
-        _install_tree(kernel, stage)
+        shutil.rmtree(stage, ignore_errors=True)
+        if not bare:
+            _install_tree(kernel, stage)
+        _index_modules(kernel, stage)
         contents = {"opt/lab/agent": BOOT_FILES / "agent",
                     "opt/tests/guest": TREE / "tests/guest",
                     "opt/tests/scripts": TREE / "tests/scripts",
@@ -109,9 +117,10 @@ def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path |
         if share:
             contents["share"] = share.resolve()
         for name, source in contents.items():
-            tar.add(source, name, filter=_owned_by_root)
+            if not (bare and name == "opt/tests/fixtures"):
+                tar.add(source, name, filter=_owned_by_root)
 
-        _add_systemd_setup(tar)
+        _add_systemd_setup(tar, bare)
         _add_text(tar, "opt/lab/command", _shell_command() if command is None else command)
         if command is None:
             _add_text(tar, "opt/lab/interactive", "")

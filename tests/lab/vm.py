@@ -30,6 +30,7 @@ def _parse_arguments() -> argparse.Namespace:
         help="emulate each CPU in a thread of its own; may hang while arming")
     add("--icount", action="store_true", help="advance the clock by 1 ns per instruction")
     add("--no-debuginfo", action="store_true", help="leave out the kernel's debug info")
+    add("--bare", action="store_true", help="do not install this tree")
     add("--share", type=Path, metavar="DIR", help="copy DIR to /share")
     add("--with", dest="packages", metavar="PKG,...", action="extend", default=[],
         type=lambda text: text.split(","), help="also install these Debian packages")
@@ -61,7 +62,7 @@ def _run(options: argparse.Namespace) -> int:
     machine = Machine(kernel, get_root(options.packages), options.cpus, options.icount,
                       debuginfo=not options.no_debuginfo, parallel=options.parallel)
     timeout = None if options.command is None else options.timeout
-    return run_guest(machine, options.command, options.share, timeout)
+    return run_guest(machine, options.command, options.share, timeout, options.bare)
 
 
 def main() -> int:
