@@ -43,6 +43,9 @@ static int run_script(struct attach_options *options)
 	struct error error;
 	int status;
 
+	if (attach_options_run_script(options) &&
+	    (options->sysroot || options->releases.count || options->request.architecture))
+		return fail("-r, -a and --sysroot need -p or a listing");
 	options->request.search_path = getenv("PATH");
 	if (options->script_path && load_script(options, options->script_path, &error))
 		return fail("%s", error.message);
@@ -50,7 +53,7 @@ static int run_script(struct attach_options *options)
 	if (session_begin(&session, options, &error)) {
 		status = fail("%s", error.message);
 	} else if (!attach_options_run_script(options)) {
-		status = translate_locally(&options->request, NULL);
+		status = translate_only(options);
 	} else {
 		warn_of_oddities(options);
 		status = options->request.user_runtime ? run_in_process(&session) :
@@ -86,7 +89,7 @@ static int check_file(struct attach_options *options, const char *path)
 
 	if (load_script(options, path, &error))
 		return fail("%s", error.message);
-	return translate_locally(&options->request, NULL);
+	return translate_only(options);
 }
 
 /* Here every operand is a script, unless -e gave one. */
@@ -97,7 +100,7 @@ static int check_scripts(struct attach_options *options)
 
 	options->request.search_path = getenv("PATH");
 	if (!options->script_path)
-		return translate_locally(&options->request, NULL);
+		return translate_only(options);
 
 	options->request.arguments = (string_list){};
 	status = check_file(options, options->script_path);

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "ctl/local.h"
+#include "ctl/message.h"
 
 #define MAX_SCRIPT_SIZE (16U << 20)
 
@@ -74,16 +75,19 @@ static char *find_cache_folder(void)
 	return xstrdup(path.data);
 }
 
-int translate_locally(const struct translate_request *request, struct bundle **ret)
+static int translate_here(const struct translate_request *request,
+			  const struct target_system *system, struct bundle **ret)
 {
 	AUTO(freep) char *tapset_folder = find_tapset_folder();
 	AUTO(freep) char *cache_folder = request->user_runtime ? NULL : find_cache_folder();
 	AUTO(translate_result_release) struct translate_result result = {};
 	const struct translate_host host = {
-		.opener = &direct_opener,
+		.opener = system ? &system->opener : &direct_opener,
 		.tapset_folder = tapset_folder,
 		.cache_folder = cache_folder,
 		.kallsyms_fd = -1,
+		.system = system,
+		.is_portable = system && ret,
 	};
 	int err = translate(request, &host, &result);
 
@@ -93,4 +97,38 @@ int translate_locally(const struct translate_request *request, struct bundle **r
 	if (ret)
 		*ret = MOVE(result.bundle);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int translate_locally(const struct translate_request *request, struct bundle **ret)
+{
+	return translate_here(request, NULL, ret);
+}
+
+int open_system(const struct attach_options *options, const char *release,
+		struct target_system **ret, struct error *error)
+{
+	return target_system_new(options->sysroot, release ?: getenv("SYSTEMTAP_RELEASE"),
+				 options->request.architecture, ret, error);
+}
+
+int translate_for_system(const struct attach_options *options, struct target_system *system,
+			 struct bundle **ret)
+{
+	struct translate_request request = options->request;
+
+	request.architecture = system->architecture;
+	if (system->root || options->system_path)
+		request.search_path = options->system_path;
+	return translate_here(&request, system, ret);
+}
+
+int translate_only(const struct attach_options *options)
+{
+	AUTO(target_system_freep) struct target_system *system = NULL;
+	const string_list *releases = &options->releases;
+	struct error error;
+
+	if (open_system(options, releases->count ? releases->items[0] : NULL, &system, &error))
+		return fail("%s", error.message);
+	return translate_for_system(options, system, NULL);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ctl/options.h"
+#include "translator/system.h"
 
 /* Reads the file, or stdin for "-", into the request. */
 int load_script(struct attach_options *options, const char *path, struct error *error);
@@ -12,3 +13,12 @@ int load_script(struct attach_options *options, const char *path, struct error *
  * NULL, it receives the bundle, if there is one.
  */
 int translate_locally(const struct translate_request *request, struct bundle **ret);
+
+/* The system that the options and this release describe. Without one, SYSTEMTAP_RELEASE counts. */
+int open_system(const struct attach_options *options, const char *release,
+		struct target_system **ret, struct error *error);
+/* As translate_locally(). A bundle that is asked for is one for other hosts. */
+int translate_for_system(const struct attach_options *options, struct target_system *system,
+			 struct bundle **ret);
+/* For a listing, a check or a pass before the last, and the system that the options describe. */
+int translate_only(const struct attach_options *options);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <ctype.h>
 #include <getopt.h>
-#include <sys/utsname.h>
 
 #include "ctl/options.h"
+#include "translator/architecture.h"
 
 #define MEGABYTE (1ULL << 20)
 #define MAX_TIMEOUT_SECONDS 1000000000
@@ -207,19 +207,28 @@ static int set_privilege(struct attach_options *options, const struct option_row
 	return !value || strcmp(value, "stapdev") == 0 ? 0 : refuse(options, row, value, error);
 }
 
-static int set_release(struct attach_options *options, const struct option_row *row,
-		       const char *value, struct error *error)
+static int set_architecture(struct attach_options *options, const struct option_row *row,
+			    const char *value, struct error *error)
 {
-	struct utsname system;
+	options->request.architecture = architecture_named(value);
+	if (!options->request.architecture)
+		return error_set(error, -EOPNOTSUPP, "-a takes x86_64 or arm64, not '%s'", value);
+	return 0;
+}
 
-	if (!uname(&system) && strcmp(value, system.release) == 0)
-		return 0;
-	return refuse(options, row, value, error);
+/* The translator looks at no variable but PATH. */
+static int set_system_variable(struct attach_options *options, const struct option_row *row,
+			       const char *value, struct error *error)
+{
+	if (!strchr(value, '='))
+		return error_set(error, -EINVAL, "--sysenv takes NAME=VALUE, not '%s'", value);
+	if (!strncmp(value, "PATH=", strlen("PATH=")))
+		options->system_path = value + strlen("PATH=");
+	return 0;
 }
 
 #define FIELD(name) offsetof(struct attach_options, name)
 
-#define NO_CROSS "scripts are translated for the running system only"
 #define NO_SERVER "nothing is compiled, so there is no compile server"
 #define NO_REMOTE "run tracectl on that host, through ssh"
 #define NO_RUNTIME "the runtimes are kernel and user"
@@ -274,6 +283,12 @@ static const struct option_row rows[] = {
 	  "Likewise for those files' libraries" },
 	{ 0, "all-modules", NULL, set_flag, FIELD(preload_modules),
 	  "Likewise for all loaded modules" },
+	{ 'r', NULL, "RELEASE|FOLDER", add_text, FIELD(releases),
+	  "Translate for this kernel or build tree" },
+	{ 'a', NULL, "ARCH", set_architecture, 0, "Translate for x86_64 or arm64" },
+	{ 0, "sysroot", "FOLDER", set_text, FIELD(sysroot),
+	  "Take the system's files from this root" },
+	{ 0, "sysenv", "PATH=VALUE", set_system_variable, 0, "Where that system has its programs" },
 	{ 'p', NULL, "PASS", set_pass, 0, "Stop after pass 1 to 5" },
 	{ 'l', NULL, "PATTERN", set_script, LIST_POINTS, "List matching probe points" },
 	{ 'L', NULL, "PATTERN", set_script, LIST_POINTS_AND_VARIABLES,
@@ -310,10 +325,6 @@ static const struct option_row rows[] = {
 	{ 0, "rlimit-stack", "N", ignore, 0, NULL },
 	{ 0, "rlimit-fsize", "N", ignore, 0, NULL },
 
-	{ 'a', NULL, "ARCH", refuse, 0, NO_CROSS },
-	{ 'r', NULL, "RELEASE", set_release, 0, NO_CROSS },
-	{ 0, "sysroot", "FOLDER", refuse, 0, NO_CROSS },
-	{ 0, "sysenv", "TEXT", refuse, 0, NO_CROSS },
 	{ 'b', NULL, NULL, refuse, 0, "output is always merged across CPUs" },
 	{ 'i', "interactive", NULL, refuse, 0, "there is no interactive mode" },
 	{ 0, "monitor", "[SECONDS]", refuse, 0, "use 'tracectl status'" },

@@ -18,6 +18,10 @@ struct attach_options {
 	u32 rotate_files; /* 0 keeps all */
 	u64 ring_size;
 
+	const char *sysroot;
+	string_list releases;	 /* -r; only `tracectl build` takes several */
+	const char *system_path; /* --sysenv PATH */
+
 	const char *name;
 	const char *kernel_unwinder;
 	string_list preloads;

@@ -55,6 +55,9 @@ struct translate_host {
 	 * or less to open them directly. Like kallsyms_fd they are read only to fill the cache.
 	 */
 	int ftrace_functions_fd, trace_events_fd;
+	/* Or NULL for the running one. If set, `opener` is its own, and -I folders are ours. */
+	const struct target_system *system;
+	bool is_portable; /* the result is for other hosts, where inodes and processes differ */
 };
 
 struct translate_result {

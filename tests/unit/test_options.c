@@ -123,7 +123,7 @@ static void test_refusals_name_the_cause(void **state)
 		{ "a --kernel-unwinder=orc", "'orc'" },
 		{ "a --remote host", "--remote is not supported" },
 		{ "a --privilege=stapusr", "--privilege is not supported" },
-		{ "a -r 2.6.32", "-r is not supported" },
+		{ "a -a vax", "-a takes x86_64 or arm64" },
 		{ "a -b", "-b is not supported" },
 	};
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "translator/probes/binary.h"
+#include "translator/system.h"
 
 #define MAX_BTF_SIZE (256U << 20)
 
@@ -13,7 +14,10 @@ struct binary *kernel_binary(struct probes *probes)
 	if (!probes->kernel) {
 		probes->kernel = binary_new(probes, TARGET_KERNEL, "kernel");
 		/* Without an identity nothing is cached, and later steps say what they lack. */
-		kernel_id_running(probes->host->opener, &probes->kernel_id, NULL);
+		if (probes->host->system)
+			probes->kernel_id = probes->host->system->kernel;
+		else
+			kernel_id_running(probes->host->opener, &probes->kernel_id, NULL);
 		binary_set_build_id(probes->kernel, &probes->kernel_id.build_id);
 	}
 	return probes->kernel;

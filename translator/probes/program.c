@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "translator/probes/binary.h"
+#include "translator/system.h"
 
 #define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define SYSTEM_LIBRARY_PATH "/lib64:/usr/lib64:/lib:/usr/lib"
@@ -41,7 +42,8 @@ static int binary_from_fd(struct probes *probes, int fd, const char *path, struc
 	if (*ret)
 		return 0;
 
-	const char *real = real_path(probes, fd, path);
+	const char *real =
+		target_system_own_path(probes->host->system, real_path(probes, fd, path));
 	if (elf_file_open(fd, real, 0, &file, error))
 		return -ENOENT;
 	if (file->type != ET_EXEC && file->type != ET_DYN) {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The conditions of %( ... %? ... %): facts about the kernel, the options and the arguments. */
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
 #include "translator/architecture.h"
 #include "translator/script/token.h"
+#include "translator/system.h"
 
 /* One side of a comparison. */
 struct fact {
@@ -23,6 +23,7 @@ struct reader {
 
 static const char *read_kernel_config(struct translation *t, const char *release)
 {
+	const struct opener *opener = t->host->system ? t->host->opener : &direct_opener;
 	const char *paths[] = {
 		arena_printf(&t->arena, "/boot/config-%s", release),
 		arena_printf(&t->arena, "/lib/modules/%s/config", release),
@@ -30,7 +31,7 @@ static const char *read_kernel_config(struct translation *t, const char *release
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		AUTO(closep) int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
+		AUTO(closep) int fd = opener_open(opener, paths[i]);
 		AUTO(buffer_release) struct buffer text = {};
 
 		if (fd >= 0 && !buffer_read_fd(&text, fd, MAX_SOURCE_SIZE))
@@ -63,6 +64,9 @@ static int look_up(struct translation *t, const struct token *word, struct fact 
 	struct utsname *system = T_NEW(t, struct utsname);
 
 	uname(system);
+	if (t->host->system)
+		snprintf(system->release, sizeof(system->release), "%s",
+			 t->host->system->kernel.release);
 	if (!strncmp(nearest.wanted, "CONFIG_", strlen("CONFIG_"))) {
 		*ret = (struct fact){ FACT_NAME, .text = config_value(t, system->release, word) };
 		return 0;

@@ -120,12 +120,17 @@ static void open_tapset(struct translation *t)
 	}
 }
 
+static const struct opener *opener_of_includes(const struct translation *t)
+{
+	return t->host->system ? &direct_opener : t->host->opener;
+}
+
 /*
  * A folder may hold files that have nothing to do with this script, so a bad one is only skipped.
  */
 static int read_included_file(struct translation *t, const char *path)
 {
-	AUTO(closep) int fd = opener_open(t->host->opener, path);
+	AUTO(closep) int fd = opener_open(opener_of_includes(t), path);
 	AUTO(buffer_release) struct buffer text = {};
 	definition_list definitions = {};
 	int err = fd < 0 ? fd : buffer_read_fd(&text, fd, MAX_SOURCE_SIZE);
@@ -150,7 +155,7 @@ static int read_included_file(struct translation *t, const char *path)
 
 static void open_included(struct translation *t)
 {
-	struct folder_search search = { .t = t, .opener = t->host->opener };
+	struct folder_search search = { .t = t, .opener = opener_of_includes(t) };
 
 	VEC_FOR_EACH(folder, &t->request->include_folders) {
 		int err = list_folder(&search, *folder, 0);
