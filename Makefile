@@ -31,7 +31,8 @@ find_files = $(sort $(if $(wildcard $(1)),$(shell find $(wildcard $(1)) -type f 
 remember = @mkdir -p $(@D); echo '$(subst ','\'',$(1))' >$@.$$$$; \
 	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
-include mk/deps.mk mk/programs.mk mk/module.mk mk/install.mk mk/fixtures.mk mk/lint.mk mk/test.mk
+include mk/deps.mk mk/programs.mk mk/module.mk mk/install.mk mk/packages.mk mk/fixtures.mk \
+	mk/lint.mk mk/test.mk
 
 .PHONY: clean FORCE
 clean:

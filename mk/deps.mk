@@ -12,11 +12,16 @@ TEST_PACKAGES += python3-pytest valgrind
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy sparse
 GUEST_PACKAGES := qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs \
 	busybox-static cpio kmod xz-utils fakeroot uidmap
+DEB_PACKAGES := build-essential debhelper dh-dkms
+TEST_PACKAGES += lintian openssl libclang-rt-dev
 KERNEL_BUILD_PACKAGES := bc bison flex libssl-dev pahole
 
 DEBIAN_PACKAGES := $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(GUEST_PACKAGES) \
-	$(KERNEL_BUILD_PACKAGES)
+	$(KERNEL_BUILD_PACKAGES) $(DEB_PACKAGES)
 
-.PHONY: deps
+.PHONY: deps build-deps
+build-deps:
+	@mk/install-packages $(BUILD_PACKAGES) kmod
+
 deps:
 	@mk/install-packages $(DEBIAN_PACKAGES)

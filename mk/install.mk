@@ -5,6 +5,7 @@
 UNITDIR     ?= $(PREFIX)/lib/systemd/system
 CATALOGDIR  ?= $(PREFIX)/lib/systemd/catalog
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+SOURCEDIR   ?= $(PREFIX)/src/tracectl-$(VERSION)
 MODULEDIR   ?= /lib/modules/$(KERNEL_RELEASE)/extra
 
 UNITS := $(wildcard units/*.service units/*.socket units/*.in)
@@ -13,7 +14,7 @@ TAPSET := $(call find_files,translator/tapset,*)
 # $(call install_data,FILES,FOLDER)
 install_data = $(if $(1),install -D -m 644 -t $(DESTDIR)$(2) $(1))
 
-.PHONY: install install-programs install-data install-module
+.PHONY: install install-programs install-data install-module install-module-source uninstall
 install: install-programs install-data
 ifneq ($(KERNEL_RELEASE),)
 install: install-module
@@ -51,8 +52,33 @@ install-data:
 	$(call install_data,$(wildcard docs/man/*.1),$(MANDIR)/man1)
 	$(call install_data,$(wildcard docs/man/*.8),$(MANDIR)/man8)
 
+# A signature covers the whole file, so it comes after stripping.
 install-module: module
 	$(call install_data,$(MODULE),$(MODULEDIR))
+ifneq ($(MODULE_STRIP),)
+	$(CROSS_COMPILE)strip --strip-debug $(DESTDIR)$(MODULEDIR)/tracectl.ko
+endif
+ifneq ($(MODULE_SIGN_KEY),)
+	$(KDIR)/scripts/sign-file sha256 $(MODULE_SIGN_KEY) $(or $(MODULE_SIGN_CERT),$(MODULE_SIGN_KEY)) \
+		$(DESTDIR)$(MODULEDIR)/tracectl.ko
+endif
 ifeq ($(DESTDIR),)
 	depmod $(KERNEL_RELEASE)
+endif
+
+# What DKMS builds, with nothing but kbuild.
+install-module-source:
+	install -d $(DESTDIR)$(SOURCEDIR)
+	tar -c --exclude=runtime/user kmod runtime | tar -x --no-same-owner -C $(DESTDIR)$(SOURCEDIR)
+	ln -sf kmod/Kbuild $(DESTDIR)$(SOURCEDIR)/Kbuild
+
+# Installs into a scratch folder to learn which files are ours.
+uninstall:
+	@rm -rf $(OUT)/uninstall
+	@$(MAKE) --silent DESTDIR=$(abspath $(OUT))/uninstall install-programs install-data >/dev/null
+	find $(OUT)/uninstall ! -type d -printf '$(DESTDIR)/%P\0' | xargs -0 rm -f
+	rm -rf $(DESTDIR)$(LIBDIR) $(DESTDIR)$(DATADIR) $(OUT)/uninstall
+ifneq ($(KERNEL_RELEASE),)
+	rm -f $(DESTDIR)$(MODULEDIR)/tracectl.ko
+	$(if $(DESTDIR),,depmod $(KERNEL_RELEASE))
 endif

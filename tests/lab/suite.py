@@ -12,7 +12,7 @@ from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
-FULL_ONLY = ("slow", "servers", "boots", "debug", "cfi", "examples")
+FULL_ONLY = ("slow", "servers", "boots", "packages", "debug", "cfi", "examples")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -46,6 +46,8 @@ def _stages() -> dict[str, list[Step]]:
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],
         "boots": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
                         "tests/boots"], count_pytest)],
+        "packages": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
+                           "tests/packages"], count_pytest)],
         "debug": [*_scenarios("debug"),
                   Step(["tests/scenarios", "--kernel=debug", "-m", "full", "test_churn.py"],
                        count_pytest)],

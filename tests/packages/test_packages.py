@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The packages and `make install`, from a clone of the last commit.
+
+Nothing is installed on the host: packages go into a guest, or into a chroot that cannot load
+modules.
+"""
+
+import os
+import re
+import shutil
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TREE = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(TREE / "tests"))
+
+from lab.debian import SUITE, Archive  # noqa: E402
+from lab.host import JOBS, run  # noqa: E402
+from lab.kernel import get_kernel  # noqa: E402
+
+WORK = TREE / "build/packages"
+SIGNATURE_MARK = b"~Module signature appended~\n"
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    return get_kernel("6.1")
+
+
+@pytest.fixture(scope="module")
+def clone():
+    shutil.rmtree(WORK, ignore_errors=True)
+    run("git", "clone", TREE.as_uri(), WORK / "clone")
+    return WORK / "clone"
+
+
+@pytest.fixture(scope="module")
+def debs(clone, kernel):
+    """The folder of packages. The prebuilt module is signed with WORK/key.pem."""
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=test key",
+        "-keyout", WORK / "key.pem", "-outform", "DER", "-out", WORK / "certificate.der")
+    run("make", "deb", f"KDIR={kernel.headers}", "MODULE_SIGN_KEY=../key.pem",
+        "MODULE_SIGN_CERT=../certificate.der", cwd=clone)
+    return Path(shutil.move(clone / "build/deb", WORK))
+
+
+def package(debs, name):
+    [path] = debs.glob(f"{name}_*.deb")
+    return path
+
+
+def assert_signed(module, certificate, folder):
+    """The layout is that of the kernel's include/linux/module_signature.h."""
+    data = module.read_bytes()
+    assert data.endswith(SIGNATURE_MARK)
+    data = data.removesuffix(SIGNATURE_MARK)
+    [size] = struct.unpack(">I", data[-4:])
+    (folder / "content").write_bytes(data[:-12 - size])
+    (folder / "signature").write_bytes(data[-12 - size:-12])
+    run("openssl", "x509", "-inform", "DER", "-in", certificate, "-out", folder / "signer.pem")
+    run("openssl", "cms", "-verify", "-binary", "-inform", "DER", "-in", folder / "signature",
+        "-content", folder / "content", "-certfile", folder / "signer.pem", "-nointern",
+        "-noverify", "-out", os.devnull)
+
+
+def repack_as_newer(deb, folder):
+    unpacked = folder / "unpacked"
+    run("dpkg-deb", "--raw-extract", deb, unpacked)
+    control = unpacked / "DEBIAN/control"
+    control.write_text(re.sub(r"(?m)^Version: .*", r"\g<0>+1", control.read_text()))
+    run("dpkg-deb", "--root-owner-group", "-Zgzip", "--build", unpacked, folder)
+    shutil.rmtree(unpacked)
+
+
+def test_build_dependencies_are_those_of_the_makefile():
+    wanted = run("make", "--silent", "--eval=show:;@echo $(BUILD_PACKAGES)", "show", cwd=TREE)
+    declared = re.findall(r"^ ([\w.+-]+),$", (TREE / "debian/control").read_text(), re.MULTILINE)
+    assert set(wanted.split()) - set(declared) == {"gcc", "make", "libc6-dev"}
+
+
+def test_lintian_finds_nothing(debs):
+    [changes] = debs.glob("*.changes")
+    assert run("lintian", "--fail-on", "error,warning", changes) == ""
+
+
+def test_prebuilt_module_is_signed_and_for_its_kernel(debs, kernel, tmp_path):
+    run("dpkg-deb", "--extract", package(debs, f"tracectl-modules-{kernel.release}"), tmp_path)
+    module = tmp_path / "lib/modules" / kernel.release / "extra/tracectl.ko"
+    assert run("modinfo", "--field=vermagic", module).split()[0] == kernel.release
+    assert_signed(module, WORK / "certificate.der", tmp_path)
+
+
+def test_dkms_builds_signs_and_removes_the_module(debs, tmp_path):
+    hooks = [f"upload {package(debs, 'tracectl-dkms')} /tmp/dkms.deb",
+             'chroot "$1" dpkg --install /tmp/dkms.deb'
+             ' || { cat "$1"/var/lib/dkms/tracectl/*/build/make.log; false; }',
+             'cp "$1"/lib/modules/*/updates/dkms/tracectl.ko "$1"/tmp/',
+             f"copy-out /tmp/tracectl.ko /var/lib/dkms/mok.pub {tmp_path}",
+             'chroot "$1" dpkg --purge tracectl-dkms',
+             '! find "$1"/lib/modules "$1"/usr/src "$1"/var/lib/dkms -name "tracectl*" | grep .']
+    unable_to_load = ["setpriv", "--bounding-set=-sys_module"] if os.geteuid() == 0 else []
+    run(*unable_to_load, "mmdebstrap", "--variant=apt",
+        "--include=dkms,openssl,linux-headers-cloud-amd64",
+        *(f"--customize-hook={hook}" for hook in hooks), SUITE, os.devnull, *Archive().sources)
+    assert_signed(tmp_path / "tracectl.ko", tmp_path / "mok.pub", tmp_path)
+
+
+@pytest.fixture(scope="module")
+def installed(clone, kernel):
+    """An archive of what `make install` writes."""
+    root = WORK / "root"
+    settings = (f"DESTDIR={root}", f"KDIR={kernel.headers}")
+    run("make", JOBS, "install", *settings, cwd=clone)
+    run("tar", "-C", root, "--owner=0", "--group=0", "-cf", WORK / "installed.tar", ".")
+    run("make", "uninstall", *settings, cwd=clone)
+    return WORK / "installed.tar"
+
+
+def test_uninstall_leaves_no_file(installed):
+    assert "./usr/local/bin/tracectl\n" in run("tar", "-tf", installed)
+    assert run("find", WORK / "root", "!", "-type", "d") == ""
+
+
+def test_life_in_a_clean_guest(debs, installed, kernel, tmp_path):
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+    for name in ("tracectl", "tracectl-stap", f"tracectl-modules-{kernel.release}"):
+        shutil.copy(package(debs, name), tmp_path / "first")
+        repack_as_newer(package(debs, name), tmp_path / "second")
+    shutil.copy(installed, tmp_path)
+    shutil.copy(Path(__file__).with_name("guest.py"), tmp_path)
+    subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
+                    "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short --durations=6 /share/guest.py"],
+                   check=True)
