@@ -32,7 +32,7 @@ remember = @mkdir -p $(@D); echo '$(subst ','\'',$(1))' >$@.$$$$; \
 	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
 include mk/deps.mk mk/programs.mk mk/module.mk mk/install.mk mk/packages.mk mk/fixtures.mk \
-	mk/lint.mk mk/test.mk
+	mk/fuzz.mk mk/lint.mk mk/test.mk
 
 .PHONY: clean FORCE
 clean:

@@ -12,7 +12,7 @@ from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
-FULL_ONLY = ("slow", "servers", "boots", "packages", "debug", "cfi", "examples")
+FULL_ONLY = ("slow", "servers", "boots", "packages", "debug", "cfi", "long-fuzz", "examples")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -41,6 +41,7 @@ def _stages() -> dict[str, list[Step]]:
         "cli": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "tests/cli"], count_pytest)],
         "property": [Step(["tests/property/run", "build/asan/tracectl", "attach", "--runtime=user"],
                           count_tap)],
+        "fuzz": [Step(["tests/fuzz/run"], count_tap)],
         "guest": _scenarios("6.1"),
         "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],
@@ -51,6 +52,7 @@ def _stages() -> dict[str, list[Step]]:
         "debug": [*_scenarios("debug"),
                   Step(["tests/scenarios", "--kernel=debug", "-m", "full", "test_churn.py"],
                        count_pytest)],
+        "long-fuzz": [Step(["tests/fuzz/run", "--seconds=600"], count_tap)],
         "examples": [Step(["tests/examples-check", "build/asan/tracectl"], count_tap)],
         "cfi": [Step(["tests/cfi-check"], count_tap)],
     }
