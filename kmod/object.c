@@ -11,6 +11,7 @@
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 #include "runtime/tables/unwind.h"
+#include "kmod/step_cache.h"
 
 #define MAX_OBJECTS_KEPT 4096
 
@@ -144,6 +145,7 @@ static int install(struct object *object, enum tc_table_kind kind, const struct 
 	mutex_unlock(&store_lock);
 
 	if (old) {
+		step_caches_forget();
 		synchronize_rcu();
 		kvfree(old);
 	}

@@ -7,6 +7,7 @@
 
 #include "kmod/events.h"
 #include "kmod/module.h"
+#include "kmod/step_cache.h"
 
 #define MAX_PLACES 65536
 /* Unused places are kept, so that the next run of a program finds its tables, up to this many. */
@@ -33,6 +34,9 @@ int place_register(struct place *place, gfp_t gfp)
 		atomic_dec(&count);
 		return err;
 	}
+	/* The ids have wrapped around. */
+	if (err)
+		step_caches_forget();
 	return 0;
 }
 
@@ -122,7 +126,10 @@ int place_bind(struct place *place, const struct object_key *key, const void *se
 	if (count)
 		memcpy(binding->segments, segments, count * sizeof(binding->segments[0]));
 
-	binding_retire(exchange_binding(place, binding));
+	binding = exchange_binding(place, binding);
+	if (binding)
+		step_caches_forget();
+	binding_retire(binding);
 	place_set_flags(place, 0, TC_PLACE_WANTED);
 	return 0;
 }

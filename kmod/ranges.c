@@ -81,42 +81,23 @@ void ranges_put(struct ranges *ranges)
 		call_rcu(&ranges->rcu, ranges_free);
 }
 
-/* The first range that ends after address, or NULL. */
-static __always_inline const struct code_range *first_after(const struct ranges *ranges,
-							    u64 address)
-{
-	u32 low = 0, high;
-
-	if (!ranges)
-		return NULL;
-	for (high = ranges->count; low < high;) {
-		u32 middle = (low + high) / 2;
-
-		if (ranges->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < ranges->count ? &ranges->items[low] : NULL;
-}
-
 bool ranges_overlap(const struct ranges *ranges, u64 start, u64 end)
 {
-	const struct code_range *range = first_after(ranges, start);
+	const struct code_range *range = ranges_first_after(ranges, start);
 
 	return range && range->start < end;
 }
 
 const struct code_range *ranges_find(const struct ranges *ranges, u64 address)
 {
-	const struct code_range *range = first_after(ranges, address);
+	const struct code_range *range = ranges_first_after(ranges, address);
 
 	return range && range->start <= address ? range : NULL;
 }
 
 const struct code_range *ranges_find_below(const struct ranges *ranges, u64 address)
 {
-	const struct code_range *after = first_after(ranges, address);
+	const struct code_range *after = ranges_first_after(ranges, address);
 
 	if (!ranges)
 		return NULL;

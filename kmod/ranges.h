@@ -8,7 +8,7 @@
 #include <linux/refcount.h>
 
 #include "kmod/place.h"
-#include "runtime/stack/walk.h"
+#include "runtime/stack/stride.h"
 
 #define MAX_RANGES 1600
 
@@ -44,6 +44,36 @@ struct ranges *ranges_replace(const struct ranges *old, u64 start, u64 end,
 void ranges_put(struct ranges *ranges);
 
 /* The rest are for any context, under RCU, and accept NULL. */
+
+/* The first range that ends after address, or NULL. */
+static __always_inline const struct code_range *ranges_first_after(const struct ranges *ranges,
+								   u64 address)
+{
+	const struct code_range *low;
+
+	if (!ranges || !ranges->count)
+		return NULL;
+	low = ranges->items;
+	for (size_t left = ranges->count; left > 1; left -= left / 2)
+		if (low[left / 2 - 1].end <= address)
+			low += left / 2;
+	return low->end > address ? low : NULL;
+}
+
+/* A tc_span_fn for a host whose mappings are ranges. */
+static __always_inline bool ranges_find_span(const struct tc_stride_host *host, u64 address,
+					     struct tc_span *ret)
+{
+	const struct code_range *range = ranges_first_after(host->mappings, address);
+
+	if (!range || range->start > address || range->kind != RANGE_CODE || !range->place ||
+	    range->end - range->bias > U32_MAX)
+		return false;
+	ret->start = range->start;
+	ret->size = range->end - range->start;
+	ret->label_bias = (struct tc_frame){ .place = range->place->id }.label - range->bias;
+	return true;
+}
 
 bool ranges_overlap(const struct ranges *ranges, u64 start, u64 end);
 const struct code_range *ranges_find(const struct ranges *ranges, u64 address);

@@ -8,6 +8,7 @@
 #include "kmod/hit.h"
 #include "kmod/module.h"
 #include "kmod/shadow.h"
+#include "kmod/step_cache.h"
 
 #define TEND_PERIOD HZ
 #define SWEEP_PERIOD_NS (5ULL * NSEC_PER_SEC)
@@ -229,8 +230,13 @@ int stacks_alloc(struct slot *slot)
 		return err;
 	stacks->max_depth = slot->config.limits.max_backtrace ?: TC_DEFAULT_DEPTH;
 	stacks->swept_ns = tc_clock_ns();
-	stacks->frames = kvcalloc((size_t)lane_count() * stacks->max_depth, sizeof(*stacks->frames),
-				  GFP_KERNEL);
+	err = step_caches_acquire();
+	if (err)
+		return err;
+	stacks->frames = kvcalloc((size_t)lane_count() * (stacks->max_depth + SPARE_FRAMES),
+				  sizeof(*stacks->frames), GFP_KERNEL);
+	if (!stacks->frames)
+		step_caches_release();
 	return stacks->frames ? 0 : -ENOMEM;
 }
 
@@ -252,6 +258,7 @@ void stacks_release(struct stacks *stacks)
 	if (stacks->frames) {
 		tc_store_for_each(&stacks->store, put_places, NULL);
 		places_tidy_now();
+		step_caches_release();
 	}
 	tc_store_release(&stacks->store);
 	kvfree(stacks->frames);

@@ -11,11 +11,21 @@
 #include "kmod/uapi.h"
 #include "runtime/stack/store.h"
 
+/* For a walk's state: clearing it all would cost a tenth of a short stack. */
+#if __has_attribute(uninitialized)
+#define NOT_CLEARED __attribute__((uninitialized))
+#else
+#define NOT_CLEARED
+#endif
+
+/* Beyond max_depth, for a walk that starts in our own code. */
+#define SPARE_FRAMES 1
+
 struct slot;
 
 struct stacks {
 	struct tc_store store;	 /* has no buckets if the script takes no stacks */
-	struct tc_frame *frames; /* max_depth for each lane to walk into */
+	struct tc_frame *frames; /* for each lane to walk into */
 	u32 max_depth;
 
 	/* Any context. */
@@ -53,7 +63,7 @@ struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial);
 static inline struct tc_frame *stacks_scratch(const struct stacks *stacks,
 					      const struct tc_context *context)
 {
-	return stacks->frames + (size_t)context->lane * stacks->max_depth;
+	return stacks->frames + (size_t)context->lane * (stacks->max_depth + SPARE_FRAMES);
 }
 
 /* On a lane. Interns the trace; NULL if the pool is dry. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/user_stack.h"
 
+#include <linux/nospec.h>
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <linux/uprobes.h>
@@ -10,6 +11,8 @@
 #include "kmod/shadow.h"
 #include "kmod/arch.h"
 #include "kmod/signal_frame.h"
+#include "kmod/stacks.h"
+#include "kmod/step_cache.h"
 
 struct user_walk {
 	struct tc_walk walk;
@@ -102,15 +105,39 @@ static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 	return original_return(utask, slot, address);
 }
 
-#define USER_WALK_OPS(reader, call_check)                                           \
-	{                                                                           \
-		.read = (reader), .locate = locate, .read_register = read_register, \
-		.follows_call = (call_check), .undivert = undivert                  \
+/* An address in the kernel becomes 0, without a branch that speculation could pass. */
+static __always_inline bool read_in_window(const struct tc_stride_host *host, u64 address, u64 *ret)
+{
+	address &= array_index_mask_nospec(address, host->size);
+	unsafe_get_user(*ret, (const u64 __user *)address, fault);
+	return true;
+fault:
+	return false;
+}
+
+static const struct tc_step *stride(struct tc_walk *walk)
+{
+	const struct tc_stride_host host = { .mappings = user_walk_of(walk)->ranges,
+					     .size = TASK_SIZE_MAX - sizeof(u64),
+					     .found_by = TC_FOUND_BY_TABLE };
+	const struct tc_step *step;
+
+	if (!user_access_begin(NULL, TASK_SIZE_MAX - 1))
+		return NULL;
+	step = tc_stride(walk, &host, read_in_window, ranges_find_span);
+	user_access_end();
+	return step;
+}
+
+#define USER_WALK_OPS(reader, call_check, strider)                                      \
+	{                                                                               \
+		.read = (reader), .locate = locate, .read_register = read_register,     \
+		.follows_call = (call_check), .undivert = undivert, .stride = (strider) \
 	}
 
-static const struct tc_walk_ops ops_64 = USER_WALK_OPS(read_64, follows_call);
-static const struct tc_walk_ops ops_32 = USER_WALK_OPS(read_32, follows_call);
-static const struct tc_walk_ops ops_unreadable = USER_WALK_OPS(read_nothing, NULL);
+static const struct tc_walk_ops ops_64 = USER_WALK_OPS(read_64, follows_call, stride);
+static const struct tc_walk_ops ops_32 = USER_WALK_OPS(read_32, follows_call, NULL);
+static const struct tc_walk_ops ops_unreadable = USER_WALK_OPS(read_nothing, NULL, NULL);
 
 struct pt_regs *user_registers(void)
 {
@@ -163,7 +190,7 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 	struct pt_regs *regs = user_registers();
 	const struct uprobe_task *utask = current->utask;
 	struct tc_walk_start start;
-	struct user_walk self;
+	struct user_walk self NOT_CLEARED;
 
 	*trace = (struct tc_trace){ .frames = frames,
 				    .end = TC_END_NO_USER,
@@ -184,6 +211,7 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 			start.machine == TC_MACHINE_I386 ? &ops_32 :
 							   &ops_64;
 	self.walk.is_diverted = utask && (utask->return_instances || utask->xol_vaddr);
+	self.walk.steps = cached_steps();
 	self.walk.frames = frames;
 	self.walk.depth = 0;
 	self.walk.max_depth = max_depth;

@@ -7,27 +7,10 @@
 #include "kmod/kernel_stack.h"
 
 #include <linux/sched/task_stack.h>
-#include <asm/unwind.h>
 
-#include "kmod/kernel_code.h"
 #include "kmod/arch.h"
-
-/* Clearing a whole walk would cost a tenth of a short stack. */
-#if __has_attribute(uninitialized)
-#define NOT_CLEARED __attribute__((uninitialized))
-#else
-#define NOT_CLEARED
-#endif
-
-struct kernel_walk {
-	struct tc_walk walk;
-	const struct ranges *ranges;
-	/* At the frame where the tables take over: all registers, or NULL and only this one. */
-	struct pt_regs *regs;
-	u64 fp;
-	struct unwind_state native;
-	struct pt_regs made_up;
-};
+#include "kmod/kernel_code.h"
+#include "kmod/x86/kernel_walk.h"
 
 static struct kernel_walk *kernel_walk_of(struct tc_walk *walk)
 {
@@ -80,54 +63,6 @@ static const struct tc_walk_ops kernel_walk_ops = {
 	.undivert = undivert,
 };
 
-static struct pt_regs *make_up_registers(struct kernel_walk *self, u64 pc, u64 sp, u64 fp)
-{
-	self->made_up = (struct pt_regs){ .ip = pc, .sp = sp, .bp = fp, .cs = __KERNEL_CS };
-	return &self->made_up;
-}
-
-/* Leaves the native unwinder at the caller of the frame that regs describe. */
-static void start_native(struct kernel_walk *self, struct pt_regs *regs)
-{
-	__unwind_start(&self->native, current, regs, NULL);
-}
-
-static bool native_is_at_end(struct unwind_state *native, enum tc_stack_end *ret)
-{
-	if (unwind_done(native)) {
-		*ret = unwind_error(native) ? TC_END_KERNEL_UNWINDER : TC_END_COMPLETE;
-		return true;
-	}
-	*ret = TC_END_COMPLETE;
-	return native->regs && user_mode(native->regs);
-}
-
-/* After code that ORC does not know, such as a BPF program, it has gone by the frame pointer. */
-static enum tc_found_by native_found_by(struct unwind_state *native)
-{
-	return unwind_error(native) ? TC_FOUND_BY_FRAME_POINTER : TC_FOUND_BY_KERNEL;
-}
-
-static enum tc_stack_end walk_natively(struct kernel_walk *self)
-{
-	struct unwind_state *native = &self->native;
-	struct tc_walk *walk = &self->walk;
-	enum tc_stack_end end;
-
-	for (; !native_is_at_end(native, &end); unwind_next_frame(native)) {
-		struct tc_frame frame = ranges_frame(self->ranges, native->ip, !native->signal,
-						     native_found_by(native));
-
-		if ((frame.place == TC_PLACE_NONE || unwind_error(native)) &&
-		    !unwind_get_return_address(native))
-			return TC_END_KERNEL_UNWINDER;
-		if (walk->depth == walk->max_depth)
-			return TC_END_DEPTH;
-		walk->frames[walk->depth++] = frame;
-	}
-	return end;
-}
-
 /* Adds the frame that start and self->regs describe, and all that the tables find from it. */
 static enum tc_stack_end follow_tables(struct kernel_walk *self, const struct tc_walk_start *start)
 {
@@ -178,17 +113,9 @@ static enum tc_stack_end walk_by_both(struct kernel_walk *self)
 	return end;
 }
 
-static enum tc_stack_end walk_from_registers(struct kernel_walk *self, struct pt_regs *regs,
-					     bool use_tables)
+static enum tc_stack_end walk_from_registers(struct kernel_walk *self, struct pt_regs *regs)
 {
 	struct tc_walk *walk = &self->walk;
-
-	if (!use_tables) {
-		walk->frames[walk->depth++] =
-			ranges_frame(self->ranges, regs->ip, false, TC_FOUND_BY_REGISTERS);
-		start_native(self, regs);
-		return walk_natively(self);
-	}
 
 	self->regs = regs == &self->made_up ? NULL : regs;
 	self->fp = regs->bp;
@@ -201,6 +128,23 @@ static enum tc_stack_end walk_from_registers(struct kernel_walk *self, struct pt
 	else
 		hand_over_to_native(self);
 	return walk_by_both(self);
+}
+
+/* The callback's own frame is left out. */
+static enum tc_stack_end walk_from_callback(struct kernel_walk *self, const struct origin *at,
+					    bool use_tables)
+{
+	enum tc_stack_end end;
+
+	if (use_tables) {
+		start_native(self, make_up_registers(self, at->pc, at->sp, at->fp));
+		return walk_by_both(self);
+	}
+	self->walk.max_depth += SPARE_FRAMES;
+	end = walk_by_orc(self, at, NULL);
+	self->walk.frames++;
+	self->walk.depth--;
+	return end;
 }
 
 static __always_inline void begin(struct kernel_walk *self, struct tc_frame *frames, u32 max_depth)
@@ -223,16 +167,21 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 
 	begin(&self, frames, max_depth);
 	if (hit->is_entry && site->place) {
-		regs = make_up_registers(&self, site->address, regs->sp, regs->bp);
-		end = walk_from_registers(&self, regs, use_tables);
+		const struct origin at = { site->address, regs->sp, regs->bp };
+
+		end = use_tables ? walk_from_registers(
+					   &self, make_up_registers(&self, at.pc, at.sp, at.fp)) :
+				   walk_by_orc(&self, &at, NULL);
 	} else if (regs && !user_mode(regs)) {
-		end = walk_from_registers(&self, regs, use_tables);
+		const struct origin at = { regs->ip, regs->sp, regs->bp };
+
+		end = use_tables ? walk_from_registers(&self, regs) : walk_by_orc(&self, &at, regs);
 	} else if (!regs && hit->origin) {
-		start_native(&self, make_up_registers(&self, hit->origin->pc, hit->origin->sp,
-						      hit->origin->fp));
-		end = use_tables ? walk_by_both(&self) : walk_natively(&self);
+		end = walk_from_callback(&self, hit->origin, use_tables);
 	}
-	*trace = (struct tc_trace){ .frames = frames, .depth = self.walk.depth, .end = end };
+	*trace = (struct tc_trace){ .frames = self.walk.frames,
+				    .depth = self.walk.depth,
+				    .end = end };
 }
 
 void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,

@@ -26,10 +26,16 @@ enum tc_found_by {
 
 struct tc_frame {
 	u64 pc;
-	u32 offset; /* of pc: in the file for user frames, object-relative for kernel frames */
-	u32 place : 28;
-	u32 found_by : 3;
-	u32 is_return : 1; /* a return address, to be looked up one byte back */
+	union {
+		struct {
+			/* Of pc: in the file for user frames, object-relative for kernel frames. */
+			u32 offset;
+			u32 place : 28;
+			u32 found_by : 3;
+			u32 is_return : 1; /* a return address, to be looked up one byte back */
+		};
+		u64 label; /* all four, with the offset lowest */
+	};
 };
 
 static_assert(sizeof(struct tc_frame) == 16, "fixed format");

@@ -31,23 +31,23 @@ void tc_store_release(struct tc_store *store)
 	tc_free(store->buckets);
 }
 
-/* size is a multiple of 16. */
-static u64 hash_pairs(u64 hash, const void *data, size_t size)
+/* size is a multiple of 16. Both loops count up to zero, which saves them a comparison. */
+static __always_inline u64 hash_pairs(u64 hash, const void *data, size_t size)
 {
-	const any_word *words = data;
+	const any_word *end = data + size;
 
-	for (size_t i = 0; i < size / sizeof(u64); i += 2) {
-		hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15ULL + words[i + 1];
+	for (long i = -(long)(size / sizeof(u64)); i; i += 2) {
+		hash = (hash ^ end[i]) * 0x9e3779b97f4a7c15ULL + end[i + 1];
 		hash = hash << 29 | hash >> 35;
 	}
 	return hash;
 }
 
-static bool pairs_equal(const void *a, const void *b, size_t size)
+static __always_inline bool pairs_equal(const void *a, const void *b, size_t size)
 {
-	const any_word *left = a, *right = b;
+	const any_word *left = a + size, *right = b + size;
 
-	for (size_t i = 0; i < size / sizeof(u64); i += 2)
+	for (long i = -(long)(size / sizeof(u64)); i; i += 2)
 		if (left[i] != right[i] || left[i + 1] != right[i + 1])
 			return false;
 	return true;
@@ -58,7 +58,7 @@ static u32 stack_size(u32 depth)
 	return sizeof(struct tc_stack) + depth * sizeof(struct tc_frame);
 }
 
-static bool matches(const struct tc_stack *stack, const struct tc_trace *trace)
+static __always_inline bool matches(const struct tc_stack *stack, const struct tc_trace *trace)
 {
 	const struct tc_snapshot *snapshot;
 
@@ -74,7 +74,8 @@ static bool matches(const struct tc_stack *stack, const struct tc_trace *trace)
 	       pairs_equal(snapshot, trace->snapshot, tc_snapshot_size(snapshot));
 }
 
-static struct tc_stack *find(struct tc_stack *stack, u64 hash, const struct tc_trace *trace)
+static __always_inline struct tc_stack *find(struct tc_stack *stack, u64 hash,
+					     const struct tc_trace *trace)
 {
 	for (; stack; stack = READ_ONCE(stack->next))
 		if (stack->hash == hash && matches(stack, trace) && tc_stack_touch(stack))

@@ -16,11 +16,6 @@ static const u8 sigcontext_words[TC_MACHINE_COUNT][16] = {
 	[TC_MACHINE_I386] = { 3, 4, 5, 6, 7, 8, 9, 10 },
 };
 
-static struct tc_saved in_memory(u64 address)
-{
-	return (struct tc_saved){ .kind = TC_SAVED_IN_MEMORY, .word = address };
-}
-
 static struct tc_saved known(u64 value)
 {
 	return (struct tc_saved){ .kind = TC_SAVED_VALUE, .word = value };
@@ -44,8 +39,9 @@ static struct tc_saved interrupted_register(struct tc_walk *walk, u32 number)
 		return walk->ops->read_register(walk, number, &value) ? known(value) : lost;
 	if (number >= ARRAY_SIZE(sigcontext_words[0]) || !sigcontext_words[walk->machine][number])
 		return lost;
-	return in_memory(walk->sigcontext_pc -
-			 (u64)sigcontext_words[walk->machine][number] * walk->registers.word_size);
+	return tc_saved_in_memory(walk->sigcontext_pc -
+				  (u64)sigcontext_words[walk->machine][number] *
+					  walk->registers.word_size);
 }
 
 static __always_inline struct tc_saved find_register(struct tc_walk *walk, u32 number)
@@ -65,9 +61,9 @@ static noinline struct tc_saved find_unusual_save(struct tc_walk *walk, u8 kind,
 
 	switch (kind) {
 	case TC_SAVE_AT_SP:
-		return in_memory(walk->sp + offset);
+		return tc_saved_in_memory(walk->sp + offset);
 	case TC_SAVE_AT_FP:
-		return tc_walk_frame_pointer(walk, &fp) ? in_memory(fp + offset) : lost;
+		return tc_walk_frame_pointer(walk, &fp) ? tc_saved_in_memory(fp + offset) : lost;
 	case TC_SAVE_IN_REGISTER:
 		return find_register(walk, offset);
 	default:
@@ -79,7 +75,7 @@ static __always_inline struct tc_saved find_save(struct tc_walk *walk, u8 kind, 
 						 struct tc_saved same)
 {
 	if (kind == TC_SAVE_AT_CFA)
-		return in_memory(cfa + offset);
+		return tc_saved_in_memory(cfa + offset);
 	return likely(kind == TC_SAVE_SAME) ? same : find_unusual_save(walk, kind, offset);
 }
 
@@ -90,7 +86,7 @@ static __always_inline enum tc_stack_end find_cfa(struct tc_walk *walk, const st
 
 	*ret += rule->cfa_offset;
 	if (unlikely(rule->cfa_kind == TC_CFA_LOADED) && end == STEPPED) {
-		end = load(walk, in_memory(*ret), ret);
+		end = load(walk, tc_saved_in_memory(*ret), ret);
 		*ret += rule->cfa_addend;
 	}
 	return end;
@@ -174,7 +170,7 @@ static bool step_by_frame_pointer(struct tc_walk *walk)
 
 	walk->pc = pc;
 	walk->sp = fp + 2 * (u64)word_size;
-	walk->fp = in_memory(fp);
+	walk->fp = tc_saved_in_memory(fp);
 	walk->aux = lost;
 	walk->is_interrupted = false;
 	return true;
@@ -203,66 +199,103 @@ static noinline enum tc_stack_end step_without_rule(struct tc_walk *walk,
 	return state == TC_CODE_UNAVAILABLE ? TC_END_NO_TABLE : TC_END_NO_CFI;
 }
 
-static const struct tc_rule *find_first_rule(struct tc_walk *walk,
-					     const struct tc_walk_start *start)
-{
-	const struct tc_rule *rule = find_rule(walk, walk->pc - start->is_return);
-
-	/*
-	 * The CFI of clone and sigreturn stops at the system call, which leaves the frame as it is.
-	 */
-	if (rule->cfa_kind == TC_CFA_NONE && start->in_system_call)
-		return find_rule(walk, walk->pc - SYSTEM_CALL_SIZE - 1);
-	return rule;
-}
-
-static bool begin(struct tc_walk *walk, const struct tc_walk_start *start)
+static void begin(struct tc_walk *walk, const struct tc_walk_start *start)
 {
 	walk->machine = start->machine;
 	walk->registers = tc_machine_registers(start->machine);
 	walk->pc = start->pc;
 	walk->sp = start->sp;
 	walk->is_interrupted = !start->is_return;
+	walk->found_by = start->found_by;
 	walk->sigcontext_pc = 0;
 	walk->fp = interrupted_register(walk, walk->registers.fp);
 	walk->aux = interrupted_register(walk, walk->registers.aux);
 	if (unlikely(walk->is_diverted))
 		walk->pc =
 			walk->ops->undivert(walk, walk->sp - walk->registers.word_size, walk->pc);
-
 	walk->code = (struct tc_code){ .offset_bias = walk->pc };
-	return walk->ops->locate(walk, walk->pc - start->is_return, &walk->code);
+}
+
+/* The frame at which the walk stands, which is in walk->code. */
+static __always_inline struct tc_frame next_frame(const struct tc_walk *walk)
+{
+	return (struct tc_frame){
+		.pc = walk->pc,
+		.offset = walk->pc - walk->code.offset_bias,
+		.place = walk->code.place,
+		.found_by = walk->found_by,
+		.is_return = !walk->is_interrupted,
+	};
+}
+
+/* Offsets beyond 32 bits would share labels. */
+static void remember(struct tc_walk *walk, const struct tc_frame *frame, const struct tc_rule *rule)
+{
+	struct tc_step step = tc_step_of_rule(rule, walk->registers);
+
+	if (step.kind != TC_STEP_OTHER && walk->pc - walk->code.offset_bias <= U32_MAX)
+		tc_steps_add(walk->steps, frame, step);
+}
+
+/* Adds the frame at which the walk stands, and steps to its caller. */
+static enum tc_stack_end step(struct tc_walk *walk, const struct tc_walk_start *start,
+			      bool is_first, bool is_new)
+{
+	bool is_in_code = locate(walk, walk->pc - !walk->is_interrupted);
+	const struct tc_rule *rule = find_rule(walk, walk->pc - !walk->is_interrupted);
+	struct tc_frame *frame = &walk->frames[walk->depth++];
+
+	*frame = next_frame(walk);
+	if (is_new)
+		remember(walk, frame, rule);
+	/* The CFI of clone and sigreturn stops at the system call, which leaves the frame alone. */
+	if (unlikely(rule->cfa_kind == TC_CFA_NONE) && is_first && start->in_system_call)
+		rule = find_rule(walk, walk->pc - SYSTEM_CALL_SIZE - 1);
+	/* No call precedes the trampoline to which a signal handler returns. */
+	if (unlikely(rule->flags & TC_RULE_SIGNAL))
+		frame->is_return = false;
+
+	if (likely(rule->cfa_kind != TC_CFA_NONE)) {
+		walk->found_by = TC_FOUND_BY_TABLE;
+		return step_by_rule(walk, rule);
+	}
+	walk->found_by = TC_FOUND_BY_FRAME_POINTER;
+	return is_in_code ? step_without_rule(walk, start) : TC_END_NO_CFI;
+}
+
+static enum tc_stack_end walk_from(struct tc_walk *walk, const struct tc_walk_start *start,
+				   bool may_stride)
+{
+	const u32 first = walk->depth;
+	enum tc_stack_end end;
+
+	begin(walk, start);
+	do {
+		const struct tc_step *cached = NULL;
+
+		if (may_stride &&
+		    (walk->depth == first || tc_steps_find(walk->steps, next_frame(walk).label)))
+			cached = walk->ops->stride(walk);
+		if (cached && cached->kind == TC_STEP_OUTERMOST)
+			return TC_END_COMPLETE;
+		if (walk->depth == walk->max_depth)
+			return TC_END_DEPTH;
+		end = step(walk, start, walk->depth == first, may_stride && !cached);
+	} while (end == STEPPED);
+	return end;
 }
 
 enum tc_stack_end tc_walk(struct tc_walk *walk, const struct tc_walk_start *start)
 {
-	bool is_in_code = begin(walk, start);
-	const struct tc_rule *rule = find_first_rule(walk, start);
-	enum tc_found_by found_by = start->found_by;
+	const u32 first = walk->depth;
+	enum tc_stack_end end = walk_from(walk, start, walk->ops->stride);
 
-	while (walk->depth < walk->max_depth) {
-		enum tc_stack_end end;
-
-		walk->frames[walk->depth++] = (struct tc_frame){
-			.pc = walk->pc,
-			.offset = walk->pc - walk->code.offset_bias,
-			.place = walk->code.place,
-			.found_by = found_by,
-			/* No call precedes the trampoline to which a signal handler returns. */
-			.is_return = !walk->is_interrupted && !(rule->flags & TC_RULE_SIGNAL),
-		};
-		if (likely(rule->cfa_kind != TC_CFA_NONE)) {
-			found_by = TC_FOUND_BY_TABLE;
-			end = step_by_rule(walk, rule);
-		} else {
-			found_by = TC_FOUND_BY_FRAME_POINTER;
-			end = is_in_code ? step_without_rule(walk, start) : TC_END_NO_CFI;
-		}
-		if (unlikely(end != STEPPED))
-			return end;
-		rule = find_rule(walk, walk->pc - !walk->is_interrupted);
+	/* It may be a stride that has lost it. */
+	if (unlikely(end == TC_END_LOST_REGISTER) && walk->ops->stride) {
+		walk->depth = first;
+		end = walk_from(walk, start, false);
 	}
-	return TC_END_DEPTH;
+	return end;
 }
 
 bool tc_walk_frame_pointer(struct tc_walk *walk, u64 *ret)

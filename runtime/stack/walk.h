@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "runtime/stack/frame.h"
-#include "runtime/tables/unwind.h"
+#include "runtime/stack/steps.h"
 
 enum tc_code_state {
 	TC_CODE_KNOWN,	     /* table is all the CFI that there is, and may be NULL */
@@ -38,6 +37,8 @@ struct tc_walk_ops {
 	bool (*follows_call)(struct tc_walk *walk, u64 address);
 	/* What address, found at slot, was before a probe diverted it. Only if is_diverted. */
 	u64 (*undivert)(struct tc_walk *walk, u64 slot, u64 address);
+	/* Calls tc_stride(), for 64-bit code. Without it, walk->steps is not used. */
+	const struct tc_step *(*stride)(struct tc_walk *walk);
 };
 
 /* Most saved registers are never needed, so the walk notes where they are and reads on demand. */
@@ -45,6 +46,11 @@ struct tc_saved {
 	enum { TC_SAVED_LOST, TC_SAVED_VALUE, TC_SAVED_IN_MEMORY } kind;
 	u64 word;
 };
+
+static __always_inline struct tc_saved tc_saved_in_memory(u64 address)
+{
+	return (struct tc_saved){ .kind = TC_SAVED_IN_MEMORY, .word = address };
+}
 
 /* Where a walk starts. */
 struct tc_walk_start {
@@ -58,6 +64,7 @@ struct tc_walk_start {
 
 struct tc_walk {
 	const struct tc_walk_ops *ops;
+	struct tc_steps *steps;
 	bool is_diverted;
 	struct tc_frame *frames; /* the walk appends to these */
 	u32 depth, max_depth;
@@ -70,11 +77,12 @@ struct tc_walk {
 	/* The walker's own. */
 	struct tc_machine_registers registers;
 	enum tc_machine machine;
-	bool is_interrupted; /* all registers are known: at first, and after a signal frame */
-	u64 sigcontext_pc;   /* the address of the saved pc in that signal frame, or 0 */
+	bool is_interrupted;	   /* all registers are known: at first, and after a signal frame */
+	enum tc_found_by found_by; /* of the frame at pc */
+	u64 sigcontext_pc;	   /* the address of the saved pc in that signal frame, or 0 */
 };
 
-/* The caller sets the first four fields of walk. Safe in any context in which ops are. */
+/* The caller sets the fields of walk up to max_depth. Safe in any context in which ops are. */
 enum tc_stack_end tc_walk(struct tc_walk *walk, const struct tc_walk_start *start);
 
 /* The last frame's frame pointer. */

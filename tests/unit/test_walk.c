@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "runtime/stack/snapshot.h"
+#include "runtime/stack/stride.h"
 
 enum {
 	CODE = 0x400000,
@@ -17,7 +18,7 @@ enum {
 	STACK_WORDS = 512,
 	MAX_DEPTH = 16
 };
-enum { RDI = 5, RBP = 6, RSP = 7, R10 = 10 };
+enum { RBX = 3, RDI = 5, RBP = 6, RSP = 7, R10 = 10 };
 
 /* Each has 16 bytes of code, and the rule of its number. */
 enum function {
@@ -30,6 +31,8 @@ enum function {
 	SIGRETURN,
 	ENTRY,
 	ODD,
+	SAVES_RBX,
+	IN_RBX,
 	FUNCTIONS
 };
 
@@ -70,6 +73,20 @@ static const struct tc_rule rules[FUNCTIONS] = {
 		    .cfa_register = RSP,
 		    .ra_kind = TC_SAVE_UNDEFINED },
 	[ODD] = { .cfa_kind = TC_CFA_UNSUPPORTED },
+	[SAVES_RBX] = { .cfa_kind = TC_CFA_REGISTER,
+			.cfa_register = RSP,
+			.cfa_offset = 24,
+			.ra_kind = TC_SAVE_AT_CFA,
+			.ra_offset = -8,
+			.fp_kind = TC_SAVE_AT_CFA,
+			.fp_offset = -16,
+			.aux_kind = TC_SAVE_AT_CFA,
+			.aux_offset = -24 },
+	[IN_RBX] = { .cfa_kind = TC_CFA_REGISTER,
+		     .cfa_register = RBX,
+		     .cfa_offset = 16,
+		     .ra_kind = TC_SAVE_AT_CFA,
+		     .ra_offset = -8 },
 };
 
 struct flat_table {
@@ -85,6 +102,8 @@ static struct program {
 	struct tc_frame frames[MAX_DEPTH];
 	struct flat_table table;
 	enum tc_code_state state;
+	struct tc_steps steps;
+	u32 reads; /* by the general walker */
 	u64 registers[TC_SNAPSHOT_REGISTERS], stack[STACK_WORDS];
 } program;
 
@@ -98,12 +117,18 @@ static u64 word(u32 index)
 	return STACK + 8 * (u64)index;
 }
 
-static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
+static bool read_word(const struct tc_stride_host *host, u64 address, u64 *ret)
 {
 	if (address - STACK >= sizeof(program.stack) || address % 8)
 		return false;
 	*ret = program.stack[(address - STACK) / 8];
 	return true;
+}
+
+static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
+{
+	program.reads++;
+	return read_word(NULL, address, ret);
 }
 
 static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
@@ -141,7 +166,22 @@ static bool follows_call(struct tc_walk *walk, u64 address)
 	return address % 16 == 8;
 }
 
-static const struct tc_walk_ops ops = { read_stack, locate, read_register, follows_call, NULL };
+static bool find_span(const struct tc_stride_host *host, u64 address, struct tc_span *ret)
+{
+	*ret = (struct tc_span){ CODE, 256, (struct tc_frame){ .place = 9 }.label - CODE };
+	return address - CODE < 256;
+}
+
+static const struct tc_step *stride(struct tc_walk *walk)
+{
+	const struct tc_stride_host host = { .found_by = TC_FOUND_BY_TABLE };
+
+	return tc_stride(walk, &host, read_word, find_span);
+}
+
+static const struct tc_walk_ops ops = { read_stack, locate, read_register, follows_call };
+static const struct tc_walk_ops striding_ops = { read_stack, locate, read_register, follows_call,
+						 .stride = stride };
 
 static int setup(void **state)
 {
@@ -159,12 +199,32 @@ static int setup(void **state)
 	return 0;
 }
 
+static void expect_same_with_cache(enum tc_stack_end end)
+{
+	struct tc_frame frames[MAX_DEPTH];
+	struct tc_walk walk = { .ops = &striding_ops,
+				.steps = &program.steps,
+				.frames = frames,
+				.max_depth = MAX_DEPTH };
+
+	program.reads = 0;
+	assert_int_equal(tc_walk(&walk, &program.start), end);
+	assert_int_equal(walk.depth, program.walk.depth);
+	assert_memory_equal(frames, program.frames, walk.depth * sizeof(frames[0]));
+}
+
+/* Also checks that the step cache changes nothing, neither while it learns nor afterwards. */
 static enum tc_stack_end walk_from(u64 pc)
 {
+	enum tc_stack_end end;
+
 	program.walk =
 		(struct tc_walk){ .ops = &ops, .frames = program.frames, .max_depth = MAX_DEPTH };
 	program.start.pc = pc;
-	return tc_walk(&program.walk, &program.start);
+	end = tc_walk(&program.walk, &program.start);
+	for (u32 i = 0; i < 2 && program.state == TC_CODE_KNOWN; i++)
+		expect_same_with_cache(end);
+	return end;
 }
 
 /* Takes a snapshot as if no table were loaded. The caller frees it. */
@@ -287,6 +347,26 @@ static void depth_limit_is_stated_only_if_frames_are_left(void **state)
 	assert_int_equal(program.walk.depth, MAX_DEPTH);
 }
 
+static void cached_steps_need_no_general_step(void **state)
+{
+	program.stack[2] = in(SAVES_RBX);
+	program.stack[4] = word(10);
+	program.stack[5] = in(WITH_FRAME);
+	program.stack[11] = in(ENTRY);
+	assert_int_equal(walk_from(in(PLAIN)), TC_END_COMPLETE);
+	assert_int_equal(program.walk.depth, 4);
+	assert_int_equal(program.reads, 0);
+}
+
+static void auxiliary_register_outlasts_cached_steps(void **state)
+{
+	program.stack[2] = in(SAVES_RBX);
+	program.stack[3] = word(10);
+	program.stack[5] = in(IN_RBX);
+	program.stack[11] = in(ENTRY);
+	EXPECT(COMPLETE, in(PLAIN), in(SAVES_RBX), in(IN_RBX), in(ENTRY));
+}
+
 static void snapshots_ignore_data(void **state)
 {
 	program.stack[2] = in(ENTRY);
@@ -387,6 +467,8 @@ int main(void)
 		cmocka_unit_test_setup(frame_pointer_must_lead_to_a_return_address, setup),
 		cmocka_unit_test_setup(each_failure_has_its_reason, setup),
 		cmocka_unit_test_setup(depth_limit_is_stated_only_if_frames_are_left, setup),
+		cmocka_unit_test_setup(cached_steps_need_no_general_step, setup),
+		cmocka_unit_test_setup(auxiliary_register_outlasts_cached_steps, setup),
 		cmocka_unit_test_setup(snapshots_ignore_data, setup),
 		cmocka_unit_test_setup(any_stack_ends_with_a_reason_and_only_frames_in_code, setup),
 		cmocka_unit_test_setup(a_table_that_passes_the_check_is_safe, setup),

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The step cache: for frames seen before, how to get to the caller. Its key is the frame's label,
+ * which names a place and an offset, so all processes that map a file share its steps. It holds no
+ * pointers: a stale step gives a wrong frame at worst. One walk at a time may use a cache.
+ */
+#pragma once
+
+#include "runtime/stack/frame.h"
+#include "runtime/tables/unwind.h"
+
+#define TC_STEP_SETS 1024
+
+#ifdef __aarch64__
+#define TC_CODE_ALIGNMENT 4
+#else
+#define TC_CODE_ALIGNMENT 1
+#endif
+
+enum tc_step_kind {
+	TC_STEP_FROM_SP, /* the CFA is the stack pointer plus cfa_offset */
+	TC_STEP_FROM_FP,
+	TC_STEP_OUTERMOST,
+	TC_STEP_ENTRY, /* into the kernel: the registers are at the stack pointer plus cfa_offset */
+	TC_STEP_OTHER, /* too unusual for a step */
+};
+
+/* The other two offsets count from the CFA. fp_offset is 0 if the register has not changed. */
+struct tc_step {
+	u64 label;
+	u16 cfa_offset; /* not 0 in a step from the stack pointer */
+	s16 ra_offset, fp_offset;
+	u8 kind; /* enum tc_step_kind */
+};
+
+/* Zeroed means empty. */
+struct tc_steps {
+	struct tc_step sets[TC_STEP_SETS][2];
+};
+
+/* The two steps that may be a label's. The low bits of call sites are as good as random. */
+#define tc_steps_set(steps, label) ((steps)->sets[(label) / TC_CODE_ALIGNMENT % TC_STEP_SETS])
+
+static __always_inline const struct tc_step *tc_steps_find(const struct tc_steps *steps, u64 label)
+{
+	const struct tc_step *set = tc_steps_set(steps, label);
+
+	if (likely(set[0].label == label))
+		return &set[0];
+	return set[1].label == label ? &set[1] : NULL;
+}
+
+/* Keeps the step of a frame that has none yet, in place of an older one. */
+void tc_steps_add(struct tc_steps *steps, const struct tc_frame *frame, struct tc_step step);
+
+/* The step that does what a rule for 64-bit code does. */
+struct tc_step tc_step_of_rule(const struct tc_rule *rule, struct tc_machine_registers registers);
