@@ -24,8 +24,9 @@ static int open_next_file(struct destination *to, struct error *error)
 
 	if (!strftime(expanded, sizeof(expanded), options->output_path, localtime_r(&now, &local)))
 		return error_set(error, -EINVAL, "-o: the file's name is empty or too long");
-	path = options->rotate_bytes ? xasprintf("%s.%llu", expanded, to->files_opened) :
-				       xstrdup(expanded);
+	path = options->rotate_bytes || to->files_opened ?
+		       xasprintf("%s.%llu", expanded, to->files_opened) :
+		       xstrdup(expanded);
 
 	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
 	if (fd < 0)
@@ -47,6 +48,11 @@ int destination_open(struct destination *to, const struct attach_options *option
 {
 	*to = (struct destination){ .options = options, .fd = STDOUT_FILENO };
 	return options->output_path ? open_next_file(to, error) : 0;
+}
+
+int destination_switch(struct destination *to, struct error *error)
+{
+	return to->options->output_path ? open_next_file(to, error) : 0;
 }
 
 static int write_all(struct destination *to, const char *data, size_t size, struct error *error)

@@ -16,4 +16,6 @@ struct destination {
 int destination_open(struct destination *to, const struct attach_options *options,
 		     struct error *error);
 int destination_write(struct destination *to, const char *data, size_t size, struct error *error);
+/* Goes on to FILE.1, FILE.2 and so on. Does nothing for stdout. */
+int destination_switch(struct destination *to, struct error *error);
 void destination_close(struct destination *to);

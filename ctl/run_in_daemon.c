@@ -4,6 +4,7 @@
 
 #include "base/packet.h"
 #include "ctl/bus.h"
+#include "ctl/input.h"
 #include "ctl/message.h"
 #include "ctl/session.h"
 #include "ctl/signals.h"
@@ -15,12 +16,14 @@ struct daemon_run {
 	sd_bus *bus;
 	int stream;
 	char *name;
+	pid_t feeder;		       /* of input probes; or 0 */
 	bool was_started, was_stopped; /* we have called Start(), Stop() */
 	char payload[STREAM_MAX_PAYLOAD + 1];
 };
 
 static void daemon_run_release(struct daemon_run *run)
 {
+	input_stop(run->feeder);
 	closep(&run->stream);
 	sd_bus_flush_close_unref(run->bus);
 	free(run->name);
@@ -139,8 +142,11 @@ static int on_started(struct daemon_run *run)
 	if (!options->background) {
 		if (!run->was_stopped)
 			session_started(run->session);
+		run->feeder = input_start(run->name);
 		return STILL_RUNNING;
 	}
+	if (input_is_wanted(run->name))
+		warn_user("input probes get nothing in the background");
 	if (!options->name)
 		fprintf(stderr, "Running as trace %s; see 'tracectl logs %s'.\n", run->name,
 			run->name);
@@ -163,6 +169,9 @@ static int take_frame(struct daemon_run *run, const struct stream_frame *frame, 
 		break;
 	case STREAM_SYSTEM:
 		session_run_command(run->session, run->payload);
+		break;
+	case STREAM_SWITCH_FILE:
+		session_switch_file(run->session);
 		break;
 	case STREAM_PREPARED:
 		return start(run);

@@ -38,6 +38,11 @@ static void run_command(void *session, const char *command)
 	session_run_command(session, command);
 }
 
+static void switch_file(void *session)
+{
+	session_switch_file(session);
+}
+
 static void drain(void *data)
 {
 	struct user_run *run = data;
@@ -80,7 +85,9 @@ static int connect_output(struct user_run *run, struct error *error)
 	struct output_config config = {
 		.bundle = run->bundle,
 		.lanes = TC_USER_LANES,
-		.host = { .run_command = run_command, .arg = run->session },
+		.host = { .run_command = run_command,
+			  .switch_file = switch_file,
+			  .arg = run->session },
 		.sink = text_sink_new(&writer),
 		.explain_unwind = options->explain_unwind,
 		.no_warnings = options->request.no_warnings,

@@ -136,6 +136,16 @@ void session_write(struct session *session, const char *data, size_t size)
 		session->has_failed = fail("%s", error.message);
 }
 
+void session_switch_file(struct session *session)
+{
+	struct error error;
+
+	if (!session->is_output_closed && destination_switch(&session->destination, &error)) {
+		session->is_output_closed = true;
+		session->has_failed = fail("%s", error.message);
+	}
+}
+
 static void reap_commands(struct session *session)
 {
 	for (size_t i = session->commands.count; i--;)

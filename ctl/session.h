@@ -19,6 +19,7 @@ int session_begin(struct session *session, struct attach_options *options, struc
 /* The probes are armed. */
 void session_started(struct session *session);
 void session_write(struct session *session, const char *data, size_t size);
+void session_switch_file(struct session *session);
 void session_run_command(struct session *session, const char *command);
 /*
  * After Ctrl-C, the end of -c, or the loss of the output. Call it whenever signals_wait() returns.

@@ -106,4 +106,6 @@ enum stream_frame_type {
 
 	/* To the daemon. */
 	STREAM_OPENED, /* value is 0 and the packet carries the descriptor, or a negative errno */
+
+	STREAM_SWITCH_FILE, /* to the client: the script has called switch_file() */
 };

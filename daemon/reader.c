@@ -91,6 +91,14 @@ static void run_command(void *arg, const char *command)
 		stream_send(trace->stream, STREAM_SYSTEM, 0, command, strlen(command));
 }
 
+static void switch_file(void *arg)
+{
+	const struct trace *trace = arg;
+
+	if (!trace->options.background)
+		stream_send(trace->stream, STREAM_SWITCH_FILE, 0, "", 0);
+}
+
 static void write_to_client(void *arg, enum text_stream to, const char *data, size_t size)
 {
 	const struct trace *trace = arg;
@@ -145,7 +153,8 @@ int reader_open(struct trace *trace, struct error *error)
 		.rings = rings,
 		.lanes = lanes,
 		.ring_size = ring_size,
-		.host = { describe_place, finish_stack, site_point, run_command, trace },
+		.host = { describe_place, finish_stack, site_point, run_command, trace,
+			  switch_file },
 		.sink = new_sink(trace),
 		.explain_unwind = trace->options.explain_unwind,
 		.marks_kernel_unwinder = trace->options.kernel_unwinder == TC_UNWINDER_DWARF,

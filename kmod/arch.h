@@ -23,3 +23,5 @@ bool entry_register_is_saved(u64 dwarf_number);
 
 /* Returns false if the machine has no such register. */
 bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u64 number, u64 *ret);
+/* The same; nor does it change the stack pointer or the program counter. */
+bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value);

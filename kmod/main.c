@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/module.h>
 
+#include "kmod/builtins/deeds.h"
 #include "kmod/device.h"
 #include "kmod/kernel_code.h"
 #include "kmod/module.h"
@@ -8,6 +9,7 @@
 #include "kmod/object.h"
 #include "kmod/place.h"
 #include "kmod/shadow.h"
+#include "kmod/sites/cpu_events.h"
 #include "kmod/sites/kinds.h"
 #include "kmod/slot.h"
 
@@ -23,6 +25,9 @@ static int __init tracectl_init(void)
 	err = timer_sites_init();
 	if (err)
 		goto destroy_workqueue;
+	err = cpu_events_init();
+	if (err)
+		goto exit_timer_sites;
 	err = kernel_code_init();
 	if (err)
 		goto free_places;
@@ -40,6 +45,8 @@ exit_kernel_code:
 	kernel_code_exit();
 free_places:
 	places_exit();
+	cpu_events_exit();
+exit_timer_sites:
 	timer_sites_exit();
 destroy_workqueue:
 	destroy_workqueue(tracectl_workqueue);
@@ -55,6 +62,8 @@ static void __exit tracectl_exit(void)
 
 	function_sites_exit();
 	timer_sites_exit();
+	cpu_events_exit();
+	deeds_exit();
 	shadow_exit();
 	kernel_code_exit();
 	places_exit();

@@ -11,15 +11,36 @@
 #define MAX_SPEC_SIZE (64U << 10)
 #define MAX_SITE_NUMBER ((1U << 26) - 1)
 
+static int refuse_absent(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	return refuse(why, -EOPNOTSUPP, "%s: the kernel was built without what it needs",
+		      site->texts[TC_TEXT_POINT]);
+}
+
 static const struct site_kind control_site_kind = { .size = sizeof(struct site) };
+static const struct site_kind absent_site_kind = { .size = sizeof(struct site),
+						   .init = refuse_absent };
 
 static const struct site_kind *const kinds[TC_SITE_KIND_COUNT] = {
-	[TC_SITE_BEGIN] = &control_site_kind,	      [TC_SITE_END] = &control_site_kind,
-	[TC_SITE_ERROR] = &control_site_kind,	      [TC_SITE_TIMER] = &timer_site_kind,
-	[TC_SITE_PROFILE] = &profile_site_kind,	      [TC_SITE_KERNEL_ENTRY] = &function_site_kind,
-	[TC_SITE_KERNEL_ADDRESS] = &kprobe_site_kind, [TC_SITE_KERNEL_RETURN] = &return_site_kind,
-	[TC_SITE_TRACEPOINT] = &tracepoint_site_kind, [TC_SITE_USER_ADDRESS] = &uprobe_site_kind,
+	[TC_SITE_BEGIN] = &control_site_kind,
+	[TC_SITE_END] = &control_site_kind,
+	[TC_SITE_ERROR] = &control_site_kind,
+	[TC_SITE_TIMER] = &timer_site_kind,
+	[TC_SITE_PROFILE] = &profile_site_kind,
+	[TC_SITE_KERNEL_ENTRY] = &function_site_kind,
+	[TC_SITE_KERNEL_ADDRESS] = &kprobe_site_kind,
+	[TC_SITE_KERNEL_RETURN] = &return_site_kind,
+	[TC_SITE_TRACEPOINT] = &tracepoint_site_kind,
+	[TC_SITE_USER_ADDRESS] = &uprobe_site_kind,
 	[TC_SITE_USER_RETURN] = &uprobe_site_kind,
+	[TC_SITE_PROCFS] = &procfs_site_kind,
+	[TC_SITE_PERF] = &perf_site_kind,
+	[TC_SITE_COUNTER] = &counter_site_kind,
+	[TC_SITE_WATCH] = &watch_site_kind,
+	[TC_SITE_NETFILTER] =
+		IS_ENABLED(CONFIG_NETFILTER) ? &netfilter_site_kind : &absent_site_kind,
+	[TC_SITE_CENSUS] = &census_site_kind,
+	[TC_SITE_KERNEL_ABSOLUTE] = &kprobe_site_kind,
 };
 
 const struct site_kind *site_kind_of(const struct site *site)
@@ -80,13 +101,38 @@ static int find_address(struct site *site, struct reason *why)
 	return 0;
 }
 
+/* The id of the place that has code at a run-time address, or 0; the site is then like any there.
+ */
+static u32 locate_absolute(struct site *site, u64 address)
+{
+	const struct code_range *range;
+	u32 place = 0;
+
+	rcu_read_lock();
+	range = ranges_find(kernel_ranges(), address);
+	if (range && range->place && range->kind == RANGE_CODE) {
+		place = range->place->id;
+		site->offset = address - range->bias;
+	}
+	rcu_read_unlock();
+	site->kind = TC_SITE_KERNEL_ADDRESS;
+	return place;
+}
+
 static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spec,
 			       struct reason *why)
 {
 	const struct site_kind *kind = site_kind_of(site);
-	struct place *place = place_find(spec->place ?: TC_PLACE_KERNEL);
+	u32 id = spec->place ?: TC_PLACE_KERNEL;
+	struct place *place;
 	int err;
 
+	if (spec->kind == TC_SITE_KERNEL_ABSOLUTE)
+		id = locate_absolute(site, spec->settings.absolute_address);
+	if (!id)
+		return refuse(why, -ENXIO, "%s: neither the kernel nor a module has code there",
+			      site->texts[TC_TEXT_POINT]);
+	place = place_find(id);
 	if (!place || !place_is_kernel_code(place)) {
 		if (place)
 			place_put(place);

@@ -203,10 +203,15 @@ struct tc_site_spec {
 	u32 pid;	   /* user sites: only this process; 0 for all */
 	u32 address;	   /* object-relative */
 	u32 count; /* tracepoints: arguments; kernel returns: calls in flight, 0 for the default */
-	u64 file_offset;	  /* user sites: of the instruction */
-	u64 semaphore_offset;	  /* user sites: in the file; 0 for none */
-	u64 period_ns, jitter_ns; /* timers */
-	char texts[];		  /* TC_SITE_TEXT_COUNT strings, one after the other */
+	union {
+		struct {
+			u64 file_offset;	  /* user sites: of the instruction */
+			u64 semaphore_offset;	  /* user sites: in the file; 0 for none */
+			u64 period_ns, jitter_ns; /* timers */
+		};
+		union tc_site_settings settings;
+	};
+	char texts[]; /* TC_SITE_TEXT_COUNT strings, one after the other */
 };
 
 enum tc_slot_state {

@@ -20,6 +20,7 @@ enum tc_record_type {
 	TC_RECORD_WARNING, /* a string */
 	TC_RECORD_ERROR,   /* a string; detail is a source position's number in the bundle */
 	TC_RECORD_SYSTEM,  /* a string: the command for system() */
+	TC_RECORD_SWITCH_FILE, /* nothing more */
 };
 
 struct tc_record {

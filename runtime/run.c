@@ -7,6 +7,7 @@
 #define CREDIT_PER_ELEMENT 16
 #define MAX_STEPS (16U << 20)
 #define MAX_CREDIT 100000
+#define MAX_CREDIT_EXTENDED 1000000
 #define MAX_CREDIT_INTERRUPTIBLE 50000000
 
 unsigned int tc_run_pieces(const void *context, const void *argument)
@@ -47,6 +48,15 @@ void tc_start_budget(struct tc_lane *lane)
 	lane->actions_left = action_limit(&lane->context);
 	lane->credit_left = lane->context.may_sleep ? MAX_CREDIT_INTERRUPTIBLE : MAX_CREDIT;
 	draw_fuel(lane);
+}
+
+void tc_extend_budget(struct tc_lane *lane)
+{
+	const struct tc_limits *limits = &lane->context.program->limits;
+
+	if (limits->max_action_interruptible > limits->max_action)
+		lane->actions_left += limits->max_action_interruptible - limits->max_action;
+	lane->credit_left = MAX_CREDIT_EXTENDED;
 }
 
 void tc_credit_elements(struct tc_lane *lane, u64 count)

@@ -28,6 +28,8 @@ unsigned int tc_run_pieces(const void *context, const void *argument);
 /* Arrays grow, so the default budget grows with the elements that a foreach goes through. */
 void tc_credit_elements(struct tc_lane *lane, u64 count);
 
+/* Once, at the start of a handler that a process is waiting for: allows what begin is allowed. */
+void tc_extend_budget(struct tc_lane *lane);
 void tc_note_long_work(struct tc_lane *lane);
 
 /* Call at each step of an instruction that can take long, such as a sort. */

@@ -33,8 +33,13 @@ struct bundle_site {
 	u32 address;
 	u32 pid;
 	u32 count;
-	u64 file_offset, semaphore_offset;
-	u64 period_ns, jitter_ns;
+	union {
+		struct {
+			u64 file_offset, semaphore_offset;
+			u64 period_ns, jitter_ns;
+		};
+		union tc_site_settings settings;
+	};
 	const char *texts[TC_SITE_TEXT_COUNT];
 };
 

@@ -97,6 +97,7 @@ static void run_passes(struct translation *t, struct translate_result *ret)
 		return print_program(&ret->output, t->program, request->verbosity);
 
 	split_entry_handlers(t);
+	redirect_census(t);
 	find_stack_values(t);
 	if (request->last_pass == PASS_LOWER)
 		return print_program(&ret->output, t->program, true);

@@ -226,6 +226,14 @@ static bool run_command(const struct output_config *config, const struct tc_reco
 	return command;
 }
 
+static void switch_file(const struct output_config *config)
+{
+	if (config->host.switch_file) {
+		config->sink->flush(config->sink, tc_clock_ns());
+		config->host.switch_file(config->host.arg);
+	}
+}
+
 /* Returns false if the record makes no sense. */
 static bool print_record(struct hit_printer *printer, const struct sink_hit *hit,
 			 const struct tc_record *record)
@@ -247,6 +255,9 @@ static bool print_record(struct hit_printer *printer, const struct sink_hit *hit
 	case TC_RECORD_WARNING:
 	case TC_RECORD_ERROR:
 		return print_diagnostic(printer, hit, record);
+	case TC_RECORD_SWITCH_FILE:
+		switch_file(printer->config);
+		return true;
 	case TC_RECORD_SYSTEM:
 		return run_command(printer->config, record);
 	default:

@@ -28,6 +28,8 @@ struct output_host {
 	/* Carries out a script's system(). Output printed before it has reached the sink. */
 	void (*run_command)(void *arg, const char *command);
 	void *arg;
+	/* Carries out switch_file(), likewise. */
+	void (*switch_file)(void *arg);
 };
 
 struct output_config {

@@ -24,6 +24,8 @@ void tc_builtin_site_text(struct tc_context *context, char *result, s64 which)
 {
 	const char *text = (u64)which < TC_SITE_TEXT_COUNT ? site_of(context)->texts[which] : "";
 
+	if (which == TC_TEXT_TRACE)
+		text = slot_of_context(context)->name;
 	strscpy(result, text, context->string_size);
 }
 
@@ -113,7 +115,8 @@ s64 tc_builtin_trace_argument(struct tc_context *context, s64 index)
 {
 	const struct site *site = site_of(context);
 
-	if (unlikely(site->kind != TC_SITE_TRACEPOINT || (u64)index >= site->count)) {
+	if (unlikely((site->kind != TC_SITE_TRACEPOINT && site->kind != TC_SITE_NETFILTER) ||
+		     (u64)index >= site->count)) {
 		tc_raise(context, "this probe has no tracepoint argument %lld", index);
 		return 0;
 	}

@@ -3,25 +3,25 @@
  * Built-ins about the current task. Ids are the initial namespace's. The kernel's helpers are
  * avoided, since a script may be probing them.
  */
+#include "kmod/builtins/task.h"
+
 #include <linux/cred.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 
 #include "kmod/hit.h"
-#include "runtime/builtins/builtins.h"
-
 /* Under RCU. A task that has been reaped, and is about to leave the CPU, has no parent. */
-static const struct task_struct *parent(void)
+static const struct task_struct *parent(const struct task_struct *task)
 {
-	return pid_alive(current) ? rcu_dereference(current->real_parent) : current;
+	return pid_alive(task) ? rcu_dereference(task->real_parent) : task;
 }
 
-static s64 group_id(enum pid_type type)
+static s64 group_id(const struct task_struct *task, enum pid_type type)
 {
 	pid_t id;
 
 	rcu_read_lock();
-	id = pid_alive(current) ? pid_nr(READ_ONCE(current->signal->pids[type])) : 0;
+	id = pid_alive(task) ? pid_nr(READ_ONCE(task->signal->pids[type])) : 0;
 	rcu_read_unlock();
 	return id;
 }
@@ -31,6 +31,51 @@ static void copy_name(char *result, const struct task_struct *task)
 	static_assert(TASK_COMM_LEN == 2 * sizeof(u64), "the smallest string buffer");
 	memcpy(result, task->comm, TASK_COMM_LEN);
 	result[TASK_COMM_LEN - 1] = '\0';
+}
+
+static s64 number_under_rcu(struct task_struct *task, enum tc_builtin builtin)
+{
+	switch (builtin) {
+	case TC_BUILTIN_pid:
+		return task->tgid;
+	case TC_BUILTIN_tid:
+		return task->pid;
+	case TC_BUILTIN_ppid:
+		return parent(task)->tgid;
+	case TC_BUILTIN_pgrp:
+		return group_id(task, PIDTYPE_PGID);
+	case TC_BUILTIN_sid:
+		return group_id(task, PIDTYPE_SID);
+	case TC_BUILTIN_uid:
+		return __kuid_val(__task_cred(task)->uid);
+	case TC_BUILTIN_euid:
+		return __kuid_val(__task_cred(task)->euid);
+	case TC_BUILTIN_gid:
+		return __kgid_val(__task_cred(task)->gid);
+	case TC_BUILTIN_egid:
+		return __kgid_val(__task_cred(task)->egid);
+	case TC_BUILTIN_task_current:
+		return (long)task;
+	default:
+		return 0;
+	}
+}
+
+s64 task_number(struct task_struct *task, enum tc_builtin builtin)
+{
+	s64 number;
+
+	rcu_read_lock();
+	number = number_under_rcu(task, builtin);
+	rcu_read_unlock();
+	return number;
+}
+
+void task_name(const struct task_struct *task, enum tc_builtin builtin, char *result)
+{
+	rcu_read_lock();
+	copy_name(result, builtin == TC_BUILTIN_pexecname ? parent(task) : task);
+	rcu_read_unlock();
 }
 
 s64 tc_builtin_pid(struct tc_context *context)
@@ -45,22 +90,17 @@ s64 tc_builtin_tid(struct tc_context *context)
 
 s64 tc_builtin_ppid(struct tc_context *context)
 {
-	pid_t pid;
-
-	rcu_read_lock();
-	pid = parent()->tgid;
-	rcu_read_unlock();
-	return pid;
+	return task_number(current, TC_BUILTIN_ppid);
 }
 
 s64 tc_builtin_pgrp(struct tc_context *context)
 {
-	return group_id(PIDTYPE_PGID);
+	return group_id(current, PIDTYPE_PGID);
 }
 
 s64 tc_builtin_sid(struct tc_context *context)
 {
-	return group_id(PIDTYPE_SID);
+	return group_id(current, PIDTYPE_SID);
 }
 
 s64 tc_builtin_uid(struct tc_context *context)
@@ -90,9 +130,7 @@ void tc_builtin_execname(struct tc_context *context, char *result)
 
 void tc_builtin_pexecname(struct tc_context *context, char *result)
 {
-	rcu_read_lock();
-	copy_name(result, parent());
-	rcu_read_unlock();
+	task_name(current, TC_BUILTIN_pexecname, result);
 }
 
 s64 tc_builtin_task_current(struct tc_context *context)

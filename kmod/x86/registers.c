@@ -26,6 +26,20 @@ bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u6
 	return true;
 }
 
+bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value)
+{
+	bool is_narrow = machine == TC_MACHINE_I386;
+	u32 offset;
+
+	if (number >= (is_narrow ? ARRAY_SIZE(i386_offsets) : ARRAY_SIZE(x86_64_offsets)))
+		return false;
+	offset = is_narrow ? i386_offsets[number] : x86_64_offsets[number];
+	if (offset == AT(sp) || offset == AT(ip))
+		return false;
+	*(u64 *)((char *)regs + offset) = is_narrow ? (u32)value : value;
+	return true;
+}
+
 bool entry_register_is_saved(u64 dwarf_number)
 {
 	/* All up to r9 but rbx, and rip. */

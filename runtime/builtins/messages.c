@@ -32,6 +32,11 @@ void tc_builtin_system(struct tc_context *context, const char *command)
 	tc_output_message(context, TC_RECORD_SYSTEM, 0, command);
 }
 
+void tc_builtin_switch_file(struct tc_context *context)
+{
+	tc_output_reserve(context, TC_RECORD_SWITCH_FILE, 0, sizeof(struct tc_record));
+}
+
 void tc_builtin_speculate(struct tc_context *context, s64 id, const char *text)
 {
 	struct tc_program *program = context->program;

@@ -76,11 +76,13 @@ static const char *place_in_registers(struct probes *probes, const struct passin
 		return in_vector_register;
 	*ret = (struct location){ 0 };
 	for (u32 i = 0; i < 2; i++) {
-		struct location_part part = { PART_MISSING, NULL, WORD };
+		struct location_part part = { .kind = PART_MISSING, .size = WORD };
 
 		if (passing->words[i] == CLASS_INTEGER)
-			part = (struct location_part){ PART_COMPUTED,
-						       fetch_register(probes, *registers++), WORD };
+			part = (struct location_part){ .kind = PART_COMPUTED,
+						       .fetch =
+							       fetch_register(probes, *registers++),
+						       .size = WORD };
 		VEC_PUSH_IN(&probes->arena, &ret->parts, part);
 	}
 	return NULL;

@@ -26,6 +26,7 @@ struct machine {
 	const struct fetch *stack[MAX_STACK];
 	size_t depth;
 	bool is_value;	     /* the top is the contents, not the address */
+	bool is_copy;	     /* and it has been computed */
 	const char *problem; /* the first */
 };
 
@@ -299,7 +300,7 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_GNU_uninit:
 		break;
 	case DW_OP_stack_value:
-		machine->is_value = true;
+		machine->is_value = machine->is_copy = true;
 		break;
 	case DW_OP_drop:
 		pop(machine);
@@ -326,13 +327,16 @@ static const char *add_part(struct machine *machine, u64 size, struct location *
 		known = 0;
 	else
 		VEC_PUSH_IN(arena, &location->parts,
-			    { machine->is_value ? PART_COMPUTED : PART_IN_MEMORY, pop(machine),
-			      known });
+			    { .kind = machine->is_value ? PART_COMPUTED : PART_IN_MEMORY,
+			      .fetch = pop(machine),
+			      .size = known,
+			      .is_copy = machine->is_copy });
 	if (known < size)
-		VEC_PUSH_IN(arena, &location->parts,
-			    { PART_MISSING, NULL, size == U64_MAX ? size : size - known });
+		VEC_PUSH_IN(
+			arena, &location->parts,
+			{ .kind = PART_MISSING, .size = size == U64_MAX ? size : size - known });
 	machine->depth = 0;
-	machine->is_value = false;
+	machine->is_value = machine->is_copy = false;
 	machine->problem = NULL;
 	return problem;
 }

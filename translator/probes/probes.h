@@ -110,7 +110,7 @@ const struct fetch *fetch_operand(struct probes *probes, u32 number);
 
 /*
  * Target variables. Start from a value, apply members and indexes, and end with probe_read(),
- * probe_address() or probe_print(). @defined is whether all those steps succeed.
+ * probe_address(), probe_write() or probe_print(). @defined is whether all those steps succeed.
  */
 
 /* The scope of begin, end and error probes, and of functions: it has no variables. */
@@ -149,6 +149,16 @@ struct probe_integer {
 
 int probe_read(const struct probe_value *value, struct probe_integer *ret, struct error *error);
 int probe_address(const struct probe_value *value, struct probe_integer *ret, struct error *error);
+
+/* A call of the built-in, on whichever of the three are set. */
+struct probe_store {
+	const char *builtin;
+	const struct fetch *place, *size, *word;
+};
+
+/* How to make the value `bits`. */
+int probe_write(const struct probe_value *value, const struct fetch *bits, struct probe_store *ret,
+		struct error *error);
 
 /*
  * A string is made of pieces: each is its text and then, unless format is NULL,

@@ -10,6 +10,11 @@ const struct point_component *query_find(const struct query *query, const char *
 	return NULL;
 }
 
+static bool is_address(const struct point_component *component)
+{
+	return component->number < 0 || component->number > U32_MAX;
+}
+
 const char *query_text(const struct query *query, const char *name, const char *argument)
 {
 	AUTO(buffer_release) struct buffer text = { 0 };
@@ -25,7 +30,8 @@ const char *query_text(const struct query *query, const char *name, const char *
 			buffer_printf(&text, "(\"%s\")",
 				      is_replaced ? argument : component->string);
 		else if (component->argument == POINT_NUMBER)
-			buffer_printf(&text, "(%lld)", component->number);
+			buffer_printf(&text, is_address(component) ? "(%#llx)" : "(%lld)",
+				      component->number);
 	}
 	return arena_strdup(&query->probes->arena, text.data);
 }

@@ -51,6 +51,7 @@ int for_tasks(struct query *query, resolver *resolve);
 
 resolver resolve_timer, resolve_profile;
 resolver resolve_function, resolve_statement, resolve_label, resolve_address;
-resolver resolve_tracepoint;
+resolver resolve_tracepoint, resolve_procfs, resolve_netfilter;
+resolver resolve_perf, resolve_data;
 resolver resolve_marker, resolve_plt;
 resolver resolve_syscall, resolve_task_syscall, resolve_task_life;

@@ -9,6 +9,8 @@ enum subject_kind {
 	PROCESS = 1 << 3,
 	KPROBE = 1 << 4,
 	TASKS = 1 << 5,
+	PERF = 1 << 6,
+	PROCFS = 1 << 7,
 	ANY_CODE = KERNEL | MODULE | PROCESS,
 };
 
@@ -32,6 +34,12 @@ static const struct subject {
 	{ TASKS, "process.", for_tasks },
 	{ TASKS, "process$.", for_tasks },
 	{ TASKS, "process#.", for_tasks },
+	{ PERF, "perf.sw.cpu_clock", NULL },
+	{ PERF, "perf.type#.config#", NULL },
+	{ PROCFS, "procfs.", NULL },
+	{ PROCFS, "procfs.umask#.", NULL },
+	{ PROCFS, "procfs$.", NULL },
+	{ PROCFS, "procfs$.umask#.", NULL },
 };
 
 #define TIMER(unit)                                                  \
@@ -58,9 +66,35 @@ static const struct family {
 	{ NOWHERE, "timer.profile", resolve_profile },
 	{ NOWHERE, "timer.profile.tick", resolve_profile },
 	{ NOWHERE, "timer.profile.freq.hz#", resolve_profile },
-	{ NOWHERE, "perf.sw.cpu_clock", resolve_profile },
-	{ NOWHERE, "perf.sw.cpu_clock.hz#", resolve_profile },
-	{ NOWHERE, "perf.sw.cpu_clock.sample#", resolve_profile },
+	{ PERF, "", resolve_perf },
+	{ PERF, ".hz#", resolve_perf },
+	{ PERF, ".sample#", resolve_perf },
+	{ PERF, ".counter$", resolve_perf },
+	{ PERF, ".process", resolve_perf },
+	{ PERF, ".process.hz#", resolve_perf },
+	{ PERF, ".process.sample#", resolve_perf },
+	{ PERF, ".process.counter$", resolve_perf },
+	{ PERF, ".process$", resolve_perf },
+	{ PERF, ".process$.hz#", resolve_perf },
+	{ PERF, ".process$.sample#", resolve_perf },
+	{ PERF, ".process$.counter$", resolve_perf },
+	{ PERF, ".hz#.process", resolve_perf },
+	{ PERF, ".sample#.process", resolve_perf },
+	{ PERF, ".hz#.process$", resolve_perf },
+	{ PERF, ".sample#.process$", resolve_perf },
+	{ PROCFS, "read", resolve_procfs },
+	{ PROCFS, "read.maxsize#", resolve_procfs },
+	{ PROCFS, "write", resolve_procfs },
+	{ NOWHERE, "netfilter.pf$.hook$", resolve_netfilter },
+	{ NOWHERE, "netfilter.hook$.pf$", resolve_netfilter },
+	{ NOWHERE, "netfilter.pf$.hook$.priority$", resolve_netfilter },
+	{ NOWHERE, "netfilter.hook$.pf$.priority$", resolve_netfilter },
+	{ KERNEL, "data$.write", resolve_data },
+	{ KERNEL, "data$.rw", resolve_data },
+	{ KERNEL, "data#.write", resolve_data },
+	{ KERNEL, "data#.rw", resolve_data },
+	{ KERNEL, "data#.length#.write", resolve_data },
+	{ KERNEL, "data#.length#.rw", resolve_data },
 	{ ANY_CODE | KPROBE, "function$", resolve_function },
 	{ ANY_CODE | KPROBE, "function$.call", resolve_function },
 	{ ANY_CODE | KPROBE, "function$.return", resolve_function },
@@ -118,6 +152,11 @@ static void split_shape(struct shape *shape)
 	}
 }
 
+static bool may_start_with(const char *shape, const char *first)
+{
+	return !first || !strncmp(shape, first, strlen(first));
+}
+
 /* Steps through the shapes that could start with `first`, or NULL for all. *cursor starts as 0. */
 static bool next_shape(size_t *cursor, const char *first, struct shape *ret)
 {
@@ -125,10 +164,10 @@ static bool next_shape(size_t *cursor, const char *first, struct shape *ret)
 		ret->subject = &subjects[*cursor / ARRAY_SIZE(families)];
 		ret->family = &families[*cursor % ARRAY_SIZE(families)];
 		++*cursor;
-		if ((ret->family->subjects & ret->subject->kind) &&
-		    (!first || is_glob(first) ||
-		     !strncmp(*ret->subject->shape ? ret->subject->shape : ret->family->shape,
-			      first, strlen(first)))) {
+		if (*ret->subject->shape && !may_start_with(ret->subject->shape, first)) {
+			*cursor = (ret->subject - subjects + 1) * ARRAY_SIZE(families);
+		} else if ((ret->family->subjects & ret->subject->kind) &&
+			   (*ret->subject->shape || may_start_with(ret->family->shape, first))) {
 			split_shape(ret);
 			return true;
 		}
@@ -232,7 +271,8 @@ int probes_resolve(struct probes *probes, const struct point_component *componen
 	int err = -ESRCH;
 
 	*ret = (struct probe_matches){ 0 };
-	for (size_t cursor = 0; count && next_shape(&cursor, components->name, &shape);) {
+	const char *first = count && !is_glob(components->name) ? components->name : NULL;
+	for (size_t cursor = 0; count && next_shape(&cursor, first, &shape);) {
 		if (!bind(shape.components, shape.count, components, count))
 			continue;
 

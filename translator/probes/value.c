@@ -14,7 +14,9 @@ struct location location_whole(struct probes *probes, enum part_kind kind,
 	struct location location = { 0 };
 
 	VEC_PUSH_IN(&probes->arena, &location.parts,
-		    { kind, fetch, kind == PART_COMPUTED ? sizeof(u64) : U64_MAX });
+		    { .kind = kind,
+		      .fetch = fetch,
+		      .size = kind == PART_COMPUTED ? sizeof(u64) : U64_MAX });
 	return location;
 }
 
@@ -55,9 +57,8 @@ bool probe_value_is_from_entry(const struct probe_value *value)
 	return value->is_from_entry;
 }
 
-/* The part that holds width bits of the value, and the position of the first in it. */
-static const struct location_part *find_part(const struct probe_value *value, u64 width,
-					     u64 *ret_bit)
+const struct location_part *value_find_part(const struct probe_value *value, u64 width,
+					    u64 *ret_bit)
 {
 	u64 bit = value->bit_offset;
 
@@ -76,7 +77,7 @@ static const struct location_part *find_part(const struct probe_value *value, u6
 static const struct fetch *memory_address(const struct probe_value *value)
 {
 	u64 bit;
-	const struct location_part *part = find_part(value, 8 * value->type->size, &bit);
+	const struct location_part *part = value_find_part(value, 8 * value->type->size, &bit);
 
 	if (!part || part->kind != PART_IN_MEMORY)
 		return NULL;
@@ -103,7 +104,7 @@ static int read_bits(const struct probe_value *value, const struct probe_type *t
 {
 	struct probes *probes = probes_of(value);
 	u64 width = value->bit_size ?: 8 * type->size, bit;
-	const struct location_part *part = find_part(value, width, &bit);
+	const struct location_part *part = value_find_part(value, width, &bit);
 
 	if (!part)
 		return error_set(error, -ENODATA,
@@ -169,6 +170,7 @@ const struct probe_value *value_of_member(const struct probe_value *value,
 	struct probe_value *part = value_copy(value);
 
 	part->type = member->type;
+	part->is_member = true;
 	part->bit_offset += member->bit_offset;
 	part->bit_size = member->bit_size;
 	return part;

@@ -11,6 +11,8 @@ struct location_part {
 	enum part_kind kind;
 	const struct fetch *fetch; /* the address, or up to eight bytes of contents */
 	u64 size;		   /* U64_MAX for all that is left */
+	bool is_copy;		   /* a register happens to hold the value, and is not its place */
+	const char *setter; /* the built-in that changes it, if it is in no register; or NULL */
 };
 
 /* The parts follow each other. */
@@ -23,7 +25,7 @@ struct probe_value {
 	struct location location;
 	u64 bit_offset; /* into the location */
 	u32 bit_size;	/* 0 unless it is a bit field */
-	bool is_from_entry;
+	bool is_from_entry, is_member;
 	bool is_cast; /* a pointer that stands for what it points at, so that & gives it back */
 };
 
@@ -33,6 +35,9 @@ const struct probe_value *value_new(const struct probe_type *type, struct locati
 const struct probe_value *value_at(const struct probe_type *type, const struct fetch *address);
 const struct probe_value *value_of_member(const struct probe_value *value,
 					  const struct type_member *member);
+/* The part that holds width bits of the value, and the position of the first in it; or NULL. */
+const struct location_part *value_find_part(const struct probe_value *value, u64 width,
+					    u64 *ret_bit);
 /* What a pointer points at. */
 int value_follow(const struct probe_value *pointer, const struct probe_value **ret,
 		 struct error *error);

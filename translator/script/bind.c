@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Binding, by kind of node; and the branches that @defined decides, which are never bound. */
 #include "base/cleanup.h"
+#include "runtime/builtins/builtins.h"
 #include "translator/regex/regex.h"
 #include "translator/script/binder.h"
 
@@ -193,6 +194,14 @@ static struct node *bind_const(struct binder *b, const struct node *parsed)
 			     parsed->text));
 }
 
+static struct node *bind_perf(struct binder *b, const struct node *parsed)
+{
+	const struct location *at = bound_location(b, parsed);
+
+	return node_builtin(b->t, at, TC_BUILTIN_perf_count, node_string(b->t, at, parsed->text),
+			    NULL);
+}
+
 static struct node *bind_match(struct binder *b, const struct node *parsed)
 {
 	struct error error;
@@ -245,6 +254,7 @@ static struct node *(*const binders[])(struct binder *b, const struct node *pars
 	[NODE_DEFINED] = bind_defined,
 	[NODE_PROBEWRITE] = bind_probewrite,
 	[NODE_CONST] = bind_const,
+	[NODE_PERF] = bind_perf,
 	[NODE_WILDCARD] = bind_wildcard,
 	[NODE_LOGICAL] = bind_logical,
 	[NODE_TERNARY] = bind_choice,

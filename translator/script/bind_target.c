@@ -18,6 +18,7 @@ struct answer {
 	bool is_text, is_from_entry;
 	struct probe_integer integer;
 	struct probe_text text;
+	struct probe_store store;
 };
 
 static bool is_target_root(const struct node *node)
@@ -75,11 +76,29 @@ static int resolve_place(struct answer *answer, const struct node *node,
 	return probe_index(*ret, add_operand(answer, node->kids[1]), ret, &answer->error);
 }
 
+static bool is_assignment(const struct node *expression)
+{
+	return expression->kind == NODE_ASSIGN || expression->kind == NODE_UPDATE;
+}
+
 static const struct node *place_of(const struct node *expression)
 {
-	bool is_wrapped = expression->kind == NODE_ADDRESS || expression->kind == NODE_PRETTY;
+	bool is_wrapped = expression->kind == NODE_ADDRESS || expression->kind == NODE_PRETTY ||
+			  is_assignment(expression);
 
 	return is_wrapped ? expression->kids[0] : expression;
+}
+
+static int resolve_store(struct answer *answer, const struct probe_value *value)
+{
+	const struct fetch *bits = fetch_operand(answer->t->probes, answer->operands.count);
+
+	if (answer->is_from_entry)
+		return error_set(
+			&answer->error, -EINVAL,
+			"in a return probe a parameter is a copy from the call; to write through a pointer, keep it in a variable first");
+	return probe_write(value, bits, &answer->store, &answer->error) ?:
+		       probe_read(value, &answer->integer, &answer->error);
 }
 
 static int resolve(struct answer *answer)
@@ -110,6 +129,8 @@ static int resolve(struct answer *answer)
 	answer->is_text = depth;
 	if (depth)
 		return probe_print(value, depth, &answer->text, &answer->error);
+	if (is_assignment(expression))
+		return resolve_store(answer, value);
 	if (expression->kind == NODE_ADDRESS)
 		return probe_address(value, &answer->integer, &answer->error);
 	return probe_read(value, &answer->integer, &answer->error);
@@ -135,6 +156,7 @@ void answer_question(struct translation *t, const struct question *question,
 	}
 	buffer_add_text(to, answer.is_from_entry ? "e" : "+");
 	buffer_add(to, &answer.integer, sizeof(answer.integer));
+	buffer_add(to, &answer.store, sizeof(answer.store));
 	VEC_FOR_EACH(piece, &answer.text.pieces) {
 		add_optional_text(to, piece->text);
 		add_optional_text(to, piece->format);
@@ -237,20 +259,20 @@ static struct node *express(struct binder *b, const struct answer *answer, struc
 	struct translation *t = b->t;
 	const struct location *at = bound_location(b, answer->question->expression);
 	size_t count = answer->operands.count;
-	struct node **lets = arena_alloc(&t->arena, 2 * count * sizeof(struct node *));
+	struct node **lets = arena_alloc(&t->arena, (2 * count + 1) * sizeof(struct node *));
 	struct node **operands = lets + count, *node;
 
 	for (size_t i = 0; i < count; i++) {
 		struct node *value =
 			!i && bound_root ? bound_root : bind_node(b, answer->operands.items[i]);
 
-		lets[i] = NODE(t, NODE_LET, at, value, NULL);
-		lets[i]->variable = variable_new(t, VARIABLE_LET,
-						 arena_printf(&t->arena, "__operand%zu", i), at);
-		lets[i]->variable->value = (struct cell){ .type = TYPE_LONG, .why = at };
+		lets[i] = node_let(t, at, arena_printf(&t->arena, "__operand%zu", i), value);
 		operands[i] = node_variable(t, at, lets[i]->variable, 0);
 	}
-	if (answer->is_text) {
+	if (answer->store.builtin) {
+		node = bind_store(b, answer->question->expression, answer->integer.fetch,
+				  &answer->store, operands, count);
+	} else if (answer->is_text) {
 		node = expand_text(t, at, &answer->text, operands);
 	} else {
 		node = expand_fetch(t, at, answer->integer.fetch, operands);
@@ -269,7 +291,9 @@ static struct node *bind_answer(struct binder *b, const struct answer *answer,
 				struct node *bound_root)
 {
 	if (answer->err)
-		return fault_of(b, answer, FAULT_BAD_VARIABLE);
+		return fault_of(b, answer,
+				is_assignment(answer->question->expression) ? FAULT_EFFECT :
+									      FAULT_BAD_VARIABLE);
 	if (!answer->is_from_entry || b->context->is_entry)
 		return express(b, answer, bound_root);
 
@@ -287,8 +311,12 @@ struct node *bind_target(struct binder *b, const struct node *parsed)
 		question.root = question.root->kids[0];
 	if (!b->locals)
 		return bind_error(b, parsed, "a probe's condition can read only globals");
+	if (is_procfs_value(b, is_assignment(parsed) ? parsed->kids[0] : parsed))
+		return bind_procfs_value(b, parsed);
 	if (!is_target_root(question.root)) {
 		bound_root = bind_node(b, question.root);
+		if (bound_root->kind == NODE_FAULT && is_assignment(parsed))
+			bound_root->number = FAULT_EFFECT;
 		if (bound_root->kind == NODE_FAULT)
 			return bound_root;
 	}

@@ -209,10 +209,10 @@ struct node *bind_assignment(struct binder *b, const struct node *parsed)
 	    place->kind != NODE_AT_VAR)
 		return bind_error(b, parsed,
 				  "only a variable or an array's element can be assigned");
-	return bind_fault(b, parsed, FAULT_EFFECT,
-			  b->t->request->guru ?
-				  "writing to target variables is not supported" :
+	if (!b->t->request->guru && !is_procfs_value(b, place))
+		return bind_fault(b, parsed, FAULT_EFFECT,
 				  "writing to a target variable needs guru mode (-g)");
+	return bind_target(b, parsed);
 }
 
 struct node *bind_membership(struct binder *b, const struct node *parsed)

@@ -29,6 +29,12 @@ struct context {
 	struct table locals;   /* the handler's */
 };
 
+/* context may be NULL. */
+static inline bool context_is_census(const struct context *context)
+{
+	return context && context->site_kind == TC_SITE_CENSUS;
+}
+
 struct binder {
 	struct translation *t;
 	struct context *context;
@@ -83,12 +89,20 @@ struct node *bind_next_overload(struct binder *b, const struct node *parsed);
 struct node *bind_print(struct binder *b, const struct node *parsed);
 void offer_print_names(struct nearest *nearest);
 
-/* bind_target.c */
+/* bind_target.c. parsed may also be an assignment to a target variable. */
 struct node *bind_target(struct binder *b, const struct node *parsed);
 struct node *bind_entry(struct binder *b, const struct node *parsed);
 /* Appends bytes that are equal for two sites just if their answers are. */
 void answer_question(struct translation *t, const struct question *question,
 		     struct probe_scope *scope, struct buffer *to);
+
+/* store.c */
+/* operands has room for one more than count, which stands for the new value in the store. */
+struct node *bind_store(struct binder *b, const struct node *parsed, const struct fetch *old,
+			const struct probe_store *store, struct node **operands, size_t count);
+bool is_procfs_value(const struct binder *b, const struct node *parsed);
+/* parsed is $value, or an assignment to it. */
+struct node *bind_procfs_value(struct binder *b, const struct node *parsed);
 
 /* fetch.c: a fetch tree or a text as an expression. Each operand is a constant or a variable. */
 struct node *expand_fetch(struct translation *t, const struct location *at,

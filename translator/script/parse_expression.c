@@ -16,7 +16,7 @@ static const struct at_operator {
 	{ "@entry", NODE_ENTRY, .expressions = 1 },
 	{ "@probewrite", NODE_PROBEWRITE, .expressions = 1 },
 	{ "@const", NODE_CONST, .strings = 1 },
-	{ "@perf", NODE_FAULT, .strings = 1 },
+	{ "@perf", NODE_PERF, .strings = 1 },
 	{ "@hist_log", NODE_HISTOGRAM, TC_HISTOGRAM_LOG, .expressions = 1 },
 	{ "@hist_linear", NODE_HISTOGRAM, TC_HISTOGRAM_LINEAR, .expressions = 4 },
 };
@@ -74,8 +74,6 @@ static struct node *parse_at_operator(struct parser *p, const struct at_operator
 	}
 	if (form->takes_module && parser_accept(p, TOKEN_COMMA))
 		node->module = parse_string(p);
-	if (node->kind == NODE_FAULT)
-		node->text = arena_printf(&p->t->arena, "%s is not supported", form->name);
 	parser_close(p, TOKEN_CLOSE_PAREN, opener);
 	return node;
 }

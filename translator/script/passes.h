@@ -36,6 +36,7 @@ void prune_unused(struct translation *t);
 void report_faults(struct translation *t);
 /* entry.c: moves @entry() into entry handlers, and puts the sites' guards first. */
 void split_entry_handlers(struct translation *t);
+void redirect_census(struct translation *t);
 /* stacks.c: keeps backtraces as stack values wherever the script does not look inside. */
 void find_stack_values(struct translation *t);
 /* stacks.c: a string, or a stack that stands for one, in another of those forms. */

@@ -91,11 +91,12 @@ static void print_print(struct buffer *to, const struct node *node)
 static const char *call_name(const struct node *node)
 {
 	static const char *const names[NODE_BLOCK] = {
-		[NODE_AT_VAR] = "@var",	       [NODE_CAST] = "@cast",
-		[NODE_DEFINED] = "@defined",   [NODE_PROBEWRITE] = "@probewrite",
-		[NODE_CONST] = "@const",       [NODE_ENTRY] = "@entry",
-		[NODE_BUCKET] = "@bucket",     [NODE_SEQUENCE] = "@sequence",
-		[NODE_FALLBACK] = "@fallback", [NODE_FAULT] = "@untranslatable",
+		[NODE_AT_VAR] = "@var",		  [NODE_CAST] = "@cast",
+		[NODE_DEFINED] = "@defined",	  [NODE_PROBEWRITE] = "@probewrite",
+		[NODE_CONST] = "@const",	  [NODE_PERF] = "@perf",
+		[NODE_ENTRY] = "@entry",	  [NODE_BUCKET] = "@bucket",
+		[NODE_SEQUENCE] = "@sequence",	  [NODE_FALLBACK] = "@fallback",
+		[NODE_FAULT] = "@untranslatable",
 	};
 
 	switch (node->kind) {

@@ -57,6 +57,16 @@ struct node *node_builtin(struct translation *t, const struct location *at, u32 
 	return node;
 }
 
+struct node *node_let(struct translation *t, const struct location *at, const char *name,
+		      struct node *value)
+{
+	struct node *let = NODE(t, NODE_LET, at, value, NULL);
+
+	let->variable = variable_new(t, VARIABLE_LET, name, at);
+	let->variable->value = (struct cell){ .type = TYPE_LONG, .why = at };
+	return let;
+}
+
 struct node *node_assign(struct translation *t, struct node *place, struct node *value)
 {
 	struct node *node = NODE(t, NODE_ASSIGN, place->at, place, value);

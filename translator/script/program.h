@@ -68,9 +68,10 @@ struct routine {
 	const struct probe_type *pointee; /* of the result */
 	bool returns_value;
 
+	const struct context *context; /* that it was bound in; NULL for an entry handler */
+
 	/* Functions. */
 	enum sharing sharing;
-	const struct context *context; /* that it was bound in */
 	bool is_being_bound;
 	bool is_recursive; /* at least one function of each cycle is */
 
@@ -121,6 +122,9 @@ struct node *node_variable(struct translation *t, const struct location *at,
 struct node *node_builtin(struct translation *t, const struct location *at, u32 builtin,
 			  struct node *first, struct node *second);
 struct node *node_assign(struct translation *t, struct node *place, struct node *value);
+/* Of a new variable, a long. What reads it is left to the caller. */
+struct node *node_let(struct translation *t, const struct location *at, const char *name,
+		      struct node *value);
 /* if (!condition) next */
 struct node *node_filter(struct translation *t, struct node *condition);
 

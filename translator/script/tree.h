@@ -38,6 +38,7 @@ enum node_kind {
 	NODE_DEFINED,	 /* place */
 	NODE_PROBEWRITE, /* variable */
 	NODE_CONST,	 /* text */
+	NODE_PERF,	 /* text */
 
 	/* Only from binding. */
 	NODE_VARIABLE, /* variable: keys, if it is an array's element */

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Built-ins for where variables lie that have no fixed place: a module's, and a thread's. */
+#include <linux/hash.h>
+#include <linux/module.h>
+
+#include "kmod/arch.h"
+#include "kmod/hit.h"
+#include "kmod/kernel_code.h"
+#include "kmod/user_stack.h"
+#include "runtime/builtins/builtins.h"
+
+#define GUESS_BITS 10
+
+/* Where symbols were found. Each is checked when it is used, so none is ever out of date. */
+static u32 guesses[1 << GUESS_BITS];
+
+static bool is_symbol(const struct mod_kallsyms *table, u32 index, u64 key)
+{
+	return index < table->num_symtab && table->symtab[index].st_shndx != SHN_UNDEF &&
+	       tc_symbol_key(table->strtab + table->symtab[index].st_name) == key;
+}
+
+static u64 find_symbol(const struct module *module, u64 key)
+{
+	const struct mod_kallsyms *table = rcu_dereference_raw(module->kallsyms);
+	u32 *guess = &guesses[hash_64(key ^ (unsigned long)table, GUESS_BITS)];
+	u32 index = READ_ONCE(*guess);
+
+	if (is_symbol(table, index, key))
+		return table->symtab[index].st_value;
+	for (index = 1; index < table->num_symtab; index++) {
+		if (is_symbol(table, index, key)) {
+			WRITE_ONCE(*guess, index);
+			return table->symtab[index].st_value;
+		}
+	}
+	return 0;
+}
+
+static const struct kernel_place *find_build(u64 build)
+{
+	const struct ranges *ranges = kernel_ranges();
+
+	for (u32 i = 0; ranges && i < ranges->count; i++) {
+		struct place *place = ranges->items[i].place;
+
+		if (place && place->kind == TC_PLACE_IS_MODULE &&
+		    !memcmp(kernel_place_of(place)->build_id, &build, sizeof(build)))
+			return kernel_place_of(place);
+	}
+	return NULL;
+}
+
+/* A module that goes is freed a grace period after its place has let go of it. */
+s64 tc_builtin_module_address(struct tc_context *context, s64 build, s64 key)
+{
+	const struct kernel_place *place;
+	const struct module *module;
+	u64 address;
+
+	rcu_read_lock();
+	place = build ? find_build(build) : site_of(context)->place;
+	module = place ? READ_ONCE(place->module) : NULL;
+	address = module ? find_symbol(module, key) : 0;
+	rcu_read_unlock();
+	if (!address)
+		tc_raise(context,
+			 module ? "the module has freed that variable, or does not list it" :
+				  "that build of the module is not loaded");
+	return address;
+}
+
+s64 tc_builtin_thread_pointer(struct tc_context *context)
+{
+	if (!user_registers())
+		tc_raise(context, "this task has no thread-local variables");
+	return user_thread_pointer();
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/exchange.h"
+
+#include "kmod/arch.h"
+#include "kmod/hit.h"
+#include "runtime/builtins/builtins.h"
+#include "runtime/run.h"
+
+struct exchange_hit {
+	struct hit hit;
+	struct exchange *exchange;
+};
+
+int exchange_run(const struct site *site, struct exchange *exchange)
+{
+	struct origin origin;
+	const struct exchange_hit self = { { .origin = &origin }, exchange };
+
+	note_origin(&origin.pc, &origin.sp, &origin.fp);
+	exchange->has_run = false;
+	hit_site(site, &self.hit);
+	return exchange->has_run ? 0 : -EAGAIN;
+}
+
+static struct exchange *exchange_of(struct tc_context *context)
+{
+	if (site_of(context)->kind == TC_SITE_PROCFS)
+		return container_of(hit_of(context), struct exchange_hit, hit)->exchange;
+	tc_raise(context, "this probe has no $value");
+	return NULL;
+}
+
+s64 tc_builtin_exchange_begin(struct tc_context *context)
+{
+	struct exchange *exchange = exchange_of(context);
+
+	if (exchange && !exchange->has_run) {
+		exchange->has_run = true;
+		tc_extend_budget(tc_lane_of(context));
+	}
+	return 1;
+}
+
+void tc_builtin_value_get(struct tc_context *context, char *result)
+{
+	const struct exchange *exchange = exchange_of(context);
+	u32 length = exchange ? min(exchange->length, context->string_size - 1) : 0;
+
+	if (length)
+		memcpy(result, exchange->text, length);
+	result[length] = '\0';
+}
+
+void tc_builtin_value_append(struct tc_context *context, const char *text)
+{
+	struct exchange *exchange = exchange_of(context);
+	size_t length = strlen(text);
+
+	if (!exchange)
+		return;
+	if (length > exchange->size - exchange->length) {
+		length = exchange->size - exchange->length;
+		if (!exchange->was_cut)
+			tc_builtin_warn(context,
+					"$value was cut short; raise the file's maxsize()");
+		exchange->was_cut = true;
+	}
+	memcpy(exchange->text + exchange->length, text, length);
+	exchange->length += length;
+}
+
+void tc_builtin_value_set(struct tc_context *context, const char *text)
+{
+	struct exchange *exchange = exchange_of(context);
+
+	if (!exchange)
+		return;
+	exchange->length = 0;
+	tc_builtin_value_append(context, text);
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * process.begin for the processes that are there at the start. They are not woken: a work item
+ * visits each, borrows its memory, and runs the handler, whose built-ins ask about the visited
+ * task.
+ */
+#include <linux/kthread.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+
+#include "kmod/builtins/task.h"
+#include "kmod/sites/kinds.h"
+
+struct census_site {
+	struct site site;
+	bool is_done;
+};
+
+struct visit {
+	struct hit hit;
+	struct task_struct *process;
+};
+
+static void visit(const struct site *site, struct task_struct *process)
+{
+	const struct visit self = { .process = process };
+	struct mm_struct *mm = get_task_mm(process);
+
+	if (!mm)
+		return;
+	kthread_use_mm(mm);
+	hit_site(site, &self.hit);
+	kthread_unuse_mm(mm);
+	mmput(mm);
+}
+
+/* The process with the lowest id from *id on, with a reference; or NULL. */
+static struct task_struct *next_process(pid_t *id)
+{
+	struct task_struct *process = NULL;
+	struct pid *pid;
+
+	rcu_read_lock();
+	while (!process && (pid = find_ge_pid(*id, &init_pid_ns))) {
+		*id = pid_nr(pid) + 1;
+		process = get_pid_task(pid, PIDTYPE_TGID);
+	}
+	rcu_read_unlock();
+	return process;
+}
+
+static void take_census(struct site *site)
+{
+	struct census_site *self = container_of(site, struct census_site, site);
+	u64 started_ns = ktime_get_ns();
+	struct task_struct *process;
+	pid_t id = 1;
+
+	/* A site that is added to a running slot comes from a process, which has its own memory. */
+	if (self->is_done || !(current->flags & PF_KTHREAD))
+		return;
+	self->is_done = true;
+	while (READ_ONCE(site->slot->is_running) && (process = next_process(&id))) {
+		/* A younger one has been seen as it was forked. */
+		if (process->start_time < started_ns)
+			visit(site, process);
+		put_task_struct(process);
+		cond_resched();
+	}
+}
+
+const struct site_kind census_site_kind = {
+	.size = sizeof(struct census_site),
+	.start_clock = take_census,
+};
+
+static struct task_struct *visited(struct tc_context *context)
+{
+	if (site_of(context)->kind != TC_SITE_CENSUS)
+		return current;
+	return container_of(hit_of(context), struct visit, hit)->process;
+}
+
+s64 tc_builtin_visited_number(struct tc_context *context, s64 builtin)
+{
+	return task_number(visited(context), builtin);
+}
+
+void tc_builtin_visited_name(struct tc_context *context, char *result, s64 builtin)
+{
+	task_name(visited(context), builtin, result);
+}
