@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
+#include "ctl/check_config.h"
 #include "ctl/local.h"
 #include "ctl/message.h"
 #include "ctl/session.h"
@@ -43,6 +44,8 @@ static int run_script(struct attach_options *options)
 	struct error error;
 	int status;
 
+	if (options->checks_config)
+		return fail("--config is for 'tracectl check'; 'tracectl reload' arms configs");
 	if (attach_options_run_script(options) &&
 	    (options->sysroot || options->releases.count || options->request.architecture))
 		return fail("-r, -a and --sysroot need -p or a listing");
@@ -98,6 +101,8 @@ static int check_scripts(struct attach_options *options)
 	string_list others = options->request.arguments;
 	int status;
 
+	if (options->checks_config)
+		return check_config(options);
 	options->request.search_path = getenv("PATH");
 	if (!options->script_path)
 		return translate_only(options);

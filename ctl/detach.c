@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* `tracectl detach`, and the emergency stop. */
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "ctl/bus.h"
 #include "ctl/message.h"
@@ -8,6 +10,7 @@
 #include "daemon/module/module.h"
 
 #define DAEMON_PATIENCE_SECONDS 5
+#define TIDYING_PATIENCE_SECONDS 60
 #define DISARMED_ONLY "every trace is disarmed, but stays listed until the daemon answers again"
 
 static int disarm_everything(struct module *module)
@@ -31,14 +34,28 @@ static void give_up_on_daemon(int signal_number)
 	_exit(write(STDERR_FILENO, message, strlen(message)) < 0);
 }
 
+/* Keeps this daemon and the next from arming the configured traces again. */
+static void leave_word(void)
+{
+	mkdir(RUNTIME_FOLDER, 0755);
+
+	AUTO(closep) int fd = open(EMERGENCY_STOP_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (fd < 0)
+		warn_user(
+			"cannot create %s, so a restart would arm the configured traces again: %m",
+			EMERGENCY_STOP_PATH);
+}
+
 /* The module is told first, and the daemon only tidies up. */
 static int emergency_stop(void)
 {
 	AUTO(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
 	AUTO(module_freep) struct module *module = NULL;
 	struct error error;
-	int err = module_connect(&module, &error);
 
+	leave_word();
+
+	int err = module_connect(&module, &error);
 	if (err == -ENOENT)
 		return EXIT_SUCCESS;
 	if (err)
@@ -50,8 +67,10 @@ static int emergency_stop(void)
 	signal(SIGALRM, give_up_on_daemon);
 	alarm(DAEMON_PATIENCE_SECONDS);
 	err = bus_connect(&bus, &error) ?: bus_call(bus, BUS_GET_STATUS, NULL, &error, "");
+	alarm(TIDYING_PATIENCE_SECONDS);
+	err = err ?: bus_call(bus, BUS_DETACH, NULL, &error, "sb", "", true);
 	alarm(0);
-	if (err || bus_call(bus, BUS_DETACH, NULL, &error, "sb", "", true))
+	if (err)
 		warn_user(DISARMED_ONLY ": %s", error.message);
 	return EXIT_SUCCESS;
 }

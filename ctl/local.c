@@ -76,7 +76,7 @@ static char *find_cache_folder(void)
 }
 
 static int translate_here(const struct translate_request *request,
-			  const struct target_system *system, struct bundle **ret)
+			  const struct target_system *system, struct bundle **ret, u32 *ret_lacks)
 {
 	AUTO(freep) char *tapset_folder = find_tapset_folder();
 	AUTO(freep) char *cache_folder = request->user_runtime ? NULL : find_cache_folder();
@@ -94,6 +94,8 @@ static int translate_here(const struct translate_request *request,
 	fwrite(buffer_text(&result.diagnostics), 1, result.diagnostics.size, stderr);
 	fwrite(buffer_text(&result.output), 1, result.output.size, stdout);
 	fflush(stdout);
+	if (ret_lacks)
+		*ret_lacks = result.lacks;
 	if (ret)
 		*ret = MOVE(result.bundle);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -101,7 +103,13 @@ static int translate_here(const struct translate_request *request,
 
 int translate_locally(const struct translate_request *request, struct bundle **ret)
 {
-	return translate_here(request, NULL, ret);
+	return translate_here(request, NULL, ret, NULL);
+}
+
+int translate_to_check(const struct translate_request *request, const struct target_system *system,
+		       u32 *ret_lacks)
+{
+	return translate_here(request, system, NULL, ret_lacks);
 }
 
 int open_system(const struct attach_options *options, const char *release,
@@ -119,7 +127,7 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 	request.architecture = system->architecture;
 	if (system->root || options->system_path)
 		request.search_path = options->system_path;
-	return translate_here(&request, system, ret);
+	return translate_here(&request, system, ret, NULL);
 }
 
 int translate_only(const struct attach_options *options)

@@ -13,6 +13,9 @@ int load_script(struct attach_options *options, const char *path, struct error *
  * NULL, it receives the bundle, if there is one.
  */
 int translate_locally(const struct translate_request *request, struct bundle **ret);
+/* Likewise, but gives what translate_result calls `lacks`. */
+int translate_to_check(const struct translate_request *request, const struct target_system *system,
+		       u32 *ret_lacks);
 
 /* The system that the options and this release describe. Without one, SYSTEMTAP_RELEASE counts. */
 int open_system(const struct attach_options *options, const char *release,

@@ -22,6 +22,10 @@ static const struct verb verbs[] = {
 	  verb_attach, NULL, 0, 0 },
 	{ "detach", "[--force] NAME...|--all", "Run a trace's end probes and remove it",
 	  verb_detach, "aF", 0, INT_MAX },
+	{ "reload", "[--module]", "Apply the config files; swap the module", verb_reload, "M", 0,
+	  0 },
+	{ "release", "NAME...|--all", "Arm a trace that a crash has held back", verb_release, "a",
+	  0, INT_MAX },
 	{ "list", "[--json]", "List the traces", verb_list, "j", 0, 0 },
 	{ "status", "[--json] [NAME]", "Show a trace's state and counters", verb_status, "j", 0,
 	  1 },
@@ -31,15 +35,20 @@ static const struct verb verbs[] = {
 	  "jp", 0, 0 },
 	{ "probes", "[-L] PATTERN", "List probe points, -L with variables", verb_probes, "L", 1,
 	  1 },
-	{ "check", "[OPTION...] FILE...", "Translate scripts without running them", verb_check,
-	  NULL, 0, 0 },
+	{ "check", "[OPTION...] FILE...|--config [FILE...]",
+	  "Translate scripts without running them", verb_check, NULL, 0, 0 },
 };
 
 static const struct option long_options[] = {
-	{ "all", no_argument, NULL, 'a' },	   { "force", no_argument, NULL, 'F' },
-	{ "json", no_argument, NULL, 'j' },	   { "follow", no_argument, NULL, 'f' },
-	{ "lines", required_argument, NULL, 'n' }, { "pid", required_argument, NULL, 'p' },
-	{ "help", no_argument, NULL, 'h' },	   {},
+	{ "all", no_argument, NULL, 'a' },
+	{ "force", no_argument, NULL, 'F' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "follow", no_argument, NULL, 'f' },
+	{ "lines", required_argument, NULL, 'n' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "module", no_argument, NULL, 'M' },
+	{ "help", no_argument, NULL, 'h' },
+	{},
 };
 
 static int print_help(void)
@@ -71,6 +80,7 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
 				    argv[optind - 1], verb->name, verb->usage);
 		call.all |= code == 'a';
 		call.force |= code == 'F';
+		call.module |= code == 'M';
 		call.json |= code == 'j';
 		call.follow |= code == 'f';
 		call.with_variables |= code == 'L';

@@ -301,6 +301,7 @@ static const struct option_row rows[] = {
 	{ 'V', "version", NULL, set_flag, FIELD(wants_version), "Show the version" },
 	{ 'h', "help", NULL, set_flag, FIELD(wants_help), "Show this help" },
 
+	{ 0, "config", NULL, set_flag, FIELD(checks_config), NULL }, /* for `check` alone */
 	{ 0, "vp", "DIGITS", add_verbosity, 0, NULL },
 
 	/* These tune a compiler, a cache or a presentation that tracectl does not have. */
@@ -443,8 +444,10 @@ static const char *find_conflict(const struct attach_options *options)
 {
 	const struct translate_request *request = &options->request;
 
-	if (!request->script && !options->script_path)
+	if (!request->script && !options->script_path && !options->checks_config)
 		return "no script was given; name a file, or use -e or -; see --help";
+	if (options->checks_config && request->script)
+		return "--config takes config files, not a script";
 	if (options->command && request->target_pid)
 		return "-c and -x cannot be combined: there is only one target()";
 	if (request->no_warnings && request->warnings_are_errors)

@@ -29,6 +29,7 @@ struct attach_options {
 	struct trace_settings settings; /* what those come to */
 	bool preload_libraries, preload_modules;
 	bool background, flight_recorder, explain_unwind, timing;
+	bool checks_config;
 	bool wants_help, wants_version;
 };
 

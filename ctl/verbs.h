@@ -8,7 +8,7 @@
 struct invocation {
 	char **operands; /* for a verb that takes stap's options: all the words, the verb first */
 	int count;
-	bool all, force, json, follow, with_variables;
+	bool all, force, json, follow, with_variables, module;
 	const char *pid, *lines;
 };
 
@@ -16,9 +16,12 @@ int verb_attach(const struct invocation *call);
 int verb_check(const struct invocation *call);
 int verb_probes(const struct invocation *call);
 int verb_detach(const struct invocation *call);
+int verb_reload(const struct invocation *call);
+int verb_release(const struct invocation *call);
 int verb_list(const struct invocation *call);
 int verb_status(const struct invocation *call);
 int verb_logs(const struct invocation *call);
 int verb_objects(const struct invocation *call);
 
+int reload_configuration(void);
 void print_version(void);

@@ -50,6 +50,10 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	/* The first release wrote no more than this. */
 	if (wire->to || wire->left)
 		WIRE_VEC(wire, &attached->settings, wire_text);
+	if (wire->to || wire->left) {
+		wire_optional_text(wire, &trace->config.path);
+		wire_optional_text(wire, &trace->config.fingerprint);
+	}
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)
@@ -83,19 +87,16 @@ void trace_save_metadata(struct trace *trace)
 			    module_reason(module));
 }
 
-static int read_metadata(struct trace *trace, struct error *error)
+/* What a later version has appended is passed over, so that it can be downgraded from. */
+int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error)
 {
-	struct module *module = trace->manager->module;
-	AUTO(buffer_release) struct buffer metadata = { 0 };
+	struct wire wire = wire_reader(&trace->arena, data, size);
 	struct attachments attached = { 0 };
-	int err = module_slot_metadata(module, trace->slot.id, &metadata);
 
-	if (err)
-		return error_set(error, err, "%s", module_reason(module));
-
-	struct wire wire = wire_reader(&trace->arena, metadata.data, metadata.size);
+	trace->options.background = true;
+	trace->settings = trace_settings_default(true);
 	wire_trace(&wire, trace, &attached);
-	if (!wire_finish(&wire))
+	if (wire.failed)
 		return error_set(error, -EBADMSG, "its metadata is not of version %d",
 				 METADATA_VERSION);
 	VEC_FOR_EACH(id, &attached.served_modules)
@@ -104,9 +105,20 @@ static int read_metadata(struct trace *trace, struct error *error)
 	VEC_FOR_EACH(assignment, &attached.settings)
 		trace_settings_assign(&trace->settings, &trace->arena, *assignment, NULL);
 
-	err = translate_request_parse(&trace->arena, attached.request, attached.request_size,
-				      &trace->request, error);
+	int err = translate_request_parse(&trace->arena, attached.request, attached.request_size,
+					  &trace->request, error);
 	return err ?: bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);
+}
+
+static int read_metadata(struct trace *trace, struct error *error)
+{
+	struct module *module = trace->manager->module;
+	AUTO(buffer_release) struct buffer metadata = { 0 };
+	int err = module_slot_metadata(module, trace->slot.id, &metadata);
+
+	if (err)
+		return error_set(error, err, "%s", module_reason(module));
+	return trace_unpack_metadata(trace, metadata.data, metadata.size, error);
 }
 
 /* A slot whose records cannot be read is still listed, and can be detached. */
@@ -122,7 +134,6 @@ static void adopt(struct manager *manager, const struct module_slot *slot)
 	trace->slot = slot->info;
 	trace->origin.user = "";
 	trace->options.background = true;
-	trace->settings = trace_settings_default(true);
 	trace->options.kernel_unwinder = slot->info.config.kernel_unwinder;
 
 	if (read_metadata(trace, &error) || reader_open(trace, &error)) {

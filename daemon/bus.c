@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-id128.h>
 
+#include "daemon/configured.h"
 #include "daemon/log.h"
 #include "daemon/trace.h"
 
@@ -79,6 +80,8 @@ static int stop(sd_bus_message *call, void *arg, sd_bus_error *error)
 	TAILQ_FOREACH(trace, &manager->traces, link) {
 		if (*name && strcmp(trace->name, name) != 0)
 			continue;
+		if (trace->configured)
+			configured_detach(trace->configured);
 		trace_stop(trace, force);
 		VEC_PUSH(&detacher->traces, trace);
 	}
@@ -115,6 +118,9 @@ static const sd_bus_vtable methods[] = {
 	SD_BUS_METHOD(BUS_START, "s", "", start, 0),
 	SD_BUS_METHOD(BUS_STOP, "sb", "", stop, 0),
 	SD_BUS_METHOD(BUS_DETACH, "sb", "", stop, 0),
+	SD_BUS_METHOD(BUS_RELOAD, "", "aa{sv}", bus_reload, 0),
+	SD_BUS_METHOD(BUS_RELEASE, "s", "aa{sv}", bus_release, 0),
+	SD_BUS_METHOD(BUS_PREPARE_SWAP, "", "", bus_prepare_swap, 0),
 	SD_BUS_METHOD(BUS_LIST_TRACES, "s", "aa{sv}", bus_list_traces, 0),
 	SD_BUS_METHOD(BUS_LIST_OBJECTS, "t", "aa{sv}", bus_list_objects, 0),
 	SD_BUS_METHOD(BUS_GET_STATUS, "", "a{sv}", bus_get_status, 0),
@@ -223,9 +229,13 @@ int bus_server_new(struct manager *manager, struct bus_server **ret, struct erro
 
 	struct bus_server *server = *ret = NEW(struct bus_server);
 	server->manager = manager;
-	must_succeed(sd_event_add_io(manager->event, &server->listener, SD_LISTEN_FDS_START,
-				     EPOLLIN, on_connection, server));
 	return 0;
+}
+
+void bus_server_listen(struct bus_server *server)
+{
+	must_succeed(sd_event_add_io(server->manager->event, &server->listener, SD_LISTEN_FDS_START,
+				     EPOLLIN, on_connection, server));
 }
 
 void bus_server_stop_listening(struct bus_server *server)

@@ -7,6 +7,8 @@
 #include "daemon/manager.h"
 
 int bus_server_new(struct manager *manager, struct bus_server **ret, struct error *error);
+/* Until then, clients wait. */
+void bus_server_listen(struct bus_server *server);
 /* New clients then wait for the next daemon. */
 void bus_server_stop_listening(struct bus_server *server);
 /* Accepts NULL. */
@@ -18,12 +20,14 @@ void bus_refuse_waiting_clients(const char *reason);
 /* Answers the calls of Detach() that have nothing else to wait for. */
 void bus_trace_detached(struct bus_server *server, const struct trace *trace);
 
-/* The methods in bus_attach.c and bus_status.c. Their user data is the manager. */
+/* The methods in other files. Their user data is the manager. */
 int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error);
+int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_list_objects(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error);
 
 extern const char *const kernel_unwinder_names[TC_UNWINDER_NATIVE + 1];
+bool kernel_unwinder_from_name(const char *name, u32 *ret);
 
 int bus_no_such_trace(sd_bus_error *error, const char *name);

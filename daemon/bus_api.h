@@ -8,8 +8,11 @@
 
 #include <stdint.h>
 
-#define BUS_SOCKET_PATH "/run/tracectl/private"
+#define RUNTIME_FOLDER "/run/tracectl"
+#define BUS_SOCKET_PATH RUNTIME_FOLDER "/private"
 #define BUS_ADDRESS "unix:path=" BUS_SOCKET_PATH
+/* While this file exists, no configured trace is armed. Reload() removes it. */
+#define EMERGENCY_STOP_PATH RUNTIME_FOLDER "/stopped"
 #define BUS_OBJECT "/org/tracectl/Manager"
 #define BUS_INTERFACE "org.tracectl.Manager1"
 
@@ -55,10 +58,26 @@
 #define BUS_DETACH "Detach"
 
 /*
+ * Reload() -> aa{sv}: applies the config files, and returns when each trace has come as far as it
+ * can. There is a dictionary for each that is configured or was removed.
+ *
+ * s: Name, State (of the wanted version: "running", "waiting", "failed", "held", "disabled",
+ *    "exited", "detached", "removed"), Change ("started", "restarted", "removed" or ""), Problem
+ * b: Running (some version is)
+ */
+#define BUS_RELOAD "Reload"
+/* Release(s name) -> as Reload(): arms a trace that is held back. "" is every such trace. */
+#define BUS_RELEASE "Release"
+/* PrepareSwap(): saves the background traces that no config names, for Reload() to attach again. */
+#define BUS_PREPARE_SWAP "PrepareSwap"
+
+/*
  * ListTraces(s name) -> aa{sv}, sorted by name. "" is every trace.
  *
  * s: Name, Script (its file's name), ScriptHash (SHA-256), User, Message (the last error, or ""),
  *    State ("translating", "preparing", "prepared", "running", "stopping"), KernelUnwinder
+ *    Config (its path, or ""), ConfigProblem (why what it says is not what runs, or "");
+ *    State may also be "waiting", "failed", "held", "disabled" or "exited", with no slot
  * b: Background, Native (compiled by the JIT)
  * t: Uid, ClientPid, TargetPid, AttachedUSec (real time), Slot, Sites, Hits, Errors,
  * SkippedReentry, SkippedLock, MissedReturns, LostOutput, PoolFailures, MemoryBytes, Stacks,
@@ -80,7 +99,7 @@
 /*
  * GetStatus() -> a{sv}
  *
- * s: Version
+ * s: Version, ArmingBlocked (why configured traces are not armed, or "")
  * t: Pid, ProtocolVersion (the module's), Traces, Objects, Places, TableBytes, TableBytesMax,
  *    Workers (running), Jobs (waiting for one)
  */

@@ -3,18 +3,26 @@
 #include "daemon/bus.h"
 
 #include <sys/socket.h>
-#include <time.h>
 
-#include "base/sha256.h"
+#include "daemon/interlock.h"
 #include "daemon/trace.h"
-
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-@"
 
 const char *const kernel_unwinder_names[] = {
 	[TC_UNWINDER_AUTO] = "auto",
 	[TC_UNWINDER_DWARF] = "dwarf",
 	[TC_UNWINDER_NATIVE] = "native",
 };
+
+bool kernel_unwinder_from_name(const char *name, u32 *ret)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(kernel_unwinder_names); i++) {
+		if (!strcmp(kernel_unwinder_names[i], name)) {
+			*ret = i;
+			return true;
+		}
+	}
+	return false;
+}
 
 struct attachment {
 	struct arena arena;
@@ -118,27 +126,23 @@ static int check_options(const struct manager *manager, struct attachment *attac
 			 sd_bus_error *error)
 {
 	const char *name = attachment->name;
-	u32 *unwinder = &attachment->options.kernel_unwinder;
+	struct error reason;
 
-	if (!*name || *name == '-' || strlen(name) >= TC_MAX_NAME ||
-	    name[strspn(name, NAME_CHARACTERS)])
-		return sd_bus_error_setf(
-			error, SD_BUS_ERROR_INVALID_ARGS,
-			"'%s' is no name for a trace: use up to %d letters, digits "
-			"and \"_.-@\"",
-			name, TC_MAX_NAME - 1);
+	if (manager->is_disabled && !attachment->options.check_only)
+		return sd_bus_error_set(error, SD_BUS_ERROR_FAILED, DISABLED_REASON);
+	if (trace_name_check(name, &reason))
+		return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, reason.message);
 	if (manager_find_trace(manager, name))
 		return sd_bus_error_setf(error, BUS_ERROR_TRACE_EXISTS,
 					 "there is a trace named '%s' already", name);
 	if (attachment->options.ring_size > TC_RING_MAX_SIZE)
 		return sd_bus_error_setf(error, SD_BUS_ERROR_INVALID_ARGS,
 					 "a ring holds at most %u MiB", TC_RING_MAX_SIZE >> 20);
-
-	while (strcmp(kernel_unwinder_names[*unwinder], attachment->kernel_unwinder) != 0)
-		if (++*unwinder == ARRAY_SIZE(kernel_unwinder_names))
-			return sd_bus_error_setf(error, SD_BUS_ERROR_INVALID_ARGS,
-						 "there is no kernel unwinder '%s'",
-						 attachment->kernel_unwinder);
+	if (!kernel_unwinder_from_name(attachment->kernel_unwinder,
+				       &attachment->options.kernel_unwinder))
+		return sd_bus_error_setf(error, SD_BUS_ERROR_INVALID_ARGS,
+					 "there is no kernel unwinder '%s'",
+					 attachment->kernel_unwinder);
 	return 0;
 }
 
@@ -146,16 +150,13 @@ static struct trace_origin origin_of(sd_bus_message *call, struct arena *arena)
 {
 	struct ucred peer = { 0 };
 	socklen_t size = sizeof(peer);
-	struct timespec now;
 
 	getsockopt(sd_bus_get_fd(sd_bus_message_get_bus(call)), SOL_SOCKET, SO_PEERCRED, &peer,
 		   &size);
-	clock_gettime(CLOCK_REALTIME, &now);
 
 	uid_t uid = user_behind_process(peer.pid, peer.uid);
 	AUTO(freep) char *user = user_name(uid);
-	return (struct trace_origin){ arena_strdup(arena, user), uid, peer.pid,
-				      (now.tv_sec * NSEC_PER_SEC + now.tv_nsec) / NSEC_PER_USEC };
+	return (struct trace_origin){ arena_strdup(arena, user), uid, peer.pid, realtime_usec() };
 }
 
 int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
@@ -185,13 +186,10 @@ int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
 		return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, reason.message);
 
 	struct trace *trace = trace_new(manager, &attachment.arena, attachment.name);
-	trace->request = request;
+	trace_set_request(trace, &request);
 	trace->options = attachment.options;
 	trace->settings = settings;
 	trace->origin = origin;
-
-	struct sha256 hash = sha256(request.script, request.script_size);
-	trace->script_hash = arena_strdup(&trace->arena, sha256_format(&hash).text);
 
 	err = trace_attach(trace, stream);
 	if (err) {

@@ -5,7 +5,8 @@
 #include <sys/mman.h>
 
 #include "base/printable.h"
-#include "daemon/trace.h"
+#include "daemon/configured.h"
+#include "daemon/interlock.h"
 
 /* A reply being built. The first failure sticks. */
 struct reply {
@@ -70,7 +71,13 @@ static void put_trace(struct reply *reply, struct trace *trace)
 	trace_refresh(trace);
 	note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
 	put_text(reply, "Name", trace->name);
-	put_text(reply, "State", states[trace->state]);
+	put_text(reply, "State",
+		 trace->state == TRACE_INACTIVE && trace->configured ?
+			 configured_state_name(trace->configured) :
+		 states[trace->state] ?:
+					"stopping");
+	put_text(reply, "Config", configured_path(trace));
+	put_text(reply, "ConfigProblem", trace->configured ? trace->configured->problem : NULL);
 	put_text(reply, "Script", trace->request.script_name);
 	put_text(reply, "ScriptHash", trace->script_hash);
 	put_text(reply, "User", trace->origin.user);
@@ -112,7 +119,7 @@ int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error)
 
 	struct reply reply = reply_begin(call, "a{sv}");
 	TAILQ_FOREACH(trace, &manager->traces, link)
-		if (!*name || !strcmp(trace->name, name))
+		if (!trace->is_hidden && (!*name || !strcmp(trace->name, name)))
 			put_trace(&reply, trace);
 	return reply_send(&reply);
 }
@@ -269,10 +276,14 @@ int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error)
 	if (err)
 		return err;
 	TAILQ_FOREACH(trace, &manager->traces, link)
-		traces++;
+		traces += !trace->is_hidden;
 
 	struct reply reply = reply_begin(call, "{sv}");
 	put_text(&reply, "Version", TRACECTL_VERSION);
+	put_text(&reply, "ArmingBlocked",
+		 manager->is_disabled	      ? DISABLED_REASON :
+		 emergency_stop_is_in_force() ? STOPPED_REASON :
+						"");
 	put_number(&reply, "Pid", getpid());
 	put_number(&reply, "ProtocolVersion", info.protocol_version);
 	put_number(&reply, "Traces", traces);

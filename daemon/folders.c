@@ -27,8 +27,9 @@ static int open_folder(const char *top, const char *name, const struct account *
 int folders_open(struct folders *folders, const struct account *workers, struct error *error)
 {
 	const char *cache = getenv("CACHE_DIRECTORY"), *runtime = getenv("RUNTIME_DIRECTORY");
+	const char *state = getenv("STATE_DIRECTORY");
 
-	if (!cache || !runtime)
+	if (!cache || !runtime || !state)
 		return error_set(error, -EINVAL, "tracectld is to be started as tracectld.service");
 	if (chmod(cache, 0700) < 0)
 		return error_set(error, -errno, "cannot use %s: %m", cache);
@@ -40,6 +41,12 @@ int folders_open(struct folders *folders, const struct account *workers, struct 
 		err = open_folder(cache, "debuginfod", workers, &folders->fetched, error);
 	if (!err)
 		err = open_folder(cache, "tables", NULL, &folders->tables, error);
+	if (!err)
+		err = open_folder(state, "armed", NULL, &folders->armed, error);
+	if (!err)
+		err = open_folder(runtime, "ended", NULL, &folders->ended, error);
+	if (!err)
+		err = open_folder(runtime, "swapped", NULL, &folders->swapped, error);
 	return err ?: open_folder(runtime, "places", NULL, &folders->places, error);
 }
 
@@ -50,6 +57,9 @@ void folders_close(struct folders *folders)
 	closep(&folders->fetched);
 	closep(&folders->tables);
 	closep(&folders->places);
+	closep(&folders->ended);
+	closep(&folders->swapped);
+	closep(&folders->armed);
 }
 
 char *folder_path(int folder)

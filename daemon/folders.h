@@ -14,6 +14,9 @@ struct folders {
 	int fetched;	      /* workers': debug files from a server */
 	int tables;	      /* the daemon's: the blob of each object in use */
 	int places;	      /* the daemon's, until the next boot: a note on each bound place */
+	int ended;	      /* likewise: which configured traces were detached, or have exited */
+	int swapped;	      /* likewise: the traces that wait for a new module */
+	int armed;	      /* the daemon's, across boots; see probation.h */
 };
 
 int folders_open(struct folders *folders, const struct account *workers, struct error *error);

@@ -6,14 +6,12 @@
  */
 #include "daemon/trace.h"
 
-#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "daemon/log.h"
 #include "daemon/roots.h"
 
 #define TIME_LIMIT 60
-#define HOST_ROOT "/proc/1/root"
 /* A file is translated once it has been left alone for this long. */
 #define QUIET_NS (200 * NSEC_PER_MSEC)
 
@@ -34,26 +32,6 @@ struct sighting {
 	bool has_changed;
 };
 
-static struct file_version version_of(int fd)
-{
-	struct stat status = { 0 };
-
-	fstat(fd, &status);
-	return (struct file_version){ status.st_dev, status.st_ino, status.st_size,
-				      status.st_mtim.tv_sec * NSEC_PER_SEC +
-					      status.st_mtim.tv_nsec };
-}
-
-/* Any folder on the way can be replaced, or a link in it. */
-static void watch_folders(int inotify, const char *path)
-{
-	for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
-		AUTO(freep) char *folder = xasprintf(HOST_ROOT "%.*s/", (int)(slash - path), path);
-
-		inotify_add_watch(inotify, folder, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR);
-	}
-}
-
 /* The client may have been in a container or a chroot, where the path means another file. */
 static bool is_elsewhere(const struct script_file *file, int fd_on_host)
 {
@@ -70,7 +48,7 @@ static int look(void *arg, struct worker *worker, struct error *error)
 	const struct script_file *file = follower->file;
 	int inotify = follower->inotify;
 
-	watch_folders(inotify, file->path);
+	host_watch_folders(inotify, file->path, IN_CREATE | IN_MOVED_TO);
 
 	int fd = host_open(file->path);
 	if (fd < 0)
@@ -81,8 +59,8 @@ static int look(void *arg, struct worker *worker, struct error *error)
 	/* IN_ATTRIB tells that a link's target has been replaced. */
 	AUTO(freep) char *link = xasprintf("/proc/self/fd/%d", fd);
 	int watch = inotify_add_watch(inotify, link, IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB);
-	struct file_version old = file->version.inode ? file->version : version_of(file->fd);
-	struct file_version new = version_of(fd);
+	struct file_version old = file->version.inode ? file->version : file_version_of(file->fd);
+	struct file_version new = file_version_of(fd);
 	bool has_changed = follower->look_is_for_write || memcmp(&old, &new, sizeof(old)) != 0;
 	AUTO(module_freep) struct module *module = NULL;
 
@@ -120,56 +98,39 @@ static void on_look(void *arg, struct job_result *result)
 	}
 }
 
-static bool has_component(const char *path, const char *name)
-{
-	size_t length = strlen(name);
-
-	for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
-		if (!strncmp(slash + 1, name, length) && strchr("/", slash[1 + length]))
-			return true;
-	return false;
-}
-
 static void consider_event(struct follower *follower, const struct inotify_event *event)
 {
 	bool is_about_file = event->wd == follower->watch;
 
 	if (!is_about_file && !(event->mask & IN_Q_OVERFLOW) &&
-	    !(event->len && has_component(follower->file->path, event->name)))
+	    !(event->len && path_has_component(follower->file->path, event->name)))
 		return;
 	follower->was_written |= is_about_file && event->mask & IN_MODIFY;
 	follower->needs_look = true;
 	trace_wake(follower->trace);
 }
 
-static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *arg)
+static void on_event(const struct inotify_event *event, void *arg)
 {
 	struct manager *manager = arg;
-	_Alignas(struct inotify_event) char bytes[8192];
-	ssize_t size = read(fd, bytes, sizeof(bytes));
-	const struct inotify_event *event;
 	struct trace *trace;
 
-	for (ssize_t at = 0; at < size; at += (ssize_t)sizeof(*event) + event->len) {
-		event = (const struct inotify_event *)(bytes + at);
-		TAILQ_FOREACH(trace, &manager->traces, link)
-			VEC_FOR_EACH(file, &trace->files)
-				if ((*file)->follower)
-					consider_event((*file)->follower, event);
-	}
+	TAILQ_FOREACH(trace, &manager->traces, link)
+		VEC_FOR_EACH(file, &trace->files)
+			if ((*file)->follower)
+				consider_event((*file)->follower, event);
+}
+
+static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *manager)
+{
+	inotify_read_events(fd, on_event, manager);
 	return 0;
 }
 
 static bool open_inotify(struct manager *manager)
 {
-	int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-	must_succeed(sd_event_add_io(manager->event, &manager->inotify, fd, EPOLLIN, on_inotify,
-				     manager));
-	must_succeed(sd_event_source_set_io_fd_own(manager->inotify, true));
-	return true;
+	manager->inotify = inotify_source_new(manager->event, on_inotify, manager);
+	return manager->inotify;
 }
 
 void follow_begin(struct trace *trace)

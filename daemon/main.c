@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sysexits.h>
-#include <systemd/sd-daemon.h>
 
 #include "daemon/bus.h"
 #include "daemon/log.h"
@@ -37,7 +36,6 @@ int main(int argc, char **argv)
 		return EX_UNAVAILABLE;
 	}
 
-	sd_notify(false, "READY=1");
 	err = sd_event_loop(manager->event);
 	if (err < 0)
 		log_error("The event loop failed: %s", strerror(-err));

@@ -6,6 +6,8 @@
 
 #include "daemon/bus.h"
 #include "daemon/commands.h"
+#include "daemon/configured.h"
+#include "daemon/interlock.h"
 #include "daemon/log.h"
 #include "daemon/trace.h"
 
@@ -20,7 +22,7 @@ struct trace *manager_find_trace(const struct manager *manager, const char *name
 	struct trace *trace;
 
 	TAILQ_FOREACH(trace, &manager->traces, link)
-		if (!strcmp(trace->name, name))
+		if (!trace->is_hidden && !strcmp(trace->name, name))
 			break;
 	return trace;
 }
@@ -70,6 +72,8 @@ void manager_traces_changed(struct manager *manager)
 {
 	set_demand(manager, false);
 	timer_fire_soon(&manager->arrivals);
+	if (manager->configuration)
+		timer_fire_soon(&manager->configuration->timer);
 	if (manager->is_exiting && !has_foreground_trace(manager))
 		exit_now(manager);
 }
@@ -95,6 +99,8 @@ static void on_place_changed(void *arg, const struct place *place)
 
 	if (place->info.kind == TC_PLACE_IS_MODULE)
 		timer_fire_soon(&manager->arrivals);
+	if (place->info.kind == TC_PLACE_IS_MODULE && manager->configuration)
+		configuration_note_module(manager->configuration);
 	if (place->gone_ns)
 		timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
 	TAILQ_FOREACH(trace, &manager->traces, link)
@@ -160,6 +166,12 @@ static int on_exit_signal(sd_event_source *source, const struct signalfd_siginfo
 	return 0;
 }
 
+static int on_hang_up(sd_event_source *source, const struct signalfd_siginfo *info, void *manager)
+{
+	configuration_reload(((struct manager *)manager)->configuration);
+	return 0;
+}
+
 static int start_loop(struct manager *manager, struct error *error)
 {
 	sigset_t handled;
@@ -167,6 +179,7 @@ static int start_loop(struct manager *manager, struct error *error)
 	sigemptyset(&handled);
 	sigaddset(&handled, SIGTERM);
 	sigaddset(&handled, SIGINT);
+	sigaddset(&handled, SIGHUP);
 	sigaddset(&handled, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &handled, NULL);
 
@@ -177,6 +190,8 @@ static int start_loop(struct manager *manager, struct error *error)
 		err = sd_event_add_signal(manager->event, NULL, SIGTERM, on_exit_signal, manager);
 	if (err >= 0)
 		err = sd_event_add_signal(manager->event, NULL, SIGINT, on_exit_signal, manager);
+	if (err >= 0)
+		err = sd_event_add_signal(manager->event, NULL, SIGHUP, on_hang_up, manager);
 	if (err < 0)
 		return error_set(error, err, "cannot make an event loop: %s", strerror(-err));
 
@@ -226,7 +241,8 @@ int manager_new(struct manager **ret, struct error *error)
 {
 	AUTO(manager_freep) struct manager *manager = NEW(struct manager);
 
-	manager->folders = (struct folders){ -1, -1, -1, -1, -1 };
+	manager->folders = (struct folders){ -1, -1, -1, -1, -1, -1, -1, -1 };
+	manager->is_disabled = kernel_command_line_disables_us();
 	TAILQ_INIT(&manager->traces);
 
 	int err = start_loop(manager, error);
@@ -244,12 +260,16 @@ int manager_new(struct manager **ret, struct error *error)
 		return err;
 
 	take_over(manager);
+	err = configuration_new(manager, &manager->configuration, error);
+	if (err)
+		return err;
 	*ret = MOVE(manager);
 	return 0;
 }
 
 void manager_free(struct manager *manager)
 {
+	configuration_free(MOVE(manager->configuration));
 	while (!TAILQ_EMPTY(&manager->traces))
 		trace_free(TAILQ_FIRST(&manager->traces));
 	bus_server_free(manager->bus);

@@ -18,6 +18,7 @@ struct manager {
 	TAILQ_HEAD(trace_list, trace) traces; /* sorted by name */
 	struct stream_list streams;
 	struct bus_server *bus;
+	struct configuration *configuration;
 	struct commands *commands; /* NULL while there are none */
 	sd_event_source *inotify;  /* NULL while no trace follows a path */
 	u32 follower_count;
@@ -25,6 +26,7 @@ struct manager {
 	sd_event_source *watcher;
 	struct timer arrivals, collector, preloader, exit_deadline;
 	bool is_exiting;
+	bool is_disabled; /* by the kernel command line */
 };
 
 int manager_new(struct manager **ret, struct error *error);
@@ -32,6 +34,7 @@ int manager_new(struct manager **ret, struct error *error);
 void manager_free(struct manager *manager);
 DEFINE_CLEANUP(struct manager *, manager_free)
 
+/* Among those that are not hidden. */
 struct trace *manager_find_trace(const struct manager *manager, const char *name);
 /* Call when a trace has come, started or gone. */
 void manager_traces_changed(struct manager *manager);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/trace.h"
 
+#include "base/sha256.h"
 #include "daemon/bus.h"
+#include "daemon/configured.h"
 #include "daemon/log.h"
 
 /* The rings' default shrinks as CPUs multiply. */
@@ -19,6 +21,7 @@ struct trace *trace_new(struct manager *manager, struct arena *arena, const char
 	trace->manager = manager;
 	trace->arena = MOVE_OUT(*arena, (struct arena){ 0 });
 	trace->name = name;
+	trace->state = TRACE_TRANSLATING;
 	trace->script_hash = "";
 	timer_init(&trace->timer, manager->event, advance, trace);
 
@@ -51,6 +54,14 @@ void trace_free(struct trace *trace)
 	free(trace->renewal_problem);
 	free(trace->message);
 	free(trace);
+}
+
+void trace_set_request(struct trace *trace, const struct translate_request *request)
+{
+	struct sha256 hash = sha256(request->script, request->script_size);
+
+	trace->request = *request;
+	trace->script_hash = arena_strdup(&trace->arena, sha256_format(&hash).text);
 }
 
 static void on_opened(void *trace, int fd)
@@ -226,10 +237,23 @@ bool trace_start(struct trace *trace)
 	return true;
 }
 
+/* Whoever wants the trace is to call trace_start(). */
+static void announce_readiness(struct trace *trace)
+{
+	trace->state = TRACE_PREPARED;
+	if (trace->stream)
+		stream_send(trace->stream, STREAM_PREPARED, 0, "", 0);
+	else if (trace->configured)
+		configured_wake(trace->configured);
+	else
+		trace_start(trace);
+}
+
 static void announce_start(struct trace *trace)
 {
 	trace->state = TRACE_RUNNING;
-	stream_send(trace->stream, STREAM_STARTED, 0, "", 0);
+	if (trace->stream)
+		stream_send(trace->stream, STREAM_STARTED, 0, "", 0);
 	if (trace->options.background)
 		stream_close(MOVE(trace->stream));
 	manager_traces_changed(trace->manager);
@@ -248,10 +272,8 @@ static void go_on(struct trace *trace)
 		trace->state = TRACE_PRELOADING;
 		trace_begin_preloading(trace);
 	}
-	if (trace->state == TRACE_PRELOADING && trace_preloading_is_over(trace)) {
-		trace->state = TRACE_PREPARED;
-		stream_send(trace->stream, STREAM_PREPARED, 0, "", 0);
-	}
+	if (trace->state == TRACE_PRELOADING && trace_preloading_is_over(trace))
+		announce_readiness(trace);
 	if (trace->state == TRACE_STARTING && trace->slot.state == TC_SLOT_RUNNING)
 		announce_start(trace);
 	if (trace_takes_sites(trace))
@@ -300,6 +322,8 @@ static void finish(struct trace *trace)
 	trace_log_detached(trace);
 	if (trace->stream)
 		stream_send(trace->stream, STREAM_END, has_failed, "", 0);
+	if (trace->configured)
+		configured_trace_ended(trace, has_failed);
 	bus_trace_detached(manager->bus, trace);
 	trace_free(trace);
 	manager_traces_changed(manager);

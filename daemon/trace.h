@@ -8,9 +8,11 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/manager.h"
+#include "daemon/watches.h"
 #include "translator/translate.h"
 
 enum trace_state {
+	TRACE_INACTIVE, /* only stands, in lists, for a configured trace that is not armed */
 	TRACE_TRANSLATING,
 	TRACE_LOADING,	 /* waits for the kernel's tables and those of the modules that it probes */
 	TRACE_PREPARING, /* waits for the slot */
@@ -45,11 +47,18 @@ struct script_file {
 	int fd;		  /* or -1, if it is to be opened again by its path */
 
 	/* For a file with probes in it, which follow.c keeps track of. */
-	struct file_version {
-		u64 device, inode, size, modified_ns;
-	} version; /* zero until it is known */
+	struct file_version version; /* zero until it is known */
 	struct follower *follower;
 };
+
+/* What was at a path when the translator asked for it. */
+struct file_sighting {
+	const char *path;
+	struct file_version version; /* zero if there was nothing */
+	bool is_folder;
+};
+
+typedef VEC(struct file_sighting) sighting_list;
 
 struct trace {
 	TAILQ_ENTRY(trace) link;
@@ -86,6 +95,20 @@ struct trace {
 	struct reader *reader;
 	struct table warnings_given;
 
+	/* For one that never had a client. */
+	bool is_unattended;
+	struct job *opening;
+	sighting_list sightings;
+	u32 lacks; /* enum translate_lack */
+
+	/* For one that was made from a config; see configured.h. */
+	struct {
+		const char *path, *fingerprint; /* NULL otherwise */
+	} config;
+	struct configured *configured; /* NULL once it is on its way out */
+	bool is_hidden;		       /* another version is listed under its name, or will be */
+	bool is_outdated;
+
 	bool wants_stop, wants_force, has_failed, is_logged;
 	char *message; /* the last error, or NULL */
 };
@@ -96,6 +119,8 @@ struct trace {
 struct trace *trace_new(struct manager *manager, struct arena *arena, const char *name);
 /* Forgets the trace, and leaves its slot alone. */
 void trace_free(struct trace *trace);
+/* What the request points to is in the trace's arena. */
+void trace_set_request(struct trace *trace, const struct translate_request *request);
 /* The request, options and origin are set. Connects the client, and translates. */
 int trace_attach(struct trace *trace, int stream_fd);
 /* Returns false unless it was prepared, or is ending anyway. */
@@ -163,6 +188,12 @@ struct script_file *trace_find_file(const struct trace *trace, const char *name)
 /* Closes those that neither a site nor a later translation needs. */
 void trace_close_spare_files(struct trace *trace);
 
+/* unattended.c: in place of a client. */
+
+/* Leads to translation_file_opened(). */
+void unattended_open(struct trace *trace, const char *name);
+void unattended_take_diagnostics(struct trace *trace, const char *text, bool has_failed);
+
 /* sites.c: a bundle's sites as the module takes them. */
 
 /* Gives the slot all that is not in a module. */
@@ -197,4 +228,10 @@ void follow_end(struct trace *trace);
 void trace_pack_metadata(struct trace *trace, struct buffer *to);
 /* After a change. Does nothing for a foreground trace. */
 void trace_save_metadata(struct trace *trace);
+/* Makes a new trace the background trace that the metadata describes, but gives it no slot. */
+int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error);
 void traces_adopt(struct manager *manager);
+
+/* swap.c */
+
+void swap_restore_traces(struct manager *manager);

@@ -51,7 +51,7 @@ void trace_warn_once(struct trace *trace, const char *text)
 
 void trace_pass_diagnostics(struct trace *trace, const char *text)
 {
-	if (*text)
+	if (*text && trace->stream)
 		stream_send(trace->stream, STREAM_STDERR, 0, text, strlen(text));
 	for (const char *line = text; *line; line = next_line(line))
 		if (!strncasecmp(line, WARNING_PREFIX, strlen(WARNING_PREFIX)))

@@ -8,6 +8,8 @@
 
 #include <sys/mman.h>
 
+#include "daemon/config/folders.h"
+#include "daemon/configured.h"
 #include "daemon/roots.h"
 
 #define TIME_LIMIT 600
@@ -26,13 +28,6 @@ struct script_file *trace_find_file(const struct trace *trace, const char *name)
 		if (!strcmp((*file)->name, name))
 			return *file;
 	return NULL;
-}
-
-static bool has_suffix(const char *name, const char *suffix)
-{
-	const char *dot = strrchr(name, '.');
-
-	return dot && !strcmp(dot, suffix);
 }
 
 void trace_close_spare_files(struct trace *trace)
@@ -71,7 +66,13 @@ void translation_file_opened(struct trace *trace, int fd)
 	if (fd < 0)
 		return;
 
-	struct script_file *file = ARENA_NEW(&trace->arena, struct script_file);
+	/* A trace that is attached again knows the path already. */
+	struct script_file *file = trace_find_file(trace, name);
+	if (file) {
+		file->fd = fd;
+		return;
+	}
+	file = ARENA_NEW(&trace->arena, struct script_file);
 	file->name = arena_strdup(&trace->arena, name);
 	file->path = absolute_path(&trace->arena, file->name, fd);
 	file->fd = fd;
@@ -107,7 +108,10 @@ static void open_for_worker(void *arg, struct job *job, const char *name)
 		job_answer(job, trace->bundle ? -ENOENT : -EMFILE);
 	} else {
 		trace->translation->asked = xstrdup(name);
-		stream_send(trace->stream, STREAM_OPEN, 0, name, strlen(name));
+		if (trace->is_unattended)
+			unattended_open(trace, name);
+		else
+			stream_send(trace->stream, STREAM_OPEN, 0, name, strlen(name));
 	}
 }
 
@@ -136,9 +140,12 @@ static int read_outcome(const struct job_result *result, struct arena *arena,
 static void take_first(struct trace *trace, const struct translation_outcome *outcome,
 		       struct bundle *bundle)
 {
-	if (outcome->output_size)
+	if (outcome->output_size && trace->stream)
 		stream_send(trace->stream, STREAM_STDOUT, 0, outcome->output, outcome->output_size);
+	if (trace->is_unattended)
+		unattended_take_diagnostics(trace, outcome->diagnostics, outcome->has_failed);
 	trace_pass_diagnostics(trace, outcome->diagnostics);
+	trace->lacks = outcome->lacks;
 	trace->has_failed |= outcome->has_failed;
 	if (!bundle || trace->options.check_only || trace->request.last_pass) {
 		bundle_free(bundle);
@@ -161,8 +168,12 @@ static void take_renewal(struct trace *trace, const struct translation_outcome *
 				  (int)(length ? length - 1 : 0), outcome->diagnostics);
 	} else if (bundle->image_size != trace->bundle->image_size ||
 		   memcmp(bundle->image, trace->bundle->image, bundle->image_size) != 0) {
-		trace->renewal_problem = xstrdup("the script needs other code for this build, "
-						 "so it has to be attached again");
+		bool is_replaced = trace->configured && configured_trace_is_outdated(trace);
+
+		trace->renewal_problem =
+			xasprintf("the script needs other code for this build, so it %s",
+				  is_replaced ? "starts again, with new globals" :
+						"has to be attached again");
 		bundle_free(bundle);
 	} else {
 		if (trace->renewals.count == MAX_RENEWALS) {
@@ -180,6 +191,7 @@ void translation_cancel(struct trace *trace)
 	if (!trace->translation)
 		return;
 	job_cancel(trace->translation->job);
+	job_cancel(MOVE(trace->opening));
 	free(trace->translation->asked);
 	free(MOVE(trace->translation));
 }

@@ -7,6 +7,7 @@
 #include "daemon/roots.h"
 #include "daemon/sandbox.h"
 #include "daemon/libraries.h"
+#include "translator/object/debug_file.h"
 
 struct translator {
 	const struct trace *trace;
@@ -17,10 +18,18 @@ struct translator {
 void wire_translation_outcome(struct wire *wire, struct translation_outcome *outcome)
 {
 	wire_bool(wire, &outcome->has_failed);
+	wire_u32(wire, &outcome->lacks);
 	wire_bytes(wire, &outcome->output, &outcome->output_size);
 	wire_bytes(wire, &outcome->bundle, &outcome->bundle_size);
 	wire_text(wire, &outcome->diagnostics);
 	WIRE_VEC(wire, &outcome->preloads, wire_text);
+}
+
+/* With no client to ask, each of these would take a worker of its own. */
+static bool is_kernels_own(const char *path)
+{
+	return !strcmp(path, "/proc/modules") ||
+	       !strncmp(path, DEBUG_ROOT "/", strlen(DEBUG_ROOT "/"));
 }
 
 /* What every client would see alike, and what needs no privileges, is not worth a round trip. */
@@ -32,6 +41,8 @@ static int open_unaided(const struct translator *translator, const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
 		if (!strncmp(path, folders[i], strlen(folders[i])))
 			return opener_open(&direct_opener, path);
+	if (translator->trace->is_unattended && is_kernels_own(path))
+		return opener_open(&direct_opener, path);
 	if (is_renewal && *path == '/' && !trace_find_file(translator->trace, path)) {
 		int fd = opener_open(&direct_opener, path);
 
@@ -129,6 +140,7 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 
 	struct translation_outcome outcome = {
 		.has_failed = err,
+		.lacks = result.lacks,
 		.output = result.output.data,
 		.output_size = result.output.size,
 		.bundle = bundle.data,

@@ -7,6 +7,7 @@
 
 struct translation_outcome {
 	bool has_failed;
+	u32 lacks;
 	const void *output, *bundle;
 	size_t output_size, bundle_size;
 	const char *diagnostics;

@@ -139,6 +139,10 @@ static int enter(struct slot *slot, struct reason *why)
 	return err;
 }
 
+static bool disable;
+module_param(disable, bool, 0444);
+MODULE_PARM_DESC(disable, "Refuse every trace");
+
 int slot_create(const char *name, const struct tc_slot_config *config, const struct blob *image,
 		u32 creator, struct slot **ret, struct reason *why)
 {
@@ -147,6 +151,8 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 
 	if (err)
 		return err;
+	if (disable)
+		return refuse(why, -EPERM, "the module was loaded with disable=1");
 	slot = kzalloc(sizeof(*slot), GFP_KERNEL);
 	if (!slot)
 		return -ENOMEM;

@@ -6,9 +6,11 @@ UNITDIR     ?= $(PREFIX)/lib/systemd/system
 CATALOGDIR  ?= $(PREFIX)/lib/systemd/catalog
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 SOURCEDIR   ?= $(PREFIX)/src/tracectl-$(VERSION)
+ROLEDIR     ?= $(PREFIX)/share/ansible/roles
 MODULEDIR   ?= /lib/modules/$(KERNEL_RELEASE)/extra
 
 UNITS := $(wildcard units/*.service units/*.socket units/*.in)
+ROLE := $(call find_files,units/ansible,*.yml)
 TAPSET := $(call find_files,translator/tapset,*)
 
 # $(call install_data,FILES,FOLDER)
@@ -50,6 +52,11 @@ install-data:
 	done
 	$(call install_data,$(wildcard units/*.catalog),$(CATALOGDIR))
 	$(call install_data,$(wildcard docs/man/*.1),$(MANDIR)/man1)
+	$(call install_data,$(wildcard docs/man/*.5),$(MANDIR)/man5)
+	$(call show,INSTALL,$(DESTDIR)$(ROLEDIR))set -e; for file in $(ROLE:units/ansible/%=%); do \
+		install -D -m 644 units/ansible/$$file $(DESTDIR)$(ROLEDIR)/$$file; \
+	done
+	$(call install_data,$(wildcard units/samples/*),$(DATADIR)/samples)
 	$(call install_data,$(wildcard docs/man/*.8),$(MANDIR)/man8)
 
 # A signature covers the whole file, so it comes after stripping.

@@ -60,10 +60,14 @@ struct translate_host {
 	bool is_portable; /* the result is for other hosts, where inodes and processes differ */
 };
 
+enum translate_lack { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };
+
 struct translate_result {
 	struct bundle *bundle;	   /* NULL on failure, for a listing, and before the last pass */
 	struct buffer output;	   /* for stdout */
 	struct buffer diagnostics; /* for stderr, ready to print */
+	u32 lacks; /* on failure: what is to be probed and is not there, if that may explain it all
+		    */
 };
 
 /* Returns 0 or a negative errno, and fills ret either way. */

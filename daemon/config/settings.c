@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/config/value.h"
+#include "kmod/uapi.h"
 
 #define MIN_MEMORY (64ULL << 10)
 #define MAX_MEMORY (1ULL << 40)
@@ -11,7 +12,8 @@
 #define MIN_FLIGHT_RECORDER (4U << 10)
 #define MAX_FLIGHT_RECORDER (1U << 30)
 #define MAX_UNIT_NAME 255
-#define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:-_.\\@"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-@"
+#define UNIT_CHARACTERS NAME_CHARACTERS ":\\"
 
 /* The value is not empty, and lives in the arena. */
 typedef bool setting_parser(const char *value, struct arena *arena, void *field);
@@ -151,6 +153,19 @@ void trace_settings_offer_keys(struct nearest *nearest)
 		nearest_offer(nearest, table[i].key);
 }
 
+static const struct setting *setting_of(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (!strcmp(table[i].key, key))
+			return &table[i];
+	return NULL;
+}
+
+bool trace_settings_has_key(const char *key)
+{
+	return setting_of(key);
+}
+
 static int refuse_key(const char *key, struct error *error)
 {
 	struct nearest nearest = { .wanted = key };
@@ -166,11 +181,10 @@ int trace_settings_set(struct trace_settings *settings, struct arena *arena, con
 		       const char *value, struct error *error)
 {
 	const struct trace_settings defaults = trace_settings_default(settings->is_background);
-	const struct setting *setting = table;
+	const struct setting *setting = setting_of(key);
 
-	while (strcmp(setting->key, key) != 0)
-		if (++setting == table + ARRAY_SIZE(table))
-			return refuse_key(key, error);
+	if (!setting)
+		return refuse_key(key, error);
 
 	void *field = (char *)settings + setting->offset;
 	if (!*value)
@@ -207,4 +221,14 @@ int trace_settings_from_list(const string_list *assignments, bool is_background,
 	}
 	*ret = settings;
 	return 0;
+}
+
+int trace_name_check(const char *name, struct error *error)
+{
+	if (*name && *name != '-' && strlen(name) < TC_MAX_NAME &&
+	    !name[strspn(name, NAME_CHARACTERS)])
+		return 0;
+	return error_set(error, -EINVAL,
+			 "'%s' is no name for a trace: use up to %d letters, digits and \"_.-@\"",
+			 name, TC_MAX_NAME - 1);
 }

@@ -36,4 +36,7 @@ int trace_settings_assign(struct trace_settings *settings, struct arena *arena,
 /* The defaults, then each assignment. */
 int trace_settings_from_list(const string_list *assignments, bool is_background,
 			     struct arena *arena, struct trace_settings *ret, struct error *error);
+bool trace_settings_has_key(const char *key);
 void trace_settings_offer_keys(struct nearest *nearest);
+
+int trace_name_check(const char *name, struct error *error);

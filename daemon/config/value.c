@@ -145,3 +145,22 @@ int value_split_words(const char *text, struct arena *arena, string_list *words,
 	}
 	return 0;
 }
+
+int value_split_patterns(const char *text, struct arena *arena, string_list *patterns,
+			 struct error *error)
+{
+	string_list words = { 0 };
+	int err = value_split_words(text, arena, &words, error);
+
+	if (err)
+		return err;
+	VEC_FOR_EACH(word, &words) {
+		if (!(*word)[**word == '!'] || strpbrk(*word, ",;"))
+			return error_set(error, -EINVAL,
+					 "'%s' is no name; put spaces between names, and none "
+					 "after a !",
+					 *word);
+		VEC_PUSH_IN(arena, patterns, *word);
+	}
+	return 0;
+}

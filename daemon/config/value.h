@@ -15,3 +15,6 @@ bool value_parse_percent(const char *text, u64 *ret);
 /* Appends the words of text. Quotes keep spaces in a word, and a backslash escapes as in C. */
 int value_split_words(const char *text, struct arena *arena, string_list *words,
 		      struct error *error);
+/* Likewise for names or globs, each of which a leading "!" may negate. */
+int value_split_patterns(const char *text, struct arena *arena, string_list *patterns,
+			 struct error *error);

@@ -37,6 +37,8 @@ class Machine:
     icount: bool
     debuginfo: bool
     parallel: bool
+    kernel_arguments: str = ""
+    reboots: bool = False
 
 
 def _escape(path: Path) -> str:
@@ -92,9 +94,11 @@ def _channels(folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
 def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     """A guest with no network that takes folder/payload.tar and leaves its output in folder."""
     arguments = [KERNEL_ARGUMENTS, ICOUNT_KERNEL_ARGUMENTS if machine.icount else "",
+                 machine.kernel_arguments,
                  "--", "debuginfo" if machine.debuginfo else "no-debuginfo"]
     return ["setpriv", "--pdeathsig", "TERM",
-            "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
+            "qemu-system-x86_64", "-nodefaults", "-no-user-config",
+            *([] if machine.reboots else ["-no-reboot"]),
             # The default chipset routes interrupts in an ACPI loop that takes a minute under KASAN.
             "-machine", "q35,sata=off,smbus=off",
             "-display", "none", "-nic", "none", "-m", "3G", *_processor(machine),

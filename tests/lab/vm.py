@@ -31,6 +31,9 @@ def _parse_arguments() -> argparse.Namespace:
     add("--icount", action="store_true", help="advance the clock by 1 ns per instruction")
     add("--no-debuginfo", action="store_true", help="leave out the kernel's debug info")
     add("--bare", action="store_true", help="do not install this tree")
+    add("--append", default="", metavar="WORDS", help="add these to the kernel command line")
+    add("--reboots", action="store_true",
+        help="let the guest reboot, keeping its disks; COMMAND runs again in each boot")
     add("--share", type=Path, metavar="DIR", help="copy DIR to /share")
     add("--with", dest="packages", metavar="PKG,...", action="extend", default=[],
         type=lambda text: text.split(","), help="also install these Debian packages")
@@ -60,7 +63,8 @@ def _run(options: argparse.Namespace) -> int:
         print(kernel.headers)
         return 0
     machine = Machine(kernel, get_root(options.packages), options.cpus, options.icount,
-                      debuginfo=not options.no_debuginfo, parallel=options.parallel)
+                      debuginfo=not options.no_debuginfo, parallel=options.parallel,
+                      kernel_arguments=options.append, reboots=options.reboots)
     timeout = None if options.command is None else options.timeout
     return run_guest(machine, options.command, options.share, timeout, options.bare)
 

@@ -57,6 +57,7 @@ struct probe_matches {
 	 * site, so that the image is the same when the module comes.
 	 */
 	struct probe_scope *awaited;
+	bool lacks_file; /* with -ENOENT: the point names a file that is not there */
 };
 
 /*

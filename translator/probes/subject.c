@@ -93,6 +93,16 @@ int for_modules(struct query *query, resolver *resolve)
 	return conclude(query, err, names.count, "modules that were searched");
 }
 
+/* Passes on err, the failure to find a file by this name. */
+static int note_if_absent(struct query *query, const char *name, int err)
+{
+	AUTO(closep)
+	int fd = strchr(name, '/') ? opener_open(query->probes->host->opener, name) : -ENOENT;
+
+	query->matches->lacks_file = fd == -ENOENT;
+	return err;
+}
+
 static int resolve_in_libraries(struct query *query, resolver *resolve, struct binary *program,
 				const char *subject_text)
 {
@@ -100,6 +110,8 @@ static int resolve_in_libraries(struct query *query, resolver *resolve, struct b
 	binary_list libraries = program_libraries(program, query->pid, pattern);
 	int err = 0;
 
+	if (!libraries.count && strchr(pattern, '/'))
+		note_if_absent(query, pattern, 0);
 	if (!libraries.count)
 		return error_set(query->error, -ENOENT,
 				 "%s needs no library that matches '%s'; give its full path",
@@ -122,7 +134,7 @@ static int resolve_in_program(struct query *query, resolver *resolve, const char
 	int err = program_binary(query->probes, name, &program, query->error);
 
 	if (err)
-		return err;
+		return note_if_absent(query, name, err);
 
 	const char *text = query->components[0].argument == POINT_NUMBER ?
 				   arena_printf(arena, "process(%u)", query->pid) :
@@ -161,6 +173,7 @@ int for_processes(struct query *query, resolver *resolve)
 		return resolve_in_program(query, resolve, process->string);
 
 	string_list paths = program_glob(query->probes, process->string);
+	query->matches->lacks_file = !paths.count;
 	if (!paths.count)
 		return error_set(query->error, -ENOENT, "no file matches %s", process->string);
 	VEC_FOR_EACH(path, &paths)

@@ -12,6 +12,7 @@ struct miss {
 	const char *text, *reason;
 	string_list suggestions;
 	const char *beneath; /* the point that one of the tapset's aliases came to; or NULL */
+	bool lacks_file;
 };
 
 /* A point on its way through the aliases. */
@@ -123,11 +124,13 @@ static size_t place_by_family(const struct lookup *lookup, struct miss *miss)
 		later.match.site.kind = TC_SITE_KIND_COUNT;
 		later.match.site.texts[TC_TEXT_POINT] = text_of(lookup, lookup->components.count);
 		report_warning(t, lookup->at, "%s", error.message);
+		t->awaits_module = true;
 		add_placement(lookup, later);
 		return 1;
 	}
 	miss->reason = err == -ESRCH ? NULL : arena_strdup(&t->arena, error.message);
 	miss->suggestions = matches.suggestions;
+	miss->lacks_file = matches.lacks_file;
 	return 0;
 }
 
@@ -379,6 +382,8 @@ void place_probe(struct translation *t, const struct definition *probe, placemen
 	u32 errors = t->diagnostics.errors;
 
 	place_points(&lookup, 0);
-	if (miss.at && t->diagnostics.errors == errors)
+	if (miss.at && t->diagnostics.errors == errors) {
 		report_miss(t, &miss);
+		t->misses_of_files += miss.lacks_file;
+	}
 }

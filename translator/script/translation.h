@@ -18,6 +18,8 @@ struct translation {
 	struct probes *probes;
 	struct program *program;
 	size_t node_count, point_lookups;
+	u32 misses_of_files; /* errors about a program or library that is not there */
+	bool awaits_module;
 };
 
 void translation_init(struct translation *t, const struct translate_request *request,
