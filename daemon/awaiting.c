@@ -7,7 +7,8 @@
 #include "daemon/watches.h"
 
 #define TIME_LIMIT 20
-#define SETTLE_NS (300 * NSEC_PER_MSEC)
+#define MIN_PAUSE_NS (300 * NSEC_PER_MSEC)
+#define MAX_PAUSE_NS (5 * NSEC_PER_SEC)
 #define POLL_NS (30 * NSEC_PER_SEC)
 #define EVENTS (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB)
 
@@ -67,9 +68,14 @@ static void on_look(void *arg, struct job_result *result)
 	munmap(changes.iov_base, changes.iov_len);
 }
 
+/* A file that is being written gets a moment, and a busy folder costs little. */
 static void look_soon(struct awaiting *awaiting)
 {
-	timer_fire_by(&awaiting->timer, now_ns() + SETTLE_NS);
+	u64 now = now_ns();
+
+	if (now > awaiting->looked_ns + awaiting->pause_ns)
+		awaiting->pause_ns = MIN_PAUSE_NS;
+	timer_fire_by(&awaiting->timer, now + awaiting->pause_ns);
 }
 
 static bool is_of_interest(const struct awaiting *awaiting, const struct inotify_event *event)
@@ -107,6 +113,8 @@ static void start_looking(void *arg)
 		look_soon(awaiting);
 		return;
 	}
+	awaiting->looked_ns = now_ns();
+	awaiting->pause_ns = min_t(u64, awaiting->pause_ns * 3 / 2, MAX_PAUSE_NS);
 	if (!awaiting->inotify)
 		awaiting->inotify =
 			inotify_source_new(awaiting->workers->event, on_inotify, awaiting);

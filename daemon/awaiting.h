@@ -16,6 +16,7 @@ struct awaiting {
 	int inotify_fd;		  /* a worker cannot ask sd-event for it */
 	struct job *looking;
 	struct timer timer;
+	u64 looked_ns, pause_ns; /* the pause grows while events keep coming */
 };
 
 void awaiting_init(struct awaiting *awaiting, struct workers *workers);

@@ -107,10 +107,8 @@ static struct trace *disown(struct trace *trace)
 
 	if (!configured)
 		return trace;
-	if (trace == configured->attempt) {
+	if (trace == configured->attempt)
 		configured->attempt = NULL;
-		configured->configuration->attempt_count--;
-	}
 	if (trace == configured->running)
 		configured->running = NULL;
 	if (trace == configured->stand_in)
@@ -293,7 +291,8 @@ static const char *cause_of_failure(struct trace *trace)
 	if (trace->slot.stop_cause != TC_STOP_ERRORS)
 		return "the trace was stopped from outside the daemon";
 	return arena_printf(&trace->arena, "%s; see 'tracectl logs %s'",
-			    trace->slot.hits ? "it had too many errors" : "a begin probe has failed",
+			    trace->slot.hits ? "it had too many errors" :
+					       "a begin probe has failed",
 			    trace->name);
 }
 
@@ -366,7 +365,7 @@ static void begin_attempt(struct configured *configured)
 		trace_free(disown(configured->stand_in));
 	trace = configured->attempt = new_trace(configured);
 	trace->is_hidden = configured->running;
-	configured->configuration->attempt_count++;
+	configured->configuration->translating_count++;
 	set_state(configured, CONFIGURED_ARMING, NULL);
 	translation_begin(trace);
 }
@@ -387,7 +386,7 @@ static void leave_queue(struct configured *configured)
 				  configured->name);
 
 		set_state(configured, CONFIGURED_HELD, problem);
-	} else if (configuration->attempt_count >= manager->workers.cpus) {
+	} else if (configuration->translating_count >= manager->workers.cpus) {
 		return;
 	} else if (emergency_stop_is_in_force()) {
 		set_state(configured, CONFIGURED_DETACHED, NULL);

@@ -48,7 +48,7 @@ struct configuration {
 	struct manager *manager;
 	TAILQ_HEAD(, configured) traces;
 	struct table by_name;
-	u32 attempt_count;
+	u32 translating_count; /* of attempts; counted anew on each turn */
 	struct probation probation;
 	struct awaiting awaiting;
 	struct timer timer;

@@ -16,6 +16,7 @@
 #define READING_TIME_LIMIT 60
 #define DEFAULT_BOOT_DEADLINE_SECONDS 30
 #define DEFAULT_PROBATION_SECONDS 300
+#define SLOW_OPENING_NS NSEC_PER_SEC
 #define MAX_SECONDS 1000000
 /* The first client should find the configured traces, unless reading them hangs. */
 #define PATIENCE_NS (3 * NSEC_PER_SEC)
@@ -237,6 +238,25 @@ static bool wait_ends(struct configuration *configuration, u64 *deadline_ns, boo
 	return MOVE_OUT(*deadline_ns, 0);
 }
 
+/* One that waits for a file takes no CPU, and must not keep the others waiting too. */
+static u32 count_translating(struct configuration *configuration)
+{
+	const struct configured *configured;
+	u32 count = 0;
+
+	TAILQ_FOREACH(configured, &configuration->traces, link) {
+		const struct trace *trace = configured->attempt;
+
+		if (!trace || trace->state != TRACE_TRANSLATING)
+			continue;
+		if (trace->opening && now_ns() > trace->opening_since_ns + SLOW_OPENING_NS)
+			continue;
+		count++;
+		timer_fire_by(&configuration->timer, now_ns() + SLOW_OPENING_NS);
+	}
+	return count;
+}
+
 static void advance(void *arg)
 {
 	struct configuration *configuration = arg;
@@ -246,6 +266,7 @@ static void advance(void *arg)
 		return;
 	if (!configuration->reading && MOVE_OUT(configuration->wants_reading, false))
 		start_reading(configuration, true);
+	configuration->translating_count = count_translating(configuration);
 	TAILQ_FOREACH(configured, &configuration->traces, link)
 		configured_advance(configured);
 

@@ -98,6 +98,7 @@ struct trace {
 	/* For one that never had a client. */
 	bool is_unattended;
 	struct job *opening;
+	u64 opening_since_ns;
 	sighting_list sightings;
 	u32 lacks; /* enum translate_lack */
 

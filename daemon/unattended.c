@@ -66,6 +66,7 @@ void unattended_open(struct trace *trace, const char *name)
 	}
 	VEC_PUSH_IN(&trace->arena, &trace->sightings,
 		    (struct file_sighting){ .path = arena_strdup(&trace->arena, path) });
+	trace->opening_since_ns = now_ns();
 	trace->opening = job_submit(&trace->manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
 }
 

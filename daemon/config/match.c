@@ -164,7 +164,7 @@ int match_add_versions(const char *value, struct arena *arena, string_list *list
 	if (err)
 		return err;
 	VEC_FOR_EACH(expression, &expressions) {
-		if (!comparison_in(*expression) || strpbrk(*expression, ",#"))
+		if (!comparison_in(*expression) || strpbrk(*expression, ",# "))
 			return error_set(error, -EINVAL,
 					 "'%s' is no test of a version, such as >=6.1 or 6.12.*",
 					 *expression);

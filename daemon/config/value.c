@@ -146,21 +146,20 @@ int value_split_words(const char *text, struct arena *arena, string_list *words,
 	return 0;
 }
 
+/* No name has a space in it, so quotes join nothing. */
 int value_split_patterns(const char *text, struct arena *arena, string_list *patterns,
 			 struct error *error)
 {
-	string_list words = { 0 };
-	int err = value_split_words(text, arena, &words, error);
+	char *rest = arena_strdup(arena, text);
 
-	if (err)
-		return err;
-	VEC_FOR_EACH(word, &words) {
-		if (!(*word)[**word == '!'] || strpbrk(*word, ",;"))
-			return error_set(error, -EINVAL,
-					 "'%s' is no name; put spaces between names, and none "
-					 "after a !",
-					 *word);
-		VEC_PUSH_IN(arena, patterns, *word);
+	for (const char *word; (word = strsep(&rest, BLANKS "\"'"));) {
+		if (!strcmp(word, "!") || strpbrk(word, ",;"))
+			return error_set(
+				error, -EINVAL,
+				"'%s' is no name; put spaces between names, and none after a !",
+				word);
+		if (*word)
+			VEC_PUSH_IN(arena, patterns, word);
 	}
 	return 0;
 }

@@ -119,6 +119,7 @@ def test_matches():
     cases = {
         f"Host=nobody {host[0]}*": True, f"Host=!{host}": False, "Host=!nobody": True,
         f"Host={host}\nHost=nobody": True, "Host=nobody\nHost=": True,
+        f'Host="nobody {host}"': True,
         f"Architecture={os.uname().machine} s390x": True, "Architecture=!s390x": True,
         "KernelVersion=>= 6.1 <6.12": True, "KernelVersion=>=6.1\nKernelVersion=<6.1": False,
         "KernelVersion=*-cloud-*": True, "KernelVersion=>=6.10": False,

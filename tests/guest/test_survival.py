@@ -147,9 +147,12 @@ def test_the_emergency_stop_holds_until_a_reload(daemon):
 
 def test_a_hanging_trace_holds_up_the_start_only_until_the_deadline(tmp_path):
     configure("quick", counter())
-    configure("stuck", f'probe process("{tmp_path}/mount/program").function("main") {{ next }}')
+    stuck = [f"hung{number}" for number in range(os.cpu_count())]
+    for name in stuck:
+        configure(name, f'probe process("{tmp_path}/mount/program").function("main") {{ next }}')
     set_service(f"Environment=TRACECTL_BOOT_DEADLINE_SEC={2 * SLOWDOWN}")
     with silent_file_system(tmp_path / "mount"):
         run("systemctl", "restart", "tracectld")
-        wait_for(lambda: states() == {"quick": "running", "stuck": "translating"}, "the other")
+        expected = dict.fromkeys(stuck, "translating") | {"quick": "running"}
+        wait_for(lambda: states() == expected, "the trace that can be armed")
     assert journal("MESSAGE=Not all traces are armed yet; the boot goes on without them.")
