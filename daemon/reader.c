@@ -115,7 +115,8 @@ static bool client_is_full(void *arg)
 static struct output_sink *new_sink(struct trace *trace)
 {
 	if (trace->options.background)
-		return journal_sink_new(&(struct journal_config){ .trace_name = trace->name });
+		return journal_sink_new(
+			&(struct journal_config){ .trace_name = trace->name, .send = log_send });
 	return text_sink_new(&(struct text_writer){ write_to_client, client_is_full, trace });
 }
 

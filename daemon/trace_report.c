@@ -7,6 +7,25 @@
 
 #define WARNING_PREFIX "WARNING: "
 
+static struct entry entry_about(const struct trace *trace, int priority, const char *id)
+{
+	struct entry entry = { 0 };
+
+	entry_add(&entry, "PRIORITY=%d", priority);
+	entry_add(&entry, "MESSAGE_ID=%s", id);
+	entry_add(&entry, "SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER);
+	entry_add(&entry, "TRACE_NAME=%s", trace->name);
+	return entry;
+}
+
+static void log_diagnostic(const struct trace *trace, int priority, const struct buffer *line)
+{
+	struct entry entry = entry_about(trace, priority, JOURNAL_ID_DIAGNOSTIC);
+
+	entry_add(&entry, "MESSAGE=%.*s", (int)line->size - 1, line->data);
+	log_entry(&entry);
+}
+
 void trace_say(struct trace *trace, int priority, const char *format, ...)
 {
 	va_list args;
@@ -24,10 +43,7 @@ void trace_say(struct trace *trace, int priority, const char *format, ...)
 	if (trace->stream)
 		stream_send(trace->stream, STREAM_STDERR, 0, line.data, line.size);
 	if (trace->options.background && (trace->is_logged || !trace->stream))
-		sd_journal_send("MESSAGE=%.*s", (int)line.size - 1, line.data, "PRIORITY=%d",
-				priority, "MESSAGE_ID=" JOURNAL_ID_DIAGNOSTIC,
-				"SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER, "TRACE_NAME=%s",
-				trace->name, NULL);
+		log_diagnostic(trace, priority, &line);
 }
 
 static const char *next_line(const char *line)
@@ -60,10 +76,12 @@ void trace_pass_diagnostics(struct trace *trace, const char *text)
 
 static void log_change(const struct trace *trace, const char *id, const char *message)
 {
-	sd_journal_send("MESSAGE=%s", message, "PRIORITY=%d", LOG_NOTICE, "MESSAGE_ID=%s", id,
-			"SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER, "TRACE_NAME=%s", trace->name,
-			"TRACE_USER=%s", trace->origin.user, "TRACE_SCRIPT_HASH=%s",
-			trace->script_hash, NULL);
+	struct entry entry = entry_about(trace, LOG_NOTICE, id);
+
+	entry_add(&entry, "MESSAGE=%s", message);
+	entry_add(&entry, "TRACE_USER=%s", trace->origin.user);
+	entry_add(&entry, "TRACE_SCRIPT_HASH=%s", trace->script_hash);
+	log_entry(&entry);
 }
 
 void trace_log_attached(struct trace *trace)
