@@ -243,6 +243,7 @@ static void start_job(struct place *place, u32 parts, enum job_priority priority
 	place->wanted_ns = now_ns();
 	place->job = job_submit(places->workers, &type, place, priority,
 				is_slow ? DWARF_TIME_LIMIT : FILE_TIME_LIMIT);
+	job_set_owner(place->job, place->info.owner);
 	job_lend_fd(place->job, places->folders->fetched);
 	if (!place_is_foreign(place))
 		job_lend_fd(place->job, places->folders->object_cache);

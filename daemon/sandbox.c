@@ -13,7 +13,6 @@
 #include "base/cleanup.h"
 #include "runtime/platform.h"
 
-#define MAX_MEMORY (4ULL << 30)
 #define MAX_FILE_SIZE (1ULL << 30)
 
 /*
@@ -71,11 +70,9 @@ static int lower_limit(int resource, rlim_t value)
 }
 
 /* RLIMIT_DATA, unlike RLIMIT_AS, leaves out the large files that are only mapped. */
-static int limit_resources(void)
+static int limit_resources(size_t max_memory)
 {
-	u64 physical = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-
-	if (lower_limit(RLIMIT_DATA, min_t(u64, MAX_MEMORY, physical)) < 0 ||
+	if (lower_limit(RLIMIT_DATA, max_memory) < 0 ||
 	    lower_limit(RLIMIT_FSIZE, MAX_FILE_SIZE) < 0)
 		return -1;
 	return lower_limit(RLIMIT_CORE, 0);
@@ -89,10 +86,11 @@ static void volunteer_for_oom_killer(void)
 		dprintf(fd, "1000");
 }
 
-int sandbox_enter(const struct account *account, enum sandbox_kind kind, struct error *error)
+int sandbox_enter(const struct account *account, enum sandbox_kind kind, size_t max_memory,
+		  struct error *error)
 {
 	volunteer_for_oom_killer();
-	if (limit_resources() < 0 || setgroups(0, NULL) < 0 ||
+	if (limit_resources(max_memory) < 0 || setgroups(0, NULL) < 0 ||
 	    setresgid(account->gid, account->gid, account->gid) < 0 ||
 	    setresuid(account->uid, account->uid, account->uid) < 0 ||
 	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||

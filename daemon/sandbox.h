@@ -14,7 +14,8 @@ enum sandbox_kind {
  * Becomes the account, with no capability, under a cap on memory, and unable to start, signal or
  * inspect a process or to make a socket. Descriptors stay open.
  */
-int sandbox_enter(const struct account *account, enum sandbox_kind kind, struct error *error);
+int sandbox_enter(const struct account *account, enum sandbox_kind kind, size_t max_memory,
+		  struct error *error);
 
 /* After sandbox_enter(): no file can be opened for writing, made or removed. Needs Landlock. */
 bool sandbox_forbid_writing(void);

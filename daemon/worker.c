@@ -17,6 +17,7 @@
 #define BACKGROUND_NICE 19
 #define MAX_CPUS 8
 #define MAX_RUNNING 48
+#define MAX_RUNNING_PER_OWNER 2
 #define ANSWER_TIME_LIMIT 20
 /* A job that has run this long may be hanging, so it no longer keeps wanted ones waiting. */
 #define SLOW_NS (2 * NSEC_PER_SEC)
@@ -64,8 +65,10 @@ void job_cancel(struct job *job)
 
 	struct workers *workers = job->workers;
 	if (job->pid) {
-		if (!job->is_reaped)
+		if (!job->is_reaped) {
 			kill(job->pid, SIGKILL);
+			VEC_PUSH(&workers->lingerers, { job->pid, job->worker.owner });
+		}
 		TAILQ_REMOVE(&workers->running, job, link);
 		workers->running_count--;
 		timer_fire_soon(&workers->dispatcher);
@@ -159,6 +162,17 @@ static void job_died(struct job *job, int status)
 		job_fail(job, -ECHILD, "the worker exited with status %d", WEXITSTATUS(status));
 }
 
+static void forget_lingerer(struct workers *workers, pid_t pid)
+{
+	VEC_FOR_EACH(lingerer, &workers->lingerers) {
+		if (lingerer->pid == pid) {
+			*lingerer = workers->lingerers.items[--workers->lingerers.count];
+			timer_fire_soon(&workers->dispatcher);
+			return;
+		}
+	}
+}
+
 static int on_child(sd_event_source *source, const struct signalfd_siginfo *info, void *arg)
 {
 	struct workers *workers = arg;
@@ -166,6 +180,7 @@ static int on_child(sd_event_source *source, const struct signalfd_siginfo *info
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		forget_lingerer(workers, pid);
 		TAILQ_FOREACH(job, &workers->running, link) {
 			if (job->pid == pid) {
 				job_died(job, status);
@@ -210,6 +225,44 @@ static int job_start(struct job *job)
 	return 0;
 }
 
+/* A worker that hangs in its owner's file system outlives SIGKILL, and goes on counting. */
+static u32 workers_of(const struct workers *workers, uid_t owner)
+{
+	const struct job *job;
+	u32 count = 0;
+
+	TAILQ_FOREACH(job, &workers->running, link)
+		count += job->worker.owner == owner;
+	VEC_FOR_EACH(lingerer, &workers->lingerers)
+		count += lingerer->owner == owner;
+	return count;
+}
+
+/* The oldest job of those whose owner has the fewest workers. Root's count as having none. */
+static struct job *fairest_job(const struct workers *workers, enum job_priority priority)
+{
+	struct job *job, *best = NULL;
+	u32 fewest = MAX_RUNNING_PER_OWNER;
+	uid_t previous = 0;
+
+	TAILQ_FOREACH(job, &workers->waiting[priority], link) {
+		uid_t owner = job->worker.owner;
+
+		if (owner && owner == previous)
+			continue;
+		previous = owner;
+
+		u32 count = owner ? workers_of(workers, owner) : 0;
+		if (!count)
+			return job;
+		if (count < fewest) {
+			fewest = count;
+			best = job;
+		}
+	}
+	return best;
+}
+
 static struct job *next_job(struct workers *workers)
 {
 	u32 busy = 0, in_background = 0;
@@ -229,9 +282,9 @@ static struct job *next_job(struct workers *workers)
 			timer_fire_by(&workers->dispatcher, job->started_ns + SLOW_NS);
 		}
 	}
-	if ((job = TAILQ_FIRST(&workers->waiting[JOB_WANTED])))
+	if ((job = fairest_job(workers, JOB_WANTED)))
 		return busy < workers->cpus ? job : NULL;
-	return busy || in_background ? NULL : TAILQ_FIRST(&workers->waiting[JOB_BACKGROUND]);
+	return busy || in_background ? NULL : fairest_job(workers, JOB_BACKGROUND);
 }
 
 /* One fork for each turn of the loop, so that rings are drained in between. */
@@ -271,6 +324,7 @@ int workers_init(struct workers *workers, sd_event *event, struct error *error)
 
 void workers_release(struct workers *workers)
 {
+	VEC_FREE(&workers->lingerers);
 	timer_release(&workers->dispatcher);
 	sd_event_source_disable_unref(workers->child_signal);
 }
@@ -296,6 +350,11 @@ void job_lend_fd(struct job *job, int fd)
 {
 	if (fd >= 0)
 		VEC_PUSH(&job->worker.kept_fds, fd);
+}
+
+void job_set_owner(struct job *job, uid_t owner)
+{
+	job->worker.owner = owner;
 }
 
 bool job_has_started(const struct job *job)

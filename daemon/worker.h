@@ -44,11 +44,17 @@ struct job_type {
 
 TAILQ_HEAD(job_list, job);
 
+struct lingerer {
+	pid_t pid;
+	uid_t owner;
+};
+
 struct workers {
 	sd_event *event;
 	struct account account;
 	struct job_list waiting[JOB_PRIORITY_COUNT], running;
 	u32 waiting_count, running_count, cpus;
+	VEC(struct lingerer) lingerers; /* killed, and not yet dead */
 	struct timer dispatcher;
 	sd_event_source *child_signal;
 };
@@ -62,6 +68,11 @@ struct job *job_submit(struct workers *workers, const struct job_type *type, voi
 		       enum job_priority priority, u32 time_limit);
 /* The worker closes all other descriptors. This one stays open as long as the job. */
 void job_lend_fd(struct job *job, int fd);
+/*
+ * Says that a user other than root supplied the job's input. Such a user has few workers at a time,
+ * with little memory each, and their jobs wait behind those of users who have fewer running.
+ */
+void job_set_owner(struct job *job, uid_t owner);
 bool job_has_started(const struct job *job);
 /* Never lowers the priority. */
 void job_hasten(struct job *job, enum job_priority priority);

@@ -9,6 +9,11 @@
 #include "base/packet.h"
 #include "daemon/sandbox.h"
 
+#define MIN_MEMORY (256ULL << 20)
+#define MAX_MEMORY (4ULL << 30)
+/* A worker for a user's file may have this part of the machine's memory. */
+#define OWNED_MEMORY_SHARE 8
+
 int worker_send(int socket, enum worker_message_type type, int outcome, const void *payload,
 		size_t size, int flags)
 {
@@ -73,7 +78,11 @@ void worker_main(struct worker *worker, const struct job_type *type, void *arg)
 
 int worker_confine(struct worker *worker, enum sandbox_kind kind, struct error *error)
 {
-	return sandbox_enter(worker->account, kind, error);
+	u64 physical = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	u64 share =
+		worker->owner ? max_t(u64, physical / OWNED_MEMORY_SHARE, MIN_MEMORY) : physical;
+
+	return sandbox_enter(worker->account, kind, min_t(u64, share, MAX_MEMORY), error);
 }
 
 int worker_open(struct worker *worker, const char *path)

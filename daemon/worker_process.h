@@ -22,6 +22,7 @@ struct worker_message {
 struct worker {
 	int socket;
 	const struct account *account;
+	uid_t owner;
 	VEC(int) kept_fds;
 	struct buffer note;
 };

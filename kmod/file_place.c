@@ -9,6 +9,7 @@
 #include <linux/mount.h>
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
+#include <linux/user_namespace.h>
 #include <asm/vdso.h>
 
 #include "kmod/compat/files.h"
@@ -71,6 +72,16 @@ static bool only_root_can_write(const struct file *file, const struct inode *ino
 	       !(file->f_path.mnt->mnt_flags & MNT_NOSUID);
 }
 
+/* For the limits that keep one user's files from crowding out the others'. */
+static uid_t answerable_user(const struct inode *inode)
+{
+	const struct super_block *sb = inode->i_sb;
+
+	if (sb->s_user_ns != &init_user_ns)
+		return from_kuid(&init_user_ns, sb->s_user_ns->owner);
+	return sb->s_magic == FUSE_SUPER_MAGIC ? U32_MAX : from_kuid(&init_user_ns, inode->i_uid);
+}
+
 static const char *copy_path(struct file *file)
 {
 	char *buffer = kmalloc(PATH_MAX, ATOMIC_QUIETLY);
@@ -112,6 +123,7 @@ static struct place *create(const struct file_key *key, struct file *file, pid_t
 	self->key = *key;
 	self->mapped_by = mapped_by;
 	self->place.kind = file ? TC_PLACE_IS_FILE : TC_PLACE_IS_VDSO;
+	self->place.owner = file ? answerable_user(key->inode) : 0;
 	self->place.ops = &file_place_ops;
 	self->place.path = file ? copy_path(file) : kstrdup("[vdso]", ATOMIC_QUIETLY);
 	self->place.is_unannounced = !file && !READ_ONCE(vdso_images[key->number]);
@@ -256,6 +268,9 @@ int file_place_bind(struct place *place, const struct object_key *key, const voi
 	spin_unlock(&files_lock);
 
 	err = is_stale ? place_bind(place, NULL, NULL, 0) : place_bind(place, key, segments, count);
+	if (err == -EDQUOT)
+		return refuse(why, err,
+			      "its owner's files would take over half of the table store");
 	if (err)
 		return err;
 
@@ -273,6 +288,7 @@ void file_place_describe(const struct place *place, struct tc_place_info *info)
 	const struct file_place *self = file_place_of(place);
 
 	info->pid = READ_ONCE(self->mapped_by);
+	info->owner = place->owner;
 	info->inode = self->key.number;
 	info->size = self->key.size;
 	info->device = self->key.device;

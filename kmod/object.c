@@ -14,6 +14,8 @@
 #include "kmod/step_cache.h"
 
 #define MAX_OBJECTS_KEPT 4096
+/* The files of one user other than root may fill this part of the store. */
+#define OWNER_SHARE 2
 
 static unsigned long table_bytes_max = 256UL << 20;
 module_param(table_bytes_max, ulong, 0600);
@@ -62,6 +64,15 @@ static struct object *create(const struct object_key *key)
 	return object;
 }
 
+static u64 object_bytes(const struct object *object)
+{
+	u64 bytes = 0;
+
+	for (u32 kind = 0; kind < TC_TABLE_KIND_COUNT; kind++)
+		bytes += object->table_size[kind];
+	return bytes;
+}
+
 /* Evicts unused objects, the longest unused first, until both bounds hold. */
 static void evict(u64 max_bytes, u32 max_count)
 {
@@ -76,8 +87,7 @@ static void evict(u64 max_bytes, u32 max_count)
 		hash_del(&object->by_key);
 		list_move(&object->by_use, &evicted);
 		object_count--;
-		for (u32 kind = 0; kind < TC_TABLE_KIND_COUNT; kind++)
-			table_bytes -= object->table_size[kind];
+		table_bytes -= object_bytes(object);
 	}
 	if (list_empty(&evicted))
 		return;
@@ -105,8 +115,43 @@ struct object *object_get(const struct object_key *key)
 void object_put(struct object *object)
 {
 	mutex_lock(&store_lock);
-	object->users--;
+	if (!--object->users)
+		object->owner = 0;
 	mutex_unlock(&store_lock);
+}
+
+static bool fits_share(uid_t owner, s64 more)
+{
+	u64 share = READ_ONCE(table_bytes_max) / OWNER_SHARE;
+	const struct object *object;
+	u64 bytes = more;
+
+	if (!owner || table_bytes + more <= share)
+		return true;
+	list_for_each_entry(object, &by_use, by_use)
+		if (object->users && object->owner == owner)
+			bytes += object_bytes(object);
+	return bytes <= share;
+}
+
+static bool try_charge(struct object *object, uid_t owner)
+{
+	bool fits;
+
+	mutex_lock(&store_lock);
+	fits = object->users > 1 || fits_share(owner, object_bytes(object));
+	if (fits && object->users == 1)
+		object->owner = owner;
+	mutex_unlock(&store_lock);
+	return fits;
+}
+
+bool object_charge(struct object *object, uid_t owner)
+{
+	if (try_charge(object, owner))
+		return true;
+	places_forget_unused();
+	return try_charge(object, owner);
 }
 
 int object_describe(const struct object_key *key, struct tc_object_info *ret)
@@ -135,7 +180,8 @@ static int install(struct object *object, enum tc_table_kind kind, const struct 
 	mutex_lock(&store_lock);
 	limit += (u64)object->table_size[kind] - table->size;
 	evict(limit, U32_MAX);
-	if (table_bytes <= limit) {
+	if (table_bytes <= limit &&
+	    fits_share(object->owner, (s64)table->size - object->table_size[kind])) {
 		table_bytes += (u64)table->size - object->table_size[kind];
 		object->table_size[kind] = table->size;
 		old = rcu_replace_pointer(object->tables[kind], table->data,

@@ -23,6 +23,7 @@ struct object {
 	struct list_head by_use;
 	u32 table_size[TC_TABLE_KIND_COUNT];
 	u32 users;
+	uid_t owner; /* the user whose share of the store it takes while it is in use; or 0 */
 };
 
 /* Under RCU, which interrupts being off implies. NULL if the object, or that table, is missing. */
@@ -37,6 +38,9 @@ static inline const void *object_table(const struct object *object, enum tc_tabl
 struct object *object_get(const struct object_key *key);
 /* Readers under RCU may still be using it. */
 void object_put(struct object *object);
+
+/* Counts an object that the caller uses towards a user's share. False if that would be exceeded. */
+bool object_charge(struct object *object, uid_t owner);
 
 int object_describe(const struct object_key *key, struct tc_object_info *ret);
 /* On success the store has taken table->data. */

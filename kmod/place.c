@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/place.h"
 
+#include <linux/hash.h>
 #include <linux/jiffies.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
@@ -12,26 +13,39 @@
 #define MAX_PLACES 65536
 /* Unused places are kept, so that the next run of a program finds its tables, up to this many. */
 #define MAX_PLACES_KEPT 4096
+#define MAX_PLACES_PER_OWNER (MAX_PLACES / 4)
+#define OWNER_HASH_BITS 8
 #define TIDY_DELAY (10 * HZ)
 
 static DEFINE_XARRAY_ALLOC1(places);
 static u32 next_id = TC_PLACE_KERNEL;
 static atomic_t count;
+/* Users whose ids hash alike share a count. */
+static atomic_t count_by_owner[1 << OWNER_HASH_BITS];
 
 static void tidy(struct work_struct *work);
 static DECLARE_DELAYED_WORK(tidy_work, tidy);
+
+/* Returns whether the counts are now within their limits. */
+static bool count_place(const struct place *place, int change)
+{
+	atomic_t *owned = &count_by_owner[hash_32(place->owner, OWNER_HASH_BITS)];
+	bool is_fair = !place->owner || atomic_add_return(change, owned) <= MAX_PLACES_PER_OWNER;
+
+	return atomic_add_return(change, &count) <= MAX_PLACES && is_fair;
+}
 
 int place_register(struct place *place, gfp_t gfp)
 {
 	int err = -ENOSPC;
 
 	atomic_set(&place->references, 1);
-	if (atomic_inc_return(&count) <= MAX_PLACES)
+	if (count_place(place, 1))
 		err = xa_alloc_cyclic(&places, &place->id, place,
 				      XA_LIMIT(TC_PLACE_KERNEL, TC_PLACE_MAX), &next_id, gfp);
 	places_tidy_soon();
 	if (err < 0) {
-		atomic_dec(&count);
+		count_place(place, -1);
 		return err;
 	}
 	/* The ids have wrapped around. */
@@ -122,6 +136,10 @@ int place_bind(struct place *place, const struct object_key *key, const void *se
 		kfree(binding);
 		return -ENOMEM;
 	}
+	if (key && place->owner && !object_charge(binding->object, place->owner)) {
+		binding_retire(binding);
+		return -EDQUOT;
+	}
 	binding->segment_count = count;
 	if (count)
 		memcpy(binding->segments, segments, count * sizeof(binding->segments[0]));
@@ -173,7 +191,7 @@ static bool forget_unused(bool keep_useful)
 		if (place->ops->retire)
 			place->ops->retire(place);
 		xa_erase(&places, id);
-		atomic_dec(&count);
+		count_place(place, -1);
 		binding_retire(exchange_binding(place, NULL));
 		event_post(TC_EVENT_PLACE_GONE, id);
 		list_add(&place->dead_node, &dead);

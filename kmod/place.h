@@ -28,6 +28,7 @@ struct place {
 	atomic_t references;	       /* negative once it is being freed */
 	atomic_t flags;		       /* enum tc_place_flag, but for TC_PLACE_BOUND */
 	bool is_unannounced;	       /* the daemon could not open it yet */
+	uid_t owner;		       /* as in struct tc_place_info */
 	u64 kept_until;		       /* in jiffies, even if unused */
 	const char *path;
 	const struct place_ops *ops;
@@ -52,7 +53,7 @@ static inline const struct binding *place_binding(const struct place *place)
 	return rcu_dereference_raw(place->binding);
 }
 
-/* Gives an id and one reference to a place whose kind, path and ops are set. */
+/* Gives an id and one reference to a place whose kind, owner, path and ops are set. */
 int place_register(struct place *place, gfp_t gfp);
 
 /* These six are safe in any context. */
@@ -84,7 +85,7 @@ struct place *place_peek(u32 id);
 void place_set_flags(struct place *place, u32 set, u32 clear);
 void place_announce(const struct place *place);
 
-/* May sleep. key may be NULL. */
+/* May sleep. key may be NULL. EDQUOT if the owner's tables would take too much of the store. */
 int place_bind(struct place *place, const struct object_key *key, const void *segments, u32 count);
 
 /* May sleep. Frees every place that nothing refers to, however recently it was used. */

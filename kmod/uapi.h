@@ -171,8 +171,8 @@ struct tc_place_info {
 	u32 flags; /* enum tc_place_flag */
 	u32 pid;   /* a process that mapped the file, whose root may hold its debug files */
 	u64 inode, size;
-	u32 device; /* as stat(2) encodes it */
-	u32 reserved;
+	u32 device;	/* as stat(2) encodes it */
+	u32 owner;	/* the user who answers for a file; U32_MAX if its file system may lie */
 	u64 changed_ns; /* its ctime when it was mapped */
 };
 
