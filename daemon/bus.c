@@ -9,6 +9,7 @@
 #include "daemon/configured.h"
 #include "daemon/log.h"
 #include "daemon/trace.h"
+#include "daemon/users.h"
 
 #define MAX_CONNECTIONS 4096
 #define PATIENCE_USEC 2000000
@@ -154,9 +155,11 @@ static int accept_root(sd_bus **ret)
 
 	if (fd < 0)
 		return -errno;
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid) {
-		log_warning("Refused process %d of user %u: only root may trace.", peer.pid,
-			    peer.uid);
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid ||
+	    !process_may_trace(peer.pid)) {
+		log_warning(
+			"Refused process %d of user %u: only root with CAP_SYS_ADMIN may trace.",
+			peer.pid, peer.uid);
 		close(fd);
 		return -EPERM;
 	}

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/users.h"
 
+#include <linux/capability.h>
 #include <pwd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -46,4 +49,25 @@ uid_t user_behind_process(pid_t pid, uid_t uid)
 
 	uid_t login = strtoul(text, NULL, 10);
 	return login == (uid_t)-1 ? uid : login;
+}
+
+static bool shares_user_namespace(pid_t pid)
+{
+	AUTO(freep) char *path = xasprintf("/proc/%d/ns/user", pid);
+	struct stat ours, theirs;
+
+	/* A kernel without user namespaces has no such link. */
+	if (stat("/proc/self/ns/user", &ours) < 0)
+		return errno == ENOENT;
+	return !stat(path, &theirs) && theirs.st_ino == ours.st_ino;
+}
+
+bool process_may_trace(pid_t pid)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return pid > 0 && !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) &&
+	       shares_user_namespace(pid);
 }

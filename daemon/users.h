@@ -13,5 +13,7 @@ struct account {
 bool user_by_name(const char *name, struct account *ret);
 /* The name, or else the number; to be freed. */
 char *user_name(uid_t uid);
+/* Whether the process has CAP_SYS_ADMIN in our own user namespace, as the module demands. */
+bool process_may_trace(pid_t pid);
 /* Who logged in to start the process, which sudo does not change; or else uid. */
 uid_t user_behind_process(pid_t pid, uid_t uid);
