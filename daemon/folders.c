@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "daemon/log.h"
 
 #define TEMPORARY_NAME "new"
 
@@ -16,8 +17,12 @@ static int open_folder(const char *top, const char *name, const struct account *
 {
 	AUTO(freep) char *path = xasprintf("%s/%s", top, name);
 
-	if (mkdir(path, 0700) < 0 && errno != EEXIST)
-		return error_set(error, -errno, "cannot create %s: %m", path);
+	if (mkdir(path, 0700) < 0 && errno != EEXIST) {
+		/* What these folders hold can be made again, so a full disk only costs time. */
+		log_warning("Cannot create %s, and will do without: %m", path);
+		*ret = -1;
+		return 0;
+	}
 	*ret = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (*ret < 0 || (owner && fchown(*ret, owner->uid, owner->gid) < 0))
 		return error_set(error, -errno, "cannot use %s: %m", path);
