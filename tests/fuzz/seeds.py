@@ -25,7 +25,7 @@ COMPILERS = (
 )
 PROGRAM = """
     extern int outside(char *);
-    static inline int inner(int n) { char room[n] __attribute__((aligned(64))); return outside(room); }
+    static int inner(int n) { char room[n] __attribute__((aligned(64))); return outside(room); }
     int outer(int n) { return n ? inner(n) + outer(n - 1) : 0; }
     __attribute__((noinline)) int outside(char *text) { return *(volatile char *)text; }
     int _start(void) { return outer(3); }

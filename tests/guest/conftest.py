@@ -13,12 +13,18 @@ import helpers  # noqa: E402
 DEFAULT_TIMEOUT = 180
 
 
+def pytest_addoption(parser):
+    parser.addoption("--stress-seconds", type=float, help="how long test_stress runs")
+
+
 def pytest_configure():
     if not Path("/opt/lab/agent").exists():
         raise pytest.UsageError("scenarios load kernel modules: run them with tests/scenarios")
 
 
 def belongs_in_this_guest(item):
+    if item.get_closest_marker("debug_kernel") and not helpers.RELEASE.endswith("-debug"):
+        return False
     if item.get_closest_marker("any_debuginfo"):
         return True
     return bool(item.get_closest_marker("no_debuginfo")) != helpers.VMLINUX.exists()
@@ -27,6 +33,7 @@ def belongs_in_this_guest(item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not belongs_in_this_guest(item)])
     items[:] = filter(belongs_in_this_guest, items)
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The daemon's life cycle: the journal, several traces at once, restarts, and who is refused."""
 
-import errno
 import hashlib
 import http.server
 import json
@@ -182,35 +181,6 @@ def test_unprivileged_user_is_refused_by_the_daemon():
     finally:
         SOCKET.chmod(0o600)
     assert any("of user 1000" in entry["MESSAGE"] for entry in journal("_COMM=tracectld"))
-
-
-ASK_THE_MODULE = """
-import socket, struct
-link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 16)
-def ask(family, command, attributes=b""):
-    link.send(struct.pack("IHHIIBBH", 20 + len(attributes), family, 1, 0, 0, command, 1, 0)
-              + attributes)
-    return link.recv(65536)
-reply = ask(16, 3, struct.pack("HH12s", 13, 2, b"tracectl"))
-reply = ask(struct.unpack_from("H", reply, reply.index(b"\\6\\0\\1\\0") + 4)[0], 1)
-print(-struct.unpack_from("i", reply, 16)[0] if reply[4:6] == b"\\2\\0" else 0)
-try:
-    open("/dev/tracectl").close()
-    print(0)
-except OSError as error:
-    print(error.errno)
-"""
-
-
-def test_unprivileged_user_is_refused_by_the_module():
-    def answers(*prefix, user=None):
-        return [int(word) for word in
-                run(*prefix, "python3", "-c", ASK_THE_MODULE, user=user).stdout.split()]
-
-    tracectl("list")
-    assert answers() == [0, 0]
-    assert answers(user=UNPRIVILEGED_USER) == [errno.EPERM, errno.EACCES]
-    assert answers("setpriv", "--bounding-set=-sys_admin") == [errno.EPERM, errno.EPERM]
 
 
 @pytest.fixture

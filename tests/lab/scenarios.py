@@ -23,15 +23,22 @@ def main() -> None:
                         help="run the scenarios marked no_debuginfo or any_debuginfo")
     parser.add_argument("--servers", action="store_true",
                         help="run the scenarios marked servers, in a guest that has them")
+    parser.add_argument("--stress", type=int, default=0, metavar="SECONDS",
+                        help="run the stress scenario for this long")
+    parser.add_argument("--parallel", action="store_true", help="as for tests/vm")
     options, rest = parser.parse_known_args()
 
     machine = ["--no-debuginfo"] if options.no_debuginfo else []
     if options.servers:
         machine += ["--with", SERVER_PACKAGES]
         rest += ["-m", "servers"]
+    if options.stress:
+        rest += ["-m", "stress", f"--stress-seconds={options.stress}"]
+    if options.parallel:
+        machine.append("--parallel")
 
     pytest = ["pytest-3", *(word.removeprefix("tests/guest/") for word in rest)]
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"
     os.execl(sys.executable, sys.executable, str(TREE / "tests/vm"), f"--kernel={options.kernel}",
-             f"--timeout={TIMEOUTS.get(options.kernel, DEFAULT_TIMEOUT)}",
+             f"--timeout={TIMEOUTS.get(options.kernel, DEFAULT_TIMEOUT) + options.stress}",
              *machine, command)

@@ -12,7 +12,8 @@ from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
-FULL_ONLY = ("slow", "servers", "boots", "packages", "debug", "cfi", "long-fuzz", "examples")
+FULL_ONLY = ("slow", "stress", "servers", "boots", "packages", "debug", "cfi", "long-fuzz",
+             "examples")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -44,14 +45,14 @@ def _stages() -> dict[str, list[Step]]:
         "fuzz": [Step(["tests/fuzz/run"], count_tap)],
         "guest": _scenarios("6.1"),
         "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
+        "stress": [Step(["tests/scenarios", "--stress=1200"], count_pytest)],
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],
         "boots": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
                         "tests/boots"], count_pytest)],
         "packages": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
                            "tests/packages"], count_pytest)],
         "debug": [*_scenarios("debug"),
-                  Step(["tests/scenarios", "--kernel=debug", "-m", "full", "test_churn.py"],
-                       count_pytest)],
+                  Step(["tests/scenarios", "--kernel=debug", "--stress=300"], count_pytest)],
         "long-fuzz": [Step(["tests/fuzz/run", "--seconds=600"], count_tap)],
         "examples": [Step(["tests/examples-check", "build/asan/tracectl"], count_tap)],
         "cfi": [Step(["tests/cfi-check"], count_tap)],

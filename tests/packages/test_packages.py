@@ -134,5 +134,5 @@ def test_life_in_a_clean_guest(debs, installed, kernel, tmp_path):
     shutil.copy(installed, tmp_path)
     shutil.copy(Path(__file__).with_name("guest.py"), tmp_path)
     subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
-                    "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short --durations=6 /share/guest.py"],
+                    "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/guest.py"],
                    check=True)

@@ -1,0 +1,376 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The module believes nothing that it is sent, and survives the failure of any allocation.
+
+Any complaint of the kernel's fails the run; the debug kernel has the most to say.
+"""
+
+import contextlib
+import errno
+import fcntl
+import itertools
+import mmap
+import os
+import random
+import re
+import shutil
+import struct
+import time
+from pathlib import Path
+
+import pytest
+
+import leftovers
+import protocol
+from helpers import FIXTURES, UNPRIVILEGED_USER, run, tracectl, wait_for
+from protocol import Attribute, Client, Command, Refusal, Site, State, pack, site
+from readers import daemon_pid, on_read
+
+SCRIPT = """global names, stacks
+    probe timer.ms(2) {
+        stacks[backtrace(), ubacktrace()] <<< ++names[execname()]
+        printf("%s %d\\n", execname(), @count(stacks[backtrace(), ubacktrace()]))
+        print_backtrace()
+    }"""
+IMAGE_MAGIC = b"TSBC"
+IDLE_FUNCTION = "ksys_setsid"
+MILLISECOND = 1_000_000
+
+
+@pytest.fixture(scope="module")
+def image():
+    """SCRIPT's bytecode, from what the daemon stores in a slot. Bytes after it do no harm."""
+    tracectl("attach", "--background", "--name", "donor", "-e", SCRIPT)
+    with Client() as client:
+        slot, stored = client.first_slot(), b""
+        while piece := client.ask(Command.SLOT_METADATA, slot=slot,
+                                  offset=len(stored))[Attribute.data]:
+            stored += piece
+    tracectl("detach", "donor")
+    yield stored[stored.index(IMAGE_MAGIC):]
+    leftovers.unload_and_find_nothing_left()
+
+
+@pytest.fixture
+def client(image):
+    run("systemctl", "stop", "tracectld.service")
+    with Client() as opened:
+        yield opened
+
+
+def refusal(action, *arguments, **values):
+    with pytest.raises(Refusal) as caught:
+        action(*arguments, **values)
+    return caught.value
+
+
+def add_timer(client, slot):
+    """Return the number of the script's handler."""
+    for handler in range(100):
+        with contextlib.suppress(Refusal):
+            client.add_sites(slot, site(Site.TIMER, handler, period=2 * MILLISECOND))
+            return handler
+    pytest.fail("the image has no handler")
+
+
+def start(client, slot):
+    client.ask(Command.SLOT_START, slot=slot)
+    wait_for(lambda: client.slot_info(slot)["state"] == State.RUNNING, "the start")
+
+
+def every_kind_of_site(handler, program):
+    symbols = run("grep", "-wE", f"_stext|{IDLE_FUNCTION}", "/proc/kallsyms").stdout.split()
+    address = int(symbols[3], 16) - int(symbols[0], 16)
+    names = run("eu-nm", "--portability", program.name).stdout
+    offset = int(re.search(r"^middle \w (\w+)", names, re.MULTILINE)[1], 16)
+    return [site(Site.PROFILE, handler, period=1000 * MILLISECOND),
+            site(Site.TRACEPOINT, handler, name=b"sched_process_exec", count=3),
+            *(site(kind, handler, address=address)
+              for kind in (Site.KERNEL_ENTRY, Site.KERNEL_ADDRESS, Site.KERNEL_RETURN)),
+            *(site(kind, handler, fd=program.fileno(), address=offset, offset=offset)
+              for kind in (Site.USER_ADDRESS, Site.USER_RETURN))]
+
+
+def test_truncated_requests_are_refused(client, image):
+    slot = client.create(image)
+    requests = {
+        Command.UPLOAD_BEGIN: pack(size=8),
+        Command.OBJECT_GET: pack(key=b"four"),
+        Command.PLACE_GET: pack(place=1),
+        Command.SLOT_HOLD_MODULE: pack(slot=slot, name=b"abc\0"),
+        Command.SLOT_METADATA: pack(slot=slot, offset=0),
+        Command.STACK_GET: pack(slot=slot, serial=bytes(8)),
+        Command.SLOT_CREATE: pack(name=b"abc\0", slot_config=protocol.slot_config(), upload=1),
+    }
+    for command, whole in requests.items():
+        for size in range(len(whole)):
+            assert refusal(client.ask_raw, command, whole[:size]).errno in (errno.EINVAL,
+                                                                            errno.ERANGE)
+    for size in (0, 7, 8, 64, 200):
+        assert "image" in refusal(client.create, image[:size]).strerror
+
+    spec = site(Site.TIMER, add_timer(client, slot), period=MILLISECOND)
+    for size in range(1, len(spec)):
+        assert "malformed" in refusal(client.add_sites, slot, spec + spec[:size]).strerror
+    table = protocol.symbol_table(40)
+    for size, kind in itertools.product(range(len(table)), range(3)):
+        assert refusal(client.ask, Command.OBJECT_SET_TABLE, key=b"cut", table_kind=kind,
+                       upload=client.upload(table[:size])).strerror
+    assert (client.info()["slots"], client.slot_info(slot)["sites"]) == (1, 1)
+
+
+def test_oversized_requests_are_refused(client, image):
+    slot = client.create(image)
+    handler = add_timer(client, slot)
+    for command, values in (
+            (Command.UPLOAD_CHUNK, dict(upload=1, offset=0, data=bytes(protocol.MAX_CHUNK + 1))),
+            (Command.OBJECT_GET, dict(key=bytes(65))),
+            (Command.SLOT_HOLD_MODULE, dict(slot=slot, name=b"n" * 64 + b"\0")),
+            (Command.PLACE_BIND, dict(place=1, segments=bytes(17 * 24))),
+            (Command.OBJECT_SET_TABLE, dict(key=b"k", table_kind=99, upload=1))):
+        assert refusal(client.ask, command, **values).errno in (errno.EINVAL, errno.ERANGE)
+    assert refusal(client.ask_raw, 255, b"").errno == errno.EOPNOTSUPP
+    assert refusal(client.ask_raw, Command.INFO, protocol.attribute(999, 0)).errno == errno.EINVAL
+    assert "256 MiB" in refusal(client.ask, Command.UPLOAD_BEGIN, size=0xffffffff).strerror
+    assert "power of two" in refusal(client.create, image, ring_size=1 << 31).strerror
+    assert "MAXBACKTRACE" in refusal(client.create, image, max_backtrace=1 << 20).strerror
+
+    for spec in (site(999, handler), site(Site.TIMER, 1 << 30, period=MILLISECOND),
+                 site(Site.TIMER, handler, period=1),
+                 site(Site.KERNEL_ADDRESS, handler, address=0xfffffff0),
+                 site(Site.KERNEL_ENTRY, handler, place=1 << 27),
+                 site(Site.TRACEPOINT, handler, name=b"sched_switch", count=1 << 20),
+                 site(Site.USER_ADDRESS, handler, fd=1 << 20)):
+        assert refusal(client.add_sites, slot, spec).strerror
+    for _ in range(8):
+        client.ask(Command.UPLOAD_BEGIN, size=1)
+    assert "at most 8" in refusal(client.ask, Command.UPLOAD_BEGIN, size=1).strerror
+    assert client.slot_info(slot)["sites"] == 1
+
+
+def test_uploads_out_of_order_are_refused(client, image):
+    number = client.ask_number(Command.UPLOAD_BEGIN, Attribute.upload, size=16)
+    client.ask(Command.UPLOAD_CHUNK, upload=number, offset=0, data=bytes(8))
+    for offset, size in ((0, 8), (12, 4), (8, 9), (0xfffffffc, 8)):
+        assert "do not continue" in refusal(client.ask, Command.UPLOAD_CHUNK, upload=number,
+                                            offset=offset, data=bytes(size)).strerror
+    commit = dict(key=b"k", table_kind=0, upload=number)
+    with Client() as stranger:
+        assert "no upload" in refusal(stranger.ask, Command.OBJECT_SET_TABLE, **commit).strerror
+    assert "only 8 of" in refusal(client.ask, Command.OBJECT_SET_TABLE, **commit).strerror
+    assert "no upload" in refusal(client.ask, Command.OBJECT_SET_TABLE, **commit).strerror
+
+
+def test_a_slot_takes_its_commands_in_any_order(client, image):
+    chance = random.Random(1)
+    first = client.create(image)
+    timer = site(Site.TIMER, add_timer(client, first), period=MILLISECOND)
+    steps = [lambda slot: client.add_sites(slot, timer),
+             lambda slot: client.ask(Command.SLOT_STOP, slot=slot, force=b""),
+             lambda slot: client.ask(Command.STACK_GET, slot=slot, serial=bytes(8)),
+             *(lambda slot, command=command: client.ask(command, slot=slot) for command in
+               (Command.SLOT_PREPARE, Command.SLOT_START, Command.SLOT_START, Command.SLOT_STOP,
+                Command.SLOT_REMOVE))]
+    for _ in range(25):
+        slot = client.create(image)
+        for step in chance.sample(steps, len(steps)):
+            with contextlib.suppress(Refusal):
+                step(slot)
+            time.sleep(chance.choice([0, 0, 0.01]))
+        assert "no such slot" in refusal(client.ask, Command.SLOT_START, slot=slot).strerror
+    assert client.info()["slots"] == 1
+    start(client, first)
+    wait_for(lambda: client.slot_info(first)["hits"], "a hit")
+
+
+@contextlib.contextmanager
+def mapped_rings(client, slot, ring_size):
+    with open(protocol.DEVICE, "r+b", buffering=0) as device:
+        fcntl.ioctl(device, protocol.IOC_RINGS, slot)
+        size = 4096 + client.info()["lanes"] * ring_size
+        with pytest.raises(OSError):
+            mmap.mmap(device.fileno(), size + 4096)
+        with mmap.mmap(device.fileno(), size) as rings:
+            yield rings
+
+
+def scribble(rings, lanes, ring_size):
+    """Over the positions, and over the newest records. No byte makes a record a system() call."""
+    chance = random.Random(2)
+    harmless = [byte for byte in range(256) if byte % 64 != 7]
+    for round_ in range(150):
+        for lane in range(lanes):
+            [head] = struct.unpack_from("Q", rings, 128 * lane)
+            for _ in range(8):
+                at = (head - chance.randrange(1, 400)) % ring_size
+                rings[4096 + lane * ring_size + at] = chance.choice(harmless)
+            if round_ % 5 == 0:
+                wrong = chance.choice([0, head + 8, head - 3, head + ring_size, -1, 1 << 63])
+                struct.pack_into("Q", rings, 128 * lane + chance.choice([0, 64, 72]), wrong % 2**64)
+        time.sleep(0.01)
+
+
+def test_the_module_outlives_a_scribbled_ring(client, image):
+    slot, lanes = client.create(image), client.info()["lanes"]
+    add_timer(client, slot)
+    start(client, slot)
+    with mapped_rings(client, slot, protocol.RING_SIZE) as rings:
+        scribble(rings, lanes, protocol.RING_SIZE)
+        hits = client.slot_info(slot)["hits"]
+        wait_for(lambda: client.slot_info(slot)["hits"] > hits, "more hits")
+        client.ask(Command.SLOT_REMOVE, slot=slot)
+        rings[:] = bytes(len(rings))
+
+
+def test_the_daemon_outlives_a_scribbled_ring(client):
+    tracectl("attach", "--background", "--name", "victim", "-s", 1, "-e", SCRIPT)
+    before = daemon_pid()
+    with mapped_rings(client, client.first_slot(), 1 << 20) as rings:
+        scribble(rings, client.info()["lanes"], 1 << 20)
+    tracectl("detach", "victim")
+    assert tracectl("attach", "-e", on_read('println("read")'), "-c",
+                    f"{FIXTURES}/reader-a 2").stdout == "read\nread\n"
+    assert daemon_pid() == before
+
+
+def add_place(client, file):
+    return client.ask_number(Command.PLACE_ADD, Attribute.place, fd=file.fileno())
+
+
+def test_a_user_fills_at_most_half_of_the_table_store(client):
+    def bind(name, owner):
+        with open(name, "w") as file:
+            shutil.chown(name, owner)
+            client.ask(Command.OBJECT_SET_TABLE, key=name.encode(),
+                       table_kind=protocol.SYMBOL_TABLE,
+                       upload=client.upload(protocol.symbol_table(600 << 10)))
+            client.ask(Command.PLACE_BIND, place=add_place(client, file), key=name.encode())
+
+    limit = Path("/sys/module/tracectl/parameters/table_bytes_max")
+    usual = limit.read_text()
+    limit.write_text(str(1 << 20))
+    try:
+        assert "half" in refusal(bind, "theirs", UNPRIVILEGED_USER).strerror
+        bind("roots", "root")
+    finally:
+        limit.write_text(usual)
+
+
+@pytest.mark.full
+def test_a_user_has_at_most_a_quarter_of_the_places(client):
+    with open("theirs", "w") as theirs, open("roots", "w") as roots:
+        shutil.chown("theirs", UNPRIVILEGED_USER)
+        with pytest.raises(Refusal, match="no room"):
+            for size in range(16385):
+                theirs.truncate(size)
+                add_place(client, theirs)
+        assert size > 16000
+        add_place(client, roots)
+
+
+class Faults:
+    """Makes one allocation fail, of those that the kernel makes while it serves one request."""
+
+    def __init__(self):
+        for kind, setting in (*itertools.product(("failslab", "fail_page_alloc"),
+                                                 ("ignore-gfp-wait", "verbose")),
+                              ("fail_page_alloc", "ignore-gfp-highmem"),
+                              ("fail_page_alloc", "min-order"), ("fail_usercopy", "verbose")):
+            (leftovers.DEBUG / kind / setting).write_text("0")
+        self.countdown = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
+
+    def _is_spent(self):
+        """These calls can take the fault themselves."""
+        try:
+            left = int(os.pread(self.countdown, 16, 0))
+            os.write(self.countdown, b"0")
+            return not left
+        except OSError:
+            return False
+
+    def each(self, client, command, prepare):
+        """Send prepare()'s request until nothing is left to fail. Yields whether it was refused."""
+        for nth in itertools.count(1):
+            message = client.message(command, prepare())
+            os.write(self.countdown, b"%d" % nth)
+            with contextlib.suppress(OSError):
+                client.socket.send(message)
+            if not self._is_spent():
+                client.answer()
+                return
+            try:
+                client.answer()
+            except Refusal as error:
+                assert error.errno in (errno.ENOMEM, errno.ENOSPC) or error.strerror, (nth, error)
+                yield True
+                continue
+            except OSError:  # The fault hit netlink's own buffers.
+                with contextlib.suppress(OSError):
+                    client.answer()
+            yield False
+
+
+def remove_slots(client):
+    while client.info()["slots"]:
+        client.ask(Command.SLOT_REMOVE, slot=client.first_slot())
+
+
+def reusing(client, data):
+    """A request that never reached the module has left its upload there: consume that one."""
+    def upload(previous=[0]):
+        with contextlib.suppress(Refusal):
+            client.ask(Command.INFO, upload=previous[0])
+        previous[0] = client.upload(data)
+        return previous[0]
+    return upload
+
+
+@pytest.mark.debug_kernel
+def test_each_allocation_fails_in_turn_while_a_slot_is_loaded(client, image):
+    upload, refusals = reusing(client, image), 0
+    for was_refused in Faults().each(client, Command.SLOT_CREATE, lambda: pack(
+            name=b"test\0", slot_config=protocol.slot_config(), upload=upload())):
+        refusals += was_refused
+        assert not (was_refused and client.info()["slots"])
+        if not was_refused:
+            remove_slots(client)
+    assert refusals > 10 and client.info()["slots"] == 1
+
+
+@pytest.mark.debug_kernel
+def test_each_allocation_fails_in_turn_while_a_table_is_uploaded(client):
+    faults, keys = Faults(), (b"key %d" % number for number in itertools.count())
+    upload = reusing(client, protocol.symbol_table(4096))
+    refusals, before = 0, client.info()["table_bytes"]
+    for was_refused in faults.each(client, Command.OBJECT_SET_TABLE, lambda: pack(
+            key=next(keys), table_kind=protocol.SYMBOL_TABLE, upload=upload())):
+        refusals += was_refused
+        assert not was_refused or client.info()["table_bytes"] == before
+        before = client.info()["table_bytes"]
+    for was_refused in faults.each(client, Command.UPLOAD_BEGIN, lambda: pack(size=4096)):
+        refusals += was_refused
+    assert refusals >= 3
+
+
+@pytest.mark.debug_kernel
+def test_each_allocation_fails_in_turn_while_sites_are_armed(client, image):
+    def running_slot():
+        remove_slots(client)
+        slot = client.create(image)
+        start(client, slot)
+        return slot
+
+    faults, handler = Faults(), add_timer(client, client.create(image))
+    with open(FIXTURES / "reader-a") as program:
+        for spec in every_kind_of_site(handler, program):
+            slot, upload, refusals = running_slot(), reusing(client, spec), 0
+            wait_for(lambda: IDLE_FUNCTION not in leftovers.hooked_functions(), "disarming")
+            for was_refused in faults.each(client, Command.SLOT_ADD_SITES,
+                                           lambda: pack(slot=slot, upload=upload())):
+                refusals += was_refused
+                if was_refused:
+                    assert client.slot_info(slot)["sites"] == 0
+                    assert IDLE_FUNCTION not in leftovers.hooked_functions()
+                elif client.slot_info(slot)["sites"]:
+                    slot = running_slot()
+                    wait_for(lambda: IDLE_FUNCTION not in leftovers.hooked_functions(), "disarming")
+            assert refusals and client.slot_info(slot)["sites"] == 1
