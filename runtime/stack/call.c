@@ -40,5 +40,10 @@ static bool x86_ends_in_call(const u8 *end)
 
 bool tc_ends_in_call(enum tc_machine machine, const u8 bytes[TC_CALL_MAX_SIZE])
 {
-	return machine != TC_MACHINE_ARM64 && x86_ends_in_call(bytes + TC_CALL_MAX_SIZE);
+	u32 instruction;
+
+	if (!tc_is_arm64(machine))
+		return x86_ends_in_call(bytes + TC_CALL_MAX_SIZE);
+	memcpy(&instruction, bytes + TC_CALL_MAX_SIZE - sizeof(instruction), sizeof(instruction));
+	return tc_arm64_is_call(instruction);
 }

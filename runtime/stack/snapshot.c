@@ -42,8 +42,11 @@ static void consider_word(struct capture *capture, u64 address, u64 value)
 	bool follows_call = false;
 
 	if (!points_into_stack(capture, value)) {
+		value = tc_walk_strip(walk, value);
+		/* On arm64, a word's own address may be the CFA of the next frame in. */
 		if (walk->is_diverted)
-			value = walk->ops->undivert(walk, address, value);
+			value = walk->ops->undivert(walk, address + tc_is_arm64(walk->machine),
+						    value);
 		if (!points_into_code(capture, value))
 			return;
 		follows_call = walk->ops->follows_call(walk, value);
@@ -96,12 +99,19 @@ static void search_span(struct capture *capture, struct tc_stack_span span)
 
 static u64 kept_register(struct capture *capture, u32 number)
 {
+	struct tc_walk *walk = capture->walk;
 	u64 value;
 
-	if (capture->walk->ops->read_register(capture->walk, number, &value) &&
-	    (points_into_stack(capture, value) || points_into_code(capture, value)))
-		return value;
-	return NOT_A_POINTER;
+	if (!walk->ops->read_register(walk, number, &value))
+		return NOT_A_POINTER;
+	if (tc_is_arm64(walk->machine) && number == TC_ARM64_LR) {
+		value = tc_walk_strip(walk, value);
+		if (walk->is_diverted)
+			value = walk->ops->undivert(walk, capture->snapshot->sp, value);
+	}
+	return points_into_stack(capture, value) || points_into_code(capture, value) ?
+		       value :
+		       NOT_A_POINTER;
 }
 
 void tc_snapshot_take(struct tc_snapshot *snapshot, struct tc_walk *walk,
@@ -116,6 +126,7 @@ void tc_snapshot_take(struct tc_snapshot *snapshot, struct tc_walk *walk,
 		.sp = start->sp,
 		.stack_base = start->stack_base,
 		.machine = start->machine,
+		.address_bits = start->address_bits,
 		.in_system_call = start->in_system_call,
 	};
 	for (u32 i = 0; i < span_count && i < ARRAY_SIZE(capture.spans); i++) {
@@ -199,6 +210,7 @@ enum tc_stack_end tc_snapshot_walk(struct tc_snapshot_walk *replay)
 	const struct tc_snapshot *snapshot = replay->snapshot;
 	const struct tc_walk_start start = {
 		.machine = snapshot->machine,
+		.address_bits = snapshot->address_bits,
 		.pc = snapshot->pc,
 		.sp = snapshot->sp,
 		.stack_base = snapshot->stack_base,

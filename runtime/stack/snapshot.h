@@ -13,7 +13,12 @@
 /* How much of each stack is searched, and how many pointers are kept in all. */
 #define TC_SNAPSHOT_SPAN (128U << 10)
 #define TC_SNAPSHOT_MAX_WORDS 8000
+
+#if defined(__KERNEL__) && defined(__x86_64__)
 #define TC_SNAPSHOT_REGISTERS 16
+#else
+#define TC_SNAPSHOT_REGISTERS 32
+#endif
 
 struct tc_snapshot_word {
 	u64 address : 62;
@@ -28,10 +33,10 @@ struct tc_snapshot {
 	u64 pc, sp, stack_base;
 	u64 registers[TC_SNAPSHOT_REGISTERS];
 	u32 count;
-	u8 machine;
+	u8 machine, address_bits;
 	bool in_system_call;
 	bool is_cut; /* the stack goes on beyond what was searched */
-	u8 reserved[9];
+	u8 reserved[8];
 	struct tc_snapshot_word words[]; /* by rising address */
 };
 

@@ -29,7 +29,7 @@ static bool is_plain(const struct tc_rule *rule, struct tc_machine_registers reg
 
 struct tc_step tc_step_of_rule(const struct tc_rule *rule, struct tc_machine_registers registers)
 {
-	if (rule->cfa_kind == TC_CFA_NONE || rule->flags & (TC_RULE_SIGNAL | TC_RULE_SIGNED_RETURN))
+	if (rule->cfa_kind == TC_CFA_NONE || rule->flags & TC_RULE_SIGNAL)
 		return (struct tc_step){ .kind = TC_STEP_OTHER };
 	if (rule->ra_kind == TC_SAVE_UNDEFINED)
 		return (struct tc_step){ .kind = TC_STEP_OUTERMOST };

@@ -73,6 +73,7 @@ static __always_inline void tc_take_steps(struct tc_walk *walk, const struct tc_
 			return;
 		if (unlikely(!read(host, cfa + step->ra_offset, &caller)))
 			return;
+		caller = tc_walk_strip(walk, caller);
 		if (unlikely(caller - 1 - span.start >= span.size)) {
 			if (!find_span(host, caller - 1, &span))
 				return;

@@ -7,8 +7,8 @@
 /* No frame that a frame pointer spans is believed to be larger. */
 #define MAX_FRAME_POINTER_SPAN (8U << 20)
 
-/* x86's syscall and int $0x80, and so the distance back to the code before them. */
-#define SYSTEM_CALL_SIZE 2
+/* svc, or x86's syscall and int $0x80; and so the distance back to the code before them. */
+#define SYSTEM_CALL_SIZE(machine) (tc_is_arm64(machine) ? TC_ARM64_INSTRUCTION_SIZE : 2)
 
 /* How many words below the saved pc a sigcontext keeps each register, by DWARF number. */
 static const u8 sigcontext_words[TC_MACHINE_COUNT][16] = {
@@ -37,6 +37,9 @@ static struct tc_saved interrupted_register(struct tc_walk *walk, u32 number)
 
 	if (!walk->sigcontext_pc)
 		return walk->ops->read_register(walk, number, &value) ? known(value) : lost;
+	if (tc_is_arm64(walk->machine) && number < TC_ARM64_PC)
+		return tc_saved_in_memory(walk->sigcontext_pc -
+					  (TC_ARM64_PC - number) * sizeof(u64));
 	if (number >= ARRAY_SIZE(sigcontext_words[0]) || !sigcontext_words[walk->machine][number])
 		return lost;
 	return tc_saved_in_memory(walk->sigcontext_pc -
@@ -109,6 +112,12 @@ static __always_inline const struct tc_rule *find_rule(const struct tc_walk *wal
 	return tc_unwind_find(table, address - walk->code.table_bias);
 }
 
+/* What undivert() takes for a call whose return address an x86 would have just below cfa. */
+static __always_inline u64 slot_below(const struct tc_walk *walk, u64 cfa)
+{
+	return tc_is_arm64(walk->machine) ? cfa : cfa - walk->registers.word_size;
+}
+
 static __always_inline enum tc_stack_end step_by_rule(struct tc_walk *walk,
 						      const struct tc_rule *rule)
 {
@@ -133,10 +142,13 @@ static __always_inline enum tc_stack_end step_by_rule(struct tc_walk *walk,
 	end = load(walk, return_address, &pc);
 	if (unlikely(end != STEPPED))
 		return end;
+	pc = tc_walk_strip(walk, pc);
 	if (unlikely(walk->is_diverted))
-		pc = walk->ops->undivert(
-			walk, is_signal ? cfa - walk->registers.word_size : return_address.word,
-			pc);
+		pc = walk->ops->undivert(walk,
+					 is_signal || tc_is_arm64(walk->machine) ?
+						 slot_below(walk, cfa) :
+						 return_address.word,
+					 pc);
 	if (unlikely(!locate(walk, pc - !is_signal)))
 		return TC_END_BAD_RETURN;
 
@@ -160,6 +172,7 @@ static bool step_by_frame_pointer(struct tc_walk *walk)
 	if (!walk->ops->follows_call || !tc_walk_frame_pointer(walk, &fp) || fp & (word_size - 1) ||
 	    fp - walk->sp > MAX_FRAME_POINTER_SPAN || !walk->ops->read(walk, fp + word_size, &pc))
 		return false;
+	pc = tc_walk_strip(walk, pc);
 	if (walk->is_diverted)
 		pc = walk->ops->undivert(walk, fp + word_size, pc);
 	if (!locate(walk, pc - 1))
@@ -174,6 +187,67 @@ static bool step_by_frame_pointer(struct tc_walk *walk)
 	walk->aux = lost;
 	walk->is_interrupted = false;
 	return true;
+}
+
+/*
+ * arm64 code without CFI may have no frame record. A link register that points at code with CFI
+ * cannot be left from a call of its own, so it has the caller; unless the record has that too.
+ */
+static bool step_by_link_register(struct tc_walk *walk)
+{
+	const struct tc_code own_code = walk->code;
+	u64 link, fp, recorded;
+
+	if (!walk->ops->follows_call || !walk->is_interrupted ||
+	    load(walk, interrupted_register(walk, TC_ARM64_LR), &link) != STEPPED)
+		return false;
+	link = tc_walk_strip(walk, link);
+	if (tc_walk_frame_pointer(walk, &fp) &&
+	    walk->ops->read(walk, fp + sizeof(u64), &recorded) &&
+	    tc_walk_strip(walk, recorded) == link)
+		return false;
+	if (walk->is_diverted)
+		link = walk->ops->undivert(walk, walk->sp, link);
+	if (!locate(walk, link - 1) || (walk->code.state != TC_CODE_PENDING &&
+					find_rule(walk, link - 1)->cfa_kind == TC_CFA_NONE)) {
+		walk->code = own_code;
+		return false;
+	}
+	walk->pc = link;
+	walk->aux = lost;
+	walk->is_interrupted = false;
+	return true;
+}
+
+/* The frame at which the walk stands, which is in walk->code. */
+static __always_inline struct tc_frame next_frame(const struct tc_walk *walk)
+{
+	return (struct tc_frame){
+		.pc = walk->pc,
+		.offset = walk->pc - walk->code.offset_bias,
+		.place = walk->code.place,
+		.found_by = walk->found_by,
+		.is_return = !walk->is_interrupted,
+	};
+}
+
+/* After a step without a rule on arm64, sp is only a lower bound, from which no rule may go on. */
+static enum tc_stack_end recover_sp(struct tc_walk *walk)
+{
+	const struct tc_rule *rule = find_rule(walk, walk->pc - 1);
+	u64 fp, sp;
+
+	if (rule->cfa_kind == TC_CFA_NONE || rule->ra_kind == TC_SAVE_UNDEFINED)
+		return STEPPED;
+	if (tc_walk_frame_pointer(walk, &fp) && tc_arm64_recover_sp(rule, fp, &sp) &&
+	    sp - walk->sp <= MAX_FRAME_POINTER_SPAN) {
+		walk->sp = sp;
+		return STEPPED;
+	}
+	if (walk->depth == walk->max_depth)
+		return TC_END_DEPTH;
+	walk->frames[walk->depth++] = next_frame(walk);
+	return TC_END_LOST_REGISTER;
 }
 
 /*
@@ -194,8 +268,10 @@ static noinline enum tc_stack_end step_without_rule(struct tc_walk *walk,
 		return TC_END_PENDING;
 	if (start->stack_base && is_entry_frame(walk, start))
 		return TC_END_COMPLETE;
+	if (tc_is_arm64(walk->machine) && step_by_link_register(walk))
+		return recover_sp(walk);
 	if (step_by_frame_pointer(walk))
-		return STEPPED;
+		return tc_is_arm64(walk->machine) ? recover_sp(walk) : STEPPED;
 	return state == TC_CODE_UNAVAILABLE ? TC_END_NO_TABLE : TC_END_NO_CFI;
 }
 
@@ -203,6 +279,8 @@ static void begin(struct tc_walk *walk, const struct tc_walk_start *start)
 {
 	walk->machine = start->machine;
 	walk->registers = tc_machine_registers(start->machine);
+	if (tc_is_arm64(start->machine))
+		walk->address_bits = start->address_bits;
 	walk->pc = start->pc;
 	walk->sp = start->sp;
 	walk->is_interrupted = !start->is_return;
@@ -211,21 +289,8 @@ static void begin(struct tc_walk *walk, const struct tc_walk_start *start)
 	walk->fp = interrupted_register(walk, walk->registers.fp);
 	walk->aux = interrupted_register(walk, walk->registers.aux);
 	if (unlikely(walk->is_diverted))
-		walk->pc =
-			walk->ops->undivert(walk, walk->sp - walk->registers.word_size, walk->pc);
+		walk->pc = walk->ops->undivert(walk, slot_below(walk, walk->sp), walk->pc);
 	walk->code = (struct tc_code){ .offset_bias = walk->pc };
-}
-
-/* The frame at which the walk stands, which is in walk->code. */
-static __always_inline struct tc_frame next_frame(const struct tc_walk *walk)
-{
-	return (struct tc_frame){
-		.pc = walk->pc,
-		.offset = walk->pc - walk->code.offset_bias,
-		.place = walk->code.place,
-		.found_by = walk->found_by,
-		.is_return = !walk->is_interrupted,
-	};
 }
 
 /* Offsets beyond 32 bits would share labels. */
@@ -250,7 +315,7 @@ static enum tc_stack_end step(struct tc_walk *walk, const struct tc_walk_start *
 		remember(walk, frame, rule);
 	/* The CFI of clone and sigreturn stops at the system call, which leaves the frame alone. */
 	if (unlikely(rule->cfa_kind == TC_CFA_NONE) && is_first && start->in_system_call)
-		rule = find_rule(walk, walk->pc - SYSTEM_CALL_SIZE - 1);
+		rule = find_rule(walk, walk->pc - SYSTEM_CALL_SIZE(walk->machine) - 1);
 	/* No call precedes the trampoline to which a signal handler returns. */
 	if (unlikely(rule->flags & TC_RULE_SIGNAL))
 		frame->is_return = false;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "runtime/stack/arm64.h"
 #include "runtime/stack/steps.h"
 
 enum tc_code_state {
@@ -35,7 +36,11 @@ struct tc_walk_ops {
 	bool (*read_register)(struct tc_walk *walk, u32 number, u64 *ret);
 	/* Whether a call may end at address. Without it, frame pointers are not followed. */
 	bool (*follows_call)(struct tc_walk *walk, u64 address);
-	/* What address, found at slot, was before a probe diverted it. Only if is_diverted. */
+	/*
+	 * What address, found at slot, was before a probe diverted it. Only if is_diverted. An
+	 * arm64 call has no slot, so it gives the CFA, or else an address in the frame that
+	 * returns.
+	 */
 	u64 (*undivert)(struct tc_walk *walk, u64 slot, u64 address);
 	/* Calls tc_stride(), for 64-bit code. Without it, walk->steps is not used. */
 	const struct tc_step *(*stride)(struct tc_walk *walk);
@@ -56,7 +61,8 @@ static __always_inline struct tc_saved tc_saved_in_memory(u64 address)
 struct tc_walk_start {
 	enum tc_machine machine;
 	u64 pc, sp;
-	u64 stack_base; /* the stack pointer with which the process began; 0 if none */
+	u64 stack_base;	 /* the stack pointer with which the process began; 0 if none */
+	u8 address_bits; /* on arm64: those below a return address's authentication code */
 	bool in_system_call;
 	bool is_return; /* pc is a return address, and only sp, fp and aux mean anything */
 	enum tc_found_by found_by;
@@ -77,10 +83,17 @@ struct tc_walk {
 	/* The walker's own. */
 	struct tc_machine_registers registers;
 	enum tc_machine machine;
+	u8 address_bits;
 	bool is_interrupted;	   /* all registers are known: at first, and after a signal frame */
 	enum tc_found_by found_by; /* of the frame at pc */
 	u64 sigcontext_pc;	   /* the address of the saved pc in that signal frame, or 0 */
 };
+
+/* The address to which a word that a call has saved leads. */
+static __always_inline u64 tc_walk_strip(const struct tc_walk *walk, u64 word)
+{
+	return tc_is_arm64(walk->machine) ? tc_arm64_strip(word, walk->address_bits) : word;
+}
 
 /* The caller sets the fields of walk up to max_depth. Safe in any context in which ops are. */
 enum tc_stack_end tc_walk(struct tc_walk *walk, const struct tc_walk_start *start);

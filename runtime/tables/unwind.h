@@ -66,8 +66,8 @@ enum tc_rule_flag {
 	TC_RULE_SIGNAL = 1 << 0, /* the caller was interrupted, and a sigcontext holds its state */
 	TC_RULE_SIGNED_RETURN = 1 << 1,	   /* the return address carries an authentication code */
 	TC_RULE_FROM_DEBUG_FRAME = 1 << 2, /* rather than .eh_frame */
-	TC_RULE_FROM_PLT = 1 << 3,	   /* from the instructions of a PLT that has no CFI */
-	TC_RULE_GO_ROOT = 1 << 4, /* the outermost frame in Go, although its CFI names a caller */
+	TC_RULE_FROM_PLT = 1 << 3, /* from the instructions of a PLT or stub that has no CFI */
+	TC_RULE_GO_ROOT = 1 << 4,  /* the outermost frame in Go, although its CFI names a caller */
 };
 
 struct tc_rule {

@@ -33,6 +33,10 @@ enum function {
 	ODD,
 	SAVES_RBX,
 	IN_RBX,
+	ARM64_LEAF,
+	ARM64_RECORD,
+	ARM64_NO_RECORD,
+	ARM64_SIGRETURN,
 	FUNCTIONS
 };
 
@@ -87,6 +91,29 @@ static const struct tc_rule rules[FUNCTIONS] = {
 		     .cfa_offset = 16,
 		     .ra_kind = TC_SAVE_AT_CFA,
 		     .ra_offset = -8 },
+	[ARM64_LEAF] = { .cfa_kind = TC_CFA_REGISTER,
+			 .cfa_register = TC_ARM64_SP,
+			 .ra_kind = TC_SAVE_IN_REGISTER,
+			 .ra_offset = TC_ARM64_LR },
+	[ARM64_RECORD] = { .cfa_kind = TC_CFA_REGISTER,
+			   .cfa_register = TC_ARM64_SP,
+			   .cfa_offset = 48,
+			   .ra_kind = TC_SAVE_AT_CFA,
+			   .ra_offset = -24,
+			   .fp_kind = TC_SAVE_AT_CFA,
+			   .fp_offset = -32,
+			   .flags = TC_RULE_SIGNED_RETURN },
+	[ARM64_NO_RECORD] = { .cfa_kind = TC_CFA_REGISTER,
+			      .cfa_register = TC_ARM64_SP,
+			      .cfa_offset = 16,
+			      .ra_kind = TC_SAVE_AT_CFA,
+			      .ra_offset = -16 },
+	[ARM64_SIGRETURN] = { .cfa_kind = TC_CFA_LOADED,
+			      .cfa_register = TC_ARM64_SP,
+			      .cfa_offset = 560,
+			      .ra_kind = TC_SAVE_AT_SP,
+			      .ra_offset = 568,
+			      .flags = TC_RULE_SIGNAL },
 };
 
 struct flat_table {
@@ -456,10 +483,89 @@ static void recognises_calls(void **state)
 		assert_false(tc_ends_in_call(TC_MACHINE_X86_64, (const u8 *)others[i]));
 }
 
+static void be_arm64(void)
+{
+	program.table.header[offsetof(struct tc_unwind_table, machine)] = TC_MACHINE_ARM64;
+	program.start.machine = TC_MACHINE_ARM64;
+	program.start.address_bits = 48;
+}
+
+static u64 signed_in(enum function function)
+{
+	return in(function) | 0x2bULL << 48;
+}
+
+static void arm64_strips_signed_returns_and_leaves_a_leaf_by_its_link(void **state)
+{
+	const u64 pcs[] = { in(ARM64_LEAF), in(ARM64_RECORD), in(ARM64_RECORD), in(ENTRY) };
+
+	be_arm64();
+	program.registers[TC_ARM64_LR] = signed_in(ARM64_RECORD);
+	program.stack[3] = signed_in(ARM64_RECORD);
+	program.stack[9] = signed_in(ENTRY);
+	expect_walk(TC_END_COMPLETE, pcs, ARRAY_SIZE(pcs));
+}
+
+/* The kernel's signal frame has x0 at word 39, and then x1 to x30, sp and pc. */
+static void arm64_takes_an_interrupted_leaf_s_link_from_the_signal_frame(void **state)
+{
+	const u64 pcs[] = { in(ARM64_LEAF), in(ARM64_SIGRETURN), in(ARM64_LEAF), in(ENTRY) };
+
+	be_arm64();
+	program.registers[TC_ARM64_LR] = in(ARM64_SIGRETURN);
+	program.stack[69] = signed_in(ENTRY);
+	program.stack[70] = word(100);
+	program.stack[71] = in(ARM64_LEAF);
+	expect_walk(TC_END_COMPLETE, pcs, ARRAY_SIZE(pcs));
+}
+
+static void arm64_finds_the_stack_pointer_again_after_generated_code(void **state)
+{
+	const u64 pcs[] = { GENERATED + 4, in(ARM64_RECORD), in(ENTRY) };
+
+	be_arm64();
+	program.stack[23] = in(ENTRY);
+
+	/* With a record of its own, below its other data. */
+	program.registers[TC_ARM64_LR] = GENERATED + 8;
+	program.registers[TC_ARM64_FP] = word(0);
+	program.stack[0] = word(22);
+	program.stack[1] = in(ARM64_RECORD);
+	program.stack[5] = in(ARM64_LEAF);
+	expect_walk(TC_END_COMPLETE, pcs, ARRAY_SIZE(pcs));
+
+	/* Before it has made a call. */
+	program.registers[TC_ARM64_LR] = in(ARM64_RECORD);
+	expect_walk(TC_END_COMPLETE, pcs, ARRAY_SIZE(pcs));
+
+	/* With no record. */
+	program.registers[TC_ARM64_FP] = word(22);
+	expect_walk(TC_END_COMPLETE, pcs, ARRAY_SIZE(pcs));
+}
+
+static void arm64_does_not_guess_the_stack_pointer(void **state)
+{
+	const u64 pcs[] = { GENERATED + 4, in(ARM64_NO_RECORD) };
+
+	be_arm64();
+	program.registers[TC_ARM64_FP] = word(0);
+	program.stack[0] = word(22);
+	program.stack[1] = in(ARM64_NO_RECORD);
+	program.stack[2] = in(ENTRY);
+	expect_walk(TC_END_LOST_REGISTER, pcs, ARRAY_SIZE(pcs));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(follows_stack_and_frame_pointers, setup),
+		cmocka_unit_test_setup(arm64_strips_signed_returns_and_leaves_a_leaf_by_its_link,
+				       setup),
+		cmocka_unit_test_setup(arm64_takes_an_interrupted_leaf_s_link_from_the_signal_frame,
+				       setup),
+		cmocka_unit_test_setup(arm64_finds_the_stack_pointer_again_after_generated_code,
+				       setup),
+		cmocka_unit_test_setup(arm64_does_not_guess_the_stack_pointer, setup),
 		cmocka_unit_test_setup(looks_a_return_address_up_one_byte_back, setup),
 		cmocka_unit_test_setup(scratch_registers_are_known_only_where_it_was_interrupted,
 				       setup),

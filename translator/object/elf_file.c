@@ -73,7 +73,14 @@ static void add_segments(struct elf_file *file, bool is_code)
 
 	for (int i = 0; gelf_getphdr(file->elf, i, &header); i++) {
 		struct object_address address;
+		/* arm64's vmlinux has its boot header in the same segment, before _stext. */
+		u64 before_base = file->link_base.value - header.p_vaddr;
 
+		if (before_base < header.p_filesz) {
+			header.p_vaddr += before_base;
+			header.p_offset += before_base;
+			header.p_filesz -= before_base;
+		}
 		if (header.p_type != PT_LOAD || !header.p_filesz ||
 		    !!(header.p_flags & PF_X) != is_code ||
 		    !elf_file_relative(file, LINK_ADDRESS(header.p_vaddr), &address) ||

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/cfi/compile.h"
 
+#include "translator/object/cfi/arm64.h"
 #include "translator/object/cfi/go.h"
 #include "translator/object/cfi/plt.h"
 #include "translator/object/cfi/rule.h"
@@ -232,6 +233,8 @@ static void add_plt_instruction(struct compiler *compiler, const struct span *pi
 		.flags = TC_RULE_FROM_PLT,
 	};
 
+	if (compiler->file->machine == TC_MACHINE_ARM64)
+		rule = arm64_rule(piece->value);
 	unwind_writer_add(&compiler->writer, piece->start,
 			  unwind_writer_rule(&compiler->writer, &rule));
 }
@@ -252,7 +255,9 @@ void cfi_compile(struct elf_file *file, struct cfi_result *result)
 	if (!elf_file_section(file, ".eh_frame"))
 		add_section(&compiler, file->debug, ".eh_frame");
 	add_section(&compiler, file->debug, ".debug_frame");
-	if (pieces->count)
+	if (file->machine == TC_MACHINE_ARM64)
+		arm64_decode(file, pieces);
+	else if (pieces->count)
 		plt_decode(file, pieces);
 	spans_flatten(pieces);
 

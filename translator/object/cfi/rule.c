@@ -91,6 +91,13 @@ static enum cfi_obstacle express_slot(const struct frame *frame, struct cfi_valu
 	}
 
 	s64 offset = wrap(frame, value.offset);
+	/* arm64 keeps its frame record at the far end of a large frame. */
+	if (offset != (s16)offset && value.base == CFI_BASE_CFA &&
+	    frame->machine == TC_MACHINE_ARM64 && frame->cfa.kind == CFI_SUM &&
+	    (frame->cfa.base == numbers.sp || frame->cfa.base == numbers.fp)) {
+		base = frame->cfa.base == numbers.sp ? TC_SAVE_AT_SP : TC_SAVE_AT_FP;
+		offset = without_cfa(value, frame->cfa).offset;
+	}
 	if (offset != (s16)offset)
 		return CFI_OBSTACLE_OFFSET;
 	*kind = base;

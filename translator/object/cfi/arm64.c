@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "translator/object/cfi/arm64.h"
+
+#include "runtime/stack/arm64.h"
+
+#define SIZE TC_ARM64_INSTRUCTION_SIZE
+#define WORD 8
+/* Larger than any C library, which besides the vDSO is where a signal handler may return to. */
+#define MAX_SEARCHED_SIZE (4U << 20)
+
+#define PUSH_X16_AND_LR 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
+#define JUMP_TO_X17 0xd61f0220
+#define NOP 0xd503201f
+#define CHOOSE_SIGRETURN 0xd2801168 /* mov x8, #__NR_rt_sigreturn */
+#define SYSTEM_CALL 0xd4000001
+
+/* In the kernel's signal frame: after the siginfo, the head of the ucontext and fault_address. */
+#define SAVED_REGISTER(number) (128 + 176 + WORD + (number)*WORD)
+
+enum shape { HAS_NO_FRAME, HAS_PUSHED_LR, RETURNS_FROM_SIGNAL };
+
+struct code {
+	const u8 *bytes;
+	u32 start, end;
+};
+
+static struct code code_of_section(struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = elf_file_section(file, name);
+	struct span whole;
+	Elf_Data *data;
+
+	if (!section || elf_file_section_data(file, section, &data, NULL) || !data->d_buf ||
+	    !elf_file_code_span(file, elf_file_section_address(file, section),
+				min_t(size_t, data->d_size, MAX_SEARCHED_SIZE), &whole))
+		return (struct code){ 0 };
+	return (struct code){ data->d_buf, whole.start,
+			      whole.end - (whole.end - whole.start) % SIZE };
+}
+
+static u32 instruction_at(const struct code *code, u32 address)
+{
+	u32 instruction;
+
+	memcpy(&instruction, code->bytes + (address - code->start), sizeof(instruction));
+	return instruction;
+}
+
+static void add(struct spans *stretches, u32 start, u32 end, enum shape shape)
+{
+	if (start < end)
+		VEC_PUSH(stretches, { .start = start, .end = end, .value = shape });
+}
+
+/* Only the stub that enters ld.so touches the stack. */
+static void decode_plt(const struct code *code, struct spans *stretches)
+{
+	enum shape shape = HAS_NO_FRAME;
+	u32 start = code->start;
+
+	for (u32 at = start; at < code->end; at += SIZE) {
+		if (instruction_at(code, at) ==
+		    (shape == HAS_NO_FRAME ? PUSH_X16_AND_LR : JUMP_TO_X17)) {
+			add(stretches, start, at + SIZE, shape);
+			start = at + SIZE;
+			shape = shape == HAS_NO_FRAME ? HAS_PUSHED_LR : HAS_NO_FRAME;
+		}
+	}
+	add(stretches, start, code->end, shape);
+}
+
+/* A return address is looked up one byte back, so the span starts at the nop before it. */
+static bool find_signal_return(const struct code *code, struct spans *stretches)
+{
+	static const u32 sequence[] = { NOP, CHOOSE_SIGRETURN, SYSTEM_CALL };
+	const u8 *found = code->bytes ? memmem(code->bytes, code->end - code->start, sequence,
+					       sizeof(sequence)) :
+					NULL;
+
+	if (found) {
+		u32 start = code->start + (found - code->bytes);
+
+		add(stretches, start, start + sizeof(sequence), RETURNS_FROM_SIGNAL);
+	}
+	return found;
+}
+
+/* Errs on the side of yes: a call, any use of the stack, or anything that may write to sp. */
+static bool may_make_frame(u32 instruction)
+{
+	bool adds_immediate = (instruction & 0x3f800000) == 0x11000000;
+	bool adds_extended = (instruction & 0x3fe00000) == 0x0b200000;
+	bool masks = (instruction & 0x7f800000) == 0x12000000;
+	bool accesses_stack = (instruction & 0x0a0003e0) == 0x080003e0 &&
+			      (instruction & 0x3b000000) != 0x18000000;
+
+	return tc_arm64_is_call(instruction) || accesses_stack ||
+	       ((adds_immediate || adds_extended || masks) && (instruction & 31) == TC_ARM64_SP);
+}
+
+/* The vDSO's other functions have frame records. */
+static void add_leaves(struct elf_file *file, const struct code *code, struct spans *stretches)
+{
+	u32 done = code->start;
+
+	VEC_FOR_EACH(symbol, &elf_file_symbols(file)->all) {
+		u32 start = symbol->address.value, at = start;
+
+		if (start < done || start >= code->end || (start - code->start) % SIZE ||
+		    symbol->size > code->end - start)
+			continue;
+		done = start + symbol->size;
+		while (at < done && !may_make_frame(instruction_at(code, at)))
+			at += SIZE;
+		if (at >= done && instruction_at(code, start) != CHOOSE_SIGRETURN)
+			add(stretches, start, done, HAS_NO_FRAME);
+	}
+}
+
+void arm64_decode(struct elf_file *file, struct spans *stretches)
+{
+	bool has_cfi = stretches->count;
+
+	if (file->type == ET_REL)
+		return;
+
+	struct code text = code_of_section(file, ".text");
+	if (find_signal_return(&text, stretches) && !has_cfi)
+		add_leaves(file, &text, stretches);
+
+	const struct code plts[] = { code_of_section(file, ".plt"),
+				     code_of_section(file, ".iplt") };
+	for (size_t i = 0; i < ARRAY_SIZE(plts); i++)
+		decode_plt(&plts[i], stretches);
+}
+
+struct tc_rule arm64_rule(u32 value)
+{
+	static const struct tc_rule rules[] = {
+		[HAS_NO_FRAME] = { .cfa_kind = TC_CFA_REGISTER,
+				   .ra_kind = TC_SAVE_IN_REGISTER,
+				   .ra_offset = TC_ARM64_LR },
+		[HAS_PUSHED_LR] = { .cfa_kind = TC_CFA_REGISTER,
+				    .cfa_offset = 2 * WORD,
+				    .ra_kind = TC_SAVE_AT_CFA,
+				    .ra_offset = -WORD },
+		[RETURNS_FROM_SIGNAL] = { .cfa_kind = TC_CFA_LOADED,
+					  .cfa_offset = SAVED_REGISTER(TC_ARM64_SP),
+					  .ra_kind = TC_SAVE_AT_SP,
+					  .ra_offset = SAVED_REGISTER(TC_ARM64_PC),
+					  .fp_kind = TC_SAVE_AT_SP,
+					  .fp_offset = SAVED_REGISTER(TC_ARM64_FP),
+					  .aux_kind = TC_SAVE_AT_SP,
+					  .aux_offset = SAVED_REGISTER(19),
+					  .flags = TC_RULE_SIGNAL },
+	};
+	struct tc_rule rule = rules[value];
+
+	rule.cfa_register = TC_ARM64_SP;
+	rule.flags |= TC_RULE_FROM_PLT;
+	return rule;
+}
