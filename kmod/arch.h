@@ -8,6 +8,7 @@
 
 #include <linux/ptrace.h>
 
+#include "kmod/compat/ftrace.h"
 #include "runtime/tables/unwind.h"
 
 #if defined(CONFIG_X86_64)

@@ -10,10 +10,10 @@
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
-#include <asm/vdso.h>
 
 #include "kmod/compat/files.h"
 #include "kmod/shadow.h"
+#include "kmod/vdso.h"
 
 #define ATOMIC_QUIETLY (GFP_ATOMIC | __GFP_NOWARN)
 
@@ -36,9 +36,6 @@ struct file_place {
 
 static DEFINE_SPINLOCK(files_lock);
 static DEFINE_HASHTABLE(by_key, 12);
-
-/* By ELF class. */
-static const struct vdso_image *vdso_images[ELFCLASSNUM];
 
 static struct file_place *file_place_of(const struct place *place)
 {
@@ -126,7 +123,7 @@ static struct place *create(const struct file_key *key, struct file *file, pid_t
 	self->place.owner = file ? answerable_user(key->inode) : 0;
 	self->place.ops = &file_place_ops;
 	self->place.path = file ? copy_path(file) : kstrdup("[vdso]", ATOMIC_QUIETLY);
-	self->place.is_unannounced = !file && !READ_ONCE(vdso_images[key->number]);
+	self->place.is_unannounced = !file && !vdso_of_class(key->number).data;
 	if (file && only_root_can_write(file, key->inode))
 		atomic_set(&self->place.flags, TC_PLACE_ROOT_ONLY);
 	if (!self->place.path || place_register(&self->place, ATOMIC_QUIETLY)) {
@@ -172,23 +169,10 @@ struct place *file_place_get(struct file *file, pid_t mapped_by)
 	return find_or_create(&key, file, mapped_by);
 }
 
-void vdso_note_image(const struct mm_struct *mm)
-{
-	const struct vdso_image *image = mm->context.vdso_image;
-
-	if (image)
-		WRITE_ONCE(vdso_images[((const u8 *)image->data)[EI_CLASS]], image);
-}
-
 struct place *vdso_place_get(const struct vm_area_struct *vma)
 {
-	/* During exec the mm does not yet say which image it gets. */
-	const struct vdso_image *image = vma->vm_mm->context.vdso_image;
-	struct file_key key = { .number = vma->vm_start > U32_MAX ? ELFCLASS64 : ELFCLASS32 };
+	struct file_key key = { .number = vdso_note_mapping(vma) };
 
-	if (image)
-		key.number = ((const u8 *)image->data)[EI_CLASS];
-	vdso_note_image(vma->vm_mm);
 	return find_or_create(&key, NULL, 0);
 }
 
@@ -238,9 +222,9 @@ struct file *file_place_open(struct place *place)
 	struct file *file, *reader;
 
 	if (place->kind == TC_PLACE_IS_VDSO) {
-		const struct vdso_image *image = READ_ONCE(vdso_images[self->key.number]);
+		struct vdso_bytes image = vdso_of_class(self->key.number);
 
-		return image ? memory_file("vdso", image->data, image->size) : ERR_PTR(-ENODATA);
+		return image.data ? memory_file("vdso", image.data, image.size) : ERR_PTR(-ENODATA);
 	}
 
 	file = get_held_file(self) ?: shadow_find_mapped_file(place);

@@ -14,9 +14,6 @@
 struct place *file_place_get(struct file *file, pid_t mapped_by);
 struct place *vdso_place_get(const struct vm_area_struct *vma);
 
-/* Any context: a vDSO's image is only to be had from a process that uses it. */
-void vdso_note_image(const struct mm_struct *mm);
-
 /* Process context; does not sleep. Tells the daemon that a stack waits for the place. */
 void file_place_want(struct place *place);
 

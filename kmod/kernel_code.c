@@ -5,6 +5,7 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
+#include "kmod/arch.h"
 #include "kmod/compat/files.h"
 #include "kmod/compat/modules.h"
 #include "kmod/site.h"
@@ -131,10 +132,12 @@ struct kernel_place *kernel_code_add_module(struct module *module, bool has_init
 		return NULL;
 	place->module = module;
 	place->has_init = has_init;
-	add_segment(place, module_text(module), TC_SEGMENT_CODE);
-	add_segment(place, module_data(module), 0);
+	add_segment(place, module_part(module, MODULE_PART_TEXT), TC_SEGMENT_CODE);
+	for (enum module_part part = MODULE_PART_CONSTANTS; part <= MODULE_PART_DATA; part++)
+		add_segment(place, module_part(module, part), 0);
 	if (has_init)
-		add_segment(place, module_init_text(module), TC_SEGMENT_CODE | TC_SEGMENT_INIT);
+		add_segment(place, module_part(module, MODULE_PART_INIT_TEXT),
+			    TC_SEGMENT_CODE | TC_SEGMENT_INIT);
 	module_find_build_id(place);
 	set_ranges(place, true);
 	return place;
@@ -170,8 +173,8 @@ static int check_kernel_segments(const struct tc_segment *segments, u32 count, s
 		const struct tc_segment *segment = &segments[i];
 
 		if (segment->start - segment->address != text->start - text->address ||
-		    segment->start < __START_KERNEL_map || segment->start > MODULES_VADDR ||
-		    segment->size > MODULES_VADDR - segment->start)
+		    segment->start < KERNEL_IMAGE_START || segment->start > KERNEL_IMAGE_END ||
+		    segment->size > KERNEL_IMAGE_END - segment->start)
 			return refuse(why, -EINVAL, "segment %u lies outside the kernel's image",
 				      i);
 	}

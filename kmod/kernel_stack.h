@@ -13,3 +13,7 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 /* task is not the current one. */
 void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
 			  struct task_struct *task);
+
+/* The architecture's part of the above. It is safe, though wrong, if the task runs meanwhile. */
+enum tc_stack_end kernel_stack_of_sleeper(struct task_struct *task, struct tc_frame *frames,
+					  u32 max_depth, u32 *ret_depth);

@@ -20,7 +20,7 @@ struct build_id_note {
 /* Distributions leave module->build_id out, and no symbol marks the note. */
 void module_find_build_id(struct kernel_place *place)
 {
-	struct module_span data = module_read_only_data(place->module);
+	struct module_span data = module_part(place->module, MODULE_PART_CONSTANTS);
 
 	for (u32 at = 0; at + sizeof(struct build_id_note) <= data.size; at += 4) {
 		struct build_id_note note;

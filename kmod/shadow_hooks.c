@@ -3,6 +3,7 @@
 #include <linux/kallsyms.h>
 #include <linux/mm.h>
 
+#include "kmod/compat/mappings.h"
 #include "kmod/filter.h"
 #include "kmod/shadow.h"
 #include "kmod/arch.h"
@@ -28,9 +29,10 @@ static void dispatch(unsigned long ip, struct pt_regs *regs)
 		vma = ARGUMENT(struct vm_area_struct *, 0);
 		shadow_mapped(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff);
 	} else if (ip == hook_sites[TC_HOOK_unmap_vmas]) {
-		/* (tlb, tree, first vma, start, end), for munmap and exit but not for madvise */
-		vma = ARGUMENT(struct vm_area_struct *, 2);
-		shadow_unmapped(vma->vm_mm, ARGUMENT(u64, 3), ARGUMENT(u64, 4));
+		/* For munmap and exit, but not for madvise */
+		struct unmapping unmapping = unmapping_of(regs);
+
+		shadow_unmapped(unmapping.mm, unmapping.start, unmapping.end);
 	} else if (ip == hook_sites[TC_HOOK_copy_vma]) {
 		/* (&vma, new start, size, page offset), for mremap */
 		vma = *ARGUMENT(struct vm_area_struct **, 0);

@@ -13,6 +13,7 @@
 #include "kmod/signal_frame.h"
 #include "kmod/stacks.h"
 #include "kmod/step_cache.h"
+#include "kmod/vdso.h"
 
 struct user_walk {
 	struct tc_walk walk;
@@ -86,7 +87,8 @@ static u64 original_return(const struct uprobe_task *utask, u64 slot, u64 addres
 	for (u32 i = 0; next && i < MAX_URETPROBE_DEPTH; i++, next = call.next) {
 		if (copy_from_kernel_nofault(&call, next, sizeof(call)))
 			break;
-		if (call.stack == slot)
+		/* A call that pushes nothing is known by the first CFA at or above slot. */
+		if (RETURN_ADDRESS_SIZE ? call.stack == slot : call.stack >= slot)
 			return call.orig_ret_vaddr;
 	}
 	return address;
@@ -203,6 +205,7 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 		.pc = instruction_pointer(regs),
 		.sp = user_stack_pointer(regs),
 		.stack_base = current->mm->start_stack,
+		.address_bits = ADDRESS_BITS,
 		.in_system_call = is_in_system_call(regs),
 	};
 	self.ranges = shadow_ranges(current->mm);

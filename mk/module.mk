@@ -24,6 +24,13 @@ module: kernel-headers
 	@ln -sf kmod/Kbuild $(MODULE_DIR)/Kbuild
 	+@$(KBUILD) M=$(abspath $(MODULE_DIR)) $(KBUILD_FLAGS) modules
 
+# Runs one check of kmod/compat/checks again, and shows its command and the compiler's output.
+.PHONY: feature-check
+feature-check: $(if $(FEATURE),module)
+	$(if $(FEATURE),@:,$(error Name a check with FEATURE=NAME: $(FEATURE_CHECKS)))
+
+FEATURE_CHECKS = $(basename $(notdir $(wildcard kmod/compat/checks/*.c)))
+
 kernel-headers:
 ifeq ($(KERNEL_RELEASE),)
 	@echo "There are no kernel headers in $(KDIR)." >&2

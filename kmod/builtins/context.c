@@ -55,7 +55,7 @@ s64 tc_builtin_is_32bit(struct tc_context *context)
 {
 	struct pt_regs *regs = user_registers();
 
-	return regs && machine_of(regs) == TC_MACHINE_I386;
+	return regs && is_32bit(regs);
 }
 
 s64 tc_builtin_addr(struct tc_context *context)
@@ -129,7 +129,7 @@ s64 tc_builtin_site_base(struct tc_context *context)
 
 	if (site->place && site->place->place.kind == TC_PLACE_IS_KERNEL)
 		return kernel_base();
-	/* A module's data follows its text, but its init text lies elsewhere. */
+	/* Of a module's text. Its other parts may lie elsewhere. */
 	if (site->place)
 		return site->place->segments[0].start - site->place->segments[0].address;
 	if (site->kind == TC_SITE_USER_ADDRESS || site->kind == TC_SITE_USER_RETURN)

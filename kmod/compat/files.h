@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Files and inodes, as Linux 6.1 has them. */
+/* Files and inodes. */
 #pragma once
 
 #include <linux/cred.h>
 #include <linux/fs.h>
+
+#include "kmod/compat/features.h"
 
 /* The inode that a mapping of the file has: on overlayfs, the one underneath. */
 static inline struct inode *file_mapped_inode(struct file *file)
@@ -13,24 +15,43 @@ static inline struct inode *file_mapped_inode(struct file *file)
 	return d_real_inode(file->f_path.dentry);
 }
 
-static inline const struct path *file_visible_path(const struct file *file)
+static inline const struct path *file_visible_path(struct file *file)
 {
+#if HAVE_FILE_USER_PATH
+	return file_user_path(file);
+#else
 	return &file->f_path;
+#endif
 }
 
-/* dentry_open() would go through an overlay, and might find a later copy. */
 static inline struct file *file_reopen_read_only(struct file *file)
 {
-	return open_with_fake_path(&file->f_path, O_RDONLY | O_LARGEFILE | O_NOATIME,
-				   file_inode(file), current_cred());
+	const int flags = O_RDONLY | O_LARGEFILE | O_NOATIME;
+
+#if HAVE_OPEN_WITH_FAKE_PATH
+	/* dentry_open() would go through an overlay, and might find a later copy. */
+	return open_with_fake_path(&file->f_path, flags, file_inode(file), current_cred());
+#else
+	return dentry_open(&file->f_path, flags, current_cred());
+#endif
 }
+
+#if HAVE_INODE_GET_MTIME
+#define INODE_TIME(inode, which) inode_get_##which(inode)
+#else
+#define INODE_TIME(inode, which) ((inode)->i_##which)
+#endif
 
 static inline u64 inode_changed_ns(const struct inode *inode)
 {
-	return timespec64_to_ns(&inode->i_ctime);
+	struct timespec64 time = INODE_TIME(inode, ctime);
+
+	return timespec64_to_ns(&time);
 }
 
 static inline u64 inode_modified_ns(const struct inode *inode)
 {
-	return timespec64_to_ns(&inode->i_mtime);
+	struct timespec64 time = INODE_TIME(inode, mtime);
+
+	return timespec64_to_ns(&time);
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Timers: one for the whole machine, or for profiles one on each CPU that is online. */
 #include <linux/cpuhotplug.h>
-#include <linux/hrtimer.h>
 #include <linux/math64.h>
 #include <linux/random.h>
 #include <asm/irq_regs.h>
 
+#include "kmod/compat/timers.h"
 #include "kmod/sites/kinds.h"
 
 struct clock {
@@ -56,8 +56,7 @@ static enum hrtimer_restart expired(struct hrtimer *timer)
 static void clock_start(struct clock *clock, const struct timer_site *owner, enum hrtimer_mode mode)
 {
 	clock->owner = owner;
-	hrtimer_init(&clock->timer, CLOCK_MONOTONIC, mode);
-	clock->timer.function = expired;
+	hrtimer_setup(&clock->timer, expired, CLOCK_MONOTONIC, mode);
 	hrtimer_start(&clock->timer, next_interval(owner), mode);
 }
 

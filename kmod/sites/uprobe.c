@@ -4,8 +4,8 @@
 #include <linux/fs.h>
 #include <linux/path.h>
 #include <linux/sched/signal.h>
-#include <linux/uprobes.h>
 
+#include "kmod/compat/uprobes.h"
 #include "kmod/sites/kinds.h"
 #include "kmod/arch.h"
 
@@ -14,10 +14,8 @@
 
 struct uprobe_site {
 	struct site site;
-	struct uprobe_consumer consumer;
-	struct path path; /* keeps the inode, to which uprobes take no reference */
-	struct inode *inode;
-	loff_t file_offset, semaphore_offset;
+	struct uprobe_hook hook;
+	struct path path;    /* keeps the inode, to which uprobes take no reference */
 	struct pid *process; /* or NULL for all; with site.count, its descendants too */
 };
 
@@ -50,10 +48,10 @@ static bool applies_to_current(const struct uprobe_site *self)
 }
 
 /* Decides only where breakpoints go: a child inherits them, and other consumers set their own. */
-static bool wants_breakpoint(struct uprobe_consumer *consumer, enum uprobe_filter_ctx when,
-			     struct mm_struct *mm)
+static bool wants_breakpoint(struct uprobe_consumer *consumer,
+			     UPROBE_FILTER_CONTEXT struct mm_struct *mm)
 {
-	struct uprobe_site *self = container_of(consumer, struct uprobe_site, consumer);
+	struct uprobe_site *self = container_of(consumer, struct uprobe_site, hook.consumer);
 	struct task_struct *process;
 	bool wants = false;
 
@@ -96,9 +94,10 @@ static void call_entered(const struct site *site, struct pt_regs *regs)
 		user_call_save(site, user_stack_pointer(regs), words);
 }
 
-static int instruction_reached(struct uprobe_consumer *consumer, struct pt_regs *regs)
+static int instruction_reached(struct uprobe_consumer *consumer,
+			       struct pt_regs *regs UPROBE_SESSION_DATA)
 {
-	struct uprobe_site *self = container_of(consumer, struct uprobe_site, consumer);
+	struct uprobe_site *self = container_of(consumer, struct uprobe_site, hook.consumer);
 	const struct hit hit = { .regs = regs, .instruction = instruction_pointer(regs) };
 
 	if (!applies_to_current(self))
@@ -110,21 +109,22 @@ static int instruction_reached(struct uprobe_consumer *consumer, struct pt_regs 
 	return 0;
 }
 
-/* The return has popped its address, and on i386 perhaps a pointer to a struct result too. */
+/* On x86 the return has popped its address, and on i386 perhaps a pointer to a struct result too.
+ */
 static bool take_call(const struct site *site, struct pt_regs *regs, u64 words[TC_ENTRY_WORDS])
 {
 	unsigned long sp = user_stack_pointer(regs);
 
 	if (machine_of(regs) != TC_MACHINE_I386)
-		return user_call_take(site, sp - sizeof(u64), words);
+		return user_call_take(site, sp - RETURN_ADDRESS_SIZE, words);
 	return user_call_take(site, sp - sizeof(u32), words) ||
 	       user_call_take(site, sp - 2 * sizeof(u32), words);
 }
 
 static int call_returned(struct uprobe_consumer *consumer, unsigned long function,
-			 struct pt_regs *regs)
+			 struct pt_regs *regs UPROBE_SESSION_DATA)
 {
-	struct uprobe_site *self = container_of(consumer, struct uprobe_site, consumer);
+	struct uprobe_site *self = container_of(consumer, struct uprobe_site, hook.consumer);
 	u64 words[TC_ENTRY_WORDS] = {};
 	const struct hit hit = { .regs = regs, .words = words, .instruction = function };
 
@@ -149,20 +149,21 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	path_get(&self->path);
 	fput(file);
 
-	self->inode = d_real_inode(self->path.dentry);
-	if (!S_ISREG(self->inode->i_mode) || spec->file_offset >= i_size_read(self->inode) ||
-	    spec->semaphore_offset >= i_size_read(self->inode))
+	self->hook.inode = d_real_inode(self->path.dentry);
+	if (!S_ISREG(self->hook.inode->i_mode) ||
+	    spec->file_offset >= i_size_read(self->hook.inode) ||
+	    spec->semaphore_offset >= i_size_read(self->hook.inode))
 		return refuse(why, -EINVAL, "%s: it lies outside its file", point);
-	self->file_offset = spec->file_offset;
-	self->semaphore_offset = spec->semaphore_offset;
+	self->hook.offset = spec->file_offset;
+	self->hook.semaphore_offset = spec->semaphore_offset;
 
 	self->process = spec->pid ? find_get_pid(spec->pid) : NULL;
 	if (spec->pid && !self->process)
 		return refuse(why, -ESRCH, "%s: there is no process %u", point, spec->pid);
 
-	self->consumer.handler = instruction_reached;
-	self->consumer.ret_handler = site->kind == TC_SITE_USER_RETURN ? call_returned : NULL;
-	self->consumer.filter = wants_breakpoint;
+	self->hook.consumer.handler = instruction_reached;
+	self->hook.consumer.ret_handler = site->kind == TC_SITE_USER_RETURN ? call_returned : NULL;
+	self->hook.consumer.filter = wants_breakpoint;
 	return site->entry_handler ? user_calls_alloc(site->slot) : 0;
 }
 
@@ -177,9 +178,7 @@ static void release(struct site *site)
 
 static int arm(struct site *site, struct reason *why)
 {
-	struct uprobe_site *self = uprobe_site_of(site);
-	int err = uprobe_register_refctr(self->inode, self->file_offset, self->semaphore_offset,
-					 &self->consumer);
+	int err = uprobe_hook_add(&uprobe_site_of(site)->hook);
 
 	if (err == -ENOTSUPP || err == -ENOEXEC)
 		return refuse(why, -EOPNOTSUPP, "%s: the kernel cannot probe that instruction",
@@ -190,17 +189,14 @@ static int arm(struct site *site, struct reason *why)
 	return 0;
 }
 
-/* Waits for the handlers that are running. */
 static void disarm(struct site *site)
 {
-	struct uprobe_site *self = uprobe_site_of(site);
-
-	uprobe_unregister(self->inode, self->file_offset, &self->consumer);
+	uprobe_hook_remove(&uprobe_site_of(site)->hook);
 }
 
 bool uprobe_site_is_in(const struct site *site, struct file *file)
 {
-	return uprobe_site_of(site)->inode == d_real_inode(file->f_path.dentry);
+	return uprobe_site_of(site)->hook.inode == d_real_inode(file->f_path.dentry);
 }
 
 const struct site_kind uprobe_site_kind = {
@@ -209,4 +205,5 @@ const struct site_kind uprobe_site_kind = {
 	.release = release,
 	.arm = arm,
 	.disarm = disarm,
+	.finish_disarming = uprobe_hooks_wait,
 };

@@ -184,31 +184,15 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 				    .end = end };
 }
 
-void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
-			  struct task_struct *task)
+enum tc_stack_end kernel_stack_of_sleeper(struct task_struct *task, struct tc_frame *frames,
+					  u32 max_depth, u32 *ret_depth)
 {
-	unsigned long switches = READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 	struct kernel_walk self;
 	enum tc_stack_end end;
-
-	*trace = (struct tc_trace){ .frames = frames, .end = TC_END_RUNNING };
-	/* The kernel warns about looking for a runnable task's return probes. */
-	if (READ_ONCE(task->on_cpu) || (task_is_running(task) && READ_ONCE(task->rethooks.first)))
-		return;
-	/* A stack that goes meanwhile stays mapped for a grace period. */
-	if (!refcount_read(&task->stack_refcount)) {
-		trace->end = TC_END_NO_KERNEL;
-		return;
-	}
 
 	begin(&self, frames, max_depth);
 	unwind_start(&self.native, task, NULL, NULL);
 	end = walk_natively(&self);
-
-	/* If it has run meanwhile, the frames may be of two different stacks. */
-	smp_rmb();
-	if (READ_ONCE(task->on_cpu) || READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw) != switches)
-		return;
-	trace->depth = self.walk.depth;
-	trace->end = end;
+	*ret_depth = self.walk.depth;
+	return end;
 }

@@ -2,26 +2,31 @@
 /* Registers and instructions of x86-64, and of the i386 programs that it runs. See kmod/arch.h. */
 #pragma once
 
-#include <linux/ftrace.h>
 #include <linux/uaccess.h>
 #include <asm/ibt.h>
 #include <asm/ptrace.h>
 
 #define KERNEL_MACHINE TC_MACHINE_X86_64
 
-/* Only those that entry_register_is_saved() names; sp points at the return address. */
-static __always_inline struct pt_regs *entry_registers(struct ftrace_regs *fregs)
-{
-	return &fregs->regs;
-}
+#define KERNEL_IMAGE_START __START_KERNEL_map
+#define KERNEL_IMAGE_END MODULES_VADDR
+
+/* What a 64-bit call pushes. */
+#define RETURN_ADDRESS_SIZE 8
+
+/* Return addresses carry nothing else. */
+#define ADDRESS_BITS 0
 
 /* The address that ftrace reports for the function that starts at address. */
 static inline unsigned long ftrace_site_of(unsigned long address)
 {
+#ifdef CONFIG_X86_KERNEL_IBT
 	u32 instruction;
 
-	if (!get_kernel_nofault(instruction, (const u32 *)address) && is_endbr(instruction))
+	if (!get_kernel_nofault(instruction, (const u32 *)address) &&
+	    (instruction == gen_endbr() || instruction == gen_endbr_poison()))
 		return address + ENDBR_INSN_SIZE;
+#endif
 	return address;
 }
 
@@ -32,6 +37,11 @@ static inline enum tc_machine machine_of(struct pt_regs *regs)
 }
 
 /* regs are a task's user registers. */
+static inline bool is_32bit(struct pt_regs *regs)
+{
+	return !user_64bit_mode(regs);
+}
+
 static inline bool is_in_system_call(const struct pt_regs *regs)
 {
 	return (int)regs->orig_ax != -1;

@@ -1,26 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/signal_frame.h"
 
-#include <linux/sched.h>
 #include <asm/segment.h>
-#include <asm/sigcontext.h>
-#include <asm/ucontext.h>
 
 /* The outermost frame lies at the top of the stack, below the saved FPU state. */
 #define REACH (16U << 10)
 
-#define READ_FIELD(walk, address, type, field, ret) \
-	(walk)->ops->read(walk, (address) + offsetof(type, field), ret)
-
-/* A ucontext describes the signal stack itself. */
 static bool read_frame_64(struct tc_walk *walk, u64 at, u64 *sp)
 {
-	u64 base, size;
-
-	return READ_FIELD(walk, at, struct ucontext, uc_stack.ss_sp, &base) &&
-	       base == current->sas_ss_sp &&
-	       READ_FIELD(walk, at, struct ucontext, uc_stack.ss_size, &size) &&
-	       size == current->sas_ss_size &&
+	return is_context_of_signal_stack(walk, at) &&
 	       READ_FIELD(walk, at, struct ucontext, uc_mcontext.sp, sp);
 }
 

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/arch.h"
+
+#include "runtime/stack/arm64.h"
+
+bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u64 number, u64 *ret)
+{
+	if (number > TC_ARM64_PC)
+		return false;
+	*ret = number == TC_ARM64_PC ? regs->pc :
+	       number == TC_ARM64_SP ? regs->sp :
+				       regs->regs[number];
+	return true;
+}
+
+bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value)
+{
+	if (number >= TC_ARM64_SP)
+		return false;
+	regs->regs[number] = value;
+	return true;
+}
+
+bool entry_register_is_saved(u64 dwarf_number)
+{
+	return dwarf_number <= 8 || (dwarf_number >= TC_ARM64_FP && dwarf_number <= TC_ARM64_PC);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Registers and instructions of arm64. See kmod/arch.h. */
+#pragma once
+
+#include <linux/uaccess.h>
+#include <asm/memory.h>
+#include <asm/ptrace.h>
+#include <asm/sysreg.h>
+
+#define KERNEL_MACHINE TC_MACHINE_ARM64
+
+#define KERNEL_IMAGE_START KIMAGE_VADDR
+#define KERNEL_IMAGE_END VMALLOC_END
+
+/* A call leaves its return address in a register. */
+#define RETURN_ADDRESS_SIZE 0
+
+/* A pointer authentication code lies in the bits above these. */
+#define ADDRESS_BITS ((u8)vabits_actual)
+
+#define INSTRUCTION_BTI_C 0xd503245f
+
+/* The address that ftrace reports for the function that starts at address: `mov x9, lr; bl`. */
+static inline unsigned long ftrace_site_of(unsigned long address)
+{
+	u32 instruction;
+
+	if (!get_kernel_nofault(instruction, (const u32 *)address) &&
+	    instruction == INSTRUCTION_BTI_C)
+		address += sizeof(instruction);
+	return address + sizeof(instruction);
+}
+
+/* No table is made for 32-bit Arm code, so its stacks end at their first frame. */
+static inline enum tc_machine machine_of(struct pt_regs *regs)
+{
+	return TC_MACHINE_ARM64;
+}
+
+/* regs are a task's user registers. */
+static inline bool is_32bit(struct pt_regs *regs)
+{
+	return compat_user_mode(regs);
+}
+
+static inline bool is_in_system_call(const struct pt_regs *regs)
+{
+	return in_syscall(regs);
+}
+
+/* Of the current task. A thread's control block lies just above its stack. */
+static inline u64 user_thread_pointer(void)
+{
+	return read_sysreg(tpidr_el0);
+}
+
+/* Where the calling function is now. Its frame record is all that a walk needs. */
+static __always_inline void note_origin(unsigned long *pc, unsigned long *sp, unsigned long *fp)
+{
+	*fp = (unsigned long)__builtin_frame_address(0);
+}
