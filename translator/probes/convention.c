@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/convention.h"
 
+#include "translator/probes/arm64.h"
+
 #define WORD 8
 #define VECTOR_REGISTERS 8
 
@@ -8,8 +10,8 @@ static const u32 argument_registers[] = { DWARF_RDI, DWARF_RSI, DWARF_RDX,
 					  DWARF_RCX, DWARF_R8,	DWARF_R9 };
 static const u32 result_registers[] = { DWARF_RAX, DWARF_RDX };
 
-static const char in_vector_register[] = "it is in a floating-point register";
-static const char unclassified[] = "how it is passed cannot be told from the function's types";
+const char in_vector_register[] = "it is in a floating-point register";
+const char unclassified[] = "how it is passed cannot be told from the function's types";
 
 /* When two meet in one word, the later in this list wins. */
 enum word_class { CLASS_NONE, CLASS_VECTOR, CLASS_INTEGER };
@@ -88,13 +90,14 @@ static const char *place_in_registers(struct probes *probes, const struct passin
 	return NULL;
 }
 
-struct convention convention_start(struct probes *probes, const struct probe_type *result)
+struct convention convention_start(struct binary *binary, const struct probe_type *result)
 {
-	struct convention convention = { .probes = probes };
+	struct convention convention = { .probes = binary->probes,
+					 .machine = binary_abi(binary)->machine };
 	const struct probe_type *type = type_strip(result);
 
-	/* A result in memory has its address passed as a first, hidden argument. */
-	if (type_has_fields(type)) {
+	/* On x86, a result in memory has its address passed as a first, hidden argument. */
+	if (type_has_fields(type) && convention.machine != TC_MACHINE_ARM64) {
 		struct passing passing = classify(type);
 
 		convention.integer_registers = passing.in_memory;
@@ -103,8 +106,8 @@ struct convention convention_start(struct probes *probes, const struct probe_typ
 	return convention;
 }
 
-const char *convention_next(struct convention *convention, const struct probe_type *type,
-			    struct location *ret)
+static const char *x86_64_next(struct convention *convention, const struct probe_type *type,
+			       struct location *ret)
 {
 	struct probes *probes = convention->probes;
 	struct passing passing = classify(type);
@@ -131,7 +134,7 @@ const char *convention_next(struct convention *convention, const struct probe_ty
 	return NULL;
 }
 
-const char *convention_result(const struct probe_type *type, struct location *ret)
+static const char *x86_64_result(const struct probe_type *type, struct location *ret)
 {
 	struct probes *probes = type->source->probes;
 	struct passing passing = classify(type);
@@ -142,4 +145,18 @@ const char *convention_result(const struct probe_type *type, struct location *re
 	}
 	return passing.is_unknown ? unclassified :
 				    place_in_registers(probes, &passing, result_registers, ret);
+}
+
+const char *convention_next(struct convention *convention, const struct probe_type *type,
+			    struct location *ret)
+{
+	return convention->machine == TC_MACHINE_ARM64 ? arm64_next(convention, type, ret) :
+							 x86_64_next(convention, type, ret);
+}
+
+const char *convention_result(struct binary *binary, const struct probe_type *type,
+			      struct location *ret)
+{
+	return binary_abi(binary)->machine == TC_MACHINE_ARM64 ? arm64_result(type, ret) :
+								 x86_64_result(type, ret);
 }

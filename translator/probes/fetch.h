@@ -4,22 +4,6 @@
 
 #include "translator/probes/probes.h"
 
-/* x86-64, as DWARF numbers them. */
-enum dwarf_register {
-	DWARF_RAX,
-	DWARF_RDX,
-	DWARF_RCX,
-	DWARF_RBX,
-	DWARF_RSI,
-	DWARF_RDI,
-	DWARF_RBP,
-	DWARF_RSP,
-	DWARF_R8,
-	DWARF_R9,
-	DWARF_R10,
-	DWARF_RIP = 16,
-};
-
 const struct fetch *fetch_call(struct probes *probes, const char *builtin, const struct fetch *left,
 			       const struct fetch *right);
 const struct fetch *fetch_binary(struct probes *probes, enum fetch_op op, const struct fetch *left,

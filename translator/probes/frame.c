@@ -61,7 +61,7 @@ static void add_btf_parameters(struct probe_scope *scope, const struct btf_type 
 {
 	struct type_source *types = scope->binary->btf_types;
 	struct convention convention =
-		convention_start(scope->probes, type_from_btf(types, prototype->type));
+		convention_start(scope->binary, type_from_btf(types, prototype->type));
 
 	for (u32 i = 0; i < btf_vlen(prototype); i++) {
 		const struct btf_param *parameter = btf_params(prototype) + i;
@@ -182,7 +182,7 @@ static bool add_parameters(struct probe_scope *scope)
 	Dwarf_Die *instance = &scope->instance.die, origin = *instance;
 	bool has_origin = die_follow(instance, DW_AT_abstract_origin, &origin), found_all = true;
 	struct convention convention =
-		convention_start(scope->probes, type_of_die(scope->binary->dwarf_types, instance));
+		convention_start(scope->binary, type_of_die(scope->binary->dwarf_types, instance));
 
 	convention.is_lost |= !follows_convention(scope);
 	DIE_FOR_EACH_CHILD(child, &origin) {
@@ -278,6 +278,6 @@ void load_result(struct probe_scope *scope)
 	if (!prototype && type_has_fields(type) && !is_c_family(die_language(&entry->instance.die)))
 		result.problem = "this language does not say how a structure is returned";
 	else
-		result.problem = convention_result(type, &result.location);
+		result.problem = convention_result(scope->binary, type, &result.location);
 	scope_add(scope, result);
 }

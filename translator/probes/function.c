@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .function(): from symbols, and from DWARF for source files and inlined copies. */
 #include "translator/object/demangle.h"
+#include "translator/probes/abi.h"
 #include "translator/probes/die.h"
+#include "translator/probes/instruction.h"
 #include "translator/probes/place.h"
 
 #define MAX_RESOLVER_SIZE 1024
-#define LEA_SIZE 7
 
 static void add_call(struct code_search *search, const char *name, struct object_address address,
 		     const struct symbol *symbol)
@@ -24,38 +25,32 @@ static void add_call(struct code_search *search, const char *name, struct object
 static bool starts_function(struct binary *binary, struct object_address address)
 {
 	AUTO(freep) Dwarf_Frame *frame = binary_frame_at(binary, address);
+	const struct abi *abi = binary_abi(binary);
 	Dwarf_Op *cfa;
 	size_t count;
 
 	return frame && !dwarf_frame_cfa(frame, &cfa, &count) && count == 1 &&
-	       cfa->atom == DW_OP_bregx && cfa->number == DWARF_RSP && cfa->number2 == sizeof(u64);
+	       cfa->atom == DW_OP_bregx && cfa->number == abi->sp &&
+	       cfa->number2 == abi->return_address_size;
 }
 
 /*
  * An IFUNC's symbol is a resolver that picks an implementation when the program starts. All are
- * probed: they are the functions whose addresses it takes with `lea OFFSET(%rip)`.
+ * probed: they are the functions whose addresses it takes.
  */
 static void add_implementations(struct code_search *search, const char *name,
 				const struct symbol *resolver)
 {
 	struct binary *binary = search->query->binary;
-	u32 size = min_t(u32, resolver->size, MAX_RESOLVER_SIZE);
-	const u8 *code = binary_bytes_at(binary, resolver->address, size);
+	address_list taken = instruction_addresses_taken(
+		binary, resolver->address, min_t(u32, resolver->size, MAX_RESOLVER_SIZE));
 
 	search->refusal = arena_printf(
 		&binary->probes->arena,
 		"'%s' is an IFUNC whose implementations cannot be found; name one of them", name);
-	for (u32 at = 0; code && at + LEA_SIZE <= size; at++) {
-		u32 offset;
-
-		if ((code[at] & 0xfb) != 0x48 || code[at + 1] != 0x8d ||
-		    (code[at + 2] & 0xc7) != 0x05)
-			continue;
-		memcpy(&offset, code + at + 3, sizeof(offset));
-
-		struct object_address target = { resolver->address.value + at + LEA_SIZE + offset };
-		if (starts_function(binary, target))
-			add_call(search, name, target, NULL);
+	VEC_FOR_EACH(target, &taken) {
+		if (starts_function(binary, *target))
+			add_call(search, name, *target, NULL);
 	}
 }
 

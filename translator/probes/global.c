@@ -44,6 +44,20 @@ const char *scope_address(struct probe_scope *scope, struct binary *binary,
 	return NULL;
 }
 
+/* The template of the per-CPU variables; empty where it is linked at 0, as x86-64's used to be. */
+static struct span per_cpu_template(struct binary *kernel)
+{
+	if (binary_load_symbols(kernel, NULL))
+		return (struct span){ 0 };
+
+	struct symbol_range start = symbols_named(&kernel->symbols, "__per_cpu_start");
+	struct symbol_range end = symbols_named(&kernel->symbols, "__per_cpu_end");
+	if (!start.count || !end.count)
+		return (struct span){ 0 };
+	return (struct span){ .start = start.items->address.value,
+			      .end = end.items->address.value };
+}
+
 /* The copy that belongs to the CPU on which the handler runs. */
 static const char *per_cpu_address(struct probe_scope *scope, u64 offset, const struct fetch **ret)
 {
@@ -64,6 +78,13 @@ static const char *per_cpu_address(struct probe_scope *scope, u64 offset, const 
 			  fetch_memory(probes, false, fetch_binary(probes, FETCH_ADD, table, index),
 				       sizeof(u64)),
 			  (s64)offset);
+
+	struct span template = per_cpu_template(kernel);
+	if (template.end)
+		*ret = fetch_binary(probes, FETCH_ADD, *ret,
+				    fetch_with(probes, FETCH_ADD,
+					       fetch_call(probes, "kernel_base", NULL, NULL),
+					       template.start));
 	return NULL;
 }
 
@@ -76,6 +97,11 @@ const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary
 		return per_cpu_address(scope, address, ret);
 	if (!binary_from_dwarf(binary, address, &relative) || (!address && binary_is_user(binary)))
 		return "the linker has discarded it";
+
+	struct span template = binary->target.kind == TARGET_KERNEL ? per_cpu_template(binary) :
+								      (struct span){ 0 };
+	if (relative.value >= template.start && relative.value < template.end)
+		return per_cpu_address(scope, relative.value - template.start, ret);
 	return scope_address(scope, binary, relative, ret);
 }
 

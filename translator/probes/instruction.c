@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/instruction.h"
 
+#include "translator/probes/arm64.h"
+
 #define LONGEST_INSTRUCTION 15
+#define LEA_SIZE 7
 
 enum { EVEX = 0x62, VEX3 = 0xc4, VEX2 = 0xc5, INT3 = 0xcc, LOCK = 0xf0, HLT = 0xf4 };
 
@@ -9,12 +12,19 @@ enum { EVEX = 0x62, VEX3 = 0xc4, VEX2 = 0xc5, INT3 = 0xcc, LOCK = 0xf0, HLT = 0x
  * Uprobes take the opcode of a VEX or EVEX instruction for that of a plain one. So they refuse
  * some, and emulate others as jumps, which corrupts the program.
  */
-bool instruction_takes_uprobe(u8 first_byte)
+static bool x86_takes_uprobe(u8 first_byte)
 {
 	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, /* segment prefixes */
 				      EVEX, VEX3, VEX2, INT3, LOCK, HLT };
 
 	return !memchr(refused, first_byte, sizeof(refused));
+}
+
+bool instruction_takes_probe(struct binary *binary, struct object_address address)
+{
+	if (binary_abi(binary)->machine == TC_MACHINE_ARM64)
+		return arm64_takes_probe(binary, address);
+	return !binary_is_user(binary) || x86_takes_uprobe(*binary_bytes_at(binary, address, 1));
 }
 
 static size_t operand_size(const u8 *modrm)
@@ -45,12 +55,35 @@ static size_t vector_load_size(const u8 *code)
 struct object_address instruction_skip_vector_loads(struct binary *binary,
 						    struct object_address address)
 {
-	for (;;) {
+	while (binary_abi(binary)->machine != TC_MACHINE_ARM64) {
 		const u8 *code = binary_bytes_at(binary, address, LONGEST_INSTRUCTION);
 		size_t size = code ? vector_load_size(code) : 0;
 
 		if (!size)
-			return address;
+			break;
 		address.value += size;
 	}
+	return address;
+}
+
+/* x86-64 takes them with `lea OFFSET(%rip)`. */
+address_list instruction_addresses_taken(struct binary *binary, struct object_address start,
+					 u32 size)
+{
+	const u8 *code = binary_bytes_at(binary, start, size);
+	address_list taken = { 0 };
+
+	if (binary_abi(binary)->machine == TC_MACHINE_ARM64)
+		return arm64_addresses_taken(binary, start, size);
+	for (u32 at = 0; code && at + LEA_SIZE <= size; at++) {
+		u32 offset;
+
+		if ((code[at] & 0xfb) != 0x48 || code[at + 1] != 0x8d ||
+		    (code[at + 2] & 0xc7) != 0x05)
+			continue;
+		memcpy(&offset, code + at + 3, sizeof(offset));
+		VEC_PUSH_IN(&binary->probes->arena, &taken,
+			    { start.value + at + LEA_SIZE + offset });
+	}
+	return taken;
 }

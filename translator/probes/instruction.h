@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The little that has to be known about x86-64 instructions. */
+/* The little that has to be known about instructions. */
 #pragma once
 
 #include "translator/probes/binary.h"
 
-/* Whether a uprobe can be placed on the instruction that starts with this byte. */
-bool instruction_takes_uprobe(u8 first_byte);
+typedef VEC(struct object_address) address_list;
+
+/* Whether a uprobe or kprobe can be placed there. A program must have a byte at the address. */
+bool instruction_takes_probe(struct binary *binary, struct object_address address);
+/* The addresses that a stretch of code computes from its own. */
+address_list instruction_addresses_taken(struct binary *binary, struct object_address start,
+					 u32 size);
 /*
  * The first address from here on that does not just load a vector register. Integer registers,
  * flags and memory are the same there.

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "translator/object/listing.h"
-#include "translator/probes/binary.h"
+#include "translator/probes/abi.h"
 
 typedef VEC(u32) site_list;
 
@@ -103,6 +103,26 @@ static bool find_label(struct binary *kernel, const char *name, struct object_ad
 	return false;
 }
 
+/* arm64's vmlinux relocates itself when it boots, and has zeros for its addresses until then. */
+static const u8 *relocated(struct binary *kernel, const u8 *bytes, size_t size, u64 address)
+{
+	Elf_Scn *section = elf_file_section(kernel->file, ".rela.dyn");
+	Elf_Data *list = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Rela relocation;
+
+	if (!list || kernel->file->machine != TC_MACHINE_ARM64 || size < sizeof(u64))
+		return bytes;
+
+	u8 *copy = arena_memdup(&kernel->probes->arena, bytes, size);
+	for (int i = 0; gelf_getrela(list, i, &relocation); i++) {
+		if (GELF_R_TYPE(relocation.r_info) == R_AARCH64_RELATIVE &&
+		    relocation.r_offset - address <= size - sizeof(u64))
+			memcpy(copy + (relocation.r_offset - address), &relocation.r_addend,
+			       sizeof(u64));
+	}
+	return copy;
+}
+
 struct kernel_table kernel_table(struct binary *binary, const char *section_name,
 				 const char *first_label, const char *last_label)
 {
@@ -120,12 +140,13 @@ struct kernel_table kernel_table(struct binary *binary, const char *section_name
 									       section) };
 	} else if (find_label(binary, first_label, &first) &&
 		   find_label(binary, last_label, &last)) {
-		const u8 *bytes = binary_bytes_at(binary, first, last.value - first.value);
+		struct link_address address = address_to_link(binary->file->link_base, first);
+		size_t size = last.value - first.value;
+		const u8 *bytes = binary_bytes_at(binary, first, size);
 
 		if (bytes)
-			return (struct kernel_table){ bytes, last.value - first.value,
-						      address_to_link(binary->file->link_base,
-								      first) };
+			return (struct kernel_table){ relocated(binary, bytes, size, address.value),
+						      size, address };
 	}
 	return (struct kernel_table){ 0 };
 }
@@ -133,8 +154,8 @@ struct kernel_table kernel_table(struct binary *binary, const char *section_name
 /* The file's own list of sites. A module that lacks one has none; a debug file may just lack it. */
 static void apply_site_table(struct binary *binary)
 {
-	struct kernel_table table =
-		kernel_table(binary, "__mcount_loc", "__start_mcount_loc", "__stop_mcount_loc");
+	struct kernel_table table = kernel_table(binary, binary_abi(binary)->ftrace_section,
+						 "__start_mcount_loc", "__stop_mcount_loc");
 	site_list sites = { 0 };
 
 	for (size_t at = 0; at + sizeof(u64) <= table.size; at += sizeof(u64)) {
@@ -192,19 +213,46 @@ static int read_kallsyms(struct binary *kernel, struct error *error)
 	return 0;
 }
 
+/* Without CONFIG_KALLSYMS_ALL, as on Debian's arm64, only vmlinux lists the variables. */
+static bool file_has_more(struct binary *kernel)
+{
+	for (size_t i = kernel->symbols.all.count; i--;) {
+		const struct symbol *symbol = &kernel->symbols.all.items[i];
+
+		if (!(symbol->flags & SYMBOL_IS_CODE) &&
+		    symbol_name(&kernel->symbols, symbol)[0] != '_')
+			return false;
+	}
+	return !binary_load_file(kernel, NULL);
+}
+
+static void add_variables_of_file(struct binary *kernel)
+{
+	VEC_FOR_EACH(symbol, &elf_file_symbols(kernel->file)->all) {
+		char type = symbol->binding == STB_LOCAL ? 'd' : 'D';
+
+		if (!symbol->is_code && !is_noise(symbol->name, type))
+			symbols_add_listed(&kernel->symbols, symbol->name, symbol->address, type);
+	}
+}
+
 /* Listing its symbols and ftrace sites takes the kernel far longer than a translation takes. */
 int kernel_read_symbols(struct binary *kernel, struct error *error)
 {
 	const char *cache = kernel_cache_path(kernel, "functions");
 
-	if (symbols_load(&kernel->symbols, cache))
+	if (symbols_load(&kernel->symbols, cache) && !file_has_more(kernel))
 		return 0;
+	symbols_release(&kernel->symbols);
+	kernel->symbols = (struct symbols){ 0 };
 
 	int err = read_kallsyms(kernel, error);
 	if (err && binary_load_file(kernel, NULL))
 		return err;
 	if (err)
 		symbols_add_file(&kernel->symbols, kernel->file);
+	else if (file_has_more(kernel))
+		add_variables_of_file(kernel);
 	symbols_sort(&kernel->symbols);
 	flag_freed_code(kernel);
 	if (!apply_ftrace_list(kernel, NULL))

@@ -2,6 +2,7 @@
 /* DWARF location expressions, evaluated into fetch trees. */
 #include <elfutils/known-dwarf.h>
 
+#include "translator/probes/abi.h"
 #include "translator/probes/die.h"
 #include "translator/probes/scope.h"
 
@@ -10,13 +11,6 @@
 #define MAX_COPIES 4
 #define MAX_NESTING 4
 #define MAX_LISTED_RANGES 4
-
-#define BIT(number) (1U << (number))
-#define ARGUMENT_REGISTERS                                                                   \
-	(BIT(DWARF_RDI) | BIT(DWARF_RSI) | BIT(DWARF_RDX) | BIT(DWARF_RCX) | BIT(DWARF_R8) | \
-	 BIT(DWARF_R9))
-#define FTRACE_REGISTERS \
-	(ARGUMENT_REGISTERS | BIT(DWARF_RAX) | BIT(DWARF_RBP) | BIT(DWARF_RSP) | BIT(DWARF_RIP))
 
 struct machine {
 	struct probe_scope *scope;
@@ -85,10 +79,11 @@ static const struct fetch *copy(struct machine *machine, u64 from_top)
 static const struct fetch *read_register(struct machine *machine, u64 number, u64 offset)
 {
 	struct probes *probes = machine->scope->probes;
+	const struct abi *abi = binary_abi(machine->binary);
 
-	if (number > DWARF_RIP)
+	if (number > abi->pc)
 		return fail(machine, "it is in a floating-point register");
-	if (machine->scope->is_ftrace && !(FTRACE_REGISTERS & BIT(number)))
+	if (machine->scope->is_ftrace && !(abi->ftrace_registers >> number & 1))
 		return fail(machine, "it is in a register that ftrace does not save");
 	return fetch_with(probes, FETCH_ADD, fetch_register(probes, number), (s64)offset);
 }
@@ -115,8 +110,10 @@ static const struct fetch *evaluate(struct machine *outer, Dwarf_Attribute *attr
 
 static const struct fetch *frame_address(struct machine *machine)
 {
+	const struct abi *abi = binary_abi(machine->binary);
+
 	if (machine->scope->is_first_instruction)
-		return read_register(machine, DWARF_RSP, sizeof(u64));
+		return read_register(machine, abi->sp, abi->return_address_size);
 
 	AUTO(freep) Dwarf_Frame *frame = binary_frame_at(machine->binary, machine->scope->address);
 	Dwarf_Op *ops;

@@ -2,6 +2,7 @@
 /* process().mark(): the static markers of <sys/sdt.h>. */
 #include <ctype.h>
 
+#include "translator/probes/arm64.h"
 #include "translator/probes/query.h"
 
 #define NOTE_OWNER "stapsdt"
@@ -166,10 +167,23 @@ static void add_argument(struct probe_scope *scope, struct type_source *types, c
 				     size < 0),
 	};
 
-	if (!parse_operand(&operand, &variable.location))
+	if (scope->binary->file->machine == TC_MACHINE_ARM64 ?
+		    !arm64_parse_operand(scope, operand.at, &variable.location) :
+		    !parse_operand(&operand, &variable.location))
 		variable.problem = arena_printf(
 			arena, "its operand '%s' names an unknown symbol or register", text);
 	scope_add(scope, variable);
+}
+
+/* Spaces part the arguments, but not those inside arm64's brackets. */
+static char *next_argument(char **rest)
+{
+	char *text = *rest;
+
+	if (text && text[strcspn(text, " [")] == '[')
+		*rest += strcspn(text, "]");
+	strsep(rest, " ");
+	return text;
 }
 
 static void load_arguments(struct probe_scope *scope)
@@ -179,7 +193,7 @@ static void load_arguments(struct probe_scope *scope)
 
 	if (!scope_supports_machine(scope))
 		return;
-	for (char *text; (text = strsep(&rest, " "));) {
+	for (char *text; (text = next_argument(&rest));) {
 		if (*text)
 			add_argument(scope, types, text);
 	}

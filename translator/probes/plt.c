@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* process().plt(): the stubs through which a file calls functions in others. */
+#include "translator/probes/arm64.h"
 #include "translator/probes/place.h"
 
 #define JUMP_SIZE 6 /* jmp *OFFSET(%rip) */
@@ -68,9 +69,14 @@ static void add_stubs(struct query *query, const char *section_name, const struc
 	if (!data || !gelf_getshdr(section, &header))
 		return;
 
-	size_t size = header.sh_entsize == 8 ? 8 : 16;
-	for (size_t at = 0; at + size <= data->d_size; at += size) {
-		u64 slot = slot_of_stub((const u8 *)data->d_buf + at, size, header.sh_addr + at);
+	/* An arm64 stub grows with the branch protection, whatever the header says. */
+	bool is_arm64 = file->machine == TC_MACHINE_ARM64;
+	size_t size = is_arm64 ? TC_ARM64_INSTRUCTION_SIZE : header.sh_entsize == 8 ? 8 : 16;
+	for (size_t at = 0; data->d_buf && at + size <= data->d_size; at += size) {
+		const u8 *code = (const u8 *)data->d_buf + at;
+		u64 slot = is_arm64 ? arm64_slot_of_stub(code, data->d_size - at,
+							 header.sh_addr + at) :
+				      slot_of_stub(code, size, header.sh_addr + at);
 		const char *name = table_get(slots, &slot, sizeof(slot));
 		struct object_address address;
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The places that must not be probed. Arming is all or nothing, so one of them would fail all. */
+#include "runtime/stack/arm64.h"
+#include "translator/probes/abi.h"
 #include "translator/probes/instruction.h"
 #include "translator/probes/place.h"
 
@@ -22,10 +24,13 @@ static bool is_among(const char *name, const char *const *names, size_t count)
 /* A return probe replaces the return address while the function runs. */
 const char *user_return_refusal(struct binary *binary, const char *name)
 {
-	static const char *const entered_without_call[] = { "start", "dl_runtime_resolve_fxsave",
+	static const char *const entered_without_call[] = { "start",
+							    "dl_runtime_resolve_fxsave",
 							    "dl_runtime_resolve_xsave",
 							    "dl_runtime_resolve_xsavec",
-							    "restore_rt" };
+							    "dl_runtime_resolve",
+							    "restore_rt",
+							    "kernel_rt_sigreturn" };
 	static const char *const return_twice[] = { "setjmp",	  "sigsetjmp",	"vfork",
 						    "libc_vfork", "getcontext", "swapcontext" };
 
@@ -42,11 +47,9 @@ const char *user_return_refusal(struct binary *binary, const char *name)
 static const char *user_refusal(struct binary *binary, enum tc_site_kind kind,
 				struct object_address address, const char *name)
 {
-	const u8 *code = binary_bytes_at(binary, address, 1);
-
-	if (!code)
+	if (!binary_bytes_at(binary, address, 1))
 		return "the file has no code at its address";
-	if (!instruction_takes_uprobe(*code))
+	if (!instruction_takes_probe(binary, address))
 		return "it starts with an instruction that uprobes do not support";
 	return kind == TC_SITE_USER_RETURN ? user_return_refusal(binary, name) : NULL;
 }
@@ -58,17 +61,20 @@ static const struct reserved_list {
 	bool is_relative; /* an entry starts with a 32-bit offset from itself, not with an address
 			   */
 	const char *reason;
+	bool is_for_arm64;
 } reserved_lists[] = {
 	{ "__jump_table", "__start___jump_table", "__stop___jump_table", 16, true,
-	  "the kernel rewrites that instruction, a static branch" },
+	  "the kernel rewrites that instruction, a static branch", false },
 	{ ".static_call_sites", "__start_static_call_sites", "__stop_static_call_sites", 8, true,
-	  "the kernel rewrites that instruction, a static call" },
+	  "the kernel rewrites that instruction, a static call", false },
 	{ ".smp_locks", "__smp_locks", "__smp_locks_end", 4, true,
-	  "the kernel rewrites that instruction's lock prefix" },
+	  "the kernel rewrites that instruction's lock prefix", false },
 	{ "__bug_table", "__start___bug_table", "__stop___bug_table", 12, true,
-	  "that instruction is a BUG() or a WARN()" },
+	  "that instruction is a BUG() or a WARN()", false },
 	{ "_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist", 8, false,
-	  "the function is on the blacklist of kprobes" },
+	  "the function is on the blacklist of kprobes", false },
+	{ "__ex_table", "__start___ex_table", "__stop___ex_table", 12, true,
+	  "that instruction may fault", true },
 };
 
 static void read_reserved(struct binary *binary, const struct reserved_list *list)
@@ -76,6 +82,8 @@ static void read_reserved(struct binary *binary, const struct reserved_list *lis
 	struct kernel_table table =
 		kernel_table(binary, list->section, list->first_label, list->last_label);
 
+	if (list->is_for_arm64 && binary_abi(binary)->machine != TC_MACHINE_ARM64)
+		return;
 	for (size_t at = 0; at + list->entry_size <= table.size; at += list->entry_size) {
 		u64 address = table.address.value + at;
 		s32 offset;
@@ -104,6 +112,11 @@ static const char *kprobe_refusal(struct binary *binary, struct object_address a
 	for (size_t i = 0; !binary->has_read_reserved && i < ARRAY_SIZE(reserved_lists); i++)
 		read_reserved(binary, &reserved_lists[i]);
 	binary->has_read_reserved = true;
+	if (!instruction_takes_probe(binary, address))
+		return "kprobes do not support that instruction";
+	if (binary_abi(binary)->machine == TC_MACHINE_ARM64 &&
+	    address.value == function->address.value + TC_ARM64_INSTRUCTION_SIZE)
+		return "the kernel rewrites that instruction, the function's ftrace site";
 	return table_get(&binary->reserved, function_key, sizeof(function_key)) ?:
 		       table_get(&binary->reserved, instruction_key, sizeof(instruction_key));
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* kernel.syscall(), and what happens to processes: .begin, .end, .thread and .syscall. */
+#include "translator/probes/abi.h"
 #include "translator/probes/place.h"
-
-#define SYSCALL_PREFIX "__x64_sys_"
 
 static const struct fetch *call(struct probes *probes, const char *builtin)
 {
@@ -29,16 +28,15 @@ static void add_long(struct probe_scope *scope, const char *name, enum variable_
 static void load_syscall_arguments(struct probe_scope *scope)
 {
 	static const char *const names[] = { "arg1", "arg2", "arg3", "arg4", "arg5", "arg6" };
-	static const u8 wide[] = { DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_R10, DWARF_R8, DWARF_R9 };
-	static const u8 narrow[] = { DWARF_RBX, DWARF_RCX, DWARF_RDX,
-				     DWARF_RSI, DWARF_RDI, DWARF_RBP };
 	struct probes *probes = scope->probes;
+	const struct abi *abi = kernel_abi(probes);
+	const u8 *wide = abi->syscall_arguments, *narrow = abi->syscall_arguments_32bit;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const struct fetch *number = fetch_constant(probes, wide[i]);
 
 		/* Only the tracepoints see the calls of 32-bit programs. */
-		if (!scope->is_ftrace)
+		if (!scope->is_ftrace && narrow[i] != wide[i])
 			number = fetch_binary(probes, FETCH_ADD,
 					      fetch_with(probes, FETCH_MULTIPLY,
 							 call(probes, "is_32bit"),
@@ -51,7 +49,8 @@ static void load_syscall_arguments(struct probe_scope *scope)
 
 static void load_syscall_result(struct probe_scope *scope)
 {
-	add_long(scope, "return", ROLE_RESULT, fetch_register(scope->probes, DWARF_RAX));
+	add_long(scope, "return", ROLE_RESULT,
+		 fetch_register(scope->probes, kernel_abi(scope->probes)->result));
 }
 
 /*
@@ -63,7 +62,8 @@ int resolve_syscall(struct query *query)
 	struct probes *probes = query->probes;
 	struct binary *kernel = query->binary;
 	const char *wanted = query_find(query, "syscall")->string;
-	const char *name = arena_printf(&probes->arena, SYSCALL_PREFIX "%s", wanted);
+	const char *name =
+		arena_printf(&probes->arena, "%s%s", kernel_abi(probes)->syscall_prefix, wanted);
 	int err = binary_load_symbols(kernel, query->error);
 
 	if (err)
@@ -99,8 +99,8 @@ static void load_traced_entry(struct probe_scope *scope)
 static void load_traced_exit(struct probe_scope *scope)
 {
 	struct probes *probes = scope->probes;
-	const struct fetch *number =
-		fetch_member(probes, call_with(probes, "trace_argument", 0), "pt_regs", "orig_ax");
+	const struct fetch *number = fetch_member(probes, call_with(probes, "trace_argument", 0),
+						  "pt_regs", kernel_abi(probes)->syscall_number);
 
 	if (number)
 		add_long(scope, "syscall", ROLE_PARAMETER, number);

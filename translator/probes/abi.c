@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "translator/probes/abi.h"
+
+#include "runtime/stack/arm64.h"
+#include "translator/architecture.h"
+
+#define BIT(number) (1ULL << (number))
+
+static const struct abi x86_64 = {
+	.machine = TC_MACHINE_X86_64,
+	.sp = DWARF_RSP,
+	.result = DWARF_RAX,
+	.pc = DWARF_RIP,
+	.return_address_size = 8,
+	.ftrace_registers = ((BIT(DWARF_R10) - 1) & ~BIT(DWARF_RBX)) | BIT(DWARF_RIP),
+	.ftrace_section = "__mcount_loc",
+	.syscall_prefix = "__x64_sys_",
+	.syscall_number = "orig_ax",
+	.syscall_arguments = { DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_R10, DWARF_R8, DWARF_R9 },
+	.syscall_arguments_32bit = { DWARF_RBX, DWARF_RCX, DWARF_RDX, DWARF_RSI, DWARF_RDI,
+				     DWARF_RBP },
+};
+
+static const struct abi arm64 = {
+	.machine = TC_MACHINE_ARM64,
+	.sp = TC_ARM64_SP,
+	.result = 0,
+	.pc = TC_ARM64_PC,
+	.ftrace_registers = (BIT(9) - 1) | (BIT(TC_ARM64_PC + 1) - BIT(TC_ARM64_FP)),
+	.ftrace_section = "__patchable_function_entries",
+	.syscall_prefix = "__arm64_sys_",
+	.syscall_number = "syscallno",
+	.syscall_arguments = { 0, 1, 2, 3, 4, 5 },
+	.syscall_arguments_32bit = { 0, 1, 2, 3, 4, 5 },
+};
+
+static const struct abi *abi_of(enum tc_machine machine)
+{
+	return machine == TC_MACHINE_ARM64 ? &arm64 : &x86_64;
+}
+
+const struct abi *kernel_abi(struct probes *probes)
+{
+	return abi_of(request_machine(probes->request));
+}
+
+const struct abi *binary_abi(const struct binary *binary)
+{
+	return binary->file ? abi_of(binary->file->machine) : kernel_abi(binary->probes);
+}

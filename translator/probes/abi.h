@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The plain facts about each machine. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "translator/probes/binary.h"
+
+enum x86_64_register {
+	DWARF_RAX,
+	DWARF_RDX,
+	DWARF_RCX,
+	DWARF_RBX,
+	DWARF_RSI,
+	DWARF_RDI,
+	DWARF_RBP,
+	DWARF_RSP,
+	DWARF_R8,
+	DWARF_R9,
+	DWARF_R10,
+	DWARF_RIP = 16,
+};
+
+struct abi {
+	enum tc_machine machine;
+	u8 sp, result;
+	u8 pc;			/* the last that is no floating-point register */
+	u8 return_address_size; /* from sp to the CFA, at a function's first instruction */
+
+	/* For a kernel. */
+	u64 ftrace_registers;	    /* a bit for each that is kept at a function's entry */
+	const char *ftrace_section; /* where a module lists its sites */
+	const char *syscall_prefix;
+	const char *syscall_number; /* the member of struct pt_regs */
+	u8 syscall_arguments[6], syscall_arguments_32bit[6];
+};
+
+const struct abi *kernel_abi(struct probes *probes);
+const struct abi *binary_abi(const struct binary *binary);
