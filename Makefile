@@ -31,6 +31,7 @@ find_files = $(sort $(if $(wildcard $(1)),$(shell find $(wildcard $(1)) -type f 
 remember = @mkdir -p $(@D); echo '$(subst ','\'',$(1))' >$@.$$$$; \
 	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
+include mk/toolchain.mk
 include mk/deps.mk mk/programs.mk mk/module.mk mk/install.mk mk/packages.mk mk/fixtures.mk \
 	mk/fuzz.mk mk/lint.mk mk/test.mk
 

@@ -14,6 +14,7 @@ GUEST_PACKAGES := qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs \
 	busybox-static cpio kmod xz-utils fakeroot uidmap
 DEB_PACKAGES := build-essential debhelper dh-dkms
 TEST_PACKAGES += lintian openssl libclang-rt-dev
+GUEST_PACKAGES += qemu-system-arm gcc-aarch64-linux-gnu g++-aarch64-linux-gnu
 KERNEL_BUILD_PACKAGES := bc bison flex libssl-dev pahole
 
 DEBIAN_PACKAGES := $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(GUEST_PACKAGES) \
@@ -22,6 +23,10 @@ DEBIAN_PACKAGES := $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(GUEST_P
 .PHONY: deps build-deps
 build-deps:
 	@mk/install-packages $(BUILD_PACKAGES) kmod
+
+.PHONY: print-sysroot-packages
+print-sysroot-packages:
+	@echo $(filter lib%-dev,$(BUILD_PACKAGES)) systemtap-sdt-dev libstd-rust-dev
 
 deps:
 	@mk/install-packages $(DEBIAN_PACKAGES)

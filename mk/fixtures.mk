@@ -11,6 +11,11 @@ FIXTURE_DIR := build/fixtures
 FIXTURES :=
 FIXTURE_MODULES :=
 
+# Cross-built fixtures are for an arm64 guest. They leave out what only the host's tests use.
+FOR_ARM64 := $(findstring aarch64,$(CROSS_COMPILE))
+GCC := $(CROSS_COMPILE)gcc
+CLANG := clang $(if $(FOR_ARM64),--target=$(TRIPLET) -idirafter $(SYSROOT)/usr/include/$(TRIPLET))
+
 include $(wildcard tests/fixtures/*.mk)
 
 FIXTURE_MODULE_DIR := $(MODULE_OUT)/fixture-modules/$(KERNEL_RELEASE)

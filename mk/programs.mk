@@ -8,8 +8,8 @@ PACKAGES := libnl-genl-3.0 libdw libelf libdebuginfod libsystemd libbpf json-c l
 
 # Deferred until first use, since `make deps` may have to install the packages first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
-PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell pkg-config --libs $(PACKAGES)))$(PACKAGE_LIBS)
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
+PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)))$(PACKAGE_LIBS)
 
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror

@@ -16,10 +16,21 @@ RELEASE = os.uname().release
 VMLINUX = Path(f"/usr/lib/debug/boot/vmlinux-{RELEASE}")
 UNPRIVILEGED_USER = "tester"
 
+ARCHITECTURE = {"aarch64": "arm64"}.get(os.uname().machine, "x86_64")
+LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
+
 # Time limits are multiplied by this.
 SLOWDOWN = 4 if RELEASE.endswith("-debug") else 1
 
 _foreground_traces = []
+
+
+def by_architecture(*, x86_64, arm64):
+    return arm64 if ARCHITECTURE == "arm64" else x86_64
+
+
+def syscall_function(name):
+    return by_architecture(x86_64="__x64_sys_", arm64="__arm64_sys_") + name
 
 
 def run(*command, status=0, user=None, stdin=""):

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from helpers import FIXTURES, run, tracectl, wait_for
+from helpers import FIXTURES, LIBRARIES, run, tracectl, wait_for
 
 MARKED_SIZE = 4242
 OWN_FUNCTIONS = ["middle", "main", "_start"]
@@ -90,7 +90,7 @@ def page_offsets(pcs):
 
 
 def own_names(stack):
-    return [name for _, name, path in stack if "/lib/x86_64-linux-gnu/" not in path]
+    return [name for _, name, path in stack if f"/lib/{LIBRARIES.name}/" not in path]
 
 
 def objects(*options):

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from helpers import UNPRIVILEGED_USER, Trace, run, tracectl, wait_for
+from helpers import UNPRIVILEGED_USER, Trace, run, syscall_function, tracectl, wait_for
 
 STAP = "/usr/lib/tracectl/compat/stap"
 
 # The scenario's own process is the target, and each os.getpgid(0) in it is one hit.
-PROBE = 'probe kernel.function("__x64_sys_getpgid")'
+FUNCTION = syscall_function("getpgid")
+PROBE = f'probe kernel.function("{FUNCTION}")'
 COUNTER = f'global n {PROBE} {{ if (pid() == target()) n++ }} probe end {{ println("n=", n) }}'
 
 
@@ -106,12 +107,12 @@ def test_the_emergency_stop_needs_no_daemon():
     tracectl("attach", "--background", "-e", COUNTER)
     run("mount", "-t", "tracefs", "none", "/sys/kernel/tracing", status=None)
     armed = Path("/sys/kernel/tracing/enabled_functions")
-    assert "__x64_sys_getpgid" in armed.read_text()
+    assert FUNCTION in armed.read_text()
 
     run("systemctl", "kill", "--signal=STOP", "tracectld")
     try:
         assert "disarmed" in tracectl("detach", "--all", "--force").stderr
-        assert "__x64_sys_getpgid" not in armed.read_text()
+        assert FUNCTION not in armed.read_text()
     finally:
         run("systemctl", "kill", "--signal=CONT", "tracectld")
     wait_for(lambda: not traces(), "the daemon to notice")

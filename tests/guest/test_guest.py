@@ -19,6 +19,13 @@ def test_there_is_no_network():
     assert not list(Path("/sys/class/net").glob("*/device"))
 
 
+@pytest.mark.only_on("arm64")
+def test_kernel_has_kaslr_and_signs_return_addresses():
+    log = run("dmesg").stdout
+    assert "KASLR enabled" in log and "Address authentication" in log
+
+
+@pytest.mark.only_on("x86_64")
 def test_kernel_addresses_are_randomised():
     # The address of _stext would not tell: now and then the link-time one is drawn.
     loadflags = Path("/sys/kernel/boot_params/data").read_bytes()[0x211]

@@ -7,9 +7,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from helpers import journal, run, tracectl, wait_for
+from helpers import journal, run, syscall_function, tracectl, wait_for
 
-POINT = 'kernel.function("__x64_sys_getpgid")'
+FUNCTION = syscall_function("getpgid")
+POINT = f'kernel.function("{FUNCTION}")'
 LOG_RATE = 200
 
 
@@ -33,7 +34,7 @@ def test_fields():
     assert stack["SYSLOG_IDENTIFIER"] == line["SYSLOG_IDENTIFIER"] == "tracectl"
     assert stack["TRACE_HIT"] == line["TRACE_HIT"]
     assert before - 0.1 < int(stack["TRACE_TIME"]) / 1e6 < after + 0.1
-    assert "__x64_sys_getpgid" in stack["TRACE_PROBE"]
+    assert FUNCTION in stack["TRACE_PROBE"]
     assert stack["TRACE_PID"] == str(os.getpid())
     assert stack["TRACE_COMM"] == Path("/proc/self/comm").read_text().strip()
     assert f'0::{stack["TRACE_CGROUP"]}\n' in Path("/proc/self/cgroup").read_text()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kernel_stacks
-from helpers import RELEASE, VMLINUX, Trace, run, tracectl, wait_for
+from helpers import RELEASE, VMLINUX, Trace, by_architecture, run, tracectl, wait_for
 
 PRINT = 'println("hit"); print_backtrace()'
 BY_TABLES = ("--kernel-unwinder=dwarf", "--explain-unwind")
@@ -46,6 +46,7 @@ def exercise_subject(how):
     run("tee", "/sys/module/subject_a/parameters/run", stdin=how)
 
 
+@pytest.mark.smoke
 @pytest.mark.any_debuginfo
 def test_kernel_stack_of_a_write():
     script = f'probe kernel.function("vfs_write") {{ if (pid() == target()) {{ {PRINT} }} }}'
@@ -76,8 +77,10 @@ def test_tables_are_used_where_there_is_debug_info_and_else_the_fallback_is_mark
 
 @UNWINDERS
 @pytest.mark.parametrize("how, function, crossed", [
-    ("interrupt", "subject_a:subject_leaf", "asm_sysvec_irq_work"),
-    ("fault", "handle_mm_fault", "asm_exc_page_fault")])
+    ("interrupt", "subject_a:subject_leaf",
+     by_architecture(x86_64="asm_sysvec_irq_work", arm64="el1h_64_irq")),
+    ("fault", "handle_mm_fault",
+     by_architecture(x86_64="asm_exc_page_fault", arm64="el1h_64_sync"))])
 def test_stack_through_entry_code_and_a_module(subject, unwinder, how, function, crossed):
     point = ('module("subject_a").function("subject_leaf")' if how == "interrupt"
              else 'kernel.function("handle_mm_fault")')
@@ -132,7 +135,7 @@ def test_stack_of_another_task():
         sleeper.kill()
     # The kernel leaves out the scheduler's own frames.
     functions = [frame.function for frame in kernel_stacks.parse(output)]
-    assert functions[0] == "__schedule"
+    assert "__schedule" in functions[:2]
     assert functions[-len(expected):] == expected
 
 
@@ -216,5 +219,6 @@ def test_module_that_is_reinserted_in_two_builds(subject_builds, unload, inserti
         else:
             assert functions[2] in ("subject_init", "init_module")
             assert functions[3] == "do_one_initcall"
-        assert functions[-1].startswith("entry_SYSCALL_64")
+        assert functions[-1].startswith(
+            by_architecture(x86_64="entry_SYSCALL_64", arm64="el0t_64_sync"))
         assert_tables_found_all(stack)

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from helpers import (FIXTURES, UNPRIVILEGED_USER, Trace, daemon_using_debuginfod, journal, run,
-                     tracectl, wait_for)
+from helpers import (FIXTURES, LIBRARIES, UNPRIVILEGED_USER, Trace, by_architecture,
+                     daemon_using_debuginfod, journal, run, tracectl, wait_for)
 from readers import build_id
 
 OBJECTS = FIXTURES / "objects"
-LIBC = Path("/usr/lib/x86_64-linux-gnu/libc.so.6")
+LIBC = LIBRARIES / "libc.so.6"
 CHAIN = ["chain_hidden", "chain_enter", "chain_outer", "main"]
 PRELINKED_BASE = 0x30000000
-SYS_PAUSE = 34
+# arm64 has no pause(2): its C library polls no descriptors instead.
+IS_PAUSE = by_architecture(x86_64="$id == 34", arm64="$id == 73 && !$regs->regs[0]")
 
 Frame = namedtuple("Frame", "pc name object source inlined")
 FRAME = re.compile(r" (0x[0-9a-f]+)(?: : (.*?)(?:\+0x[0-9a-f]+/0x[0-9a-f]+)?)? \[([^]]*)\]"
@@ -53,7 +54,7 @@ def trace_pauses(printer="print_ubacktrace", probes=""):
     return Trace(f"""
         global seen
         probe kernel.trace("sys_enter") {{
-            if ($id == {SYS_PAUSE} && !seen[pid()]++) {{
+            if ({IS_PAUSE} && !seen[pid()]++) {{
                 printf("<%d>\\n", pid()); {printer}(); println("<end>")
             }}
         }}

@@ -6,9 +6,11 @@ import os
 import threading
 
 import pytest
-from helpers import FIXTURES, Trace, run, tracectl
+from helpers import FIXTURES, Trace, by_architecture, run, tracectl
 
-SYS_FUTEX, FUTEX_WAKE_BITSET = 202, 10
+SYS_FUTEX, SYS_PWRITE, SYS_EXIT_GROUP = by_architecture(x86_64=(202, 18, 231), arm64=(98, 68, 94))
+FOURTH_ARGUMENT = by_architecture(x86_64="r10", arm64="regs[3]")
+FUTEX_WAKE_BITSET = 10
 
 
 def traced(script, command):
@@ -21,6 +23,7 @@ def write_known_bytes():
     os.close(descriptor)
 
 
+@pytest.mark.smoke
 @pytest.mark.any_debuginfo
 def test_kernel_functions_and_tracepoints():
     trace = Trace(r"""
@@ -39,8 +42,9 @@ def test_kernel_functions_and_tracepoints():
             if (pid() == target() && uint_arg(7) == 0x5a5a) println("position ", int_arg(2))
         }
         probe kernel.trace("raw_syscalls:sys_enter") {
-            if (pid() == target() && $id == 18) println("tracepoint ", $regs->r10)
-        }""", "-x", os.getpid())
+            if (pid() == target() && $id == PWRITE) println("tracepoint ", $regs->FOURTH)
+        }""".replace("FOURTH", FOURTH_ARGUMENT).replace("PWRITE", str(SYS_PWRITE)),
+                  "-x", os.getpid())
     write_known_bytes()
     ctypes.CDLL(None).syscall(SYS_FUTEX, ctypes.byref(ctypes.c_int()), FUTEX_WAKE_BITSET, 3, 0, 0,
                               0x5a5a)
@@ -71,7 +75,7 @@ def test_module_that_is_loaded_later():
     assert output == 'dummy "dummy0"\n'
 
 
-@pytest.mark.parametrize("build", ["O0", "O2", "moved"])
+@pytest.mark.parametrize("build", ["O0", pytest.param("O2", marks=pytest.mark.smoke), "moved"])
 def test_user_functions_and_markers(build):
     program = f"{FIXTURES}/variables-{build}"
     output = traced(r"""
@@ -109,8 +113,8 @@ def test_process_events():
     trace = Trace(r"""
         probe process("/bin/sleep").begin, process("/bin/sleep").end { println(pp()) }
         probe process.thread.begin, process.thread.end { println(pp(), " ", tid()) }
-        probe process("/bin/sleep").syscall { if ($syscall == 231) println("status ", $arg1) }
-        """, "-x", os.getpid())
+        probe process("/bin/sleep").syscall { if ($syscall == EXIT) println("status ", $arg1) }
+        """.replace("EXIT", str(SYS_EXIT_GROUP)), "-x", os.getpid())
     run("sleep", "bad", status=1)
     thread = threading.Thread(target=lambda: None)
     thread.start()
@@ -123,7 +127,8 @@ def test_process_events():
 
 @pytest.mark.any_debuginfo
 def test_unsafe_function_is_refused():
-    refused = tracectl("attach", "-e", 'probe kernel.function("exc_page_fault") {}', status=1)
+    function = by_architecture(x86_64="exc_page_fault", arm64="el0_da")
+    refused = tracectl("attach", "-e", f'probe kernel.function("{function}") {{}}', status=1)
     assert "no ftrace site" in refused.stderr
 
 

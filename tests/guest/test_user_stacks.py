@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 import readers
-from helpers import FIXTURES, Trace, run, tracectl
+from helpers import FIXTURES, LIBRARIES, Trace, by_architecture, run, tracectl
+
+OTHER_BUILD = by_architecture(x86_64="awkward-32", arm64="awkward-signed")
+LOADER = by_architecture(x86_64="ld-linux-x86-64.so.2", arm64="ld-linux-aarch64.so.1")
 
 _copies = itertools.count(1)
 
@@ -32,15 +35,21 @@ def gdb_addresses(*commands, target):
     return [int(pc, 16) for pc in re.findall(r"^\$\d+ = (0x\w+)", text, re.MULTILINE)]
 
 
+def needs_gdb(program, mode):
+    """eu-stack is faster, but stops at the realigned frame of a 32-bit main, at a signed return
+    address, and at arm64's signal frames."""
+    return (program.name.startswith(f"{OTHER_BUILD}-")
+            or by_architecture(x86_64=False, arm64=mode == "signal"))
+
+
 def trace_reads(program, *arguments, options=()):
     """For a first and a second run: the reference's addresses, and what tracectl printed."""
     trace = Trace(readers.PRINT_STACK, *options)
     references = {}
     for _ in range(2):
         reader = readers.Blocked(program, *arguments)
-        # eu-stack stops at the realigned frame of a 32-bit main.
         references[reader.pid] = (gdb_addresses(target=["--pid", reader.pid])
-                                  if program.name.startswith("awkward-32-") else reader.reference())
+                                  if needs_gdb(program, arguments[0]) else reader.reference())
         reader.release()
         trace.wait_for_output(f"^read {reader.pid}$")
     # The debugger interrupts each read, so it hits twice.
@@ -84,7 +93,8 @@ def test_whole_stack_of_a_stripped_ls():
 
 
 @pytest.mark.parametrize("fixture, mode", [("awkward", "signal"), ("awkward", "deep"),
-                                           ("awkward-32", "signal"), ("awkward-32", "deep")])
+                                           ("awkward", "huge"),
+                                           (OTHER_BUILD, "signal"), (OTHER_BUILD, "deep")])
 def test_first_stack_is_whole(fixture, mode):
     for reference, text in trace_reads(never_seen(fixture), mode, 10):
         assert readers.addresses(readers.frames(text)) == reference
@@ -113,6 +123,7 @@ def test_500_frames_of_a_page_each():
         assert "depth-limit" in end_reason(text)
 
 
+@pytest.mark.smoke
 def test_every_instruction_has_a_whole_stack():
     trace = Trace('probe kernel.function("ptrace_stop") { if (execname() == "stepped") '
                   '{ printf("read %d\\n", pid()); print_ubacktrace() } }')
@@ -129,13 +140,16 @@ def test_every_instruction_has_a_whole_stack():
     visited = {name or path for stack in stacks for _, name, path in stack[:1]}
     assert {"realigned", "inner_handler", "leave"} <= visited
     assert {path for stack in stacks for _, _, path in stack[:1]} >= {
-        "vdso", "/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2"}
+        "vdso", str(LIBRARIES / LOADER)}
 
 
-def test_return_probes_leave_user_stacks_as_they_were():
-    program = never_seen("awkward")
+@pytest.mark.parametrize("fixture", by_architecture(x86_64=["awkward"],
+                                                    arm64=["awkward", OTHER_BUILD]))
+def test_return_probes_leave_user_stacks_as_they_were(fixture):
+    program = never_seen(fixture)
     reader = readers.Blocked(program, "deep", 5)
-    expected = readers.page_offsets(reader.reference())
+    expected = readers.page_offsets(gdb_addresses(target=["--pid", reader.pid])
+                                    if needs_gdb(program, "deep") else reader.reference())
     reader.release()
 
     trace = Trace(f'probe process("{program}").function("descend").return '

@@ -33,8 +33,8 @@ class Folder:
                                      "include $(src)/kmod/compat/Kbuild.include\n")
 
     def make(self, *settings, kernel="6.1", status=0):
-        done = subprocess.run(["make", "-C", headers(kernel), f"M={self.path}", *settings], text=True,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        done = subprocess.run(["make", "-C", headers(kernel), f"M={self.path}", *settings],
+                              text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         assert done.returncode == status, done.stdout
         return done.stdout
 

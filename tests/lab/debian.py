@@ -1,14 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Debian 12 packages, from the mirrors that the host's apt uses. None is installed on the host."""
+"""Debian's packages, from the mirrors that the host's apt uses. None is installed on the host."""
 
 import re
 import tempfile
 from pathlib import Path
 
+from .architecture import X86_64, Architecture
 from .cache import CACHE, locked
 from .host import LabError, run
 
 SUITE = "bookworm"
+NEXT_SUITE = "trixie"
+BACKPORTS = f"{NEXT_SUITE}-backports"
+
+MERGE_USR = 'for name in bin sbin lib; do mkdir -p "$1/usr/$name" && ln -s "usr/$name" "$1"; done'
 
 
 def _host_sources() -> list[str]:
@@ -23,12 +28,23 @@ def _host_sources() -> list[str]:
             for line in dict.fromkeys(found)]
 
 
+def _sources(suite: str) -> list[str]:
+    """Debian 13 and its backports lie on the same mirror as Debian 12."""
+    if suite == SUITE:
+        return _host_sources()
+    main = next(line for line in _host_sources() if line.endswith(f" {SUITE} main"))
+    return [main.removesuffix(f"{SUITE} main") + f"{name} main"
+            for name in dict.fromkeys((NEXT_SUITE, suite))]
+
+
 class Archive:
     """The archive as it is now. Its package lists are private, since the host's may be stale."""
 
-    def __init__(self) -> None:
-        self.sources = _host_sources()
-        self._state = CACHE / "apt"
+    def __init__(self, architecture: Architecture = X86_64, suite: str = SUITE) -> None:
+        self.sources = _sources(suite)
+        self._architecture = architecture
+        self._suite = suite
+        self._state = CACHE / architecture.qualify("apt" if suite == SUITE else f"apt-{suite}")
         with locked(self._state):
             for folder in ("lists/partial", "sources.list.d"):
                 (self._state / folder).mkdir(parents=True, exist_ok=True)
@@ -37,6 +53,10 @@ class Archive:
 
     def _apt(self, program: str, *arguments: str, cwd: Path | None = None) -> str:
         settings = {
+            "APT::Architecture": self._architecture.debian,
+            "APT::Architectures": self._architecture.debian,
+            "APT::Default-Release": BACKPORTS if self._suite == BACKPORTS else "",
+            "Dir::State::Status": "/dev/null",
             "Dir::State::Lists": self._state / "lists",
             "Dir::Cache": self._state,
             "Dir::Etc::SourceList": self._state / "sources.list",
@@ -46,13 +66,20 @@ class Archive:
             return run(program, *(f"-o{name}={value}" for name, value in settings.items()),
                        *arguments, cwd=cwd)
 
-    def dependencies(self, package: str, prefix: str) -> list[str]:
-        """The direct dependencies of package whose names start with prefix."""
+    def dependencies(self, package: str, *prefixes: str) -> list[str]:
+        """The direct dependencies of package whose names start with one of the prefixes."""
         names = re.findall(r"Depends: (\S+)", self._apt("apt-cache", "depends", package))
-        return [name for name in names if name.startswith(prefix)]
+        return [name for name in names if name.startswith(prefixes)]
 
     def unpack(self, packages: list[str], folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as downloads:
             self._apt("apt-get", "download", *packages, cwd=Path(downloads))
             for deb in Path(downloads).iterdir():
                 run("dpkg-deb", "--extract", deb, folder)
+
+    def unpack_system(self, packages: list[str], target: Path) -> None:
+        """Unpack packages and all that they need to a folder, running none of them."""
+        run("mmdebstrap", "--variant=extract", f"--architectures={self._architecture.debian}",
+            *(f"--include={package}" for package in packages), "--skip=check/qemu",
+            f"--setup-hook={MERGE_USR}",
+            self._suite.removesuffix("-backports"), target, *self.sources)

@@ -9,9 +9,10 @@ from .host import run
 MKFS = ("mkfs.ext4", "-q", "-b", "4096", "-O", "^has_journal", "-E", "root_owner=0:0")
 
 
-def from_folder(folder: Path, image: Path) -> None:
-    """Make a sparse image of folder, whose files all belong to root."""
-    run("fakeroot", *MKFS, "-d", folder, image, "8G")
+def from_folder(folder: Path, image: Path, prepare: Path | str = "true") -> None:
+    """Make a sparse image of folder. Its files belong to root, unless `prepare FOLDER` says not."""
+    run("fakeroot", "sh", "-c", '"$1" "$2" && shift 2 && "$@"', "sh", prepare, folder,
+        *MKFS, "-d", folder, image, "8G")
 
 
 def from_tar(tar: Path, image: Path) -> None:

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import cache, disk
-from .debian import Archive
+from .architecture import X86_64, Architecture
+from .debian import BACKPORTS, NEXT_SUITE, SUITE, Archive
 from .host import JOBS, LabError, run
 
-METAPACKAGES = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
-KERNEL_NAMES = (*METAPACKAGES, "debug")
+# The suite of each stock kernel, and its metapackage without the architecture.
+STOCK = {"6.1": (SUITE, "linux-image-cloud"), "6.12": (SUITE, "linux-image-6.12-cloud"),
+         "13": (NEXT_SUITE, "linux-image-cloud"), "newest": (BACKPORTS, "linux-image-cloud")}
+KERNEL_NAMES = (*STOCK, "debug")
 DEBUG_CONFIG = Path(__file__).with_name("debug.config")
 
 
@@ -20,6 +23,8 @@ class Kernel:
     """A cache folder, laid out alike for every kernel."""
 
     folder: Path
+    architecture: Architecture = X86_64
+    suite: str = SUITE
 
     @property
     def release(self) -> str:
@@ -57,18 +62,20 @@ class Kernel:
             disk.from_folder(folder, image)
 
 
-def _unpack_stock(metapackage: str, folder: Path) -> None:
-    archive = Archive()
-    [image] = archive.dependencies(metapackage, "linux-image-")
+def _unpack_stock(metapackage: str, kernel: Kernel) -> None:
+    folder = kernel.folder
+    archive = Archive(kernel.architecture, kernel.suite)
+    [image] = archive.dependencies(f"{metapackage}-{kernel.architecture.debian}", "linux-image-")
     release = image.removeprefix("linux-image-")
     headers = f"linux-headers-{release}"
-    support = archive.dependencies(headers, "linux-headers-")
-    support += archive.dependencies(headers, "linux-kbuild-")
-    archive.unpack([image, f"{image}-dbg", headers, *support], folder)
+    parts = archive.dependencies(image, f"linux-base-{release}", "linux-binary-", "linux-modules-")
+    parts += archive.dependencies(headers, "linux-headers-")
+    archive.unpack([image, f"{image}-dbg", headers, *parts], folder)
+    Archive(X86_64, kernel.suite).unpack(archive.dependencies(headers, "linux-kbuild-"), folder)
 
-    kernel = Kernel(folder)
     (folder / "release").write_text(release)
-    kernel.image.symlink_to(f"boot/vmlinuz-{release}")
+    kernel.image.symlink_to(f"boot/vmlinuz-{release}" if (folder / "boot").exists()
+                            else f"lib/modules/{release}/vmlinuz")
     kernel.headers.symlink_to(f"usr/src/{headers}")
     if not (folder / "lib").exists():
         (folder / "lib").symlink_to("usr/lib")
@@ -76,7 +83,7 @@ def _unpack_stock(metapackage: str, folder: Path) -> None:
         (kernel.modules / link).unlink(missing_ok=True)
 
     makefile = kernel.headers / "Makefile"
-    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {folder}/usr/src/"))
+    makefile.write_text(makefile.read_text().replace("/usr/src/", f"{folder}/usr/src/"))
     kernel.make_disks()
 
 
@@ -122,10 +129,14 @@ def _build_debug(folder: Path) -> None:
     kernel.make_disks()
 
 
-def get_kernel(name: str) -> Kernel:
+def get_kernel(name: str, architecture: Architecture = X86_64) -> Kernel:
     """Return one of KERNEL_NAMES, fetching or building it on first use."""
     if name == "debug":
         return Kernel(cache.entry("kernels/debug", "compiling the debug kernel", _build_debug,
                                   recipe=DEBUG_CONFIG.read_text(), resumable=True))
-    return Kernel(cache.entry(f"kernels/{name}", f"fetching Debian's {name} kernel",
-                              lambda folder: _unpack_stock(METAPACKAGES[name], folder)))
+    suite, metapackage = STOCK[name]
+    folder = cache.entry(architecture.qualify(f"kernels/{name}"),
+                         f"fetching Debian's {name} kernel for {architecture.name}",
+                         lambda folder: _unpack_stock(metapackage,
+                                                      Kernel(folder, architecture, suite)))
+    return Kernel(folder, architecture, suite)

@@ -7,12 +7,11 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from . import cache
-from .host import JOBS, TREE, progress, run
+from . import build, cache
+from .host import TREE, progress, run
 from .kernel import Kernel
 
 BOOT_FILES = Path(__file__).with_name("boot")
-GUEST_BUILD = TREE / "build/guest"
 
 # Nothing in a guest needs these, and each costs time under emulation.
 MASKED_UNITS = """
@@ -38,10 +37,10 @@ ENABLED_UNITS = {"lab.service": "multi-user.target", "tracectld.socket": "socket
 def _install_tree(kernel: Kernel, stage: Path) -> None:
     """Build what is stale and install it under stage."""
     with progress("building the tree for the guest", quiet_seconds=5):
-        run("make", JOBS, f"OUT={GUEST_BUILD.relative_to(TREE)}", "PREFIX=/usr",
-            f"DESTDIR={stage}", f"KDIR={kernel.headers}",
-            f"MODULEDIR=/usr/lib/modules/{kernel.release}/extra",
-            "install", "fixtures", "install-fixture-modules", cwd=TREE)
+        run(*build.make_for_programs(kernel.architecture), f"DESTDIR={stage}",
+            "install-programs", "install-data", "fixtures", cwd=TREE)
+        run(*build.make_for_modules(kernel), f"DESTDIR={stage}",
+            "install-module", "install-fixture-modules", cwd=TREE)
 
 
 def _index_modules(kernel: Kernel, stage: Path) -> None:
@@ -102,8 +101,9 @@ def _shell_command() -> str:
 def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path | None,
                   bare: bool) -> None:
     """Write the payload for a guest that runs command, or a shell if that is None."""
-    stage = GUEST_BUILD / "stage"
-    with cache.locked(GUEST_BUILD), tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as tar:
+    folder = TREE / build.guest_folder(kernel.architecture)
+    stage = folder / "stage"
+    with cache.locked(folder), tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as tar:
         shutil.rmtree(stage, ignore_errors=True)
         if not bare:
             _install_tree(kernel, stage)
@@ -112,8 +112,8 @@ def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path |
                     "opt/tests/guest": TREE / "tests/guest",
                     "opt/tests/scripts": TREE / "tests/scripts",
                     "opt/tests/property": TREE / "tests/property",
-                    "opt/tests/fixtures": TREE / "build/fixtures"}
-        contents |= {folder.name: folder for folder in stage.iterdir()}
+                    "opt/tests/fixtures": TREE / build.fixture_folder(kernel.architecture)}
+        contents |= {part.name: part for part in stage.iterdir()}
         if share:
             contents["share"] = share.resolve()
         for name, source in contents.items():

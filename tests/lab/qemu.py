@@ -8,6 +8,7 @@ needs no modules. The guest's writes to them are thrown away.
 from dataclasses import dataclass
 from pathlib import Path
 
+from .architecture import ARM64, X86_64
 from .initramfs import get_initramfs
 from .kernel import Kernel
 
@@ -15,7 +16,7 @@ from .kernel import Kernel
 PORTS = ("stdout", "stderr", "status")
 
 KERNEL_ARGUMENTS = (
-    "console=ttyS0 loglevel=5 printk.devkmsg=on "
+    "loglevel=5 printk.devkmsg=on "
     "systemd.show_status=error systemd.unit=multi-user.target "
     # A busy host must not look like broken hardware.
     "no_timer_check tsc=reliable nvme_core.io_timeout=86400 nvme_core.admin_timeout=86400 "
@@ -30,6 +31,23 @@ ICOUNT_KERNEL_ARGUMENTS = ("sysctl.kernel.hung_task_timeout_secs=0 systemd.servi
 
 
 @dataclass(frozen=True)
+class Board:
+    program: str
+    machine: str
+    cpu: str
+    console: str
+
+
+BOARDS = {
+    # The default chipset routes interrupts in an ACPI loop that takes a minute under KASAN.
+    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64", "ttyS0"),
+    # Pointer authentication by the cheap algorithm, and without what is slow to emulate.
+    ARM64: Board("qemu-system-aarch64", "virt,gic-version=3",
+                 "max,pauth-impdef=on,sve=off,sme=off,lpa2=off", "ttyAMA0"),
+}
+
+
+@dataclass(frozen=True)
 class Machine:
     kernel: Kernel
     root_disk: Path
@@ -39,6 +57,11 @@ class Machine:
     parallel: bool
     kernel_arguments: str = ""
     reboots: bool = False
+    extra_disk: Path | None = None
+
+    @property
+    def board(self) -> Board:
+        return BOARDS[self.kernel.architecture]
 
 
 def _escape(path: Path) -> str:
@@ -57,13 +80,13 @@ def _has_kvm() -> bool:
 def _processor(machine: Machine) -> list[str]:
     if machine.icount:
         accelerator = ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
-    elif _has_kvm():
+    elif _has_kvm() and not machine.kernel.architecture.is_foreign:
         accelerator = ["-accel", "kvm"]
     else:
         # With a thread for each CPU, QEMU now and then keeps its translation of the breakpoint
         # through which the kernel patches live code, and the guest traps on it for ever.
         accelerator = ["-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}"]
-    return [*accelerator, "-cpu", "qemu64", "-smp", str(machine.cpus)]
+    return [*accelerator, "-cpu", machine.board.cpu, "-smp", str(machine.cpus)]
 
 
 def _disks(machine: Machine, payload: Path) -> list[str]:
@@ -71,6 +94,8 @@ def _disks(machine: Machine, payload: Path) -> list[str]:
     images = [machine.root_disk, payload, machine.kernel.modules_disk]
     if machine.debuginfo:
         images.append(machine.kernel.debuginfo_disk)
+    if machine.extra_disk:
+        images.append(machine.extra_disk)
     options = ["-device", "nvme,serial=lab"]
     for number, image in enumerate(images, start=1):
         drive = f"if=none,id=disk{number},format=raw,snapshot=on,file={_escape(image)}"
@@ -93,15 +118,15 @@ def _channels(folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
 
 def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     """A guest with no network that takes folder/payload.tar and leaves its output in folder."""
-    arguments = [KERNEL_ARGUMENTS, ICOUNT_KERNEL_ARGUMENTS if machine.icount else "",
-                 machine.kernel_arguments,
+    arguments = [f"console={machine.board.console}", KERNEL_ARGUMENTS,
+                 ICOUNT_KERNEL_ARGUMENTS if machine.icount else "", machine.kernel_arguments,
                  "--", "debuginfo" if machine.debuginfo else "no-debuginfo"]
     return ["setpriv", "--pdeathsig", "TERM",
-            "qemu-system-x86_64", "-nodefaults", "-no-user-config",
+            machine.board.program, "-nodefaults", "-no-user-config",
             *([] if machine.reboots else ["-no-reboot"]),
-            # The default chipset routes interrupts in an ACPI loop that takes a minute under KASAN.
-            "-machine", "q35,sata=off,smbus=off",
+            "-machine", machine.board.machine,
             "-display", "none", "-nic", "none", "-m", "3G", *_processor(machine),
-            "-kernel", str(machine.kernel.image), "-initrd", str(get_initramfs()),
+            "-kernel", str(machine.kernel.image),
+            "-initrd", str(get_initramfs(machine.kernel.architecture)),
             "-append", " ".join(arguments),
             *_disks(machine, folder / "payload.tar"), *_channels(folder, monitor_fd, interactive)]

@@ -3,7 +3,8 @@
 
 from pathlib import Path
 
-from . import cache, disk
+from . import cache, disk, foreign
+from .architecture import X86_64, Architecture
 from .debian import SUITE, Archive
 from .host import run
 
@@ -16,9 +17,11 @@ CUSTOMIZE = ('chroot "$1" useradd --create-home --shell /bin/bash tester'
              ' && echo guest >"$1/etc/hostname" && : >"$1/etc/resolv.conf"')
 
 
-def get_root(extra_packages: list[str]) -> Path:
+def get_root(extra_packages: list[str], architecture: Architecture = X86_64) -> Path:
     """Return the disk image; each set of extra packages has its own."""
     packages = ",".join(sorted({*SYSTEM, *LIBRARIES, *TEST_TOOLS, *extra_packages}))
+    if architecture.is_foreign:
+        return foreign.get_root(packages.split(","), architecture)
 
     def bootstrap(folder: Path) -> None:
         tar = folder / "root.tar"

@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 
+from .architecture import ARCHITECTURES
 from .host import TREE
 from .kernel import KERNEL_NAMES
 
@@ -19,6 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/scenarios", description=__doc__,
                                      allow_abbrev=False)
     parser.add_argument("--kernel", choices=KERNEL_NAMES, default="6.1")
+    parser.add_argument("--arch", choices=ARCHITECTURES, default="x86_64")
     parser.add_argument("--no-debuginfo", action="store_true",
                         help="run the scenarios marked no_debuginfo or any_debuginfo")
     parser.add_argument("--servers", action="store_true",
@@ -41,4 +43,4 @@ def main() -> None:
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"
     os.execl(sys.executable, sys.executable, str(TREE / "tests/vm"), f"--kernel={options.kernel}",
              f"--timeout={TIMEOUTS.get(options.kernel, DEFAULT_TIMEOUT) + options.stress}",
-             *machine, command)
+             f"--arch={options.arch}", *machine, command)

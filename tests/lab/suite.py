@@ -12,8 +12,8 @@ from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
-FULL_ONLY = ("slow", "stress", "servers", "boots", "packages", "debug", "cfi", "long-fuzz",
-             "examples")
+FULL_ONLY = ("slow", "stress", "servers", "boots", "packages", "debug", "6.12", "arm64", "newest",
+             "cfi", "long-fuzz", "examples")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -27,8 +27,12 @@ def _make(*targets: str) -> Step:
     return Step(["make", "--silent", "--keep-going", JOBS, *targets], count_as_one)
 
 
-def _scenarios(kernel: str) -> list[Step]:
-    command = ["tests/scenarios", f"--kernel={kernel}"]
+def _smoke(guest: str) -> Step:
+    return Step(["tests/scenarios", guest, "-m", "smoke"], count_pytest)
+
+
+def _scenarios(kernel: str, architecture: str = "x86_64") -> list[Step]:
+    command = ["tests/scenarios", f"--kernel={kernel}", f"--arch={architecture}"]
     return [Step(command, count_pytest), Step([*command, "--no-debuginfo"], count_pytest)]
 
 
@@ -44,6 +48,12 @@ def _stages() -> dict[str, list[Step]]:
                           count_tap)],
         "fuzz": [Step(["tests/fuzz/run"], count_tap)],
         "guest": _scenarios("6.1"),
+        "kbuild": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
+                         "tests/kbuild"], count_pytest)],
+        "ports": [_smoke("--kernel=6.12"), _smoke("--arch=arm64")],
+        "6.12": _scenarios("6.12"),
+        "arm64": _scenarios("6.1", "arm64"),
+        "newest": [_smoke("--kernel=newest")],
         "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
         "stress": [Step(["tests/scenarios", "--stress=1200"], count_pytest)],
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],

@@ -6,6 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
+from .architecture import ARCHITECTURES
 from .guest import run_guest
 from .host import LabError, say
 from .kernel import KERNEL_NAMES, get_kernel
@@ -23,8 +24,9 @@ def _parse_arguments() -> argparse.Namespace:
         "or a failed build. The console log is kept in build/vm/last/console.log.")
     add = parser.add_argument
     add("--kernel", choices=KERNEL_NAMES, default="6.1",
-        help="Debian's 6.1 (default) or 6.12, or 6.1 with KASAN and lockdep")
-    add("--arch", choices=("x86_64", "arm64"), default="x86_64")
+        help="Debian 12's 6.1 (default) or 6.12, Debian 13's own kernel or the newest of its "
+        "backports, or 6.1 with KASAN and lockdep")
+    add("--arch", choices=ARCHITECTURES, default="x86_64")
     add("--cpus", type=int, metavar="N", help="default: 2, or 1 with --icount")
     add("--parallel", action="store_true",
         help="emulate each CPU in a thread of its own; may hang while arming")
@@ -35,6 +37,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--reboots", action="store_true",
         help="let the guest reboot, keeping its disks; COMMAND runs again in each boot")
     add("--share", type=Path, metavar="DIR", help="copy DIR to /share")
+    add("--disk", type=Path, metavar="IMAGE", help="add this disk, as the last NVMe namespace")
     add("--with", dest="packages", metavar="PKG,...", action="extend", default=[],
         type=lambda text: text.split(","), help="also install these Debian packages")
     add("--timeout", type=float, default=600, metavar="SECONDS",
@@ -44,8 +47,8 @@ def _parse_arguments() -> argparse.Namespace:
     add("command", nargs="?", metavar="COMMAND", help="run by bash; default: an interactive shell")
 
     options = parser.parse_args()
-    if options.arch != "x86_64":
-        parser.error(f"{options.arch} guests are not supported; only x86_64 is")
+    if options.arch != "x86_64" and options.kernel != "6.1":
+        parser.error(f"{options.arch} guests run only the 6.1 kernel")
     if options.cpus is None:
         options.cpus = 1 if options.icount else 2
     if options.cpus < 1 or (options.icount and options.cpus > 1):
@@ -58,13 +61,15 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _run(options: argparse.Namespace) -> int:
-    kernel = get_kernel(options.kernel)
+    kernel = get_kernel(options.kernel, ARCHITECTURES[options.arch])
     if options.print_kdir:
         print(kernel.headers)
         return 0
-    machine = Machine(kernel, get_root(options.packages), options.cpus, options.icount,
+    root = get_root(options.packages, kernel.architecture)
+    machine = Machine(kernel, root, options.cpus, options.icount,
                       debuginfo=not options.no_debuginfo, parallel=options.parallel,
-                      kernel_arguments=options.append, reboots=options.reboots)
+                      kernel_arguments=options.append, reboots=options.reboots,
+                      extra_disk=options.disk)
     timeout = None if options.command is None else options.timeout
     return run_guest(machine, options.command, options.share, timeout, options.bare)
 

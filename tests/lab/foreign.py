@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Systems that the host cannot install: of another architecture, or of a newer Debian.
+
+Their packages are only unpacked, so the host needs no emulator for foreign programs.
+"""
+
+import os
+from pathlib import Path
+
+from . import cache, disk
+from .architecture import Architecture
+from .debian import Archive
+from .host import TREE, run
+
+CONFIGURE = Path(__file__).with_name("boot") / "configure"
+
+
+def _unpacked(name: str, activity: str, packages: list[str], architecture: Architecture) -> Path:
+    def unpack(folder: Path) -> None:
+        Archive(architecture).unpack_system(packages, folder / "root")
+        _make_links_relative(folder / "root")
+
+    name = f"{architecture.qualify(name)}/{cache.digest(' '.join(packages))}"
+    return cache.entry(name, activity, unpack) / "root"
+
+
+def _make_links_relative(root: Path) -> None:
+    """An absolute link would lead the host's linker to the host's libraries."""
+    for link in (root / "usr/lib").rglob("*.so"):
+        if link.is_symlink() and link.readlink().is_absolute():
+            target = root / link.readlink().relative_to("/")
+            link.unlink()
+            link.symlink_to(os.path.relpath(target, link.parent))
+
+
+def get_sysroot(architecture: Architecture) -> Path:
+    """The headers and libraries that the programs and fixtures are cross-built against."""
+    packages = run("make", "--silent", "print-sysroot-packages", cwd=TREE).split()
+    return _unpacked("sysroots", f"fetching libraries for {architecture.name}", packages,
+                     architecture)
+
+
+def get_root(packages: list[str], architecture: Architecture) -> Path:
+    """A guest's root disk."""
+    def fill(folder: Path) -> None:
+        Archive(architecture).unpack_system(["?essential", "mawk", *packages], folder / "root")
+        disk.from_folder(folder / "root", folder / "root.img", prepare=CONFIGURE)
+        run("rm", "-rf", folder / "root")
+
+    recipe = " ".join(packages) + CONFIGURE.read_text()
+    name = f"{architecture.qualify('roots')}/{cache.digest(recipe)}"
+    return cache.entry(name, f"unpacking Debian for the {architecture.name} guest",
+                       fill) / "root.img"
+
+
+def next_suite_prefix(suite: str, release: str) -> list[str]:
+    """The words that run a command with the compiler and tools that a kernel's headers need.
+
+    Debian 13's programs do not run on Debian 12's C library, so the command sees that suite's /usr.
+    """
+    def unpack(folder: Path) -> None:
+        archive = Archive(suite=suite)
+        tools = archive.dependencies(headers, "gcc-", "linux-kbuild-")
+        archive.unpack_system(["?essential", "mawk", "make", "binutils", "pahole", *tools],
+                              folder / "root")
+        (folder / "root/usr/bin/awk").symlink_to("mawk")
+
+    headers = f"linux-headers-{release}"
+    usr = cache.entry(f"toolchains/{headers}", "fetching Debian 13's compiler", unpack) / "root/usr"
+    return [str(Path(__file__).with_name("with-usr")), str(usr)]
