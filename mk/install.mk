@@ -84,7 +84,7 @@ uninstall:
 	@rm -rf $(OUT)/uninstall
 	@$(MAKE) --silent DESTDIR=$(abspath $(OUT))/uninstall install-programs install-data >/dev/null
 	find $(OUT)/uninstall ! -type d -printf '$(DESTDIR)/%P\0' | xargs -0 rm -f
-	rm -rf $(DESTDIR)$(LIBDIR) $(DESTDIR)$(DATADIR) $(OUT)/uninstall
+	rm -rf $(DESTDIR)$(LIBDIR) $(DESTDIR)$(DATADIR) $(DESTDIR)$(ROLEDIR)/tracectl $(OUT)/uninstall
 ifneq ($(KERNEL_RELEASE),)
 	rm -f $(DESTDIR)$(MODULEDIR)/tracectl.ko
 	$(if $(DESTDIR),,depmod $(KERNEL_RELEASE))
