@@ -110,7 +110,11 @@ static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 /* An address in the kernel becomes 0, without a branch that speculation could pass. */
 static __always_inline bool read_in_window(const struct tc_stride_host *host, u64 address, u64 *ret)
 {
-	address &= array_index_mask_nospec(address, host->size);
+	u64 size = host->size;
+
+	/* With four page-table levels it is a constant, and too wide for x86's cmp. */
+	OPTIMIZER_HIDE_VAR(size);
+	address &= array_index_mask_nospec(address, size);
 	unsafe_get_user(*ret, (const u64 __user *)address, fault);
 	return true;
 fault:
