@@ -54,6 +54,8 @@ int bus_send_call(sd_bus *bus, sd_bus_message *call, sd_bus_message **ret, struc
 
 	if (err >= 0)
 		return 0;
+	if (sd_bus_error_has_name(&refusal, BUS_ERROR_NO_SUCH_TRACE))
+		err = -ESRCH;
 	if (sd_bus_is_ready(bus) > 0 && refusal.message &&
 	    !sd_bus_error_has_name(&refusal, SD_BUS_ERROR_DISCONNECTED))
 		return error_set(error, err, "%s", refusal.message);

@@ -169,9 +169,10 @@ static int show_trace(sd_bus *bus, const char *name, bool as_json)
 	AUTO(json_object_putp) json_object *traces = NULL;
 	struct error error;
 
-	if (bus_call(bus, BUS_LIST_TRACES, &traces, &error, "s", ""))
+	int err = bus_call(bus, BUS_LIST_TRACES, &traces, &error, "s", name);
+	if (err && err != -ESRCH)
 		return fail("%s", error.message);
-	for (size_t i = 0; i < json_object_array_length(traces); i++) {
+	for (size_t i = 0; !err && i < json_object_array_length(traces); i++) {
 		json_object *trace = json_object_array_get_idx(traces, i);
 
 		if (strcmp(member_text(trace, "Name"), name) != 0)

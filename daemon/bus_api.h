@@ -82,6 +82,17 @@
  * t: Uid, ClientPid, TargetPid, AttachedUSec (real time), Slot, Sites, Hits, Errors,
  * SkippedReentry, SkippedLock, MissedReturns, LostOutput, PoolFailures, MemoryBytes, Stacks,
  * StacksPending, StacksSeenShort
+ *
+ * Its limits, and what they have cost it:
+ * s: Scope (a unit, a control group or "")
+ * b: Disarmed (for now, over its budget)
+ * t: CPUNSec, CPUBudgetPPM (0 for none), MemoryMax, SampleOneIn (now), SkippedBudget, SampledUSec,
+ *    DisarmedUSec
+ * aa{sv} Gaps, the latest times of sampling or disarming:
+ *    t: SinceUSec, UntilUSec (0 while it lasts), SampleOneIn (at its thinnest; 0 for disarmed)
+ * aa{sv} Probes, only if a name is given. Events is the sum of Handled and the five losses.
+ *    s: Name
+ *    t: Events, Handled, LostRing, LostReentry, LostLock, LostBudget, LostReturn, Errors, CPUNSec
  */
 #define BUS_LIST_TRACES "ListTraces"
 

@@ -58,7 +58,87 @@ static void put_text(struct reply *reply, const char *key, const char *value)
 	note(reply, sd_bus_message_append(reply->message, "{sv}", key, "s", buffer_text(&escaped)));
 }
 
-static void put_trace(struct reply *reply, struct trace *trace)
+static void open_list(struct reply *reply, const char *key)
+{
+	note(reply, sd_bus_message_open_container(reply->message, 'e', "sv"));
+	note(reply, sd_bus_message_append(reply->message, "s", key));
+	note(reply, sd_bus_message_open_container(reply->message, 'v', "aa{sv}"));
+	note(reply, sd_bus_message_open_container(reply->message, 'a', "a{sv}"));
+}
+
+static void close_list(struct reply *reply)
+{
+	for (int depth = 0; depth < 3; depth++)
+		note(reply, sd_bus_message_close_container(reply->message));
+}
+
+static void put_gaps(struct reply *reply, const struct tc_gaps *gaps)
+{
+	open_list(reply, "Gaps");
+	for (u64 i = gaps_first_kept(gaps); i < gaps->count; i++) {
+		const struct tc_gap *gap = &gaps->latest[i % TC_KEPT_GAPS];
+
+		note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
+		put_number(reply, "SinceUSec", gap->start_ns / 1000);
+		put_number(reply, "UntilUSec", gap->end_ns / 1000);
+		put_number(reply, "SampleOneIn", gap->one_in);
+		note(reply, sd_bus_message_close_container(reply->message));
+	}
+	close_list(reply);
+}
+
+static void put_account(struct reply *reply, const struct tc_account *account)
+{
+	static const char *const losses[TC_LOSS_COUNT] = {
+		[TC_LOSS_RING] = "LostRing",	 [TC_LOSS_REENTRY] = "LostReentry",
+		[TC_LOSS_LOCK] = "LostLock",	 [TC_LOSS_BUDGET] = "LostBudget",
+		[TC_LOSS_RETURN] = "LostReturn",
+	};
+	u64 events = account->handled;
+
+	note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
+	put_text(reply, "Name", account->name);
+	put_number(reply, "Handled", account->handled);
+	for (u32 i = 0; i < TC_LOSS_COUNT; i++) {
+		put_number(reply, losses[i], account->lost[i]);
+		events += account->lost[i];
+	}
+	put_number(reply, "Events", events);
+	put_number(reply, "Errors", account->errors);
+	put_number(reply, "CPUNSec", account->cpu_ns);
+	note(reply, sd_bus_message_close_container(reply->message));
+}
+
+static void put_accounts(struct reply *reply, const struct trace *trace)
+{
+	AUTO(buffer_release) struct buffer all = { 0 };
+
+	if (!trace->has_slot || module_slot_accounts(trace->manager->module, trace->slot.id, &all))
+		return;
+	open_list(reply, "Probes");
+	for (size_t i = 0; i < all.size / sizeof(struct tc_account); i++)
+		put_account(reply, (const struct tc_account *)all.data + i);
+	close_list(reply);
+}
+
+static void put_budget(struct reply *reply, const struct trace *trace)
+{
+	const struct tc_slot_info *slot = &trace->slot;
+
+	put_text(reply, "Scope", trace_scope(trace));
+	put_flag(reply, "Disarmed", slot->cpu_budget_ppm && !slot->one_in);
+	put_number(reply, "CPUNSec", slot->cpu_ns);
+	put_number(reply, "CPUBudgetPPM", slot->cpu_budget_ppm);
+	put_number(reply, "SampleOneIn", slot->one_in ?: 1);
+	put_number(reply, "SkippedBudget", slot->skipped_budget);
+	put_number(reply, "SampledUSec", slot->gaps.sampled_ns / 1000);
+	put_number(reply, "DisarmedUSec", slot->gaps.disarmed_ns / 1000);
+	put_number(reply, "MemoryMax",
+		   trace->settings.memory_max ?: slot->config.limits.memory_max);
+	put_gaps(reply, &slot->gaps);
+}
+
+static void put_trace(struct reply *reply, struct trace *trace, bool with_probes)
 {
 	static const char *const states[] = {
 		[TRACE_TRANSLATING] = "translating", [TRACE_LOADING] = "preparing",
@@ -102,6 +182,9 @@ static void put_trace(struct reply *reply, struct trace *trace)
 	put_number(reply, "Stacks", slot->stacks);
 	put_number(reply, "StacksPending", slot->stacks_pending);
 	put_number(reply, "StacksSeenShort", slot->stacks_seen_short);
+	put_budget(reply, trace);
+	if (with_probes)
+		put_accounts(reply, trace);
 	note(reply, sd_bus_message_close_container(reply->message));
 }
 
@@ -120,7 +203,7 @@ int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error)
 	struct reply reply = reply_begin(call, "a{sv}");
 	TAILQ_FOREACH(trace, &manager->traces, link)
 		if (!trace->is_hidden && (!*name || !strcmp(trace->name, name)))
-			put_trace(&reply, trace);
+			put_trace(&reply, trace, *name);
 	return reply_send(&reply);
 }
 

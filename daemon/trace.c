@@ -6,12 +6,6 @@
 #include "daemon/configured.h"
 #include "daemon/log.h"
 
-/* The rings' default shrinks as CPUs multiply. */
-#define DEFAULT_RING_TOTAL (16U << 20)
-#define DEFAULT_RING_MAX (4U << 20)
-#define DEFAULT_BACKGROUND_RING_MAX (1U << 20) /* there may be hundreds */
-#define DEFAULT_RING_MIN (128U << 10)
-
 static void advance(void *arg);
 
 struct trace *trace_new(struct manager *manager, struct arena *arena, const char *name)
@@ -136,25 +130,9 @@ void trace_refresh(struct trace *trace)
 	if (state.info.state != trace->slot.state)
 		trace_wake(trace);
 	trace->slot = state.info;
+	budget_report(trace);
 	if (*state.message)
 		set_message(trace, state.message);
-}
-
-static u32 ring_size(const struct trace *trace)
-{
-	u64 wanted = trace->options.ring_size;
-	u32 size = TC_RING_MIN_SIZE;
-
-	if (!wanted) {
-		wanted = DEFAULT_RING_TOTAL / trace->manager->info.lanes;
-		wanted = min_t(u64, wanted,
-			       trace->options.background ? DEFAULT_BACKGROUND_RING_MAX :
-							   DEFAULT_RING_MAX);
-		wanted = max_t(u64, wanted, DEFAULT_RING_MIN);
-	}
-	while (size < wanted && size < TC_RING_MAX_SIZE)
-		size *= 2;
-	return size;
 }
 
 static struct tc_slot_config slot_config(const struct trace *trace)
@@ -163,7 +141,6 @@ static struct tc_slot_config slot_config(const struct trace *trace)
 		.limits = trace->bundle->limits,
 		.flags = (trace->request.guru ? TC_SLOT_GURU : 0) |
 			 (trace->options.timing ? TC_SLOT_TIMED : 0),
-		.ring_size = ring_size(trace),
 		.target_pid = trace->request.target_pid,
 		.kernel_unwinder = trace->options.kernel_unwinder,
 	};
@@ -186,15 +163,20 @@ static int create_slot(struct trace *trace, struct error *error)
 	if (trace->options.background)
 		trace_pack_metadata(trace, &metadata);
 
-	int err = module_slot_create(module, trace->name, &config, trace->bundle->image,
-				     trace->bundle->image_size, &metadata, &trace->slot.id);
+	int err = budget_share_memory(trace, &config, error);
+	if (err)
+		return err;
+	err = module_slot_create(module, trace->name, &config, trace->bundle->image,
+				 trace->bundle->image_size, &metadata, &trace->slot.id);
 	if (err)
 		return error_set(error, err, "the module refuses the script: %s",
 				 module_reason(module));
 	trace->has_slot = true;
+	err = budget_confine(trace, error);
 	trace_refresh(trace);
 
-	err = reader_open(trace, error);
+	if (!err)
+		err = reader_open(trace, error);
 	if (!err)
 		err = sites_add_first(trace, error);
 	return err ?: arrivals_subscribe(trace, error);

@@ -94,6 +94,7 @@ struct trace {
 	u64 preloading_since_ns;
 	struct reader *reader;
 	struct table warnings_given;
+	u64 gap_edges_reported; /* starts and ends, of slot.gaps */
 
 	/* For one that never had a client. */
 	bool is_unattended;
@@ -155,6 +156,19 @@ void trace_log_attached(struct trace *trace);
 void trace_log_detached(struct trace *trace);
 /* What has been lost since the counters were `before`. */
 void trace_report_losses(struct trace *trace, const struct tc_slot_info *before);
+
+/* budget.c: its limits. */
+
+/* Sets the size of the rings, and gives the pool what they leave of MemoryMax. */
+int budget_share_memory(const struct trace *trace, struct tc_slot_config *config,
+			struct error *error);
+/* Gives a new slot its CPU budget and its scope. */
+int budget_confine(struct trace *trace, struct error *error);
+/* Says when sampling or disarming has begun or ended. */
+void budget_report(struct trace *trace);
+/* A control group's path, a unit's name, or NULL. */
+const char *trace_scope(const struct trace *trace);
+u64 gaps_first_kept(const struct tc_gaps *gaps);
 
 /* trace_tables.c: the tables that it needs. */
 

@@ -120,6 +120,7 @@ void trace_report_losses(struct trace *trace, const struct tc_slot_info *before)
 		LOSS(skipped_reentry, "hits were skipped, as their CPU was in a handler already"),
 		LOSS(skipped_lock, "hits were skipped, as their globals stayed locked"),
 		LOSS(missed_returns, "returns were missed; .maxactive() allows more calls at once"),
+		LOSS(skipped_budget, "hits were passed over, to keep within the CPU budget"),
 		LOSS(pool_failures, "allocations failed, as the trace's memory ran out"),
 		LOSS(stacks_seen_short, "stacks or names were looked at before their tables came"),
 	};
@@ -128,4 +129,8 @@ void trace_report_losses(struct trace *trace, const struct tc_slot_info *before)
 	for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
 		if (losses[i].count)
 			trace_say(trace, LOG_WARNING, "%llu %s", losses[i].count, losses[i].text);
+	if (trace->options.background && trace->slot.errors - before->errors > 1)
+		trace_say(trace, LOG_WARNING,
+			  "%llu hits ended in an error; only a few a second are logged",
+			  trace->slot.errors - before->errors);
 }

@@ -6,26 +6,21 @@
 #include "runtime/builtins/builtins.h"
 #include "runtime/run.h"
 
-struct exchange_hit {
-	struct hit hit;
-	struct exchange *exchange;
-};
-
 int exchange_run(const struct site *site, struct exchange *exchange)
 {
 	struct origin origin;
-	const struct exchange_hit self = { { .origin = &origin }, exchange };
+	const struct hit hit = { .origin = &origin, .subject = exchange };
 
 	note_origin(&origin.pc, &origin.sp, &origin.fp);
 	exchange->has_run = false;
-	hit_site(site, &self.hit);
+	hit_site(site, &hit);
 	return exchange->has_run ? 0 : -EAGAIN;
 }
 
 static struct exchange *exchange_of(struct tc_context *context)
 {
 	if (site_of(context)->kind == TC_SITE_PROCFS)
-		return container_of(hit_of(context), struct exchange_hit, hit)->exchange;
+		return hit_of(context)->subject;
 	tc_raise(context, "this probe has no $value");
 	return NULL;
 }

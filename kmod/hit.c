@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/hit.h"
 
-DEFINE_PER_CPU(bool, cpu_is_busy);
+#define ERRORS_TOLD_A_SECOND 5 /* on each CPU, by a background slot */
+
+DEFINE_PER_CPU(void *, cpu_business);
 DEFINE_PER_CPU(u64, cpu_skipped_idle);
 
 static bool exceeds(u64 count, u32 limit)
@@ -9,35 +11,192 @@ static bool exceeds(u64 count, u32 limit)
 	return limit != U32_MAX && count > limit;
 }
 
-void hit_count_skipped(struct slot *slot, atomic64_t *counter)
+static void count_skipped(const struct site *site, enum tc_loss loss)
 {
-	atomic64_inc(counter);
-	/*
-	 * Stopping calls into the kernel, where the same probe may hit: is_running is off by then.
-	 */
-	if (exceeds(atomic64_read(&slot->skipped_reentry) + atomic64_read(&slot->skipped_lock),
-		    slot->config.limits.max_skipped))
+	struct slot *slot = site->slot;
+
+	if (site->account)
+		hit_count_loss(site, loss);
+	/* Stopping calls into the kernel, where the same probe may hit: it is off by then. */
+	if (slot->config.limits.max_skipped != U32_MAX &&
+	    atomic64_inc_return(&slot->skips) > slot->config.limits.max_skipped)
 		slot_stop_from_handler(slot, TC_STOP_SKIPPED);
+}
+
+static void count_error(const struct site *site)
+{
+	struct slot *slot = site->slot;
+
+	if (site->account)
+		this_cpu_inc(site->account->errors);
+	if (exceeds(atomic64_inc_return(&slot->errors), slot->config.limits.max_errors))
+		slot_stop_from_handler(slot, TC_STOP_ERRORS);
+}
+
+/* The return of a kernel function is hooked only if its entry was in scope. */
+static bool is_in_scope(const struct site *site, const struct hit *hit, struct scope_cache *cache)
+{
+	const char *scope = site->slot->scope;
+
+	return !scope || site_kind_of(site)->is_service ||
+	       (site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry) ||
+	       scope_holds_current(scope, cache);
+}
+
+static bool is_wanted(const struct site *site, const struct hit *hit)
+{
+	struct slot *slot = site->slot;
+
+	if (!is_in_scope(site, hit, &raw_cpu_ptr(slot->cpus)->scope))
+		return false;
+	if (!smp_load_acquire(&slot->budget.is_watchful) || sampler_chooses(site, hit))
+		return true;
+	/* A user call is counted when it returns. */
+	if (site->kind != TC_SITE_USER_RETURN || !hit->is_entry)
+		hit_count_loss(site, TC_LOSS_BUDGET);
+	return false;
+}
+
+void hit_serve(const struct site *site, const struct hit *hit, hit_action *action)
+{
+	struct account_cpu *account = raw_cpu_ptr(site->account);
+	struct meter *meter = &account->meter;
+	u64 start_ns;
+
+	if (!smp_load_acquire(&site->slot->is_running))
+		return;
+	start_ns = meter_start(meter);
+	if (likely(!READ_ONCE(account->context->needs_care)) || is_wanted(site, hit))
+		action(site, hit);
+	if (unlikely(start_ns))
+		budget_charge(site->slot, meter_stop(meter, start_ns, site_kind_of(site)->trap_ns));
+}
+
+void hit_skip_nested(const struct site *site, const struct hit *hit)
+{
+	/* The lane's own cache may be in use. */
+	struct scope_cache cache = {};
+
+	if (smp_load_acquire(&site->slot->is_running) && is_in_scope(site, hit, &cache))
+		count_skipped(site, TC_LOSS_REENTRY);
 }
 
 void hit_conclude(struct tc_context *context, enum tc_result result)
 {
-	struct slot *slot = slot_of_context(context);
+	const struct site *site = site_of(context);
 
 	if (context->has_output)
 		tc_output_finish(context);
 	if (result == TC_RESULT_LOCK_TIMEOUT)
-		hit_count_skipped(slot, &slot->skipped_lock);
-	else if (result == TC_RESULT_ERROR &&
-		 exceeds(atomic64_inc_return(&slot->errors), slot->config.limits.max_errors))
-		slot_stop_from_handler(slot, TC_STOP_ERRORS);
+		count_skipped(site, TC_LOSS_LOCK);
+	else if (result == TC_RESULT_ERROR)
+		count_error(site);
+	if (context->has_lost_output && site->account)
+		hit_count_loss(site, TC_LOSS_RING);
+	context->has_lost_output = false;
+}
+
+static void run(const struct site *site, const struct hit *hit)
+{
+	hit_run(site, hit, raw_cpu_ptr(site->account));
+}
+
+void hit_run_with_care(const struct site *site, const struct hit *hit)
+{
+	hit_serve(site, hit, run);
+}
+
+void hit_site(const struct site *site, const struct hit *hit)
+{
+	struct lane_guard guard;
+
+	lane_enter(&guard);
+	if (likely(!hit_is_outside_rcu()))
+		hit_on_lane(site, hit, &guard);
+	lane_leave(&guard);
+}
+
+/* The call is one event, which is counted as handled or lost when it returns. */
+bool hit_run_entry_handler(const struct site *site, const struct hit *hit)
+{
+	struct tc_context *context = lane_context(site->slot);
+	enum tc_result result;
+
+	*hit_of(context) = *hit;
+	result = hit_call(context, site, site->entry_handler);
+	if (context->has_output)
+		tc_output_finish(context);
+	context->has_lost_output = false;
+	if (result == TC_RESULT_ERROR)
+		count_error(site);
+	return result == TC_RESULT_DONE;
+}
+
+static DEFINE_PER_CPU(bool, user_call_is_traced);
+
+static void trace_user_call(const struct site *site, const struct hit *hit)
+{
+	raw_cpu_write(user_call_is_traced,
+		      !site->entry_handler || hit_run_entry_handler(site, hit));
+}
+
+bool hit_enter_user_call(const struct site *site, const struct hit *hit)
+{
+	struct lane_guard guard;
+	bool is_traced;
+
+	lane_enter(&guard);
+	hit_serve(site, hit, trace_user_call);
+	is_traced = raw_cpu_xchg(user_call_is_traced, false);
+	lane_leave(&guard);
+	return is_traced;
+}
+
+static void count_missed_return(const struct site *site, const struct hit *hit)
+{
+	hit_count_loss(site, TC_LOSS_RETURN);
+}
+
+void hit_miss_return(const struct site *site, const struct hit *hit)
+{
+	struct lane_guard guard;
+
+	lane_enter(&guard);
+	if (!hit->is_entry)
+		hit_serve(site, hit, count_missed_return);
+	else if (READ_ONCE(site->slot->is_running) &&
+		 is_in_scope(site, hit, &raw_cpu_ptr(site->slot->cpus)->scope))
+		count_missed_return(site, hit);
+	lane_leave(&guard);
 }
 
 bool hit_run_on_control_lane(const struct site *site)
 {
-	static const struct hit nothing;
+	struct tc_context *context = site->slot->control;
+	enum tc_result result;
 
-	return hit_run_handler(site->slot->control, site, site->handler, &nothing);
+	if (site->account)
+		this_cpu_inc(site->account->runs);
+	*hit_of(context) = (struct hit){};
+	result = hit_call(context, site, &site->handler);
+	hit_finish(context, result);
+	return result == TC_RESULT_DONE;
+}
+
+/* Errors that stop a trace are few. The others must not crowd its output out of the ring. */
+bool tc_host_tells_error(struct tc_context *context)
+{
+	const struct slot *slot = slot_of_context(context);
+	struct slot_cpu *cpu;
+
+	if (context->may_sleep || !(slot->config.flags & TC_SLOT_BACKGROUND))
+		return true;
+	cpu = raw_cpu_ptr(slot->cpus);
+	if (jiffies - cpu->errors_since > HZ) {
+		cpu->errors_since = jiffies;
+		cpu->errors_told = 0;
+	}
+	return cpu->errors_told++ < ERRORS_TOLD_A_SECOND;
 }
 
 u64 hits_skipped_idle(void)

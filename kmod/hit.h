@@ -19,11 +19,14 @@ struct origin {
 	unsigned long pc, sp, fp;
 };
 
-/* What a probe knows about one hit. context->hit points to it. */
+/* What a probe knows about one hit. The context holds a copy. */
 struct hit {
 	struct pt_regs *regs; /* or NULL */
-	u64 *words; /* a tracepoint's arguments, or what is saved from a call's entry to its return
-		     */
+	union {
+		/* A tracepoint's arguments, or what is saved from a call's entry to its return. */
+		u64 *words;
+		void *subject; /* what another kind of site has for its own built-ins */
+	};
 	union {
 		const struct origin *origin; /* if regs is NULL */
 		unsigned long instruction;   /* where a user site lies in this process */
@@ -31,7 +34,10 @@ struct hit {
 	bool is_entry; /* at a function's first instruction; in the kernel regs is then partial */
 };
 
-DECLARE_PER_CPU(bool, cpu_is_busy);
+static_assert(sizeof(struct hit) <= sizeof_field(struct tc_context, hit));
+
+/* Not NULL while the CPU is on a lane. A quick hit keeps its context here. */
+DECLARE_PER_CPU(void *, cpu_business);
 DECLARE_PER_CPU(u64, cpu_skipped_idle);
 
 struct lane_guard {
@@ -39,29 +45,38 @@ struct lane_guard {
 	bool was_busy;
 };
 
+/* Interrupts are off. Nothing that can be probed is called before the CPU is marked busy. */
+static __always_inline void lane_occupy(void *business, bool irqs_were_on)
+{
+	raw_cpu_write(cpu_business, business);
+	barrier();
+	if (irqs_were_on)
+		trace_hardirqs_off();
+}
+
+static __always_inline void lane_vacate(bool irqs_were_on)
+{
+	if (irqs_were_on)
+		trace_hardirqs_on();
+	barrier();
+	raw_cpu_write(cpu_business, NULL);
+}
+
 /* Returns false if the CPU is busy. Either way interrupts are off until lane_leave(). */
 static __always_inline bool lane_enter(struct lane_guard *guard)
 {
-	/* Nothing that can be probed is called before the flag is set. */
 	raw_local_irq_save(guard->irq_flags);
-	guard->was_busy = raw_cpu_read(cpu_is_busy);
+	guard->was_busy = raw_cpu_read(cpu_business);
 	if (unlikely(guard->was_busy))
 		return false;
-	raw_cpu_write(cpu_is_busy, true);
-	barrier();
-	if (!raw_irqs_disabled_flags(guard->irq_flags))
-		trace_hardirqs_off();
+	lane_occupy((void *)1, !raw_irqs_disabled_flags(guard->irq_flags));
 	return true;
 }
 
 static __always_inline void lane_leave(const struct lane_guard *guard)
 {
-	if (likely(!guard->was_busy)) {
-		if (!raw_irqs_disabled_flags(guard->irq_flags))
-			trace_hardirqs_on();
-		barrier();
-		raw_cpu_write(cpu_is_busy, false);
-	}
+	if (likely(!guard->was_busy))
+		lane_vacate(!raw_irqs_disabled_flags(guard->irq_flags));
 	raw_local_irq_restore(guard->irq_flags);
 }
 
@@ -80,69 +95,129 @@ static inline struct tc_context *lane_context(const struct slot *slot)
 	return raw_cpu_ptr(slot->cpus)->context;
 }
 
-void hit_conclude(struct tc_context *context, enum tc_result result);
-void hit_count_skipped(struct slot *slot, atomic64_t *counter);
-
-static __always_inline bool hit_run_handler(struct tc_context *context, const struct site *site,
-					    const struct tc_native *handler, const struct hit *hit)
+static inline struct hit *hit_of(const struct tc_context *context)
 {
-	enum tc_result result;
-
-	context->site = site;
-	context->hit = hit;
-	context->site_number = site->number;
-	result = tc_handler_run(handler, context);
-	if (unlikely(result != TC_RESULT_DONE || context->has_output))
-		hit_conclude(context, result);
-	return result == TC_RESULT_DONE;
+	return (struct hit *)context->hit;
 }
 
-/* Between lane_enter() and lane_leave(): whether a handler of the site is to run now. */
-static __always_inline bool hit_is_admitted(const struct site *site, const struct lane_guard *guard)
+static inline const struct site *site_of(const struct tc_context *context)
 {
-	struct slot *slot = site->slot;
+	return container_of(context->site_number, struct site, number);
+}
 
-	if (unlikely(!smp_load_acquire(&slot->is_running)))
-		return false;
-	if (unlikely(guard->was_busy))
-		hit_count_skipped(slot, &slot->skipped_reentry);
-	return !guard->was_busy;
+/* Interrupts are off, but an NMI may count too. */
+static inline void hit_count_loss(const struct site *site, enum tc_loss loss)
+{
+	this_cpu_inc(site->account->lost[loss]);
+}
+
+typedef void hit_action(const struct site *site, const struct hit *hit);
+
+/*
+ * On a lane. Takes the action if the slot is running, the task is in its scope and its budget
+ * allows, and charges the time.
+ */
+void hit_serve(const struct site *site, const struct hit *hit, hit_action *action);
+/* The same, where the action is to run the site's handler. */
+void hit_run_with_care(const struct site *site, const struct hit *hit);
+/* Interrupts are off, and the CPU was busy. */
+void hit_skip_nested(const struct site *site, const struct hit *hit);
+/* Publishes the output, and counts what went wrong. */
+void hit_conclude(struct tc_context *context, enum tc_result result);
+
+/* The hit has been put in the context. */
+static __always_inline enum tc_result hit_call(struct tc_context *context, const struct site *site,
+					       const struct tc_native *handler)
+{
+	context->site_number = &site->number;
+	context->task = current;
+	return tc_handler_run(handler, context);
+}
+
+static __always_inline void hit_finish(struct tc_context *context, enum tc_result result)
+{
+	if (likely(!((u8)result | context->has_output)))
+		return;
+	if (unlikely(result != TC_RESULT_DONE || !tc_output_finish_quickly(context)))
+		hit_conclude(context, result);
+}
+
+static __always_inline void hit_run(const struct site *site, const struct hit *hit,
+				    struct account_cpu *account)
+{
+	struct tc_context *context = account->context;
+
+	account->runs++;
+	*hit_of(context) = *hit;
+	hit_finish(context, hit_call(context, site, &site->handler));
 }
 
 /* Between lane_enter() and lane_leave(). */
 static __always_inline void hit_on_lane(const struct site *site, const struct hit *hit,
 					const struct lane_guard *guard)
 {
-	if (likely(hit_is_admitted(site, guard))) {
-		struct slot_cpu *cpu = raw_cpu_ptr(site->slot->cpus);
+	struct account_cpu *account = raw_cpu_ptr(site->account);
 
-		cpu->hits++;
-		hit_run_handler(cpu->context, site, site->handler, hit);
-	}
+	if (unlikely(guard->was_busy))
+		hit_skip_nested(site, hit);
+	else if (unlikely(smp_load_acquire(&account->context->needs_care) ||
+			  --account->meter.countdown < 0))
+		hit_run_with_care(site, hit);
+	else
+		hit_run(site, hit, account);
+}
+
+/* Interrupts are off. Whether sites can be looked at without asking RCU. */
+static __always_inline bool hit_may_be_quick(void)
+{
+	return likely(!(current->flags & PF_IDLE));
+}
+
+/*
+ * The shortest way to a handler, for most hits. If this returns true, the caller puts the hit in
+ * the context and calls hit_end_quickly(). Otherwise the hit is left to hit_site().
+ *
+ * Callers have a copy of this for each state of the interrupts, so that nothing has to be kept
+ * across the handler.
+ */
+static __always_inline bool hit_begin_quickly(const struct site *site, bool irqs_were_on,
+					      struct tc_context **ret)
+{
+	struct account_cpu *account = raw_cpu_ptr(site->account);
+	struct tc_context *context = account->context;
+
+	if (unlikely((unsigned long)raw_cpu_read(cpu_business) |
+		     smp_load_acquire(&context->needs_care)))
+		return false;
+	/* An NMI that comes before the lane is occupied can only shift which hit is timed. */
+	if (unlikely(--account->meter.countdown < 0))
+		return false;
+	lane_occupy(context, irqs_were_on);
+	account->runs++;
+	*ret = context;
+	return true;
+}
+
+static __always_inline void hit_end_quickly(struct tc_context *context, const struct site *site,
+					    bool irqs_were_on)
+{
+	enum tc_result result = hit_call(context, site, &site->handler);
+
+	hit_finish(raw_cpu_read(cpu_business), result);
+	lane_vacate(irqs_were_on);
 }
 
 /* Any context. The probe's own mechanism keeps the site alive. */
-static __always_inline void hit_site(const struct site *site, const struct hit *hit)
-{
-	struct lane_guard guard;
+void hit_site(const struct site *site, const struct hit *hit);
 
-	lane_enter(&guard);
-	if (likely(!hit_is_outside_rcu()))
-		hit_on_lane(site, hit, &guard);
-	lane_leave(&guard);
-}
+/* On a lane, for a return site that has one. Returns false if the handler did not finish. */
+bool hit_run_entry_handler(const struct site *site, const struct hit *hit);
+/* Process context. Returns true if the call is traced, and its entry handler has finished. */
+bool hit_enter_user_call(const struct site *site, const struct hit *hit);
+/* Process context. At either end of a user call whose return handler cannot run. */
+void hit_miss_return(const struct site *site, const struct hit *hit);
 
 /* May sleep. No other handler of the slot is running. Returns false after an error. */
 bool hit_run_on_control_lane(const struct site *site);
 
 u64 hits_skipped_idle(void);
-
-static inline const struct hit *hit_of(const struct tc_context *context)
-{
-	return context->hit;
-}
-
-static inline const struct site *site_of(const struct tc_context *context)
-{
-	return context->site;
-}

@@ -19,6 +19,7 @@ static int __init tracectl_init(void)
 {
 	int err;
 
+	function_sites_init();
 	tracectl_workqueue = alloc_workqueue("tracectl", WQ_UNBOUND, 0);
 	if (!tracectl_workqueue)
 		return -ENOMEM;

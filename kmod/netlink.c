@@ -67,10 +67,12 @@ static int request_upload_chunk(struct request *request)
 	X(SLOT_START, slot_start, ATTR(SLOT), 0)                                                 \
 	X(SLOT_STOP, slot_stop, ATTR(SLOT), 0)                                                   \
 	X(SLOT_REMOVE, slot_remove, ATTR(SLOT), 0)                                               \
-	X(SLOT_GET, slot_get, ATTR(SLOT), SMALL_REPLY)                                           \
+	X(SLOT_GET, slot_get, ATTR(SLOT), SMALL_REPLY + sizeof(struct tc_slot_info))             \
 	X(SLOT_METADATA, slot_metadata, ATTR(SLOT) | ATTR(OFFSET), SMALL_REPLY + METADATA_CHUNK) \
 	X(STACK_GET, stack_get, ATTR(SLOT) | ATTR(SERIAL),                                       \
 	  SMALL_REPLY + TC_MAX_DEPTH * sizeof(struct tc_frame))                                  \
+	X(SLOT_CONFINE, slot_confine, ATTR(SLOT), 0)                                             \
+	X(SLOT_ACCOUNTS, slot_accounts, ATTR(SLOT) | ATTR(OFFSET), SMALL_REPLY + METADATA_CHUNK) \
 	X(SLOT_DROP_SITES, slot_drop_sites, ATTR(SLOT) | ATTR(FD), 0)                            \
 	X(SLOT_SET_METADATA, slot_set_metadata, ATTR(SLOT) | ATTR(METADATA), 0)
 
@@ -99,6 +101,8 @@ static const struct nla_policy policy[TC_ATTR_COUNT] = {
 	[TC_ATTR_FORCE] = { .type = NLA_FLAG },
 	[TC_ATTR_NEXT] = { .type = NLA_FLAG },
 	[TC_ATTR_SERIAL] = { .type = NLA_U64 },
+	[TC_ATTR_CPU_BUDGET] = { .type = NLA_U32 },
+	[TC_ATTR_SCOPE] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
 	[TC_ATTR_HOOKS] = NLA_POLICY_EXACT_LEN(TC_HOOK_COUNT * sizeof(u32)),
 };
 

@@ -44,6 +44,8 @@ int request_slot_create(struct request *request);
 int request_slot_add_sites(struct request *request);
 int request_slot_drop_sites(struct request *request);
 int request_slot_hold_module(struct request *request);
+int request_slot_confine(struct request *request);
+int request_slot_accounts(struct request *request);
 int request_slot_prepare(struct request *request);
 int request_slot_start(struct request *request);
 int request_slot_stop(struct request *request);

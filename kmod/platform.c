@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* runtime/platform.h in the kernel: memory, time, and the BPF JIT without the BPF verifier. */
+/* runtime/platform.h in the kernel: memory, and the BPF JIT without the BPF verifier. */
 #include "runtime/platform.h"
 
 #include <linux/filter.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
-#include <linux/ktime.h>
 
 static_assert(sizeof(struct tc_bpf_insn) == sizeof(struct bpf_insn));
 
@@ -18,11 +17,6 @@ void *tc_alloc(size_t size)
 void tc_free(const void *memory)
 {
 	kvfree(memory);
-}
-
-u64 tc_clock_ns(void)
-{
-	return ktime_get_mono_fast_ns();
 }
 
 void tc_yield(void)

@@ -15,7 +15,8 @@ static int arm_one(struct site *site, struct touched *touched, struct reason *wh
 	const struct site_kind *kind = site_kind_of(site);
 	int err;
 
-	if (site->is_armed || site->has_vanished || !kind->arm)
+	if (site->is_armed || site->has_vanished || !kind->arm ||
+	    (site->slot->sites_are_paused && !kind->is_service))
 		return 0;
 	touched->kinds[site->kind] = kind;
 	err = kind->arm(site, why);
@@ -33,10 +34,18 @@ static int finish_arming(const struct touched *touched, struct reason *why)
 	return err;
 }
 
+static void count_missed(struct site *site)
+{
+	if (site_kind_of(site)->take_missed)
+		this_cpu_add(site->account->lost[TC_LOSS_REENTRY],
+			     site_kind_of(site)->take_missed(site));
+}
+
 static void disarm_one(struct site *site, struct touched *touched)
 {
 	if (!site->is_armed)
 		return;
+	count_missed(site);
 	site->is_armed = false;
 	touched->kinds[site->kind] = site_kind_of(site);
 	site_kind_of(site)->disarm(site);
@@ -117,13 +126,28 @@ static void remove_batch(struct slot *slot, struct list_head *batch)
 		site_free(site);
 }
 
-static void collect(struct slot *slot, struct list_head *batch, bool only_vanished)
+static bool is_any(const struct site *site)
+{
+	return true;
+}
+
+static bool has_vanished(const struct site *site)
+{
+	return READ_ONCE(site->has_vanished);
+}
+
+static bool can_pause(const struct site *site)
+{
+	return !site_kind_of(site)->is_service;
+}
+
+static void collect(struct slot *slot, struct list_head *batch, bool (*takes)(const struct site *))
 {
 	struct site *site;
 	unsigned long id;
 
 	xa_for_each(&slot->sites, id, site)
-		if (!only_vanished || READ_ONCE(site->has_vanished))
+		if (takes(site))
 			list_add_tail(&site->batch_node, batch);
 }
 
@@ -131,7 +155,7 @@ static void remove_vanished(struct slot *slot)
 {
 	LIST_HEAD(batch);
 
-	collect(slot, &batch, true);
+	collect(slot, &batch, has_vanished);
 	remove_batch(slot, &batch);
 }
 
@@ -140,7 +164,7 @@ static void start_clocks(struct list_head *batch)
 	struct site *site;
 
 	list_for_each_entry(site, batch, batch_node)
-		if (site_kind_of(site)->start_clock)
+		if (site->is_armed && site_kind_of(site)->start_clock)
 			site_kind_of(site)->start_clock(site);
 }
 
@@ -159,6 +183,8 @@ static int enter(struct slot *slot, struct site *site, struct reason *why)
 	if (err < 0)
 		return err;
 	slot->site_count++;
+	if (site_kind_of(site)->take_missed)
+		WRITE_ONCE(slot->kernel_counts_misses, true);
 	return 0;
 }
 
@@ -211,7 +237,7 @@ int sites_arm(struct slot *slot, struct reason *why)
 
 	mutex_lock(&slot->sites_lock);
 	slot->sites_state = SITES_ARMED;
-	collect(slot, &batch, false);
+	collect(slot, &batch, is_any);
 	err = arm_batch(&batch, why);
 	mutex_unlock(&slot->sites_lock);
 	if (err && !why->text[0])
@@ -224,8 +250,55 @@ void sites_start_clocks(struct slot *slot)
 	LIST_HEAD(batch);
 
 	mutex_lock(&slot->sites_lock);
-	collect(slot, &batch, false);
+	collect(slot, &batch, is_any);
 	start_clocks(&batch);
+	mutex_unlock(&slot->sites_lock);
+}
+
+void sites_pause(struct slot *slot)
+{
+	LIST_HEAD(batch);
+
+	mutex_lock(&slot->sites_lock);
+	slot->sites_are_paused = true;
+	collect(slot, &batch, can_pause);
+	disarm_batch(&batch);
+	synchronize_rcu_expedited();
+	mutex_unlock(&slot->sites_lock);
+}
+
+int sites_resume(struct slot *slot, struct reason *why)
+{
+	LIST_HEAD(batch);
+	int err = slot_check_lockdown(slot, why);
+
+	mutex_lock(&slot->sites_lock);
+	if (!err && slot->sites_state == SITES_ARMED) {
+		slot->sites_are_paused = false;
+		collect(slot, &batch, can_pause);
+		err = arm_batch(&batch, why);
+		if (err)
+			disarm_batch(&batch);
+		else
+			start_clocks(&batch);
+	}
+	mutex_unlock(&slot->sites_lock);
+	return err;
+}
+
+void sites_count_missed(struct slot *slot)
+{
+	struct site *site;
+	unsigned long id;
+
+	if (!READ_ONCE(slot->kernel_counts_misses) || !mutex_trylock(&slot->sites_lock))
+		return;
+	if (mutex_trylock(&kernel_code_lock)) {
+		xa_for_each(&slot->sites, id, site)
+			if (site->is_armed)
+				count_missed(site);
+		mutex_unlock(&kernel_code_lock);
+	}
 	mutex_unlock(&slot->sites_lock);
 }
 
@@ -234,7 +307,7 @@ void sites_close(struct slot *slot)
 	LIST_HEAD(batch);
 
 	mutex_lock(&slot->sites_lock);
-	collect(slot, &batch, false);
+	collect(slot, &batch, is_any);
 	disarm_batch(&batch);
 	if (slot->sites_state == SITES_ARMED)
 		synchronize_rcu_expedited();
@@ -249,7 +322,7 @@ void sites_free(struct slot *slot)
 	LIST_HEAD(batch);
 
 	mutex_lock(&slot->sites_lock);
-	collect(slot, &batch, false);
+	collect(slot, &batch, is_any);
 	remove_batch(slot, &batch);
 	xa_destroy(&slot->sites);
 	mutex_unlock(&slot->sites_lock);

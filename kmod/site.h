@@ -12,16 +12,23 @@ struct slot;
 
 /* The head of each kind's own struct. */
 struct site {
-	struct slot *slot;
-	const struct tc_native *handler, *entry_handler;
 	u32 number;
 	enum tc_site_kind kind;
+	bool is_kernel_entry; /* these two let lowered code do without a built-in */
+	u8 trace_arguments;
+	struct account_cpu __percpu *account; /* NULL for begin, end and error */
+	struct tc_native handler;
+	const struct tc_native *entry_handler;
+	struct slot *slot;
 	u32 id; /* in its slot */
 	u32 count;
 	u32 offset;	       /* object-relative */
 	unsigned long address; /* run-time, in kernel code */
 	const char *texts[TC_SITE_TEXT_COUNT];
 	struct stopwatch *stopwatch; /* or NULL */
+	/* By these the sampler keeps the sites of one call together. */
+	u32 function_hash;
+	enum { SYSTEM_CALL_NONE, SYSTEM_CALL_ENTRY, SYSTEM_CALL_EXIT } system_call;
 
 	/* Under kernel_code_lock in kernel code, and else under the slot's sites_lock. */
 	struct kernel_place *place; /* with a reference; or NULL */
@@ -37,14 +44,19 @@ struct site_kind {
 	size_t size;
 	bool in_kernel_code; /* then all but release are called under kernel_code_lock */
 	bool has_address;    /* in kernel code: at an instruction */
+	bool is_service;     /* it serves the user or the clock: no scope or budget disarms it */
+	u32 trap_ns;	     /* roughly what the kernel spends on a hit before and after ours */
 	int (*init)(struct site *site, const struct tc_site_spec *spec, struct reason *why);
 	void (*release)(struct site *site);
 
+	/* A site may be armed again after a grace period. */
 	int (*arm)(struct site *site, struct reason *why);
 	void (*disarm)(struct site *site);
 	/* What is cheaper for many sites at once is left to these, which follow each batch. */
 	int (*finish_arming)(struct reason *why);
 	void (*finish_disarming)(void);
+	/* How many hits the kernel has passed over since the last call. Only while it is armed. */
+	u64 (*take_missed)(struct site *site);
 	/* Once the begin probes have run. */
 	void (*start_clock)(struct site *site);
 };
@@ -56,6 +68,11 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why);
 /* On failure, sites_close() undoes what was done. */
 int sites_arm(struct slot *slot, struct reason *why);
 void sites_start_clocks(struct slot *slot);
+/* Disarms all but services, until they are resumed. Resuming arms all or none. */
+void sites_pause(struct slot *slot);
+int sites_resume(struct slot *slot, struct reason *why);
+/* Brings the accounts up to date with take_missed(), unless the sites are being changed. */
+void sites_count_missed(struct slot *slot);
 /* Disarms for good. No handler is running when this returns. */
 void sites_close(struct slot *slot);
 void sites_free(struct slot *slot);

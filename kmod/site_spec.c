@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Turns what the daemon says about a site into a site, believing none of it. */
 #include <linux/slab.h>
+#include <linux/stringhash.h>
 
 #include "kmod/kernel_code.h"
 #include "kmod/site.h"
@@ -76,14 +77,27 @@ static bool split_texts(struct site *site, const char *texts, size_t size)
 static int find_handlers(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	const struct tc_program *program = site->slot->program;
+	const struct tc_native *handler = tc_program_handler(program, spec->handler);
 	bool has_entry = spec->entry_handler != TC_NO_HANDLER &&
 			 (spec->kind == TC_SITE_KERNEL_RETURN || spec->kind == TC_SITE_USER_RETURN);
 
-	site->handler = tc_program_handler(program, spec->handler);
 	site->entry_handler = has_entry ? tc_program_handler(program, spec->entry_handler) : NULL;
-	if (!site->handler || (has_entry && !site->entry_handler))
+	if (!handler || (has_entry && !site->entry_handler))
 		return refuse(why, -EINVAL, "%s: the program has no such handler",
 			      site->texts[TC_TEXT_POINT]);
+	site->handler = *handler;
+	return 0;
+}
+
+static int open_account(struct site *site)
+{
+	const char *function = site->texts[TC_TEXT_FUNCTION];
+	struct account *account = account_get(site->slot, site->texts[TC_TEXT_NAME]);
+
+	if (!account)
+		return -ENOMEM;
+	site->account = account->cpus;
+	site->function_hash = full_name_hash(NULL, function, strlen(function)) | 1;
 	return 0;
 }
 
@@ -160,6 +174,8 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	if (!split_texts(site, texts, texts_size))
 		return refuse(why, -EINVAL, "site %u lacks its names", spec->number);
 	err = find_handlers(site, spec, why);
+	if (!err && site->kind > TC_SITE_ERROR)
+		err = open_account(site);
 	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
 		err = timing_add(site);
 	if (err)

@@ -5,6 +5,7 @@
 #include <linux/glob.h>
 #include <linux/log2.h>
 #include <linux/module.h>
+#include <linux/random.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
@@ -35,7 +36,10 @@ static void slot_free(struct kref *kref)
 	if (slot->program)
 		tc_program_free(slot->program);
 	rings_release(&slot->rings);
+	accounts_release(&slot->accounts);
+	sampler_release(&slot->sampler);
 	free_percpu(slot->cpus);
+	kfree(slot->scope);
 	kvfree(slot->metadata.data);
 	kfree(slot);
 	if (atomic_dec_and_test(&unfreed))
@@ -92,11 +96,14 @@ static int connect_lanes(struct slot *slot)
 		struct tc_context *context = tc_program_context(slot->program, lane);
 
 		context->host = slot;
+		context->needs_care = true;
 		tc_ring_init(&context->ring, slot->rings.mapping, lane_count(), slot->rings.size,
 			     lane);
 	}
-	for_each_possible_cpu(cpu)
+	for_each_possible_cpu(cpu) {
 		per_cpu_ptr(slot->cpus, cpu)->context = tc_program_context(slot->program, cpu);
+		per_cpu_ptr(slot->cpus, cpu)->random = get_random_u64();
+	}
 	slot->control = tc_program_context(slot->program, lane_count() - 1);
 	return 0;
 }
@@ -166,6 +173,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	xa_init_flags(&slot->sites, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&slot->held_modules);
 	stacks_init(&slot->stacks);
+	budget_init(&slot->budget);
 	slot_life_init(slot);
 
 	err = load(slot, image, why) ?: enter(slot, why);
@@ -223,6 +231,29 @@ void slots_remove_foreground(u32 creator)
 	mutex_unlock(&slots_lock);
 }
 
+int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why)
+{
+	char *copy;
+	int err = 0;
+
+	if (budget_ppm > TC_WHOLE_BUDGET)
+		return refuse(why, -ERANGE, "a CPU budget is at most 100%%");
+	copy = kstrdup(scope, GFP_KERNEL);
+	if (scope && !copy)
+		return -ENOMEM;
+
+	mutex_lock(&slot->sites_lock);
+	if (slot->sites_state == SITES_UNARMED) {
+		swap(slot->scope, copy);
+		slot->budget.ppm = budget_ppm;
+	} else {
+		err = refuse(why, -EBUSY, "a budget and a scope are set before the start");
+	}
+	mutex_unlock(&slot->sites_lock);
+	kfree(copy);
+	return err;
+}
+
 static bool is_jitted(const struct tc_program *program)
 {
 	const struct tc_native *handler;
@@ -236,8 +267,6 @@ static bool is_jitted(const struct tc_program *program)
 
 void slot_describe(struct slot *slot, struct tc_slot_info *info)
 {
-	int cpu;
-
 	*info = (struct tc_slot_info){
 		.id = slot->id,
 		.state = smp_load_acquire(&slot->state),
@@ -248,16 +277,13 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 	};
 	info->stop_cause = READ_ONCE(slot->stop_cause);
 	info->errors = atomic64_read(&slot->errors);
-	info->skipped_reentry = atomic64_read(&slot->skipped_reentry);
-	info->skipped_lock = atomic64_read(&slot->skipped_lock);
-	info->missed_returns = atomic64_read(&slot->missed_returns);
 	info->pool_failures = tc_pool_failures(slot->control->pool);
 	info->memory = tc_pool_size(slot->control->pool) + rings_bytes(&slot->rings);
-	for_each_possible_cpu(cpu)
-		info->hits += READ_ONCE(per_cpu_ptr(slot->cpus, cpu)->hits);
 	for (u32 lane = 0; lane < lane_count(); lane++)
 		info->lost_output +=
 			READ_ONCE(tc_program_context(slot->program, lane)->lost_output);
+	accounts_total(&slot->accounts, info);
+	budget_describe(&slot->budget, info);
 	stacks_describe(&slot->stacks, info);
 }
 

@@ -14,15 +14,23 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
+#include "kmod/account.h"
+#include "kmod/budget.h"
 #include "kmod/client.h"
 #include "kmod/rings.h"
+#include "kmod/sampler.h"
+#include "kmod/scope.h"
 #include "kmod/stacks.h"
 #include "kmod/uapi.h"
 
 /* A slot's share of one CPU. */
 struct slot_cpu {
 	struct tc_context *context;
-	u64 hits;
+	struct scope_cache scope;
+	struct choice last_choice;
+	u64 random;
+	unsigned long errors_since; /* jiffies */
+	u32 errors_told;	    /* since then */
 };
 
 /* What a handler cannot do itself, and leaves to the slot's irq_work. */
@@ -31,6 +39,7 @@ enum slot_errand {
 	ERRAND_REFILL,
 	ERRAND_ADVANCE,
 	ERRAND_STACKS,
+	ERRAND_REVIEW_BUDGET,
 	ERRAND_REPAIR_SHADOW
 };
 
@@ -38,8 +47,7 @@ enum slot_errand {
 enum slot_wish { WISH_PREPARE, WISH_START, WISH_HASTE, WISH_REMOVE };
 
 struct slot {
-	/* Read on every hit. */
-	bool is_running;
+	bool is_running; /* call slot_update_care() after a change */
 	struct slot_cpu __percpu *cpus;
 
 	/* Fixed once it is made. */
@@ -51,11 +59,12 @@ struct slot {
 	struct tc_program *program;
 	struct tc_context *control;
 	struct rings rings;
+	char *scope; /* or NULL; set before the start */
 
 	/* Any context. */
 	unsigned long wishes, errands;
-	u32 stop_cause; /* enum tc_stop_cause: the first one stays */
-	atomic64_t errors, skipped_reentry, skipped_lock, missed_returns;
+	u32 stop_cause;		  /* enum tc_stop_cause: the first one stays */
+	atomic64_t errors, skips; /* towards their limits */
 	struct irq_work errand_work;
 	struct work_struct life_work, refill_work;
 
@@ -68,6 +77,9 @@ struct slot {
 	struct xarray sites; /* by id; handlers read it under RCU */
 	u32 site_count, last_site_id;
 	enum { SITES_UNARMED, SITES_ARMED, SITES_CLOSED } sites_state;
+	bool sites_are_paused;
+	bool kernel_counts_misses; /* of some site; see site_kind.take_missed */
+	struct accounts accounts;
 	u32 calls_wanted; /* the most that a return site asked for */
 	struct return_pool *return_pool;
 	struct user_calls *user_calls;
@@ -77,6 +89,8 @@ struct slot {
 	struct blob metadata;
 
 	struct stacks stacks;
+	struct budget budget;
+	struct sampler sampler;
 };
 
 static inline u32 lane_count(void)
@@ -105,6 +119,8 @@ void slot_put(struct slot *slot);
 /* Takes it out of the table at once, and winds it down in the background. */
 void slot_remove(struct slot *slot);
 int slot_check_lockdown(const struct slot *slot, struct reason *why);
+/* Before the start. scope may be NULL. */
+int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why);
 void slot_describe(struct slot *slot, struct tc_slot_info *info);
 
 int slot_hold_module(struct slot *slot, const char *pattern, struct reason *why);
@@ -127,6 +143,8 @@ void slot_life_init(struct slot *slot);
 /* Process context. The caller has a reference. */
 void slot_wish(struct slot *slot, enum slot_wish wish);
 void slot_stop(struct slot *slot, enum tc_stop_cause cause);
+/* Any context. Tells the lanes whether a hit may go straight to its handler. */
+void slot_update_care(struct slot *slot);
 /* From a handler. */
 void slot_stop_from_handler(struct slot *slot, enum tc_stop_cause cause);
 void slot_send_on_errand(struct slot *slot, enum slot_errand errand);

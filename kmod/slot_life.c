@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A slot's way from loaded to removed, and the errands that its handlers leave. */
+#include "kmod/clock.h"
 #include "kmod/events.h"
 #include "kmod/hit.h"
 #include "kmod/module.h"
@@ -18,10 +19,36 @@ static void set_state(struct slot *slot, enum tc_slot_state state)
 	event_post(TC_EVENT_SLOT, slot->id);
 }
 
+static bool needs_care(const struct slot *slot)
+{
+	return !READ_ONCE(slot->is_running) || slot->scope || READ_ONCE(slot->budget.is_watchful);
+}
+
+/* Several CPUs may be here at once, and the last word must be the true one. */
+void slot_update_care(struct slot *slot)
+{
+	bool told;
+	int cpu;
+
+	do {
+		smp_mb();
+		told = needs_care(slot);
+		for_each_possible_cpu(cpu)
+			smp_store_release(&per_cpu_ptr(slot->cpus, cpu)->context->needs_care, told);
+		smp_mb();
+	} while (told != needs_care(slot));
+}
+
+static void set_running(struct slot *slot, bool is_running)
+{
+	smp_store_release(&slot->is_running, is_running);
+	slot_update_care(slot);
+}
+
 static void note_stop(struct slot *slot, enum tc_stop_cause cause)
 {
 	cmpxchg(&slot->stop_cause, TC_STOP_NONE, cause);
-	WRITE_ONCE(slot->is_running, false);
+	set_running(slot, false);
 }
 
 static bool must_stop(const struct slot *slot)
@@ -68,20 +95,22 @@ static void start(struct slot *slot)
 		return;
 	}
 	slot->has_begun = true;
+	clock_get();
 	run_control_sites(slot, TC_SITE_BEGIN);
 	if (must_stop(slot))
 		return;
 
 	tc_pool_refill(slot->control->pool);
-	smp_store_release(&slot->is_running, true);
+	set_running(slot, true);
 	sites_start_clocks(slot);
 	set_state(slot, TC_SLOT_RUNNING);
 }
 
 static void stop(struct slot *slot)
 {
-	WRITE_ONCE(slot->is_running, false);
+	set_running(slot, false);
 	set_state(slot, TC_SLOT_STOPPING);
+	budget_close(&slot->budget);
 	sites_close(slot);
 	stacks_settle(slot);
 	if (slot->has_begun)
@@ -91,6 +120,8 @@ static void stop(struct slot *slot)
 						TC_SITE_END);
 	if (slot->has_begun && slot->config.flags & TC_SLOT_TIMED && !slot_wishes(slot, WISH_HASTE))
 		timing_report(slot);
+	if (slot->has_begun)
+		clock_put();
 	if (slot->has_shadow)
 		user_stacks_release();
 	set_state(slot, TC_SLOT_STOPPED);
@@ -103,6 +134,7 @@ static void finish(struct slot *slot)
 	stacks_close(&slot->stacks);
 	irq_work_sync(&slot->errand_work);
 	cancel_work_sync(&slot->refill_work);
+	budget_close(&slot->budget);
 	sites_free(slot);
 	slot_put(slot);
 }
@@ -168,6 +200,8 @@ static void run_errands(struct irq_work *work)
 		queue_advance(slot);
 	if (errands & BIT(ERRAND_STACKS))
 		stacks_tend_now(&slot->stacks);
+	if (errands & BIT(ERRAND_REVIEW_BUDGET))
+		budget_review_now(&slot->budget);
 	if (errands & BIT(ERRAND_REPAIR_SHADOW))
 		shadow_repair();
 }

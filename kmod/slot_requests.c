@@ -43,6 +43,15 @@ int request_slot_hold_module(struct request *request)
 				request->why);
 }
 
+int request_slot_confine(struct request *request)
+{
+	const struct nlattr *budget = request->attrs[TC_ATTR_CPU_BUDGET];
+	const struct nlattr *scope = request->attrs[TC_ATTR_SCOPE];
+
+	return slot_confine(request->slot, budget ? nla_get_u32(budget) : 0,
+			    scope ? nla_data(scope) : NULL, request->why);
+}
+
 int request_slot_prepare(struct request *request)
 {
 	slot_wish(request->slot, WISH_PREPARE);
@@ -76,12 +85,34 @@ int request_slot_get(struct request *request)
 	struct tc_slot_info info;
 	int err;
 
+	sites_count_missed(slot);
 	slot_describe(slot, &info);
 	err = nla_put(request->reply, TC_ATTR_SLOT_INFO, sizeof(info), &info) ?:
 		      nla_put_string(request->reply, TC_ATTR_NAME, slot->name);
 	if (!err && info.state == TC_SLOT_STOPPED && slot->message.text[0])
 		err = nla_put_string(request->reply, TC_ATTR_MESSAGE, slot->message.text);
 	return err;
+}
+
+int request_slot_accounts(struct request *request)
+{
+	const struct account *account = account_first(&request->slot->accounts);
+	struct nlattr *data = nla_nest_start_noflag(request->reply, TC_ATTR_DATA);
+	u32 room = METADATA_CHUNK / sizeof(struct tc_account);
+
+	if (!data)
+		return -EMSGSIZE;
+	for (u32 i = request_u32(request, TC_ATTR_OFFSET); account && i; i--)
+		account = account_next(account);
+	for (; account && room; account = account_next(account), room--) {
+		struct tc_account sum;
+
+		account_describe(account, &sum);
+		if (nla_append(request->reply, sizeof(sum), &sum))
+			return -EMSGSIZE;
+	}
+	nla_nest_end(request->reply, data);
+	return 0;
 }
 
 static int put_metadata(const struct blob *metadata, void *arg)

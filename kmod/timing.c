@@ -9,8 +9,7 @@
 #include "runtime/output.h"
 
 struct stopwatch {
-	struct tc_native wrapper;
-	const struct tc_native *handler;
+	struct tc_native handler;
 	atomic64_t runs, total, shortest, longest; /* in cycles */
 };
 
@@ -27,7 +26,7 @@ static unsigned int run_timed(const void *context, const void *argument)
 {
 	struct stopwatch *stopwatch = site_of(context)->stopwatch;
 	cycles_t start = get_cycles();
-	enum tc_result result = tc_handler_run(stopwatch->handler, (struct tc_context *)context);
+	enum tc_result result = tc_handler_run(&stopwatch->handler, (struct tc_context *)context);
 	s64 cycles = get_cycles() - start;
 
 	atomic64_inc(&stopwatch->runs);
@@ -43,11 +42,10 @@ int timing_add(struct site *site)
 
 	if (!stopwatch)
 		return -ENOMEM;
-	stopwatch->wrapper.entry = run_timed;
 	stopwatch->handler = site->handler;
 	atomic64_set(&stopwatch->shortest, S64_MAX);
 	site->stopwatch = stopwatch;
-	site->handler = &stopwatch->wrapper;
+	site->handler = (struct tc_native){ .entry = run_timed };
 	return 0;
 }
 

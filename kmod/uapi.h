@@ -24,6 +24,10 @@
 #define TC_MAX_KEY 64
 #define TC_MAX_BUILD_ID 20
 #define TC_MIN_PERIOD_NS 100000
+#define TC_MAX_ACCOUNTS 1024 /* in a slot; further probes share one, named TC_OTHER_PROBES */
+#define TC_OTHER_PROBES "(others)"
+#define TC_WHOLE_BUDGET 1000000
+#define TC_KEPT_GAPS 16
 
 /* Each line gives the request's attributes, [optional ones], and after "->" the reply's. */
 enum tc_command {
@@ -88,6 +92,10 @@ enum tc_command {
 	TC_CMD_STACK_GET,	  /* SLOT, SERIAL -> DATA (struct tc_stack_data) */
 	TC_CMD_SLOT_DROP_SITES,	  /* SLOT, FD: disarms and drops the slot's sites in that file */
 	TC_CMD_SLOT_SET_METADATA, /* SLOT, METADATA */
+	/* Before the start. */
+	TC_CMD_SLOT_CONFINE, /* SLOT, [CPU_BUDGET], [SCOPE] */
+	/* Up to 16 KiB of struct tc_account, from the OFFSET'th on; empty after the last. */
+	TC_CMD_SLOT_ACCOUNTS, /* SLOT, OFFSET -> DATA */
 	TC_CMD_COUNT
 };
 
@@ -117,6 +125,9 @@ enum tc_attribute {
 	TC_ATTR_MESSAGE,     /* string: why the slot stopped */
 	TC_ATTR_SERIAL,	     /* u64 */
 	TC_ATTR_HOOKS,	     /* a u32 for each of TC_HOOKS: its object-relative address */
+	TC_ATTR_CPU_BUDGET,  /* u32: parts of TC_WHOLE_BUDGET, which is all the time of all CPUs */
+	TC_ATTR_SCOPE, /* string: a control group's path, from its leading slash; or a unit's name
+			*/
 	TC_ATTR_COUNT
 };
 
@@ -231,6 +242,37 @@ enum tc_stop_cause {
 	TC_STOP_ARMING_FAILED,
 };
 
+/* A time in which a slot was over its CPU budget, and so did not see every event. */
+struct tc_gap {
+	u64 start_ns, end_ns; /* real time; the end is 0 while it lasts */
+	u32 one_in;	      /* the thinnest sampling; 0 if it was disarmed */
+	u32 reserved;
+};
+
+struct tc_gaps {
+	u64 count;
+	u64 sampled_ns, disarmed_ns;
+	struct tc_gap latest[TC_KEPT_GAPS]; /* gap n is at n % TC_KEPT_GAPS */
+};
+
+enum tc_loss {
+	TC_LOSS_RING,	 /* the handler ran, but its output did not fit */
+	TC_LOSS_REENTRY, /* the CPU was in a handler already */
+	TC_LOSS_LOCK,
+	TC_LOSS_BUDGET,
+	TC_LOSS_RETURN, /* the call could not be followed to its return */
+	TC_LOSS_COUNT
+};
+
+/* The sites that share a TC_TEXT_NAME. Each event, while they are armed, is handled or lost. */
+struct tc_account {
+	u64 handled;
+	u64 lost[TC_LOSS_COUNT];
+	u64 errors; /* among the handled */
+	u64 cpu_ns;
+	char name[192];
+};
+
 struct tc_slot_info {
 	u32 id;
 	u32 state;	/* enum tc_slot_state */
@@ -247,6 +289,11 @@ struct tc_slot_info {
 	u64 memory; /* bytes, the rings included */
 	u64 stacks, stacks_pending;
 	u64 stacks_seen_short; /* a handler looked inside a stack, or at a name, too early */
+	u64 skipped_budget;
+	u64 cpu_ns;
+	u32 cpu_budget_ppm;
+	u32 one_in; /* events that are handled now: 1 for all, 0 while it is disarmed */
+	struct tc_gaps gaps;
 };
 
 /* What read(2) gives after TC_IOC_WATCH. Events for one subject merge; ask for its state. */

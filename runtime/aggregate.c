@@ -18,10 +18,15 @@ s64 tc_modulo(s64 dividend, s64 divisor)
 	return divisor == -1 ? 0 : dividend % divisor;
 }
 
-static inline void add_plainly(struct tc_stat *stat, s64 value)
+static inline void add_to_counter(struct tc_stat *stat, s64 value)
 {
 	stat->count++;
 	stat->sum = (u64)stat->sum + value;
+}
+
+static inline void add_plainly(struct tc_stat *stat, s64 value)
+{
+	add_to_counter(stat, value);
 	if (unlikely(value < stat->min))
 		stat->min = value;
 	if (unlikely(value > stat->max))
@@ -53,7 +58,7 @@ static bool give_buckets(struct tc_lane *lane, const struct tc_variable *variabl
 static void reset(struct tc_lane *lane, const struct tc_variable *variable, struct tc_stat *stat)
 {
 	tc_pool_free(&lane->context, stat->buckets, variable->buckets * sizeof(u64));
-	*stat = TC_EMPTY_STAT;
+	*stat = tc_empty_stat(variable);
 }
 
 void tc_scalar_sample(struct tc_lane *lane, struct tc_variable *scalar, s64 value)
@@ -128,7 +133,7 @@ static noinline void sample_in_new_cell(struct tc_lane *lane, struct tc_variable
 	if (!cell)
 		return;
 	cell->lane = lane->context.lane;
-	cell->stat = TC_EMPTY_STAT;
+	cell->stat = tc_empty_stat(array);
 	if (give_buckets(lane, array, &cell->stat) &&
 	    join_element(lane, array, tc_key_pack(lane, array), cell))
 		add_fully(array, &cell->stat, value);
@@ -147,7 +152,9 @@ static __always_inline bool sample_in_cell(struct tc_lane *lane, struct tc_varia
 
 		if (unlikely(link->hash != key.hash || !tc_key_is_of(key, cell->element)))
 			continue;
-		if (likely(array->is_plain_stat))
+		if (likely(array->is_counter))
+			add_to_counter(&cell->stat, value);
+		else if (array->is_plain_stat)
 			add_plainly(&cell->stat, value);
 		else
 			add_fully(array, &cell->stat, value);
@@ -285,7 +292,7 @@ static s64 variance(struct tc_parts parts, const struct tc_stat *total)
 /* Only the count and the sum may be taken of no samples. */
 static s64 extract(struct tc_parts parts, enum tc_extractor which)
 {
-	struct tc_stat total = TC_EMPTY_STAT;
+	struct tc_stat total = { .min = S64_MAX, .max = S64_MIN };
 	struct tc_parts rest = parts;
 	const struct tc_stat *stat;
 

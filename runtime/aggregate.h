@@ -40,4 +40,11 @@ s64 tc_extract(struct tc_lane *lane, struct tc_variable *variable, u64 which);
 s64 tc_divide(s64 dividend, s64 divisor);
 s64 tc_modulo(s64 dividend, s64 divisor);
 
-#define TC_EMPTY_STAT ((struct tc_stat){ .min = S64_MAX, .max = S64_MIN })
+/* A counter's extremes are known beforehand, so no sample has to look at them. */
+static inline struct tc_stat tc_empty_stat(const struct tc_variable *variable)
+{
+	if (variable->is_counter)
+		return (struct tc_stat){ .min = variable->only_sample,
+					 .max = variable->only_sample };
+	return (struct tc_stat){ .min = S64_MAX, .max = S64_MIN };
+}

@@ -8,6 +8,7 @@ runtime-objects := \
 	runtime/builtins/quote.o runtime/builtins/strings.o runtime/each.o runtime/format.o \
 	runtime/hash.o runtime/histogram.o runtime/image.o runtime/lock.o runtime/lower/emit.o \
 	runtime/lower/flow.o runtime/lower/frame.o runtime/lower/globals.o runtime/lower/insns.o \
-	runtime/lower/lower.o runtime/lower/operands.o runtime/match.o runtime/output.o \
+	runtime/lower/lower.o runtime/lower/operands.o runtime/lower/shortcuts.o \
+	runtime/match.o runtime/output.o \
 	runtime/plan.o runtime/pool.o runtime/program.o runtime/run.o runtime/text.o \
 	runtime/twins.o runtime/verify.o

@@ -16,10 +16,11 @@ void tc_output_finish(struct tc_context *context)
 	struct tc_lane *lane = tc_lane_of(context);
 
 	context->has_output = false;
-	if (unlikely(lane->output_lost)) {
-		lane->output_lost = false;
+	if (unlikely(lane->context.is_losing_output)) {
+		lane->context.is_losing_output = false;
 		tc_ring_discard(&context->ring);
 		context->lost_output++;
+		context->has_lost_output = true;
 		return;
 	}
 	publish(context);
@@ -34,7 +35,7 @@ static void *reserve(struct tc_lane *lane, enum tc_record_type type, u32 detail,
 
 	if (start == ring->head) {
 		struct tc_hit_record *hit = tc_ring_reserve(
-			ring, TC_RECORD_HIT, lane->context.site_number, sizeof(*hit));
+			ring, TC_RECORD_HIT, *lane->context.site_number, sizeof(*hit));
 
 		if (!hit)
 			return NULL;
@@ -61,7 +62,7 @@ void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u3
 		lane->hit_time_ns = tc_clock_ns();
 	}
 	size = ALIGN(size, 8);
-	while (!lane->output_lost) {
+	while (!lane->context.is_losing_output) {
 		void *record = reserve(lane, type, detail, size);
 
 		if (likely(record))
@@ -75,7 +76,8 @@ void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u3
 			tc_ring_publish(&context->ring);
 			tc_host_wake_reader(context);
 		}
-		lane->output_lost = !context->may_sleep || !tc_host_wait_for_reader(context);
+		lane->context.is_losing_output =
+			!context->may_sleep || !tc_host_wait_for_reader(context);
 	}
 	return NULL;
 }
@@ -113,30 +115,51 @@ void tc_output_message(struct tc_context *context, enum tc_record_type type, u32
 		memcpy(to, message, length + 1);
 }
 
-void *tc_print_open(struct tc_lane *lane, const struct tc_printer *printer)
+static __always_inline void *open_record(struct tc_lane *lane, const struct tc_printer *printer,
+					 struct tc_record *record)
 {
-	struct tc_ring *ring = &lane->context.ring;
-	struct tc_record *record = tc_ring_peek(ring, printer->max_size);
-
-	if (unlikely(!record))
-		return NULL;
-	if (!lane->context.has_output) {
-		struct tc_hit_record *hit = (struct tc_hit_record *)record;
-
-		lane->context.has_output = true;
-		hit->header =
-			tc_record_header(TC_RECORD_HIT, lane->context.site_number, sizeof(*hit));
-		ring->next += sizeof(*hit);
-		record = (struct tc_record *)(hit + 1);
-		*record = printer->header;
-		hit->time_ns = lane->hit_time_ns = tc_clock_ns();
-	} else if (ring->next != ring->head) {
-		*record = printer->header;
-	} else {
-		return NULL;
-	}
+	*record = printer->header;
 	lane->open_record = record;
 	return record + 1;
+}
+
+/* Its own function, with little to keep across the call of the clock. */
+static noinline void *stamp_hit(struct tc_hit_record *hit)
+{
+	hit->time_ns = tc_clock_ns();
+	return (struct tc_record *)(hit + 1) + 1;
+}
+
+static __always_inline void *open_in_room(struct tc_lane *lane, const struct tc_printer *printer)
+{
+	struct tc_ring *ring = &lane->context.ring;
+	struct tc_hit_record *hit = tc_ring_next(ring);
+
+	if (lane->context.has_output)
+		return open_record(lane, printer, (void *)hit);
+	ring->next += sizeof(*hit);
+	lane->context.has_output = true;
+	hit->header = tc_record_header(TC_RECORD_HIT, *lane->context.site_number, sizeof(*hit));
+	open_record(lane, printer, (void *)(hit + 1));
+	return stamp_hit(hit);
+}
+
+static noinline void *find_room_and_open(struct tc_lane *lane, const struct tc_printer *printer)
+{
+	struct tc_ring *ring = &lane->context.ring;
+
+	/* A hit that comes in pieces, or is being lost, needs more than is done here. */
+	if (lane->context.may_sleep || lane->context.is_losing_output)
+		return NULL;
+	tc_ring_find_room(ring);
+	return tc_ring_has_room(ring, printer->max_size) ? open_in_room(lane, printer) : NULL;
+}
+
+void *tc_print_open(struct tc_lane *lane, const struct tc_printer *printer)
+{
+	if (unlikely(!tc_ring_has_room(&lane->context.ring, printer->max_size)))
+		return find_room_and_open(lane, printer);
+	return open_in_room(lane, printer);
 }
 
 /* Settles on each stack's twin, which could otherwise appear between measuring and writing. */

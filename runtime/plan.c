@@ -224,6 +224,36 @@ static int size_frames(struct planner *p)
 	return size > MAX_FRAMES_SIZE ? -E2BIG : 0;
 }
 
+/* Any sample may propose the constant, and then all have to agree. */
+static void note_sample(struct tc_program *program, const struct tc_insn *insn, bool proposes)
+{
+	struct tc_variable *variable = &program->variables[insn->index];
+	u32 operand = tc_insn_operands(&program->image, insn)[variable->key_count];
+	bool is_constant = TC_OPERAND_KIND(operand) == TC_LONG_CONST;
+	s64 value = is_constant ? program->image.longs[TC_OPERAND_INDEX(operand)] : 0;
+
+	if (proposes) {
+		variable->is_counter = variable->is_plain_stat;
+		variable->only_sample = value;
+	} else if (!is_constant || value != variable->only_sample) {
+		variable->is_counter = false;
+	}
+}
+
+static void find_counters(struct tc_program *program)
+{
+	const struct tc_image *image = &program->image;
+
+	for (u32 pass = 0; pass < 2; pass++) {
+		for (u32 i = 0; i < image->counts[TC_SECTION_INSNS]; i++) {
+			const struct tc_insn *insn = &image->insns[i];
+
+			if (insn->op == TC_OP_SAMPLE)
+				note_sample(program, insn, pass == 0);
+		}
+	}
+}
+
 static int plan(struct planner *p)
 {
 	const struct tc_image *image = &p->program->image;
@@ -231,6 +261,8 @@ static int plan(struct planner *p)
 
 	for (u32 i = 0; i < count; i++)
 		measure_function(p->program, i);
+
+	find_counters(p->program);
 
 	p->walk++;
 	for (u32 i = 0; i < count; i++)

@@ -278,7 +278,8 @@ void tc_raise_no_memory(struct tc_context *context)
 		tc_raise(context,
 			 "out of memory: the script took it faster than it could be added");
 	else
-		tc_raise(context, "out of memory: the trace's limit (MemoryMax) is %llu bytes",
+		tc_raise(context,
+			 "out of memory: the trace's limit (MemoryMax) leaves %llu bytes for data",
 			 pool->memory_max);
 }
 

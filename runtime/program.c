@@ -248,7 +248,8 @@ static struct tc_lane *make_lane(struct tc_program *program, const size_t *offse
 
 	for (u32 i = 0; i < COUNT(program, GLOBALS); i++)
 		if (program->variables[i].share && !program->variables[i].key_count)
-			tc_share_of(lane, &program->variables[i])->stat = TC_EMPTY_STAT;
+			tc_share_of(lane, &program->variables[i])->stat =
+				tc_empty_stat(&program->variables[i]);
 	return lane;
 }
 

@@ -39,15 +39,16 @@ enum tc_need {
 enum tc_result {
 	TC_RESULT_DONE,
 	TC_RESULT_LOCK_TIMEOUT, /* skipped */
-	TC_RESULT_ERROR,	/* an uncaught error; its ERROR record has been written */
+	TC_RESULT_ERROR,	/* an uncaught error */
 };
 
 /* The host's share of a context. The rest is the runtime's. */
 struct tc_context {
 	/* Set by the host before each run. */
-	const void *site; /* the host's own */
-	const void *hit;  /* likewise: registers, arguments */
-	u32 site_number;
+	const u32 *site_number; /* within the host's own struct for the site */
+	void *hit[4];		/* the host's own: registers, arguments */
+	void *task;		/* likewise */
+	bool needs_care;	/* likewise */
 	bool has_output; /* set by the first record; the host then calls tc_output_finish() */
 
 	/* Set by the host once. */
@@ -61,7 +62,9 @@ struct tc_context {
 	u32 string_size; /* of every string buffer, with the NUL */
 	bool may_sleep;
 
-	u64 lost_output; /* hits whose output did not fit the ring */
+	u64 lost_output;       /* hits whose output did not fit the ring */
+	bool is_losing_output; /* some of this hit's did not */
+	bool has_lost_output;  /* set with that, for the host to clear */
 };
 
 /* May sleep. Verifies, lowers and compiles a copy of the image. On failure, says why. */
@@ -85,6 +88,16 @@ static inline enum tc_result tc_handler_run(const struct tc_native *handler,
 
 /* Publishes the hit's output, or drops all of it and counts that. Clears has_output. */
 void tc_output_finish(struct tc_context *context);
+/* The same for a hit that has output, if none was lost and the reader sleeps on. Else false. */
+static inline bool tc_output_finish_quickly(struct tc_context *context)
+{
+	if (context->is_losing_output || tc_ring_wakes_reader(&context->ring))
+		return false;
+	context->has_output = false;
+	tc_ring_show(&context->ring);
+	return true;
+}
+
 /* Room for a record of size bytes, header included, in this hit's output; NULL if it is lost. */
 void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u32 detail, u32 size);
 
@@ -110,9 +123,22 @@ u64 tc_pool_failures(const struct tc_pool *pool);
 
 /* Implemented by the host, as are the built-ins of builtins/host.def. */
 
+/* A result that lies at `offset` from the pointer at `base` in the context. */
+struct tc_shortcut {
+	u32 base, offset;
+	u8 size; /* 4 or 8 for an unsigned number, 16 for a string; 0 for the pointer itself */
+	/* With a guard: 8 bytes, if the byte at that distance from site_number exceeds floor. */
+	u32 guard;
+	u8 floor;
+};
+
+/* Whether a call of the built-in, with this constant if it takes a number, can be a load. */
+bool tc_host_shortcut(u32 builtin, s64 argument, struct tc_shortcut *ret);
 /* Any context: have tc_pool_refill() called soon. */
 void tc_host_pool_low(struct tc_context *context);
 /* Any context: wake the rings' reader. */
 void tc_host_wake_reader(struct tc_context *context);
+/* On a lane: whether this uncaught error is to have its ERROR record. */
+bool tc_host_tells_error(struct tc_context *context);
 /* Control lane only: sleep until the reader has made room. Returns false once it gives up. */
 bool tc_host_wait_for_reader(struct tc_context *context);

@@ -34,9 +34,10 @@ struct tc_ring {
 	struct tc_ring_shared *shared;
 	u8 *data;
 	u32 size;
-	u64 head;     /* published */
-	u64 next;     /* reserved, and not yet published */
-	u64 woken_at; /* the wake_at that has been served */
+	u64 head;	/* published */
+	u64 next;	/* reserved, and not yet published */
+	u64 woken_at;	/* the wake_at that has been served */
+	u64 room_until; /* from next up to here, there is known to be room in one run */
 };
 
 static inline void tc_ring_init(struct tc_ring *ring, void *mapping, u32 lanes, u32 size, u32 lane)
@@ -49,14 +50,24 @@ static inline void tc_ring_init(struct tc_ring *ring, void *mapping, u32 lanes, 
 	};
 }
 
-/* Where the next record would go, if that leaves size bytes in one run; else NULL. */
-static inline void *tc_ring_peek(const struct tc_ring *ring, u32 size)
+static inline bool tc_ring_has_room(const struct tc_ring *ring, u32 size)
 {
-	u64 at = ring->next & (ring->size - 1);
-	u64 used = ring->next - smp_load_acquire(&ring->shared->tail);
-	s64 last = (s64)ring->size - size;
+	return ring->next + size <= ring->room_until;
+}
 
-	return likely((s64)at <= last && used <= (u64)last) ? ring->data + at : NULL;
+/* Looks at how far the reader has come. */
+static inline void tc_ring_find_room(struct tc_ring *ring)
+{
+	u64 to_end = ring->size - (ring->next & (ring->size - 1));
+	u64 used = ring->next - smp_load_acquire(&ring->shared->tail);
+
+	ring->room_until =
+		used > ring->size ? 0 : ring->next + min_t(u64, to_end, ring->size - used);
+}
+
+static inline void *tc_ring_next(const struct tc_ring *ring)
+{
+	return ring->data + (ring->next & (ring->size - 1));
 }
 
 /* A record of size bytes, a multiple of 8, with its header set; NULL if there is no room. */
@@ -82,6 +93,21 @@ static inline void *tc_ring_reserve(struct tc_ring *ring, enum tc_record_type ty
 static inline void tc_ring_discard(struct tc_ring *ring)
 {
 	ring->next = ring->head;
+	ring->room_until = 0;
+}
+
+/* Whether the reader has asked to be woken for what is reserved. */
+static inline bool tc_ring_wakes_reader(const struct tc_ring *ring)
+{
+	u64 wake_at = READ_ONCE(ring->shared->wake_at);
+
+	return unlikely(ring->next >= wake_at) && wake_at != ring->woken_at;
+}
+
+static inline void tc_ring_show(struct tc_ring *ring)
+{
+	ring->head = ring->next;
+	smp_store_release(&ring->shared->head, ring->head);
 }
 
 /* Shows the reader all that was reserved. Returns true if it has asked to be woken for that. */
@@ -89,8 +115,7 @@ static inline bool tc_ring_publish(struct tc_ring *ring)
 {
 	u64 wake_at = READ_ONCE(ring->shared->wake_at);
 
-	ring->head = ring->next;
-	smp_store_release(&ring->shared->head, ring->head);
+	tc_ring_show(ring);
 	if (likely(ring->head < wake_at || wake_at == ring->woken_at))
 		return false;
 	ring->woken_at = wake_at;

@@ -166,8 +166,10 @@ u64 tc_report_failure(struct tc_lane *lane)
 	lane->failure = TC_FAILURE_NONE;
 	if (!is_error)
 		return TC_RESULT_DONE;
+	if (!tc_host_tells_error(&lane->context))
+		return TC_RESULT_ERROR;
 	/* The message need not be lost along with what the hit printed. */
-	if (lane->output_lost)
+	if (lane->context.is_losing_output)
 		tc_output_finish(&lane->context);
 	tc_output_message(&lane->context, TC_RECORD_ERROR, lane->failure_position, lane->message);
 	return TC_RESULT_ERROR;

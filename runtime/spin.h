@@ -12,15 +12,12 @@
 
 struct tc_patience {
 	u64 deadline;
-	u32 turns;
 };
 
 /* Call in a loop with a zeroed patience. Returns false once the time is up. */
 static inline bool tc_keep_waiting(struct tc_patience *patience)
 {
 	cpu_relax();
-	if (++patience->turns % 256)
-		return true;
 	if (!patience->deadline)
 		patience->deadline = tc_clock_ns() + TC_LOCK_TIMEOUT_NS;
 	return tc_clock_ns() < patience->deadline;

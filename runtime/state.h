@@ -55,6 +55,7 @@ struct tc_variable {
 	const char *name;
 	const char *keys;
 	u64 seed;
+	s64 only_sample;
 	u32 key_count;
 	u32 capacity;
 	u32 buckets; /* of its histogram */
@@ -62,6 +63,7 @@ struct tc_variable {
 	bool has_string_keys, has_stack_keys;
 	bool wraps;
 	bool is_plain_stat; /* no histogram and no variance */
+	bool is_counter;    /* it is plain, and every sample is the constant `only_sample` */
 	bool changes;	    /* while handlers run side by side */
 
 	u32 lock __attribute__((aligned(64)));
@@ -88,7 +90,6 @@ struct tc_lane {
 	struct tc_context context;
 	u32 failure; /* enum tc_failure; NONE between hits */
 	u32 failure_position;
-	bool output_lost;
 	u64 hit_time_ns;
 	struct tc_record *open_record; /* see tc_print_open() */
 

@@ -72,6 +72,8 @@ int module_slot_create(struct module *module, const char *name, const struct tc_
 int module_slot_add_sites(struct module *module, u32 slot, const struct buffer *specs);
 int module_slot_drop_sites(struct module *module, u32 slot, int fd);
 int module_slot_hold_module(struct module *module, u32 slot, const char *glob);
+/* -EOPNOTSUPP from a module that has no budgets. scope may be NULL. */
+int module_slot_confine(struct module *module, u32 slot, u32 budget_ppm, const char *scope);
 int module_slot_prepare(struct module *module, u32 slot);
 int module_slot_start(struct module *module, u32 slot);
 int module_slot_stop(struct module *module, u32 slot, bool force);
@@ -80,6 +82,7 @@ int module_slot_get(struct module *module, u32 slot, struct module_slot *ret);
 /* The first slot whose id is from or more; -ENOENT if there is none. */
 int module_slot_next(struct module *module, u32 from, struct module_slot *ret);
 int module_slot_set_metadata(struct module *module, u32 slot, const struct buffer *metadata);
-/* These two append to the buffer. */
+/* These append to the buffer. */
+int module_slot_accounts(struct module *module, u32 slot, struct buffer *to);
 int module_slot_metadata(struct module *module, u32 slot, struct buffer *to);
 int module_stack_get(struct module *module, u32 slot, u64 serial, struct buffer *to);

@@ -205,6 +205,15 @@ int module_slot_hold_module(struct module *module, u32 slot, const char *glob)
 	return netlink_send(module);
 }
 
+int module_slot_confine(struct module *module, u32 slot, u32 budget_ppm, const char *scope)
+{
+	begin_slot(module, TC_CMD_SLOT_CONFINE, slot);
+	netlink_put_u32(module, TC_ATTR_CPU_BUDGET, budget_ppm);
+	if (scope)
+		netlink_put_text(module, TC_ATTR_SCOPE, scope);
+	return netlink_send(module);
+}
+
 int module_slot_prepare(struct module *module, u32 slot)
 {
 	begin_slot(module, TC_CMD_SLOT_PREPARE, slot);
@@ -237,6 +246,9 @@ static int ask_slot(struct module *module, struct module_slot *ret)
 
 	if (err)
 		return err;
+	/* A module that has no budgets leaves these out. */
+	if (!ret->info.cpu_budget_ppm)
+		ret->info.one_in = 1;
 	get_text(module, TC_ATTR_NAME, ret->name, sizeof(ret->name));
 	get_text(module, TC_ATTR_MESSAGE, ret->message, sizeof(ret->message));
 	return 0;
@@ -280,6 +292,23 @@ int module_slot_metadata(struct module *module, u32 slot, struct buffer *to)
 		taken = take_data(module, to);
 		offset += taken;
 	} while (taken && offset < size);
+	return 0;
+}
+
+int module_slot_accounts(struct module *module, u32 slot, struct buffer *to)
+{
+	u32 offset = 0, taken;
+
+	do {
+		begin_slot(module, TC_CMD_SLOT_ACCOUNTS, slot);
+		netlink_put_u32(module, TC_ATTR_OFFSET, offset);
+
+		int err = netlink_send(module);
+		if (err)
+			return err;
+		taken = take_data(module, to) / sizeof(struct tc_account);
+		offset += taken;
+	} while (taken);
 	return 0;
 }
 

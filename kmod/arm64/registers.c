@@ -21,6 +21,12 @@ bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 num
 	return true;
 }
 
+u32 kernel_register_offset(u64 dwarf_number)
+{
+	/* sp and pc follow x30, in the order of their numbers. */
+	return offsetof(struct pt_regs, regs) + dwarf_number * sizeof(u64);
+}
+
 bool entry_register_is_saved(u64 dwarf_number)
 {
 	return dwarf_number <= 8 || (dwarf_number >= TC_ARM64_FP && dwarf_number <= TC_ARM64_PC);

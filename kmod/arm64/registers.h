@@ -2,6 +2,7 @@
 /* Registers and instructions of arm64. See kmod/arch.h. */
 #pragma once
 
+#include <linux/clocksource.h>
 #include <linux/uaccess.h>
 #include <asm/memory.h>
 #include <asm/ptrace.h>
@@ -52,6 +53,17 @@ static inline bool is_in_system_call(const struct pt_regs *regs)
 static inline u64 user_thread_pointer(void)
 {
 	return read_sysreg(tpidr_el0);
+}
+
+/* The counter has errata that only the kernel's own reader knows. */
+static inline bool clock_source_counts_cycles(const struct clocksource *source)
+{
+	return false;
+}
+
+static __always_inline u64 ordered_cycles(void)
+{
+	return 0;
 }
 
 /* Where the calling function is now. Its frame record is all that a walk needs. */

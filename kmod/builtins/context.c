@@ -173,7 +173,7 @@ s64 tc_builtin_realtime_ns(struct tc_context *context)
 
 s64 tc_builtin_monotonic_ns(struct tc_context *context)
 {
-	return ktime_get_mono_fast_ns();
+	return tc_clock_ns();
 }
 
 s64 tc_builtin_get_cycles(struct tc_context *context)

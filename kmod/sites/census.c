@@ -16,20 +16,15 @@ struct census_site {
 	bool is_done;
 };
 
-struct visit {
-	struct hit hit;
-	struct task_struct *process;
-};
-
 static void visit(const struct site *site, struct task_struct *process)
 {
-	const struct visit self = { .process = process };
+	const struct hit hit = { .subject = process };
 	struct mm_struct *mm = get_task_mm(process);
 
 	if (!mm)
 		return;
 	kthread_use_mm(mm);
-	hit_site(site, &self.hit);
+	hit_site(site, &hit);
 	kthread_unuse_mm(mm);
 	mmput(mm);
 }
@@ -78,7 +73,7 @@ static struct task_struct *visited(struct tc_context *context)
 {
 	if (site_of(context)->kind != TC_SITE_CENSUS)
 		return current;
-	return container_of(hit_of(context), struct visit, hit)->process;
+	return hit_of(context)->subject;
 }
 
 s64 tc_builtin_visited_number(struct tc_context *context, s64 builtin)

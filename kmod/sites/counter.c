@@ -11,11 +11,11 @@
 #include "kmod/sites/kinds.h"
 #include "runtime/builtins/builtins.h"
 
-#define ACCOUNT_BITS 15
+#define TALLY_BITS 15
 #define MAX_TRIES 32
 
-/* Only the thread itself uses its account, once it has claimed it. */
-struct account {
+/* Only the thread itself uses its tally, once it has claimed it. */
+struct tally {
 	const struct task_struct *thread;
 	u64 total;
 };
@@ -26,7 +26,7 @@ struct counter_site {
 	struct tc_counter_settings settings;
 	struct tracepoint *switches;
 	u64 __percpu *at_switch;
-	struct account *accounts;
+	struct tally *tallies;
 	struct list_head node;
 };
 
@@ -49,27 +49,27 @@ static bool is_counted(const struct counter_site *self)
 					  i_size_read(file_inode(program)) == self->settings.size));
 }
 
-static struct account *account_at(const struct counter_site *self, u32 try)
+static struct tally *tally_at(const struct counter_site *self, u32 try)
 {
-	return &self->accounts[(hash_ptr(current, ACCOUNT_BITS) + try) % BIT(ACCOUNT_BITS)];
+	return &self->tallies[(hash_ptr(current, TALLY_BITS) + try) % BIT(TALLY_BITS)];
 }
 
-static struct account *find_account(const struct counter_site *self)
+static struct tally *find_tally(const struct counter_site *self)
 {
 	for (u32 try = 0; try < MAX_TRIES; try++)
-		if (READ_ONCE(account_at(self, try)->thread) == current)
-			return account_at(self, try);
+		if (READ_ONCE(tally_at(self, try)->thread) == current)
+			return tally_at(self, try);
 	return NULL;
 }
 
-static struct account *open_account(const struct counter_site *self)
+static struct tally *open_tally(const struct counter_site *self)
 {
 	for (u32 try = 0; try < MAX_TRIES; try++) {
-		struct account *account = account_at(self, try);
+		struct tally *tally = tally_at(self, try);
 
-		if (!READ_ONCE(account->thread) && !cmpxchg(&account->thread, NULL, current)) {
-			account->total = 0;
-			return account;
+		if (!READ_ONCE(tally->thread) && !cmpxchg(&tally->thread, NULL, current)) {
+			tally->total = 0;
+			return tally;
 		}
 	}
 	return NULL;
@@ -88,37 +88,37 @@ static void switching(void *site, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int state)
 {
 	const struct counter_site *self = counter_site_of(site);
-	struct account *account = find_account(self);
+	struct tally *tally = find_tally(self);
 	u64 now;
 
-	if (account && state == TASK_DEAD) {
-		smp_store_release(&account->thread, NULL);
-		account = NULL;
-	} else if (!account && is_counted(self)) {
-		account = open_account(self);
+	if (tally && state == TASK_DEAD) {
+		smp_store_release(&tally->thread, NULL);
+		tally = NULL;
+	} else if (!tally && is_counted(self)) {
+		tally = open_tally(self);
 	}
 	if (!cpu_events_read(&self->events, &now))
 		return;
-	if (account)
-		account->total += counted_here(self, now);
+	if (tally)
+		tally->total += counted_here(self, now);
 	*raw_cpu_ptr(self->at_switch) = now;
 }
 
 static s64 read_counter(struct tc_context *context, const struct counter_site *self)
 {
 	const char *name = self->site.texts[TC_TEXT_FUNCTION];
-	const struct account *account;
+	const struct tally *tally;
 	u64 now;
 
 	if (!is_counted(self)) {
 		tc_raise(context, "counter \"%s\" does not count this task", name);
 		return 0;
 	}
-	account = find_account(self) ?: open_account(self);
-	if (account && cpu_events_read(&self->events, &now))
-		return account->total + counted_here(self, now);
+	tally = find_tally(self) ?: open_tally(self);
+	if (tally && cpu_events_read(&self->events, &now))
+		return tally->total + counted_here(self, now);
 	tc_raise(context, "counter \"%s\" cannot be read: %s", name,
-		 account ? "the CPU is not counting" : "it has too many threads");
+		 tally ? "the CPU is not counting" : "it has too many threads");
 	return 0;
 }
 
@@ -156,14 +156,14 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 		.pinned = true,
 	};
 	self->at_switch = alloc_percpu(u64);
-	self->accounts = kvcalloc(BIT(ACCOUNT_BITS), sizeof(*self->accounts), GFP_KERNEL);
-	return self->at_switch && self->accounts ? 0 : -ENOMEM;
+	self->tallies = kvcalloc(BIT(TALLY_BITS), sizeof(*self->tallies), GFP_KERNEL);
+	return self->at_switch && self->tallies ? 0 : -ENOMEM;
 }
 
 static void release(struct site *site)
 {
 	free_percpu(counter_site_of(site)->at_switch);
-	kvfree(counter_site_of(site)->accounts);
+	kvfree(counter_site_of(site)->tallies);
 }
 
 static int arm(struct site *site, struct reason *why)
@@ -198,6 +198,7 @@ static void disarm(struct site *site)
 
 const struct site_kind counter_site_kind = {
 	.size = sizeof(struct counter_site),
+	.is_service = true,
 	.init = init,
 	.release = release,
 	.arm = arm,

@@ -20,34 +20,48 @@ struct function {
 	struct rcu_head rcu;
 };
 
-static DEFINE_READ_MOSTLY_HASHTABLE(functions, 13);
+#define BUCKET_BITS 14
+
+static DEFINE_READ_MOSTLY_HASHTABLE(functions, BUCKET_BITS);
+/*
+ * Most functions have one site, and that for their entry. For each bucket, this is one such site,
+ * or else no_site.
+ */
+static struct function_site *shortcuts[1 << BUCKET_BITS] __read_mostly;
+static struct function_site no_site;
 /* Those whose place in the filter is to change at the end of the batch. */
 static LIST_HEAD(changes);
 
 /* Functions are aligned, and spread well enough by the bits above. */
-static __always_inline struct hlist_head *bucket_of(unsigned long ip)
+static __always_inline size_t bucket_of(unsigned long ip)
 {
-	return &functions[(ip >> 4) % HASH_SIZE(functions)];
+	return ip / sizeof(*shortcuts) % HASH_SIZE(functions);
+}
+
+/* The same as &shortcuts[bucket_of(ip)], but without a shift there and back. */
+static __always_inline struct function_site **shortcut_of(unsigned long ip)
+{
+	return (void *)shortcuts + (ip & (sizeof(shortcuts) - sizeof(*shortcuts)));
 }
 
 static __always_inline struct function *find(unsigned long ip)
 {
 	struct function *function;
 
-	hlist_for_each_entry_rcu_notrace(function, bucket_of(ip),
+	hlist_for_each_entry_rcu_notrace(function, &functions[bucket_of(ip)],
 					 node) if (likely(function->ip == ip)) return function;
 	return NULL;
 }
 
-static void function_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
-			     struct ftrace_regs *fregs)
+static noinline void serve_all_sites(unsigned long ip, struct ftrace_regs *fregs)
 {
 	const struct hit hit = { .regs = entry_registers(fregs), .is_entry = true };
 	struct function_site *self;
 	struct function *function;
 	struct lane_guard guard;
 
-	lane_enter(&guard);
+	if (lane_enter(&guard))
+		sampler_note_call();
 	function = likely(!hit_is_outside_rcu()) ? find(ip) : NULL;
 	if (likely(function)) {
 		hlist_for_each_entry_rcu_notrace(self, &function->sites, node)
@@ -55,10 +69,64 @@ static void function_entered(unsigned long ip, unsigned long parent_ip, struct f
 			if (likely(self->site.kind == TC_SITE_KERNEL_ENTRY))
 				hit_on_lane(&self->site, &hit, &guard);
 			else
-				return_site_entered(&self->site, hit.regs, guard);
+				return_site_entered(&self->site, &hit, guard);
 		}
 	}
 	lane_leave(&guard);
+}
+
+/* Interrupts are off. Returns false if the shortcut does not serve. */
+static __always_inline bool serve_only_site(bool irqs_were_on, unsigned long ip,
+					    struct ftrace_regs *fregs)
+{
+	const struct function_site *self;
+	struct tc_context *context;
+
+	if (!hit_may_be_quick())
+		return false;
+	self = READ_ONCE(*shortcut_of(ip));
+	if (unlikely(self->ip != ip) || !hit_begin_quickly(&self->site, irqs_were_on, &context))
+		return false;
+	/* The other fields are for sites of other kinds. */
+	hit_of(context)->regs = entry_registers(fregs);
+	hit_of(context)->is_entry = true;
+	hit_end_quickly(context, &self->site, irqs_were_on);
+	return true;
+}
+
+static void function_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
+			     struct ftrace_regs *fregs)
+{
+	if (likely(!raw_irqs_disabled())) {
+		raw_local_irq_disable();
+		if (likely(serve_only_site(true, ip, fregs))) {
+			raw_local_irq_enable();
+			return;
+		}
+		raw_local_irq_enable();
+	} else if (likely(serve_only_site(false, ip, fregs))) {
+		return;
+	}
+	serve_all_sites(ip, fregs);
+}
+
+static struct function_site *only_entry_site(const struct function *function)
+{
+	struct function_site *first =
+		hlist_entry_safe(function->sites.first, struct function_site, node);
+
+	return first && !first->node.next && first->site.kind == TC_SITE_KERNEL_ENTRY ? first :
+											NULL;
+}
+
+static void update_shortcut(size_t bucket)
+{
+	struct function_site *site = NULL;
+	const struct function *function;
+
+	hlist_for_each_entry(function, &functions[bucket], node)
+		site = only_entry_site(function) ?: site;
+	smp_store_release(&shortcuts[bucket], site ?: &no_site);
 }
 
 static struct filter filter = FILTER_INIT(function_entered, sentinel_for_functions);
@@ -71,7 +139,7 @@ static struct function *function_create(unsigned long ip)
 		return NULL;
 	function->ip = ip;
 	list_add_tail(&function->change_node, &changes);
-	hlist_add_head_rcu(&function->node, bucket_of(ip));
+	hlist_add_head_rcu(&function->node, &functions[bucket_of(ip)]);
 	return function;
 }
 
@@ -91,7 +159,10 @@ int function_site_arm(struct site *site, struct reason *why)
 	if (!self->function)
 		return -ENOMEM;
 	/* Handlers run in the order in which the script has them. */
+	self->ip = ip;
+	site->is_kernel_entry = site->kind == TC_SITE_KERNEL_ENTRY;
 	hlist_add_tail_rcu(&self->node, &self->function->sites);
+	update_shortcut(bucket_of(ip));
 	return 0;
 }
 
@@ -101,6 +172,7 @@ void function_site_disarm(struct site *site)
 	struct function *function = self->function;
 
 	hlist_del_rcu(&self->node);
+	update_shortcut(bucket_of(function->ip));
 	if (!hlist_empty(&function->sites))
 		return;
 	if (function->is_in_filter)
@@ -206,6 +278,11 @@ void function_sites_finish_disarming(void)
 	batch_free(&batch);
 }
 
+void function_sites_init(void)
+{
+	memset_p((void **)shortcuts, &no_site, ARRAY_SIZE(shortcuts));
+}
+
 void function_sites_exit(void)
 {
 	filter_release(&filter);
@@ -215,6 +292,7 @@ const struct site_kind function_site_kind = {
 	.size = sizeof(struct function_site),
 	.in_kernel_code = true,
 	.has_address = true,
+	.trap_ns = 10,
 	.arm = function_site_arm,
 	.disarm = function_site_disarm,
 	.finish_arming = function_sites_finish_arming,

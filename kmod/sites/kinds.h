@@ -13,6 +13,7 @@ extern const struct site_kind netfilter_site_kind;
 /* function.c: entries of kernel functions, on which return sites build. */
 struct function_site {
 	struct site site;
+	unsigned long ip; /* of the function's ftrace site */
 	struct hlist_node node;
 	struct function *function;
 };
@@ -21,11 +22,12 @@ int function_site_arm(struct site *site, struct reason *why);
 void function_site_disarm(struct site *site);
 int function_sites_finish_arming(struct reason *why);
 void function_sites_finish_disarming(void);
+void function_sites_init(void);
 void function_sites_exit(void);
 
 /* return.c */
 /* Between lane_enter() and lane_leave(), at the entry of the site's function. */
-void return_site_entered(const struct site *site, struct pt_regs *regs, struct lane_guard guard);
+void return_site_entered(const struct site *site, const struct hit *hit, struct lane_guard guard);
 /* May sleep. The slot's sites are disarmed, and none of their handlers is running. */
 void return_pool_free(struct slot *slot);
 

@@ -7,6 +7,7 @@
 struct kprobe_site {
 	struct site site;
 	struct kprobe probe;
+	unsigned long missed; /* as much of the probe's count as has been taken */
 };
 
 /* Each unregister_kprobes() waits for a grace period, so they go in groups. */
@@ -31,6 +32,7 @@ static int arm(struct site *site, struct reason *why)
 	struct kprobe *probe = &container_of(site, struct kprobe_site, site)->probe;
 	int err;
 
+	container_of(site, struct kprobe_site, site)->missed = 0;
 	*probe = (struct kprobe){ .addr = (kprobe_opcode_t *)site->address,
 				  .pre_handler = instruction_reached };
 	err = register_kprobe(probe);
@@ -46,12 +48,16 @@ static int arm(struct site *site, struct reason *why)
 static void finish_disarming(void)
 {
 	unregister_kprobes(leaving, leaving_count);
-	for (; leaving_count; leaving_count--) {
-		struct kprobe *probe = leaving[leaving_count - 1];
+	leaving_count = 0;
+}
 
-		atomic64_add(probe->nmissed, &container_of(probe, struct kprobe_site, probe)
-						      ->site.slot->skipped_reentry);
-	}
+static u64 take_missed(struct site *site)
+{
+	struct kprobe_site *self = container_of(site, struct kprobe_site, site);
+	unsigned long before = self->missed;
+
+	self->missed = READ_ONCE(self->probe.nmissed);
+	return self->missed - before;
 }
 
 static void disarm(struct site *site)
@@ -65,7 +71,9 @@ const struct site_kind kprobe_site_kind = {
 	.size = sizeof(struct kprobe_site),
 	.in_kernel_code = true,
 	.has_address = true,
+	.trap_ns = 300,
 	.arm = arm,
 	.disarm = disarm,
+	.take_missed = take_missed,
 	.finish_disarming = finish_disarming,
 };

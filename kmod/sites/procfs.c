@@ -308,6 +308,7 @@ static void disarm(struct site *site)
 
 const struct site_kind procfs_site_kind = {
 	.size = sizeof(struct procfs_site),
+	.is_service = true,
 	.init = init,
 	.arm = arm,
 	.disarm = disarm,

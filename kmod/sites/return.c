@@ -43,7 +43,10 @@ static int call_entered(struct kretprobe_instance *instance, struct pt_regs *reg
 	if (!site->entry_handler)
 		return 0;
 	memset(call->words, 0, sizeof(call->words));
-	return !hit_run_handler(lane_context(site->slot), site, site->entry_handler, &hit);
+	if (hit_run_entry_handler(site, &hit))
+		return 0;
+	hit_count_loss(site, TC_LOSS_RETURN);
+	return 1;
 }
 
 static int call_returned(struct kretprobe_instance *instance, struct pt_regs *regs)
@@ -65,21 +68,24 @@ static int call_returned(struct kretprobe_instance *instance, struct pt_regs *re
 	return 0;
 }
 
-void return_site_entered(const struct site *site, struct pt_regs *regs, struct lane_guard guard)
+static void hook_return(const struct site *site, const struct hit *hit)
 {
-	struct slot *slot = site->slot;
-	struct kprobe *probe;
-
-	if (!hit_is_admitted(site, &guard))
-		return;
+	struct kprobe *probe = &site->slot->return_pool->probe.kp;
 
 	raw_cpu_write(entering, site);
-	probe = &slot->return_pool->probe.kp;
 	/* The return would end a breakpoint kprobe that is under way, and those count as NMIs. */
 	if (!in_nmi())
-		probe->pre_handler(probe, regs);
+		probe->pre_handler(probe, hit->regs);
 	if (raw_cpu_xchg(entering, NULL))
-		atomic64_inc(&slot->missed_returns);
+		hit_count_loss(site, TC_LOSS_RETURN);
+}
+
+void return_site_entered(const struct site *site, const struct hit *hit, struct lane_guard guard)
+{
+	if (unlikely(guard.was_busy))
+		hit_skip_nested(site, hit);
+	else
+		hit_serve(site, hit, hook_return);
 }
 
 static u32 calls_to_allow(const struct slot *slot)
@@ -150,6 +156,7 @@ const struct site_kind return_site_kind = {
 	.size = sizeof(struct function_site),
 	.in_kernel_code = true,
 	.has_address = true,
+	.trap_ns = 50,
 	.init = init,
 	.arm = arm,
 	.disarm = function_site_disarm,

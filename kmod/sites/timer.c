@@ -8,6 +8,8 @@
 #include "kmod/compat/timers.h"
 #include "kmod/sites/kinds.h"
 
+#define INTERRUPT_NS 1000
+
 struct clock {
 	struct hrtimer timer;
 	const struct timer_site *owner;
@@ -94,10 +96,13 @@ static void disarm_timer(struct site *site)
 {
 	if (timer_site_of(site)->is_ticking)
 		hrtimer_cancel(&timer_site_of(site)->single.timer);
+	timer_site_of(site)->is_ticking = false;
 }
 
 const struct site_kind timer_site_kind = {
 	.size = sizeof(struct timer_site),
+	.is_service = true,
+	.trap_ns = INTERRUPT_NS,
 	.init = init_timer,
 	.arm = arm,
 	.disarm = disarm_timer,
@@ -144,10 +149,12 @@ static void disarm_profile(struct site *site)
 {
 	if (timer_site_of(site)->is_ticking)
 		cpuhp_state_remove_instance(hotplug_state, &timer_site_of(site)->hotplug_node);
+	timer_site_of(site)->is_ticking = false;
 }
 
 const struct site_kind profile_site_kind = {
 	.size = sizeof(struct timer_site),
+	.trap_ns = INTERRUPT_NS,
 	.init = init_profile,
 	.release = release_profile,
 	.arm = arm,

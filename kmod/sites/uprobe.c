@@ -75,22 +75,10 @@ static void call_entered(const struct site *site, struct pt_regs *regs)
 				 .words = words,
 				 .instruction = instruction_pointer(regs),
 				 .is_entry = true };
-	struct lane_guard guard;
-	bool is_saved;
 
-	if (current->utask->depth >= MAX_URETPROBE_DEPTH) {
-		if (READ_ONCE(site->slot->is_running))
-			atomic64_inc(&site->slot->missed_returns);
-		return;
-	}
-	if (!site->entry_handler)
-		return;
-
-	lane_enter(&guard);
-	is_saved = hit_is_admitted(site, &guard) &&
-		   hit_run_handler(lane_context(site->slot), site, site->entry_handler, &hit);
-	lane_leave(&guard);
-	if (is_saved)
+	if (current->utask->depth >= MAX_URETPROBE_DEPTH)
+		hit_miss_return(site, &hit);
+	else if (hit_enter_user_call(site, &hit) && site->entry_handler)
 		user_call_save(site, user_stack_pointer(regs), words);
 }
 
@@ -113,12 +101,10 @@ static int instruction_reached(struct uprobe_consumer *consumer,
  */
 static bool take_call(const struct site *site, struct pt_regs *regs, u64 words[TC_ENTRY_WORDS])
 {
-	unsigned long sp = user_stack_pointer(regs);
+	unsigned long sp = entry_stack_pointer(regs);
 
-	if (machine_of(regs) != TC_MACHINE_I386)
-		return user_call_take(site, sp - RETURN_ADDRESS_SIZE, words);
-	return user_call_take(site, sp - sizeof(u32), words) ||
-	       user_call_take(site, sp - 2 * sizeof(u32), words);
+	return user_call_take(site, sp, words) || (machine_of(regs) == TC_MACHINE_I386 &&
+						   user_call_take(site, sp - sizeof(u32), words));
 }
 
 static int call_returned(struct uprobe_consumer *consumer, unsigned long function,
@@ -131,7 +117,7 @@ static int call_returned(struct uprobe_consumer *consumer, unsigned long functio
 	if (!applies_to_current(self) || !READ_ONCE(self->site.slot->is_running))
 		return 0;
 	if (self->site.entry_handler && !take_call(&self->site, regs, words))
-		atomic64_inc(&self->site.slot->missed_returns);
+		hit_miss_return(&self->site, &hit);
 	else
 		hit_site(&self->site, &hit);
 	return 0;
@@ -201,6 +187,7 @@ bool uprobe_site_is_in(const struct site *site, struct file *file)
 
 const struct site_kind uprobe_site_kind = {
 	.size = sizeof(struct uprobe_site),
+	.trap_ns = 1000,
 	.init = init,
 	.release = release,
 	.arm = arm,

@@ -40,6 +40,11 @@ bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 num
 	return true;
 }
 
+u32 kernel_register_offset(u64 dwarf_number)
+{
+	return x86_64_offsets[dwarf_number];
+}
+
 bool entry_register_is_saved(u64 dwarf_number)
 {
 	/* All up to r9 but rbx, and rip. */

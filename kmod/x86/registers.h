@@ -2,6 +2,7 @@
 /* Registers and instructions of x86-64, and of the i386 programs that it runs. See kmod/arch.h. */
 #pragma once
 
+#include <linux/clocksource.h>
 #include <linux/uaccess.h>
 #include <asm/ibt.h>
 #include <asm/ptrace.h>
@@ -53,11 +54,22 @@ static inline u64 user_thread_pointer(void)
 	return current->thread.fsbase;
 }
 
+/* Whether the clock source reads ordered_cycles(), all 64 bits of it. */
+static inline bool clock_source_counts_cycles(const struct clocksource *source)
+{
+	return source->vdso_clock_mode == VDSO_CLOCKMODE_TSC;
+}
+
+static __always_inline u64 ordered_cycles(void)
+{
+	return rdtsc_ordered();
+}
+
 /* Where the calling function is now, so that its stack can be walked from there. */
 static __always_inline void note_origin(unsigned long *pc, unsigned long *sp, unsigned long *fp)
 {
-	asm volatile("mov %%rsp, %1\n\t"
-		     "mov %%rbp, %2\n\t"
+	asm volatile("lea (%%rbp), %2\n\t"
+		     "lea (%%rsp), %1\n\t"
 		     "lea (%%rip), %0"
-		     : "=r"(*pc), "=m"(*sp), "=m"(*fp));
+		     : "=r"(*pc), "=r"(*sp), "=r"(*fp));
 }

@@ -114,6 +114,11 @@ static void lower_stub(struct tc_lowering *l, const struct tc_stub *stub)
 		branch_if_failed(l, stub->failed);
 		tc_emit_jump(l->e, stub->back);
 		break;
+	case TC_STUB_BUILTIN:
+		tc_turn_to(l, stub->at);
+		tc_call_builtin(l);
+		tc_emit_jump(l->e, stub->back);
+		break;
 	case TC_STUB_LOCK:
 		tc_emit_pointer(l->e, TC_R2, l->routine->locks);
 		tc_emit_constant(l->e, TC_R3, stub->at);

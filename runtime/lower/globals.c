@@ -79,7 +79,7 @@ static void set_scalar(struct tc_lowering *l, struct tc_variable *scalar, u32 op
 	}
 }
 
-/* Adds the operand to a word, and leaves the sum in R0. */
+/* Adds the operand to a word. Leaves the sum in R0, and an operand that is a slot in R2. */
 static void add_to(struct tc_lowering *l, struct tc_address word, u32 operand)
 {
 	s32 value;
@@ -119,13 +119,14 @@ static void keep_extreme(struct tc_lowering *l, struct tc_address word, u8 keeps
 
 static void sample_inline(struct tc_lowering *l, struct tc_variable *scalar)
 {
-	tc_load_operand(l, TC_R2, l->operands[0]);
 	tc_emit_load(l->e, BPF_DW, TC_R0, IN_STAT(scalar, count));
 	tc_emit_alu_immediate(l->e, BPF_ADD, TC_R0, 1);
 	tc_emit_store(l->e, BPF_DW, IN_STAT(scalar, count), TC_R0);
-	tc_emit_load(l->e, BPF_DW, TC_R0, IN_STAT(scalar, sum));
-	tc_emit_alu(l->e, BPF_ADD, TC_R0, TC_R2);
-	tc_emit_store(l->e, BPF_DW, IN_STAT(scalar, sum), TC_R0);
+	add_to(l, IN_STAT(scalar, sum), l->operands[0]);
+	if (scalar->is_counter)
+		return;
+	if (TC_OPERAND_KIND(l->operands[0]) == TC_LONG_CONST)
+		tc_load_operand(l, TC_R2, l->operands[0]);
 	keep_extreme(l, IN_STAT(scalar, min), BPF_JSLE);
 	keep_extreme(l, IN_STAT(scalar, max), BPF_JSGE);
 }

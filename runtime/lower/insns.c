@@ -253,7 +253,7 @@ static void lower_return(struct tc_lowering *l)
 		tc_emit_jump(l->e, tc_leave_label(l));
 }
 
-static void lower_builtin(struct tc_lowering *l)
+void tc_call_builtin(struct tc_lowering *l)
 {
 	const struct tc_builtin_info *info = tc_builtin_info(l->insn->index);
 	enum tc_register next = TC_R2;
@@ -265,7 +265,14 @@ static void lower_builtin(struct tc_lowering *l)
 	tc_call_with_lane(l, builtin_functions[l->insn->index]);
 	if (info->flags & TC_MAY_FAIL)
 		tc_check_failure(l);
-	if (info->result == 's')
+}
+
+static void lower_builtin(struct tc_lowering *l)
+{
+	if (tc_lower_shortcut(l))
+		return;
+	tc_call_builtin(l);
+	if (tc_builtin_info(l->insn->index)->result == 's')
 		tc_keep_result_buffer(l);
 	else
 		tc_store_result(l);

@@ -15,6 +15,7 @@ enum tc_stub_kind {
 	TC_STUB_RAISE,	  /* calls `function`, and goes to `failed` */
 	TC_STUB_REFUEL,	  /* goes to `back` or to `failed` */
 	TC_STUB_LOCK,	  /* `at` locks are held; takes the rest and goes to `back` */
+	TC_STUB_BUILTIN,  /* calls that of instruction `at`, and goes to `back` */
 };
 
 struct tc_stub {
@@ -86,6 +87,14 @@ static inline u32 tc_resume_label(const struct tc_lowering *l, u32 at)
 	return l->end - l->first + at - l->first;
 }
 
+static inline void tc_turn_to(struct tc_lowering *l, u32 at)
+{
+	l->at = at;
+	l->insn = &l->insns[at];
+	l->operands = tc_insn_operands(&l->program->image, l->insn);
+	l->failure_label = TC_NONE;
+}
+
 /* Calls a function whose first parameter is the lane. */
 static inline void tc_call_with_lane(struct tc_lowering *l, const void *function)
 {
@@ -127,6 +136,11 @@ void tc_store_result(struct tc_lowering *l);
 void tc_load_result_buffer(struct tc_lowering *l, enum tc_register to);
 void tc_keep_result_buffer(struct tc_lowering *l);
 
+/* shortcuts.c. Returns false if the built-in has to be called. */
+bool tc_lower_shortcut(struct tc_lowering *l);
+
 /* insns.c and globals.c */
+/* Leaves a result that is no string in R0. */
+void tc_call_builtin(struct tc_lowering *l);
 void tc_lower_insn(struct tc_lowering *l);
 void tc_lower_global_insn(struct tc_lowering *l);

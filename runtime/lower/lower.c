@@ -93,10 +93,8 @@ static int lower_piece(struct tc_lowering *l, struct tc_native *ret)
 	if (!l->first)
 		tc_lower_entry(l);
 
-	for (l->at = l->first; l->at < l->end; l->at++) {
-		l->insn = &l->insns[l->at];
-		l->operands = tc_insn_operands(&l->program->image, l->insn);
-		l->failure_label = TC_NONE;
+	for (u32 at = l->first; at < l->end; at++) {
+		tc_turn_to(l, at);
 		if (l->at == l->lock_at)
 			tc_lower_locking(l);
 		if (l->marks[l->at])

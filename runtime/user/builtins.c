@@ -171,7 +171,8 @@ void tc_builtin_exit(struct tc_context *context)
 
 void tc_builtin_site_text(struct tc_context *context, char *result, s64 which)
 {
-	const struct tc_user_site *site = context->site;
+	const struct tc_user_site *site =
+		container_of(context->site_number, const struct tc_user_site, number);
 	const char *text = (u64)which < TC_SITE_TEXT_COUNT ? site->texts[which] : NULL;
 
 	snprintf(result, context->string_size, "%s", text ? text : "");

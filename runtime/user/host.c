@@ -91,8 +91,7 @@ static void run(struct tc_user_host *host, const struct tc_user_site *site, u32 
 	struct tc_context *context = tc_program_context(host->program, lane);
 	enum tc_result result;
 
-	context->site = site;
-	context->site_number = site->number;
+	context->site_number = &site->number;
 	result = tc_handler_run(tc_program_handler(host->program, site->handler), context);
 	if (result == TC_RESULT_ERROR &&
 	    ++host->status.errors > tc_program_limits(host->program)->max_errors)
@@ -169,6 +168,16 @@ void tc_host_pool_low(struct tc_context *context)
 
 void tc_host_wake_reader(struct tc_context *context)
 {
+}
+
+bool tc_host_shortcut(u32 builtin, s64 argument, struct tc_shortcut *ret)
+{
+	return false;
+}
+
+bool tc_host_tells_error(struct tc_context *context)
+{
+	return true;
 }
 
 bool tc_host_wait_for_reader(struct tc_context *context)

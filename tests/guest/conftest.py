@@ -50,3 +50,9 @@ def scenario(request, tmp_path, monkeypatch):
     yield
     signal.alarm(0)
     helpers.remove_traces()
+
+
+def pytest_runtest_logreport(report):
+    """Say at once why a scenario failed: a later one may take the guest down before the summary."""
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)

@@ -164,7 +164,7 @@ static void test_a_dry_pool_is_a_counted_error(void **state)
 		;
 	assert_string_equal(
 		m->output.data,
-		"[error: out of memory: the trace's limit (MemoryMax) is 300000 bytes]");
+		"[error: out of memory: the trace's limit (MemoryMax) leaves 300000 bytes for data]");
 	assert_true(tc_pool_failures(pool) > 0);
 	assert_in_range(tc_pool_size(pool), 290000, 300000);
 

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "translator/object/module_layout.h"
@@ -230,6 +231,25 @@ static int begin_copied(struct elf_file *file, int fd, struct error *error)
 	return 0;
 }
 
+/*
+ * The kernel puts the breakpoints of uprobes into every private mapping of a file, such as libelf
+ * makes. So a shared one takes its place. Where a file cannot be mapped, libelf reads it.
+ */
+static void begin_shared(struct elf_file *file)
+{
+	void *shared = mmap(NULL, file->size, PROT_READ, MAP_SHARED, file->fd, 0);
+	size_t size = 0;
+
+	file->elf = elf_begin(file->fd, shared == MAP_FAILED ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+	if (shared == MAP_FAILED)
+		return;
+
+	void *private = file->elf ? elf_rawfile(file->elf, &size) : NULL;
+	if (size != file->size ||
+	    mremap(shared, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, private) == MAP_FAILED)
+		munmap(shared, file->size);
+}
+
 static int begin_mapped(struct elf_file *file, int fd, const Elf32_Ehdr *start, struct error *error)
 {
 	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
@@ -241,7 +261,7 @@ static int begin_mapped(struct elf_file *file, int fd, const Elf32_Ehdr *start, 
 	else if (start->e_type == ET_REL)
 		file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	else
-		file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+		begin_shared(file);
 	return 0;
 }
 

@@ -127,7 +127,7 @@ int machine_try_load(struct machine *m, char *why, size_t why_size)
 		struct tc_context *context = tc_program_context(m->program, lane);
 
 		context->host = &m->host;
-		context->site = &site;
+		context->site_number = &site.number;
 		tc_ring_init(&context->ring, m->host.rings, MACHINE_LANES, RING_SIZE, lane);
 	}
 	return 0;

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Every hit that prints needs the time. Where the clock source is the CPU's own counter, a copy of
+ * the timekeeper's figures gives what ktime_get_mono_fast_ns() does, without its indirect call.
+ */
+#include "kmod/clock.h"
+
+#include <linux/mutex.h>
+#include <linux/pvclock_gtod.h>
+#include <linux/timekeeper_internal.h>
+
+#include "kmod/arch.h"
+#include "runtime/platform.h"
+
+/* Written under the timekeeper's lock. Readers never wait: they turn to the kernel instead. */
+static struct {
+	u64 version;
+	u64 valid_cycles; /* from base_cycles on; 0 during an update */
+	u64 base_cycles, base_ns, fraction, mult;
+	u32 shift;
+} ____cacheline_aligned copy;
+
+u64 tc_clock_ns(void)
+{
+	u64 version = smp_load_acquire(&copy.version);
+	u64 valid_cycles = smp_load_acquire(&copy.valid_cycles);
+	u64 cycles, ns;
+
+	if (unlikely(!valid_cycles))
+		return ktime_get_mono_fast_ns();
+	cycles = ordered_cycles() - copy.base_cycles;
+	ns = copy.base_ns + ((cycles * copy.mult + copy.fraction) >> (copy.shift & 63));
+	smp_rmb();
+	if (unlikely(cycles >= valid_cycles || version != READ_ONCE(copy.version)))
+		return ktime_get_mono_fast_ns();
+	return ns;
+}
+
+static void invalidate(void)
+{
+	WRITE_ONCE(copy.valid_cycles, 0);
+	smp_store_release(&copy.version, copy.version + 1);
+	smp_wmb();
+}
+
+static int timekeeper_changed(struct notifier_block *block, unsigned long was_set, void *timekeeper)
+{
+	const struct tk_read_base *mono = &((const struct timekeeper *)timekeeper)->tkr_mono;
+
+	invalidate();
+	if (!clock_source_counts_cycles(mono->clock))
+		return NOTIFY_OK;
+	copy.base_cycles = mono->cycle_last;
+	copy.base_ns = mono->base;
+	copy.fraction = mono->xtime_nsec;
+	copy.mult = mono->mult;
+	copy.shift = mono->shift;
+	/* Beyond this the product could overflow, or the machine has been asleep. */
+	smp_store_release(&copy.valid_cycles, S32_MAX);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block notifier = { .notifier_call = timekeeper_changed };
+static DEFINE_MUTEX(users_lock);
+static u32 users;
+
+void clock_get(void)
+{
+	mutex_lock(&users_lock);
+	if (!users++)
+		pvclock_gtod_register_notifier(&notifier);
+	mutex_unlock(&users_lock);
+}
+
+void clock_put(void)
+{
+	mutex_lock(&users_lock);
+	if (!--users) {
+		pvclock_gtod_unregister_notifier(&notifier);
+		invalidate();
+	}
+	mutex_unlock(&users_lock);
+}

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* tc_clock_ns() in the kernel. */
+#pragma once
+
+/* May sleep. Between these two, tc_clock_ns() is cheaper, and each tick a little dearer. */
+void clock_get(void);
+void clock_put(void);

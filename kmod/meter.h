@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The CPU time that one probe takes on one CPU. Reading the clock costs more than a simple handler,
+ * so where hits are frequent and cheap, only one now and then is timed, and stands for the others.
+ */
+#pragma once
+
+#include "runtime/platform.h"
+
+struct meter {
+	s32 countdown; /* a hit is timed when this falls below 0 */
+	u32 skipped;   /* what it started from */
+	u32 stride;    /* the most that it may start from next time */
+	u64 last_ns;
+	u64 exact_until_ns;
+	u64 total_ns;
+};
+
+/* On a lane. Returns 0 if this hit is not to be timed. */
+static __always_inline u64 meter_start(struct meter *meter)
+{
+	return likely(--meter->countdown >= 0) ? 0 : tc_clock_ns();
+}
+
+/*
+ * Returns the time to charge for this hit and those before it. trap_ns is what each hit costs
+ * outside the timed part.
+ */
+u64 meter_stop(struct meter *meter, u64 start_ns, u32 trap_ns);

@@ -1,0 +1,209 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Budgets, scopes and the accounts of each probe, against a workload with a known count."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from helpers import FIXTURES, Trace, journal, run, tracectl, wait_for
+
+CALLER = FIXTURES / "caller"
+CALL = "syscall.sched_get_priority_min"
+FUNCTION = f'process("{CALLER}").function("one_call")'
+LOSSES = ("LostRing", "LostReentry", "LostLock", "LostBudget", "LostReturn")
+
+# Takes a known time on any machine.
+SPIN = """
+function spin(us) { until = gettimeofday_ns() + 1000 * us; while (gettimeofday_ns() < until) ; }
+"""
+LONG_HANDLERS = ("-DMAXACTION=100000000",)
+
+
+def attach(name, script, *options, **settings):
+    properties = [f"--property={key}={value}" for key, value in settings.items()]
+    tracectl("attach", "--background", "--name", name, *properties, *options, "-e", script)
+
+
+def status(name):
+    return json.loads(tracectl("status", "--json", name).stdout)
+
+
+def probe(state, pattern):
+    (found,) = (one for one in state["Probes"] if re.search(pattern, one["Name"]))
+    assert found["Events"] == found["Handled"] + sum(found[loss] for loss in LOSSES)
+    return found
+
+
+def messages(name):
+    return [entry["MESSAGE"] for entry in journal(f"TRACE_NAME={name}")]
+
+
+def last_words(name):
+    """Detach the trace, and return the line of its end probe that begins with "end"."""
+    tracectl("detach", name)
+    return wait_for(lambda: [line for line in messages(name) if line.startswith("end ")], "end")[0]
+
+
+def in_unit(unit, *command):
+    run("systemd-run", "--quiet", "--wait", "--collect", f"--unit={unit}", *command)
+
+
+def signal_daemon(name):
+    run("systemctl", "kill", "--kill-whom=main", f"--signal={name}", "tracectld.service")
+
+
+def test_with_a_stalled_reader_every_event_is_handled_or_lost():
+    trace = Trace(f"""probe {CALL} {{ printf("hit %d %d\\n", pid(), cpu()) }}
+                      global returns probe {CALL}.return {{ returns <<< 1 }}
+                      probe end {{ println("returns ", @count(returns)) }}""",
+                  "--name", "stalled", "--property=MemoryMax=1M")
+    signal_daemon("STOP")
+    try:
+        callers = [subprocess.Popen([CALLER, "20000"]) for _ in range(2)]
+        assert [caller.wait() for caller in callers] == [0, 0]
+    finally:
+        signal_daemon("CONT")
+
+    state = status("stalled")
+    entries, returns = probe(state, "min$"), probe(state, r"\.return$")
+    assert entries["Events"] == returns["Events"] == returns["Handled"] == 40000
+    assert entries["LostRing"] > 0
+    output = trace.stop()
+    assert output.count("hit ") == entries["Handled"]
+    assert "returns 40000" in output
+
+
+def test_hits_inside_a_handler_are_lost_to_reentry():
+    attach("nested", f"""global n
+        probe kernel.function("pid_task") {{ n <<< 1 }}
+        probe {FUNCTION} {{ n <<< pid2task(1) }}
+        probe end {{ println(@count(n)) }}""", CPUBudget="infinity")
+    run(CALLER, 1000)
+    assert probe(status("nested"), "pid_task")["LostReentry"] == 1000
+
+
+def test_calls_too_deep_to_follow_are_lost_returns():
+    attach("deep", f"global n probe {FUNCTION}.return {{ n <<< @entry(pid()) }} "
+           'probe end { println("end ", @count(n)) }', CPUBudget="infinity")
+    run(CALLER, 10, 0, 100)
+    returns = probe(status("deep"), "return")
+    # The kernel follows 64 calls of a thread at once.
+    assert (returns["Handled"], returns["LostReturn"]) == (640, 360)
+    assert last_words("deep") == "end 640"
+
+
+def test_a_lock_that_stays_taken_loses_the_hit():
+    attach("locked", SPIN + f"""global n probe {CALL} {{ n++; if (cpu() == 1) spin(1500000) }}
+        probe end {{ println("end ", n) }}""", *LONG_HANDLERS, CPUBudget="infinity")
+    with subprocess.Popen(["taskset", "-c", "0", CALLER, "200", "10000"]):
+        run("taskset", "-c", "1", CALLER, 1)
+    calls = probe(status("locked"), "min$")
+    assert calls["Events"] == 201
+    assert calls["LostLock"] > 0
+    assert last_words("locked") == f"end {calls['Handled']}"
+
+
+@pytest.mark.parametrize("entry, leave, guard", [
+    (CALL, f"{CALL}.return", ""),
+    (FUNCTION, f"{FUNCTION}.return", ""),
+    ("syscall_any", "syscall_any.return", 'if (name != "sched_get_priority_min") next'),
+], ids=["kernel", "user", "tracepoints"])
+def test_over_budget_entries_and_returns_are_sampled_together(entry, leave, guard, request):
+    name, calls = f"sampled-{request.node.callspec.id}", 1500
+    attach(name, SPIN + f"""global inside, entries, returns, orphans
+        probe {entry} {{ {guard}
+            orphans += inside[tid()]; inside[tid()] = 1; entries++; spin(2000) }}
+        probe {leave} {{ {guard}
+            orphans += !inside[tid()]; inside[tid()] = 0; returns++ }}
+        probe end {{ printf("end %d %d %d\\n", entries, returns, orphans) }}""",
+           *LONG_HANDLERS, CPUBudget="2%", Unit="calls")
+    in_unit("calls", CALLER, calls, 500)
+
+    state = status(name)
+    entries, returns, orphans = map(int, last_words(name).split()[1:])
+    assert entries == returns < calls and orphans == 0
+    assert state["SampledUSec"] > 0 and state["DisarmedUSec"] == 0
+    assert state["CPUNSec"] >= entries * 1_500_000
+    if not guard:
+        for account in probe(state, r"(?<!return)$"), probe(state, "return$"):
+            assert (account["Handled"], account["LostBudget"]) == (entries, calls - entries)
+    assert any("events" in line and "1 in" in line for line in messages(name))
+
+
+def test_a_flood_is_sampled_then_disarmed_then_tried_again():
+    def is_instrumented():
+        functions = Path("/sys/kernel/tracing/enabled_functions").read_text()
+        return "sys_sched_get_priority_min" in functions
+
+    attach("flood", f'global n probe {CALL} {{ n <<< 1 }} probe end {{ println("end ", @count(n)) }}',
+           CPUBudget="0.01%")
+    assert is_instrumented()
+    with subprocess.Popen([CALLER, str(10**12)]) as flood:
+        try:
+            # The module needs no daemon for this.
+            signal_daemon("STOP")
+            wait_for(lambda: not is_instrumented(), "disarming")
+        finally:
+            signal_daemon("CONT")
+            flood.kill()
+    disarmed = status("flood")
+    assert disarmed["Disarmed"]
+    assert [gap["SampleOneIn"] for gap in disarmed["Gaps"]] == [512, 0]
+
+    wait_for(lambda: not status("flood")["Disarmed"], "the next try")
+    run(CALLER, 5)
+    state = status("flood")
+    handled = probe(state, "min$")["Handled"]
+    assert handled == probe(disarmed, "min$")["Handled"] + 5
+    gap = state["Gaps"][-1]
+    assert abs(state["DisarmedUSec"] - (gap["UntilUSec"] - gap["SinceUSec"])) <= 1
+    assert last_words("flood") == f"end {handled}"
+    assert any("was disarmed and saw no events" in line for line in messages("flood"))
+
+
+def test_a_scope_takes_a_units_events_from_the_first_and_no_others():
+    script = f'global n probe {CALL}, {CALL}.return, {FUNCTION}.return {{ n++ }} ' \
+             'probe end { println("end ", n) }'
+    attach("unit", script, Unit="scoped")
+    attach("group", script, ControlGroup="/system.slice/scoped.service")
+    attach("slice", script, Unit="system.slice", CPUBudget="infinity")
+    attach("prefix", script, ControlGroup="/system.slice/scope")
+    for _ in range(2):
+        in_unit("scoped", CALLER, 10)
+    in_unit("scoped-not", CALLER, 7)
+
+    assert {one["Events"] for one in status("unit")["Probes"]} == {20}
+    assert [last_words(name) for name in ("unit", "group", "slice", "prefix")] == [
+        "end 60", "end 60", "end 81", "end 0"]
+
+
+def test_errors_of_a_background_trace_are_counted_and_few_are_logged():
+    attach("faulty", f"global zero probe {CALL} {{ println(1 / zero) }} probe end {{ zero = 1 }}",
+           CPUBudget="infinity")
+    run(CALLER, 20000)
+    state = status("faulty")
+    assert state["State"] == "running"
+    assert state["Errors"] == probe(state, "min$")["Errors"] == 20000
+    tracectl("detach", "faulty")
+    logged = messages("faulty")
+    assert 0 < sum("division by 0" in line for line in logged) < 200
+    assert any("ended in an error" in line for line in logged)
+
+
+def test_memory_max_holds_and_the_data_is_kept():
+    attach("hungry", f"""global kept, n probe {CALL} {{ kept[n + 1] = execname(); n++ }}
+        probe end {{ println("end ", n, " ", kept[1]) }}""", MemoryMax="1M", CPUBudget="infinity")
+    run(CALLER, 30000)
+    state = status("hungry")
+    assert 1 << 19 < state["MemoryBytes"] <= state["MemoryMax"] == 1 << 20
+    assert state["PoolFailures"] > 0
+    assert last_words("hungry") == f"end {30000 - state['Errors']} caller"
+
+
+def test_memory_max_too_small_for_the_rings_is_refused():
+    done = tracectl("attach", "--property=MemoryMax=1M", "-s", "4", "-e", "probe begin { exit() }",
+                    "-w", status=1)
+    assert re.search(r"MemoryMax is 1024K, but .* needs \d+K", done.stderr)
