@@ -40,7 +40,7 @@ static bool is_in_scope(const struct site *site, const struct hit *hit, struct s
 
 	return !scope || site_kind_of(site)->is_service ||
 	       (site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry) ||
-	       scope_holds_current(scope, cache);
+	       scope_holds(scope, site->kind == TC_SITE_CENSUS ? hit->subject : current, cache);
 }
 
 static bool is_wanted(const struct site *site, const struct hit *hit)

@@ -38,9 +38,9 @@ static bool is_in_unit(const struct cgroup *cgroup, const char *unit)
 	return false;
 }
 
-bool scope_holds_current(const char *scope, struct scope_cache *cache)
+bool scope_holds(const char *scope, struct task_struct *task, struct scope_cache *cache)
 {
-	const struct cgroup *cgroup = rcu_dereference_raw(current->cgroups)->dfl_cgrp;
+	const struct cgroup *cgroup = rcu_dereference_raw(task->cgroups)->dfl_cgrp;
 
 	if (cache->cgroup_id != cgroup->kn->id) {
 		cache->cgroup_id = cgroup->kn->id;

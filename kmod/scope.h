@@ -7,6 +7,8 @@
 
 #include <linux/types.h>
 
+struct task_struct;
+
 /* A lane's last verdict. */
 struct scope_cache {
 	u64 cgroup_id;
@@ -14,4 +16,4 @@ struct scope_cache {
 };
 
 /* On a lane. scope is as TC_ATTR_SCOPE says. */
-bool scope_holds_current(const char *scope, struct scope_cache *cache);
+bool scope_holds(const char *scope, struct task_struct *task, struct scope_cache *cache);

@@ -163,9 +163,12 @@ static void start_clocks(struct list_head *batch)
 {
 	struct site *site;
 
-	list_for_each_entry(site, batch, batch_node)
-		if (site->is_armed && site_kind_of(site)->start_clock)
-			site_kind_of(site)->start_clock(site);
+	list_for_each_entry(site, batch, batch_node) {
+		const struct site_kind *kind = site_kind_of(site);
+
+		if (kind->start_clock && (site->is_armed || !kind->arm))
+			kind->start_clock(site);
+	}
 }
 
 static int enter(struct slot *slot, struct site *site, struct reason *why)
