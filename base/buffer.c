@@ -30,7 +30,15 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
+	char short_text[256];
 	va_list args;
+	int length;
+
+	va_start(args, format);
+	length = vsnprintf(short_text, sizeof(short_text), format, args);
+	va_end(args);
+	if (length >= 0 && (size_t)length < sizeof(short_text))
+		return buffer_add_text(buffer, short_text);
 
 	va_start(args, format);
 	AUTO(freep) char *text = xvasprintf(format, args);

@@ -40,6 +40,17 @@ int bus_connect(sd_bus **ret, struct error *error)
 	return 0;
 }
 
+int bus_wait_until_ready(sd_bus *bus, uint64_t patience_usec, struct error *error)
+{
+	while (sd_bus_is_ready(bus) <= 0) {
+		int result = sd_bus_process(bus, NULL) ?: sd_bus_wait(bus, patience_usec);
+
+		if (result <= 0)
+			return explain_failure(result ?: -ETIMEDOUT, error);
+	}
+	return 0;
+}
+
 int bus_new_call(sd_bus *bus, const char *method, sd_bus_message **ret, struct error *error)
 {
 	int err = sd_bus_message_new_method_call(bus, ret, NULL, BUS_OBJECT, BUS_INTERFACE, method);

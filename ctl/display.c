@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <string.h>
+#include <time.h>
 
 #include "base/printable.h"
 #include "ctl/display.h"
 #include "ctl/message.h"
-
-#define LABEL_WIDTH 11
 
 struct short_text format_bytes(unsigned long long bytes)
 {
@@ -35,6 +34,62 @@ struct short_text format_duration(unsigned long long seconds)
 	else
 		snprintf(result.text, sizeof(result.text), "%llus", seconds);
 	return result;
+}
+
+struct short_text format_nanoseconds(unsigned long long nanoseconds)
+{
+	bool is_long = nanoseconds >= 1000000000;
+	struct short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%.3f%s",
+		 (double)nanoseconds / (is_long ? 1e9 : 1e6), is_long ? "s" : "ms");
+	return result;
+}
+
+struct short_text format_time(unsigned long long realtime_usec)
+{
+	time_t seconds = (time_t)(realtime_usec / 1000000);
+	struct short_text result = { "" };
+	struct tm local;
+
+	if (localtime_r(&seconds, &local))
+		strftime(result.text, sizeof(result.text), "%a %F %T %Z", &local);
+	return result;
+}
+
+static bool is_in_colour(void)
+{
+	return isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") &&
+	       strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
+struct short_text format_health(enum health health, const char *text)
+{
+	static const char *const colours[] = { [HEALTH_GOOD] = "1;32",
+					       [HEALTH_IDLE] = "0",
+					       [HEALTH_DOUBTFUL] = "1;33",
+					       [HEALTH_BAD] = "1;31" };
+	struct short_text result;
+
+	if (is_in_colour())
+		snprintf(result.text, sizeof(result.text), "\033[%sm%.32s\033[0m", colours[health],
+			 text);
+	else
+		snprintf(result.text, sizeof(result.text), "%s", text);
+	return result;
+}
+
+void print_heading(enum health health, const char *name, const char *description)
+{
+	const char *locale = getenv("LC_ALL") ?: getenv("LC_CTYPE") ?: getenv("LANG") ?: "";
+	bool has_dot =
+		is_in_colour() && (strcasestr(locale, "UTF-8") || strcasestr(locale, "utf8"));
+
+	printf("%s ", format_health(health, has_dot ? "\u25cf" : "*").text);
+	print_foreign(name, strlen(name), "");
+	printf("%s", *description ? " - " : "");
+	print_foreign(description, strlen(description), "");
+	putchar('\n');
 }
 
 void grid_add(struct grid *grid, const char *format, ...)
@@ -75,27 +130,43 @@ void grid_finish(struct grid *grid)
 
 		if (grid->alignment[column] == 'l')
 			width = is_last ? 0 : -width;
-		printf("%*s%s", width, grid->cells.items[i], is_last ? "\n" : "  ");
+		printf("%*s%*s%s", column ? 0 : grid->indent, "", width, grid->cells.items[i],
+		       is_last ? "\n" : "  ");
 	}
 	arena_release(&grid->arena);
 }
 
-void print_labelled(const char *label, const char *format, ...)
+PRINTF_LIKE(1, 0) static void print_indented(const char *format, va_list args)
 {
-	AUTO(freep) char *text = NULL;
-	va_list args;
-	char *rest;
+	AUTO(freep) char *text = xvasprintf(format, args);
+	char *rest = text;
 
-	va_start(args, format);
-	rest = text = xvasprintf(format, args);
-	va_end(args);
-
-	printf("%*s: ", LABEL_WIDTH, label);
 	for (const char *line; (line = strsep(&rest, "\n")) && (*line || rest || line == text);) {
 		printf("%*s", line == text ? 0 : LABEL_WIDTH + 2, "");
 		print_foreign(line, strlen(line), "\t");
 		putchar('\n');
 	}
+}
+
+void print_labelled(const char *label, const char *format, ...)
+{
+	va_list args;
+
+	printf("%*s%c ", LABEL_WIDTH, label, *label ? ':' : ' ');
+	va_start(args, format);
+	print_indented(format, args);
+	va_end(args);
+}
+
+void print_labelled_health(const char *label, enum health health, const char *word,
+			   const char *format, ...)
+{
+	va_list args;
+
+	printf("%*s: %s", LABEL_WIDTH, label, format_health(health, word).text);
+	va_start(args, format);
+	print_indented(format, args);
+	va_end(args);
 }
 
 void print_json(json_object *value)

@@ -7,6 +7,8 @@
 #include "base/vec.h"
 #include "ctl/bus.h"
 
+#define LABEL_WIDTH 11
+
 struct short_text {
 	char text[48];
 };
@@ -16,11 +18,24 @@ struct short_text format_bytes(unsigned long long bytes);
 /* "3s", "2h 5min" */
 struct short_text format_duration(unsigned long long seconds);
 
+/* "1.250ms", "3.500s" */
+struct short_text format_nanoseconds(unsigned long long nanoseconds);
+/* "Fri 2024-03-01 12:00:00 UTC" */
+struct short_text format_time(unsigned long long realtime_usec);
+
+enum health { HEALTH_GOOD, HEALTH_IDLE, HEALTH_DOUBTFUL, HEALTH_BAD };
+
+/* The text, which is short and ours, in the colour for it if stdout is a terminal. */
+struct short_text format_health(enum health health, const char *text);
+/* "* name - description", with a coloured dot on a terminal. Both may be foreign. */
+void print_heading(enum health health, const char *name, const char *description);
+
 #define GRID_MAX_COLUMNS 12
 
 /* Zeroed but for its alignment, it is empty. The first row is the heading. */
 struct grid {
 	const char *alignment; /* l or r for each column */
+	int indent;
 	struct arena arena;
 	VEC(const char *) cells;
 };
@@ -34,5 +49,10 @@ void grid_finish(struct grid *grid);
 
 /* "    Label: text". The text may be foreign, and its further lines are indented. */
 PRINTF_LIKE(2, 3) void print_labelled(const char *label, const char *format, ...);
+
+/* The same, with a first word of our own in colour. */
+PRINTF_LIKE(4, 5)
+void print_labelled_health(const char *label, enum health health, const char *word,
+			   const char *format, ...);
 
 void print_json(json_object *value);

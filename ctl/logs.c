@@ -9,6 +9,8 @@
 #include "ctl/verbs.h"
 #include "daemon/output/journal.h"
 
+#define RECENT_ENTRIES 5
+
 /* Returns the value, which the caller frees, or NULL. */
 static char *read_field(sd_journal *journal, const char *name)
 {
@@ -115,6 +117,23 @@ static long follow(sd_journal *journal)
 			result = print_entries(journal);
 	}
 	return result;
+}
+
+void print_recent_entries(const char *name, unsigned long long since_usec)
+{
+	AUTO(sd_journal_closep) sd_journal *journal = NULL;
+	const char *separator = "\n";
+	uint64_t logged_usec;
+
+	if (open_entries(name, &journal) < 0 || seek_to_last(journal, RECENT_ENTRIES) < 0)
+		return;
+	while (sd_journal_next(journal) > 0) {
+		if (sd_journal_get_realtime_usec(journal, &logged_usec) < 0 ||
+		    logged_usec < since_usec)
+			continue;
+		fputs(MOVE_OUT(separator, ""), stdout);
+		print_entry(journal);
+	}
 }
 
 int verb_logs(const struct invocation *call)

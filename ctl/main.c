@@ -31,12 +31,16 @@ static const struct verb verbs[] = {
 	  1 },
 	{ "logs", "[-f] [-n ENTRIES] NAME", "Show a background trace's output", verb_logs, "fn", 1,
 	  1 },
+	{ "dump", "[--format=FORMAT] [--weight=sum|count] NAME [GLOBAL]",
+	  "Show globals as text, json, openmetrics, folded or svg", verb_dump, "joW", 1, 2 },
 	{ "objects", "[--json] [--pid PID]", "Show the unwind and symbol tables", verb_objects,
 	  "jp", 0, 0 },
 	{ "probes", "[-L] PATTERN", "List probe points, -L with variables", verb_probes, "L", 1,
 	  1 },
 	{ "check", "[OPTION...] FILE...|--config [FILE...]",
 	  "Translate scripts without running them", verb_check, NULL, 0, 0 },
+	{ "doctor", "[--json]", "Say what this host lacks, and how to fix it", verb_doctor, "j", 0,
+	  0 },
 };
 
 static const struct option long_options[] = {
@@ -47,6 +51,8 @@ static const struct option long_options[] = {
 	{ "lines", required_argument, NULL, 'n' },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "module", no_argument, NULL, 'M' },
+	{ "format", required_argument, NULL, 'o' },
+	{ "weight", required_argument, NULL, 'W' },
 	{ "help", no_argument, NULL, 'h' },
 	{},
 };
@@ -55,7 +61,7 @@ static int print_help(void)
 {
 	printf("Usage: tracectl VERB ...\n\nRun SystemTap scripts on the live system.\n\n");
 	for (const struct verb *verb = verbs; verb < verbs + ARRAY_SIZE(verbs); verb++)
-		printf("  %-7s %-38s %s\n", verb->name, verb->usage, verb->help);
+		printf("  %-7s %s\n          %s\n", verb->name, verb->usage, verb->help);
 	printf("\nSee 'tracectl attach --help' and tracectl(1).\n");
 	return EXIT_SUCCESS;
 }
@@ -85,6 +91,8 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
 		call.follow |= code == 'f';
 		call.with_variables |= code == 'L';
 		call.lines = code == 'n' ? optarg : call.lines;
+		call.format = code == 'o' ? optarg : call.format;
+		call.weight = code == 'W' ? optarg : call.weight;
 		call.pid = code == 'p' ? optarg : call.pid;
 	}
 

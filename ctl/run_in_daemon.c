@@ -8,6 +8,7 @@
 #include "ctl/message.h"
 #include "ctl/session.h"
 #include "ctl/signals.h"
+#include "ctl/stopper.h"
 
 #define STILL_RUNNING (-1)
 
@@ -130,6 +131,8 @@ static int start(struct daemon_run *run)
 	run->was_started = true;
 	if (bus_call(run->bus, BUS_START, NULL, &error, "s", run->name))
 		return fail("%s", error.message);
+	if (!run->session->options->background)
+		stopper_start(run->name, run->session->target.pid);
 	return STILL_RUNNING;
 }
 

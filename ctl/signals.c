@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "ctl/signals.h"
@@ -9,10 +11,13 @@
 static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE };
 
 static volatile sig_atomic_t wants_stop, has_news;
+static int stop_fd = -1;
 static u64 first_stop_ns; /* the handler's own */
 
 static void on_signal(int number)
 {
+	int saved_errno = errno;
+
 	has_news = true;
 	if (number == SIGCHLD || number == SIGPIPE)
 		return;
@@ -23,6 +28,8 @@ static void on_signal(int number)
 	else if (tc_clock_ns() - first_stop_ns >= NSEC_PER_SEC)
 		_exit(EXIT_FAILURE);
 	wants_stop = true;
+	eventfd_write(stop_fd, 1);
+	errno = saved_errno;
 }
 
 static sigset_t caught_set(void)
@@ -43,6 +50,7 @@ void signals_catch(void)
 		.sa_flags = SA_RESTART | SA_NOCLDSTOP,
 	};
 
+	stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	for (size_t i = 0; i < ARRAY_SIZE(caught); i++) {
 		struct sigaction old;
 
@@ -57,6 +65,11 @@ void signals_catch(void)
 bool signals_want_stop(void)
 {
 	return wants_stop;
+}
+
+int signals_stop_fd(void)
+{
+	return stop_fd;
 }
 
 void signals_wait(int fd, u64 deadline_ns)

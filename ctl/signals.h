@@ -10,6 +10,8 @@
  */
 void signals_catch(void);
 bool signals_want_stop(void);
+/* Polls readable once a stop has been asked for. */
+int signals_stop_fd(void);
 
 /*
  * Sleeps until fd (unless it is -1) has input, a child has ended, a stop is asked for, or the

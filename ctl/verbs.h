@@ -9,7 +9,7 @@ struct invocation {
 	char **operands; /* for a verb that takes stap's options: all the words, the verb first */
 	int count;
 	bool all, force, json, follow, with_variables, module;
-	const char *pid, *lines;
+	const char *pid, *lines, *format, *weight;
 };
 
 int verb_attach(const struct invocation *call);
@@ -20,8 +20,12 @@ int verb_reload(const struct invocation *call);
 int verb_release(const struct invocation *call);
 int verb_list(const struct invocation *call);
 int verb_status(const struct invocation *call);
+int verb_dump(const struct invocation *call);
+int verb_doctor(const struct invocation *call);
 int verb_logs(const struct invocation *call);
 int verb_objects(const struct invocation *call);
 
 int reload_configuration(void);
+/* logs.c: a blank line and a trace's last entries, if it has any since that real time. */
+void print_recent_entries(const char *name, unsigned long long since_usec);
 void print_version(void);

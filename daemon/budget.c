@@ -20,6 +20,7 @@ static u64 default_ring_size(const struct trace *trace)
 		      trace->options.background ? DEFAULT_BACKGROUND_RING_MAX : DEFAULT_RING_MAX);
 
 	size = max_t(u64, size, DEFAULT_RING_MIN);
+	size = max_t(u64, size, reader_recorder_ring_size(trace));
 	if (trace->settings.memory_max)
 		size = min_t(u64, size, trace->settings.memory_max / RINGS_SHARE / lanes);
 	return size;
@@ -80,7 +81,7 @@ int budget_confine(struct trace *trace, struct error *error)
 	return 0;
 }
 
-static const char *clock_time(u64 real_ns, char text[static 32])
+const char *format_utc(u64 real_ns, char text[static 32])
 {
 	time_t seconds = (time_t)(real_ns / 1000000000);
 	struct tm parts;
@@ -95,7 +96,7 @@ static void report_start(struct trace *trace, const struct tc_gap *gap)
 
 	trace_say(trace, LOG_WARNING, "over its CPU budget of %g%%, the trace is %s since %s",
 		  trace->slot.cpu_budget_ppm * 100.0 / TC_WHOLE_BUDGET,
-		  gap->one_in ? "sampled" : "disarmed", clock_time(gap->start_ns, start));
+		  gap->one_in ? "sampled" : "disarmed", format_utc(gap->start_ns, start));
 }
 
 static void report_end(struct trace *trace, const struct tc_gap *gap)
@@ -103,7 +104,7 @@ static void report_end(struct trace *trace, const struct tc_gap *gap)
 	double seconds = (double)(gap->end_ns - gap->start_ns) / 1e9;
 	char start[32];
 
-	clock_time(gap->start_ns, start);
+	format_utc(gap->start_ns, start);
 	if (gap->one_in)
 		trace_say(trace, LOG_WARNING,
 			  "for %.1f s from %s, the trace handled as few as 1 in %u events", seconds,

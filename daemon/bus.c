@@ -125,6 +125,7 @@ static const sd_bus_vtable methods[] = {
 	SD_BUS_METHOD(BUS_LIST_TRACES, "s", "aa{sv}", bus_list_traces, 0),
 	SD_BUS_METHOD(BUS_LIST_OBJECTS, "t", "aa{sv}", bus_list_objects, 0),
 	SD_BUS_METHOD(BUS_GET_STATUS, "", "a{sv}", bus_get_status, 0),
+	SD_BUS_METHOD(BUS_DUMP, "ssss", "hs", bus_dump, 0),
 	SD_BUS_VTABLE_END,
 };
 

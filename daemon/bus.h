@@ -25,6 +25,7 @@ int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_list_objects(sd_bus_message *call, void *arg, sd_bus_error *error);
+int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error);
 int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error);
 
 extern const char *const kernel_unwinder_names[TC_UNWINDER_NATIVE + 1];

@@ -13,6 +13,8 @@
 #define BUS_ADDRESS "unix:path=" BUS_SOCKET_PATH
 /* While this file exists, no configured trace is armed. Reload() removes it. */
 #define EMERGENCY_STOP_PATH RUNTIME_FOLDER "/stopped"
+#define METRICS_FOLDER RUNTIME_FOLDER "/metrics"
+#define METRICS_PATH METRICS_FOLDER "/tracectl.prom"
 #define BUS_OBJECT "/org/tracectl/Manager"
 #define BUS_INTERFACE "org.tracectl.Manager1"
 
@@ -93,6 +95,11 @@
  * aa{sv} Probes, only if a name is given. Events is the sum of Handled and the five losses.
  *    s: Name
  *    t: Events, Handled, LostRing, LostReentry, LostLock, LostBudget, LostReturn, Errors, CPUNSec
+ * About its output; the counters start again with each daemon:
+ * s: Globals (their names, with spaces between)
+ * b: Metrics
+ * t: LogRate, LogEntries, LogFolded, LogDropped, FlightRecorderBytes (0 for none), RecordedBytes,
+ *    RecorderDiscarded (hits)
  */
 #define BUS_LIST_TRACES "ListTraces"
 
@@ -115,6 +122,14 @@
  *    Workers (running), Jobs (waiting for one)
  */
 #define BUS_GET_STATUS "GetStatus"
+
+/*
+ * Dump(s name, s global, s format, s weight) -> h file, s warnings
+ *
+ * global is "" for all. format is "text", "json", "openmetrics", "folded" or "svg"; weight is "sum"
+ * or "count". The file is to be read from offset 0, and each warning ends with a newline.
+ */
+#define BUS_DUMP "Dump"
 
 /* A frame is one packet (base/packet.h): this header, and then its payload. */
 struct stream_frame {

@@ -7,6 +7,8 @@
 #include "base/printable.h"
 #include "daemon/configured.h"
 #include "daemon/interlock.h"
+#include "daemon/output/journal.h"
+#include "daemon/results.h"
 
 /* A reply being built. The first failure sticks. */
 struct reply {
@@ -89,18 +91,13 @@ static void put_gaps(struct reply *reply, const struct tc_gaps *gaps)
 
 static void put_account(struct reply *reply, const struct tc_account *account)
 {
-	static const char *const losses[TC_LOSS_COUNT] = {
-		[TC_LOSS_RING] = "LostRing",	 [TC_LOSS_REENTRY] = "LostReentry",
-		[TC_LOSS_LOCK] = "LostLock",	 [TC_LOSS_BUDGET] = "LostBudget",
-		[TC_LOSS_RETURN] = "LostReturn",
-	};
 	u64 events = account->handled;
 
 	note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
 	put_text(reply, "Name", account->name);
 	put_number(reply, "Handled", account->handled);
 	for (u32 i = 0; i < TC_LOSS_COUNT; i++) {
-		put_number(reply, losses[i], account->lost[i]);
+		put_number(reply, loss_names[i].key, account->lost[i]);
 		events += account->lost[i];
 	}
 	put_number(reply, "Events", events);
@@ -146,6 +143,8 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 		[TRACE_PREPARED] = "prepared",	     [TRACE_STARTING] = "prepared",
 		[TRACE_RUNNING] = "running",	     [TRACE_STOPPING] = "stopping",
 	};
+	AUTO(freep) char *globals = results_global_names(trace);
+	const struct output_counters output = reader_counters(trace);
 	const struct tc_slot_info *slot = &trace->slot;
 
 	trace_refresh(trace);
@@ -179,6 +178,15 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 	put_number(reply, "LostOutput", slot->lost_output);
 	put_number(reply, "PoolFailures", slot->pool_failures);
 	put_number(reply, "MemoryBytes", slot->memory);
+	put_text(reply, "Globals", globals);
+	put_flag(reply, "Metrics", trace->settings.metrics);
+	put_number(reply, "LogRate", trace->settings.log_rate ?: JOURNAL_DEFAULT_RATE);
+	put_number(reply, "LogEntries", output.logged);
+	put_number(reply, "LogFolded", output.folded);
+	put_number(reply, "LogDropped", output.dropped);
+	put_number(reply, "FlightRecorderBytes", trace->settings.flight_recorder);
+	put_number(reply, "RecordedBytes", output.recorded_bytes);
+	put_number(reply, "RecorderDiscarded", output.discarded);
 	put_number(reply, "Stacks", slot->stacks);
 	put_number(reply, "StacksPending", slot->stacks_pending);
 	put_number(reply, "StacksSeenShort", slot->stacks_seen_short);

@@ -1,121 +1,107 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Speaks journald's native protocol: a datagram for each entry. */
 #include "daemon/log.h"
 
-#include <endian.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include "base/cleanup.h"
-#include "base/packet.h"
-#include "daemon/worker.h"
+#include "daemon/timer.h"
 
-/* How long a journald that has been taking entries may take none. */
-#define PATIENCE_SECONDS 5
+#define LAST_MOMENT_NS NSEC_PER_SEC
 
-static struct {
-	int socket;
-	bool is_stalled; /* nothing waits for it until it has taken an entry again */
-	u64 unreported_losses;
-} journald = { .socket = -1 };
+static struct journal_writer writer;
+static struct timer retry;
+static pid_t loop_pid; /* 0 while there is no loop */
+static u64 reported_lost;
 
-static int connect_to_journald(void)
+static void add_common_fields(struct buffer *entry, int priority, const char *identifier,
+			      const char *message)
 {
-	static const struct sockaddr_un address = { AF_UNIX, "/run/systemd/journal/socket" };
-	static const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
-	AUTO(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
-		return -errno;
-	closep(&journald.socket);
-	journald.socket = MOVE_FD(fd);
-	return 0;
-}
-
-/* The form with a length, in which a value may hold any byte. */
-static void add_field(struct buffer *datagram, const struct iovec *field)
-{
-	const char *name = field->iov_base, *value = (char *)memchr(name, '=', field->iov_len) + 1;
-	size_t size = field->iov_len - (value - name);
-	u64 length = htole64(size);
-
-	buffer_add(datagram, name, value - name - 1);
-	buffer_add_text(datagram, "\n");
-	buffer_add(datagram, &length, sizeof(length));
-	buffer_add(datagram, value, size);
-	buffer_add_text(datagram, "\n");
-}
-
-/* One that is too large for a datagram travels in a sealed file. */
-static int send_datagram(const struct buffer *datagram)
-{
-	struct packet packet = { .payload = datagram->data,
-				 .payload_size = datagram->size,
-				 .fd = -1 };
-	int flags = journald.is_stalled ? MSG_DONTWAIT : 0;
-	int err = packet_send(journald.socket, &packet, flags);
-
-	if (err != -EMSGSIZE && err != -ENOBUFS)
-		return err;
-
-	AUTO(closep) int file = worker_give_bytes(datagram->data, datagram->size, NULL);
-	return file < 0 ? file :
-			  packet_send(journald.socket, &(struct packet){ .fd = file }, flags);
-}
-
-static int send_fields(const struct iovec *fields, int count)
-{
-	AUTO(buffer_release) struct buffer datagram = { 0 };
-
-	for (int i = 0; i < count; i++)
-		add_field(&datagram, &fields[i]);
-
-	int err = send_datagram(&datagram);
-	/* The socket is new at first, and again when systemd has made another. */
-	if (err && err != -EAGAIN)
-		err = connect_to_journald() ?: send_datagram(&datagram);
-	journald.is_stalled = err == -EAGAIN;
-	return err;
+	entry_add(entry, "PRIORITY=%d", priority);
+	entry_add(entry, "SYSLOG_IDENTIFIER=%s", identifier);
+	entry_add_text(entry, "MESSAGE", message, strlen(message), "\t\n");
 }
 
 static void report_losses(void)
 {
-	u64 count = MOVE_OUT(journald.unreported_losses, 0);
+	AUTO(buffer_release) struct buffer entry = {};
+	u64 count = writer.lost_weight - reported_lost;
+	AUTO(freep)
+	char *message = xasprintf("%llu entries were dropped while journald took none", count);
 
-	log_warning("The journal did not take %llu entries.", count);
-	if (journald.unreported_losses)
-		journald.unreported_losses = count;
+	add_common_fields(&entry, LOG_WARNING, "tracectld", message);
+	entry_add(&entry, "TRACE_DROPPED=%llu", count);
+	if (journal_writer_put(&writer, &entry, 0))
+		reported_lost += count;
 }
 
-int log_send(void *unused, const struct iovec *fields, int count)
+void log_flush(void)
 {
-	int err = send_fields(fields, count);
-
-	if (err)
-		journald.unreported_losses++;
-	else if (journald.unreported_losses)
+	if (journal_writer_flush(&writer) == U64_MAX && writer.lost_weight > reported_lost)
 		report_losses();
-	return err;
+	if (loop_pid && journal_writer_backlog(&writer))
+		timer_fire_by(&retry, journal_writer_flush(&writer));
 }
 
-void log_entry(struct entry *entry)
+static void on_retry(void *unused)
 {
-	entry_send(entry, &(struct journal_config){ .send = log_send });
-	entry_release(entry);
+	log_flush();
+}
+
+/* Without the loop, as in a worker, there is no later. */
+static void send_entry(struct buffer *entry)
+{
+	if (loop_pid == getpid()) {
+		journal_writer_put(&writer, entry, 1);
+		log_flush();
+	} else {
+		AUTO(journal_writer_release) struct journal_writer own = {};
+
+		journal_writer_put(&own, entry, 1);
+		journal_writer_wait(&own, LAST_MOMENT_NS);
+	}
+	buffer_release(entry);
 }
 
 void log_message(int priority, const char *format, ...)
 {
+	struct buffer entry = {};
 	va_list args;
 
 	va_start(args, format);
-	AUTO(freep) char *text = xvasprintf(format, args);
+	AUTO(freep) char *message = xvasprintf(format, args);
 	va_end(args);
 
-	struct entry entry = { 0 };
-	entry_add(&entry, "MESSAGE=%s", text);
-	entry_add(&entry, "PRIORITY=%d", priority);
-	entry_add(&entry, "SYSLOG_IDENTIFIER=tracectld");
-	log_entry(&entry);
+	add_common_fields(&entry, priority, "tracectld", message);
+	send_entry(&entry);
+}
+
+void log_about_trace(const char *name, int priority, const char *id, const char *message,
+		     struct buffer *fields)
+{
+	struct buffer entry = fields ? MOVE_OUT(*fields, (struct buffer){}) : (struct buffer){};
+
+	add_common_fields(&entry, priority, JOURNAL_IDENTIFIER, message);
+	entry_add(&entry, "MESSAGE_ID=%s", id);
+	entry_add_text(&entry, "TRACE_NAME", name, strlen(name), "");
+	send_entry(&entry);
+}
+
+void log_set_loop(sd_event *event)
+{
+	loop_pid = event ? getpid() : 0;
+	if (event) {
+		timer_init(&retry, event, on_retry, NULL);
+		return;
+	}
+	timer_release(&retry);
+	journal_writer_wait(&writer, LAST_MOMENT_NS);
+	journal_writer_release(&writer);
+}
+
+struct journal_writer *log_writer(void)
+{
+	return &writer;
+}
+
+u64 log_lost(void)
+{
+	return writer.lost_weight;
 }

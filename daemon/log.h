@@ -1,22 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The daemon's way to the journal; not for workers. Unlike sd_journal_send() it does not wait for
- * ever, so a journald that hangs stops no trace.
+ * The daemon's own journal entries. They may quote foreign text, which stays inside MESSAGE.
+ * Logging never waits for journald.
  */
 #pragma once
 
 #include <syslog.h>
+#include <systemd/sd-event.h>
 
 #include "daemon/output/entry.h"
+#include "daemon/output/journal.h"
 
-/* The daemon's own messages. They may quote foreign text, which stays inside MESSAGE. */
 PRINTF_LIKE(2, 3) void log_message(int priority, const char *format, ...);
 #define log_error(...) log_message(LOG_ERR, __VA_ARGS__)
 #define log_warning(...) log_message(LOG_WARNING, __VA_ARGS__)
 #define log_info(...) log_message(LOG_INFO, __VA_ARGS__)
 
-/* Sends the entry and releases it. */
-void log_entry(struct entry *entry);
+/* An entry about a trace. fields, if not NULL, holds more of them (entry.h), and is released. */
+void log_about_trace(const char *name, int priority, const char *id, const char *message,
+		     struct buffer *fields);
 
-/* For journal_config.send. What is lost is counted, and reported once entries get through. */
-int log_send(void *unused, const struct iovec *fields, int count);
+/* Has what journald did not take sent later from this loop; with NULL, gives it a last moment. */
+void log_set_loop(sd_event *event);
+/* For the entries of traces that have ended. */
+struct journal_writer *log_writer(void);
+/* Sends what is queued, or sees to it that it will be. */
+void log_flush(void);
+/* How many of these entries have been lost. */
+u64 log_lost(void);

@@ -9,6 +9,7 @@
 #include "daemon/configured.h"
 #include "daemon/interlock.h"
 #include "daemon/log.h"
+#include "daemon/results.h"
 #include "daemon/trace.h"
 
 #define EVENTS_PER_READ 256
@@ -87,7 +88,7 @@ static void collect_places(void *arg)
 
 	TAILQ_FOREACH(trace, &manager->traces, link)
 		before = min_t(u64, before, trace_oldest_record_ns(trace));
-	places_forget(&manager->places, before);
+	places_forget(&manager->places, min_t(u64, before, dumps_oldest_ns(manager)));
 	if (manager->places.gone_count)
 		timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
 }
@@ -195,6 +196,8 @@ static int start_loop(struct manager *manager, struct error *error)
 	if (err < 0)
 		return error_set(error, err, "cannot make an event loop: %s", strerror(-err));
 
+	log_set_loop(manager->event);
+	textfile_start(manager);
 	timer_init(&manager->arrivals, manager->event, arrivals_serve, manager);
 	timer_init(&manager->collector, manager->event, collect_places, manager);
 	timer_init(&manager->preloader, manager->event, begin_preloading, manager);
@@ -272,6 +275,8 @@ void manager_free(struct manager *manager)
 	configuration_free(MOVE(manager->configuration));
 	while (!TAILQ_EMPTY(&manager->traces))
 		trace_free(TAILQ_FIRST(&manager->traces));
+	dumps_cancel(manager);
+	textfile_stop(manager);
 	bus_server_free(manager->bus);
 	commands_free(manager->commands);
 	stream_list_release(&manager->streams);
@@ -284,6 +289,7 @@ void manager_free(struct manager *manager)
 	timer_release(&manager->exit_deadline);
 	sd_event_source_disable_unref(manager->watcher);
 	module_free(manager->module);
+	log_set_loop(NULL);
 	sd_event_unref(manager->event);
 	free(manager);
 }

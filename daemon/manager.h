@@ -19,6 +19,8 @@ struct manager {
 	struct stream_list streams;
 	struct bus_server *bus;
 	struct configuration *configuration;
+	struct dump_call *dumps;
+	struct textfile *textfile;
 	struct commands *commands; /* NULL while there are none */
 	sd_event_source *inotify;  /* NULL while no trace follows a path */
 	u32 follower_count;

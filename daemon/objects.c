@@ -94,11 +94,23 @@ void object_put(struct objects *objects, struct object *object)
 		forget_oldest(objects);
 }
 
-/* Pages come back from the file when a stack is named. Workers have no use for them. */
+/* Pages come back from the file when a stack is named. Most workers have no use for them. */
 static void release_pages(const struct object *object)
 {
 	madvise(object->blob.iov_base, object->blob.iov_len, MADV_DONTNEED);
 	madvise(object->blob.iov_base, object->blob.iov_len, MADV_DONTFORK);
+}
+
+static void advise(void *value, void *advice)
+{
+	const struct object *object = value;
+
+	madvise(object->blob.iov_base, object->blob.iov_len, *(int *)advice);
+}
+
+void objects_lend_to_workers(struct objects *objects, bool lends)
+{
+	table_for_each(&objects->by_name, advise, &(int){ lends ? MADV_DOFORK : MADV_DONTFORK });
 }
 
 static int check_blob(struct object *object, struct error *error)

@@ -50,6 +50,9 @@ void objects_release(struct objects *objects);
 /* Removes the files of objects that are not known. */
 void objects_sweep(struct objects *objects);
 
+/* Whether a worker that is forked from now on has the tables mapped. At first it does not. */
+void objects_lend_to_workers(struct objects *objects, bool lends);
+
 /* These two give a reference. fd is a worker's result. */
 int object_from_result(struct objects *objects, int fd, bool is_foreign, struct object **ret,
 		       struct error *error);

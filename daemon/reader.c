@@ -6,9 +6,8 @@
 
 #include "daemon/commands.h"
 #include "daemon/log.h"
-#include "daemon/output/journal.h"
-#include "daemon/output/output.h"
 #include "daemon/output/text.h"
+#include "daemon/results.h"
 
 /* A handler can publish just as wake_at is being set, and wake nobody. */
 #define FOREGROUND_POLL_NS (250 * NSEC_PER_MSEC)
@@ -16,6 +15,9 @@
 #define LOSS_REPORT_NS (10 * NSEC_PER_SEC)
 /* As long as the module waits to finish a stack. */
 #define NAMES_WAIT_NS (20 * NSEC_PER_SEC)
+#define RECORDER_RING_TOTAL (16U << 20)
+/* An idle flight recorder must not keep every place that goes after its oldest hit. */
+#define RECORDER_GONE_PLACES 4096
 
 struct reader {
 	sd_event_source *source;
@@ -26,6 +28,26 @@ struct reader {
 	u64 next_report_ns;
 	struct command_limit commands;
 };
+
+struct output_place place_for_output(const struct place *place)
+{
+	struct output_place result = { .path = place->path };
+
+	if (!place->object)
+		return result;
+
+	const struct object_view *view = &place->object->view;
+	result.build_id = place->object->id;
+	result.symbols = view->symbols;
+	result.lines = view->lines;
+	result.unwind = view->unwind;
+	result.unwind_source = view->texts[OBJECT_TEXT_CFI_SOURCE];
+	if (!place_is_in_kernel(place)) {
+		result.segments = view->segments;
+		result.segment_count = view->segment_count;
+	}
+	return result;
+}
 
 static int describe_place(void *arg, u32 id, bool needs_lines, struct output_place *ret)
 {
@@ -42,22 +64,11 @@ static int describe_place(void *arg, u32 id, bool needs_lines, struct output_pla
 		return -EAGAIN;
 	}
 
-	*ret = (struct output_place){ .path = place->path };
-	if (!place->object)
-		return 0;
-
-	const struct object_view *view = &place->object->view;
-	ret->build_id = place->object->id;
-	ret->symbols = view->symbols;
-	ret->lines = view->lines;
-	ret->unwind = view->unwind;
-	ret->unwind_source = view->texts[OBJECT_TEXT_CFI_SOURCE];
-	if (!place_is_in_kernel(place)) {
-		ret->segments = view->segments;
-		ret->segment_count = view->segment_count;
+	*ret = place_for_output(place);
+	if (place->object) {
+		trace_warn_once(trace, place->object->view.texts[OBJECT_TEXT_WARNINGS]);
+		place_fetch_debug_file(place);
 	}
-	trace_warn_once(trace, view->texts[OBJECT_TEXT_WARNINGS]);
-	place_fetch_debug_file(place);
 	return 0;
 }
 
@@ -114,9 +125,14 @@ static bool client_is_full(void *arg)
 
 static struct output_sink *new_sink(struct trace *trace)
 {
+	struct tc_ring_shared *first_lane = trace->reader->rings;
+
 	if (trace->options.background)
 		return journal_sink_new(
-			&(struct journal_config){ .trace_name = trace->name, .send = log_send });
+			&(struct journal_config){ .trace_name = trace->name,
+						  .rate = trace->settings.log_rate,
+						  .unwritten = &first_lane->unwritten,
+						  .heir = log_writer() });
 	return text_sink_new(&(struct text_writer){ write_to_client, client_is_full, trace });
 }
 
@@ -157,10 +173,13 @@ int reader_open(struct trace *trace, struct error *error)
 		.host = { describe_place, finish_stack, site_point, run_command, trace,
 			  switch_file },
 		.sink = new_sink(trace),
+		.flight_recorder = trace->settings.flight_recorder,
 		.explain_unwind = trace->options.explain_unwind,
 		.marks_kernel_unwinder = trace->options.kernel_unwinder == TC_UNWINDER_DWARF,
 		.no_warnings = trace->request.no_warnings,
 	};
+	if (trace->options.background || trace->settings.metrics)
+		textfile_refresh(trace->manager);
 	return output_new(&config, &reader->output, error);
 }
 
@@ -187,6 +206,7 @@ void reader_close(struct trace *trace)
 		u64 damaged = output_counters(reader->output).damaged;
 
 		output_free(reader->output);
+		log_flush();
 		if (damaged)
 			trace_say(trace, LOG_WARNING, "%llu damaged records were skipped", damaged);
 	}
@@ -194,6 +214,8 @@ void reader_close(struct trace *trace)
 	munmap(reader->rings, reader->size);
 	sd_event_source_disable_unref(reader->source);
 	free(MOVE(trace->reader));
+	if (trace->options.background || trace->settings.metrics)
+		textfile_refresh(trace->manager);
 }
 
 bool reader_drain(struct trace *trace)
@@ -202,6 +224,8 @@ bool reader_drain(struct trace *trace)
 
 	if (!reader || !reader->output)
 		return true;
+	if (trace->state == TRACE_STOPPING)
+		output_hurry(reader->output);
 
 	u64 due = output_drain(reader->output, trace->slot.state == TC_SLOT_STOPPED);
 	u64 now = now_ns(), poll = trace->stream ? FOREGROUND_POLL_NS : BACKGROUND_POLL_NS;
@@ -217,9 +241,30 @@ bool reader_drain(struct trace *trace)
 	return output_is_empty(reader->output);
 }
 
+struct output *reader_output(const struct trace *trace)
+{
+	return trace->reader ? trace->reader->output : NULL;
+}
+
 u64 trace_oldest_record_ns(const struct trace *trace)
 {
-	const struct reader *reader = trace->reader;
+	if (trace->settings.flight_recorder &&
+	    trace->manager->places.gone_count > RECORDER_GONE_PLACES)
+		return U64_MAX;
+	return reader_output(trace) ? output_oldest_ns(reader_output(trace)) : U64_MAX;
+}
 
-	return reader && reader->output ? output_oldest_ns(reader->output) : U64_MAX;
+struct output_counters reader_counters(const struct trace *trace)
+{
+	return reader_output(trace) ? output_counters(reader_output(trace)) :
+				      (struct output_counters){};
+}
+
+/* A recorder fills at most half of a ring. Unless CPUs are many, any one of them can fill it. */
+u64 reader_recorder_ring_size(const struct trace *trace)
+{
+	u64 whole = 2 * trace->settings.flight_recorder;
+
+	return min_t(u64, whole,
+		     max_t(u64, whole, RECORDER_RING_TOTAL) / (trace->manager->info.lanes - 1));
 }

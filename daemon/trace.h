@@ -9,6 +9,7 @@
 #include "daemon/config/settings.h"
 #include "daemon/manager.h"
 #include "daemon/watches.h"
+#include "daemon/output/output.h"
 #include "translator/translate.h"
 
 enum trace_state {
@@ -169,6 +170,7 @@ void budget_report(struct trace *trace);
 /* A control group's path, a unit's name, or NULL. */
 const char *trace_scope(const struct trace *trace);
 u64 gaps_first_kept(const struct tc_gaps *gaps);
+const char *format_utc(u64 real_ns, char text[static 32]);
 
 /* trace_tables.c: the tables that it needs. */
 
@@ -186,6 +188,13 @@ void reader_close(struct trace *trace);
 /* Takes one turn, and schedules the next. Returns true if the rings are empty. */
 bool reader_drain(struct trace *trace);
 u64 trace_oldest_record_ns(const struct trace *trace);
+/* NULL, and zeros, while it has none. */
+struct output *reader_output(const struct trace *trace);
+struct output_counters reader_counters(const struct trace *trace);
+/* The size of ring that its flight recorder needs; 0 without one. */
+u64 reader_recorder_ring_size(const struct trace *trace);
+/* As far as it is loaded. */
+struct output_place place_for_output(const struct place *place);
 
 /* translation.c */
 

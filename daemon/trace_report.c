@@ -7,25 +7,6 @@
 
 #define WARNING_PREFIX "WARNING: "
 
-static struct entry entry_about(const struct trace *trace, int priority, const char *id)
-{
-	struct entry entry = { 0 };
-
-	entry_add(&entry, "PRIORITY=%d", priority);
-	entry_add(&entry, "MESSAGE_ID=%s", id);
-	entry_add(&entry, "SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER);
-	entry_add(&entry, "TRACE_NAME=%s", trace->name);
-	return entry;
-}
-
-static void log_diagnostic(const struct trace *trace, int priority, const struct buffer *line)
-{
-	struct entry entry = entry_about(trace, priority, JOURNAL_ID_DIAGNOSTIC);
-
-	entry_add(&entry, "MESSAGE=%.*s", (int)line->size - 1, line->data);
-	log_entry(&entry);
-}
-
 void trace_say(struct trace *trace, int priority, const char *format, ...)
 {
 	va_list args;
@@ -38,12 +19,12 @@ void trace_say(struct trace *trace, int priority, const char *format, ...)
 	AUTO(buffer_release) struct buffer line = { 0 };
 	buffer_add_text(&line, priority == LOG_ERR ? "ERROR: " : WARNING_PREFIX);
 	buffer_add_printable(&line, message, strlen(message), "\n\t");
-	buffer_add_text(&line, "\n");
+	if (trace->options.background && (trace->is_logged || !trace->stream))
+		log_about_trace(trace->name, priority, JOURNAL_ID_DIAGNOSTIC, line.data, NULL);
 
+	buffer_add_text(&line, "\n");
 	if (trace->stream)
 		stream_send(trace->stream, STREAM_STDERR, 0, line.data, line.size);
-	if (trace->options.background && (trace->is_logged || !trace->stream))
-		log_diagnostic(trace, priority, &line);
 }
 
 static const char *next_line(const char *line)
@@ -76,12 +57,11 @@ void trace_pass_diagnostics(struct trace *trace, const char *text)
 
 static void log_change(const struct trace *trace, const char *id, const char *message)
 {
-	struct entry entry = entry_about(trace, LOG_NOTICE, id);
+	struct buffer fields = { 0 };
 
-	entry_add(&entry, "MESSAGE=%s", message);
-	entry_add(&entry, "TRACE_USER=%s", trace->origin.user);
-	entry_add(&entry, "TRACE_SCRIPT_HASH=%s", trace->script_hash);
-	log_entry(&entry);
+	entry_add_text(&fields, "TRACE_USER", trace->origin.user, strlen(trace->origin.user), "");
+	entry_add(&fields, "TRACE_SCRIPT_HASH=%s", trace->script_hash);
+	log_about_trace(trace->name, LOG_NOTICE, id, message, &fields);
 }
 
 void trace_log_attached(struct trace *trace)

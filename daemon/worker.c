@@ -30,6 +30,7 @@ struct job {
 	enum job_priority priority;
 	u32 time_limit;
 	struct worker worker;
+	void (*around_fork)(void *arg, bool is_before);
 
 	/* Once it runs. */
 	pid_t pid;
@@ -191,6 +192,25 @@ static int on_child(sd_event_source *source, const struct signalfd_siginfo *info
 	return 0;
 }
 
+void job_around_fork(struct job *job, void (*hook)(void *arg, bool is_before))
+{
+	job->around_fork = hook;
+}
+
+static pid_t job_fork(const struct job *job)
+{
+	pid_t pid;
+
+	if (job->around_fork)
+		job->around_fork(job->arg, true);
+	pid = fork();
+	if (pid < 0)
+		pid = -errno;
+	if (pid && job->around_fork)
+		job->around_fork(job->arg, false);
+	return pid;
+}
+
 static int job_start(struct job *job)
 {
 	struct workers *workers = job->workers;
@@ -201,9 +221,9 @@ static int job_start(struct job *job)
 
 	AUTO(closep) int ours = ends[0];
 	AUTO(closep) int theirs = ends[1];
-	pid_t pid = fork();
+	pid_t pid = job_fork(job);
 	if (pid < 0)
-		return -errno;
+		return pid;
 	if (!pid) {
 		job->worker.socket = theirs;
 		worker_main(&job->worker, job->type, job->arg);

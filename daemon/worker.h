@@ -73,6 +73,8 @@ void job_lend_fd(struct job *job, int fd);
  * with little memory each, and their jobs wait behind those of users who have fewer running.
  */
 void job_set_owner(struct job *job, uid_t owner);
+/* Has hook(arg, true) called just before the fork, and in the daemon hook(arg, false) after it. */
+void job_around_fork(struct job *job, void (*hook)(void *arg, bool is_before));
 bool job_has_started(const struct job *job);
 /* Never lowers the priority. */
 void job_hasten(struct job *job, enum job_priority priority);

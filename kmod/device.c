@@ -5,6 +5,7 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
+#include "kmod/dump.h"
 #include "kmod/events.h"
 #include "kmod/file_place.h"
 #include "kmod/kernel_code.h"
@@ -73,16 +74,11 @@ static struct file *open_file_of(struct place *place, unsigned int command)
 					     file_place_open(place);
 }
 
-static int open_place(u32 place_id, unsigned int command)
+/* Takes over the reference, or passes on the error. */
+static int install(struct file *file)
 {
-	struct place *place = place_find(place_id);
-	struct file *file;
 	int fd;
 
-	if (!place)
-		return -ENOENT;
-	file = open_file_of(place, command);
-	place_put(place);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 
@@ -92,6 +88,18 @@ static int open_place(u32 place_id, unsigned int command)
 	else
 		fd_install(fd, file);
 	return fd;
+}
+
+static int open_place(u32 place_id, unsigned int command)
+{
+	struct place *place = place_find(place_id);
+	struct file *file;
+
+	if (!place)
+		return -ENOENT;
+	file = open_file_of(place, command);
+	place_put(place);
+	return install(file);
 }
 
 static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
@@ -108,6 +116,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	case TC_IOC_OPEN_PLACE:
 	case TC_IOC_OPEN_MODULE_FILE:
 		return open_place(argument, command);
+	case TC_IOC_DUMP:
+		return install(dump_open((const void __user *)argument));
 	default:
 		return -ENOTTY;
 	}

@@ -8,6 +8,7 @@
 
 #include <linux/ioctl.h>
 
+#include "runtime/dump.h"
 #include "runtime/program.h"
 #include "runtime/site.h"
 #include "runtime/tables/segment.h"
@@ -325,3 +326,17 @@ struct tc_event {
  * anywhere. ENODATA if it came from memory.
  */
 #define TC_IOC_OPEN_MODULE_FILE _IO(0xb7, 0x73)
+
+#define TC_DUMP_WITH_STACKS 1U /* all of the slot's stacks follow the entries */
+
+struct tc_dump_request {
+	u32 slot;
+	u32 flags;
+	struct tc_global_set globals;
+};
+
+/*
+ * Returns a read-only descriptor for a copy of globals, in the records of runtime/dump.h. It waits
+ * for a begin or end probe that is running. ENOTTY from a module that is older than this request.
+ */
+#define TC_IOC_DUMP _IOW(0xb7, 0x78, struct tc_dump_request)

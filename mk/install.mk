@@ -51,6 +51,7 @@ install-data:
 		install -D -p -m 644 translator/$$file $(DESTDIR)$(DATADIR)/$$file; \
 	done
 	$(call install_data,$(wildcard units/*.catalog),$(CATALOGDIR))
+	install -D -m 644 units/tracectl.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/tracectl
 	$(call install_data,$(wildcard docs/man/*.1),$(MANDIR)/man1)
 	$(call install_data,$(wildcard docs/man/*.5),$(MANDIR)/man5)
 	$(call show,INSTALL,$(DESTDIR)$(ROLEDIR))set -e; for file in $(ROLE:units/ansible/%=%); do \

@@ -35,7 +35,7 @@ build/lint/%.tidy: %.c .clang-tidy
 -include $(wildcard $(TIDY_STAMPS:=.d))
 
 lint-shell:
-	@shellcheck $(call scripts_for,sh|bash) $(call find_files,tests,*.sh)
+	@shellcheck $(call scripts_for,sh|bash) $(call find_files,tests,*.sh) units/tracectl.bash
 
 lint-python:
 	@/usr/bin/python3 -m flake8 --max-line-length=100 tests $(call scripts_for,python3)

@@ -27,9 +27,10 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS = $(PACKAGE_LIBS) -liberty -lm -pthread $(LDLIBS)
 
 # In link order: a library may use only those after it.
-LIBRARIES := ctl config output module translator runtime base
+LIBRARIES := ctl config dump output module translator runtime base
 SOURCES_ctl := $(filter-out ctl/main.c,$(wildcard ctl/*.c))
 SOURCES_config := $(wildcard daemon/config/*.c)
+SOURCES_dump := $(wildcard daemon/dump/*.c)
 SOURCES_output := $(wildcard daemon/output/*.c)
 SOURCES_module := $(wildcard daemon/module/*.c)
 SOURCES_translator := $(call find_files,translator,*.c)

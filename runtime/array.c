@@ -65,6 +65,8 @@ void tc_array_remove(struct tc_lane *lane, struct tc_variable *array, struct tc_
 
 	if (array->merge_next == element)
 		array->merge_next = element->newer;
+	if (array->dump_next == element)
+		array->dump_next = element->older;
 	*(element->older ? &element->older->newer : &array->oldest) = element->newer;
 	*(element->newer ? &element->newer->older : &array->newest) = element->older;
 	tc_hash_remove(&array->table, &element->link);

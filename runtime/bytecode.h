@@ -194,6 +194,13 @@ enum tc_global_flag {
 
 enum tc_histogram { TC_HISTOGRAM_NONE, TC_HISTOGRAM_LOG, TC_HISTOGRAM_LINEAR };
 
+/*
+ * The text that follows a global's name may be a note for dumps, which the host ignores: one of
+ * these marks, and then a name or nothing for each key, with commas between.
+ */
+#define TC_NOTE_OF_SCRIPT '\1'
+#define TC_NOTE_OF_LIBRARY '\2'
+
 struct tc_global {
 	u32 name; /* text */
 	u32 keys; /* text: their types; "" for a scalar */

@@ -11,4 +11,4 @@ runtime-objects := \
 	runtime/lower/lower.o runtime/lower/operands.o runtime/lower/shortcuts.o \
 	runtime/match.o runtime/output.o \
 	runtime/plan.o runtime/pool.o runtime/program.o runtime/run.o runtime/text.o \
-	runtime/twins.o runtime/verify.o
+	runtime/dump.o runtime/twins.o runtime/verify.o

@@ -21,6 +21,7 @@ enum tc_record_type {
 	TC_RECORD_ERROR,   /* a string; detail is a source position's number in the bundle */
 	TC_RECORD_SYSTEM,  /* a string: the command for system() */
 	TC_RECORD_SWITCH_FILE, /* nothing more */
+	TC_RECORD_RELEASE,     /* no payload: a flight recorder is to write out what it holds */
 };
 
 struct tc_record {

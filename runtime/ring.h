@@ -20,7 +20,12 @@ struct tc_ring_shared {
 	u64 writer_padding[7];
 	u64 tail;    /* the reader's */
 	u64 wake_at; /* the reader's: poll() reports input once head has reached it */
-	u64 reader_padding[6];
+	/* The reader's notes to its successor, which the writer ignores. */
+	u64 seen;      /* a flight recorder has acted on what was urgent before this position */
+	u64 spilled;   /* hits before the tail that only the reader's memory holds */
+	u64 is_in_hit; /* some of the hit at the tail may have been passed on */
+	u64 unwritten; /* in lane 0: entries that are owed to the journal */
+	u64 reader_padding[2];
 };
 
 /* size is each ring's, a power of two. The offset of lane `lanes` is the mapping's size. */

@@ -71,6 +71,7 @@ struct tc_variable {
 	struct tc_hash table;
 	struct tc_element *oldest, *newest;
 	struct tc_element *merge_next; /* where tc_program_merge_twins() goes on */
+	struct tc_element *dump_next;  /* where tc_dump_step() goes on, towards the oldest */
 	bool merge_begun;
 	u64 clock;
 	u64 removals;

@@ -25,6 +25,8 @@ int module_open_device(unsigned long role, u32 argument);
 /* The two TC_IOC_OPEN_*, which may hang. They return the descriptor. */
 int module_open_place(u32 place);
 int module_open_module_file(u32 place);
+/* TC_IOC_DUMP, which may take long. Returns the descriptor. */
+int module_open_dump(const struct tc_dump_request *request);
 
 int module_info(struct module *module, struct tc_info *ret);
 

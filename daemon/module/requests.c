@@ -15,10 +15,10 @@ int module_open_device(unsigned long role, u32 argument)
 	return MOVE_FD(fd);
 }
 
-static int open_by_ioctl(unsigned long command, u32 place)
+static int open_by_ioctl(unsigned long command, unsigned long argument)
 {
 	AUTO(closep) int device = open(DEVICE_PATH, O_RDWR | O_CLOEXEC);
-	int fd = device < 0 ? -1 : ioctl(device, command, (unsigned long)place);
+	int fd = device < 0 ? -1 : ioctl(device, command, argument);
 
 	return fd < 0 ? -errno : fd;
 }
@@ -31,6 +31,11 @@ int module_open_place(u32 place)
 int module_open_module_file(u32 place)
 {
 	return open_by_ioctl(TC_IOC_OPEN_MODULE_FILE, place);
+}
+
+int module_open_dump(const struct tc_dump_request *request)
+{
+	return open_by_ioctl(TC_IOC_DUMP, (unsigned long)request);
 }
 
 /* Sends the request, and copies one attribute of its reply. */

@@ -113,11 +113,26 @@ static void format_into(struct buffer *to, const struct tc_print *print)
 	buffer_truncate(to, length);
 }
 
+static void pass_text(struct hit_printer *printer, const struct sink_hit *hit, const char *text,
+		      size_t size)
+{
+	if (printer->transcript)
+		buffer_add(printer->transcript, text, size);
+	printer->config->sink->text(printer->config->sink, hit, text, size);
+}
+
+static void pass_stack(struct hit_printer *printer, const struct sink_hit *hit,
+		       const struct sink_stack *stack)
+{
+	if (printer->transcript)
+		buffer_add(printer->transcript, stack->text, stack->text_size);
+	printer->config->sink->stack(printer->config->sink, hit, stack);
+}
+
 /* A printf of one named stack is that stack's entry in the journal, with the text around it. */
 static bool print_formatted(struct hit_printer *printer, const struct sink_hit *hit,
 			    const struct tc_record *record)
 {
-	struct output_sink *sink = printer->config->sink;
 	struct sink_stack stack = {};
 	struct tc_print print;
 	u32 stacks = 0;
@@ -139,9 +154,9 @@ static bool print_formatted(struct hit_printer *printer, const struct sink_hit *
 	stack.text = printer->text.data;
 	stack.text_size = printer->text.size;
 	if (stacks == 1 && type == TC_ARGUMENT_SIMPLE_STACK && stack.depth)
-		sink->stack(sink, hit, &stack);
+		pass_stack(printer, hit, &stack);
 	else
-		sink->text(sink, hit, printer->text.data, printer->text.size);
+		pass_text(printer, hit, printer->text.data, printer->text.size);
 	return true;
 }
 
@@ -149,7 +164,6 @@ static bool print_stack(struct hit_printer *printer, const struct sink_hit *hit,
 			const struct tc_record *record)
 {
 	const struct tc_stack_record *printed = stack_of(record);
-	struct output_sink *sink = printer->config->sink;
 	struct sink_stack stack;
 
 	if (!printed)
@@ -157,7 +171,7 @@ static bool print_stack(struct hit_printer *printer, const struct sink_hit *hit,
 	stack = stack_namer_name(&printer->namer, &printed->stack, record->detail, true);
 	stack.record = printed;
 	if (stack.text_size)
-		sink->stack(sink, hit, &stack);
+		pass_stack(printer, hit, &stack);
 	return true;
 }
 
@@ -238,17 +252,16 @@ static void switch_file(const struct output_config *config)
 static bool print_record(struct hit_printer *printer, const struct sink_hit *hit,
 			 const struct tc_record *record)
 {
-	struct output_sink *sink = printer->config->sink;
-
 	switch (record->type) {
 	case TC_RECORD_PAD:
+	case TC_RECORD_RELEASE:
 		return true;
 	case TC_RECORD_PRINT:
 		return print_formatted(printer, hit, record);
 	case TC_RECORD_TEXT:
 		if (record->detail > payload_size(record))
 			return false;
-		sink->text(sink, hit, (const char *)(record + 1), record->detail);
+		pass_text(printer, hit, (const char *)(record + 1), record->detail);
 		return true;
 	case TC_RECORD_STACK:
 		return print_stack(printer, hit, record);
@@ -275,25 +288,36 @@ static const char *point_of(const struct output_config *config, u32 site)
 	return point ?: "";
 }
 
-bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 lane)
+static bool is_selected(const struct tc_record *record, u32 flags)
+{
+	bool is_urgent = record->type == TC_RECORD_WARNING || record->type == TC_RECORD_ERROR ||
+			 record->type == TC_RECORD_SYSTEM || record->type == TC_RECORD_SWITCH_FILE;
+
+	return flags & (is_urgent ? PRINT_URGENT : PRINT_OUTPUT);
+}
+
+bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 lane, u32 flags)
 {
 	const struct tc_record *first = lane_hit_next(records, &records->start->header);
 	const struct sink_hit hit = {
 		.time_ns = records->start->time_ns,
 		.lane = lane,
 		.is_control = lane == printer->config->lanes - 1,
+		.is_unlimited = flags & PRINT_UNLIMITED,
 		.point = point_of(printer->config, records->start->header.detail),
 	};
 	const struct tc_record *record;
 	bool ready = true;
 
-	for (record = first; record; record = lane_hit_next(records, record))
+	for (record = first; record && flags & PRINT_OUTPUT;
+	     record = lane_hit_next(records, record))
 		ready &= is_ready(printer, record);
 	if (!ready)
 		return false;
 
 	for (record = first; record; record = lane_hit_next(records, record))
-		printer->damaged += !print_record(printer, &hit, record);
+		printer->damaged +=
+			is_selected(record, flags) && !print_record(printer, &hit, record);
 	stack_namer_end_hit(&printer->namer);
 	return true;
 }

@@ -11,6 +11,7 @@ struct hit_printer {
 	struct tc_image image;
 	struct stack_namer namer;
 	struct buffer text;
+	struct buffer *transcript; /* also gets what the sink does, but for diagnostics; or NULL */
 	u64 errors, damaged;
 };
 
@@ -18,5 +19,13 @@ struct hit_printer {
 int hit_printer_init(struct hit_printer *printer, const struct output_config *config);
 void hit_printer_release(struct hit_printer *printer);
 
-/* Prints all of the hit, or returns false and prints none because a stack in it has to wait. */
-bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 lane);
+enum print_flag {
+	PRINT_URGENT = 1 << 0, /* warnings, errors and system() */
+	PRINT_OUTPUT = 1 << 1, /* the other records */
+	PRINT_UNLIMITED = 1 << 2,
+};
+
+/*
+ * Prints all that the flags select, or returns false and prints none because a stack has to wait.
+ */
+bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 lane, u32 flags);

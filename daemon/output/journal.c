@@ -3,63 +3,41 @@
 #include <syslog.h>
 #include <time.h>
 
-#include "base/table.h"
+#include "base/cleanup.h"
 #include "daemon/output/cgroups.h"
 #include "daemon/output/entry.h"
+#include "daemon/output/journal.h"
+#include "daemon/output/repeats.h"
 
-#define WINDOW_NS (10 * NSEC_PER_SEC)
-#define LINE_BURST_NS (10 * NSEC_PER_SEC)
-#define REPEAT_BURST_NS NSEC_PER_SEC
+#define WINDOW_NS (REPEATS_WINDOW_SECONDS * NSEC_PER_SEC)
 #define MAX_LINE (48U << 10) /* as journald's own LineMax */
-#define MAX_SEEN_BYTES (16U << 20)
-
-/* Admits `rate` events a second, and a burst of so many nanoseconds' worth. */
-struct limiter {
-	u64 interval_ns, burst_ns;
-	u64 paid_until_ns;
-};
-
-/* A stack that one probe printed in one process, in this window or the last. */
-struct seen_stack {
-	struct buffer key;
-	bool is_recent;	 /* in this window */
-	bool is_folding; /* its repeats were above the rate, so the limiter is not asked */
-	u64 repeats;	 /* not yet logged */
-	struct entry first_repeat;
-	size_t cost; /* in bytes */
-};
+/* Beyond this, hits wait in the rings. */
+#define FULL_BACKLOG (1U << 20)
+/* How long a silent journald may hold up the end of a trace, and the daemon's exit. */
+#define END_PATIENCE_NS (2 * NSEC_PER_SEC)
+#define EXIT_PATIENCE_NS (200 * NSEC_PER_MSEC)
 
 struct journal_sink {
 	struct output_sink sink;
 	struct journal_config config;
-	struct entry entry;
+	struct journal_writer writer;
+	struct buffer entry;
 	struct cgroups cgroups;
-	struct limiter lines, repeats;
+	struct limiter lines;
+	struct repeats repeats;
 
 	struct buffer line; /* still without its newline */
 	struct sink_hit line_hit;
 	u64 line_due_ns;
 
-	struct buffer key; /* scratch */
-	struct table seen;
-	size_t seen_bytes;
 	u64 unreported_drops;
 	u64 window_end_ns; /* 0 while there is nothing to fold or report */
+	bool is_ending;
 };
 
 static struct journal_sink *journal_sink_of(struct output_sink *sink)
 {
 	return container_of(sink, struct journal_sink, sink);
-}
-
-static bool limiter_admits(struct limiter *limiter, u64 time_ns)
-{
-	u64 paid_until_ns = max_t(u64, limiter->paid_until_ns, time_ns) + limiter->interval_ns;
-
-	if (paid_until_ns > time_ns + limiter->burst_ns)
-		return false;
-	limiter->paid_until_ns = paid_until_ns;
-	return true;
 }
 
 static u64 realtime_us(u64 monotonic_ns)
@@ -70,7 +48,7 @@ static u64 realtime_us(u64 monotonic_ns)
 	return (real.tv_sec * NSEC_PER_SEC + real.tv_nsec - tc_clock_ns() + monotonic_ns) / 1000;
 }
 
-static void begin_entry(const struct journal_sink *self, struct entry *entry, const char *id,
+static void begin_entry(const struct journal_sink *self, struct buffer *entry, const char *id,
 			int priority, const struct sink_hit *hit)
 {
 	const char *name = self->config.trace_name;
@@ -85,23 +63,32 @@ static void begin_entry(const struct journal_sink *self, struct entry *entry, co
 	}
 }
 
+/* After any change. A report's weight is the drops that it tells of, so they are owed until sent.
+ */
+static void keep_books(struct journal_sink *self)
+{
+	if (self->config.unwritten)
+		WRITE_ONCE(*self->config.unwritten, self->unreported_drops + self->repeats.pending +
+							    self->writer.queued_weight +
+							    (self->line.size != 0));
+}
+
 static void drop(struct journal_sink *self, u64 count)
 {
 	self->sink.dropped += count;
 	self->unreported_drops += count;
 }
 
-static void send_entry(struct journal_sink *self, struct entry *entry, u64 count)
+static void send_entry(struct journal_sink *self, struct buffer *entry, u64 count)
 {
-	if (entry_send(entry, &self->config) < 0)
-		drop(self, count);
+	self->sink.logged += journal_writer_put(&self->writer, entry, count);
+	drop(self, MOVE_OUT(self->writer.lost_weight, 0));
 }
 
 static void log_message(struct journal_sink *self, const char *id, int priority,
 			const struct sink_hit *hit, const char *text, size_t size)
 {
-	/* Begin, end and error probes run once, and what they print is the trace's result. */
-	if (!hit->is_control && !limiter_admits(&self->lines, hit->time_ns)) {
+	if (!hit->is_unlimited && !limiter_admits(&self->lines, hit->time_ns)) {
 		drop(self, 1);
 		return;
 	}
@@ -145,6 +132,7 @@ static void take_text(struct output_sink *sink, const struct sink_hit *hit, cons
 		text += length;
 		size -= length;
 	}
+	keep_books(self);
 }
 
 static void take_diagnostic(struct output_sink *sink, const struct sink_hit *hit,
@@ -155,9 +143,10 @@ static void take_diagnostic(struct output_sink *sink, const struct sink_hit *hit
 	log_unfinished_line(self);
 	log_message(self, JOURNAL_ID_DIAGNOSTIC, severity == SINK_ERROR ? LOG_ERR : LOG_WARNING,
 		    hit, message, strlen(message));
+	keep_books(self);
 }
 
-static void describe_task(struct journal_sink *self, struct entry *entry,
+static void describe_task(struct journal_sink *self, struct buffer *entry,
 			  const struct tc_stack_record *task)
 {
 	const char *cgroup = task->cgroup_id ? cgroups_path(&self->cgroups, task->cgroup_id) : "";
@@ -172,7 +161,7 @@ static void describe_task(struct journal_sink *self, struct entry *entry,
 }
 
 /* Every field but TRACE_COUNT. */
-static void describe_stack(struct journal_sink *self, struct entry *entry,
+static void describe_stack(struct journal_sink *self, struct buffer *entry,
 			   const struct sink_hit *hit, const struct sink_stack *stack)
 {
 	size_t size = stack->text_size;
@@ -188,158 +177,135 @@ static void describe_stack(struct journal_sink *self, struct entry *entry,
 	entry_add(entry, "TRACE_STACK_END=%s", stack->end);
 }
 
-static void send_stack(struct journal_sink *self, struct entry *entry, u64 count)
+static void send_stack(void *arg, struct buffer *entry, u64 count)
 {
 	entry_add(entry, "TRACE_COUNT=%llu", count);
-	send_entry(self, entry, count);
-}
-
-/* Sets is_new if this is the stack's first occurrence. NULL if there is no room to remember it. */
-static struct seen_stack *see_stack(struct journal_sink *self, const struct sink_hit *hit,
-				    const struct sink_stack *stack, bool *is_new)
-{
-	struct buffer *key = &self->key;
-	struct seen_stack *seen;
-
-	buffer_truncate(key, 0);
-	buffer_add(key, &stack->id, sizeof(stack->id));
-	buffer_add(key, stack->end, strlen(stack->end) + 1);
-	buffer_add(key, hit->point, strlen(hit->point) + 1);
-	/* From a printf, it comes with other text that folding must not lose. */
-	if (stack->record)
-		buffer_add(key, &stack->record->pid, sizeof(stack->record->pid));
-	else
-		buffer_add(key, stack->text, stack->text_size);
-	seen = table_get(&self->seen, key->data, key->size);
-	*is_new = !seen;
-	if (!seen) {
-		if (self->seen_bytes >= MAX_SEEN_BYTES)
-			return NULL;
-		seen = NEW(struct seen_stack);
-		buffer_add(&seen->key, key->data, key->size);
-		seen->cost =
-			sizeof(*seen) + 2 * key->size + stack->text_size + strlen(stack->frames);
-		self->seen_bytes += seen->cost;
-		table_put(&self->seen, key->data, key->size, seen);
-	}
-	seen->is_recent = true;
-	return seen;
-}
-
-static bool is_logged_at_once(struct journal_sink *self, const struct sink_hit *hit,
-			      const struct sink_stack *stack)
-{
-	struct seen_stack *seen;
-	bool is_new;
-
-	if (hit->is_control)
-		return true;
-
-	seen = see_stack(self, hit, stack, &is_new);
-	if (!seen) {
-		if (limiter_admits(&self->lines, hit->time_ns))
-			return true;
-		drop(self, 1);
-		return false;
-	}
-	if (is_new || (!seen->is_folding && limiter_admits(&self->repeats, hit->time_ns)))
-		return true;
-
-	seen->is_folding = true;
-	self->sink.folded++;
-	if (!seen->repeats++)
-		describe_stack(self, &seen->first_repeat, hit, stack);
-	return false;
+	send_entry(arg, entry, count);
+	keep_books(arg);
 }
 
 static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
 		       const struct sink_stack *stack)
 {
 	struct journal_sink *self = journal_sink_of(sink);
+	struct buffer *first_repeat = NULL;
 
 	log_unfinished_line(self);
-	if (is_logged_at_once(self, hit, stack)) {
+	switch (hit->is_unlimited ? REPEAT_LOG :
+				    repeats_judge(&self->repeats, hit, stack, &first_repeat)) {
+	case REPEAT_LOG:
 		describe_stack(self, &self->entry, hit, stack);
 		send_stack(self, &self->entry, 1);
+		break;
+	case REPEAT_COUNTED:
+		sink->folded++;
+		if (first_repeat)
+			describe_stack(self, first_repeat, hit, stack);
+		break;
+	case REPEAT_DROP:
+		drop(self, 1);
 	}
+	keep_books(self);
 }
 
-static void free_seen(void *value)
+/* The entry has its message. If it is lost too, a later one tells of these drops. */
+static void report_drops(struct journal_sink *self, u64 count)
 {
-	struct seen_stack *seen = value;
-
-	buffer_release(&seen->key);
-	entry_release(&seen->first_repeat);
-	free(seen);
-}
-
-static void end_window_of(void *value, void *arg)
-{
-	struct seen_stack *seen = value;
-	struct journal_sink *self = arg;
-
-	if (!seen->is_recent) {
-		self->seen_bytes -= seen->cost;
-		table_remove(&self->seen, seen->key.data, seen->key.size);
-		free_seen(seen);
-		return;
-	}
-	if (seen->repeats)
-		send_stack(self, &seen->first_repeat, seen->repeats);
-	seen->is_folding = seen->repeats > self->config.rate * (WINDOW_NS / NSEC_PER_SEC);
-	seen->is_recent = false;
-	seen->repeats = 0;
-}
-
-static void report_drops(struct journal_sink *self)
-{
-	u64 count = self->unreported_drops;
-
 	begin_entry(self, &self->entry, JOURNAL_ID_DROPPED, LOG_WARNING, NULL);
-	entry_add(&self->entry, "MESSAGE=%llu entries were dropped; the log rate is %u a second",
-		  count, self->config.rate);
 	entry_add(&self->entry, "TRACE_DROPPED=%llu", count);
-	if (entry_send(&self->entry, &self->config) >= 0)
-		self->unreported_drops = 0;
+	journal_writer_put(&self->writer, &self->entry, count);
+	self->unreported_drops += MOVE_OUT(self->writer.lost_weight, 0);
+	keep_books(self);
+}
+
+static void inherit(struct output_sink *sink, u64 lost, bool may_repeat)
+{
+	struct journal_sink *self = journal_sink_of(sink);
+
+	lost += self->config.unwritten ? READ_ONCE(*self->config.unwritten) : 0;
+	if (!lost && !may_repeat)
+		return;
+	sink->dropped += lost;
+	entry_add(&self->entry, "MESSAGE=Up to %llu entries were lost when the daemon stopped%s",
+		  lost, may_repeat ? ", and one hit may be repeated" : "");
+	entry_add(&self->entry, "TRACE_REPEATED=%d", may_repeat);
+	report_drops(self, lost);
 }
 
 static void end_window(struct journal_sink *self)
 {
-	table_for_each(&self->seen, end_window_of, self);
-	if (self->unreported_drops)
-		report_drops(self);
+	repeats_end_window(&self->repeats, send_stack, self);
+	if (self->unreported_drops) {
+		entry_add(&self->entry,
+			  "MESSAGE=%llu entries were dropped; the log rate is %u a second",
+			  self->unreported_drops, self->config.rate);
+		report_drops(self, MOVE_OUT(self->unreported_drops, 0));
+	}
 	self->window_end_ns = 0;
+}
+
+static bool is_full(struct output_sink *sink)
+{
+	const struct journal_sink *self = journal_sink_of(sink);
+
+	return journal_writer_backlog(&self->writer) >= FULL_BACKLOG &&
+	       !(self->is_ending && journal_writer_stalled_ns(&self->writer) > END_PATIENCE_NS);
+}
+
+static void hurry(struct output_sink *sink)
+{
+	journal_sink_of(sink)->is_ending = true;
 }
 
 static u64 flush(struct output_sink *sink, u64 now_ns)
 {
 	struct journal_sink *self = journal_sink_of(sink);
+	bool was_full = is_full(sink);
+	u64 retry_ns;
 
 	/* On the control lane, the rest of the line may come in the hit's next piece. */
 	if (self->line.size && !self->line_due_ns)
 		self->line_due_ns = now_ns + (self->line_hit.is_control ? NSEC_PER_SEC : 0);
-	if (now_ns >= self->line_due_ns)
+	if (now_ns >= self->line_due_ns && !was_full)
 		log_unfinished_line(self);
 
-	if (self->window_end_ns && now_ns >= self->window_end_ns)
-		end_window(self);
-	if (!self->window_end_ns && (self->seen.count || self->unreported_drops))
+	/* While journald takes nothing, the window only grows. */
+	if (self->window_end_ns && now_ns >= self->window_end_ns) {
+		self->window_end_ns = 0;
+		if (!was_full)
+			end_window(self);
+	}
+	retry_ns = journal_writer_flush(&self->writer);
+	drop(self, MOVE_OUT(self->writer.lost_weight, 0));
+	keep_books(self);
+	if (!self->window_end_ns && (self->repeats.seen.count || self->unreported_drops))
 		self->window_end_ns = now_ns + WINDOW_NS;
 
-	return min_t(u64, self->line_due_ns ?: U64_MAX, self->window_end_ns ?: U64_MAX);
+	if (was_full)
+		return is_full(sink) ? retry_ns : now_ns;
+	return min_t(u64, retry_ns,
+		     min_t(u64, self->line_due_ns ?: U64_MAX, self->window_end_ns ?: U64_MAX));
 }
 
+/* What a trace that goes on cannot write stays in the books, for the next daemon to report. */
 static void free_sink(struct output_sink *sink)
 {
 	struct journal_sink *self = journal_sink_of(sink);
 
 	log_unfinished_line(self);
 	end_window(self);
-	table_release(&self->seen, free_seen);
+	if (self->is_ending && self->config.heir) {
+		journal_writer_bequeath(&self->writer, self->config.heir);
+		self->config.heir->lost_weight += MOVE_OUT(self->unreported_drops, 0);
+	}
+	journal_writer_wait(&self->writer, EXIT_PATIENCE_NS);
+	keep_books(self);
+
+	journal_writer_release(&self->writer);
+	repeats_release(&self->repeats);
 	buffer_release(&self->line);
-	buffer_release(&self->key);
+	buffer_release(&self->entry);
 	cgroups_release(&self->cgroups);
-	entry_release(&self->entry);
 	free((char *)self->config.trace_name);
 	free(self);
 }
@@ -352,15 +318,18 @@ struct output_sink *journal_sink_new(const struct journal_config *config)
 	self->config = *config;
 	self->config.trace_name = xstrdup(config->trace_name);
 	self->config.rate = rate;
-	self->lines =
-		(struct limiter){ .interval_ns = NSEC_PER_SEC / rate, .burst_ns = LINE_BURST_NS };
-	self->repeats =
-		(struct limiter){ .interval_ns = NSEC_PER_SEC / rate, .burst_ns = REPEAT_BURST_NS };
+	self->writer = (struct journal_writer){ .send = config->send, .arg = config->arg };
+	self->lines = limiter_new(rate, REPEATS_WINDOW_SECONDS);
+	/* A new stack is what a trace is there to show, so a low rate does not hold it back. */
+	repeats_init(&self->repeats, max_t(u32, rate, JOURNAL_DEFAULT_RATE), rate);
 	self->sink = (struct output_sink){
 		.text = take_text,
 		.stack = take_stack,
 		.diagnostic = take_diagnostic,
 		.flush = flush,
+		.is_full = is_full,
+		.inherit = inherit,
+		.hurry = hurry,
 		.free = free_sink,
 	};
 	return &self->sink;

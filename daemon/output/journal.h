@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <sys/uio.h>
-
+#include "daemon/output/journal_writer.h"
 #include "daemon/output/sink.h"
 
 #define JOURNAL_IDENTIFIER "tracectl"
@@ -25,8 +24,13 @@ struct journal_config {
 	const char *trace_name; /* copied */
 	/* Lines a second, and repeated stacks a second; 0 for the default. */
 	u32 rate;
-	/* Takes an entry as sd_journal_sendv() does, which is what NULL selects. */
-	int (*send)(void *arg, const struct iovec *fields, int count);
+	/* Kept equal to the number of entries taken, and neither written nor reported. May be NULL.
+	 */
+	u64 *unwritten;
+	/* Takes what journald has not, once the trace has ended. May be NULL. */
+	struct journal_writer *heir;
+	/* As in struct journal_writer. */
+	int (*send)(void *arg, const void *entry, size_t size);
 	void *arg;
 };
 

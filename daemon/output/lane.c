@@ -71,13 +71,27 @@ static const struct tc_record *record_at(const struct lane *lane, size_t offset)
 	return record;
 }
 
+static bool starts_hit(const struct tc_record *record)
+{
+	return record->type == TC_RECORD_HIT && record->size >= sizeof(struct tc_hit_record);
+}
+
+static struct lane_hit hit_at(const struct lane *lane, const struct tc_record *first)
+{
+	size_t end = (const char *)first - lane->queue.data + first->size;
+	const struct tc_record *record;
+
+	while ((record = record_at(lane, end)) && record->type != TC_RECORD_HIT)
+		end += record->size;
+	return (struct lane_hit){ (const struct tc_hit_record *)first, lane->queue.data + end };
+}
+
 bool lane_peek(struct lane *lane, struct lane_hit *ret)
 {
-	const struct tc_record *first, *record;
-	size_t end;
+	const struct tc_record *first;
 
 	while ((first = record_at(lane, lane->consumed))) {
-		if (first->type == TC_RECORD_HIT && first->size >= sizeof(struct tc_hit_record))
+		if (starts_hit(first))
 			break;
 		lane->damaged += first->type != TC_RECORD_PAD;
 		lane->consumed += first->size;
@@ -89,26 +103,69 @@ bool lane_peek(struct lane *lane, struct lane_hit *ret)
 		return false;
 	}
 
-	end = lane->consumed + first->size;
-	while ((record = record_at(lane, end)) && record->type != TC_RECORD_HIT)
-		end += record->size;
-	*ret = (struct lane_hit){ (const struct tc_hit_record *)first, lane->queue.data + end };
+	*ret = hit_at(lane, first);
 	return true;
+}
+
+/* Where a position of the ring lies in the queue; or the first that is not consumed. */
+static size_t offset_of(const struct lane *lane, u64 position)
+{
+	return lane->queue.size - min_t(u64, lane->fetched - position, lane_queued(lane));
+}
+
+static const struct tc_record *find_hit(const struct lane *lane, size_t offset)
+{
+	const struct tc_record *record;
+
+	while ((record = record_at(lane, offset)) && !starts_hit(record))
+		offset += record->size;
+	return record;
+}
+
+bool lane_next_unseen(struct lane *lane, struct lane_hit *ret)
+{
+	const struct tc_record *first =
+		find_hit(lane, offset_of(lane, READ_ONCE(lane->shared->seen)));
+
+	if (!first)
+		return false;
+	*ret = hit_at(lane, first);
+	WRITE_ONCE(lane->shared->seen,
+		   lane->fetched - (lane->queue.data + lane->queue.size - ret->end));
+	return true;
+}
+
+static void advance_tail(struct lane *lane, u64 kept)
+{
+	if (kept < lane->fetched - lane->tail)
+		lane->tail = lane->fetched - kept;
+	if (READ_ONCE(lane->shared->tail) != lane->tail)
+		smp_store_release(&lane->shared->tail, lane->tail);
 }
 
 void lane_consume(struct lane *lane, const struct lane_hit *hit)
 {
 	lane->consumed = hit->end - lane->queue.data;
+	if (lane->spilled)
+		WRITE_ONCE(lane->shared->spilled, --lane->spilled);
+	advance_tail(lane, lane_queued(lane));
 }
 
-void lane_make_room(struct lane *lane, bool all_fetched)
+static void spill(struct lane *lane)
 {
-	u64 kept = all_fetched ? 0 : lane_queued(lane);
+	const struct tc_record *first = find_hit(lane, offset_of(lane, lane->tail));
 
-	if (kept < lane->fetched - lane->tail)
-		lane->tail = lane->fetched - kept;
-	if (READ_ONCE(lane->shared->tail) != lane->tail)
-		smp_store_release(&lane->shared->tail, lane->tail);
+	for (; first; first = find_hit(lane, hit_at(lane, first).end - lane->queue.data))
+		lane->spilled++;
+	WRITE_ONCE(lane->shared->spilled, lane->spilled);
+	advance_tail(lane, 0);
+}
+
+void lane_make_room(struct lane *lane, bool may_spill)
+{
+	advance_tail(lane, lane_queued(lane));
+	if (may_spill && lane->fetched - lane->tail >= lane->size / 4)
+		spill(lane);
 }
 
 void lane_wake_after(struct lane *lane, u32 bytes)

@@ -16,6 +16,7 @@ struct lane {
 	u64 tail, fetched; /* positions in the ring */
 	struct buffer queue;
 	size_t consumed; /* of the queue */
+	u64 spilled;	 /* hits in the queue that lie before the tail */
 	u64 damaged;
 };
 
@@ -32,9 +33,15 @@ void lane_release(struct lane *lane);
 void lane_fetch(struct lane *lane);
 /* The oldest hit in the queue. Returns false if there is none. */
 bool lane_peek(struct lane *lane, struct lane_hit *ret);
+/* Gives its room back to the writer. */
 void lane_consume(struct lane *lane, const struct lane_hit *hit);
-/* Gives the writer back what has been consumed, or with all_fetched, all that is in the queue. */
-void lane_make_room(struct lane *lane, bool all_fetched);
+/* Each hit in the queue in turn, once, whichever reader it is that asks. */
+bool lane_next_unseen(struct lane *lane, struct lane_hit *ret);
+/*
+ * Gives the writer back what has been skipped. With may_spill, and a ring that is filling up, also
+ * what is still in the queue, which this reader's death would then lose.
+ */
+void lane_make_room(struct lane *lane, bool may_spill);
 /* Has the reader woken once this many more bytes have been published; 0 for never. */
 void lane_wake_after(struct lane *lane, u32 bytes);
 
@@ -43,9 +50,9 @@ static inline size_t lane_queued(const struct lane *lane)
 	return lane->queue.size - lane->consumed;
 }
 
-static inline bool lane_is_empty(const struct lane *lane)
+static inline bool lane_is_fetched(const struct lane *lane)
 {
-	return !lane_queued(lane) && smp_load_acquire(&lane->shared->head) == lane->fetched;
+	return smp_load_acquire(&lane->shared->head) == lane->fetched;
 }
 
 /* The record after this one, or NULL at the end of the hit. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/output/hit.h"
+#include "base/cleanup.h"
+#include "daemon/output/recorder.h"
 
 /* How long a handler may take between reading the clock and publishing, with order kept. */
 #define SETTLE_NS (20 * NSEC_PER_MSEC)
@@ -8,7 +9,14 @@
 /* What may queue up outside the rings while a stack waits. */
 #define MAX_BACKLOG (32U << 20)
 
-enum pause { PAUSE_EMPTY, PAUSE_TOO_RECENT, PAUSE_STACK_WAITS, PAUSE_SINK_FULL, PAUSE_YIELD };
+enum pause {
+	PAUSE_EMPTY,
+	PAUSE_RECORDING,
+	PAUSE_TOO_RECENT,
+	PAUSE_STACK_WAITS,
+	PAUSE_SINK_FULL,
+	PAUSE_YIELD
+};
 
 /* A lane with something queued, and its oldest hit. */
 struct front {
@@ -23,13 +31,32 @@ struct output {
 	struct front *fronts;
 	u32 front_count;
 	u64 hits;
+	struct recorder recorder;
+	struct buffer playback;
+	bool is_playing_back;
 };
+
+/* Tells the sink what an earlier reader of these rings left undone. */
+static void inherit(struct output *output)
+{
+	struct output_sink *sink = output->config.sink;
+	bool may_repeat = false;
+	u64 lost = 0;
+
+	for (u32 i = 0; i < output->config.lanes; i++) {
+		lost += MOVE_OUT(output->lanes[i].shared->spilled, 0);
+		may_repeat |= MOVE_OUT(output->lanes[i].shared->is_in_hit, 0);
+	}
+	if (sink->inherit)
+		sink->inherit(sink, lost, may_repeat);
+}
 
 int output_new(const struct output_config *config, struct output **ret, struct error *error)
 {
 	struct output *output = NEW(struct output);
 
 	output->config = *config;
+	output->recorder.size = config->flight_recorder;
 	output->lanes = xzalloc(config->lanes * sizeof(*output->lanes));
 	output->fronts = xzalloc(config->lanes * sizeof(*output->fronts));
 	for (u32 i = 0; i < config->lanes; i++)
@@ -39,6 +66,7 @@ int output_new(const struct output_config *config, struct output **ret, struct e
 		output_free(output);
 		return error_set(error, -EINVAL, "the script's image is malformed");
 	}
+	inherit(output);
 	*ret = output;
 	return 0;
 }
@@ -51,6 +79,7 @@ void output_free(struct output *output)
 	hit_printer_release(&output->printer);
 	for (u32 i = 0; i < output->config.lanes; i++)
 		lane_release(&output->lanes[i]);
+	buffer_release(&output->playback);
 	free(output->lanes);
 	free(output->fronts);
 	free(output);
@@ -96,6 +125,66 @@ static bool is_too_recent(const struct output *output, u64 time_ns, u64 now_ns)
 	       !is_under_pressure(output);
 }
 
+static size_t backlog(const struct output *output)
+{
+	size_t bytes = 0;
+
+	for (u32 i = 0; i < output->front_count; i++)
+		bytes += lane_queued(&output->lanes[output->fronts[i].lane]);
+	return bytes;
+}
+
+static bool is_control(const struct output *output, u32 lane)
+{
+	return lane == output->config.lanes - 1;
+}
+
+/* Half of each ring is left for what comes before the next drain. */
+static bool recorder_is_overfull(const struct output *output)
+{
+	for (u32 i = 0; i < output->front_count; i++)
+		if (lane_queued(&output->lanes[output->fronts[i].lane]) >
+		    output->config.ring_size / 2)
+			return true;
+	return backlog(output) > output->recorder.size;
+}
+
+/* Begin, end and error probes run once, and what they print is the trace's result. */
+static u32 print_flags(const struct output *output, const struct front *front)
+{
+	if (is_control(output, front->lane))
+		return PRINT_URGENT | PRINT_OUTPUT | PRINT_UNLIMITED;
+	if (!output->recorder.size)
+		return PRINT_URGENT | PRINT_OUTPUT;
+	return PRINT_OUTPUT |
+	       (front->hit.start->time_ns <= output->recorder.unlimited_until_ns ? PRINT_UNLIMITED :
+										   0);
+}
+
+static void pass_front(struct output *output, struct front *front)
+{
+	struct lane *lane = &output->lanes[front->lane];
+
+	lane_consume(lane, &front->hit);
+	if (!lane_peek(lane, &front->hit))
+		*front = output->fronts[--output->front_count];
+}
+
+static bool print_front(struct output *output, struct front *front)
+{
+	struct tc_ring_shared *shared = output->lanes[front->lane].shared;
+	bool is_printed;
+
+	WRITE_ONCE(shared->is_in_hit, true);
+	is_printed =
+		hit_print(&output->printer, &front->hit, front->lane, print_flags(output, front));
+	if (is_printed)
+		pass_front(output, front);
+	WRITE_ONCE(shared->is_in_hit, false);
+	output->hits += is_printed;
+	return is_printed;
+}
+
 static enum pause print_in_order(struct output *output, u64 now_ns, bool writers_stopped)
 {
 	struct output_sink *sink = output->config.sink;
@@ -103,33 +192,26 @@ static enum pause print_in_order(struct output *output, u64 now_ns, bool writers
 	size_t bytes = 0;
 
 	while ((front = oldest_front(output))) {
-		struct lane *lane = &output->lanes[front->lane];
-
+		if (recorder_holds(&output->recorder, &front->hit) &&
+		    !is_control(output, front->lane)) {
+			if (!recorder_is_overfull(output))
+				return PAUSE_RECORDING;
+			output->recorder.discarded++;
+			pass_front(output, front);
+			continue;
+		}
 		if (bytes >= BYTES_PER_DRAIN)
 			return PAUSE_YIELD;
 		if (sink->is_full && sink->is_full(sink))
 			return PAUSE_SINK_FULL;
 		if (!writers_stopped && is_too_recent(output, front->hit.start->time_ns, now_ns))
 			return PAUSE_TOO_RECENT;
-		if (!hit_print(&output->printer, &front->hit, front->lane))
-			return PAUSE_STACK_WAITS;
 
-		output->hits++;
 		bytes += front->hit.end - (const char *)front->hit.start;
-		lane_consume(lane, &front->hit);
-		if (!lane_peek(lane, &front->hit))
-			*front = output->fronts[--output->front_count];
+		if (!print_front(output, front))
+			return PAUSE_STACK_WAITS;
 	}
 	return PAUSE_EMPTY;
-}
-
-static size_t backlog(const struct output *output)
-{
-	size_t bytes = 0;
-
-	for (u32 i = 0; i < output->config.lanes; i++)
-		bytes += lane_queued(&output->lanes[i]);
-	return bytes;
 }
 
 static void serve_writers(struct output *output, enum pause pause)
@@ -150,6 +232,25 @@ static void serve_writers(struct output *output, enum pause pause)
 	smp_mb();
 }
 
+static bool is_fetched(const struct output *output)
+{
+	for (u32 i = 0; i < output->config.lanes; i++)
+		if (!lane_is_fetched(&output->lanes[i]))
+			return false;
+	return true;
+}
+
+/* Returns whether anything has come since the last time. */
+static bool scan_for_recorder(struct output *output)
+{
+	bool has_news = false;
+
+	for (u32 i = 0; output->recorder.size && !is_control(output, i); i++)
+		has_news |=
+			recorder_scan(&output->recorder, &output->printer, &output->lanes[i], i);
+	return has_news;
+}
+
 u64 output_drain(struct output *output, bool writers_stopped)
 {
 	struct output_sink *sink = output->config.sink;
@@ -157,16 +258,22 @@ u64 output_drain(struct output *output, bool writers_stopped)
 	u64 now_ns = tc_clock_ns();
 	u64 deadline_ns;
 	enum pause pause;
+	bool has_news;
 
 	fetch(output);
+	has_news = scan_for_recorder(output);
 	pause = print_in_order(output, now_ns, writers_stopped);
+	output->is_playing_back &= pause != PAUSE_EMPTY && pause != PAUSE_RECORDING;
+	/* A busy recorder is looked at now and then, and an idle one when its next hit comes. */
+	if (pause == PAUSE_RECORDING)
+		pause = has_news ? PAUSE_TOO_RECENT : PAUSE_EMPTY;
 	stack_namer_end_drain(&output->printer.namer);
 	deadline_ns = sink->flush(sink, now_ns);
 	serve_writers(output, pause);
 
 	switch (pause) {
 	case PAUSE_EMPTY:
-		return output_is_empty(output) ? deadline_ns : now_ns;
+		return is_fetched(output) ? deadline_ns : now_ns;
 	case PAUSE_TOO_RECENT:
 		return min_t(u64, deadline_ns, now_ns + SETTLE_NS);
 	case PAUSE_YIELD:
@@ -176,12 +283,37 @@ u64 output_drain(struct output *output, bool writers_stopped)
 	}
 }
 
+void output_hurry(struct output *output)
+{
+	recorder_release(&output->recorder, U64_MAX, false);
+	if (output->config.sink->hurry)
+		output->config.sink->hurry(output->config.sink);
+}
+
+void output_begin_playback(struct output *output)
+{
+	recorder_release(&output->recorder, tc_clock_ns(), false);
+	output->printer.transcript = &output->playback;
+	output->is_playing_back = true;
+}
+
+bool output_is_playing_back(const struct output *output)
+{
+	return output->is_playing_back;
+}
+
+struct buffer output_take_playback(struct output *output)
+{
+	output->printer.transcript = NULL;
+	return MOVE_OUT(output->playback, (struct buffer){});
+}
+
 bool output_is_empty(const struct output *output)
 {
 	for (u32 i = 0; i < output->config.lanes; i++)
-		if (!lane_is_empty(&output->lanes[i]))
+		if (lane_queued(&output->lanes[i]))
 			return false;
-	return true;
+	return is_fetched(output);
 }
 
 u64 output_oldest_ns(struct output *output)
@@ -199,6 +331,9 @@ struct output_counters output_counters(const struct output *output)
 		.hits = output->hits,
 		.errors = output->printer.errors,
 		.damaged = output->printer.damaged,
+		.discarded = output->recorder.discarded,
+		.recorded_bytes = output->recorder.size ? backlog(output) : 0,
+		.logged = output->config.sink->logged,
 		.folded = output->config.sink->folded,
 		.dropped = output->config.sink->dropped,
 	};

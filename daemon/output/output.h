@@ -38,17 +38,21 @@ struct output_config {
 	u32 lanes, ring_size;
 	struct output_host host;
 	struct output_sink *sink; /* the output takes it over, even if output_new() fails */
+	u64 flight_recorder;	  /* bytes of the latest hits to hold back; 0 for none */
 	bool explain_unwind;
 	bool marks_kernel_unwinder; /* --kernel-unwinder=dwarf: say where the table did not serve */
 	bool no_warnings;	    /* -w */
 };
 
 struct output_counters {
-	u64 hits;    /* that printed something */
-	u64 errors;  /* run-time errors among them */
-	u64 damaged; /* records, or stretches of a ring, that made no sense and were skipped */
-	u64 folded;  /* stacks that the journal counted rather than repeated */
-	u64 dropped; /* entries that the journal's rate limit, or a failure to log, cost */
+	u64 hits;      /* that printed something */
+	u64 errors;    /* run-time errors among them */
+	u64 damaged;   /* records, or stretches of a ring, that made no sense and were skipped */
+	u64 discarded; /* hits that made way for newer ones in the flight recorder */
+	u64 recorded_bytes; /* that it holds now */
+	u64 logged;	    /* entries */
+	u64 folded;	    /* stacks that the journal counted rather than repeated */
+	u64 dropped;	    /* entries that the journal's rate limit, or a failure to log, cost */
 };
 
 struct output;
@@ -67,6 +71,15 @@ void output_free(struct output *output);
  * CLOCK_MONOTONIC (possibly in the past), or OUTPUT_NO_DEADLINE.
  */
 u64 output_drain(struct output *output, bool writers_stopped);
+
+/* No more hits will come but those of end and error probes. */
+void output_hurry(struct output *output);
+
+/* Has the flight recorder write out what it holds, over the next drains, and keeps a copy. */
+void output_begin_playback(struct output *output);
+bool output_is_playing_back(const struct output *output);
+/* The copy so far, for the caller to release. */
+struct buffer output_take_playback(struct output *output);
 
 /* True if all that has been published has reached the sink. */
 bool output_is_empty(const struct output *output);

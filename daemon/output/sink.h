@@ -8,7 +8,8 @@ struct sink_hit {
 	u64 time_ns; /* CLOCK_MONOTONIC */
 	u32 lane;
 	bool is_control;   /* a begin, end or error probe */
-	const char *point; /* pp() */
+	bool is_unlimited; /* free of the log rate */
+	const char *point; /* pp(); it stays in place */
 };
 
 struct sink_stack {
@@ -36,8 +37,13 @@ struct output_sink {
 	/* Passes on what is due. Returns when more will be, or U64_MAX. */
 	u64 (*flush)(struct output_sink *sink, u64 now_ns);
 	bool (*is_full)(struct output_sink *sink); /* may be NULL */
+	/* An earlier reader lost so many hits, and may have passed on one that comes again. May be
+	 * NULL. */
+	void (*inherit)(struct output_sink *sink, u64 lost, bool may_repeat);
+	/* No more hits will be published, so waiting for room must end somewhere. May be NULL. */
+	void (*hurry)(struct output_sink *sink);
 	/* Passes on all that is left. */
 	void (*free)(struct output_sink *sink);
 
-	u64 folded, dropped; /* as in struct output_counters */
+	u64 logged, folded, dropped; /* as in struct output_counters */
 };

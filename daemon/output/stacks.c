@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "runtime/stack/text.h"
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 
@@ -180,8 +179,7 @@ static void add_inlined(struct stack_namer *namer, const struct located *at,
 	}
 }
 
-static void add_frame(struct stack_namer *namer, const struct located *at,
-		      enum tc_stack_style style)
+static struct tc_frame_name name_frame(const struct located *at)
 {
 	const struct tc_symbol *symbol =
 		at->has_address ? tc_symbol_find(at->place.symbols, at->lookup) : NULL;
@@ -196,6 +194,24 @@ static void add_frame(struct stack_namer *namer, const struct located *at,
 		name.symbol_offset = at->address - symbol->address;
 		name.symbol_size = symbol->size;
 	}
+	return name;
+}
+
+struct tc_frame_name stack_namer_frame(const struct stack_namer *namer,
+				       const struct tc_stack_data *stack, u32 index)
+{
+	struct located at = { .frame = &stack->frames[index] };
+
+	at.has_place = !describe_place(namer, at.frame->place, TC_STYLE_NAME, &at.place);
+	find_address(&at, stack->flags & TC_STACK_USER);
+	return name_frame(&at);
+}
+
+static void add_frame(struct stack_namer *namer, const struct located *at,
+		      enum tc_stack_style style)
+{
+	struct tc_frame_name name = name_frame(at);
+
 	if (style == TC_STYLE_FILELINE && at->has_address)
 		add_inlined(namer, at, &name);
 	add_text(namer, &name, style);

@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "daemon/output/output.h"
+#include "runtime/stack/text.h"
 
 /* Zeroed but for config, it is ready for use. */
 struct stack_namer {
@@ -30,6 +31,10 @@ bool stack_namer_is_ready(struct stack_namer *namer, const struct tc_stack_data 
  */
 struct sink_stack stack_namer_name(struct stack_namer *namer, const struct tc_stack_data *stack,
 				   enum tc_stack_style style, bool with_remarks);
+
+/* One frame's symbol and object, for a stack that was found ready. */
+struct tc_frame_name stack_namer_frame(const struct stack_namer *namer,
+				       const struct tc_stack_data *stack, u32 index);
 
 void stack_namer_end_hit(struct stack_namer *namer);
 /* What the host said about places may no longer hold. */

@@ -37,6 +37,11 @@ void tc_builtin_switch_file(struct tc_context *context)
 	tc_output_reserve(context, TC_RECORD_SWITCH_FILE, 0, sizeof(struct tc_record));
 }
 
+void tc_builtin_flight_recorder_dump(struct tc_context *context)
+{
+	tc_output_reserve(context, TC_RECORD_RELEASE, 0, sizeof(struct tc_record));
+}
+
 void tc_builtin_speculate(struct tc_context *context, s64 id, const char *text)
 {
 	struct tc_program *program = context->program;

@@ -101,6 +101,7 @@ void tc_builtin_tokenize(struct tc_context *, char *, const char *, const char *
 void tc_builtin_matched(struct tc_context *, char *, s64);
 s64 tc_builtin_ngroups(struct tc_context *);
 void tc_builtin_ctime(struct tc_context *, char *, s64);
+void tc_builtin_flight_recorder_dump(struct tc_context *context);
 void tc_builtin_speculate(struct tc_context *, s64, const char *);
 void tc_builtin_commit(struct tc_context *, s64);
 void tc_builtin_discard(struct tc_context *, s64);

@@ -73,6 +73,14 @@ u32 tc_build_text(struct tc_builder *builder, const char *text)
 	return intern(builder, TC_SECTION_TEXT, text, strlen(text) + 1);
 }
 
+u32 tc_build_noted_text(struct tc_builder *builder, const char *text, const char *note)
+{
+	u32 offset = append(builder, TC_SECTION_TEXT, text, strlen(text) + 1);
+
+	append(builder, TC_SECTION_TEXT, note, strlen(note) + 1);
+	return offset;
+}
+
 u32 tc_build_long(struct tc_builder *builder, s64 value)
 {
 	return TC_OPERAND(TC_LONG_CONST, intern(builder, TC_SECTION_LONGS, &value, 1));

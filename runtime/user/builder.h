@@ -13,7 +13,9 @@ void tc_builder_free(struct tc_builder *builder);
 void tc_builder_finish(struct tc_builder *builder, struct buffer *to);
 
 /* Equal texts, constants and formats are stored once. */
-u32 tc_build_text(struct tc_builder *builder, const char *text);   /* -> its offset */
+u32 tc_build_text(struct tc_builder *builder, const char *text); /* -> its offset */
+/* The note directly follows the text. */
+u32 tc_build_noted_text(struct tc_builder *builder, const char *text, const char *note);
 u32 tc_build_long(struct tc_builder *builder, s64 value);	   /* -> an operand */
 u32 tc_build_string(struct tc_builder *builder, const char *text); /* -> an operand */
 /* These return the index. */

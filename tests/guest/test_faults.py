@@ -6,14 +6,13 @@ import json
 import os
 import random
 import shutil
-import signal
 import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from helpers import FIXTURES, UNPRIVILEGED_USER, Trace, journal, run, tracectl, wait_for
+from helpers import UNPRIVILEGED_USER, Trace, journal, run, tracectl, wait_for
 from readers import (OWN_FUNCTIONS, PRINT_STACK, Blocked, daemon_pid, objects, on_read, own_names,
                      stacks, variant)
 
@@ -68,29 +67,6 @@ def test_damaged_cache():
             file.write(chance.randbytes(8))
             file.truncate(size // 3 if number % 3 == 0 else size)
     assert_a_new_program_gets_its_stack(9002)
-
-
-def test_stopped_journald():
-    journald = int(run("pgrep", "systemd-journal").stdout)
-    tracectl("attach", "--background", "--name", "chatty", "--property", "LogRate=10000", "-e",
-             "global n\n" + on_read("for (i = 0; i < 200; i++) println(n++)"))
-    before = daemon_pid()
-    os.kill(journald, signal.SIGSTOP)
-    try:
-        run(FIXTURES / "reader-a", 3)
-        wait_for(lambda: "unix_dgram_sendmsg" in Path(f"/proc/{before}/stack").read_text(),
-                 "journald's socket to fill", 30)
-        assert tracectl("attach", "-e", on_read('println("read")'), "-c",
-                        FIXTURES / "reader-a").stdout == "read\n"
-    finally:
-        os.kill(journald, signal.SIGCONT)
-    run("journalctl", "--sync")
-    tracectl("detach", "chatty")
-
-    entries = journal("TRACE_NAME=chatty")
-    dropped = sum(int(entry.get("TRACE_DROPPED", 0)) for entry in entries)
-    assert dropped and dropped + sum(entry["MESSAGE"].isdigit() for entry in entries) == 800
-    assert daemon_pid() == before
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from .kernel import KERNEL_NAMES
 TIMEOUTS = {"debug": 7200}
 DEFAULT_TIMEOUT = 1500
 SERVER_PACKAGES = "nginx-light,postgresql,redis-server,wrk"
+MONITORING_PACKAGES = "prometheus,prometheus-node-exporter,python3-prometheus-client"
 
 
 def main() -> None:
@@ -28,12 +29,17 @@ def main() -> None:
     parser.add_argument("--stress", type=int, default=0, metavar="SECONDS",
                         help="run the stress scenario for this long")
     parser.add_argument("--parallel", action="store_true", help="as for tests/vm")
+    parser.add_argument("--monitoring", action="store_true",
+                        help="run the scenarios marked monitoring, in a guest with Prometheus")
     options, rest = parser.parse_known_args()
 
     machine = ["--no-debuginfo"] if options.no_debuginfo else []
     if options.servers:
         machine += ["--with", SERVER_PACKAGES]
         rest += ["-m", "servers"]
+    if options.monitoring:
+        machine += ["--with", MONITORING_PACKAGES]
+        rest += ["-m", "monitoring"]
     if options.stress:
         rest += ["-m", "stress", f"--stress-seconds={options.stress}"]
     if options.parallel:

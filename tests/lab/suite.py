@@ -12,8 +12,8 @@ from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
-FULL_ONLY = ("slow", "stress", "servers", "boots", "packages", "debug", "6.12", "arm64", "newest",
-             "cfi", "long-fuzz", "examples")
+FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
+             "arm64", "newest", "cfi", "long-fuzz", "examples")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -57,6 +57,7 @@ def _stages() -> dict[str, list[Step]]:
         "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
         "stress": [Step(["tests/scenarios", "--stress=1200"], count_pytest)],
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],
+        "monitoring": [Step(["tests/scenarios", "--monitoring"], count_pytest)],
         "boots": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
                         "tests/boots"], count_pytest)],
         "packages": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",

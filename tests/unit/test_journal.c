@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The journal sink, with the entries caught where sd_journal_sendv() would take them. */
+/* The journal sink, with the entries caught where journald would take them. */
 #include <setjmp.h>
 #include <time.h>
 
@@ -20,15 +20,32 @@ static struct arena arena;
 static VEC(struct caught) entries;
 static int send_error;
 
-static int catch_entry(void *arg, const struct iovec *fields, int count)
+/* A field is "NAME=VALUE\n", or "NAME\n", the value's length in 64 bits, the value and "\n". */
+static const char *decode_field(const char **at)
 {
-	struct caught entry = { arena_alloc(&arena, count * sizeof(char *)), count };
+	const char *start = *at, *end = strchr(start, '\n');
+	u64 length;
 
-	for (int i = 0; i < count; i++)
-		entry.fields[i] = arena_strndup(&arena, fields[i].iov_base, fields[i].iov_len);
-	if (!send_error)
-		VEC_PUSH(&entries, entry);
-	return send_error;
+	*at = end + 1;
+	if (memchr(start, '=', end - start))
+		return arena_strndup(&arena, start, end - start);
+	memcpy(&length, *at, sizeof(length));
+	*at += sizeof(length) + length + 1;
+	assert_int_equal((*at)[-1], '\n');
+	return arena_printf(&arena, "%.*s=%.*s", (int)(end - start), start, (int)length,
+			    *at - 1 - length);
+}
+
+static int catch_entry(void *arg, const void *data, size_t size)
+{
+	struct caught entry = { arena_alloc(&arena, 20 * sizeof(char *)), 0 };
+
+	if (send_error)
+		return send_error;
+	for (const char *at = data; at < (const char *)data + size;)
+		entry.fields[entry.count++] = decode_field(&at);
+	VEC_PUSH(&entries, entry);
+	return 0;
 }
 
 static const char *field(size_t entry, const char *name)
@@ -54,16 +71,22 @@ static u64 sum(const char *name)
 	return total;
 }
 
+static struct output_sink *new_sink(struct fake_trace *trace)
+{
+	struct tc_ring_shared *first_lane = trace->mapping;
+
+	return journal_sink_new(&(struct journal_config){ .trace_name = "demo",
+							  .rate = RATE,
+							  .unwritten = &first_lane->unwritten,
+							  .send = catch_entry });
+}
+
 static struct fake_trace *open_trace(void **state)
 {
-	const struct journal_config config = { .trace_name = "demo",
-					       .rate = RATE,
-					       .send = catch_entry };
-
 	arena_release(&arena);
 	VEC_FREE(&entries);
 	send_error = 0;
-	fake_trace_open(*state, journal_sink_new(&config));
+	fake_trace_open(*state, new_sink(*state));
 	return *state;
 }
 
@@ -235,6 +258,96 @@ static void test_dropped_lines_are_reported(void **state)
 	assert_string_equal(field(entries.count - 1, "MESSAGE_ID"), JOURNAL_ID_DROPPED);
 }
 
+static void test_new_stacks_have_a_limit_too(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+
+	for (u32 i = 0; i < 3000; i++) {
+		add_stack(trace, i, 0x2004)->pid = i;
+		deliver(trace);
+	}
+	fake_trace_close(trace);
+	assert_int_equal(sum("TRACE_COUNT"), 10 * JOURNAL_DEFAULT_RATE);
+	assert_int_equal(sum("TRACE_DROPPED"), 3000 - 10 * JOURNAL_DEFAULT_RATE);
+}
+
+static void test_hits_wait_in_the_ring_while_the_journal_is_full(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+	u32 count = 0;
+	u64 due_ns;
+
+	send_error = -EAGAIN;
+	while (output_is_empty(trace->output)) {
+		assert_in_range(count, 0, 100000);
+		fake_say(trace, FAKE_CONTROL_LANE, count, arena_printf(&arena, "%u\n", count));
+		count++;
+		output_drain(trace->output, true);
+	}
+	send_error = 0;
+	due_ns = output_drain(trace->output, true);
+	assert_in_range(due_ns, 0, tc_clock_ns());
+	fake_trace_drain(trace);
+
+	assert_int_equal(entries.count, count);
+	for (u32 i = 0; i < count; i++)
+		assert_int_equal(strtoul(field(i, "MESSAGE"), NULL, 10), i);
+}
+
+static void test_the_next_reader_reports_what_was_owed(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+
+	send_error = -EAGAIN;
+	for (u64 i = 0; i < 500; i++) {
+		add_stack(trace, i, 0x2004);
+		fake_text(trace, "line\n");
+		deliver(trace);
+	}
+	fake_trace_close(trace);
+	send_error = 0;
+	for (int readers = 0; readers < 2; readers++) {
+		fake_trace_open(trace, new_sink(trace));
+		fake_trace_close(trace);
+	}
+	assert_int_equal(entries.count, 1);
+	assert_string_equal(field(0, "TRACE_DROPPED"), "1000");
+	assert_string_equal(field(0, "TRACE_REPEATED"), "0");
+}
+
+static void test_a_flight_recorder_keeps_the_latest_of_all_lanes(void **state)
+{
+	struct fake_trace *trace = *state;
+
+	/* Each of these hits takes 32 bytes. */
+	trace->config.flight_recorder = 150 * 32;
+	open_trace(state);
+	for (u64 i = 1; i <= 1000; i++) {
+		fake_say(trace, i % 7 == 0, i, arena_printf(&arena, "%llu\n", i));
+		output_drain(trace->output, true);
+	}
+	fake_hit(trace, 0, 1001);
+	fake_record(trace, TC_RECORD_WARNING, 0, "now", sizeof("now"));
+	fake_publish(trace);
+	for (int readers = 0; readers < 2; readers++) {
+		output_drain(trace->output, true);
+		fake_trace_close(trace);
+		fake_trace_open(trace, new_sink(trace));
+	}
+	assert_int_equal(entries.count, 1);
+	assert_string_equal(field(0, "MESSAGE"), "WARNING: now");
+
+	fake_hit(trace, 1, 1002);
+	fake_record(trace, TC_RECORD_RELEASE, 0, "", 0);
+	fake_publish(trace);
+	fake_say(trace, 0, 1003, "later\n");
+	output_drain(trace->output, true);
+	/* They are more than the log rate's burst. */
+	assert_int_equal(entries.count, 1 + 149);
+	for (u32 i = 1; i < entries.count; i++)
+		assert_int_equal(strtoul(field(i, "MESSAGE"), NULL, 10), 851 + i);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, fake_trace_setup, fake_trace_teardown)
 
 int main(void)
@@ -248,6 +361,10 @@ int main(void)
 		TEST(test_repeats_under_the_rate_are_all_logged),
 		TEST(test_repeats_above_the_rate_add_up),
 		TEST(test_dropped_lines_are_reported),
+		TEST(test_new_stacks_have_a_limit_too),
+		TEST(test_hits_wait_in_the_ring_while_the_journal_is_full),
+		TEST(test_the_next_reader_reports_what_was_owed),
+		TEST(test_a_flight_recorder_keeps_the_latest_of_all_lanes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

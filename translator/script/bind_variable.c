@@ -127,6 +127,14 @@ static void settle_shape(struct translation *t, struct variable *global, u32 key
 	}
 }
 
+/* In `counts[execname(), $fd]` the keys are "execname" and "fd". The first use that tells wins. */
+static const char *name_of_key(const struct node *parsed)
+{
+	if (parsed->kind == NODE_NAME || parsed->kind == NODE_CALL)
+		return parsed->name->text;
+	return parsed->kind == NODE_TARGET || parsed->kind == NODE_MEMBER ? parsed->text : NULL;
+}
+
 /* The parsed node's kids are the array's name and the keys. */
 static struct node *bind_element(struct binder *b, const struct node *parsed, bool is_pattern)
 {
@@ -141,6 +149,8 @@ static struct node *bind_element(struct binder *b, const struct node *parsed, bo
 	for (u32 i = 0; i < node->count; i++) {
 		const struct node *key = parsed->kids[i + 1];
 
+		if (i < TC_MAX_KEYS && !array->key_names[i] && location_in_script(key->at))
+			array->key_names[i] = name_of_key(key);
 		node->kids[i] = is_pattern && key->kind == NODE_WILDCARD ?
 					bind_as(b, NODE_WILDCARD, key, 0) :
 					bind_node(b, key);

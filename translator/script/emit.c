@@ -31,6 +31,18 @@ u32 zero_operand(struct emitter *e, enum value_type type)
 	return type <= TYPE_LONG ? tc_build_long(e->builder, 0) : tc_build_string(e->builder, "");
 }
 
+static const char *note_for_dumps(struct emitter *e, const struct variable *global)
+{
+	const char *note = arena_printf(&e->t->arena, "%c",
+					location_in_script(global->at) ? TC_NOTE_OF_SCRIPT :
+									 TC_NOTE_OF_LIBRARY);
+
+	for (u32 i = 0; i < global->key_count; i++)
+		note = arena_printf(&e->t->arena, "%s%s%s", note, i ? "," : "",
+				    global->key_names[i] ?: "");
+	return note;
+}
+
 u32 global_index(struct emitter *e, struct variable *global)
 {
 	struct tc_global layout = global->layout;
@@ -40,7 +52,7 @@ u32 global_index(struct emitter *e, struct variable *global)
 		return global->operand;
 	for (u32 i = 0; i < global->key_count; i++)
 		keys[i] = type_letter(global->keys[i].type);
-	layout.name = tc_build_text(e->builder, global->name);
+	layout.name = tc_build_noted_text(e->builder, global->name, note_for_dumps(e, global));
 	layout.keys = tc_build_text(e->builder, keys);
 	layout.type = global->aggregate_at ? 'a' : type_letter(global->value.type);
 	layout.initial = TC_NONE;

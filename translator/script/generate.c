@@ -126,6 +126,15 @@ static void note_presence(struct node *node, void *unused)
 		node->variable->is_present = true;
 }
 
+/* A global whose value was folded into the code still belongs in a dump. */
+static void add_constant_globals(struct emitter *e)
+{
+	VEC_FOR_EACH(global, &e->t->program->globals)
+		if ((*global)->is_constant && (*global)->initial &&
+		    location_in_script((*global)->at) && e->global_count < TC_MAX_GLOBALS)
+			global_index(e, *global);
+}
+
 struct bundle *generate_bundle(struct translation *t)
 {
 	struct program *program = t->program;
@@ -139,6 +148,7 @@ struct bundle *generate_bundle(struct translation *t)
 	}
 	for (size_t i = 0; i < e.pending.count; i++)
 		emit_routine(&e, e.pending.items[i]);
+	add_constant_globals(&e);
 	add_sites(&e);
 	e.bundle->limits = program->limits;
 	e.bundle->prints_lines = program->prints_lines;

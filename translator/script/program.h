@@ -32,6 +32,7 @@ struct variable {
 	const struct location *shaped_at, *aggregate_at, *histogram_at, *variance_at;
 	struct tc_global layout; /* size, flags, histogram and variance; the rest comes last */
 	struct node *initial;	 /* or NULL */
+	const char *key_names[TC_MAX_KEYS]; /* what dumps call them, or NULL */
 
 	/* From the usage pass. */
 	const struct location *read_at, *written_at;

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A slot's globals and stacks, copied to a file in memory in the caller's own time. */
+#include "kmod/dump.h"
+
+#include <linux/file.h>
+#include <linux/sched/signal.h>
+#include <linux/shmem_fs.h>
+#include <linux/uaccess.h>
+
+#include "kmod/compat/files.h"
+#include "kmod/hit.h"
+
+struct dump {
+	struct tc_dump state;
+	struct file *file;
+	loff_t position;
+	int err; /* the first */
+};
+
+static void write_bytes(struct dump *dump, const void *data, size_t size)
+{
+	ssize_t written;
+
+	if (dump->err)
+		return;
+	written = kernel_write(dump->file, data, size, &dump->position);
+	if (fatal_signal_pending(current))
+		dump->err = -EINTR;
+	else if (written != size)
+		dump->err = written < 0 ? written : -ENOSPC;
+	cond_resched();
+}
+
+static void write_globals(struct dump *dump, struct slot *slot)
+{
+	struct lane_guard guard;
+	int err;
+
+	do {
+		lane_enter(&guard);
+		err = tc_dump_step(lane_context(slot), &dump->state);
+		lane_leave(&guard);
+		write_bytes(dump, dump->state.buffer, dump->state.size);
+	} while (err == -EAGAIN && !dump->err);
+	dump->err = dump->err ?: err;
+}
+
+/* A stack that an entry named a moment ago may have lost its references since, so all are kept. */
+static void write_stack(struct tc_stack *stack, void *arg)
+{
+	struct dump *dump = arg;
+	struct tc_dump_stack *record = (struct tc_dump_stack *)dump->state.buffer;
+	u32 size = tc_stack_data_size(stack);
+
+	record->header = (struct tc_dump_record){
+		.size = offsetof(struct tc_dump_stack, data) + size,
+		.type = TC_DUMP_STACK,
+	};
+	record->id = (unsigned long)stack;
+	record->data = stack->data;
+	memcpy(record->data.frames, stack->data.frames, size - sizeof(record->data));
+	write_bytes(dump, record, record->header.size);
+}
+
+static struct file *dump_slot(struct dump *dump, struct slot *slot, bool with_stacks)
+{
+	struct file *reader;
+
+	dump->file = shmem_file_setup("globals", 0, VM_NORESERVE);
+	if (IS_ERR(dump->file))
+		return dump->file;
+
+	/* This keeps out the caretaker of stacks, the control lane and other dumps. */
+	dump->err = mutex_lock_killable(&slot->stacks.lock);
+	if (!dump->err) {
+		write_globals(dump, slot);
+		if (with_stacks && slot->stacks.frames)
+			tc_store_for_each(&slot->stacks.store, write_stack, dump);
+		mutex_unlock(&slot->stacks.lock);
+	}
+	reader = dump->err ? ERR_PTR(dump->err) : file_reopen_read_only(dump->file);
+	fput(dump->file);
+	return reader;
+}
+
+struct file *dump_open(const struct tc_dump_request __user *argument)
+{
+	struct dump dump = {};
+	struct file *file;
+	struct slot *slot;
+	u32 slot_id, flags;
+
+	if (get_user(slot_id, &argument->slot) || get_user(flags, &argument->flags) ||
+	    copy_from_user(&dump.state.left, &argument->globals, sizeof(dump.state.left)))
+		return ERR_PTR(-EFAULT);
+	if (flags & ~TC_DUMP_WITH_STACKS)
+		return ERR_PTR(-EINVAL);
+	slot = slot_find(slot_id, false);
+	if (!slot)
+		return ERR_PTR(-ENOENT);
+
+	dump.state.buffer = tc_alloc(tc_dump_buffer_size(slot->program));
+	file = dump.state.buffer ? dump_slot(&dump, slot, flags) : ERR_PTR(-ENOMEM);
+	tc_free(dump.state.buffer);
+	slot_put(slot);
+	return file;
+}

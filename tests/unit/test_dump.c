@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Scripts' globals, copied in steps and written in each format. Expected values are worked by hand.
+ */
+#include <json.h>
+#include <setjmp.h>
+
+#include "daemon/dump/formats.h"
+#include "runtime/user/internal.h"
+#include "translator/translate.h"
+
+#include <cmocka.h>
+
+struct fixture {
+	struct translate_result translated;
+	struct tc_user_host *host;
+	struct dump dump;
+	struct tc_dump copy;
+	struct buffer records, text;
+	struct metrics metrics;
+};
+
+static int setup(void **state)
+{
+	*state = NEW(struct fixture);
+	return 0;
+}
+
+static int teardown(void **state)
+{
+	struct fixture *f = *state;
+
+	dump_release(&f->dump);
+	if (f->host)
+		tc_user_host_free(f->host);
+	translate_result_release(&f->translated);
+	metrics_release(&f->metrics);
+	buffer_release(&f->records);
+	buffer_release(&f->text);
+	free(f->copy.buffer);
+	free(f);
+	return 0;
+}
+
+static void run_probe(struct fixture *f, u32 site)
+{
+	struct tc_program *program = f->host->program;
+	u32 handler = f->translated.bundle->sites.items[site].handler;
+
+	assert_int_equal(tc_handler_run(tc_program_handler(program, handler),
+					tc_program_context(program, TC_USER_LANES - 1)),
+			 TC_RESULT_DONE);
+}
+
+/* Runs the script's first probe. */
+static void begin(struct fixture *f, const char *script)
+{
+	const struct translate_request request = { .script = script,
+						   .script_size = strlen(script) };
+	const struct translate_host host = { .opener = &direct_opener,
+					     .tapset_folder = "translator/tapset" };
+	const struct tc_user_config config = { .limits.max_action = 1000000 };
+	const struct bundle *bundle;
+
+	if (translate(&request, &host, &f->translated))
+		fail_msg("%s", f->translated.diagnostics.data);
+	bundle = f->translated.bundle;
+	assert_int_equal(
+		tc_user_host_new(bundle->image, bundle->image_size, &config, &f->host, NULL), 0);
+	run_probe(f, 0);
+
+	assert_int_equal(dump_init(&f->dump, bundle, &(struct output_host){}, NULL), 0);
+	f->dump.subject.name = "my-trace";
+	dump_want_all(&f->dump, NULL);
+	dump_wanted_set(&f->dump, &f->copy.left);
+	f->copy.buffer = xzalloc(tc_dump_buffer_size(f->host->program));
+}
+
+/* Returns whether there are more. */
+static bool step(struct fixture *f)
+{
+	int err = tc_dump_step(tc_program_context(f->host->program, 0), &f->copy);
+
+	buffer_add(&f->records, f->copy.buffer, f->copy.size);
+	assert_true(!err || err == -EAGAIN);
+	return err;
+}
+
+static void finish(struct fixture *f)
+{
+	while (step(f))
+		;
+	assert_int_equal(dump_load(&f->dump, f->records.data, f->records.size, NULL), 0);
+}
+
+static struct fixture *dump_script(void **state, const char *script)
+{
+	begin(*state, script);
+	finish(*state);
+	return *state;
+}
+
+static const char *metrics_text(struct fixture *f)
+{
+	metrics_write(&f->metrics, &f->text);
+	return f->text.data;
+}
+
+static void assert_contains(const char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("'%s' is not in:\n%s", part, text);
+}
+
+static void test_text(void **state)
+{
+	struct fixture *f = dump_script(
+		state,
+		"global n, s, a, st, none, unsampled probe begin { n = -3; s = \"q\\\"\\033\";"
+		" a[\"x\", 1] = 1; a[\"y\", 2] = 5; a[\"z\", 3] = 1; st <<< 1; st <<< 3; st <<< 5;"
+		" } probe end { none[1] = @variance(st); unsampled <<< 1 }");
+
+	dump_write_text(&f->dump, NULL, &f->text);
+	assert_string_equal(f->text.data,
+			    "n=-3\ns=\"q\\\"\\x1b\"\na[\"y\",2]=5\na[\"x\",1]=1\na[\"z\",3]=1\n"
+			    "st @count=3 @min=1 @max=5 @sum=9 @avg=3 @variance=4\n"
+			    "# none is empty\nunsampled @count=0\n");
+}
+
+static void test_json_is_valid_whatever_the_strings(void **state)
+{
+	struct fixture *f = dump_script(
+		state,
+		"global a, h probe begin { who = \"\\\"\\\\\\n\\377\"; a[who, 1] = 1 << 62;"
+		" h <<< -5; h <<< 15; h <<< 99 } probe end { print(@hist_linear(h, 0, 20, 10)) }");
+	json_object *all, *part;
+
+	dump_write_json(&f->dump, NULL, &f->text);
+	all = json_tokener_parse(f->text.data);
+	assert_int_equal(json_pointer_get(all, "/Globals/a/Entries/0/Keys/0", &part), 0);
+	assert_string_equal(json_object_get_string(part), "\"\\\n\\xff");
+	json_object_put(all);
+	assert_contains(f->text.data, "\"KeyNames\":[\"who\",\"key2\"]");
+	assert_contains(f->text.data, "\"Value\":4611686018427387904");
+	assert_contains(f->text.data, "[{\"Low\":-9223372036854775808,\"High\":-1,\"Count\":1},"
+				      "{\"Low\":10,\"High\":19,\"Count\":1},"
+				      "{\"Low\":30,\"High\":9223372036854775807,\"Count\":1}]");
+}
+
+static void test_a_large_array_changes_between_steps(void **state)
+{
+	struct fixture *f = *state;
+	const struct dump_global *small, *large;
+	u32 seen[20000] = {};
+
+	begin(f,
+	      "global large, small, turn probe begin { for (i = 0; i < 20000; i++) large[i] = 1; small[0] = 1 }"
+	      " probe end { turn++; small[0]++; for (i = 0; i < 300; i++) {"
+	      " k = 19999 - (turn - 1) * 600 - 2 * i; delete large[k]; large[k] = 2 } }");
+	while (step(f)) {
+		assert_in_range(f->copy.size, 0, 16384);
+		run_probe(f, 1);
+	}
+	finish(f);
+
+	large = &f->dump.globals.items[0];
+	small = &f->dump.globals.items[1];
+	assert_true(small->is_at_once && !large->is_at_once);
+	assert_int_equal(small->rows.items[0].rank, 1);
+	VEC_FOR_EACH(row, &large->rows) {
+		assert_int_equal(row->rank, 1);
+		assert_int_equal(seen[dump_entry_of(&f->dump, large, row).keys[0].number]++, 0);
+	}
+	for (u32 i = 0; i < 20000; i += 2)
+		assert_int_equal(seen[i], 1);
+}
+
+static void test_damaged_records_are_refused(void **state)
+{
+	struct fixture *f = *state;
+
+	begin(f, "global a probe begin { a[\"12345678\"] <<< 1 }");
+	step(f);
+	for (u32 size = ((struct tc_dump_record *)f->records.data)->size; size--;) {
+		struct tc_dump_record *cut = xmemdup(f->records.data, max_t(u32, size, 8));
+
+		cut->size = size;
+		assert_int_equal(dump_load(&f->dump, cut, max_t(u32, size, 8), NULL), -EBADMSG);
+		free(cut);
+	}
+}
+
+static void test_globals_as_metrics(void **state)
+{
+	struct fixture *f = dump_script(
+		state,
+		"global byName, h, neg probe begin { le = \"\\1\"; byName[le] = 2; byName[\"\\\\x01\"] = 3;"
+		" h <<< 1; h <<< 5; neg <<< -1 } probe end { print(@hist_log(h)) }");
+
+	assert_int_equal(dump_add_metrics(&f->dump, 10, &f->metrics), 0);
+	assert_contains(metrics_text(f),
+			"\ntracectl_my_trace_by_name{trace=\"my-trace\",le1=\"\\\\x01\"} 5\n#");
+	assert_contains(f->text.data,
+			"# TYPE tracectl_my_trace_h histogram\n"
+			"tracectl_my_trace_h_bucket{trace=\"my-trace\",le=\"1\"} 1\n"
+			"tracectl_my_trace_h_bucket{trace=\"my-trace\",le=\"3\"} 1\n"
+			"tracectl_my_trace_h_bucket{trace=\"my-trace\",le=\"7\"} 2\n"
+			"tracectl_my_trace_h_bucket{trace=\"my-trace\",le=\"+Inf\"} 2\n"
+			"tracectl_my_trace_h_count{trace=\"my-trace\"} 2\n"
+			"tracectl_my_trace_h_sum{trace=\"my-trace\"} 6\n");
+	assert_contains(f->text.data, "neg.\ntracectl_my_trace_neg_sum{trace=\"my-trace\"} -1\n");
+}
+
+static void test_entries_that_are_left_out_are_counted(void **state)
+{
+	struct fixture *f =
+		dump_script(state, "global a, s, s_count probe begin {"
+				   " a[1] = 1; a[2] = 9; a[3] = 5; s <<< 1; s_count = 1 }");
+
+	assert_int_equal(dump_add_metrics(&f->dump, 1, &f->metrics), 3);
+	assert_contains(metrics_text(f),
+			"a.\ntracectl_my_trace_a{trace=\"my-trace\",key1=\"2\"} 9\n#");
+}
+
+static void test_a_scripts_exposition_is_written_anew(void **state)
+{
+	struct fixture *f = *state;
+
+	assert_int_equal(metrics_add_exposition(&f->metrics, "t",
+						"# HELP a Its \"help\".\n# TYPE a gauge\n"
+						"a{y=\"\\t\\\"\", x=bare} 1.5 1700000000\r\n"
+						"\n# remark\nb 2\na{trace=\"u\"} -1"),
+			 0);
+	assert_int_equal(
+		metrics_add_exposition(&f->metrics, "u",
+				       "a 3\na 4\n# TYPE a summary\nb{x=\"open} 1\nb text\nb\n"
+				       "b{x=\"1\",x=\"2\"} 1\n9b 1\nb{__name__=\"c\"} 1\nb 0x10\n"
+				       "tracectld_traces 1\n# TYPE h histogram\nh_bucket 1\nh 1\n"),
+		12);
+	assert_string_equal(metrics_text(f), "# HELP a Its 'help'.\n# TYPE a gauge\n"
+					     "a{trace=\"t\",x=\"bare\",y=\"\\\\t\\\"\"} 1.5\n"
+					     "a{trace=\"t\",exported_trace=\"u\"} -1\n"
+					     "a{trace=\"u\"} 3\n"
+					     "# HELP b From a script's prometheus probe.\n"
+					     "b{trace=\"t\"} 2\n# EOF\n");
+}
+
+static void test_folded_stacks_and_their_picture(void **state)
+{
+	struct fixture *f = dump_script(
+		state,
+		"global a probe begin { a[\"p\", \"in+0x1 [x]\\nout+0x2 [x]\\n\"] = 1;"
+		" a[\"p\", \"in+0x5 [x]\\nout+0x2 [x]\\n\"] = 2; a[\"p\", \"out!\"] = 1;"
+		" a[\"<a;b>\\n\", \"\"] = 4; a[\"zero\", \"\"] = 0; a[\"minus\", \"\"] = -1 }");
+	struct folded folded;
+
+	dump_fold(&f->dump, WEIGHT_SUM, &folded);
+	folded_write_text(&folded, &f->text);
+	assert_string_equal(f->text.data, "<a:b>\\x0a;[empty] 4\np;out;in 3\np;out! 1\n");
+
+	folded_write_svg(&folded, &f->dump, &f->text);
+	folded_release(&folded);
+	assert_contains(f->text.data,
+			"<title>&#60;a:b&#62;\\x0a (4, 50.00%)</title><rect x=\"10.00\"");
+	assert_contains(f->text.data, "<title>p (4, 50.00%)</title><rect x=\"600.00\"");
+	assert_contains(f->text.data, ">1 negative entries of a are left out.<");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_text),
+		TEST(test_json_is_valid_whatever_the_strings),
+		TEST(test_a_large_array_changes_between_steps),
+		TEST(test_damaged_records_are_refused),
+		TEST(test_globals_as_metrics),
+		TEST(test_entries_that_are_left_out_are_counted),
+		TEST(test_a_scripts_exposition_is_written_anew),
+		TEST(test_folded_stacks_and_their_picture),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
