@@ -13,15 +13,14 @@ demo: deps
 	@tests/demo
 
 bench: deps
-	@mkdir -p build/bench
-	@cp tests/bench/*.stp tests/bench/measure.py build/bench/
-	@$(CC) -O2 -g -fomit-frame-pointer -o build/bench/hit tests/bench/hit.c
-	@tests/vm --icount --cpus 1 --timeout 1800 --share build/bench 'python3 /share/measure.py'
-	@$(MAKE) --silent all && echo && tests/bench/translation $(OUT)/tracectl
+	@tests/benchmark $(PARTS)
+
+$(OUT)/table-cost: $(OUT)/obj/tests/bench/tables.o $(call archives_in,$(OUT))
+	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
 
 # Compares the CFI compiler with libdw on any files; tests/cfi-check runs it on the guest's.
 $(OUT)/cfi-compare: $(OUT)/obj/tests/cfi/compare.o $(OUT)/obj/tests/unit/support/cfi_reference.o \
 		$(call archives_in,$(OUT))
 	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
 
--include $(wildcard $(OUT)/obj/tests/cfi/*.d $(OUT)/obj/tests/unit/support/*.d)
+-include $(wildcard $(OUT)/obj/tests/bench/*.d $(OUT)/obj/tests/cfi/*.d $(OUT)/obj/tests/unit/support/*.d)

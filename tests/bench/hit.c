@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The benchmark's workload: hit sys|user COUNT
+ * The benchmark's workload: hit sys|user COUNT [RATE]
  *
  * Under 28 distinct frames it calls getppid(2) or leaf() COUNT times, and prints the nanoseconds
- * per call of the fastest of ten batches. Build with -O2 -g -fomit-frame-pointer.
+ * per call of the fastest of ten batches. With a RATE per second, it calls in bursts of 100
+ * instead. Build with -O2 -g -fomit-frame-pointer.
  */
 #include <limits.h>
 #include <stdbool.h>
@@ -14,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BATCHES = 10 };
+enum { BATCHES = 10, BURST = 100 };
 
 static volatile long sink;
 
@@ -56,18 +57,33 @@ FOUR(e, d4)
 FOUR(f, e4)
 FOUR(g, f4)
 
+static void wait_after(struct timespec *time, long nanoseconds)
+{
+	time->tv_nsec += nanoseconds;
+	time->tv_sec += time->tv_nsec / 1000000000;
+	time->tv_nsec %= 1000000000;
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, time, NULL);
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 3 || atol(argv[2]) < BATCHES) {
-		fprintf(stderr, "usage: hit sys|user COUNT\n");
+	if (argc < 3 || atol(argv[2]) < BATCHES) {
+		fprintf(stderr, "usage: hit sys|user COUNT [RATE]\n");
 		return 2;
 	}
 
-	long best = LONG_MAX;
-	for (int i = 0; i < BATCHES; i++) {
-		long ns = g4(atol(argv[2]) / BATCHES, !strcmp(argv[1], "sys"));
+	long rate = argc > 3 ? atol(argv[3]) : 0, best = LONG_MAX;
+	long size = rate ? BURST : atol(argv[2]) / BATCHES;
+	struct timespec due;
+
+	clock_gettime(CLOCK_MONOTONIC, &due);
+	for (long i = 0; i < atol(argv[2]) / size; i++) {
+		long ns = g4(size, !strcmp(argv[1], "sys"));
+
 		if (ns < best)
 			best = ns;
+		if (rate)
+			wait_after(&due, BURST * 1000000000L / rate);
 	}
 	printf("ns_per_call %ld\n", best);
 	return 0;

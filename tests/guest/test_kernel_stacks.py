@@ -62,6 +62,17 @@ def test_kernel_stack_of_a_write():
     assert (stack[0].function, stack[0].offset) == ("vfs_write", 0)
 
 
+def test_cached_steps_give_the_kernels_own_stacks():
+    """Many different stacks that share most of their frames."""
+    trace = Trace('probe kernel.function("kmem_cache_free").call'
+                  f' {{ if (execname() == "ls") {{ {PRINT} }} }}')
+    with kernel_stacks.reference("kmem_cache_free", comm="ls") as expected:
+        run("ls", "-l", "/")
+    stacks = [kernel_stacks.addresses(stack) for stack in kernel_stacks.split(trace.stop())]
+    assert sorted(stacks) == sorted(expected)
+    assert len(stacks) > len(set(map(tuple, stacks))) > 5
+
+
 @pytest.mark.any_debuginfo
 def test_tables_are_used_where_there_is_debug_info_and_else_the_fallback_is_marked():
     script = f'probe kernel.function("vfs_write") {{ if (pid() == target()) {{ {PRINT} }} }}'
