@@ -26,18 +26,20 @@ static char *next_line(char **rest)
 /* Hex digits and a space. */
 static bool take_hex(char **text, u64 *ret)
 {
+	/* One more than each digit's value. */
+	static const u8 digits[UCHAR_MAX + 1] = {
+		['0'] = 1,  ['1'] = 2,	['2'] = 3,  ['3'] = 4,	['4'] = 5,  ['5'] = 6,
+		['6'] = 7,  ['7'] = 8,	['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12,
+		['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16,
+	};
 	char *at = *text;
+	u64 value = 0;
 
-	for (*ret = 0; at - *text < 16; at++) {
-		if (*at >= '0' && *at <= '9')
-			*ret = *ret << 4 | (*at - '0');
-		else if (*at >= 'a' && *at <= 'f')
-			*ret = *ret << 4 | (*at - 'a' + 10);
-		else
-			break;
-	}
-	if (at == *text || *at != ' ')
+	for (; digits[(u8)*at]; at++)
+		value = value * 16 + digits[(u8)*at] - 1;
+	if (at == *text || at - *text > 16 || *at != ' ')
 		return false;
+	*ret = value;
 	*text = at + 1;
 	return true;
 }

@@ -81,14 +81,51 @@ static bool repeats(const struct symbols *symbols, const struct symbol *earlier,
 		!strcmp(symbol_version(symbols, earlier), symbol_version(symbols, symbol)));
 }
 
+/*
+ * The names agree in their first depth bytes. Dealing them out by the next one takes a third of the
+ * time that comparing them does, while there are many.
+ */
+static void sort_by_name(struct symbol *items, struct symbol *spare, size_t count, char *names,
+			 size_t depth)
+{
+	enum { FEW = 16, MAX_DEPTH = 32 };
+	const u8 *bytes = (const u8 *)names + depth;
+	u8 lowest = UCHAR_MAX, highest = 0;
+
+	if (count <= FEW || depth == MAX_DEPTH) {
+		qsort_r(items, count, sizeof(*items), compare_names, names);
+		return;
+	}
+
+	u32 next[UCHAR_MAX + 2] = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		u8 byte = bytes[items[i].name];
+
+		next[byte + 1]++;
+		lowest = min_t(u8, lowest, byte);
+		highest = max_t(u8, highest, byte);
+	}
+	for (u32 byte = lowest; byte < highest; byte++)
+		next[byte + 1] += next[byte];
+	for (size_t i = 0; i < count; i++)
+		spare[next[bytes[items[i].name]]++] = items[i];
+	memcpy(items, spare, count * sizeof(*items));
+
+	for (u32 byte = lowest, first = 0; byte <= highest; first = next[byte++])
+		if (next[byte] - first > 1)
+			sort_by_name(items + first, spare, next[byte] - first, names,
+				     byte ? depth + 1 : MAX_DEPTH);
+}
+
 void symbols_sort(struct symbols *symbols)
 {
 	size_t kept = 0;
 
 	if (!symbols->all.count)
 		return;
-	qsort_r(symbols->all.items, symbols->all.count, sizeof(struct symbol), compare_names,
-		symbols->names.data);
+
+	AUTO(freep) struct symbol *spare = xreallocarray(NULL, symbols->all.count, sizeof(*spare));
+	sort_by_name(symbols->all.items, spare, symbols->all.count, symbols->names.data, 0);
 	VEC_FOR_EACH(symbol, &symbols->all) {
 		if (!kept || !repeats(symbols, &symbols->all.items[kept - 1], symbol))
 			symbols->all.items[kept++] = *symbol;
@@ -161,9 +198,30 @@ struct symbol_range symbols_starting(const struct symbols *symbols, const char *
 	return (struct symbol_range){ symbols->all.items + first, end - first };
 }
 
+/* All between two names share as much with a third as both do, so that is not compared again. */
 struct symbol_range symbols_named(const struct symbols *symbols, const char *name)
 {
-	return symbols_starting(symbols, name, strlen(name) + 1);
+	size_t low = 0, high = symbols->all.count, shared_below = 0, shared_above = 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		size_t at = min_t(size_t, shared_below, shared_above);
+		const char *other = symbol_name(symbols, &symbols->all.items[middle]);
+
+		while (name[at] == other[at] && name[at])
+			at++;
+		if ((u8)other[at] < (u8)name[at]) {
+			low = middle + 1;
+			shared_below = at;
+		} else {
+			high = middle;
+			shared_above = at;
+		}
+	}
+	while (high < symbols->all.count &&
+	       !strcmp(symbol_name(symbols, &symbols->all.items[high]), name))
+		high++;
+	return (struct symbol_range){ high > low ? symbols->all.items + low : NULL, high - low };
 }
 
 /* Of the names of one address, the preferred one comes last. */
@@ -216,7 +274,11 @@ static bool has_site(const u32 *sites, size_t count, u32 address)
 
 void symbols_flag_others(struct symbols *symbols, u32 *sites, size_t count, u32 flags)
 {
-	if (count)
+	size_t in_order = 1;
+
+	while (in_order < count && sites[in_order - 1] <= sites[in_order])
+		in_order++;
+	if (in_order < count)
 		qsort(sites, count, sizeof(u32), compare_sites);
 	VEC_FOR_EACH(symbol, &symbols->all) {
 		u32 start = symbol->address.value;
