@@ -31,24 +31,33 @@ void tc_store_release(struct tc_store *store)
 	tc_free(store->buckets);
 }
 
-/* size is a multiple of 16. Both loops count up to zero, which saves them a comparison. */
+#define HASH_FACTOR 0x9e3779b97f4a7c15ULL
+
+/* size is a multiple of 16. Both loops take two pairs a turn, after the odd one. */
 static __always_inline u64 hash_pairs(u64 hash, const void *data, size_t size)
 {
-	const any_word *end = data + size;
+	const any_word *word = data + size % 32, *end = data + size;
 
-	for (long i = -(long)(size / sizeof(u64)); i; i += 2) {
-		hash = (hash ^ end[i]) * 0x9e3779b97f4a7c15ULL + end[i + 1];
+	if (size % 32)
+		hash = (hash ^ word[-2]) * HASH_FACTOR + word[-1];
+	for (; word != end; word += 4) {
 		hash = hash << 29 | hash >> 35;
+		hash = (hash ^ word[0]) * HASH_FACTOR + word[1];
+		hash = (hash ^ word[2]) * HASH_FACTOR + word[3];
 	}
-	return hash;
+	return hash * HASH_FACTOR >> 32 ^ hash;
 }
 
 static __always_inline bool pairs_equal(const void *a, const void *b, size_t size)
 {
 	const any_word *left = a + size, *right = b + size;
+	long i = -(long)(size / 32 * 4);
 
-	for (long i = -(long)(size / sizeof(u64)); i; i += 2)
-		if (left[i] != right[i] || left[i + 1] != right[i + 1])
+	if (size % 32 && (left[i - 2] != right[i - 2] || left[i - 1] != right[i - 1]))
+		return false;
+	for (; i; i += 4)
+		if (left[i] != right[i] || left[i + 1] != right[i + 1] ||
+		    left[i + 2] != right[i + 2] || left[i + 3] != right[i + 3])
 			return false;
 	return true;
 }

@@ -42,6 +42,12 @@ static __always_inline bool tc_stride_read_fp(const struct tc_walk *walk,
 	return walk->fp.kind == TC_SAVED_VALUE;
 }
 
+/* The return addresses that lead into span, with their whole labels. */
+static __always_inline struct tc_span tc_span_of_returns(struct tc_span span, u64 finding)
+{
+	return (struct tc_span){ span.start + 1, span.size, span.label_bias + finding };
+}
+
 /* Where a stride stands. */
 struct tc_position {
 	struct tc_frame *frame;
@@ -55,8 +61,9 @@ static __always_inline void tc_take_steps(struct tc_walk *walk, const struct tc_
 	const struct tc_frame *const limit = walk->frames + walk->max_depth;
 	const u64 finding = tc_label_of_finding(host->found_by, true);
 	const struct tc_steps *const steps = walk->steps;
+	struct tc_span earlier = {};
 
-	span.label_bias += finding;
+	span = tc_span_of_returns(span, finding);
 	do {
 		const struct tc_step *step = tc_steps_set(steps, at->label);
 		u64 cfa, caller;
@@ -74,10 +81,17 @@ static __always_inline void tc_take_steps(struct tc_walk *walk, const struct tc_
 		if (unlikely(!read(host, cfa + step->ra_offset, &caller)))
 			return;
 		caller = tc_walk_strip(walk, caller);
-		if (unlikely(caller - 1 - span.start >= span.size)) {
-			if (!find_span(host, caller - 1, &span))
-				return;
-			span.label_bias += finding;
+		if (unlikely(caller - span.start >= span.size)) {
+			/* A stack tends to go to and fro between a program and a library. */
+			struct tc_span next = earlier;
+
+			if (caller - next.start >= next.size) {
+				if (!find_span(host, caller - 1, &next))
+					return;
+				next = tc_span_of_returns(next, finding);
+			}
+			earlier = span;
+			span = next;
 		}
 		if (step->fp_offset)
 			walk->fp = tc_saved_in_memory(cfa + step->fp_offset);
