@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from machine import HIT, cost_of, kernel_release
 from report import checked, chosen, expect, row, verdict
-from tracers import TRACERS, Tracectl
+from tracers import TRACERS, Perf, Tracectl
 
 # From the sources of hit.c and of the kernel. Stripped files leave some frames without a name.
 KERNEL_STACK = ("__task_pid_nr_ns", "sys_getppid", "do_syscall_64", "entry_SYSCALL_64")
@@ -48,7 +48,8 @@ def _cost(tracer, name):
         tracer.run(name, script.workload, 100)  # Filling the daemon's caches causes events too.
     run = tracer.run(name, script.workload, tracer.calls)
     surplus = run.events - tracer.calls
-    expect(0 <= surplus <= (STARTUP_EVENTS if script.counts_startup else 0),
+    # perf itself calls the probed function, for each mapping that it records.
+    expect(0 <= surplus <= STARTUP_EVENTS * (script.counts_startup or isinstance(tracer, Perf)),
            f"{run.events} events for {tracer.calls} calls")
     if is_ours and surplus:
         events = tracer.run(name, script.workload, tracer.calls // 2).events

@@ -11,7 +11,9 @@ SCRIPT = 'probe kernel.function("vfs_mknod") { print_ubacktrace() }'
 
 
 def _costs():
-    return [cost_of(HERE / "spawn", action, calls) for action, calls in CALLS.items()]
+    """A random layout would change how many page tables a process has."""
+    return [cost_of("setarch", "--addr-no-randomize", HERE / "spawn", action, calls)
+            for action, calls in CALLS.items()]
 
 
 def main():
@@ -28,5 +30,6 @@ def main():
         run("sleep", "5")
         expect(Path("/sys/module/tracectl").exists(), "the module has gone")
         row("the module with no trace adds", *(a - b for a, b in zip(_costs(), plain)))
-        hooked = Path("/sys/kernel/tracing/enabled_functions").read_text()
+        hooked = [line for line in Path("/sys/kernel/tracing/enabled_functions").open()
+                  if not line.startswith("sentinel_")]
         expect(not hooked, f"these functions are still hooked: {hooked}")

@@ -7,7 +7,7 @@ import shutil
 import time
 from pathlib import Path
 
-from machine import (ATTACH, GETPPID, Work, kernel_release, peer, run, status, work_of)
+from machine import ATTACH, GETPPID, Work, kernel_release, peer, run, status, work_of
 from report import checked, chosen, expect, last_number, millions, row, verdict
 
 _serials = itertools.count(1000)

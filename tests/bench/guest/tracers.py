@@ -3,10 +3,11 @@
 
 import os
 import re
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from machine import (HERE, HIT, background_trace, cost_in, debian_13, peer, run, status, traced)
+from machine import HERE, HIT, background_trace, cost_in, debian_13, peer, run, status, traced
 from report import expect, last_number
 
 
@@ -109,7 +110,8 @@ class Perf:
         samples = [text for text in perf_script("trace,ip,sym").replace("\n\t", "\t").splitlines()
                    if "type=1" in text]
         expect(samples, "perf recorded nothing")
-        return Run(cost_in(done.stdout), len(samples), re.findall(r"\t *\w+ (\S+)", samples[-1]))
+        stack = re.findall(r"\t *\w+ (\S+)", statistics.mode(samples))
+        return Run(cost_in(done.stdout), len(samples), stack)
 
 
 def perf_record(*arguments, stdin=None):

@@ -39,6 +39,6 @@ def main():
         row(f"{FIRING} traces that all fire", firing, limit, verdict(firing, limit))
         _attach(range(FIRING, TRACES))
         crowded = _cost() - untraced
-        expect(status()["Traces"] == TRACES, "some traces have ended")
+        expect(len(status()["Traces"]) == TRACES, "some traces have ended")
         row(f"and {TRACES - FIRING} that do not", crowded, firing, verdict(crowded, firing))
     run("tracectl", "detach", "--all", "--force")
