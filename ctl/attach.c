@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
+#include "ctl/build.h"
 #include "ctl/check_config.h"
-#include "ctl/local.h"
 #include "ctl/message.h"
 #include "ctl/session.h"
 #include "ctl/verbs.h"
@@ -38,6 +38,25 @@ static void warn_of_oddities(const struct attach_options *options)
 		warn_user("-x: there is no process %d", target);
 }
 
+static int take_script(struct attach_options *options)
+{
+	const char *path = options->script_path;
+	struct error error;
+
+	options->request.search_path = getenv("PATH");
+	if (options->append)
+		return fail("--append belongs to 'tracectl build'");
+	if (options->settings.bundle)
+		return fail("give a bundle in place of the script, not as a property");
+	if (path && is_bundle_path(path))
+		return use_bundle(options, path);
+	if (path && load_script(options, path, &error))
+		return fail("%s", error.message);
+	return attach_options_run_script(options) && !options->request.user_runtime ?
+		       build_for_run(options) :
+		       EXIT_SUCCESS;
+}
+
 static int run_script(struct attach_options *options)
 {
 	struct session session;
@@ -46,12 +65,8 @@ static int run_script(struct attach_options *options)
 
 	if (options->checks_config)
 		return fail("--config is for 'tracectl check'; 'tracectl reload' arms configs");
-	if (attach_options_run_script(options) &&
-	    (options->sysroot || options->releases.count || options->request.architecture))
-		return fail("-r, -a and --sysroot need -p or a listing");
-	options->request.search_path = getenv("PATH");
-	if (options->script_path && load_script(options, options->script_path, &error))
-		return fail("%s", error.message);
+	if (take_script(options))
+		return EXIT_FAILURE;
 
 	if (session_begin(&session, options, &error)) {
 		status = fail("%s", error.message);
@@ -86,10 +101,27 @@ int verb_attach(const struct invocation *call)
 	return with_options(call, run_script);
 }
 
+static int build_script(struct attach_options *options)
+{
+	struct error error;
+
+	options->request.search_path = getenv("PATH");
+	if (options->script_path && load_script(options, options->script_path, &error))
+		return fail("%s", error.message);
+	return build_bundle_file(options);
+}
+
+int verb_build(const struct invocation *call)
+{
+	return with_options(call, build_script);
+}
+
 static int check_file(struct attach_options *options, const char *path)
 {
 	struct error error;
 
+	if (is_bundle_path(path))
+		return describe_bundle(path);
 	if (load_script(options, path, &error))
 		return fail("%s", error.message);
 	return translate_only(options);

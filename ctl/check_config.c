@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "ctl/local.h"
+#include "ctl/build.h"
 #include "ctl/message.h"
 #include "daemon/config/definition.h"
 
@@ -23,6 +23,8 @@ static int check_script(const struct trace_definition *definition,
 	u32 lacks = 0;
 
 	request.architecture = system->architecture;
+	if (definition->is_bundle && check_bundle_fits(request.script_name, system))
+		return fail("%s: its bundle cannot be used", definition->path);
 	if (!definition->is_bundle && translate_to_check(&request, system, &lacks) && !lacks)
 		return fail("%s: its script has the errors above", definition->path);
 	if (lacks)

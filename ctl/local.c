@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -75,68 +76,130 @@ static char *find_cache_folder(void)
 	return xstrdup(path.data);
 }
 
-static int translate_here(const struct translate_request *request,
-			  const struct target_system *system, struct bundle **ret, u32 *ret_lacks)
+static void empty_folder(const char *path)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		unlinkat(dirfd(folder), entry->d_name, 0);
+	closedir(folder);
+}
+
+/* host lacks the tapset. */
+static int translate_and_print(const struct translate_request *request, struct translate_host host,
+			       struct translate_result *ret)
 {
 	AUTO(freep) char *tapset_folder = find_tapset_folder();
-	AUTO(freep) char *cache_folder = request->user_runtime ? NULL : find_cache_folder();
-	AUTO(translate_result_release) struct translate_result result = {};
-	const struct translate_host host = {
-		.opener = system ? &system->opener : &direct_opener,
-		.tapset_folder = tapset_folder,
-		.cache_folder = cache_folder,
-		.kallsyms_fd = -1,
-		.system = system,
-		.is_portable = system && ret,
-	};
-	int err = translate(request, &host, &result);
 
-	fwrite(buffer_text(&result.diagnostics), 1, result.diagnostics.size, stderr);
-	fwrite(buffer_text(&result.output), 1, result.output.size, stdout);
+	host.tapset_folder = tapset_folder;
+	host.kallsyms_fd = -1;
+
+	int err = translate(request, &host, ret);
+	fwrite(buffer_text(&ret->diagnostics), 1, ret->diagnostics.size, stderr);
+	fwrite(buffer_text(&ret->output), 1, ret->output.size, stdout);
 	fflush(stdout);
-	if (ret_lacks)
-		*ret_lacks = result.lacks;
-	if (ret)
-		*ret = MOVE(result.bundle);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int translate_locally(const struct translate_request *request, struct bundle **ret)
 {
-	return translate_here(request, NULL, ret, NULL);
+	AUTO(freep) char *cache_folder = request->user_runtime ? NULL : find_cache_folder();
+	AUTO(translate_result_release) struct translate_result result = {};
+	const struct translate_host host = { .opener = &direct_opener,
+					     .cache_folder = cache_folder };
+	int status = translate_and_print(request, host, &result);
+
+	if (ret)
+		*ret = MOVE(result.bundle);
+	return status;
 }
 
 int translate_to_check(const struct translate_request *request, const struct target_system *system,
 		       u32 *ret_lacks)
 {
-	return translate_here(request, system, NULL, ret_lacks);
+	AUTO(freep) char *cache_folder = find_cache_folder();
+	AUTO(translate_result_release) struct translate_result result = {};
+	const struct translate_host host = { .opener = system ? &system->opener : &direct_opener,
+					     .cache_folder = cache_folder, .system = system };
+	int status = translate_and_print(request, host, &result);
+
+	*ret_lacks = result.lacks;
+	return status;
 }
 
 int open_system(const struct attach_options *options, const char *release,
 		struct target_system **ret, struct error *error)
 {
-	return target_system_new(options->sysroot, release ?: getenv("SYSTEMTAP_RELEASE"),
-				 options->request.architecture, ret, error);
+	if (!release && options->releases.count > 1)
+		return error_set(error, -EINVAL, "only 'tracectl build' takes -r more than once");
+	if (!release)
+		release = options->releases.count ? *options->releases.items :
+						    getenv("SYSTEMTAP_RELEASE");
+	return target_system_new(options->sysroot, release, options->request.architecture, ret,
+				 error);
+}
+
+static int compile_embedded_c(struct companion_order *order, const struct buffer *embedded_c,
+			      bool is_quiet, struct companion *ret)
+{
+	AUTO(arena_release) struct arena arena = {};
+	AUTO(buffer_release) struct buffer diagnostics = {};
+	struct error error;
+
+	if (embedded_c_parse(&arena, embedded_c->data, embedded_c->size, &order->c, &error))
+		return fail("%s", error.message);
+
+	int err = companion_build(order, ret, &diagnostics);
+	if (err || !is_quiet || order->options.keep_folder)
+		fputs(buffer_text(&diagnostics), stderr);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int translate_for_system(const struct attach_options *options, struct target_system *system,
-			 struct bundle **ret)
+			 struct bundle **ret_bundle, struct companion *ret_companion)
 {
 	struct translate_request request = options->request;
+	bool has_cache = !request.user_runtime && !options->kbuild.disable_cache;
+	AUTO(freep) char *cache_folder = has_cache ? find_cache_folder() : NULL;
+	AUTO(translate_result_release) struct translate_result result = {};
+	AUTO(companion_release) struct companion unwanted = {};
+	const struct translate_host host = {
+		.opener = &system->opener,
+		.cache_folder = cache_folder,
+		.system = system,
+		.is_portable = ret_bundle,
+	};
+	struct companion_order order = {
+		.defines = request.defines,
+		.options = options->kbuild,
+		.system = system,
+		.cache_folder = cache_folder,
+		.work_folder = getenv("TMPDIR") ?: P_tmpdir,
+	};
 
 	request.architecture = system->architecture;
 	if (system->root || options->system_path)
 		request.search_path = options->system_path;
-	return translate_here(&request, system, ret, NULL);
+	if (cache_folder && options->kbuild.poison_cache)
+		empty_folder(cache_folder);
+	if (translate_and_print(&request, host, &result))
+		return EXIT_FAILURE;
+	if (ret_bundle)
+		*ret_bundle = MOVE(result.bundle);
+	return result.embedded_c.size ?
+		       compile_embedded_c(&order, &result.embedded_c, request.no_warnings,
+					  ret_companion ?: &unwanted) :
+		       EXIT_SUCCESS;
 }
 
 int translate_only(const struct attach_options *options)
 {
 	AUTO(target_system_freep) struct target_system *system = NULL;
-	const string_list *releases = &options->releases;
 	struct error error;
 
-	if (open_system(options, releases->count ? releases->items[0] : NULL, &system, &error))
+	if (open_system(options, NULL, &system, &error))
 		return fail("%s", error.message);
-	return translate_for_system(options, system, NULL);
+	return translate_for_system(options, system, NULL, NULL);
 }

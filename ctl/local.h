@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctl/options.h"
-#include "translator/system.h"
+#include "translator/native/companion.h"
 
 /* Reads the file, or stdin for "-", into the request. */
 int load_script(struct attach_options *options, const char *path, struct error *error);
@@ -17,11 +17,14 @@ int translate_locally(const struct translate_request *request, struct bundle **r
 int translate_to_check(const struct translate_request *request, const struct target_system *system,
 		       u32 *ret_lacks);
 
-/* The system that the options and this release describe. Without one, SYSTEMTAP_RELEASE counts. */
+/* The system that the options describe. release may be NULL: for -r, or else SYSTEMTAP_RELEASE. */
 int open_system(const struct attach_options *options, const char *release,
 		struct target_system **ret, struct error *error);
-/* As translate_locally(). A bundle that is asked for is one for other hosts. */
+/*
+ * As translate_locally(), and compiles any embedded C. Both results are wanted or neither is; the
+ * bundle is one for other hosts.
+ */
 int translate_for_system(const struct attach_options *options, struct target_system *system,
-			 struct bundle **ret);
+			 struct bundle **ret_bundle, struct companion *ret_companion);
 /* For a listing, a check or a pass before the last, and the system that the options describe. */
 int translate_only(const struct attach_options *options);

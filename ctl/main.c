@@ -37,6 +37,8 @@ static const struct verb verbs[] = {
 	  "jp", 0, 0 },
 	{ "probes", "[-L] PATTERN", "List probe points, -L with variables", verb_probes, "L", 1,
 	  1 },
+	{ "build", "[OPTION...] -o BUNDLE FILE [ARG...]", "Translate for other hosts", verb_build,
+	  NULL, 0, 0 },
 	{ "check", "[OPTION...] FILE...|--config [FILE...]",
 	  "Translate scripts without running them", verb_check, NULL, 0, 0 },
 	{ "doctor", "[--json]", "Say what this host lacks, and how to fix it", verb_doctor, "j", 0,

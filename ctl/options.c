@@ -216,6 +216,13 @@ static int set_architecture(struct attach_options *options, const struct option_
 	return 0;
 }
 
+/* A bare flag is for stap's other runtimes, and make would take it for an option or a goal. */
+static int add_make_variable(struct attach_options *options, const struct option_row *row,
+			     const char *value, struct error *error)
+{
+	return *value != '-' && strchr(value, '=') ? add_text(options, row, value, error) : 0;
+}
+
 /* The translator looks at no variable but PATH. */
 static int set_system_variable(struct attach_options *options, const struct option_row *row,
 			       const char *value, struct error *error)
@@ -289,6 +296,15 @@ static const struct option_row rows[] = {
 	{ 0, "sysroot", "FOLDER", set_text, FIELD(sysroot),
 	  "Take the system's files from this root" },
 	{ 0, "sysenv", "PATH=VALUE", set_system_variable, 0, "Where that system has its programs" },
+	{ 0, "append", NULL, set_flag, FIELD(append), "build: add to the bundle that -o names" },
+	{ 'B', NULL, "NAME=VALUE", add_make_variable, FIELD(kbuild.variables),
+	  "Give this to kbuild, for embedded C" },
+	{ 'k', NULL, NULL, set_flag, FIELD(kbuild.keep_folder),
+	  "Keep the embedded C's build folder" },
+	{ 0, "poison-cache", NULL, set_flag, FIELD(kbuild.poison_cache),
+	  "Trust nothing that is cached" },
+	{ 0, "disable-cache", NULL, set_flag, FIELD(kbuild.disable_cache),
+	  "Neither read nor write the caches" },
 	{ 'p', NULL, "PASS", set_pass, 0, "Stop after pass 1 to 5" },
 	{ 'l', NULL, "PATTERN", set_script, LIST_POINTS, "List matching probe points" },
 	{ 'L', NULL, "PATTERN", set_script, LIST_POINTS_AND_VARIABLES,
@@ -304,17 +320,13 @@ static const struct option_row rows[] = {
 	{ 0, "config", NULL, set_flag, FIELD(checks_config), NULL }, /* for `check` alone */
 	{ 0, "vp", "DIGITS", add_verbosity, 0, NULL },
 
-	/* These tune a compiler, a cache or a presentation that tracectl does not have. */
-	{ 'k', NULL, NULL, ignore, 0, NULL },
+	/* These tune a runtime, a server or a presentation that tracectl does not have. */
 	{ 'P', NULL, NULL, ignore, 0, NULL },
-	{ 'B', NULL, "FLAG", ignore, 0, NULL },
 	{ 'R', NULL, "FOLDER", ignore, 0, NULL },
 	{ 0, "prologue-searching", "[WHEN]", ignore, 0, NULL },
 	{ 0, "color", "[WHEN]", ignore, 0, NULL },
 	{ 0, "colour", "[WHEN]", ignore, 0, NULL },
 	{ 0, "check-version", NULL, ignore, 0, NULL },
-	{ 0, "disable-cache", NULL, ignore, 0, NULL },
-	{ 0, "poison-cache", NULL, ignore, 0, NULL },
 	{ 0, "modinfo", "TEXT", ignore, 0, NULL },
 	{ 0, "save-uprobes", NULL, ignore, 0, NULL },
 	{ 0, "sign-module", NULL, ignore, 0, NULL },

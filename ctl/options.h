@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/config/settings.h"
+#include "translator/native/kbuild_options.h"
 
 /* Zeroed, it holds the defaults. Texts point into argv. */
 struct attach_options {
@@ -19,7 +20,9 @@ struct attach_options {
 	u64 ring_size;
 
 	const char *sysroot;
-	string_list releases;	 /* -r; only `tracectl build` takes several */
+	string_list releases; /* -r; only `tracectl build` takes several */
+	struct kbuild_options kbuild;
+	bool append;
 	const char *system_path; /* --sysenv PATH */
 
 	const char *name;

@@ -60,6 +60,19 @@ static bool append_list(sd_bus_message *call, const char *key, const string_list
 	return true;
 }
 
+static bool append_build_options(sd_bus_message *call, const struct attach_options *options)
+{
+	const struct kbuild_options *kbuild = &options->kbuild;
+
+	return append_list(call, ATTACH_MAKE_VARIABLES, &kbuild->variables, false) &&
+	       append_flag(call, ATTACH_KEEP_BUILD, kbuild->keep_folder) >= 0 &&
+	       append_flag(call, ATTACH_POISON_CACHE, kbuild->poison_cache) >= 0 &&
+	       append_flag(call, ATTACH_DISABLE_CACHE, kbuild->disable_cache) >= 0 &&
+	       (!options->settings.bundle ||
+		sd_bus_message_append(call, "{sv}", ATTACH_TIMEOUT, "t",
+				      (uint64_t)options->timeout_ms) >= 0);
+}
+
 static bool append_options(sd_bus_message *call, const struct attach_options *options)
 {
 	return sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "{sv}") >= 0 &&
@@ -73,6 +86,7 @@ static bool append_options(sd_bus_message *call, const struct attach_options *op
 	       append_flag(call, ATTACH_PRELOAD_MODULES, options->preload_modules) >= 0 &&
 	       (!options->ring_size || sd_bus_message_append(call, "{sv}", ATTACH_RING_SIZE, "t",
 							     (uint64_t)options->ring_size) >= 0) &&
+	       append_build_options(call, options) &&
 	       append_list(call, ATTACH_PRELOAD, &options->preloads, true) &&
 	       append_list(call, ATTACH_PROPERTIES, &options->properties, false) &&
 	       sd_bus_message_close_container(call) >= 0;

@@ -108,7 +108,7 @@ int session_begin(struct session *session, struct attach_options *options, struc
 		return err;
 
 	/* As a probe, the time-out holds in the background too, and behind a blocked terminal. */
-	if (options->timeout_ms)
+	if (options->timeout_ms && !options->settings.bundle)
 		VEC_PUSH_IN(&options->arena, &options->request.extra_scripts,
 			    arena_printf(&options->arena, "probe timer.ms(%llu) { exit() }",
 					 options->timeout_ms));

@@ -13,6 +13,7 @@ struct invocation {
 };
 
 int verb_attach(const struct invocation *call);
+int verb_build(const struct invocation *call);
 int verb_check(const struct invocation *call);
 int verb_probes(const struct invocation *call);
 int verb_detach(const struct invocation *call);

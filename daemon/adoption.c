@@ -54,6 +54,8 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 		wire_optional_text(wire, &trace->config.path);
 		wire_optional_text(wire, &trace->config.fingerprint);
 	}
+	if (wire->to || wire->left)
+		WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)

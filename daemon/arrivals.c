@@ -85,9 +85,11 @@ static int add_sites(struct trace *trace, const struct bundle *bundle, const str
 		if (!build)
 			return 0;
 		if (*build && place->build_id.size)
-			return error_set(error, -ESTALE,
-					 "it is build %s, but the installed file is build %s",
-					 build_id_format(&place->build_id).text, build);
+			return error_set(error, -ESTALE, "it is build %s, but the %s build %s",
+					 build_id_format(&place->build_id).text,
+					 trace->settings.bundle ? "bundle is for" :
+								  "installed file is",
+					 build);
 	}
 	if (!place->bound_key.size)
 		return error_set(error, -ENODATA, "%s", place->problem ?: "it has no tables");

@@ -51,6 +51,12 @@
 #define ATTACH_PRELOAD_LIBRARIES "PreloadLibraries" /* b: --ldd */
 #define ATTACH_PRELOAD_MODULES "PreloadModules"	    /* b: --all-modules */
 #define ATTACH_LIBRARY_PATH "LibraryPath"	    /* s: the user's LD_LIBRARY_PATH */
+#define ATTACH_MAKE_VARIABLES "MakeVariables"	    /* as: -B */
+#define ATTACH_KEEP_BUILD "KeepBuild"		    /* b: -k */
+#define ATTACH_POISON_CACHE "PoisonCache"	    /* b */
+#define ATTACH_DISABLE_CACHE "DisableCache"	    /* b */
+/* With the property Bundle=, the request has no script, and so no probe for -T. */
+#define ATTACH_TIMEOUT "TimeoutMSec" /* t */
 
 /* Start(s name): after PREPARED, runs the begin probes and arms. Returns at once. */
 #define BUS_START "Start"

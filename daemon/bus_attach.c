@@ -51,6 +51,11 @@ static const struct option {
 	OPTION(ATTACH_PRELOAD_MODULES, "b", options.preload_modules),
 	OPTION(ATTACH_LIBRARY_PATH, "s", options.library_path),
 	OPTION(ATTACH_PROPERTIES, "as", properties),
+	OPTION(ATTACH_MAKE_VARIABLES, "as", options.kbuild.variables),
+	OPTION(ATTACH_KEEP_BUILD, "b", options.kbuild.keep_folder),
+	OPTION(ATTACH_POISON_CACHE, "b", options.kbuild.poison_cache),
+	OPTION(ATTACH_DISABLE_CACHE, "b", options.kbuild.disable_cache),
+	OPTION(ATTACH_TIMEOUT, "t", options.timeout_ms),
 #undef OPTION
 };
 

@@ -2,6 +2,7 @@
 #include <sysexits.h>
 
 #include "daemon/bus.h"
+#include "daemon/companion_service.h"
 #include "daemon/log.h"
 #include "daemon/manager.h"
 
@@ -24,6 +25,8 @@ int main(int argc, char **argv)
 	AUTO(manager_freep) struct manager *manager = NULL;
 	struct error error = { "" };
 
+	if (argc == 2 && !strcmp(argv[1], "--companion"))
+		return companion_service_main();
 	if (argc > 1)
 		return describe_self(argv[1]);
 

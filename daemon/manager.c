@@ -278,6 +278,7 @@ void manager_free(struct manager *manager)
 	dumps_cancel(manager);
 	textfile_stop(manager);
 	bus_server_free(manager->bus);
+	job_cancel(manager->companions.unloading);
 	commands_free(manager->commands);
 	stream_list_release(&manager->streams);
 	places_release(&manager->places);

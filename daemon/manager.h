@@ -2,6 +2,7 @@
 /* The manager owns all of the daemon's state, and passes the module's events to its parts. */
 #pragma once
 
+#include "daemon/companions.h"
 #include "daemon/places.h"
 #include "daemon/stream.h"
 
@@ -14,6 +15,7 @@ struct manager {
 	struct folders folders;
 	struct workers workers;
 	struct places places;
+	struct companions companions;
 
 	TAILQ_HEAD(trace_list, trace) traces; /* sorted by name */
 	struct stream_list streams;

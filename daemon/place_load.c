@@ -10,6 +10,7 @@
 
 #include "daemon/loading.h"
 #include "daemon/roots.h"
+#include "daemon/shipment.h"
 #include "translator/object/debuginfod.h"
 
 /* Debug files are looked for where the traced process would, and then on the host. */
@@ -165,6 +166,9 @@ int place_compile(void *arg, struct worker *worker, struct error *error)
 		return err;
 	if (place_is_foreign(place) && !sandbox_forbid_writing())
 		close(folders->fetched);
-	return compile(place, &options, fd, &blob, error) ?:
-		       worker_give_bytes(blob.data, blob.size, error);
+	err = compile(place, &options, fd, &blob, error);
+	if (err)
+		return err;
+	shipment_improve_tables(folders->fetched, &blob);
+	return worker_give_bytes(blob.data, blob.size, error);
 }

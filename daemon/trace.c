@@ -34,6 +34,7 @@ void trace_free(struct trace *trace)
 	TAILQ_REMOVE(&trace->manager->traces, trace, link);
 	follow_end(trace);
 	translation_cancel(trace);
+	companion_cancel(trace);
 	reader_close(trace);
 	stream_close(trace->stream);
 	timer_release(&trace->timer);
@@ -43,6 +44,7 @@ void trace_free(struct trace *trace)
 		bundle_free(*renewal);
 	VEC_FREE(&trace->served_modules);
 	bundle_free(trace->bundle);
+	bundle_free(trace->shipment);
 	table_release(&trace->warnings_given, NULL);
 	arena_release(&trace->arena);
 	free(trace->renewal_problem);
@@ -176,6 +178,8 @@ static int create_slot(struct trace *trace, struct error *error)
 	trace_refresh(trace);
 
 	if (!err)
+		err = companion_give_to_slot(trace, error);
+	if (!err)
 		err = reader_open(trace, error);
 	if (!err)
 		err = sites_add_first(trace, error);
@@ -188,7 +192,8 @@ static void load(struct trace *trace)
 	struct error error;
 
 	if (!trace->has_slot) {
-		if (!trace_kernel_is_ready(trace) || trace->wants_stop)
+		if (!companion_is_ready(trace) || !trace_kernel_is_ready(trace) ||
+		    trace->wants_stop)
 			return;
 		if (create_slot(trace, &error)) {
 			trace_fail(trace, "%s", error.message);
@@ -273,6 +278,7 @@ static void stop(struct trace *trace)
 		return;
 	trace->state = TRACE_STOPPING;
 	translation_cancel(trace);
+	companion_cancel(trace);
 	follow_end(trace);
 	timer_fire_soon(&trace->manager->arrivals);
 	trace_refresh(trace);
@@ -307,6 +313,8 @@ static void finish(struct trace *trace)
 	if (trace->configured)
 		configured_trace_ended(trace, has_failed);
 	bus_trace_detached(manager->bus, trace);
+	if (trace->request.guru)
+		companions_unload_unused(manager);
 	trace_free(trace);
 	manager_traces_changed(manager);
 }

@@ -10,7 +10,7 @@
 #include "daemon/manager.h"
 #include "daemon/watches.h"
 #include "daemon/output/output.h"
-#include "translator/translate.h"
+#include "translator/native/kbuild_options.h"
 
 enum trace_state {
 	TRACE_INACTIVE, /* only stands, in lists, for a configured trace that is not armed */
@@ -32,6 +32,8 @@ struct trace_options {
 	u64 ring_size;
 	string_list preload;
 	const char *library_path;
+	struct kbuild_options kbuild;
+	u64 timeout_ms; /* for a bundle file; a script has a probe instead */
 };
 
 /* Who attached it. */
@@ -81,6 +83,8 @@ struct trace {
 
 	/* The first bundle is the slot's. Later ones have the same image, and other sites. */
 	struct bundle *bundle;
+	struct bundle *shipment; /* out of a bundle file, until its files have been checked */
+	struct pending_companion *companion;
 	struct translation *translation;
 	VEC(struct bundle *) renewals;	/* the latest last */
 	u64 translated_ns;		/* when the last translation that has ended began */

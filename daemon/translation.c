@@ -11,6 +11,7 @@
 #include "daemon/config/folders.h"
 #include "daemon/configured.h"
 #include "daemon/roots.h"
+#include "daemon/shipment.h"
 
 #define TIME_LIMIT 600
 #define MAX_FILES 16384
@@ -153,6 +154,8 @@ static void take_first(struct trace *trace, const struct translation_outcome *ou
 		return;
 	}
 	trace->bundle = bundle;
+	bundle_free(MOVE(trace->shipment));
+	companion_set_source(trace, outcome->embedded_c, outcome->embedded_c_size);
 	VEC_FOR_EACH(name, &outcome->preloads)
 		VEC_PUSH_IN(&trace->arena, &trace->preloads, arena_strdup(&trace->arena, *name));
 }
@@ -164,7 +167,9 @@ static void take_renewal(struct trace *trace, const struct translation_outcome *
 		size_t length = strlen(outcome->diagnostics);
 
 		trace->renewal_problem =
-			xasprintf("the script no longer translates:\n%.*s",
+			xasprintf("%s:\n%.*s",
+				  trace->settings.bundle ? "the bundle no longer fits" :
+							   "the script no longer translates",
 				  (int)(length ? length - 1 : 0), outcome->diagnostics);
 	} else if (bundle->image_size != trace->bundle->image_size ||
 		   memcmp(bundle->image, trace->bundle->image, bundle->image_size) != 0) {
@@ -222,6 +227,30 @@ static void on_translated(void *arg, struct job_result *result)
 	timer_fire_soon(&trace->manager->arrivals);
 }
 
+static void on_unpacked(void *arg, struct job_result *result)
+{
+	struct trace *trace = arg;
+	struct error error;
+
+	trace->translation->job = NULL;
+	translation_cancel(trace);
+	if (shipment_take(trace, result, &error))
+		trace_fail(trace, "cannot use %s: %s", trace->settings.bundle, error.message);
+	else
+		translation_begin(trace);
+}
+
+static void begin_unpacking(struct trace *trace)
+{
+	static const struct job_type type = { "tracectl-bundle", shipment_unpack, open_for_worker,
+					      on_unpacked };
+	struct manager *manager = trace->manager;
+
+	trace->translation->job =
+		job_submit(&manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
+	job_lend_fd(trace->translation->job, manager->folders.fetched);
+}
+
 void translation_begin(struct trace *trace)
 {
 	static const struct job_type type = { "tracectl-script", translate_in_worker,
@@ -229,11 +258,15 @@ void translation_begin(struct trace *trace)
 	struct manager *manager = trace->manager;
 	struct translation *translation = trace->translation = NEW(struct translation);
 
+	if (trace->settings.bundle && !trace->shipment && !trace->bundle)
+		return begin_unpacking(trace);
 	translation->began_ns = now_ns();
 	/* One module can make every trace translate again, so those take turns. */
 	translation->job = job_submit(&manager->workers, &type, trace,
 				      trace->bundle ? JOB_WANTED : JOB_URGENT, TIME_LIMIT);
 	job_lend_fd(translation->job, manager->folders.translator_cache);
+	if (trace->options.kbuild.poison_cache && !trace->bundle)
+		job_lend_fd(translation->job, manager->folders.object_cache);
 }
 
 bool translation_renew(struct trace *trace, u64 after_ns)

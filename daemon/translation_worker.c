@@ -6,6 +6,7 @@
 #include "daemon/loading.h"
 #include "daemon/roots.h"
 #include "daemon/sandbox.h"
+#include "daemon/shipment.h"
 #include "daemon/libraries.h"
 #include "translator/object/debug_file.h"
 
@@ -21,6 +22,7 @@ void wire_translation_outcome(struct wire *wire, struct translation_outcome *out
 	wire_u32(wire, &outcome->lacks);
 	wire_bytes(wire, &outcome->output, &outcome->output_size);
 	wire_bytes(wire, &outcome->bundle, &outcome->bundle_size);
+	wire_bytes(wire, &outcome->embedded_c, &outcome->embedded_c_size);
 	wire_text(wire, &outcome->diagnostics);
 	WIRE_VEC(wire, &outcome->preloads, wire_text);
 }
@@ -102,6 +104,19 @@ static void list_preloads(const struct trace *trace, const struct bundle *bundle
 			libraries_add_file(list, target->name);
 }
 
+static bool keep_nothing(void *arg, const char *name)
+{
+	return false;
+}
+
+/* The translator has no use for the objects' cache, and must not reach it. */
+static void empty_caches(const struct folders *folders)
+{
+	folder_sweep(folders->translator_cache, keep_nothing, NULL);
+	folder_sweep(folders->object_cache, keep_nothing, NULL);
+	close(folders->object_cache);
+}
+
 /* The process ends after this, so nothing is freed. */
 int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 {
@@ -115,7 +130,7 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 	struct translate_host host = {
 		.opener = loading_opener(&with_loading, &opener, &trace->manager->places),
 		.tapset_folder = TRACECTL_DATADIR "/tapset",
-		.cache_folder = cache,
+		.cache_folder = trace->options.kbuild.disable_cache ? NULL : cache,
 		.kallsyms_fd = max_t(int, root_open(root, "/proc/kallsyms"), -1),
 		.ftrace_functions_fd =
 			root_open(root, "/sys/kernel/tracing/available_filter_functions"),
@@ -130,7 +145,10 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 	if (err)
 		return err;
 
-	err = translate(&trace->request, &host, &result);
+	if (trace->options.kbuild.poison_cache && !trace->bundle)
+		empty_caches(&trace->manager->folders);
+	err = trace->settings.bundle ? shipment_check(trace, &opener, &result) :
+				       translate(&trace->request, &host, &result);
 	if (result.bundle) {
 		bundle_serialize(result.bundle, &bundle);
 		if (!trace->bundle &&
@@ -145,6 +163,8 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 		.output_size = result.output.size,
 		.bundle = bundle.data,
 		.bundle_size = bundle.size,
+		.embedded_c = result.embedded_c.data,
+		.embedded_c_size = result.embedded_c.size,
 		.diagnostics = buffer_text(&result.diagnostics),
 		.preloads = { libraries.files.items, libraries.files.count },
 	};

@@ -63,6 +63,7 @@ static int request_upload_chunk(struct request *request)
 	X(SLOT_CREATE, slot_create, ATTR(NAME) | ATTR(SLOT_CONFIG) | ATTR(UPLOAD), SMALL_REPLY)  \
 	X(SLOT_ADD_SITES, slot_add_sites, ATTR(SLOT) | ATTR(UPLOAD), 0)                          \
 	X(SLOT_HOLD_MODULE, slot_hold_module, ATTR(SLOT) | ATTR(NAME), 0)                        \
+	X(SLOT_SET_COMPANION, slot_set_companion, ATTR(SLOT) | ATTR(NAME), 0)                    \
 	X(SLOT_PREPARE, slot_prepare, ATTR(SLOT), 0)                                             \
 	X(SLOT_START, slot_start, ATTR(SLOT), 0)                                                 \
 	X(SLOT_STOP, slot_stop, ATTR(SLOT), 0)                                                   \

@@ -46,6 +46,7 @@ int request_slot_drop_sites(struct request *request);
 int request_slot_hold_module(struct request *request);
 int request_slot_confine(struct request *request);
 int request_slot_accounts(struct request *request);
+int request_slot_set_companion(struct request *request);
 int request_slot_prepare(struct request *request);
 int request_slot_start(struct request *request);
 int request_slot_stop(struct request *request);

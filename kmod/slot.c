@@ -32,6 +32,7 @@ static void slot_free(struct kref *kref)
 
 	list_for_each_entry_safe(held, next, &slot->held_modules, node)
 		kfree(held);
+	companion_unbind(slot);
 	stacks_release(&slot->stacks);
 	if (slot->program)
 		tc_program_free(slot->program);

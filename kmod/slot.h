@@ -17,6 +17,7 @@
 #include "kmod/account.h"
 #include "kmod/budget.h"
 #include "kmod/client.h"
+#include "kmod/companion.h"
 #include "kmod/rings.h"
 #include "kmod/sampler.h"
 #include "kmod/scope.h"
@@ -60,6 +61,7 @@ struct slot {
 	struct tc_context *control;
 	struct rings rings;
 	char *scope; /* or NULL; set before the start */
+	struct companion *companion; /* or NULL; from before it is prepared until it has stopped */
 
 	/* Any context. */
 	unsigned long wishes, errands;

@@ -124,6 +124,7 @@ static void stop(struct slot *slot)
 		clock_put();
 	if (slot->has_shadow)
 		user_stacks_release();
+	companion_unbind(slot);
 	set_state(slot, TC_SLOT_STOPPED);
 }
 

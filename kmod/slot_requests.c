@@ -52,6 +52,11 @@ int request_slot_confine(struct request *request)
 			    scope ? nla_data(scope) : NULL, request->why);
 }
 
+int request_slot_set_companion(struct request *request)
+{
+	return companion_bind(request->slot, nla_data(request->attrs[TC_ATTR_NAME]), request->why);
+}
+
 int request_slot_prepare(struct request *request)
 {
 	slot_wish(request->slot, WISH_PREPARE);

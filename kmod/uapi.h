@@ -97,6 +97,8 @@ enum tc_command {
 	TC_CMD_SLOT_CONFINE, /* SLOT, [CPU_BUDGET], [SCOPE] */
 	/* Up to 16 KiB of struct tc_account, from the OFFSET'th on; empty after the last. */
 	TC_CMD_SLOT_ACCOUNTS, /* SLOT, OFFSET -> DATA */
+	/* Before PREPARE: gives the slot the loaded module that has its embedded C. */
+	TC_CMD_SLOT_SET_COMPANION, /* SLOT, NAME */
 	TC_CMD_COUNT
 };
 

@@ -70,6 +70,9 @@ $(call archives_in,$(1)): $(1)/obj/sources
 	@rm -f $$@
 	$$(call show,AR,$$@)$$(AR) qcs $$@ $$(filter %.o,$$^)
 
+# It takes these in with .incbin, which the compiler's list of dependencies leaves out.
+$(1)/obj/translator/native/companion.o: kmod/run-kbuild $(wildcard translator/native/companion/*)
+
 $(1)/tracectld: $(call objects_of,$(1),tracectld) $(call archives_in,$(1))
 $(1)/tracectl: $(call objects_of,$(1),tracectl) $(call archives_in,$(1))
 $(1)/tracectld $(1)/tracectl:

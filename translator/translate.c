@@ -3,6 +3,7 @@
 #include "translator/translate.h"
 
 #include "base/cleanup.h"
+#include "translator/script/embedded.h"
 #include "translator/script/library.h"
 #include "translator/script/passes.h"
 #include "translator/script/print.h"
@@ -73,12 +74,20 @@ static void elaborate(struct translation *t, const definition_list *script)
 		report_error(t, NULL, "the script has no probes, or none with a match");
 }
 
+static void print_lowered(struct translation *t, const struct embedded_c *c, struct buffer *to)
+{
+	print_program(to, t->program, true);
+	if (c->pieces.count)
+		embedded_c_write_source(c, &t->request->defines, "companion", to);
+}
+
 static void run_passes(struct translation *t, struct translate_result *ret)
 {
 	const struct translate_request *request = t->request;
 	struct source *source = script_source(t, request->script_name ?: "<input>",
 					      request->script ?: "", request->script_size);
 	definition_list script = {};
+	struct embedded_c c;
 
 	read_limits(t);
 	library_open(t);
@@ -96,12 +105,17 @@ static void run_passes(struct translation *t, struct translate_result *ret)
 	if (request->last_pass == PASS_ELABORATE)
 		return print_program(&ret->output, t->program, request->verbosity);
 
+	lower_embedded_c(t, &c);
+	if (has_failed(t))
+		return;
 	split_entry_handlers(t);
 	redirect_census(t);
 	find_stack_values(t);
 	if (request->last_pass == PASS_LOWER)
-		return print_program(&ret->output, t->program, true);
+		return print_lowered(t, &c, &ret->output);
 
+	if (c.pieces.count)
+		embedded_c_serialize(&c, &ret->embedded_c);
 	ret->bundle = generate_bundle(t);
 	if (ret->bundle && request->last_pass == PASS_GENERATE) {
 		buffer_printf(&ret->output, "%zu bytes of bytecode for %zu site%s\n",
@@ -136,6 +150,7 @@ int translate(const struct translate_request *request, const struct translate_ho
 void translate_result_release(struct translate_result *result)
 {
 	bundle_free(MOVE(result->bundle));
+	buffer_release(&result->embedded_c);
 	buffer_release(&result->output);
 	buffer_release(&result->diagnostics);
 }

@@ -64,6 +64,7 @@ enum translate_lack { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };
 
 struct translate_result {
 	struct bundle *bundle;	   /* NULL on failure, for a listing, and before the last pass */
+	struct buffer embedded_c;  /* for embedded_c_parse(), from -p4 on; empty if there is none */
 	struct buffer output;	   /* for stdout */
 	struct buffer diagnostics; /* for stderr, ready to print */
 	u32 lacks; /* on failure: what is to be probed and is not there, if that may explain it all

@@ -8,10 +8,10 @@
 #include "base/cleanup.h"
 #include "base/sha256.h"
 #include "daemon/config/folders.h"
+#include "translator/bundle_file.h"
 
 #define MAX_CONFIG_SIZE (1U << 20)
 #define MAX_SCRIPT_SIZE (16U << 20)
-#define MAX_BUNDLE_SIZE (256U << 20)
 #define MAX_INCLUDED_ENTRIES 16384
 
 /* One trace's files, as they are being read. */
@@ -175,12 +175,11 @@ static void check_combination(struct loader *loader, const char *path)
 	if (!config->script.text && !config->settings.bundle)
 		problems_add(&loader->problems, (struct config_place){ path, 0 },
 			     "there is no Script= under [Trace]");
-	if (config->settings.bundle &&
-	    (config->script.text || config->arguments.count || config->globals.count ||
-	     config->defines.count || config->include_folders.count))
+	if (config->settings.bundle && (config->script.text || config->arguments.count ||
+					config->defines.count || config->include_folders.count))
 		problems_add(&loader->problems, config->bundle_place,
 			     "a bundle is translated already, so it takes no Script, Arguments, "
-			     "Global, Define or Include");
+			     "Define or Include");
 }
 
 static void complete(struct loader *loader, struct trace_definition *definition)
@@ -195,7 +194,7 @@ static void complete(struct loader *loader, struct trace_definition *definition)
 	else
 		note_input(loader,
 			   (struct config_value){ config->settings.bundle, config->bundle_place },
-			   MAX_BUNDLE_SIZE);
+			   BUNDLE_FILE_MAX_SIZE);
 	VEC_FOR_EACH(folder, &config->include_folders)
 		note_include_folder(loader, *folder);
 

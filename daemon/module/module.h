@@ -76,6 +76,7 @@ int module_slot_drop_sites(struct module *module, u32 slot, int fd);
 int module_slot_hold_module(struct module *module, u32 slot, const char *glob);
 /* -EOPNOTSUPP from a module that has no budgets. scope may be NULL. */
 int module_slot_confine(struct module *module, u32 slot, u32 budget_ppm, const char *scope);
+int module_slot_set_companion(struct module *module, u32 slot, const char *name);
 int module_slot_prepare(struct module *module, u32 slot);
 int module_slot_start(struct module *module, u32 slot);
 int module_slot_stop(struct module *module, u32 slot, bool force);

@@ -219,6 +219,13 @@ int module_slot_confine(struct module *module, u32 slot, u32 budget_ppm, const c
 	return netlink_send(module);
 }
 
+int module_slot_set_companion(struct module *module, u32 slot, const char *name)
+{
+	begin_slot(module, TC_CMD_SLOT_SET_COMPANION, slot);
+	netlink_put_text(module, TC_ATTR_NAME, name);
+	return netlink_send(module);
+}
+
 int module_slot_prepare(struct module *module, u32 slot)
 {
 	begin_slot(module, TC_CMD_SLOT_PREPARE, slot);

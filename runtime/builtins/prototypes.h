@@ -85,6 +85,12 @@ s64 tc_builtin_visited_number(struct tc_context *, s64);
 void tc_builtin_visited_name(struct tc_context *, char *, s64);
 s64 tc_builtin_module_address(struct tc_context *, s64, s64);
 s64 tc_builtin_thread_pointer(struct tc_context *);
+void tc_builtin_companion_set_long(struct tc_context *, s64, s64);
+void tc_builtin_companion_set_string(struct tc_context *, s64, const char *);
+void tc_builtin_companion_call(struct tc_context *, s64);
+s64 tc_builtin_companion_long(struct tc_context *, s64);
+void tc_builtin_companion_string(struct tc_context *, char *, s64);
+s64 tc_builtin_companion_declined(struct tc_context *);
 
 /* core.def */
 void tc_builtin_error(struct tc_context *, const char *);

@@ -13,7 +13,7 @@ from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
-             "arm64", "newest", "cfi", "long-fuzz", "examples")
+             "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -54,6 +54,10 @@ def _stages() -> dict[str, list[Step]]:
         "6.12": _scenarios("6.12"),
         "arm64": _scenarios("6.1", "arm64"),
         "newest": [_smoke("--kernel=newest")],
+        "bundles": [Step(["tests/bundle-scenarios"], count_pytest)],
+        "compiler": [Step(["tests/bundle-scenarios", "--compiler"], count_pytest),
+                     Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
+                           "tests/sysroots"], count_pytest)],
         "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
         "stress": [Step(["tests/scenarios", "--stress=1200"], count_pytest)],
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],

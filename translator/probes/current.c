@@ -26,45 +26,52 @@ const struct fetch *fetch_current(struct probes *probes, const char *members)
 			    members);
 }
 
-/* Another host's copy has another inode, so the start of the file's name stands in for that. */
+/* A word at a time, which a dentry's name is padded for. */
+static const struct fetch *is_named(struct probes *probes, const char *members, const char *wanted)
+{
+	const struct fetch *name = fetch_current(probes, members), *all = NULL;
+
+	for (size_t at = 0; name && at <= strlen(wanted); at += sizeof(s64)) {
+		size_t size = min_t(size_t, strlen(wanted) + 1 - at, sizeof(s64));
+		const struct fetch *word = fetch_call(probes, "read_kernel",
+						      fetch_with(probes, FETCH_ADD, name, (s64)at),
+						      fetch_constant(probes, sizeof(s64)));
+		s64 bytes = 0;
+
+		memcpy(&bytes, wanted + at, size);
+		word = fetch_with(probes, FETCH_AND, word, (s64)(U64_MAX >> (64 - 8 * size)));
+		all = fetch_both(probes, all, fetch_with(probes, FETCH_EQUAL, word, bytes));
+	}
+	return all;
+}
+
+/* Size stands in for the device, whose number differs between stat(2) and an overlay or btrfs. */
 static const struct fetch *is_same_file(struct binary *program)
 {
 	struct probes *probes = program->probes;
 	const struct fetch *inode = fetch_current(probes, "mm->exe_file->f_inode->i_ino");
-	const struct fetch *name =
-		fetch_current(probes, "mm->exe_file->f_path->dentry->d_name->name");
-	const char *wanted = basename(program->path);
-	size_t size = min_t(size_t, strlen(wanted) + 1, sizeof(s64));
-	s64 start = 0;
+	const struct fetch *size = fetch_current(probes, "mm->exe_file->f_inode->i_size");
 
-	if (!inode || !name)
+	/* Another host's copy has another inode, and may be stripped. */
+	if (probes->host->is_portable)
+		return is_named(probes, "mm->exe_file->f_path->dentry->d_name->name",
+				basename(program->path));
+	if (!inode || !size)
 		return NULL;
-	if (!probes->host->is_portable)
-		return fetch_with(probes, FETCH_EQUAL, inode, (s64)program->inode);
-
-	/* A dentry has room for more than a word of its name. */
-	const struct fetch *word =
-		fetch_call(probes, "read_kernel", name, fetch_constant(probes, sizeof(start)));
-	memcpy(&start, wanted, size);
-	word = fetch_with(probes, FETCH_AND, word, (s64)(U64_MAX >> (64 - 8 * size)));
-	return fetch_with(probes, FETCH_EQUAL, word, start);
+	return fetch_both(probes, fetch_with(probes, FETCH_EQUAL, inode, (s64)program->inode),
+			  fetch_with(probes, FETCH_EQUAL, size, (s64)program->file->size));
 }
 
-/* Size stands in for the device, whose number differs between stat(2) and an overlay or btrfs. */
 const struct fetch *fetch_runs_program(struct binary *program)
 {
 	struct probes *probes = program->probes;
 	const struct fetch *memory = fetch_current(probes, "mm");
 	const struct fetch *file = fetch_current(probes, "mm->exe_file");
 	const struct fetch *is_same = is_same_file(program);
-	const struct fetch *size = fetch_current(probes, "mm->exe_file->f_inode->i_size");
 
-	if (!memory || !file || !is_same || !size)
+	if (!memory || !file || !is_same)
 		return NULL;
-	return fetch_both(
-		probes, fetch_both(probes, memory, file),
-		fetch_both(probes, is_same,
-			   fetch_with(probes, FETCH_EQUAL, size, (s64)program->file->size)));
+	return fetch_both(probes, fetch_both(probes, memory, file), is_same);
 }
 
 const struct fetch *fetch_descends_from(struct probes *probes, u32 pid)

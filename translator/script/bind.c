@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "runtime/builtins/builtins.h"
 #include "translator/regex/regex.h"
-#include "translator/script/binder.h"
+#include "translator/script/embedded.h"
 
 const struct location *bound_location(struct binder *b, const struct node *parsed)
 {
@@ -187,10 +187,12 @@ static struct node *bind_const(struct binder *b, const struct node *parsed)
 	b->decisions++;
 	if (value)
 		return value;
+	if (b->t->request->guru && parsed->at->source->origin != SOURCE_TAPSET)
+		return bind_c_constant(b, parsed);
 	return bind_fault(
 		b, parsed, FAULT_OTHER,
 		arena_printf(&b->t->arena,
-			     "C headers are not read, so '%s' is unknown; give it with -D",
+			     "'%s' is unknown; give it with -D, or read C headers with -g",
 			     parsed->text));
 }
 
@@ -255,6 +257,7 @@ static struct node *(*const binders[])(struct binder *b, const struct node *pars
 	[NODE_PROBEWRITE] = bind_probewrite,
 	[NODE_CONST] = bind_const,
 	[NODE_PERF] = bind_perf,
+	[NODE_EMBEDDED] = bind_embedded,
 	[NODE_WILDCARD] = bind_wildcard,
 	[NODE_LOGICAL] = bind_logical,
 	[NODE_TERNARY] = bind_choice,

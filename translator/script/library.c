@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/script/library.h"
 
+#include "translator/script/program.h"
+
 static void note_alias(struct translation *t, struct name *name)
 {
 	if (!name->is_alias)
@@ -71,8 +73,8 @@ void library_add(struct translation *t, const definition_list *definitions)
 			node_walk(definition->body, note_collection, NULL);
 		if (definition->name)
 			declare(t, definition);
-		else if (definition->kind != DEFINES_PROBE)
-			continue;
+		else if (definition->kind == DEFINES_C)
+			T_PUSH(t, &t->program->c_blocks, definition);
 		else if (definition->file->origin == SOURCE_SCRIPT)
 			T_PUSH(t, &t->library->probes, definition);
 		else

@@ -60,6 +60,12 @@ static bool read_in_range(struct translation *t, const char *name, const char *v
 	return false;
 }
 
+static bool script_has(const struct translation *t, const char *text)
+{
+	return t->request->script &&
+	       memmem(t->request->script, t->request->script_size, text, strlen(text));
+}
+
 static void warn_unless_harmless(struct translation *t, const char *name)
 {
 	struct nearest nearest = { .wanted = name };
@@ -69,8 +75,7 @@ static void warn_unless_harmless(struct translation *t, const char *name)
 		if (!fnmatch(ignored_defines[i], name, 0))
 			return;
 	}
-	if (t->request->script &&
-	    memmem(t->request->script, t->request->script_size, quoted, strlen(quoted)))
+	if (script_has(t, quoted) || (script_has(t, "%{") && script_has(t, name)))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		nearest_offer(&nearest, limits[i].name);

@@ -110,7 +110,7 @@ static void parse_function(struct parser *p, definition_list *to, bool is_privat
 
 	p->in_function = true;
 	if (parser_sees(p, TOKEN_EMBEDDED_C)) {
-		struct node *c = parse_embedded_c(p);
+		struct node *c = parse_embedded_c(p, C_FUNCTION);
 
 		function->body = NODE(p->t, NODE_RETURN, c->at, c);
 	} else {
@@ -170,6 +170,13 @@ static void parse_probe(struct parser *p, definition_list *to)
 	probe->body = parse_block(p);
 }
 
+static void parse_c_block(struct parser *p, definition_list *to)
+{
+	struct node *code = parse_embedded_c(p, C_BLOCK);
+
+	add(p, to, DEFINES_C, code->at)->body = code;
+}
+
 static void fail_at_top_level(struct parser *p)
 {
 	const struct token *found = p->next;
@@ -201,7 +208,7 @@ static void parse_definition(struct parser *p, definition_list *to)
 	else if (parser_accept(p, TOKEN_PROBE))
 		parse_probe(p, to);
 	else if (parser_sees(p, TOKEN_EMBEDDED_C))
-		add(p, to, DEFINES_C, parse_embedded_c(p)->at);
+		parse_c_block(p, to);
 	else if (!parser_accept(p, TOKEN_SEMICOLON))
 		fail_at_top_level(p);
 }

@@ -161,15 +161,15 @@ static struct node *parse_word(struct parser *p)
 	return p->next[1].kind == TOKEN_OPEN_PAREN ? parse_call(p) : parse_name(p, "a name");
 }
 
-struct node *parse_embedded_c(struct parser *p)
+struct node *parse_embedded_c(struct parser *p, enum c_kind kind)
 {
 	const struct token *code = parser_take(p);
-	struct node *node = node_new(p->t, NODE_FAULT, &code->at, 0);
+	struct node *node = node_new(p->t, NODE_EMBEDDED, &code->at, 0);
 
 	if (p->file->origin == SOURCE_SCRIPT && !p->t->request->guru)
 		parser_fail(p, node->at, "embedded C needs guru mode (-g)");
-	node->number = strstr(code->text, "/* pure */") ? FAULT_OTHER : FAULT_EFFECT;
-	node->text = "embedded C is not supported";
+	node->number = kind;
+	node->text = code->text;
 	return node;
 }
 
@@ -213,7 +213,7 @@ struct node *parse_primary(struct parser *p)
 	case TOKEN_AT_WORD:
 		return parse_at_word(p);
 	case TOKEN_EMBEDDED_C:
-		return parse_embedded_c(p);
+		return parse_embedded_c(p, C_EXPRESSION);
 	case TOKEN_OPEN_PAREN:
 		parser_take(p);
 		inner = parse_expression(p);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "translator/native/embedded_c.h"
 #include "translator/script/definition.h"
 
 struct parser {
@@ -49,7 +50,7 @@ struct node *parse_name(struct parser *p, const char *what);
 
 struct node *parse_expression(struct parser *p);
 struct node *parse_primary(struct parser *p);
-struct node *parse_embedded_c(struct parser *p);
+struct node *parse_embedded_c(struct parser *p, enum c_kind kind);
 /* "[" (expression | "*"), ... "]", appended to the list */
 void parse_indexes(struct parser *p, node_list *to);
 /* Returns an enum tc_extractor, or -ENOENT. */

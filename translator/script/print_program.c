@@ -57,7 +57,7 @@ static void print_definition(struct translation *t, struct buffer *to,
 	if (definition->kind == DEFINES_GLOBAL)
 		return print_declaration(to, definition);
 	if (definition->kind == DEFINES_C)
-		return buffer_add_text(to, "# embedded C\n");
+		return buffer_printf(to, "%%{%s%%}\n", definition->body->text);
 
 	if (definition->kind == DEFINES_FUNCTION) {
 		buffer_add_text(to, "function ");

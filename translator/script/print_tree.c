@@ -164,6 +164,8 @@ void print_expression(struct buffer *to, const struct node *node)
 		return buffer_printf(to, "%lld", node->number);
 	case NODE_STRING:
 		return print_string(to, node->text);
+	case NODE_EMBEDDED:
+		return buffer_printf(to, "%%{%s%%}", node->text);
 	case NODE_WILDCARD:
 		return buffer_add_text(to, "*");
 	case NODE_NAME:

@@ -104,7 +104,8 @@ struct program {
 	VEC(struct site) sites;
 	routine_list awaited; /* handlers for modules that have not come yet */
 	string_list module_patterns;
-	size_t probes_bound; /* of library->probes */
+	definition_list c_blocks; /* embedded C at the top level of any file */
+	size_t probes_bound;	  /* of library->probes */
 	size_t routines_typed;
 	struct tc_limits limits;
 	bool has_probes; /* `never` counts */

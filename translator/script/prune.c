@@ -8,7 +8,7 @@
  * yet waits on that variable, so chains of assignments take one pass. Sweeping then rewrites.
  */
 #include "runtime/builtins/builtins.h"
-#include "translator/script/passes.h"
+#include "translator/script/embedded.h"
 
 struct pruner {
 	struct translation *t;
@@ -30,7 +30,7 @@ static bool may_fail(const struct node *node)
 		return token_is_division(node->op);
 	return node->kind == NODE_INVOKE || node->kind == NODE_EXTRACT ||
 	       node->kind == NODE_BUCKET || node->kind == NODE_HISTOGRAM ||
-	       node->kind == NODE_PRINT;
+	       node->kind == NODE_PRINT || node->kind == NODE_EMBEDDED;
 }
 
 /* Of the node itself, apart from its kids, writes and jumps. */
@@ -52,6 +52,8 @@ static bool has_effect(const struct pruner *p, const struct node *node)
 		/* Nobody writes this by accident. */
 		return token_is_division(node->op) && node->kids[1]->kind == NODE_NUMBER &&
 		       !node->kids[1]->number;
+	case NODE_EMBEDDED:
+		return !node->c_call->is_pure;
 	case NODE_FAULT:
 		return node->number == FAULT_EFFECT;
 	default:

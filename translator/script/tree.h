@@ -55,6 +55,7 @@ enum node_kind {
 	NODE_STRING, /* text */
 	NODE_WILDCARD,
 	NODE_FAULT,	/* text: an error if this is never optimised away; number: enum fault */
+	NODE_EMBEDDED,	/* text, number (enum c_kind), and once bound c_call: its variables */
 	NODE_UNARY,	/* op: operand */
 	NODE_BINARY,	/* op: left, right */
 	NODE_LOGICAL,	/* op: left, right */
@@ -118,6 +119,7 @@ struct node {
 		struct variable *variable;
 		struct routine *routine;
 		const struct print *print;
+		const struct c_call *c_call;
 	};
 	union {
 		const struct probe_type *pointee; /* while binding: what `->` would look into */

@@ -226,6 +226,9 @@ static enum value_type infer_fixed(struct inference *in, struct node *node)
 		expect_letters(in, node, tc_builtin_info(node->number)->arguments);
 		return strchr("sk", tc_builtin_info(node->number)->result) ? TYPE_STRING :
 									     TYPE_LONG;
+	case NODE_EMBEDDED:
+		infer_kids(in, node, 0);
+		return node->type;
 	case NODE_PRINT:
 		infer_print(in, node);
 		return node->print->to_string ? TYPE_STRING : TYPE_LONG;
