@@ -137,7 +137,6 @@ static void try_again(struct slot *slot)
 		disarm(slot);
 		return;
 	}
-	start_afresh(&slot->budget);
 	slot->budget.next_step_ns = tc_clock_ns() + ALL_CLEAR_NS;
 	set_rate(slot, 1);
 }
