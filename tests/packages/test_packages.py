@@ -136,3 +136,15 @@ def test_life_in_a_clean_guest(debs, installed, kernel, tmp_path):
     subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
                     "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/guest.py"],
                    check=True)
+
+
+def test_the_fleet_guide_in_a_clean_guest(debs, kernel, tmp_path):
+    for name in ("tracectl", f"tracectl-modules-{kernel.release}"):
+        shutil.copy(package(debs, name), tmp_path)
+    shutil.copytree(TREE / "units/ansible", tmp_path / "roles")
+    shutil.copy(TREE / "docs/fleet.md", tmp_path)
+    shutil.copy(Path(__file__).with_name("fleet.py"), tmp_path)
+    subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
+                    "--with", "ansible-core,python3-apt,systemd-journal-remote",
+                    "PYTHONPATH=/opt/tests/guest pytest-3 -x --tb=short /share/fleet.py"],
+                   check=True)

@@ -30,5 +30,5 @@
 
     - name: Swap the module
       ansible.builtin.command: tracectl reload --module
-      when: (tracectl_status.stdout | from_json).SwapPending
+      when: (tracectl_status.stdout | from_json).SwapPending | default(false)
       changed_when: true
