@@ -7,13 +7,23 @@
 #define BUILTIN_PREFIX "__builtin_"
 
 /* A script's function cannot change what the tapset's own code does. */
+/* Our tapset marks such a function with a priority below the usual one. */
+static bool is_meant_to_be_replaced(const struct name *name)
+{
+	for (const struct definition *each = name->definitions; each; each = each->next) {
+		if (each->file->origin == SOURCE_TAPSET && each->priority > 1)
+			return true;
+	}
+	return false;
+}
+
 static bool may_call(const struct source *caller, const struct definition *function)
 {
 	if (function->kind != DEFINES_FUNCTION ||
 	    (function->is_private && function->file != caller))
 		return false;
 	return caller->origin != SOURCE_TAPSET || function->file->origin == SOURCE_TAPSET ||
-	       !function->name->mentions;
+	       !function->name->mentions || is_meant_to_be_replaced(function->name);
 }
 
 static int compare_rank(const struct definition *a, const struct definition *b)
@@ -181,6 +191,8 @@ static struct node *refuse_call(struct binder *b, const struct node *parsed)
 	}
 	if (node)
 		return node;
+	if (library_search(b->t, name->text, DEFINES_FUNCTION))
+		return bind_call(b, parsed);
 
 	offer_print_names(&nearest);
 	library_offer_names(b->t, DEFINES_FUNCTION, &nearest);

@@ -30,10 +30,23 @@ struct library {
 	definition_list unused_probes;
 	VEC(struct excerpt *) unparsed_probes;
 	VEC(struct source *) files;
+	/* The files of the search path that are not loaded yet, and what was looked for in them. */
+	string_list installed, searched;
 };
 
 /* Reads the tapset and the -I folders. */
 void library_open(struct translation *t);
+/* The .stp and .stpm files below a folder; none if it cannot be read. */
+string_list library_list_folder(struct translation *t, const char *folder);
+int library_read_file(struct translation *t, const char *path, struct buffer *to);
+/* Unless it may replace them, the file's definitions of our tapset's names are left out. */
+void library_add_file(struct translation *t, const char *path, const struct buffer *text,
+		      bool may_replace);
+/*
+ * For a name that nothing else defines: loads the tapsets of applications that have a function of
+ * that name, or aliases that start with it. Returns whether there were any.
+ */
+bool library_search(struct translation *t, const char *word, enum definition_kind kind);
 /* Notes where each name of one of our tapset's files is defined. */
 void library_skim(struct translation *t, struct source *file);
 void library_mention(struct translation *t, struct name *name, enum definition_kind kind,

@@ -125,31 +125,56 @@ static const struct opener *opener_of_includes(const struct translation *t)
 	return t->host->system ? &direct_opener : t->host->opener;
 }
 
+string_list library_list_folder(struct translation *t, const char *folder)
+{
+	struct folder_search search = { .t = t, .opener = opener_of_includes(t) };
+
+	list_folder(&search, folder, 0);
+	sort_paths(&search.paths);
+	return search.paths;
+}
+
+int library_read_file(struct translation *t, const char *path, struct buffer *to)
+{
+	AUTO(closep) int fd = opener_open(opener_of_includes(t), path);
+
+	return fd < 0 ? fd : buffer_read_fd(to, fd, MAX_SOURCE_SIZE);
+}
+
 /*
  * A folder may hold files that have nothing to do with this script, so a bad one is only skipped.
  */
+void library_add_file(struct translation *t, const char *path, const struct buffer *text,
+		      bool may_replace)
+{
+	struct source *file = source_new(&t->arena, path, SOURCE_INCLUDED, text->data, text->size);
+	struct location whole = source_whole(file);
+	definition_list definitions = {}, kept = {};
+
+	file->exports_macros = ends_with(path, ".stpm");
+	t->diagnostics.errors_are_warnings = true;
+	if (parse_definitions(t, &whole, &definitions)) {
+		report_note(t, NULL, "%s is left out", path);
+		definitions.count = 0;
+	}
+	VEC_FOR_EACH(each, &definitions) {
+		if (may_replace || !(*each)->name || !(*each)->name->mentions)
+			T_PUSH(t, &kept, *each);
+	}
+	library_add(t, &kept);
+	t->diagnostics.errors_are_warnings = false;
+}
+
 static int read_included_file(struct translation *t, const char *path)
 {
-	AUTO(closep) int fd = opener_open(opener_of_includes(t), path);
 	AUTO(buffer_release) struct buffer text = {};
-	definition_list definitions = {};
-	int err = fd < 0 ? fd : buffer_read_fd(&text, fd, MAX_SOURCE_SIZE);
+	int err = library_read_file(t, path, &text);
 
 	if (err)
 		return err;
-	if (!text.size || (text.size == t->request->script_size &&
-			   !memcmp(text.data, t->request->script, text.size)))
-		return 0;
-
-	struct source *file = source_new(&t->arena, path, SOURCE_INCLUDED, text.data, text.size);
-	struct location whole = source_whole(file);
-	file->exports_macros = ends_with(path, ".stpm");
-	t->diagnostics.errors_are_warnings = true;
-	if (parse_definitions(t, &whole, &definitions))
-		report_note(t, NULL, "%s is left out", path);
-	else
-		library_add(t, &definitions);
-	t->diagnostics.errors_are_warnings = false;
+	if (text.size && (text.size != t->request->script_size ||
+			  memcmp(text.data, t->request->script, text.size) != 0))
+		library_add_file(t, path, &text, true);
 	return 0;
 }
 

@@ -333,6 +333,9 @@ static size_t place_point(const struct lookup *lookup)
 			found += place_by_family(lookup, &own);
 	}
 
+	if (!found && lookup->layer->definition->file->origin != SOURCE_TAPSET &&
+	    library_search(t, text_of(lookup, 1), DEFINES_ALIAS))
+		return place_point(lookup);
 	if (lookup->miss->at || (found && (is_pattern || !through_alias.at)))
 		return found;
 	own.at = lookup->at;
