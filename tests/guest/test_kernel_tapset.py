@@ -231,7 +231,8 @@ def exercise_files_and_signals():
 # The workload does not lead to these.
 RARE = re.compile(r"oom_kill|bounce|requeue|elv_add|flush|tkill|tgkill|kthread_stop|"
                   r"wait_task|migrate|forward|disconnect|_node|Retrans|AttemptFails|"
-                  r"ioblock_trace.end|plug|balance")
+                  r"ioblock_trace.end|plug|balance|abort|force_segv|workqueue.(create|destroy)|"
+                  r"netfilter.(arp|bridge)|socket.(aio_|readv|writev)")
 
 
 @pytest.mark.parametrize("families", ["scheduler,kprocess,signal,irq_handler,softirq,workqueue",

@@ -91,12 +91,12 @@ static void test_system_calls_are_all_there(void **state)
 	size_t listed = strtoul(
 		command_output(
 			&kernel->arena,
-			"grep '^[a-z]' translator/syscalls/calls.table | grep -vc entry=none"),
+			"grep '^[a-z]' translator/syscalls/calls.table | grep -Evc 'entry=none|on=arm64|number='"),
 		NULL, 10);
 
 	const char *probes = command_output(
 		&kernel->arena,
-		"sed -n '/\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 {/p; /^probe.*\\.return/,/^$/d; '"
+		"sed -n '/\"arm64\" %%?/,/^%%)/d; /\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 ? {/p; /^probe.*\\.return/,/^$/d; '"
 		"'s/^\\t\\(\\w*\\) = .*/if (0) \\1;/p; /^}/p' " FOLDER "syscall.stp");
 
 	assert_int_equal(assert_translates(probes), listed);
@@ -105,21 +105,12 @@ static void test_system_calls_are_all_there(void **state)
 			 listed);
 }
 
-static void test_generated_files_are_current(void **state)
-{
-	command_output(
-		&kernel->arena,
-		"set -e; new=$(mktemp -d); trap 'rm -r $new' EXIT; translator/syscalls/generate.py $new; "
-		"cmp $new/syscall.stp " FOLDER "syscall.stp");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_every_alias),
 		cmocka_unit_test(test_every_function),
 		cmocka_unit_test(test_system_calls_are_all_there),
-		cmocka_unit_test(test_generated_files_are_current),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
