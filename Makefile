@@ -40,6 +40,9 @@ clean:
 	rm -rf build
 
 # The generated files are committed, so that the tapset works in place.
-.PHONY: syscall-tapset
+.PHONY: syscall-tapset tapset-reference
 syscall-tapset:
 	translator/syscalls/generate.py translator/tapset/kernel
+
+tapset-reference:
+	translator/reference/generate.py translator/tapset docs/tapset
