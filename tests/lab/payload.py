@@ -110,9 +110,11 @@ def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path |
         _index_modules(kernel, stage)
         contents = {"opt/lab/agent": BOOT_FILES / "agent",
                     "opt/tests/guest": TREE / "tests/guest",
+                    "opt/tests/examples": TREE / "docs/examples",
                     "opt/tests/scripts": TREE / "tests/scripts",
                     "opt/tests/property": TREE / "tests/property",
                     "opt/tests/fixtures": TREE / build.fixture_folder(kernel.architecture)}
+        contents[f"boot/config-{kernel.release}"] = (kernel.headers / ".config").resolve()
         contents |= {part.name: part for part in stage.iterdir()}
         if share:
             contents["share"] = share.resolve()

@@ -14,6 +14,7 @@ from .tally import Tally, count_as_one, count_pytest, count_tap
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
              "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler")
+HOST_PYTEST = ("/usr/bin/python3", "-B", "-m", "pytest")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -44,6 +45,7 @@ def _stages() -> dict[str, list[Step]]:
                  for source in unit_tests],
         "scripts": [Step(["tests/scripts/run", "build/asan/tracectl"], count_tap)],
         "cli": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "tests/cli"], count_pytest)],
+        "tapset": [Step([*HOST_PYTEST, "tests/tapset"], count_pytest)],
         "property": [Step(["tests/property/run", "build/asan/tracectl", "attach", "--runtime=user"],
                           count_tap)],
         "fuzz": [Step(["tests/fuzz/run"], count_tap)],
@@ -69,7 +71,9 @@ def _stages() -> dict[str, list[Step]]:
         "debug": [*_scenarios("debug"),
                   Step(["tests/scenarios", "--kernel=debug", "--stress=300"], count_pytest)],
         "long-fuzz": [Step(["tests/fuzz/run", "--seconds=600"], count_tap)],
-        "examples": [Step(["tests/examples-check", "build/asan/tracectl"], count_tap)],
+        "examples": [Step(["tests/examples-check", "build/asan/tracectl"], count_tap),
+                     Step([*HOST_PYTEST, "-m", "full", "tests/tapset"], count_pytest),
+                     Step(["tests/examples-run"], count_tap)],
         "cfi": [Step(["tests/cfi-check"], count_tap)],
     }
 
