@@ -7,13 +7,14 @@ FUZZ_FLAGS := $(SANITIZER_FLAGS) -fsanitize=fuzzer-no-link -w
 
 SOURCES_fuzz_support := $(wildcard tests/fuzz/support/*.c)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_ARCHIVES := $(filter-out %/libctl.a %/libdump.a %/libmodule.a,$(call archives_in,$(FUZZ)))
 
 $(FUZZ)/%: override CC := clang
 $(eval $(call variant,$(FUZZ),$(FUZZ_FLAGS)))
 
 $(FUZZERS): DRIVER := -fsanitize=fuzzer
 $(FUZZERS) $(FUZZ)/convert: $(FUZZ)/%: $(FUZZ)/obj/tests/fuzz/%.o \
-		$(call objects_of,$(FUZZ),fuzz_support) $(call archives_in,$(FUZZ))
+		$(call objects_of,$(FUZZ),fuzz_support) $(FUZZ_ARCHIVES)
 	$(call show,LD,$@)$(LINK) $(FUZZ_FLAGS) $(DRIVER) -o $@ $^ $(LIBS)
 
 .PHONY: fuzzers

@@ -4,7 +4,10 @@
 #include <fcntl.h>
 
 #include "tests/fuzz/support/script.h"
+#include "translator/bundle_file.h"
 #include "translator/object/object.h"
+
+#define BUNDLE_HEADER_SIZE 56
 
 static void save(const char *source, const char *suffix, const void *data, size_t size)
 {
@@ -12,6 +15,26 @@ static void save(const char *source, const char *suffix, const void *data, size_
 	AUTO(fclosep) FILE *file = fopen(path, "we");
 
 	require(file && fwrite(data, 1, size, file) == size, "%s: %m", path);
+}
+
+static void save_bundle_file(const char *path, const struct buffer *program)
+{
+	struct bundle_tables tables = { "kernel", "ab12", "", 0 };
+	struct bundle_entry entry = { .release = "6.1.0",
+				      .architecture = "x86_64",
+				      .build_id = "ab12",
+				      .program = program->data,
+				      .program_size = program->size,
+				      .companion_name = "",
+				      .tables = { &tables, 1, 1 } };
+	const struct bundle_file file = {
+		.made_by = "0", .script_name = "s", .script_hash = "", .entries = { &entry, 1, 1 }
+	};
+	AUTO(buffer_release) struct buffer bytes = {};
+
+	bundle_file_serialize(&file, &bytes);
+	save(path, "file.bundle", bytes.data, bytes.size);
+	save(path, "body.bundle", bytes.data + BUNDLE_HEADER_SIZE, bytes.size - BUNDLE_HEADER_SIZE);
 }
 
 static void convert_script(const char *path, int fd)
@@ -27,6 +50,7 @@ static void convert_script(const char *path, int fd)
 	save(path, "image", bundle->image, bundle->image_size);
 	bundle_serialize(bundle, &bytes);
 	save(path, "bundle", bytes.data, bytes.size);
+	save_bundle_file(path, &bytes);
 	bundle_free(bundle);
 }
 

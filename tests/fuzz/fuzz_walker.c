@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Whatever the rules, the registers and the stack hold, a walk ends soon and with a reason, and
- * all its frames but the first lie in code. The same holds for the walk of a snapshot.
+ * all its frames but the first lie in code. The same holds for the walk of a snapshot, and
+ * the step cache changes nothing.
  */
 #include "runtime/stack/snapshot.h"
+#include "runtime/stack/stride.h"
 #include "tests/fuzz/support/fuzz.h"
 
 enum { CODE = 0x400000, CODE_SIZE = 256, CODE_KINDS = 4, STACK = 0x7000000 };
@@ -45,7 +47,7 @@ static u64 decode(u16 word)
 	}
 }
 
-static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
+static bool read_word(const struct tc_stride_host *host, u64 address, u64 *ret)
 {
 	u64 index = (address - STACK) / tc_machine_registers(input.machine).word_size;
 
@@ -54,6 +56,11 @@ static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
 		return false;
 	*ret = decode(input.stack[index]);
 	return true;
+}
+
+static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
+{
+	return read_word(NULL, address, ret);
 }
 
 /* Code with a table, code without one, and code whose table is pending or unavailable. */
@@ -98,6 +105,24 @@ static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 	return address == U64_MAX ? CODE + slot % CODE_SIZE : address;
 }
 
+static bool find_span(const struct tc_stride_host *host, u64 address, struct tc_span *ret)
+{
+	struct tc_code code;
+
+	if (!locate_code(NULL, address, &code))
+		return false;
+	*ret = (struct tc_span){ code.start, code.size,
+				 (struct tc_frame){ .place = code.place }.label - code.start };
+	return true;
+}
+
+static const struct tc_step *stride(struct tc_walk *walk)
+{
+	const struct tc_stride_host host = { .found_by = TC_FOUND_BY_TABLE };
+
+	return tc_stride(walk, &host, read_word, find_span);
+}
+
 static const struct tc_walk_ops ops = { .read = read_stack,
 					.locate = locate,
 					.read_register = read_register,
@@ -136,6 +161,30 @@ static void require_sound(const struct tc_walk *walk, enum tc_stack_end end)
 	require(end != TC_END_DEPTH || walk->depth == walk->max_depth);
 	for (u32 i = 1; i < walk->depth; i++)
 		require(walk->frames[i].pc - CODE <= CODE_KINDS * CODE_SIZE);
+}
+
+/* Once while the cache learns, and once afterwards. */
+static void require_same_with_cache(const struct tc_walk *plain, const struct tc_walk_start *start,
+				    enum tc_stack_end end)
+{
+	static struct tc_steps steps;
+	AUTO(freep) struct tc_frame *frames = xzalloc(plain->max_depth * sizeof(*frames));
+	struct tc_walk_ops striding = ops;
+
+	striding.stride = stride;
+	memset(&steps, 0, sizeof(steps));
+	for (int pass = 0; pass < 2; pass++) {
+		struct tc_walk walk = { .ops = &striding,
+					.steps = &steps,
+					.is_diverted = plain->is_diverted,
+					.frames = frames,
+					.max_depth = plain->max_depth };
+
+		require(tc_walk(&walk, start) == end && walk.depth == plain->depth, "pass %d",
+			pass);
+		require(!memcmp(frames, plain->frames, walk.depth * sizeof(*frames)), "pass %d",
+			pass);
+	}
 }
 
 static void walk_snapshot(struct tc_walk *walk, const struct tc_walk_start *start)
@@ -177,8 +226,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 					     .is_return = input.flags & IS_RETURN };
 
 	reads = 0;
-	require_sound(&walk, tc_walk(&walk, &start));
+	enum tc_stack_end end = tc_walk(&walk, &start);
+	require_sound(&walk, end);
 	require(reads <= MAX_READS_PER_FRAME * walk.depth);
+	if (input.machine != TC_MACHINE_I386)
+		require_same_with_cache(&walk, &start, end);
 	walk_snapshot(&walk, &start);
 	return 0;
 }

@@ -31,6 +31,24 @@ PROGRAM = """
     int _start(void) { return outer(3); }
 """
 
+CONFIG = """\ufeff[Match]\r
+Host=web-* !db-?
+Architecture=x86-64 !arm64
+KernelVersion=>=6.1 <7
+OSRelease=ID=debian VERSION_ID>=12
+[Trace]
+Script = ../a.stp
+Arguments=1 "two words" \\
+    'three'
+Global=verbose=1
+Define=MAXACTION=10
+CPUBudget=0.5%
+LogRate=10
+FlightRecorder=4K
+Metrics=yes
+Unit=nginx.service
+"""
+
 MARKER_ARGUMENTS = (
     "-4@%edi 8@-24(%rbp) 1@$7 -2@%ah",
     "8@counter+8(%rip) 4@16(%rax,%r8,4) 8f@(,%rbx,8) $counter",
@@ -90,6 +108,16 @@ def _cfi() -> Iterator[bytes]:
             yield bytes([choice + is_arm64]) + bytes.fromhex("".join(rows))
 
 
+def _bundles() -> Iterator[bytes]:
+    yield from _made("*.bundle")()
+    yield from (path.read_bytes() for path in sorted(TREE.glob("tests/fixtures/bundles/*.bundle")))
+
+
+def _configs() -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in sorted(TREE.glob("units/samples/*.conf")))
+    yield CONFIG.encode()
+
+
 def _markers() -> Iterator[bytes]:
     return (bytes([choice]) + text.encode() for text in MARKER_ARGUMENTS for choice in range(4))
 
@@ -111,8 +139,9 @@ def _stacks() -> Iterator[bytes]:
 
 
 SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
-    "bundle": _made("*.bundle"),
+    "bundle": _bundles,
     "cfi": _cfi,
+    "config": _configs,
     "elf": _made("*.elf"),
     "location": _locations,
     "marker": _markers,

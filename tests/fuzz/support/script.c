@@ -102,7 +102,7 @@ static void run_handlers(struct tc_user_host *host, struct output **output)
 
 		if (!handler)
 			continue;
-		context->site = &site;
+		context->site_number = &site.number;
 		tc_handler_run(handler, context);
 		if (context->has_output)
 			tc_output_finish(context);
