@@ -7,6 +7,7 @@ CATALOGDIR  ?= $(PREFIX)/lib/systemd/catalog
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 SOURCEDIR   ?= $(PREFIX)/src/tracectl-$(VERSION)
 ROLEDIR     ?= $(PREFIX)/share/ansible/roles
+DOCDIR      ?= $(PREFIX)/share/doc/tracectl
 MODULEDIR   ?= /lib/modules/$(KERNEL_RELEASE)/extra
 
 UNITS := $(wildcard units/*.service units/*.socket units/*.in)
@@ -50,6 +51,9 @@ install-data:
 	for file in $(TAPSET:translator/%=%); do \
 		install -D -p -m 644 translator/$$file $(DESTDIR)$(DATADIR)/$$file; \
 	done
+	$(call install_data,README.md $(wildcard docs/*.md),$(DOCDIR))
+	$(call install_data,$(wildcard docs/examples/*),$(DOCDIR)/examples)
+	$(call install_data,$(wildcard docs/tapset/*),$(DOCDIR)/tapset)
 	$(call install_data,$(wildcard units/*.catalog),$(CATALOGDIR))
 	install -D -m 644 units/tracectl.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/tracectl
 	$(call install_data,$(wildcard docs/man/*.1),$(MANDIR)/man1)
@@ -85,7 +89,7 @@ uninstall:
 	@rm -rf $(OUT)/uninstall
 	@$(MAKE) --silent DESTDIR=$(abspath $(OUT))/uninstall install-programs install-data >/dev/null
 	find $(OUT)/uninstall ! -type d -printf '$(DESTDIR)/%P\0' | xargs -0 rm -f
-	rm -rf $(DESTDIR)$(LIBDIR) $(DESTDIR)$(DATADIR) $(DESTDIR)$(ROLEDIR)/tracectl $(OUT)/uninstall
+	rm -rf $(addprefix $(DESTDIR),$(LIBDIR) $(DATADIR) $(DOCDIR) $(ROLEDIR)/tracectl) $(OUT)/uninstall
 ifneq ($(KERNEL_RELEASE),)
 	rm -f $(DESTDIR)$(MODULEDIR)/tracectl.ko
 	$(if $(DESTDIR),,depmod $(KERNEL_RELEASE))
