@@ -21,12 +21,13 @@ import pytest
 
 import leftovers
 import protocol
-from helpers import FIXTURES, UNPRIVILEGED_USER, run, tracectl, wait_for
+from helpers import FIXTURES, SLOWDOWN, UNPRIVILEGED_USER, run, tracectl, wait_for
 from protocol import Attribute, Client, Command, Refusal, Site, State, pack, site
 from readers import daemon_pid, on_read
 
-SCRIPT = """global names, stacks
-    probe timer.ms(2) {
+# On the debug kernel, a short period would leave the CPU time for nothing else.
+PERIOD_MS = 2 * SLOWDOWN**3
+SCRIPT = f"global names, stacks probe timer.ms({PERIOD_MS})" + """ {
         stacks[backtrace(), ubacktrace()] <<< ++names[execname()]
         printf("%s %d\\n", execname(), @count(stacks[backtrace(), ubacktrace()]))
         print_backtrace()
@@ -67,7 +68,7 @@ def add_timer(client, slot):
     """Return the number of the script's handler."""
     for handler in range(100):
         with contextlib.suppress(Refusal):
-            client.add_sites(slot, site(Site.TIMER, handler, period=2 * MILLISECOND))
+            client.add_sites(slot, site(Site.TIMER, handler, period=PERIOD_MS * MILLISECOND))
             return handler
     pytest.fail("the image has no handler")
 
@@ -163,7 +164,7 @@ def test_uploads_out_of_order_are_refused(client, image):
 def test_a_slot_takes_its_commands_in_any_order(client, image):
     chance = random.Random(1)
     first = client.create(image)
-    timer = site(Site.TIMER, add_timer(client, first), period=MILLISECOND)
+    timer = site(Site.TIMER, add_timer(client, first), period=PERIOD_MS * MILLISECOND)
     steps = [lambda slot: client.add_sites(slot, timer),
              lambda slot: client.ask(Command.SLOT_STOP, slot=slot, force=b""),
              lambda slot: client.ask(Command.STACK_GET, slot=slot, serial=bytes(8)),
@@ -222,7 +223,8 @@ def test_the_module_outlives_a_scribbled_ring(client, image):
 
 
 def test_the_daemon_outlives_a_scribbled_ring(client):
-    tracectl("attach", "--background", "--name", "victim", "-s", 1, "-e", SCRIPT)
+    tracectl("attach", "--background", "--name", "victim", "--property=CPUBudget=infinity",
+             "-s", 1, "-e", SCRIPT)
     before = daemon_pid()
     with mapped_rings(client, client.first_slot(), 1 << 20) as rings:
         scribble(rings, client.info()["lanes"], 1 << 20)
@@ -287,10 +289,11 @@ class Faults:
         except OSError:
             return False
 
-    def each(self, client, command, prepare):
+    def each(self, client, command, prepare, numbers=None):
         """Send prepare()'s request until nothing is left to fail. Yields whether it was refused."""
-        for nth in itertools.count(1):
+        for nth in numbers or itertools.count(1):
             message = client.message(command, prepare())
+            Path("/dev/kmsg").write_text(f"lab: fault {nth} in {command.name}\n")
             os.write(self.countdown, b"%d" % nth)
             with contextlib.suppress(OSError):
                 client.socket.send(message)
@@ -314,21 +317,20 @@ def remove_slots(client):
         client.ask(Command.SLOT_REMOVE, slot=client.first_slot())
 
 
-def reusing(client, data):
-    """A request that never reached the module has left its upload there: consume that one."""
-    def upload(previous=[0]):
-        with contextlib.suppress(Refusal):
-            client.ask(Command.INFO, upload=previous[0])
-        previous[0] = client.upload(data)
-        return previous[0]
-    return upload
+def fresh_upload(client, data):
+    """Also consumes the one before it, which a request that failed may have left open."""
+    number = client.upload(data)
+    with contextlib.suppress(Refusal):
+        client.ask(Command.INFO, upload=number - 1)
+    return number
 
 
 @pytest.mark.debug_kernel
 def test_each_allocation_fails_in_turn_while_a_slot_is_loaded(client, image):
-    upload, refusals = reusing(client, image), 0
+    refusals = 0
     for was_refused in Faults().each(client, Command.SLOT_CREATE, lambda: pack(
-            name=b"test\0", slot_config=protocol.slot_config(), upload=upload())):
+            name=b"test\0", slot_config=protocol.slot_config(),
+            upload=fresh_upload(client, image))):
         refusals += was_refused
         assert not (was_refused and client.info()["slots"])
         if not was_refused:
@@ -339,15 +341,16 @@ def test_each_allocation_fails_in_turn_while_a_slot_is_loaded(client, image):
 @pytest.mark.debug_kernel
 def test_each_allocation_fails_in_turn_while_a_table_is_uploaded(client):
     faults, keys = Faults(), (b"key %d" % number for number in itertools.count())
-    upload = reusing(client, protocol.symbol_table(4096))
+    table = protocol.symbol_table(4096)
     refusals, before = 0, client.info()["table_bytes"]
     for was_refused in faults.each(client, Command.OBJECT_SET_TABLE, lambda: pack(
-            key=next(keys), table_kind=protocol.SYMBOL_TABLE, upload=upload())):
+            key=next(keys), table_kind=protocol.SYMBOL_TABLE, upload=fresh_upload(client, table))):
         refusals += was_refused
         assert not was_refused or client.info()["table_bytes"] == before
         before = client.info()["table_bytes"]
-    for was_refused in faults.each(client, Command.UPLOAD_BEGIN, lambda: pack(size=4096)):
-        refusals += was_refused
+    # Any request consumes the upload that it names.
+    refusals += sum(faults.each(client, Command.UPLOAD_BEGIN,
+                                lambda: pack(size=4096, upload=fresh_upload(client, b""))))
     assert refusals >= 3
 
 
@@ -357,20 +360,21 @@ def test_each_allocation_fails_in_turn_while_sites_are_armed(client, image):
         remove_slots(client)
         slot = client.create(image)
         start(client, slot)
+        wait_for(lambda: IDLE_FUNCTION not in leftovers.hooked_functions(), "disarming")
         return slot
 
     faults, handler = Faults(), add_timer(client, client.create(image))
     with open(FIXTURES / "reader-a") as program:
         for spec in every_kind_of_site(handler, program):
-            slot, upload, refusals = running_slot(), reusing(client, spec), 0
-            wait_for(lambda: IDLE_FUNCTION not in leftovers.hooked_functions(), "disarming")
-            for was_refused in faults.each(client, Command.SLOT_ADD_SITES,
-                                           lambda: pack(slot=slot, upload=upload())):
+            slot, refusals = running_slot(), 0
+            # Only a return site gets far: it has hundreds of equal allocations, one for each call.
+            numbers = itertools.chain(range(1, 40), itertools.count(40, 100))
+            for was_refused in faults.each(client, Command.SLOT_ADD_SITES, lambda: pack(
+                    slot=slot, upload=fresh_upload(client, spec)), numbers):
                 refusals += was_refused
                 if was_refused:
                     assert client.slot_info(slot)["sites"] == 0
                     assert IDLE_FUNCTION not in leftovers.hooked_functions()
                 elif client.slot_info(slot)["sites"]:
                     slot = running_slot()
-                    wait_for(lambda: IDLE_FUNCTION not in leftovers.hooked_functions(), "disarming")
             assert refusals and client.slot_info(slot)["sites"] == 1

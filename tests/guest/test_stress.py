@@ -112,7 +112,7 @@ def test_stress_leaves_an_exact_count_and_nothing_else(request):
     run("mount", "-t", "tmpfs", "tmpfs", "/mnt")
     run("cp", *(FIXTURES / name for name in PROGRAMS), "/mnt")
     marked = readers.Blocked("/mnt/variables-fixed", env={"LD_PRELOAD": "/mnt/reader-a.so"})
-    tracectl("attach", "--background", "--name", "steady", "--property", "CPUBudget=100%", "-x",
+    tracectl("attach", "--background", "--name", "steady", "--property", "CPUBudget=infinity", "-x",
              os.getpid(), "-e", """
         global n
         probe syscall.getpgid { if (pid() == target()) n[ubacktrace()]++ }
