@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from helpers import run
+from helpers import by_architecture, run
 
 TRACEFS = Path("/sys/kernel/tracing")
+# At a function's entry, arm64's unwinder passes over the caller, which is in the link register.
+LINK = by_architecture(x86_64="", arm64=" link=%x30")
 
 
 @dataclass
@@ -51,7 +53,7 @@ def reference(function, comm=None):
     (TRACEFS / "trace").write_text("")
     for option in ("sym-addr", "stacktrace"):
         (TRACEFS / "options" / option).write_text("1")
-    _append("kprobe_events", f"p:reference {function} name=$comm")
+    _append("kprobe_events", f"p:reference {function} name=$comm{LINK}")
     event = TRACEFS / "events/kprobes/reference"
     (event / "filter").write_text(f'name == "{comm}"' if comm else "0")
     (event / "enable").write_text("1")
@@ -63,7 +65,9 @@ def reference(function, comm=None):
         trace = (TRACEFS / "trace").read_text()
         _append("kprobe_events", "-:reference")
 
+    links = iter(re.findall(r" link=0x([0-9a-f]+)", trace))
     for text in trace.split("<stack trace>")[1:]:
         frames = re.findall(r"^ => (\S+).* <([0-9a-f]+)>$", text, re.MULTILINE)
         first = [name for name, _ in frames].index(function.split(":")[-1])
-        stacks.append([int(address, 16) for _, address in frames[first + 1:]])
+        callers = ([next(links)] if LINK else []) + [address for _, address in frames[first + 1:]]
+        stacks.append([int(address, 16) for address in callers])

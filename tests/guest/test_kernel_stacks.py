@@ -108,6 +108,21 @@ def test_stack_through_entry_code_and_a_module(subject, unwinder, how, function,
 
 
 @UNWINDERS
+def test_stack_at_every_statement_of_a_leaf_and_of_its_caller(subject, unwinder):
+    with kernel_stacks.reference("subject_a:subject_leaf") as expected:
+        exercise_subject("call")
+    trace = Trace('probe module("subject_a").{statement("subject_leaf@*:*"), '
+                  f'statement("middle_of_a@*:*")}} {{ {PRINT} }}', f"--kernel-unwinder={unwinder}")
+    exercise_subject("call")
+    stacks = kernel_stacks.split(trace.stop())
+
+    assert {stack[0].function for stack in stacks if stack[0].offset} == {"subject_leaf",
+                                                                          "middle_of_a"}
+    for stack in stacks:
+        assert kernel_stacks.addresses(stack) == expected[0][stack[0].function != "subject_leaf":]
+
+
+@UNWINDERS
 def test_stack_of_a_tracepoint(unwinder):
     script = f'probe kernel.trace("sched_process_exit") {{ if (pid() == target()) {{ {PRINT} }} }}'
     with kernel_stacks.reference("do_exit", comm="true") as expected:
