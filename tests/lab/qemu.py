@@ -19,11 +19,14 @@ KERNEL_ARGUMENTS = (
     "loglevel=5 printk.devkmsg=on "
     "systemd.show_status=error systemd.unit=multi-user.target "
     # A busy host must not look like broken hardware.
-    "no_timer_check tsc=reliable nvme_core.io_timeout=86400 nvme_core.admin_timeout=86400 "
+    "nvme_core.io_timeout=86400 nvme_core.admin_timeout=86400 "
     "cryptomgr.notests "
-    # An oops ends the run at once. An NMI from the host shows where each CPU of a hung guest is.
-    "oops=panic panic=-1 unknown_nmi_panic panic_print=0x40"
+    # An oops ends the run at once.
+    "oops=panic panic=-1 panic_print=0x40"
 )
+# An NMI from the host shows where each CPU of a hung guest is. Another kernel would pass these on
+# to init.
+X86_64_ARGUMENTS = "no_timer_check tsc=reliable unknown_nmi_panic"
 
 # Under -icount, the guest's clock leaps ahead whenever it waits for a disk.
 ICOUNT_KERNEL_ARGUMENTS = ("sysctl.kernel.hung_task_timeout_secs=0 systemd.service_watchdogs=0 "
@@ -35,15 +38,16 @@ class Board:
     program: str
     machine: str
     cpu: str
-    console: str
+    kernel_arguments: str
 
 
 BOARDS = {
     # The default chipset routes interrupts in an ACPI loop that takes a minute under KASAN.
-    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64", "ttyS0"),
+    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64",
+                  f"console=ttyS0 {X86_64_ARGUMENTS}"),
     # Pointer authentication by the cheap algorithm, and without what is slow to emulate.
     ARM64: Board("qemu-system-aarch64", "virt,gic-version=3",
-                 "max,pauth-impdef=on,sve=off,sme=off,lpa2=off", "ttyAMA0"),
+                 "max,pauth-impdef=on,sve=off,sme=off,lpa2=off", "console=ttyAMA0"),
 }
 
 
@@ -118,7 +122,7 @@ def _channels(folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
 
 def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     """A guest with no network that takes folder/payload.tar and leaves its output in folder."""
-    arguments = [f"console={machine.board.console}", KERNEL_ARGUMENTS,
+    arguments = [machine.board.kernel_arguments, KERNEL_ARGUMENTS,
                  ICOUNT_KERNEL_ARGUMENTS if machine.icount else "", machine.kernel_arguments,
                  "--", "debuginfo" if machine.debuginfo else "no-debuginfo"]
     return ["setpriv", "--pdeathsig", "TERM",
