@@ -124,6 +124,7 @@ def test_500_frames_of_a_page_each():
 
 
 @pytest.mark.smoke
+@pytest.mark.any_debuginfo
 def test_every_instruction_has_a_whole_stack():
     trace = Trace('probe kernel.function("ptrace_stop") { if (execname() == "stepped") '
                   '{ printf("read %d\\n", pid()); print_ubacktrace() } }')

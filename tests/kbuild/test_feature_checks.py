@@ -16,8 +16,8 @@ CHECKS = ["file_user_path", "module_memory", "uprobe_plain_filter"]
 
 @functools.cache
 def headers(kernel):
-    return subprocess.run([TREE / "tests/vm", "--kernel", kernel, "--print-kdir"], check=True,
-                          text=True, stdout=subprocess.PIPE).stdout.strip()
+    return subprocess.run([TREE / "tests/vm", "--kernel", kernel, "--no-debuginfo", "--print-kdir"],
+                          check=True, text=True, stdout=subprocess.PIPE).stdout.strip()
 
 
 class Folder:

@@ -44,7 +44,7 @@ def make_for_modules(kernel: Kernel) -> list[str]:
 
 def _build(target: str, goals: list[str]) -> bool:
     name, _, architecture = target.partition("-")
-    kernel = get_kernel(name, ARCHITECTURES[architecture or "x86_64"])
+    kernel = get_kernel(name, ARCHITECTURES[architecture or "x86_64"], debuginfo=False)
     command = [*make_for_modules(kernel), "--silent", "--keep-going", *goals]
     built = not subprocess.run(command, cwd=TREE, env=tool_environment()).returncode
     print(f"{'ok' if built else 'not ok'} module for {kernel.release}", flush=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import cache, disk
 from .architecture import X86_64, Architecture
 from .debian import BACKPORTS, NEXT_SUITE, SUITE, Archive
-from .host import JOBS, LabError, run
+from .host import JOBS, LabError, progress, run
 
 # The suite of each stock kernel, and its metapackage without the architecture.
 STOCK = {"6.1": (SUITE, "linux-image-cloud"), "6.12": (SUITE, "linux-image-6.12-cloud"),
@@ -55,11 +55,13 @@ class Kernel:
     def debuginfo_disk(self) -> Path:
         return self.folder / "debuginfo.img"
 
-    def make_disks(self) -> None:
-        for folder, image in ((self.modules, self.modules_disk),
-                              (self.debuginfo, self.debuginfo_disk)):
-            image.unlink(missing_ok=True)
-            disk.from_folder(folder, image)
+
+def _make_disk(folder: Path, image: Path) -> None:
+    """The image appears only when it is whole."""
+    unfinished = image.with_suffix(".new")
+    unfinished.unlink(missing_ok=True)
+    disk.from_folder(folder, unfinished)
+    unfinished.replace(image)
 
 
 def _unpack_stock(metapackage: str, kernel: Kernel) -> None:
@@ -70,7 +72,7 @@ def _unpack_stock(metapackage: str, kernel: Kernel) -> None:
     headers = f"linux-headers-{release}"
     parts = archive.dependencies(image, f"linux-base-{release}", "linux-binary-", "linux-modules-")
     parts += archive.dependencies(headers, "linux-headers-")
-    archive.unpack([image, f"{image}-dbg", headers, *parts], folder)
+    archive.unpack([image, headers, *parts], folder)
     Archive(X86_64, kernel.suite).unpack(archive.dependencies(headers, "linux-kbuild-"), folder)
 
     (folder / "release").write_text(release)
@@ -84,7 +86,17 @@ def _unpack_stock(metapackage: str, kernel: Kernel) -> None:
 
     makefile = kernel.headers / "Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{folder}/usr/src/"))
-    kernel.make_disks()
+    _make_disk(kernel.modules, kernel.modules_disk)
+
+
+def _add_debuginfo(kernel: Kernel) -> None:
+    with cache.locked(kernel.folder):
+        if kernel.debuginfo_disk.exists():
+            return
+        with progress(f"fetching the debug info of {kernel.release}"):
+            Archive(kernel.architecture, kernel.suite).unpack(
+                [f"linux-image-{kernel.release}-dbg"], kernel.folder)
+            _make_disk(kernel.debuginfo, kernel.debuginfo_disk)
 
 
 def _unpack_source(folder: Path) -> None:
@@ -126,10 +138,11 @@ def _build_debug(folder: Path) -> None:
     shutil.copy(kernel.headers / "vmlinux", kernel.debuginfo / f"boot/vmlinux-{release}")
     run("ln", "-sf", f"../../../boot/vmlinux-{release}",
         kernel.debuginfo / "lib/modules" / release / "vmlinux")
-    kernel.make_disks()
+    _make_disk(kernel.modules, kernel.modules_disk)
+    _make_disk(kernel.debuginfo, kernel.debuginfo_disk)
 
 
-def get_kernel(name: str, architecture: Architecture = X86_64) -> Kernel:
+def get_kernel(name: str, architecture: Architecture = X86_64, debuginfo: bool = True) -> Kernel:
     """Return one of KERNEL_NAMES, fetching or building it on first use."""
     if name == "debug":
         return Kernel(cache.entry("kernels/debug", "compiling the debug kernel", _build_debug,
@@ -139,4 +152,7 @@ def get_kernel(name: str, architecture: Architecture = X86_64) -> Kernel:
                          f"fetching Debian's {name} kernel for {architecture.name}",
                          lambda folder: _unpack_stock(metapackage,
                                                       Kernel(folder, architecture, suite)))
-    return Kernel(folder, architecture, suite)
+    kernel = Kernel(folder, architecture, suite)
+    if debuginfo:
+        _add_debuginfo(kernel)
+    return kernel

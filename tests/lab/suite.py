@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .host import JOBS, TREE, tool_environment
@@ -14,7 +15,9 @@ from .tally import Tally, count_as_one, count_pytest, count_tap
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
              "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler")
-HOST_PYTEST = ("/usr/bin/python3", "-B", "-m", "pytest")
+# These boot no guest, so they run beside the regular stages that do.
+ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
+PORTS = ("--kernel=6.12", "--arch=arm64")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -28,8 +31,13 @@ def _make(*targets: str) -> Step:
     return Step(["make", "--silent", "--keep-going", JOBS, *targets], count_as_one)
 
 
+def _pytest(*arguments: str) -> Step:
+    return Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
+                 *arguments], count_pytest)
+
+
 def _smoke(guest: str) -> Step:
-    return Step(["tests/scenarios", guest, "-m", "smoke"], count_pytest)
+    return Step(["tests/scenarios", guest, "--no-debuginfo", "-m", "smoke"], count_pytest)
 
 
 def _scenarios(kernel: str, architecture: str = "x86_64") -> list[Step]:
@@ -44,67 +52,103 @@ def _stages() -> dict[str, list[Step]]:
         "unit": [Step(["timeout", "--verbose", "300", f"build/asan/tests/{source.stem}"], count_tap)
                  for source in unit_tests],
         "scripts": [Step(["tests/scripts/run", "build/asan/tracectl"], count_tap)],
-        "cli": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "tests/cli"], count_pytest)],
-        "tapset": [Step([*HOST_PYTEST, "tests/tapset"], count_pytest)],
+        "cli": [_pytest("tests/cli")],
+        "tapset": [_pytest("tests/tapset")],
         "property": [Step(["tests/property/run", "build/asan/tracectl", "attach", "--runtime=user"],
                           count_tap)],
         "fuzz": [Step(["tests/fuzz/run"], count_tap)],
         "guest": _scenarios("6.1"),
-        "kbuild": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
-                         "tests/kbuild"], count_pytest)],
-        "ports": [_smoke("--kernel=6.12"), _smoke("--arch=arm64")],
+        "kbuild": [_pytest("tests/kbuild")],
+        "ports": [_smoke(guest) for guest in PORTS],
         "6.12": _scenarios("6.12"),
         "arm64": _scenarios("6.1", "arm64"),
         "newest": [_smoke("--kernel=newest")],
         "bundles": [Step(["tests/bundle-scenarios"], count_pytest)],
         "compiler": [Step(["tests/bundle-scenarios", "--compiler"], count_pytest),
-                     Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
-                           "tests/sysroots"], count_pytest)],
+                     _pytest("tests/sysroots")],
         "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
         "stress": [Step(["tests/scenarios", "--stress=1200"], count_pytest)],
         "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],
         "monitoring": [Step(["tests/scenarios", "--monitoring"], count_pytest)],
-        "boots": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
-                        "tests/boots"], count_pytest)],
-        "packages": [Step(["/usr/bin/python3", "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider",
-                           "tests/packages"], count_pytest)],
+        "boots": [_pytest("tests/boots")],
+        "packages": [_pytest("tests/packages")],
         "debug": [*_scenarios("debug"),
                   Step(["tests/scenarios", "--kernel=debug", "--stress=300"], count_pytest)],
         "long-fuzz": [Step(["tests/fuzz/run", "--seconds=600"], count_tap)],
         "examples": [Step(["tests/examples-check", "build/asan/tracectl"], count_tap),
-                     Step([*HOST_PYTEST, "-m", "full", "tests/tapset"], count_pytest),
+                     _pytest("-m", "full", "tests/tapset"),
                      Step(["tests/examples-run"], count_tap)],
         "cfi": [Step(["tests/cfi-check"], count_tap)],
     }
 
 
-def _run_showing_output(command: list[str]) -> tuple[int, str]:
-    """Return the exit status and stdout; stderr goes straight to ours."""
+def _run(command: list[str], in_background: bool) -> tuple[int, str]:
+    """Return the exit status and the output, which in the foreground is also shown as it comes."""
     try:
-        process = subprocess.Popen(command, cwd=TREE, env=tool_environment() | SETTINGS,
-                                   stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                                   text=True, errors="replace")
+        process = subprocess.Popen(["nice", *command] if in_background else command, cwd=TREE,
+                                   env=tool_environment() | SETTINGS, stdin=subprocess.DEVNULL,
+                                   stdout=subprocess.PIPE, text=True, errors="replace",
+                                   stderr=subprocess.STDOUT if in_background else None)
     except OSError as error:
         print(error, file=sys.stderr)
         return 127, ""
     lines = []
     with process:
         for line in process.stdout or ():
-            print(line, end="", flush=True)
+            if not in_background:
+                print(line, end="", flush=True)
             lines.append(line)
     return process.returncode, "".join(lines)
 
 
-def _run_step(step: Step) -> Tally:
-    name = " ".join(step.command)
-    print(f"=== {name}", flush=True)
-    status, output = _run_showing_output(step.command)
+def _run_step(step: Step, in_background: bool) -> Tally:
+    name, start = " ".join(step.command), time.monotonic()
+    if not in_background:
+        print(f"=== {name}", flush=True)
+    status, output = _run(step.command, in_background)
+    held_back = f"=== {name}\n{output}" if in_background else ""
+    print(f"{held_back}=== {time.monotonic() - start:.0f} s: {name}", flush=True)
     tally = step.count(output)
     if status and step.count is count_as_one:
         tally.passed = 0
     if not tally.failures and (status or not tally.passed):
         tally.failures.append(f"exit status {status}" if status else "ran no test")
     return Tally(tally.passed, [f"{name}: {failure}" for failure in tally.failures])
+
+
+def _sum(tallies: list[Tally]) -> Tally:
+    return Tally(sum(tally.passed for tally in tallies),
+                 [failure for tally in tallies for failure in tally.failures])
+
+
+def _run_steps(steps: list[Step], in_background: bool = False) -> Tally:
+    return _sum([_run_step(step, in_background) for step in steps])
+
+
+def _run_side_by_side(foreground: list[Step], background: list[Step]) -> Tally:
+    """An emulated guest keeps one CPU busy, so the host's own work has the others."""
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(_run_steps, background, bool(foreground))
+        return _sum([_run_steps(foreground), other.result()])
+
+
+def _preparing(*options: str) -> Step:
+    return Step(["tests/vm", "--prepare", *options], count_as_one)
+
+
+def _run_stages(stages: dict[str, list[Step]], chosen: list[str]) -> Tally:
+    def steps_of(*groups: tuple[str, ...], inside: bool = True) -> list[Step]:
+        return [step for name in chosen for step in stages[name]
+                if any(name in group for group in groups) == inside]
+
+    in_guests = steps_of(ON_HOST, FULL_ONLY, inside=False)
+    built = _run_steps([_make("all", "fixtures")])
+    # After a failed build, the other steps would test stale programs.
+    if built.failures:
+        return built
+    on_host = [_preparing(guest, "--no-debuginfo") for guest in PORTS if "ports" in chosen]
+    on_host += [_make("asan"), *steps_of(ON_HOST)]
+    return _sum([built, _run_side_by_side(in_guests, on_host), _run_steps(steps_of(FULL_ONLY))])
 
 
 def main() -> int:
@@ -120,14 +164,7 @@ def main() -> int:
     chosen = options.stages or [name for name in stages if options.full or name not in FULL_ONLY]
 
     start = time.monotonic()
-    total = _run_step(_make("all", "asan", "fixtures"))
-    # After a failed build, the other steps would test stale programs.
-    if not total.failures:
-        for step in (step for name in chosen for step in stages[name]):
-            tally = _run_step(step)
-            total.passed += tally.passed
-            total.failures += tally.failures
-
+    total = _run_stages(stages, chosen)
     print(f"=== finished in {time.monotonic() - start:.0f} s")
     for failure in total.failures:
         print(f"FAILED {failure}")

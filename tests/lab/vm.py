@@ -2,6 +2,7 @@
 """Boot a guest with this tree installed, and run a command in it as root."""
 
 import argparse
+import os
 import signal
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from .architecture import ARCHITECTURES
 from .guest import run_guest
 from .host import LabError, say
 from .kernel import KERNEL_NAMES, get_kernel
+from .payload import write_payload
 from .qemu import Machine
 from .root import get_root
 
@@ -44,6 +46,7 @@ def _parse_arguments() -> argparse.Namespace:
         help="for boot and COMMAND together (default: %(default)s)")
     add("--print-kdir", action="store_true",
         help="boot nothing; print the folder of the kernel's headers, for make's KDIR")
+    add("--prepare", action="store_true", help="boot nothing; fetch and build what a boot needs")
     add("command", nargs="?", metavar="COMMAND", help="run by bash; default: an interactive shell")
 
     options = parser.parse_args()
@@ -55,17 +58,21 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error("--cpus must be at least 1, and exactly 1 with --icount")
     if options.share and not options.share.is_dir():
         parser.error(f"--share: {options.share} is not a folder")
-    if options.command is None and not options.print_kdir and not sys.stdin.isatty():
+    boots = not (options.print_kdir or options.prepare)
+    if boots and options.command is None and not sys.stdin.isatty():
         parser.error("a shell needs a terminal; give a COMMAND")
     return options
 
 
 def _run(options: argparse.Namespace) -> int:
-    kernel = get_kernel(options.kernel, ARCHITECTURES[options.arch])
+    kernel = get_kernel(options.kernel, ARCHITECTURES[options.arch], not options.no_debuginfo)
     if options.print_kdir:
         print(kernel.headers)
         return 0
     root = get_root(options.packages, kernel.architecture)
+    if options.prepare:
+        write_payload(Path(os.devnull), kernel, None, None, options.bare)
+        return 0
     machine = Machine(kernel, root, options.cpus, options.icount,
                       debuginfo=not options.no_debuginfo, parallel=options.parallel,
                       kernel_arguments=options.append, reboots=options.reboots,
