@@ -69,6 +69,7 @@ static void elaborate(struct translation *t, const definition_list *script)
 	program_drop_unreachable(t->program);
 	if (!t->request->unoptimized)
 		optimize(t);
+	drop_faulty_copies(t);
 	report_faults(t);
 	if (!t->program->has_probes)
 		report_error(t, NULL, "the script has no probes, or none with a match");
@@ -108,7 +109,10 @@ static void run_passes(struct translation *t, struct translate_result *ret)
 	lower_embedded_c(t, &c);
 	if (has_failed(t))
 		return;
+
+	add_keepers(t);
 	split_entry_handlers(t);
+	add_guards(t);
 	redirect_census(t);
 	find_stack_values(t);
 	if (request->last_pass == PASS_LOWER)

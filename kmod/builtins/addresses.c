@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Built-ins for where variables lie that have no fixed place: a module's, and a thread's. */
+/* Built-ins for where variables lie that have no fixed place: a module's, a library's, a thread's.
+ */
 #include <linux/hash.h>
 #include <linux/module.h>
 
 #include "kmod/arch.h"
+#include "kmod/builtins/address_space.h"
+#include "kmod/file_place.h"
 #include "kmod/hit.h"
 #include "kmod/kernel_code.h"
 #include "kmod/user_stack.h"
@@ -68,6 +71,35 @@ s64 tc_builtin_module_address(struct tc_context *context, s64 build, s64 key)
 			 module ? "the module has freed that variable, or does not list it" :
 				  "that build of the module is not loaded");
 	return address;
+}
+
+static const struct code_range *find_file(const struct ranges *ranges, u64 inode, u64 size)
+{
+	for (u32 i = 0; ranges && i < ranges->count; i++) {
+		const struct place *place = ranges->items[i].place;
+		struct tc_place_info info;
+
+		if (!place || place->kind != TC_PLACE_IS_FILE)
+			continue;
+		file_place_describe(place, &info);
+		if (info.inode == inode && info.size == size)
+			return &ranges->items[i];
+	}
+	return NULL;
+}
+
+s64 tc_builtin_file_bias(struct tc_context *context, s64 inode, s64 size)
+{
+	const struct code_range *range;
+	u64 bias;
+
+	rcu_read_lock();
+	range = find_file(script_ranges(context, true), inode, size);
+	bias = range ? range->bias : 0;
+	rcu_read_unlock();
+	if (!range)
+		tc_raise(context, "this process has not mapped the library of that variable");
+	return bias;
 }
 
 s64 tc_builtin_thread_pointer(struct tc_context *context)

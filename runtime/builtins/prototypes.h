@@ -84,6 +84,7 @@ s64 tc_builtin_perf_count(struct tc_context *, const char *);
 s64 tc_builtin_visited_number(struct tc_context *, s64);
 void tc_builtin_visited_name(struct tc_context *, char *, s64);
 s64 tc_builtin_module_address(struct tc_context *, s64, s64);
+s64 tc_builtin_file_bias(struct tc_context *, s64, s64);
 s64 tc_builtin_thread_pointer(struct tc_context *);
 void tc_builtin_companion_set_long(struct tc_context *, s64, s64);
 void tc_builtin_companion_set_string(struct tc_context *, s64, const char *);

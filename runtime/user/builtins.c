@@ -122,6 +122,7 @@ NEEDS_KERNEL(s64, visited_number, s64 builtin)
 NEEDS_KERNEL(void, visited_name, char *result, s64 builtin)
 NEEDS_KERNEL(s64, module_address, s64 build, s64 key)
 NEEDS_KERNEL(s64, thread_pointer)
+NEEDS_KERNEL(s64, file_bias, s64 inode, s64 size)
 
 EMPTY_STRING(stack_hex, struct tc_stack *stack)
 EMPTY_STRING(kernel_stack_text, struct tc_stack *stack, s64 style)

@@ -134,7 +134,7 @@ def test_counter_agrees_with_getrusage():
         """, "-x", os.getpid())
     resource.getrusage(resource.RUSAGE_THREAD)
     first = resource.getrusage(resource.RUSAGE_THREAD)
-    bytearray(40 << 20)
+    bytearray(1 << 20)
     time.sleep(0.01)
     second = resource.getrusage(resource.RUSAGE_THREAD)
     counts = list(map(int, trace.stop().split()))

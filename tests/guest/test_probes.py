@@ -3,10 +3,17 @@
 
 import ctypes
 import os
+import re
+import signal
+import socket
+import subprocess
 import threading
+from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, Trace, by_architecture, run, tracectl
+from helpers import FIXTURES, Trace, by_architecture, run, tracectl, wait_for
+from readers import Blocked
+from test_processes import start_container
 
 SYS_FUTEX, SYS_PWRITE, SYS_EXIT_GROUP = by_architecture(x86_64=(202, 18, 231), arm64=(98, 68, 94))
 FOURTH_ARGUMENT = by_architecture(x86_64="r10", arm64="regs[3]")
@@ -125,11 +132,132 @@ def test_process_events():
         f"process.thread.begin {thread.native_id}", f"process.thread.end {thread.native_id}"]
 
 
+def test_inlined_copies_of_a_kernel_function():
+    """vfs_read() has a copy of rw_verify_area(), and vfs_iter_read() would call its own code."""
+    trace = Trace("""
+        probe kernel.function("rw_verify_area") {
+            if (pid() == target() && $count == 4321) println(symname(addr()))
+        }""", "-x", os.getpid())
+    with open("/dev/zero", "rb", buffering=0) as zeros:
+        zeros.read(4321)
+        os.readv(zeros.fileno(), [bytearray(4321)])
+    assert len(trace.stop().splitlines()) == 2, trace.stderr
+
+
+@pytest.mark.any_debuginfo
+def test_absolute_addresses():
+    address = next(line.split()[0] for line in open("/proc/kallsyms")
+                   if line.split()[2] == "ksys_lseek")
+    in_libc = ctypes.cast(ctypes.CDLL(None).getpgid, ctypes.c_void_p).value
+    trace = Trace(f"""
+        probe kernel.statement(0x{address}).absolute, kprobe.statement(0x{address}).absolute {{
+            if (pid() == target() && long_arg(2) == 4321) println("kernel")
+        }}
+        probe process({os.getpid()}).statement({in_libc}).absolute {{
+            println(uaddr() == {in_libc}, " ", int_arg(1))
+        }}""", "-g", "-x", os.getpid())
+    with open("/dev/zero", "rb", buffering=0) as zeros:
+        zeros.seek(4321)
+    os.getpgid(1)
+    assert trace.stop() == "kernel\nkernel\n1 1\n"
+    assert "has code there" in tracectl(
+        "attach", "-g", "-e", "probe kernel.statement(4096).absolute {}", status=1).stderr
+
+
+@pytest.mark.any_debuginfo
+def test_tracepoint_of_a_stock_module():
+    run("modprobe", "vsock_loopback")
+    trace = Trace("""
+        probe kernel.trace("vsock:virtio_transport_alloc_pkt") { if ($len) println($len) }
+        probe module("vmw_vsock*").trace("*_recv_pkt") { if ($len) println($len, " ", $dst_port) }
+        """)
+    with socket.socket(socket.AF_VSOCK) as listener, socket.socket(socket.AF_VSOCK) as sender:
+        listener.bind((1, 4321))  # this machine itself
+        listener.listen()
+        sender.connect((1, 4321))
+        sender.send(bytes(77))
+        with listener.accept()[0] as receiver:
+            assert len(receiver.recv(100)) == 77
+    assert trace.stop() == "77\n77 4321\n"
+
+
+def test_process_in_a_container_and_a_later_one():
+    run("modprobe", "overlay")
+    first = start_container("box", 9004)
+    root = f"/proc/{first.pid}/root"
+    trace = Trace(f"""
+        probe process({first.pid}).library("libc.so*").function("exit") {{ println("first ", pid()) }}
+        probe process("{root}/app/server").function("main") {{ println("later ", pid(), " ", $argc) }}
+        """)
+    later = Blocked("chroot", root, "/app/server", "1")
+    later.release()
+    first.release()
+    assert trace.stop() == f"later {later.pid} 2\nfirst {first.pid}\n"
+
+
+def test_semaphore_returns_to_zero_however_the_trace_ends():
+    program = FIXTURES / "variables-fixed"
+    marked = Blocked(program, env={"LD_PRELOAD": str(FIXTURES / "reader-a.so")})
+    address = re.search(r"fixture_guarded_semaphore \w (\w+)",
+                        run("eu-nm", "--portability", program).stdout)[1]
+    script = f"""probe process("{program}").mark("guarded") {{}}
+                 probe procfs.write {{ if ($value == "exit") exit() else error($value) }}"""
+
+    def semaphore():
+        with open(f"/proc/{marked.pid}/mem", "rb", buffering=0) as memory:
+            return os.pread(memory.fileno(), 1, int(address, 16))[0]
+
+    command = Path("/proc/systemtap/marked/command")
+    for end in (lambda trace: trace.process.send_signal(signal.SIGINT),
+                lambda trace: trace.process.kill(),
+                lambda trace: command.write_text("exit"),
+                lambda trace: command.write_text("failure"),
+                lambda trace: tracectl("detach", "--all", "--force")):
+        trace = Trace(script, "--name", "marked")
+        assert semaphore() == 1
+        end(trace)
+        trace.process.wait()
+        wait_for(lambda: semaphore() == 0 and not command.exists(), "the semaphore's release")
+    marked.release()
+
+
+def test_a_thousand_threads_asleep_under_return_probes():
+    """Six calls deep they exceed the 4096 calls that a small machine allows by default."""
+    script = """
+        global calls, returns, asleep
+        probe POINTS.call { if (tid() != pid() && execname() == "targets-O2") calls++ }
+        probe POINTS.return EXTRA { if (tid() != pid() && execname() == "targets-O2") returns++ }
+        probe kernel.function("*pipe_read").call {
+            if (execname() == "targets-O2" && ++asleep == 1000) println("all asleep")
+        }
+        probe end { println(calls, " ", returns) }"""
+    one = 'kernel.function("vfs_read")'
+    six = ("kernel.{function(\"ksys_read\"),function(\"vfs_read\"),function(\"*pipe_read\")}")
+    deep = script.replace("probe POINTS.return EXTRA", "probe POINTS.return EXTRA, POINTS.return")
+    deep = deep.replace("probe POINTS.call", "probe POINTS.call, POINTS.call").replace("POINTS", six)
+    traces = [Trace(script.replace("POINTS", one).replace("EXTRA", "")),
+              Trace(deep.replace(" EXTRA", ".maxactive(8000)")),
+              Trace(deep.replace("EXTRA", ""))]
+    sleepers = subprocess.Popen([FIXTURES / "targets-O2", "sleepers"], stdin=subprocess.PIPE)
+    traces[0].wait_for_output("all asleep")
+    sleepers.communicate()
+    counts = [list(map(int, trace.stop().split()[2:])) for trace in traces]
+    assert counts[:2] == [[1000, 1000], [6000, 6000]]
+    assert traces[0].stderr == traces[1].stderr == ""
+    missed = int(re.search(r"(\d+) returns were missed", traces[2].stderr)[1])
+    assert counts[2][0] == 6000 and 0 < 6000 - counts[2][1] <= missed
+
+
 @pytest.mark.any_debuginfo
 def test_unsafe_function_is_refused():
     function = by_architecture(x86_64="exc_page_fault", arm64="el0_da")
     refused = tracectl("attach", "-e", f'probe kernel.function("{function}") {{}}', status=1)
     assert "no ftrace site" in refused.stderr
+    listed = tracectl("probes", 'kernel.function("*page_fault*")').stdout
+    traceable = Path("/sys/kernel/tracing/available_filter_functions").read_text().split()
+    assert set(re.findall(r'"(\w+)', listed)) == {
+        name.split(".")[0] for name in traceable
+        if "page_fault" in name and not re.search(r"\.(part|cold)", name)}
 
 
 @pytest.mark.full

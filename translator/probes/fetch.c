@@ -105,6 +105,12 @@ const struct fetch *fetch_both(struct probes *probes, const struct fetch *first,
 				 second;
 }
 
+const struct fetch *fetch_kept(struct probes *probes, const struct fetch *frame, s64 keeper)
+{
+	return intern(probes,
+		      (struct fetch){ .kind = FETCH_KEPT, .number = keeper, .left = frame });
+}
+
 const struct fetch *fetch_register(struct probes *probes, u32 number)
 {
 	return fetch_call(probes, "register", fetch_constant(probes, number), NULL);

@@ -13,6 +13,7 @@ const struct fetch *fetch_with(struct probes *probes, enum fetch_op op, const st
 /* first && second. One that is NULL is left out. */
 const struct fetch *fetch_both(struct probes *probes, const struct fetch *first,
 			       const struct fetch *second);
+const struct fetch *fetch_kept(struct probes *probes, const struct fetch *frame, s64 keeper);
 const struct fetch *fetch_register(struct probes *probes, u32 number);
 /* size is 1 to 8. The result is zero-extended. */
 const struct fetch *fetch_memory(struct probes *probes, bool is_user, const struct fetch *address,

@@ -9,6 +9,8 @@
 #include "translator/probes/scope.h"
 #include "translator/probes/source.h"
 
+#define MAX_LISTED_LINES 8
+
 static bool is_plain(const struct binary *binary, const struct symbol *symbol)
 {
 	size_t length;
@@ -140,7 +142,8 @@ static struct variable variable_of_die(struct probe_scope *scope, Dwarf_Die *die
 {
 	struct variable variable = { .name = dwarf_diename(die),
 				     .role = role,
-				     .type = type_of_die(scope->binary->dwarf_types, die) };
+				     .type = type_of_die(scope->binary->dwarf_types, die),
+				     .die = *die };
 
 	variable.problem = location_of_die(scope, scope->binary, die, &variable.location);
 	return variable;
@@ -212,6 +215,31 @@ bool frame_needs_prologue(const struct probe_scope *scope)
 		may_need |= dwarf_tag(&child) == DW_TAG_formal_parameter &&
 			    location_awaits_prologue(&trial.instance.function, &child);
 	return may_need && scope_supports_machine(&trial) && !add_parameters(&trial);
+}
+
+const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable)
+{
+	AUTO(buffer_release) struct buffer list = { 0 };
+	struct probe_scope trial = *scope;
+	Dwarf_Die die = variable->die;
+	struct location location;
+	size_t count = 0;
+
+	if (!die.addr)
+		return "";
+
+	source_lines lines = source_lines_of(scope->binary, &trial.instance);
+	trial.is_ftrace = trial.is_first_instruction = false;
+	VEC_FOR_EACH(line, &lines) {
+		trial.address = line->address;
+		if (count < MAX_LISTED_LINES && line->address.value != scope->address.value &&
+		    !location_of_die(&trial, scope->binary, &die, &location))
+			buffer_printf(&list, "%s%u", count++ ? ", " : "", line->number);
+	}
+	if (!count)
+		return "; no other line of the function has it either";
+	return arena_printf(&scope->probes->arena, "; .statement can read it at line%s %s",
+			    count > 1 ? "s" : "", list.data);
 }
 
 static void add_local(struct probe_scope *scope, Dwarf_Die *die)

@@ -147,18 +147,10 @@ static bool is_in_tail(struct binary *binary, struct instance *instance)
 	       symbol_variant(symbol_name(&binary->symbols, symbol), &length) > VARIANT_CLONE;
 }
 
-static int add_instances(struct code_search *search, bool wants_functions, bool wants_inlined,
-			 struct error *error)
+static void add_each(struct code_search *search, instance_list instances, bool are_dispensable)
 {
 	struct binary *binary = search->query->binary;
-	struct source_filter filter = { search->pattern.name, search->pattern.file, wants_functions,
-					wants_inlined };
-	int err = binary_load_dwarf(binary, error);
 
-	if (err)
-		return err;
-
-	instance_list instances = source_find(binary, &filter);
 	VEC_FOR_EACH(instance, &instances) {
 		if (!holds_wanted_line(search, instance) || is_in_tail(binary, instance) ||
 		    (query_find(search->query, "exported") &&
@@ -168,9 +160,39 @@ static int add_instances(struct code_search *search, bool wants_functions, bool 
 				(struct code_place){ .address = instance->entry,
 						     .name = source_name_of(binary, &instance->die),
 						     .instance = *instance,
-						     .is_call = !instance_is_inlined(instance) });
+						     .is_call = !instance_is_inlined(instance),
+						     .is_dispensable = are_dispensable });
 	}
-	return 0;
+}
+
+static int add_instances(struct code_search *search, bool wants_functions, bool wants_inlined,
+			 struct error *error)
+{
+	struct binary *binary = search->query->binary;
+	struct source_filter filter = { search->pattern.name, search->pattern.file, wants_functions,
+					wants_inlined };
+	int err = binary_load_dwarf(binary, error);
+
+	if (!err)
+		add_each(search, source_find(binary, &filter), false);
+	return err;
+}
+
+/* For a pattern with no file. A wildcard would take all of the kernel's DWARF to match. */
+static void add_inlined_copies(struct code_search *search)
+{
+	struct binary *binary = search->query->binary;
+	const char *name = search->pattern.name;
+	struct source_filter filter = { .name = name, .wants_inlined = true };
+	bool has_code = code_search_has_found(search);
+
+	if (binary_is_user(binary) || (!has_code && !search->refusal && !is_glob(name)))
+		add_instances(search, false, true, NULL);
+	else if (binary->target.kind == TARGET_KERNEL && !is_glob(name))
+		add_each(search, kernel_copies_of(binary, name), has_code);
+	else if (binary->target.kind == TARGET_MODULE && strcmp(name, "*") != 0 &&
+		 !binary_load_dwarf(binary, NULL))
+		add_each(search, source_find(binary, &filter), has_code);
 }
 
 static void suggest_names(struct code_search *search)
@@ -237,10 +259,7 @@ int resolve_function(struct query *query)
 		return add_instances(&search, wants_functions, wants_inlined, query->error) ?:
 			       conclude(&search);
 
-	/* Finding inlined copies in the kernel takes seconds, so there it is the last resort. */
-	if (wants_inlined && !file &&
-	    (binary_is_user(query->binary) ||
-	     (!code_search_has_found(&search) && !search.refusal && !is_glob(search.pattern.name))))
-		add_instances(&search, false, true, NULL);
+	if (wants_inlined && !file)
+		add_inlined_copies(&search);
 	return conclude(&search);
 }

@@ -4,46 +4,6 @@
 #include "translator/probes/scope.h"
 #include "translator/probes/source.h"
 
-/* mm->start_code is where the lowest executable segment of a process's program lies. */
-static const struct fetch *program_base(struct binary *program)
-{
-	const struct fetch *start_code = fetch_current(program->probes, "mm->start_code");
-	struct object_address code;
-	GElf_Phdr header;
-
-	if (!start_code || !elf_file_section(program->file, ".interp") ||
-	    strstr(basename(program->path), ".so"))
-		return NULL;
-	for (int i = 0; gelf_getphdr(program->file->elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD && (header.p_flags & PF_X) &&
-		    elf_file_relative(program->file, LINK_ADDRESS(header.p_vaddr), &code))
-			return fetch_with(program->probes, FETCH_ADD, start_code, -(s64)code.value);
-	}
-	return NULL;
-}
-
-const char *scope_address(struct probe_scope *scope, struct binary *binary,
-			  struct object_address address, const struct fetch **ret)
-{
-	struct probes *probes = scope->probes;
-	const struct fetch *base;
-
-	if (binary->target.kind == TARGET_MODULE)
-		return "a module's static variables are not supported";
-	if (binary->target.kind == TARGET_KERNEL)
-		base = fetch_call(probes, "kernel_base", NULL, NULL);
-	else if (binary->file->type == ET_EXEC)
-		base = fetch_constant(probes, (s64)binary->file->link_base.value);
-	else if (scope->binary == binary && scope->has_address)
-		base = fetch_call(probes, "site_base", NULL, NULL);
-	else
-		base = program_base(binary);
-	if (!base)
-		return "a library's variables can be read only from probes in that library";
-	*ret = fetch_with(probes, FETCH_ADD, base, address.value);
-	return NULL;
-}
-
 /* The template of the per-CPU variables; empty where it is linked at 0, as x86-64's used to be. */
 static struct span per_cpu_template(struct binary *kernel)
 {
@@ -58,34 +18,16 @@ static struct span per_cpu_template(struct binary *kernel)
 			      .end = end.items->address.value };
 }
 
-/* The copy that belongs to the CPU on which the handler runs. */
+/* The offset counts from the template's start. */
 static const char *per_cpu_address(struct probe_scope *scope, u64 offset, const struct fetch **ret)
 {
-	struct probes *probes = scope->probes;
-	struct binary *kernel = kernel_binary(probes);
-	const struct fetch *table;
-
-	if (binary_load_symbols(kernel, NULL))
-		return "the kernel's symbols cannot be read";
-
-	struct symbol_range offsets = symbols_named(&kernel->symbols, "__per_cpu_offset");
-	if (!offsets.count || scope_address(scope, kernel, offsets.items->address, &table))
-		return "the kernel does not list __per_cpu_offset";
-
-	const struct fetch *index = fetch_with(probes, FETCH_MULTIPLY,
-					       fetch_call(probes, "cpu", NULL, NULL), sizeof(u64));
-	*ret = fetch_with(probes, FETCH_ADD,
-			  fetch_memory(probes, false, fetch_binary(probes, FETCH_ADD, table, index),
-				       sizeof(u64)),
-			  (s64)offset);
-
+	struct binary *kernel = kernel_binary(scope->probes);
 	struct span template = per_cpu_template(kernel);
+	const struct fetch *pointer = fetch_constant(scope->probes, (s64)offset);
+
 	if (template.end)
-		*ret = fetch_binary(probes, FETCH_ADD, *ret,
-				    fetch_with(probes, FETCH_ADD,
-					       fetch_call(probes, "kernel_base", NULL, NULL),
-					       template.start));
-	return NULL;
+		scope_address(scope, kernel, OBJECT_ADDRESS(template.start + offset), &pointer);
+	return scope_per_cpu_address(scope, pointer, ret);
 }
 
 const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary, u64 address,
@@ -121,7 +63,8 @@ static bool find_per_cpu(struct probe_scope *scope, struct binary *kernel, const
 	for (u32 i = 0; i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *entry = btf_var_secinfos(section) + i;
 
-		if (entry->type == id && !per_cpu_address(scope, entry->offset, &address)) {
+		if (entry->type == id &&
+		    !per_cpu_address(scope, entry->offset, &address)) {
 			*ret = value_at(type_from_btf(kernel->btf_types,
 						      btf_table_type(&kernel->btf, id)->type),
 					address);

@@ -27,6 +27,25 @@ bool instruction_takes_probe(struct binary *binary, struct object_address addres
 	return !binary_is_user(binary) || x86_takes_uprobe(*binary_bytes_at(binary, address, 1));
 }
 
+bool instruction_jump_before(struct binary *binary, struct object_address end,
+			     struct object_address target, struct object_address *ret)
+{
+	enum { NEAR_JUMP = 0xe9, NEAR_SIZE = 5, SHORT_JUMP = 0xeb, SHORT_SIZE = 2, ARM64_SIZE = 4 };
+	const u8 *code = binary_bytes_at(binary, OBJECT_ADDRESS(end.value - NEAR_SIZE), NEAR_SIZE);
+	s32 distance = (s32)(target.value - end.value);
+	u32 size = 0;
+
+	if (binary->file->machine == TC_MACHINE_ARM64)
+		size = ARM64_SIZE;
+	else if (code && code[0] == NEAR_JUMP && !memcmp(code + 1, &distance, sizeof(distance)))
+		size = NEAR_SIZE;
+	else if (code && code[NEAR_SIZE - SHORT_SIZE] == SHORT_JUMP &&
+		 (s8)code[NEAR_SIZE - 1] == distance)
+		size = SHORT_SIZE;
+	*ret = OBJECT_ADDRESS(end.value - size);
+	return size;
+}
+
 static size_t operand_size(const u8 *modrm)
 {
 	u32 mode = modrm[0] >> 6, base = modrm[0] & 7;

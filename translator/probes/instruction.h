@@ -11,6 +11,10 @@ bool instruction_takes_probe(struct binary *binary, struct object_address addres
 /* The addresses that a stretch of code computes from its own. */
 address_list instruction_addresses_taken(struct binary *binary, struct object_address start,
 					 u32 size);
+/* Where the unconditional jump to target begins that ends at `end`. False if there is none. */
+bool instruction_jump_before(struct binary *binary, struct object_address end,
+			     struct object_address target, struct object_address *ret);
+
 /*
  * The first address from here on that does not just load a vector register. Integer registers,
  * flags and memory are the same there.

@@ -139,18 +139,44 @@ static const struct fetch *frame_base(struct machine *machine)
 	return evaluate(machine, &attribute, ops, count);
 }
 
-/* What a register held on entry is known only while nothing has run. */
+static const struct fetch *kept_value(struct machine *machine, const Dwarf_Op *op,
+				      Dwarf_Attribute *attribute, const Dwarf_Op *ops, size_t count)
+{
+	struct machine entry = { .scope = keeper_scope(machine->scope),
+				 .binary = machine->binary,
+				 .nesting = machine->nesting };
+	s64 keeper;
+
+	if (!entry.scope)
+		return unsupported(machine, op);
+
+	const struct fetch *value = evaluate(&entry, attribute, ops, count);
+	const struct fetch *frame = frame_address(&entry);
+	const char *problem = entry.problem ?: keeper_add(entry.scope, frame, value, &keeper);
+	return problem ? fail(machine, problem) :
+			 fetch_kept(machine->scope->probes, frame_address(machine), keeper);
+}
+
 static const struct fetch *entry_value(struct machine *machine, const Dwarf_Op *op)
 {
 	Dwarf_Attribute inner;
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!machine->scope->is_first_instruction ||
-	    dwarf_getlocation_attr(machine->attribute, op, &inner) ||
+	if (dwarf_getlocation_attr(machine->attribute, op, &inner) ||
 	    dwarf_getlocation(&inner, &ops, &count))
 		return unsupported(machine, op);
-	return evaluate(machine, &inner, ops, count);
+	return machine->scope->is_first_instruction ? evaluate(machine, &inner, ops, count) :
+						      kept_value(machine, op, &inner, ops, count);
+}
+
+static const struct fetch *thread_address(struct machine *machine)
+{
+	const struct fetch *block;
+	const char *problem = scope_thread_block(machine->scope, machine->binary, &block);
+
+	return problem ? fail(machine, problem) :
+			 fetch_binary(machine->scope->probes, FETCH_ADD, block, pop(machine));
 }
 
 static const struct fetch *static_address(struct machine *machine, const Dwarf_Op *op)
@@ -264,6 +290,9 @@ static const struct fetch *compute(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_entry_value:
 	case DW_OP_GNU_entry_value:
 		return entry_value(machine, op);
+	case DW_OP_form_tls_address:
+	case DW_OP_GNU_push_tls_address:
+		return thread_address(machine);
 	case DW_OP_implicit_value:
 		machine->is_value = true;
 		return implicit_value(machine, op);

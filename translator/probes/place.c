@@ -124,7 +124,7 @@ static enum tc_site_kind kind_of(const struct query *query, const struct code_pl
 
 	if (binary_is_user(query->binary))
 		return is_return ? TC_SITE_USER_RETURN : TC_SITE_USER_ADDRESS;
-	if (!place->is_call)
+	if (!place->is_call || place->jump.value)
 		return TC_SITE_KERNEL_ADDRESS;
 	return is_return ? TC_SITE_KERNEL_RETURN : TC_SITE_KERNEL_ENTRY;
 }
@@ -147,14 +147,18 @@ static const char *point_text(struct code_search *search, struct code_place *pla
 	return query_text(&query, search->component, text);
 }
 
-static struct probe_scope *scope_at(struct binary *binary, const struct code_place *place)
+static struct probe_scope *scope_at(const struct query *query, const struct code_place *place)
 {
+	struct binary *binary = query->binary;
 	struct probe_scope *scope = scope_new(binary->probes, binary, load_frame);
 
 	scope->has_address = true;
 	scope->address = place->address;
 	scope->symbol = place->symbol;
 	scope->instance = place->instance;
+	scope->pid = query->pid;
+	scope->with_descendants = query->with_descendants;
+	scope->is_extra_copy = place->is_dispensable;
 	scope->is_ftrace = place->is_call && !binary_is_user(binary);
 	scope->is_first_instruction =
 		place->is_call ||
@@ -185,7 +189,8 @@ static void skip_prologue_if_needed(struct probe_scope *scope)
 		scope->is_first_instruction = false;
 }
 
-static void refuse(struct code_search *search, const struct code_place *place, const char *reason)
+void code_search_refuse(struct code_search *search, const struct code_place *place,
+			const char *reason)
 {
 	struct binary *binary = search->query->binary;
 
@@ -202,8 +207,20 @@ static bool is_new(struct code_search *search, struct code_place *place)
 	if (!place->is_call && place->instance.die.addr)
 		die_follow(&place->instance.die, DW_AT_abstract_origin, &origin);
 
-	const uintptr_t key[] = { place->address.value, (uintptr_t)origin.addr, place->line };
+	const uintptr_t key[] = { place->address.value, (uintptr_t)origin.addr, place->line,
+				  place->jump.value };
 	return !table_put(&search->addresses, key, sizeof(key), search);
+}
+
+static struct object_address site_address(const struct probe_scope *scope,
+					  const struct code_place *place)
+{
+	if (place->jump.value)
+		return place->jump;
+	/* What follows a statement may also be jumped to from elsewhere. */
+	return place->is_call && binary_is_user(scope->binary) ?
+		       instruction_skip_vector_loads(scope->binary, scope->address) :
+		       scope->address;
 }
 
 void code_search_add(struct code_search *search, struct code_place place)
@@ -217,28 +234,27 @@ void code_search_add(struct code_search *search, struct code_place place)
 	if (!place.symbol)
 		place.symbol = symbols_function_at(&binary->symbols, place.address);
 
-	struct probe_scope *scope = scope_at(binary, &place);
+	struct probe_scope *scope = scope_at(query, &place);
 	if (query_find(query, "return"))
 		scope = scope_at_return(scope);
-	else if (place.is_call && binary_is_user(binary))
+	else if (place.is_call && binary_is_user(binary) && !place.jump.value)
 		skip_prologue_if_needed(scope);
 	scope->name = place.label;
 
-	/* What follows a statement may also be jumped to from elsewhere. */
-	struct object_address address =
-		place.is_call && binary_is_user(binary) ?
-			instruction_skip_vector_loads(binary, scope->address) :
-			scope->address;
-	const char *reason = site_refusal(binary, kind, address, place.symbol);
+	struct object_address address = site_address(scope, &place);
+	const struct symbol *symbol =
+		place.jump.value ? symbols_function_at(&binary->symbols, address) : place.symbol;
+	const char *reason = site_refusal(binary, kind, address, symbol);
 	if (reason) {
-		refuse(search, &place, reason);
+		code_search_refuse(search, &place, reason);
 		return;
 	}
 
 	struct probe_match *match =
 		query_add(query, kind, point_text(search, &place), place.name, scope);
 	const struct point_component *active = query_find(query, "maxactive");
-	query_place(query, match, address, place.symbol);
+	query_place(query, match, address, symbol);
+	match->is_dispensable = place.is_dispensable;
 	if (active && kind == TC_SITE_KERNEL_RETURN)
 		match->site.count = active->number;
 }

@@ -33,6 +33,8 @@ struct code_place {
 	const struct symbol *symbol; /* NULL to look it up */
 	struct instance instance;    /* zeroed if it is not known */
 	bool is_call;		     /* it stands for calling the function */
+	bool is_dispensable;	     /* as in struct probe_match */
+	struct object_address jump;  /* unless 0: the site is at this jump to the function */
 	u32 line;		     /* 0 for that of the function's declaration */
 	const char *label;	     /* or NULL */
 };
@@ -49,6 +51,8 @@ struct line_range code_pattern_range(const struct code_pattern *pattern,
 
 /* Adds a match, unless there is one at that address or it is not safe to probe. */
 void code_search_add(struct code_search *search, struct code_place place);
+void code_search_refuse(struct code_search *search, const struct code_place *place,
+			const char *reason);
 
 /* refusal.c: NULL, or why a site of that kind cannot be at address. symbol may be NULL. */
 const char *site_refusal(struct binary *binary, enum tc_site_kind kind,

@@ -41,9 +41,19 @@ struct probe_match {
 	struct bundle_site site;
 	const struct bundle_target *target; /* one pointer for each object; or NULL */
 	struct probe_scope *scope;
-	/* If set, the handler starts with `if (!guard) next`; so does the entry handler. */
+	/*
+	 * If set, the handler starts with `if (!guard) next`; so does the entry handler. Its
+	 * operands are the return addresses on the stack, from the probed function's own outwards.
+	 */
 	const struct fetch *guard;
+	/*
+	 * An inlined copy of a kernel function that is probed in its own code too. Only debug info
+	 * shows it, so it is left out rather than fail a script that works without.
+	 */
+	bool is_dispensable;
 };
+
+#define PROBE_MAX_CALLERS 8
 
 struct probe_matches {
 	VEC(struct probe_match) found;
@@ -77,6 +87,7 @@ enum fetch_kind {
 	FETCH_OPERAND,	/* the caller's expression of that number; it may occur many times */
 	FETCH_CALL, /* the built-in `builtin` of host.def, on whichever of left and right are set */
 	FETCH_BINARY, /* left `op` right */
+	FETCH_KEPT,   /* what the keeper of that number saw in the call whose frame is at left */
 };
 
 /* As in the script language. Sign extension is a pair of shifts. */
@@ -105,6 +116,14 @@ struct fetch {
 	const char *builtin;
 	const struct fetch *left, *right;
 };
+
+/* A site at a function's entry that has to note `value` under `frame`. */
+struct probe_keeper {
+	struct probe_match match;
+	const struct fetch *frame, *value;
+};
+
+const struct probe_keeper *probes_keeper(struct probes *probes, s64 number);
 
 const struct fetch *fetch_constant(struct probes *probes, s64 number);
 const struct fetch *fetch_operand(struct probes *probes, u32 number);

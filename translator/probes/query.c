@@ -12,7 +12,7 @@ const struct point_component *query_find(const struct query *query, const char *
 
 static bool is_address(const struct point_component *component)
 {
-	return component->number < 0 || component->number > U32_MAX;
+	return !strcmp(component->name, "data") || !strcmp(component->name, "statement");
 }
 
 const char *query_text(const struct query *query, const char *name, const char *argument)

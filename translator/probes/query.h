@@ -53,5 +53,6 @@ resolver resolve_timer, resolve_profile;
 resolver resolve_function, resolve_statement, resolve_label, resolve_address;
 resolver resolve_tracepoint, resolve_procfs, resolve_netfilter;
 resolver resolve_perf, resolve_data;
+resolver resolve_callee, resolve_absolute;
 resolver resolve_marker, resolve_plt;
 resolver resolve_syscall, resolve_task_syscall, resolve_task_life;

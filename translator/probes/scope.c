@@ -127,6 +127,9 @@ int probe_variable(struct probe_scope *scope, const char *name, const struct pro
 {
 	/* For the tapset's long_arg() and returnval(), which must not need any types. */
 	if (!strcmp(name, "__in_syscall")) {
+		if (scope->is_extra_copy)
+			return error_set(error, -ENOENT,
+					 "an inlined copy has no arguments by position");
 		*ret = probe_typed(scope->probes,
 				   fetch_constant(scope->probes, scope->is_in_syscall),
 				   long_type(scope->probes));
@@ -139,7 +142,10 @@ int probe_variable(struct probe_scope *scope, const char *name, const struct pro
 	if (is_from_entry)
 		variable = find_variable(scope->entry, name);
 	if (variable && variable->problem)
-		return error_set(error, -ENODATA, "cannot read $%s: %s", name, variable->problem);
+		return error_set(error, -ENODATA, "cannot read $%s: %s%s", name, variable->problem,
+				 error ? frame_where_readable(is_from_entry ? scope->entry : scope,
+							      variable) :
+					 "");
 	if (variable) {
 		struct probe_value *value = (struct probe_value *)variable_value(variable);
 

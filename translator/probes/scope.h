@@ -14,6 +14,7 @@ struct variable {
 	const struct probe_type *type;
 	struct location location;
 	const char *problem; /* why it has no location; or NULL */
+	Dwarf_Die die;	     /* its addr is NULL unless DWARF says where it is */
 };
 
 /* A function's own code, or a copy of it in another function. */
@@ -34,6 +35,7 @@ struct probe_scope {
 
 	bool is_in_syscall; /* the arguments are in the registers that the user left */
 	bool is_return;
+	bool is_extra_copy;	   /* see probe_match.is_dispensable */
 	struct probe_scope *entry; /* at a return site, for the parameters */
 
 	/* What load() goes by. */
@@ -42,6 +44,8 @@ struct probe_scope {
 	bool is_first_instruction, is_ftrace;
 	const struct symbol *symbol; /* of the function around the address; or NULL */
 	struct instance instance;
+	u32 pid; /* these two as in struct query */
+	bool with_descendants;
 	const char *arguments; /* a marker's */
 	u32 btf_id;	       /* a tracepoint's prototype */
 };
@@ -58,12 +62,26 @@ bool scope_supports_machine(struct probe_scope *scope);
 const struct probe_value *variable_value(const struct variable *variable);
 const struct probe_type *long_type(struct probes *probes);
 
-/* global.c */
+/* address.c */
 
 /* Where something of binary's is at run time. Returns NULL, or why that cannot be known. */
 const char *scope_address(struct probe_scope *scope, struct binary *binary,
 			  struct object_address address, const struct fetch **ret);
-/* The same for an address in binary's DWARF. */
+/* The same for this CPU's copy of a per-CPU variable, and for this thread's block of binary's. */
+const char *scope_per_cpu_address(struct probe_scope *scope, const struct fetch *offset,
+				  const struct fetch **ret);
+const char *scope_thread_block(struct probe_scope *scope, struct binary *binary,
+			       const struct fetch **ret);
+
+/* keeper.c */
+/* That of the first instruction of the function around user's address; or NULL. */
+struct probe_scope *keeper_scope(const struct probe_scope *user);
+/* Gives the number of the keeper there. Returns NULL, or why there can be none. */
+const char *keeper_add(struct probe_scope *scope, const struct fetch *frame,
+		       const struct fetch *value, s64 *ret);
+
+/* global.c */
+/* As scope_address(), for an address in binary's DWARF. */
 const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary, u64 address,
 				const struct fetch **ret);
 /* -ESRCH, with no message, if there is no such variable. file is a glob, or NULL. */
@@ -74,6 +92,8 @@ int global_find(struct probe_scope *scope, struct binary *binary, const char *na
 
 void load_frame(struct probe_scope *scope);
 void load_result(struct probe_scope *scope);
+/* For a message: the lines at which a variable that has a problem can be read; or "". */
+const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable);
 /* Whether some parameter can be found only once the function has stored it in its frame. */
 bool frame_needs_prologue(const struct probe_scope *scope);
 

@@ -20,6 +20,7 @@ struct probes {
 	struct table fetches, builtin_names;
 	struct probe_scope *empty_scope;
 	string_list warnings;
+	VEC(struct probe_keeper) keepers;
 
 	struct kernel_id kernel_id;
 	struct binary *kernel;

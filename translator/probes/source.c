@@ -97,8 +97,7 @@ bool mangled_name_matches(const char *pattern, const char *mangled)
 	return false;
 }
 
-/* A function that is split in two starts with its first range, wherever that lies. */
-static bool find_entry(struct binary *binary, Dwarf_Die *die, struct object_address *ret)
+bool source_entry_of(struct binary *binary, Dwarf_Die *die, struct object_address *ret)
 {
 	Dwarf_Addr base, entry, end;
 	struct span code;
@@ -134,7 +133,7 @@ static void consider(struct walk *walk, Dwarf_Die *die, Dwarf_Die *function)
 {
 	struct instance instance = { .die = *die, .function = *function };
 
-	if (is_wanted(walk, die) && find_entry(walk->binary, die, &instance.entry))
+	if (is_wanted(walk, die) && source_entry_of(walk->binary, die, &instance.entry))
 		VEC_PUSH_IN(&walk->binary->probes->arena, &walk->found, instance);
 }
 
@@ -156,7 +155,7 @@ static int walk_function(Dwarf_Die *function, void *arg)
 	struct walk *walk = arg;
 	struct object_address entry;
 
-	if (!die_has_code(function) || !find_entry(walk->binary, function, &entry))
+	if (!die_has_code(function) || !source_entry_of(walk->binary, function, &entry))
 		return DWARF_CB_OK;
 	if (walk->filter->wants_functions)
 		consider(walk, function, function);
@@ -170,7 +169,7 @@ static int index_function(Dwarf_Die *function, void *arg)
 	struct binary *binary = arg;
 	struct object_address entry;
 
-	if (die_has_code(function) && find_entry(binary, function, &entry))
+	if (die_has_code(function) && source_entry_of(binary, function, &entry))
 		table_put(&binary->functions, &entry, sizeof(entry),
 			  arena_memdup(&binary->probes->arena, function, sizeof(*function)));
 	return DWARF_CB_OK;
@@ -211,6 +210,15 @@ static void walk_units(struct walk *walk, const char *path)
 		if (!path || path_matches(path, source_unit_path(walk->binary, &unit)))
 			dwarf_getfuncs(&unit, walk_function, walk, 0);
 	}
+}
+
+void source_find_in_unit(struct binary *binary, Dwarf_Die *unit, const struct source_filter *filter,
+			 instance_list *to)
+{
+	struct walk walk = { .binary = binary, .filter = filter, .found = *to };
+
+	dwarf_getfuncs(unit, walk_function, &walk, 0);
+	*to = walk.found;
 }
 
 instance_list source_find(struct binary *binary, const struct source_filter *filter)

@@ -11,6 +11,8 @@ static inline bool instance_is_inlined(const struct instance *instance)
 
 bool source_unit_at(struct binary *binary, struct object_address address, Dwarf_Die *ret);
 const char *source_unit_path(struct binary *binary, Dwarf_Die *unit);
+/* A function that is split in two starts with its first range, wherever that lies. */
+bool source_entry_of(struct binary *binary, Dwarf_Die *die, struct object_address *ret);
 /* The function that starts at address. */
 bool source_function_at(struct binary *binary, struct object_address address, struct instance *ret);
 
@@ -30,6 +32,10 @@ struct source_filter {
 typedef VEC(struct instance) instance_list;
 
 instance_list source_find(struct binary *binary, const struct source_filter *filter);
+void source_find_in_unit(struct binary *binary, Dwarf_Die *unit, const struct source_filter *filter,
+			 instance_list *to);
+/* copies.c. It loads the DWARF itself if it must, and gives none if that fails. */
+instance_list kernel_copies_of(struct binary *kernel, const char *name);
 
 struct source_line {
 	u32 number;

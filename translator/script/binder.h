@@ -104,6 +104,10 @@ bool is_procfs_value(const struct binder *b, const struct node *parsed);
 /* parsed is $value, or an assignment to it. */
 struct node *bind_procfs_value(struct binder *b, const struct node *parsed);
 
+/* keepers.c */
+struct node *expand_kept(struct translation *t, const struct location *at,
+			 const struct fetch *kept);
+
 /* fetch.c: a fetch tree or a text as an expression. Each operand is a constant or a variable. */
 struct node *expand_fetch(struct translation *t, const struct location *at,
 			  const struct fetch *fetch, struct node *const *operands);

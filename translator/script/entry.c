@@ -155,14 +155,5 @@ void split_entry_handlers(struct translation *t)
 			entry->returns->entry = NULL;
 	}
 	table_release(&s.transfers, NULL);
-
-	VEC_FOR_EACH(item, &t->program->routines) {
-		struct routine *handler = *item;
-		struct node *guard = expand_fetch(t, handler->at, handler->guard, NULL);
-
-		if (guard)
-			handler->body = NODE(t, NODE_BLOCK, handler->at, node_filter(t, guard),
-					     handler->body);
-	}
 	program_drop_unreachable(t->program);
 }

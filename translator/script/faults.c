@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A target variable that cannot be read is an error only if its value is still wanted by now. */
 #include "runtime/builtins/builtins.h"
+#include "translator/script/binder.h"
 #include "translator/script/passes.h"
 
 static void check_counter(struct translation *t, const struct node *name)
@@ -36,4 +37,43 @@ static void report_fault(struct node *node, void *arg)
 void report_faults(struct translation *t)
 {
 	program_walk(t->program, report_fault, t);
+}
+
+static void find_bad_variable(struct node *node, void *handler)
+{
+	const char **first = &((struct routine *)handler)->bad_variable;
+
+	if (node->kind == NODE_FAULT && node->number == FAULT_BAD_VARIABLE && !*first)
+		*first = node->text;
+}
+
+void drop_faulty_copies(struct translation *t)
+{
+	struct program *program = t->program;
+	const struct routine *warned = NULL;
+	bool has_copies = false;
+	size_t kept = 0;
+
+	VEC_FOR_EACH(site, &program->sites)
+		has_copies |= site->match.is_dispensable;
+	if (!has_copies || t->request->skip_bad_variables)
+		return;
+
+	VEC_FOR_EACH(routine, &program->routines) {
+		if ((*routine)->context)
+			node_walk((*routine)->body, find_bad_variable,
+				  (*routine)->context->handler);
+	}
+	VEC_FOR_EACH(site, &program->sites) {
+		const struct routine *handler = site->handler;
+
+		if (!site->match.is_dispensable || !handler->bad_variable)
+			program->sites.items[kept++] = *site;
+		else if (handler != warned)
+			report_warning(
+				t, (warned = handler)->at, "an inlined copy of %s is left out: %s",
+				site->match.site.texts[TC_TEXT_FUNCTION], handler->bad_variable);
+	}
+	program->sites.count = kept;
+	program_drop_unreachable(program);
 }

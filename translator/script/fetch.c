@@ -47,6 +47,8 @@ struct node *expand_fetch(struct translation *t, const struct location *at,
 		return node_number(t, at, fetch->number);
 	if (fetch->kind == FETCH_OPERAND)
 		return node_variable(t, at, operands[fetch->number]->variable, 0);
+	if (fetch->kind == FETCH_KEPT)
+		return expand_kept(t, at, fetch);
 	/* A small graph can stand for a vast tree. */
 	if (t->node_count > MAX_NODES)
 		return fault(t, at, "this variable's location is too complex");

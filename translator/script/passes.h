@@ -33,9 +33,12 @@ const struct node *constant_result(const struct node *node);
 /* prune.c: drops values that nothing reads. */
 void prune_unused(struct translation *t);
 /* faults.c: what could not be translated and is still there is now an error. */
+void drop_faulty_copies(struct translation *t);
 void report_faults(struct translation *t);
 /* entry.c: moves @entry() into entry handlers, and puts the sites' guards first. */
+void add_keepers(struct translation *t);
 void split_entry_handlers(struct translation *t);
+void add_guards(struct translation *t);
 void redirect_census(struct translation *t);
 /* stacks.c: keeps backtraces as stack values wherever the script does not look inside. */
 void find_stack_values(struct translation *t);

@@ -78,6 +78,7 @@ struct routine {
 
 	/* Handlers. */
 	bool is_handler, is_control;
+	const char *bad_variable; /* the first that it, or a function of its context, cannot read */
 	const struct fetch *guard;
 	struct routine *entry;		 /* a return site's entry handler; or NULL */
 	struct routine *returns;	 /* the other way */
@@ -101,6 +102,7 @@ struct site {
 struct program {
 	routine_list routines; /* callees come first, recursion aside */
 	variable_list globals;
+	struct variable *kept; /* keepers.c's; or NULL */
 	VEC(struct site) sites;
 	routine_list awaited; /* handlers for modules that have not come yet */
 	string_list module_patterns;
