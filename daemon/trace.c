@@ -5,6 +5,7 @@
 #include "daemon/bus.h"
 #include "daemon/configured.h"
 #include "daemon/log.h"
+#include "runtime/builtins/builtins.h"
 
 static void advance(void *arg);
 
@@ -186,6 +187,17 @@ static int create_slot(struct trace *trace, struct error *error)
 	return err ?: arrivals_subscribe(trace, error);
 }
 
+/* A module takes a kind of site or a built-in that it does not know for a malformed one. */
+static const char *explain_age(const struct trace *trace, int err)
+{
+	const struct tc_info *info = &trace->manager->info;
+
+	if (err != -EINVAL || (info->site_kinds >= TC_SITE_KIND_COUNT &&
+			       info->host_builtins >= TC_HOST_BUILTIN_COUNT))
+		return "";
+	return "; the loaded module is older than this script needs, until 'tracectl reload --module' or a reboot";
+}
+
 static void load(struct trace *trace)
 {
 	struct module *module = trace->manager->module;
@@ -195,8 +207,9 @@ static void load(struct trace *trace)
 		if (!companion_is_ready(trace) || !trace_kernel_is_ready(trace) ||
 		    trace->wants_stop)
 			return;
-		if (create_slot(trace, &error)) {
-			trace_fail(trace, "%s", error.message);
+		int err = create_slot(trace, &error);
+		if (err) {
+			trace_fail(trace, "%s%s", error.message, explain_age(trace, err));
 			return;
 		}
 		follow_begin(trace);

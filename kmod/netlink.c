@@ -7,6 +7,7 @@
 #include "kmod/object.h"
 #include "kmod/place.h"
 #include "kmod/slot.h"
+#include "runtime/builtins/builtins.h"
 
 #define ATTR(name) BIT_ULL(TC_ATTR_##name)
 #define SMALL_REPLY 1024
@@ -26,6 +27,8 @@ static int request_info(struct request *request)
 		.places = places_count(),
 		.slots = slots_count(),
 		.hz = HZ,
+		.site_kinds = TC_SITE_KIND_COUNT,
+		.host_builtins = TC_HOST_BUILTIN_COUNT,
 		.skipped_idle = hits_skipped_idle(),
 	};
 

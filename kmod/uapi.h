@@ -158,7 +158,8 @@ struct tc_info {
 	u64 table_bytes, table_bytes_max;
 	u32 objects, places, slots;
 	u32 hz;
-	u64 skipped_idle; /* hits, of whichever slot, in idle code where RCU is off */
+	u64 skipped_idle;	       /* hits, of whichever slot, in idle code where RCU is off */
+	u32 site_kinds, host_builtins; /* how many it knows; 0 in the first release */
 };
 
 enum tc_table_kind { TC_TABLE_UNWIND, TC_TABLE_SYMBOLS, TC_TABLE_LINES, TC_TABLE_KIND_COUNT };

@@ -50,7 +50,7 @@ struct tc_perf_settings {
 struct tc_counter_settings {
 	u32 type, reserved;
 	u64 config;
-	u64 inode, size; /* of the program whose threads are counted; 0 for all */
+	u64 inode, size; /* of the program whose threads are counted; either may be 0 for any */
 };
 
 struct tc_watch_settings {

@@ -57,7 +57,8 @@ struct translate_host {
 	int ftrace_functions_fd, trace_events_fd;
 	/* Or NULL for the running one. If set, `opener` is its own, and -I folders are ours. */
 	const struct target_system *system;
-	bool is_portable; /* the result is for other hosts, where inodes and processes differ */
+	bool is_portable;  /* the result is for other hosts, where inodes and processes differ */
+	bool lacks_census; /* the module is older than TC_SITE_CENSUS */
 };
 
 enum translate_lack { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };

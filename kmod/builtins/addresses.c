@@ -82,7 +82,7 @@ static const struct code_range *find_file(const struct ranges *ranges, u64 inode
 		if (!place || place->kind != TC_PLACE_IS_FILE)
 			continue;
 		file_place_describe(place, &info);
-		if (info.inode == inode && info.size == size)
+		if ((!inode || info.inode == inode) && info.size == size)
 			return &ranges->items[i];
 	}
 	return NULL;

@@ -133,15 +133,13 @@ def test_process_events():
 
 
 def test_inlined_copies_of_a_kernel_function():
-    """vfs_read() has a copy of rw_verify_area(), and vfs_iter_read() would call its own code."""
+    """ksys_pwrite64() has code of its own, but the system call has a copy."""
     trace = Trace("""
-        probe kernel.function("rw_verify_area") {
-            if (pid() == target() && $count == 4321) println(symname(addr()))
-        }""", "-x", os.getpid())
-    with open("/dev/zero", "rb", buffering=0) as zeros:
-        zeros.read(4321)
-        os.readv(zeros.fileno(), [bytearray(4321)])
-    assert len(trace.stop().splitlines()) == 2, trace.stderr
+        probe kernel.function("ksys_pwrite64") { if (pid() == target()) println($count, " ", $pos) }
+        probe kernel.function("ksys_pwrite64").call { if (pid() == target()) println("called") }
+        """, "-x", os.getpid())
+    write_known_bytes()
+    assert trace.stop() == "13 77\n", trace.stderr
 
 
 @pytest.mark.any_debuginfo
@@ -223,25 +221,22 @@ def test_semaphore_returns_to_zero_however_the_trace_ends():
 
 def test_a_thousand_threads_asleep_under_return_probes():
     """Six calls deep they exceed the 4096 calls that a small machine allows by default."""
-    script = """
-        global calls, returns, asleep
-        probe POINTS.call { if (tid() != pid() && execname() == "targets-O2") calls++ }
-        probe POINTS.return EXTRA { if (tid() != pid() && execname() == "targets-O2") returns++ }
-        probe kernel.function("*pipe_read").call {
-            if (execname() == "targets-O2" && ++asleep == 1000) println("all asleep")
-        }
-        probe end { println(calls, " ", returns) }"""
-    one = 'kernel.function("vfs_read")'
-    six = ("kernel.{function(\"ksys_read\"),function(\"vfs_read\"),function(\"*pipe_read\")}")
-    deep = script.replace("probe POINTS.return EXTRA", "probe POINTS.return EXTRA, POINTS.return")
-    deep = deep.replace("probe POINTS.call", "probe POINTS.call, POINTS.call").replace("POINTS", six)
-    traces = [Trace(script.replace("POINTS", one).replace("EXTRA", "")),
-              Trace(deep.replace(" EXTRA", ".maxactive(8000)")),
-              Trace(deep.replace("EXTRA", ""))]
+    def counting(functions, suffix=""):
+        points = ",".join(f'function("{name}")' for name in functions)
+        return Trace(f"""
+            global calls, returns
+            function is_sleeper() {{ return tid() != pid() && execname() == "targets-O2" }}
+            probe kernel.{{{points}}}.call {{ calls += is_sleeper() }}
+            probe kernel.{{{points}}}.return{suffix} {{ returns += is_sleeper() }}
+            probe procfs("calls").read {{ $value = sprint(calls) }}
+            probe end {{ println(calls, " ", returns) }}""", "--name", f"deep{len(functions)}{suffix[1:4]}")
+
+    six = ["ksys_read", "vfs_read", "*pipe_read"] * 2
+    traces = [counting(["vfs_read"]), counting(six, ".maxactive(8000)"), counting(six)]
     sleepers = subprocess.Popen([FIXTURES / "targets-O2", "sleepers"], stdin=subprocess.PIPE)
-    traces[0].wait_for_output("all asleep")
+    wait_for(lambda: Path("/proc/systemtap/deep6/calls").read_text() == "6000", "all to sleep")
     sleepers.communicate()
-    counts = [list(map(int, trace.stop().split()[2:])) for trace in traces]
+    counts = [list(map(int, trace.stop().split())) for trace in traces]
     assert counts[:2] == [[1000, 1000], [6000, 6000]]
     assert traces[0].stderr == traces[1].stderr == ""
     missed = int(re.search(r"(\d+) returns were missed", traces[2].stderr)[1])

@@ -51,6 +51,20 @@ def test_callees_of_a_program():
                 "-DSTAP_CALLEE_MATCHALL") == ["1", "11", "101", "102", "103", "1005"]
 
 
+@pytest.mark.only_on("x86_64")
+@pytest.mark.parametrize("build", ["O0", "O2"])
+def test_variables_of_a_32_bit_program(build):
+    output = tracectl("attach", "-c", FIXTURES / f"variables32-{build}", "-e", """
+        probe process.function("integers") { println($tiny, " ", $positive, " ", $eighth) }
+        probe process.function("integers").return { println($return, " ", $small) }
+        probe process.function("by_value") { println($pair$, " ", $large->words[2], " ", $last) }
+        probe process.function("by_value").return { println($return->words[1]) }
+        probe process.function("walk") { println($node->name$, " ", $head->next->id, " ", $table[1]) }
+        probe process.mark("many-kinds") { println($arg1, " ", $arg3, " ", $arg4) }""").stdout
+    assert output.splitlines() == ["-1 4000000000 8000000000", "-42 65535", "{.low=-1, .high=2} 6 7",
+                                   "5", '"head" -2 20', '"tail" -2 20', "-9 30 40"]
+
+
 @pytest.mark.any_debuginfo
 def test_a_modules_own_variables_callees_and_tracepoint(specimen):
     trace = Trace("""

@@ -35,17 +35,20 @@ def test_variables_of_a_program(build):
 def test_parameters_and_results_in_the_kernel():
     trace = Trace(f"""
         probe kernel.function("ksys_write").call {{ if (pid() == target() && $count == 13) $count = 8 }}
+        probe kprobe.function("vfs_write") {{ if (pid() == target() && ulong_arg(3) == 6) set_ulong_arg(3, 2) }}
+        probe kernel.syscall("pwrite64") {{ if (pid() == target()) set_s64_arg(4, 6) }}
         probe kernel.syscall("lseek") {{ if (pid() == target() && $arg2 == 77) $arg2 = 3 }}
         probe kernel.syscall("fsync").return {{ if (pid() == target()) $return = -{errno.EDQUOT} }}
         """, "-g", "-x", os.getpid())
     descriptor = os.open("file", os.O_WRONLY | os.O_CREAT)
     assert os.write(descriptor, b"thirteen byte") == 8
     assert os.lseek(descriptor, 77, os.SEEK_SET) == 3
+    assert os.pwrite(descriptor, b"ENDING", 100) == 2
     with pytest.raises(OSError, match="quota"):
         os.fsync(descriptor)
     os.close(descriptor)
     trace.stop()
-    assert Path("file").read_text() == "thirteen"
+    assert Path("file").read_text() == "thirteEN"
 
 
 def test_kernel_memory():

@@ -8,6 +8,7 @@
 
 static const struct abi x86_64 = {
 	.machine = TC_MACHINE_X86_64,
+	.word_size = 8,
 	.sp = DWARF_RSP,
 	.result = DWARF_RAX,
 	.pc = DWARF_RIP,
@@ -21,8 +22,18 @@ static const struct abi x86_64 = {
 				     DWARF_RBP },
 };
 
+static const struct abi x86_32 = {
+	.machine = TC_MACHINE_I386,
+	.word_size = 4,
+	.sp = DWARF_ESP,
+	.result = DWARF_EAX,
+	.pc = DWARF_EIP,
+	.return_address_size = 4,
+};
+
 static const struct abi arm64 = {
 	.machine = TC_MACHINE_ARM64,
+	.word_size = 8,
 	.sp = TC_ARM64_SP,
 	.result = 0,
 	.pc = TC_ARM64_PC,
@@ -36,7 +47,9 @@ static const struct abi arm64 = {
 
 static const struct abi *abi_of(enum tc_machine machine)
 {
-	return machine == TC_MACHINE_ARM64 ? &arm64 : &x86_64;
+	return machine == TC_MACHINE_ARM64 ? &arm64 :
+	       machine == TC_MACHINE_I386  ? &x86_32 :
+					     &x86_64;
 }
 
 const struct abi *kernel_abi(struct probes *probes)

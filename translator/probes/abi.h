@@ -19,8 +19,21 @@ enum x86_64_register {
 	DWARF_RIP = 16,
 };
 
+enum i386_register {
+	DWARF_EAX,
+	DWARF_ECX,
+	DWARF_EDX,
+	DWARF_EBX,
+	DWARF_ESP,
+	DWARF_EBP,
+	DWARF_ESI,
+	DWARF_EDI,
+	DWARF_EIP,
+};
+
 struct abi {
 	enum tc_machine machine;
+	u8 word_size;
 	u8 sp, result;
 	u8 pc;			/* the last that is no floating-point register */
 	u8 return_address_size; /* from sp to the CFA, at a function's first instruction */

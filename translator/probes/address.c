@@ -37,7 +37,7 @@ static const struct fetch *base_by_code(struct binary *binary)
 		return fetch_with(probes, FETCH_ADD, start_code, -(s64)code.value);
 	return fetch_with(probes, FETCH_ADD,
 			  fetch_call(probes, "file_bias",
-				     fetch_constant(probes, (s64)binary->inode),
+				     fetch_constant(probes, (s64)binary_known_inode(binary)),
 				     fetch_constant(probes, (s64)binary->file->size)),
 			  (s64)(header.p_offset - code.value));
 }

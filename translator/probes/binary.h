@@ -36,6 +36,12 @@ static inline bool binary_is_user(const struct binary *binary)
 	return binary->target.kind == TARGET_FILE;
 }
 
+/* 0 if the script is for other hosts, where only the file's size is the same. */
+static inline u64 binary_known_inode(const struct binary *binary)
+{
+	return binary->probes->host->is_portable ? 0 : binary->inode;
+}
+
 /* Each makes the fields of its name usable, or says what to install. */
 int binary_load_file(struct binary *binary, struct error *error);
 int binary_load_symbols(struct binary *binary, struct error *error);

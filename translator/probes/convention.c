@@ -4,6 +4,7 @@
 #include "translator/probes/arm64.h"
 
 #define WORD 8
+#define I386_WORD 4
 #define VECTOR_REGISTERS 8
 
 static const u32 argument_registers[] = { DWARF_RDI, DWARF_RSI, DWARF_RDX,
@@ -97,7 +98,9 @@ struct convention convention_start(struct binary *binary, const struct probe_typ
 	const struct probe_type *type = type_strip(result);
 
 	/* On x86, a result in memory has its address passed as a first, hidden argument. */
-	if (type_has_fields(type) && convention.machine != TC_MACHINE_ARM64) {
+	if (type_has_fields(type) && convention.machine == TC_MACHINE_I386) {
+		convention.stack_bytes = I386_WORD;
+	} else if (type_has_fields(type) && convention.machine == TC_MACHINE_X86_64) {
 		struct passing passing = classify(type);
 
 		convention.integer_registers = passing.in_memory;
@@ -147,16 +150,63 @@ static const char *x86_64_result(const struct probe_type *type, struct location 
 				    place_in_registers(probes, &passing, result_registers, ret);
 }
 
+/* All come on the stack, after the return address. */
+static const char *i386_next(struct convention *convention, const struct probe_type *type,
+			     struct location *ret)
+{
+	struct probes *probes = convention->probes;
+	struct passing passing = classify(type);
+
+	convention->is_lost |= passing.is_unknown;
+	if (convention->is_lost)
+		return unclassified;
+	*ret = location_whole(probes, PART_IN_MEMORY,
+			      fetch_with(probes, FETCH_ADD, fetch_register(probes, DWARF_ESP),
+					 (s64)(I386_WORD + convention->stack_bytes)));
+	convention->stack_bytes += ALIGN(passing.size, I386_WORD);
+	return NULL;
+}
+
+static const char *i386_result(const struct probe_type *type, struct location *ret)
+{
+	struct probes *probes = type->source->probes;
+	const struct fetch *low = fetch_register(probes, DWARF_EAX);
+	const struct fetch *high =
+		fetch_with(probes, FETCH_SHIFT_LEFT, fetch_register(probes, DWARF_EDX), 32);
+
+	if (type->kind == TYPE_FLOAT)
+		return in_vector_register;
+	if (type_has_fields(type))
+		*ret = location_whole(probes, PART_IN_MEMORY, low);
+	else
+		*ret = location_whole(
+			probes, PART_COMPUTED,
+			type->size > I386_WORD ? fetch_binary(probes, FETCH_OR, low, high) : low);
+	return NULL;
+}
+
 const char *convention_next(struct convention *convention, const struct probe_type *type,
 			    struct location *ret)
 {
-	return convention->machine == TC_MACHINE_ARM64 ? arm64_next(convention, type, ret) :
-							 x86_64_next(convention, type, ret);
+	switch (convention->machine) {
+	case TC_MACHINE_ARM64:
+		return arm64_next(convention, type, ret);
+	case TC_MACHINE_I386:
+		return i386_next(convention, type, ret);
+	default:
+		return x86_64_next(convention, type, ret);
+	}
 }
 
 const char *convention_result(struct binary *binary, const struct probe_type *type,
 			      struct location *ret)
 {
-	return binary_abi(binary)->machine == TC_MACHINE_ARM64 ? arm64_result(type, ret) :
-								 x86_64_result(type, ret);
+	switch (binary_abi(binary)->machine) {
+	case TC_MACHINE_ARM64:
+		return arm64_result(type, ret);
+	case TC_MACHINE_I386:
+		return i386_result(type, ret);
+	default:
+		return x86_64_result(type, ret);
+	}
 }

@@ -84,8 +84,6 @@ static bool find_instance(struct probe_scope *scope, const char *why)
 {
 	struct error error = { "the debug info does not describe this function" };
 
-	if (!scope_supports_machine(scope))
-		return false;
 	if (scope->instance.die.addr ||
 	    (!binary_load_dwarf(scope->binary, &error) &&
 	     source_function_at(scope->binary, scope->address, &scope->instance)))
@@ -116,6 +114,10 @@ static bool follows_convention(struct probe_scope *scope)
 {
 	Dwarf_Die *die = &scope->instance.die;
 
+	/* On i386 gcc passes a static function's arguments in registers, and does not say so. */
+	if (binary_abi(scope->binary)->machine == TC_MACHINE_I386 &&
+	    !dwarf_hasattr_integrate(die, DW_AT_external))
+		return false;
 	return scope->is_first_instruction && !instance_is_inlined(&scope->instance) &&
 	       scope->symbol && is_plain(scope->binary, scope->symbol) &&
 	       is_c_family(die_language(die)) &&
@@ -161,9 +163,9 @@ static bool add_parameter(struct probe_scope *scope, Dwarf_Die *die, struct conv
 		variable_of_die(scope, die, is_result ? ROLE_LOCAL : ROLE_PARAMETER);
 	struct location passed = { 0 };
 	const char *problem = convention_next(convention, variable.type, &passed);
-	bool awaits_prologue = scope->is_first_instruction &&
-			       !instance_is_inlined(&scope->instance) &&
-			       location_awaits_prologue(&scope->instance.function, die);
+	bool awaits_prologue =
+		scope->is_first_instruction && !instance_is_inlined(&scope->instance) &&
+		location_awaits_prologue(scope->binary, &scope->instance.function, die);
 
 	/* Of a structure on the stack, DWARF may describe only the part that is used. */
 	bool agree = !problem && !variable.problem && passed.parts.count == 1 &&
@@ -212,9 +214,10 @@ bool frame_needs_prologue(const struct probe_scope *scope)
 	bool may_need = false;
 
 	DIE_FOR_EACH_CHILD(child, &trial.instance.die)
-		may_need |= dwarf_tag(&child) == DW_TAG_formal_parameter &&
-			    location_awaits_prologue(&trial.instance.function, &child);
-	return may_need && scope_supports_machine(&trial) && !add_parameters(&trial);
+		may_need |=
+			dwarf_tag(&child) == DW_TAG_formal_parameter &&
+			location_awaits_prologue(scope->binary, &trial.instance.function, &child);
+	return may_need && !add_parameters(&trial);
 }
 
 const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable)
@@ -247,7 +250,7 @@ static void add_local(struct probe_scope *scope, Dwarf_Die *die)
 	struct variable variable = variable_of_die(scope, die, ROLE_LOCAL);
 
 	if (!variable.problem && scope->is_first_instruction &&
-	    location_awaits_prologue(&scope->instance.function, die))
+	    location_awaits_prologue(scope->binary, &scope->instance.function, die))
 		variable.problem = "it does not exist yet when the function is entered";
 	if (variable.name && !dwarf_hasattr_integrate(die, DW_AT_artificial) &&
 	    !dwarf_hasattr(die, DW_AT_declaration))

@@ -63,8 +63,7 @@ static bool find_per_cpu(struct probe_scope *scope, struct binary *kernel, const
 	for (u32 i = 0; i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *entry = btf_var_secinfos(section) + i;
 
-		if (entry->type == id &&
-		    !per_cpu_address(scope, entry->offset, &address)) {
+		if (entry->type == id && !per_cpu_address(scope, entry->offset, &address)) {
 			*ret = value_at(type_from_btf(kernel->btf_types,
 						      btf_table_type(&kernel->btf, id)->type),
 					address);

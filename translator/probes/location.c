@@ -297,7 +297,7 @@ static const struct fetch *compute(struct machine *machine, const Dwarf_Op *op)
 		machine->is_value = true;
 		return implicit_value(machine, op);
 	case DW_OP_deref:
-		return dereference(machine, sizeof(u64));
+		return dereference(machine, binary_abi(machine->binary)->word_size);
 	case DW_OP_deref_size:
 		return dereference(machine, op->number);
 	case DW_OP_plus_uconst:
@@ -485,11 +485,16 @@ static const Dwarf_Op *single_expression(Dwarf_Die *die, unsigned int name)
 	return ops;
 }
 
-bool location_awaits_prologue(Dwarf_Die *function, Dwarf_Die *parameter)
+bool location_awaits_prologue(const struct binary *binary, Dwarf_Die *function,
+			      Dwarf_Die *parameter)
 {
 	const Dwarf_Op *op = single_expression(parameter, DW_AT_location);
 	const Dwarf_Op *base = single_expression(function, DW_AT_frame_base);
 
+	/* There only the first three registers ever carry arguments. */
+	if (op && binary_abi(binary)->machine == TC_MACHINE_I386 && op->atom >= DW_OP_reg0 &&
+	    op->atom <= DW_OP_breg31)
+		return op->atom >= DW_OP_breg0 || op->atom - DW_OP_reg0 >= DWARF_EBX;
 	switch (op ? op->atom : DW_OP_nop) {
 	case DW_OP_fbreg:
 		/* From the CFA upwards lies what the caller has pushed. */

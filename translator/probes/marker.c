@@ -39,6 +39,15 @@ static bool take(struct operand *operand, const char *text)
 	return true;
 }
 
+static u32 dwarf_number(const struct operand *operand, u32 wide_number)
+{
+	static const u8 narrow[] = { DWARF_EAX, DWARF_EDX, DWARF_ECX, DWARF_EBX,
+				     DWARF_ESI, DWARF_EDI, DWARF_EBP, DWARF_ESP };
+	bool is_narrow = operand->scope->binary->file->machine == TC_MACHINE_I386;
+
+	return is_narrow && wide_number < ARRAY_SIZE(narrow) ? narrow[wide_number] : wide_number;
+}
+
 static const struct fetch *parse_register(struct operand *operand)
 {
 	struct probes *probes = operand->scope->probes;
@@ -52,9 +61,10 @@ static const struct fetch *parse_register(struct operand *operand)
 			const char *name = register_names[number][part];
 
 			if (strlen(name) == length && take(operand, name))
-				return fetch_bits(probes, fetch_register(probes, number),
-						  part == 4 ? 8 : 0, part == 4 ? 8 : 64 >> part,
-						  false);
+				return fetch_bits(
+					probes,
+					fetch_register(probes, dwarf_number(operand, number)),
+					part == 4 ? 8 : 0, part == 4 ? 8 : 64 >> part, false);
 		}
 	}
 	return NULL;
@@ -191,8 +201,6 @@ static void load_arguments(struct probe_scope *scope)
 	struct type_source *types = type_source_new(scope->probes, true);
 	char *rest = arena_strdup(&scope->probes->arena, scope->arguments);
 
-	if (!scope_supports_machine(scope))
-		return;
 	for (char *text; (text = next_argument(&rest));) {
 		if (*text)
 			add_argument(scope, types, text);

@@ -76,7 +76,7 @@ int resolve_perf(struct query *query)
 		(struct tc_counter_settings){
 			.type = type,
 			.config = config,
-			.inode = program ? program->inode : 0,
+			.inode = program ? binary_known_inode(program) : 0,
 			.size = program ? program->file->size : 0,
 		};
 	return 0;

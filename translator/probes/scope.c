@@ -49,14 +49,6 @@ void scope_add(struct probe_scope *scope, struct variable variable)
 	VEC_PUSH_IN(&scope->probes->arena, &scope->variables, variable);
 }
 
-bool scope_supports_machine(struct probe_scope *scope)
-{
-	if (!binary_is_user(scope->binary) || gelf_getclass(scope->binary->file->elf) == ELFCLASS64)
-		return true;
-	scope->lack = "the variables of 32-bit programs are not supported";
-	return false;
-}
-
 const struct probe_value *variable_value(const struct variable *variable)
 {
 	return value_new(variable->type, variable->location);

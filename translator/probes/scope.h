@@ -57,8 +57,6 @@ struct probe_scope *scope_of_unknown_function(struct probes *probes, bool is_ret
 					      const char *lack);
 struct probe_scope *scope_load(struct probe_scope *scope);
 void scope_add(struct probe_scope *scope, struct variable variable);
-/* Sets the scope's lack if it does not. */
-bool scope_supports_machine(struct probe_scope *scope);
 const struct probe_value *variable_value(const struct variable *variable);
 const struct probe_type *long_type(struct probes *probes);
 
@@ -103,7 +101,8 @@ bool frame_needs_prologue(const struct probe_scope *scope);
 const char *location_of_die(struct probe_scope *scope, struct binary *binary, Dwarf_Die *die,
 			    struct location *ret);
 /* Whether a parameter has one location for the whole function, which the prologue sets up. */
-bool location_awaits_prologue(Dwarf_Die *function, Dwarf_Die *parameter);
+bool location_awaits_prologue(const struct binary *binary, Dwarf_Die *function,
+			      Dwarf_Die *parameter);
 
 /* current.c: each gives NULL if the kernel's types are not known. */
 
