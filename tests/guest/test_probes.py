@@ -101,6 +101,35 @@ def test_user_functions_and_markers(build):
                       str(0x123456789)]
 
 
+def test_lines_labels_and_the_rest_in_a_program():
+    output = traced("""
+        global copies
+        probe process.statement("locals@variables.c+6-7") { println("range ", $seed, " ", $product) }
+        probe process.statement("locals@variables.c+8").nearest { println("nearest ", $stored) }
+        probe process.function("locals").label("d*") { println($$name, " ", $$locals) }
+        probe process.function("*@variables.c").inline { if (!copies++) println(ppfunc(), $operand) }
+        probe process.function("*e*").exported { if (ppfunc() =~ "cloned|markers") println(ppfunc()) }
+        probe process.function("walk").return {
+            if ($node->id == 1)
+                println(@entry($node->first + 1), " ", @choose_defined($absent, $return->high), " ",
+                        @cast(&$node->pair, "struct pair")->low, " ", $node->grid[1][2])
+        }""", FIXTURES / "variables-O0")
+    assert output == ["2 8 7 6", "doubled21", "range 5 210", "nearest 17",
+                      "done product=0xd2 stored=0x11", "markers"]
+
+
+def test_every_timer_fires():
+    timers = ["s(1)", "ms(20).randomize(5)", "us(20000)", "ns(20000000)", "hz(50)", "jiffies(5)",
+              "profile", "profile.freq.hz(50)"]
+    points = [f"timer.{timer}" for timer in timers] + ["perf.sw.cpu_clock.hz(50)"]
+    output = tracectl("attach", "-e", f"""
+        global seen, count
+        probe {", ".join(points)} {{
+            if (!seen[pp()]++) {{ println(pp()); if (++count == {len(points)}) exit() }}
+        }}""").stdout
+    assert sorted(output.split()) == sorted(points)
+
+
 def test_library_probe_fires_only_in_its_program():
     program = FIXTURES / "versioned-user"
     run("cp", program, ".")
@@ -187,10 +216,13 @@ def test_process_in_a_container_and_a_later_one():
         probe process({first.pid}).library("libc.so*").function("exit") {{ println("first ", pid()) }}
         probe process("{root}/app/server").function("main") {{ println("later ", pid(), " ", $argc) }}
         """)
+    inside = Trace('probe process("/app/server").statement("main@*:*") { printf("%d\\n", pid()) }',
+                   "-x", first.pid)
     later = Blocked("chroot", root, "/app/server", "1")
     later.release()
     first.release()
     assert trace.stop() == f"later {later.pid} 2\nfirst {first.pid}\n"
+    assert set(inside.stop().split()) == {str(first.pid)}
 
 
 def test_semaphore_returns_to_zero_however_the_trace_ends():

@@ -79,11 +79,13 @@ def test_a_modules_own_variables_callees_and_tracepoint(specimen):
             println("returned ", $return)
         }
         probe module("specimen").trace("specimen_ran") { println("ran ", $input, " ", $used->high) }
+        probe module("specimen").function("specimen_run").label("done") { println("done ", $input) }
+        probe kprobe.module("specimen").function("specimen_run").return { println(returnval()) }
         probe end { println("end ", @var("settings", "specimen")->middle, " ", @var("runs", "specimen")) }
         """)
     run("taskset", "1", "tee", PARAMETERS / "run", stdin="7")
     assert trace.stop().splitlines() == ["returned 21", "count 10 0", "spent 7 7 22", "direct 0",
-                                         "count 200 10", "ran 7 70000", "end -9 210"]
+                                         "count 200 10", "ran 7 70000", "done 7", "0", "end -9 210"]
 
 
 def test_writing_a_modules_variables(specimen):

@@ -59,7 +59,7 @@ static int read_symbols(struct binary *binary, struct error *error)
 	if (binary->target.kind == TARGET_MODULE)
 		return module_read_symbols(binary, error);
 
-	debug_file_find(binary->file, binary->probes->host->opener);
+	debug_file_find(binary->file, binary_debug_opener(binary));
 	symbols_add_file(&binary->symbols, binary->file);
 	symbols_sort(&binary->symbols);
 	return 0;
@@ -76,7 +76,8 @@ static int read_dwarf(struct binary *binary, struct error *error)
 	int err = binary_load_file(binary, error);
 
 	if (!err)
-		err = elf_file_dwarf(binary->file, probes->host->opener, &binary->dwarf, error);
+		err = elf_file_dwarf(binary->file, binary_debug_opener(binary), &binary->dwarf,
+				     error);
 	if (err)
 		return err;
 	binary->dwarf_types = dwarf_source_new(probes, binary->dwarf.dwarf, binary_is_user(binary));

@@ -89,6 +89,13 @@ struct kernel_table {
 struct kernel_table kernel_table(struct binary *binary, const char *section,
 				 const char *first_label, const char *last_label);
 
+/* container.c */
+
+/* The path under the root of the process of -x, if it means another file there; else itself. */
+const char *path_for_target(struct probes *probes, const char *path);
+/* For a file that was reached through /proc/PID, it also looks under that process's root. */
+const struct opener *binary_debug_opener(struct binary *binary);
+
 /* program.c */
 
 typedef VEC(struct binary *) binary_list;

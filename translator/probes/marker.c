@@ -70,10 +70,22 @@ static const struct fetch *parse_register(struct operand *operand)
 	return NULL;
 }
 
+/* Position-independent code for i386 keeps the GOT's address in a register, and counts from it. */
+static const struct fetch *offset_from_got(struct binary *binary, struct object_address address)
+{
+	struct elf_file *file = binary->file;
+	Elf_Scn *got = elf_file_section(file, ".got.plt") ?: elf_file_section(file, ".got");
+	struct object_address base;
+
+	if (!got || !elf_file_relative(file, elf_file_section_address(file, got), &base))
+		return NULL;
+	return fetch_constant(binary->probes, (s64)address.value - base.value);
+}
+
 static const struct fetch *parse_symbol(struct operand *operand)
 {
 	struct binary *binary = operand->scope->binary;
-	size_t length = strcspn(operand->at, "+-(");
+	size_t length = strcspn(operand->at, "+-(@");
 	AUTO(freep) char *name = xasprintf("%.*s", (int)length, operand->at);
 	struct symbol_range range = symbols_named(&binary->symbols, name);
 	const struct fetch *address;
@@ -82,7 +94,7 @@ static const struct fetch *parse_symbol(struct operand *operand)
 	if (range.count != 1 ||
 	    scope_address(operand->scope, binary, range.items->address, &address))
 		return NULL;
-	return address;
+	return take(operand, "@GOTOFF") ? offset_from_got(binary, range.items->address) : address;
 }
 
 /* sum: [ "-" | "+" ] ( NUMBER | SYMBOL ) [ sum ] | nothing */

@@ -61,8 +61,9 @@ static int binary_from_fd(struct probes *probes, int fd, const char *path, struc
 
 int file_binary(struct probes *probes, const char *path, struct binary **ret, struct error *error)
 {
-	AUTO(closep) int fd = opener_open(probes->host->opener, path);
+	path = path_for_target(probes, path);
 
+	AUTO(closep) int fd = opener_open(probes->host->opener, path);
 	return fd < 0 ? cannot_open(path, fd, error) : binary_from_fd(probes, fd, path, ret, error);
 }
 
@@ -115,6 +116,7 @@ int program_binary(struct probes *probes, const char *name, struct binary **ret,
 
 		if (!path)
 			return error_set(error, -ENOENT, "there is no program '%s' in PATH", name);
+		path = path_for_target(probes, path);
 
 		AUTO(closep) int fd = opener_open(probes->host->opener, path);
 		if (fd < 0)
