@@ -26,6 +26,7 @@ static int __init tracectl_init(void)
 	err = timer_sites_init();
 	if (err)
 		goto destroy_workqueue;
+	deeds_init();
 	err = cpu_events_init();
 	if (err)
 		goto exit_timer_sites;

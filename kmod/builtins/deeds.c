@@ -28,6 +28,7 @@ struct deed {
 static struct deed deeds[MAX_DEEDS];
 static DECLARE_BITMAP(taken, MAX_DEEDS);
 static DEFINE_PER_CPU(struct llist_head, waiting);
+static DEFINE_PER_CPU(struct irq_work, deeds_work);
 
 static void log_text(int level, const char *text)
 {
@@ -50,8 +51,6 @@ static void do_deeds(struct irq_work *work)
 	}
 }
 
-static DEFINE_PER_CPU(struct irq_work, deeds_work) = IRQ_WORK_INIT(do_deeds);
-
 /* On a CPU's lane. */
 static void defer(struct tc_context *context, struct task_struct *task, int number,
 		  const char *text)
@@ -67,6 +66,15 @@ static void defer(struct tc_context *context, struct task_struct *task, int numb
 		return;
 	}
 	tc_raise(context, "%d signals and log messages are waiting already", MAX_DEEDS);
+}
+
+/* No initialiser will do: the loader relocates nothing in a module's per-CPU data. */
+void deeds_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		init_irq_work(per_cpu_ptr(&deeds_work, cpu), do_deeds);
 }
 
 void deeds_exit(void)

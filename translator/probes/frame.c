@@ -172,7 +172,11 @@ static bool add_parameter(struct probe_scope *scope, Dwarf_Die *die, struct conv
 		     passed.parts.items->kind == variable.location.parts.items->kind &&
 		     passed.parts.items->fetch == variable.location.parts.items->fetch;
 
-	if (awaits_prologue || agree) {
+	/* It may also begin a used parameter's list of places later, although it is there at once.
+	 */
+	bool is_listed_later = !problem && variable.problem && dwarf_hasattr(die, DW_AT_location) &&
+			       passed.parts.items->kind == PART_IN_MEMORY;
+	if (awaits_prologue || agree || is_listed_later) {
 		variable.location = passed;
 		variable.problem = problem;
 	}

@@ -167,7 +167,7 @@ static void print_variables(struct printer *printer, struct probe_scope *scope, 
 		else if (type_strip(variable->type)->kind == TYPE_ARRAY)
 			buffer_add_text(&printer->pending, "[...]");
 		else
-			print_number(printer, variable_value(variable), "%#x");
+			print_number(printer, variable_value(variable), "0x%x");
 	}
 }
 
