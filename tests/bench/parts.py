@@ -58,6 +58,11 @@ def _tables(_words: list[str]) -> int:
                             max(libraries.glob("libLLVM.so.*"))])
 
 
+def _configured(_words: list[str]) -> int:
+    return subprocess.call([TREE / "tests/vm", "--icount", "--no-debuginfo", f"--share={HERE}",
+                            "PYTHONPATH=/opt/tests/guest python3 /share/configured.py"])
+
+
 def _translation(_words: list[str]) -> int:
     run("make", "build/tracectl", cwd=TREE)
     return subprocess.call([HERE / "translation", TREE / "build/tracectl"])
@@ -70,6 +75,7 @@ PARTS: dict[str, Callable[[list[str]], int]] = {
     "startup": InGuest("startup"),
     "startup-btf": InGuest("startup", ("--icount", "--no-debuginfo")),
     "traces": InGuest("traces"),
+    "configured": _configured,
     "profile": InGuest("profiles"),
     "output": InGuest("output"),
     "processes": InGuest("processes"),
