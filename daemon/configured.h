@@ -69,8 +69,8 @@ int configuration_new(struct manager *manager, struct configuration **ret, struc
 void configuration_free(struct configuration *configuration);
 void configuration_reload(struct configuration *configuration);
 void configuration_note_module(struct configuration *configuration);
-int bus_reload(sd_bus_message *call, void *manager, sd_bus_error *error);
-int bus_release(sd_bus_message *call, void *manager, sd_bus_error *error);
+int bus_reload(sd_bus_message *call, void *arg, sd_bus_error *error);
+int bus_release(sd_bus_message *call, void *arg, sd_bus_error *error);
 
 /* configured.c: for reload.c. */
 

@@ -51,8 +51,8 @@ def measure(first: int, count: int) -> None:
 def main() -> None:
     tracectl("attach", "-e", counter() + "probe begin { exit() }")  # fills the caches
     print("Millions of instructions, and MiB:\n"
-          "| Traces | Arming, each | Reload, no change | Reload, one edit | `list` | An idle second "
-          "| Daemon's heap | Module |\n" + "|---" * 8 + "|")
+          "| Traces | Arming, each | Reload, no change | Reload, one edit | `list` "
+          "| An idle second | Daemon's heap | Module |\n" + "|---" * 8 + "|")
     for first, count in ((0, 1), (1, 10), (10, 100)):
         measure(first, count)
 

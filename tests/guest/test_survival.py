@@ -82,9 +82,9 @@ def test_killed_daemons_lose_and_repeat_only_what_they_report():
     assert seen.total() - len(seen) <= total(entries, "TRACE_REPEATED") <= 4
 
     entries = journal("TRACE_NAME=folded")
-    accounted = total(entries, "TRACE_COUNT") + total(entries, "TRACE_DROPPED")
-    assert total(entries, "TRACE_DROPPED") > 0
-    assert calls <= accounted <= calls + total(entries, "TRACE_REPEATED")
+    logged, dropped = total(entries, "TRACE_COUNT"), total(entries, "TRACE_DROPPED")
+    assert 0 < dropped < calls
+    assert calls - dropped <= logged <= calls + total(entries, "TRACE_REPEATED")
 
 
 def test_the_watchdog_replaces_a_hung_daemon():
@@ -95,7 +95,8 @@ def test_the_watchdog_replaces_a_hung_daemon():
     os.kill(hung, signal.SIGSTOP)
     run(READER, 3)
     wait_for(lambda: daemon_pid() not in (0, hung), "a new daemon")
-    assert any("Watchdog timeout" in entry["MESSAGE"] for entry in journal("UNIT=tracectld.service"))
+    entries = journal("UNIT=tracectld.service")
+    assert any("Watchdog timeout" in entry["MESSAGE"] for entry in entries)
     tracectl("detach", "watched")
     assert printed("watched") == ["count 3"]
 
@@ -117,7 +118,8 @@ def test_swapping_the_module_arms_everything_again():
     assert Path("/sys/module/tracectl").stat().st_ino != loaded
     run(READER, 3)
     tracectl("detach", "--all")
-    assert (printed("filed"), printed("manual")) == (["count 2", "count 3"], ["count 20", "count 30"])
+    assert printed("filed") == ["count 2", "count 3"]
+    assert printed("manual") == ["count 20", "count 30"]
 
 
 @pytest.mark.parametrize("daemon", ["dead", "hung"])
