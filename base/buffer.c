@@ -5,7 +5,8 @@
 
 #include "base/cleanup.h"
 
-void *buffer_extend(struct buffer *buffer, size_t size)
+/* The new bytes are not set, but for the NUL after them. */
+static char *grow(struct buffer *buffer, size_t size)
 {
 	size_t needed = buffer->size + size + 1;
 
@@ -14,13 +15,19 @@ void *buffer_extend(struct buffer *buffer, size_t size)
 		buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
 	}
 	buffer->size += size;
-	return memset(buffer->data + buffer->size - size, 0, size + 1);
+	buffer->data[buffer->size] = '\0';
+	return buffer->data + buffer->size - size;
+}
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+	return memset(grow(buffer, size), 0, size);
 }
 
 void buffer_add(struct buffer *buffer, const void *data, size_t size)
 {
 	if (size)
-		memcpy(buffer_extend(buffer, size), data, size);
+		memcpy(grow(buffer, size), data, size);
 }
 
 void buffer_add_text(struct buffer *buffer, const char *text)

@@ -132,10 +132,10 @@ static void check_daemon_state(struct doctor *doctor, json_object *daemon, json_
 		     member_text(daemon, "Version"));
 	else
 		find(doctor, HEALTH_GOOD, NULL, "version %s is running", TRACECTL_VERSION);
-	if (*member_text(daemon, "ArmingBlocked"))
-		find(doctor, HEALTH_DOUBTFUL, NULL, "%s", member_text(daemon, "ArmingBlocked"));
 
 	doctor->topic = "Traces";
+	if (*member_text(daemon, "ArmingBlocked"))
+		find(doctor, HEALTH_DOUBTFUL, NULL, "%s", member_text(daemon, "ArmingBlocked"));
 	JSON_FOR_EACH(trace, traces) {
 		const char *name = member_text(trace, "Name"),
 			   *problem = member_text(trace, "ConfigProblem");

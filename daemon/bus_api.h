@@ -102,7 +102,7 @@
  *    s: Name
  *    t: Events, Handled, LostRing, LostReentry, LostLock, LostBudget, LostReturn, Errors, CPUNSec
  * About its output; the counters start again with each daemon:
- * s: Globals (their names, with spaces between)
+ * s: Globals (their names, with spaces between; only if a name is given)
  * b: Metrics
  * t: LogRate, LogEntries, LogFolded, LogDropped, FlightRecorderBytes (0 for none), RecordedBytes,
  *    RecorderDiscarded (hits)

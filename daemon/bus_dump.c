@@ -128,15 +128,15 @@ static bool asks_for_names(const struct dump_call *call, const struct dump *dump
 	return asks;
 }
 
-static int write_metrics(const struct dump_call *call, const struct trace *trace, struct dump *dump,
-			 struct buffer *to, struct error *error)
+static void write_metrics(const struct dump_call *call, const struct trace *trace,
+			  struct dump *dump, struct buffer *to)
 {
 	AUTO(metrics_release) struct metrics metrics = {};
+	struct error error;
 	u64 left_out = 0;
-	int err = *call->global ? 0 : results_add_exposition(trace, &metrics, &left_out, error);
 
-	if (err)
-		return err;
+	if (!*call->global && results_add_exposition(trace, &metrics, &left_out, &error))
+		dump_add_caveat(dump, "Metrics are missing: %s.", error.message);
 	left_out += dump_add_metrics(dump, SIZE_MAX, &metrics);
 	if (left_out)
 		dump_add_caveat(
@@ -147,7 +147,6 @@ static int write_metrics(const struct dump_call *call, const struct trace *trace
 	if (!*call->global)
 		health_add_probes(&metrics, trace, &call->accounts);
 	metrics_write(&metrics, to);
-	return 0;
 }
 
 static void write_folded(const struct dump_call *call, struct dump *dump, struct buffer *to)
@@ -166,7 +165,6 @@ static int write_dump(const struct dump_call *call, const struct trace *trace, s
 {
 	const struct buffer *recorded = call->plays_back ? &call->recorded : NULL;
 	AUTO(buffer_release) struct buffer text = {}, note = {};
-	int err = 0;
 
 	dump->subject.probes = (const struct tc_account *)call->accounts.data;
 	dump->subject.probe_count = call->accounts.size / sizeof(struct tc_account);
@@ -175,7 +173,7 @@ static int write_dump(const struct dump_call *call, const struct trace *trace, s
 	else if (call->format == FORMAT_JSON)
 		dump_write_json(dump, recorded, &text);
 	else if (call->format == FORMAT_OPENMETRICS)
-		err = write_metrics(call, trace, dump, &text, error);
+		write_metrics(call, trace, dump, &text);
 	else
 		write_folded(call, dump, &text);
 
@@ -185,7 +183,7 @@ static int write_dump(const struct dump_call *call, const struct trace *trace, s
 		VEC_FOR_EACH(caveat, &dump->subject.caveats)
 			buffer_printf(&note, "%s\n", *caveat);
 	worker_set_note(worker, note.data, min_t(size_t, note.size, MAX_AWAITED * sizeof(u32)));
-	return err ?: worker_give_bytes(text.data, text.size, error);
+	return worker_give_bytes(text.data, text.size, error);
 }
 
 static int serve(void *arg, struct worker *worker, struct error *error)

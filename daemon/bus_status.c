@@ -143,7 +143,7 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 		[TRACE_PREPARED] = "prepared",	     [TRACE_STARTING] = "prepared",
 		[TRACE_RUNNING] = "running",	     [TRACE_STOPPING] = "stopping",
 	};
-	AUTO(freep) char *globals = results_global_names(trace);
+	AUTO(freep) char *globals = with_probes ? results_global_names(trace) : NULL;
 	const struct output_counters output = reader_counters(trace);
 	const struct tc_slot_info *slot = &trace->slot;
 
@@ -178,7 +178,8 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 	put_number(reply, "LostOutput", slot->lost_output);
 	put_number(reply, "PoolFailures", slot->pool_failures);
 	put_number(reply, "MemoryBytes", slot->memory);
-	put_text(reply, "Globals", globals);
+	if (with_probes)
+		put_text(reply, "Globals", globals);
 	put_flag(reply, "Metrics", trace->settings.metrics);
 	put_number(reply, "LogRate", trace->settings.log_rate ?: JOURNAL_DEFAULT_RATE);
 	put_number(reply, "LogEntries", output.logged);

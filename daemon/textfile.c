@@ -57,11 +57,10 @@ static bool has_no_stacks(const struct dump_global *global)
 	return !dump_holds_stacks(global);
 }
 
-static int add_results(struct metrics *to, struct trace *trace, u64 *left_out, struct error *error)
+static int add_globals(struct metrics *to, struct trace *trace, u64 *left_out, struct error *error)
 {
 	AUTO(results_release) struct results results;
-	int err = results_init(&results, trace, error) ?:
-			  results_add_exposition(trace, to, left_out, error);
+	int err = results_init(&results, trace, error);
 
 	if (err || !dump_want_all(&results.dump, has_no_stacks))
 		return err;
@@ -91,7 +90,8 @@ static int export(void *arg, struct worker *worker, struct error *error)
 
 		if (!is_exported(trace))
 			continue;
-		err = add_results(metrics, trace, &left_out, error);
+		err = results_add_exposition(trace, metrics, &left_out, error);
+		err = add_globals(metrics, trace, &left_out, error) ?: err;
 		if (err)
 			worker_set_note(worker, error->message, strlen(error->message));
 		add_own(metrics, "tracectld_trace_export_success", METRIC_GAUGE,

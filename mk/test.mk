@@ -24,3 +24,7 @@ $(OUT)/cfi-compare: $(OUT)/obj/tests/cfi/compare.o $(OUT)/obj/tests/unit/support
 	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
 
 -include $(wildcard $(OUT)/obj/tests/bench/*.d $(OUT)/obj/tests/cfi/*.d $(OUT)/obj/tests/unit/support/*.d)
+
+$(OUT)/bench-reader: $(OUT)/obj/tests/bench/reader.o $(OUT)/obj/tests/unit/support/fake_trace.o \
+		$(call archives_in,$(OUT))
+	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)

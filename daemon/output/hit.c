@@ -1,20 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/output/hit.h"
 #include "base/printable.h"
-#include "runtime/format.h"
+#include "runtime/user/decode.h"
 
 #define USUAL_PRINT_SIZE 256
 
+enum format_kind { FORMAT_INVALID, FORMAT_PLAIN, FORMAT_WITH_STACKS };
+
+static enum format_kind classify_format(const struct tc_image *image, u32 format)
+{
+	static const char stack_types[] = { TC_ARGUMENT_HEX_STACK, TC_ARGUMENT_SIMPLE_STACK, '\0' };
+
+	if (!tc_print_is_valid(image, format))
+		return FORMAT_INVALID;
+	return strpbrk(image->text + image->formats[format].types, stack_types) ?
+		       FORMAT_WITH_STACKS :
+		       FORMAT_PLAIN;
+}
+
 int hit_printer_init(struct hit_printer *printer, const struct output_config *config)
 {
+	const struct tc_image *image = &printer->image;
+
 	*printer = (struct hit_printer){ .config = config, .namer.config = config };
-	return tc_image_open(config->bundle->image, config->bundle->image_size, &printer->image);
+	if (tc_image_open(config->bundle->image, config->bundle->image_size, &printer->image))
+		return -EINVAL;
+	printer->format_kinds = xzalloc(image->counts[TC_SECTION_FORMATS] + 1);
+	for (u32 i = 0; i < image->counts[TC_SECTION_FORMATS]; i++)
+		printer->format_kinds[i] = classify_format(image, i);
+	return 0;
 }
 
 void hit_printer_release(struct hit_printer *printer)
 {
 	stack_namer_release(&printer->namer);
 	buffer_release(&printer->text);
+	free(printer->format_kinds);
 }
 
 static size_t payload_size(const struct tc_record *record)
@@ -48,14 +69,24 @@ static enum tc_stack_style style_of(char type)
 	return type == TC_ARGUMENT_HEX_STACK ? TC_STYLE_HEX : TC_STYLE_SIMPLE;
 }
 
+static enum format_kind format_kind_of(const struct hit_printer *printer,
+				       const struct tc_record *record)
+{
+	if (record->detail >= printer->image.counts[TC_SECTION_FORMATS])
+		return FORMAT_INVALID;
+	return printer->format_kinds[record->detail];
+}
+
 static bool decode_print(const struct hit_printer *printer, const struct tc_record *record,
 			 struct tc_print *ret)
 {
 	const char *end = (const char *)record + record->size;
+	enum format_kind kind = format_kind_of(printer, record);
 
-	if (tc_print_decode(&printer->image, record->detail, record + 1, payload_size(record), ret))
+	if (kind == FORMAT_INVALID ||
+	    tc_print_unpack(&printer->image, record->detail, record + 1, payload_size(record), ret))
 		return false;
-	for (size_t i = 0; ret->types[i]; i++) {
+	for (size_t i = 0; kind == FORMAT_WITH_STACKS && ret->types[i]; i++) {
 		const struct tc_stack_data *stack = ret->values[i].stack_data;
 
 		if (is_stack_type(ret->types[i]) &&
@@ -63,19 +94,6 @@ static bool decode_print(const struct hit_printer *printer, const struct tc_reco
 			return false;
 	}
 	return true;
-}
-
-/* Saves decoding most PRINT records twice. */
-static bool prints_stack(const struct tc_image *image, u32 format)
-{
-	const char *types = NULL;
-
-	if (format < image->counts[TC_SECTION_FORMATS])
-		types = tc_image_text(image, image->formats[format].types);
-	while (types && *types)
-		if (is_stack_type(*types++))
-			return true;
-	return false;
 }
 
 static bool is_ready(struct hit_printer *printer, const struct tc_record *record)
@@ -89,7 +107,8 @@ static bool is_ready(struct hit_printer *printer, const struct tc_record *record
 		return !stack ||
 		       stack_namer_is_ready(&printer->namer, &stack->stack, record->detail);
 	}
-	if (record->type != TC_RECORD_PRINT || !prints_stack(&printer->image, record->detail) ||
+	if (record->type != TC_RECORD_PRINT ||
+	    format_kind_of(printer, record) != FORMAT_WITH_STACKS ||
 	    !decode_print(printer, record, &print))
 		return true;
 
@@ -100,17 +119,17 @@ static bool is_ready(struct hit_printer *printer, const struct tc_record *record
 	return ready;
 }
 
-static void format_into(struct buffer *to, const struct tc_print *print)
+/* The buffer only grows, so that it need not be cleared each time. Returns the text's length. */
+static size_t format_into(struct buffer *to, const struct tc_print *print)
 {
-	size_t room = USUAL_PRINT_SIZE, length;
+	size_t length = USUAL_PRINT_SIZE;
 
-	for (;; room = length + 1) {
-		buffer_truncate(to, 0);
-		length = tc_format(buffer_extend(to, room), room, print->format, print->values);
-		if (length < room)
-			break;
-	}
-	buffer_truncate(to, length);
+	do {
+		if (to->size <= length)
+			buffer_extend(to, length + 1 - to->size);
+		length = tc_format(to->data, to->size, print->format, print->values);
+	} while (length >= to->size);
+	return length;
 }
 
 static void pass_text(struct hit_printer *printer, const struct sink_hit *hit, const char *text,
@@ -149,14 +168,12 @@ static bool print_formatted(struct hit_printer *printer, const struct sink_hit *
 					 style_of(type), false);
 		print.values[i].string = stack.text;
 	}
-	format_into(&printer->text, &print);
-
+	stack.text_size = format_into(&printer->text, &print);
 	stack.text = printer->text.data;
-	stack.text_size = printer->text.size;
 	if (stacks == 1 && type == TC_ARGUMENT_SIMPLE_STACK && stack.depth)
 		pass_stack(printer, hit, &stack);
 	else
-		pass_text(printer, hit, printer->text.data, printer->text.size);
+		pass_text(printer, hit, stack.text, stack.text_size);
 	return true;
 }
 

@@ -9,6 +9,7 @@
 struct hit_printer {
 	const struct output_config *config;
 	struct tc_image image;
+	u8 *format_kinds; /* an enum format_kind for each of the image's */
 	struct stack_namer namer;
 	struct buffer text;
 	struct buffer *transcript; /* also gets what the sink does, but for diagnostics; or NULL */

@@ -91,20 +91,30 @@ static int describe_place(const struct stack_namer *namer, u32 place, enum tc_st
 	return host->describe_place(host->arg, place, style == TC_STYLE_FILELINE, ret);
 }
 
+static struct named_stack **recent_place(struct stack_namer *namer,
+					 const struct tc_stack_data *stack)
+{
+	u64 hash = 0;
+
+	for (u32 i = 0; i < stack->depth; i++)
+		hash = hash * 3 + stack->frames[i].pc;
+	return &namer->recent[(hash * 0x9e3779b97f4a7c15 >> 32) % RECENT_STACKS];
+}
+
 /* After NULL, namer->key holds the stack's key. */
 static struct named_stack *find_named(struct stack_namer *namer, const struct tc_stack_data *stack,
 				      enum tc_stack_style style)
 {
-	const struct named_stack *last = namer->last;
+	struct named_stack **recent = recent_place(namer, stack);
 
-	if (last && last->style == style && last->data->depth == stack->depth &&
-	    memcmp(last->data, stack, size_of(stack)) == 0)
-		return namer->last;
+	if (*recent && (*recent)->style == style && (*recent)->data->depth == stack->depth &&
+	    memcmp((*recent)->data, stack, size_of(stack)) == 0)
+		return *recent;
 
 	buffer_truncate(&namer->key, 0);
 	buffer_add(&namer->key, &style, sizeof(style));
 	buffer_add(&namer->key, stack, size_of(stack));
-	return namer->last = table_get(&namer->named, namer->key.data, namer->key.size);
+	return *recent = table_get(&namer->named, namer->key.data, namer->key.size);
 }
 
 bool stack_namer_is_ready(struct stack_namer *namer, const struct tc_stack_data *stack,
@@ -305,7 +315,7 @@ struct sink_stack stack_namer_name(struct stack_namer *namer, const struct tc_st
 	stack = whole_stack(namer, stack) ?: stack;
 	known = find_named(namer, stack, style);
 	if (!known) {
-		known = namer->last = ARENA_NEW(&namer->arena, struct named_stack);
+		known = ARENA_NEW(&namer->arena, struct named_stack);
 		known->data = arena_memdup(&namer->arena, stack, size_of(stack));
 		known->style = style;
 		table_put(&namer->named, namer->key.data, namer->key.size, known);
@@ -321,7 +331,7 @@ void stack_namer_end_drain(struct stack_namer *namer)
 {
 	table_release(&namer->named, NULL);
 	arena_release(&namer->arena);
-	namer->last = NULL;
+	memset(namer->recent, 0, sizeof(namer->recent));
 }
 
 void stack_namer_end_hit(struct stack_namer *namer)

@@ -6,14 +6,16 @@
 #include "daemon/output/output.h"
 #include "runtime/stack/text.h"
 
+#define RECENT_STACKS 64
+
 /* Zeroed but for config, it is ready for use. */
 struct stack_namer {
 	const struct output_config *config;
 	struct table finished;	    /* of the current hit: serial to struct buffer */
 	struct buffer text, frames; /* of the stack that is being named */
 	/* A busy probe prints the same few stacks, so each is named once in a drain. */
-	struct table named; /* its style and data to struct named_stack */
-	struct named_stack *last;
+	struct table named;			   /* its style and data to struct named_stack */
+	struct named_stack *recent[RECENT_STACKS]; /* some of those, by a cheaper hash */
 	struct buffer key;
 	struct arena arena;
 };

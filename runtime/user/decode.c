@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The reader's side of PRINT records. */
-#include "runtime/format.h"
+#include "runtime/user/decode.h"
 
 /* Returns the bytes that the value takes, which is more than size if it is cut short. */
 static size_t decode_value(char type, const char *at, size_t size, union tc_value *ret)
@@ -20,20 +20,25 @@ static size_t decode_value(char type, const char *at, size_t size, union tc_valu
 	return sizeof(struct tc_stack_data) + ret->stack_data->depth * sizeof(struct tc_frame);
 }
 
-int tc_print_decode(const struct tc_image *image, u32 format, const void *payload, size_t size,
-		    struct tc_print *ret)
+bool tc_print_is_valid(const struct tc_image *image, u32 format)
 {
 	char types[TC_MAX_OPERANDS + 1];
-	const char *at = payload, *why;
+	const char *text, *why;
 
 	if (format >= image->counts[TC_SECTION_FORMATS])
-		return -EINVAL;
-	ret->format = tc_image_text(image, image->formats[format].text);
-	ret->types = tc_image_text(image, image->formats[format].types);
-	if (!ret->format || tc_format_types(ret->format, types, &why) < 0 ||
-	    !tc_format_accepts(types, ret->types))
-		return -EINVAL;
+		return false;
+	text = tc_image_text(image, image->formats[format].text);
+	return text && tc_format_types(text, types, &why) >= 0 &&
+	       tc_format_accepts(types, tc_image_text(image, image->formats[format].types));
+}
 
+int tc_print_unpack(const struct tc_image *image, u32 format, const void *payload, size_t size,
+		    struct tc_print *ret)
+{
+	const char *at = payload;
+
+	ret->format = image->text + image->formats[format].text;
+	ret->types = image->text + image->formats[format].types;
 	for (u32 i = 0; ret->types[i]; i++) {
 		size_t taken = decode_value(ret->types[i], at, size, &ret->values[i]);
 
@@ -43,4 +48,12 @@ int tc_print_decode(const struct tc_image *image, u32 format, const void *payloa
 		size -= taken;
 	}
 	return 0;
+}
+
+int tc_print_decode(const struct tc_image *image, u32 format, const void *payload, size_t size,
+		    struct tc_print *ret)
+{
+	if (!tc_print_is_valid(image, format))
+		return -EINVAL;
+	return tc_print_unpack(image, format, payload, size, ret);
 }

@@ -84,24 +84,24 @@ def test_counts_that_die_with_the_daemon_are_reported():
 
 
 def test_flight_recorder():
-    attach("box", on_call('println(n); if (n == 2999) { warn("now"); flight_recorder_dump() }'),
-           "FlightRecorder=16K", "LogRate=1")
-    call(2000)
+    attach("box", on_call('println(n); if (n == 499) { warn("now"); flight_recorder_dump() }'),
+           "FlightRecorder=4K", "LogRate=1")
+    call(400)
     wait_for(lambda: status("box")["RecorderDiscarded"], "old hits to make way")
     run("systemctl", "restart", "tracectld")
     assert lines("box") == []
 
     recorded = dump_json("box")["Recorded"]
-    assert 100 < len(recorded) < 1000
-    assert recorded == [str(n) for n in range(2000 - len(recorded), 2000)]
+    assert 100 < len(recorded) < 200
+    assert recorded == [str(n) for n in range(400 - len(recorded), 400)]
     wait_for(lambda: lines("box") == recorded, "the journal to have them")
     assert dump("box") == ""
 
-    call(3100)
-    wait_for(lambda: lines("box")[-1] == "2999", "the script's request")
+    call(600)
+    wait_for(lambda: lines("box")[-1] == "499", "the script's request")
     assert len(journal("TRACE_NAME=box", "MESSAGE=WARNING: now")) == 1
     tracectl("detach", "box")
-    assert lines("box")[-200:] == [str(n) for n in range(2900, 3100)]
+    assert lines("box")[-200:] == [str(n) for n in range(400, 600)]
 
 
 def blocked_trace(name, *options):
