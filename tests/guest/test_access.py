@@ -69,6 +69,7 @@ def test_an_inherited_descriptor_gives_nothing():
     assert "Operation not permitted" in done.stderr
 
 
+@pytest.mark.full
 @pytest.mark.last
 def test_lockdown_refuses_writes_and_then_tracing():
     write = ["attach", "-g", "-c", "true", "-e",
