@@ -58,8 +58,9 @@ def test_bad_statement(point, statement, message):
     assert message in error_of(f"probe {IN_TARGETS}.{point} {{ {statement} }}", "-g")
 
 
-@pytest.mark.parametrize("statement", ["$medium = 1", "$global++", "set_user_int(1, 2)", "raise(9)",
-                                       "set_int_arg(1, 2)", 'printk(1, "")', 'panic("")', "mdelay(1)"])
+@pytest.mark.parametrize("statement", [
+    "$medium = 1", "$global++", "set_user_int(1, 2)", "raise(9)", "set_int_arg(1, 2)",
+    'printk(1, "")', 'panic("")', "mdelay(1)"])
 def test_changes_need_guru_mode(statement):
     script = f'probe {IN_TARGETS}.function("product") {{ {statement} }}'
     assert "needs guru mode (-g)" in error_of(script)
@@ -71,11 +72,13 @@ def test_value_that_cannot_be_had_says_where_it_can():
     assert "cannot read $result: it is optimised out here" in error
     line = int(re.search(r"can read it at lines? (\d+)", error)[1])
     assert line == line_of("LINE AFTER THE CALL")
-    run(STAP, "-p4", "-e", f'probe {IN_TARGETS}.statement("descend@*:{line}") {{ println($result) }}')
+    run(STAP, "-p4", "-e",
+        f'probe {IN_TARGETS}.statement("descend@*:{line}") {{ println($result) }}')
 
 
 def test_parameter_that_only_the_callers_know():
-    assert "DW_OP_GNU_parameter_ref" in subprocess.getoutput(f"readelf --debug-dump=info,loc {TARGETS}")
+    debug_info = subprocess.getoutput(f"readelf --debug-dump=info,loc {TARGETS}")
+    assert "DW_OP_GNU_parameter_ref" in debug_info
     error = error_of(f'probe {IN_TARGETS}.function("narrowed") {{ println($unused) }}')
     assert "cannot read $unused: its location needs DW_OP_GNU_parameter_ref" in error
     assert "no other line of the function has it" in error
@@ -90,7 +93,8 @@ def test_listing_gives_variables_and_types():
         'function("outer").callee("folded") $operand:long int',
         'function("outer").callee("leaf") $value:long int',
         'function("outer").callee("middle") $value:long int']
-    assert listed('procfs("a").*') == ['procfs("a").read $value:string', 'procfs("a").write $value:string']
+    assert listed('procfs("a").*') == [
+        'procfs("a").read $value:string', 'procfs("a").write $value:string']
     assert [line.split()[:2] for line in listed("input.*")] == [
         ["input.char", "char:string"], ["input.line", "line:string"]]
     assert "perf.sw.page_faults" in listed("perf.sw.*")

@@ -25,6 +25,8 @@ def pytest_configure():
 def belongs_in_this_guest(item):
     if item.get_closest_marker("debug_kernel") and not helpers.RELEASE.endswith("-debug"):
         return False
+    if item.get_closest_marker("stock_kernel") and helpers.RELEASE.endswith("-debug"):
+        return False
     if (only := item.get_closest_marker("only_on")) and helpers.ARCHITECTURE not in only.args:
         return False
     if item.get_closest_marker("any_debuginfo"):

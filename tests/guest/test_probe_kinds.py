@@ -16,9 +16,6 @@ from helpers import FIXTURES, UNPRIVILEGED_USER, Trace, run, tracectl, wait_for
 TARGETS = FIXTURES / "targets-O2"
 DIRTY_RATIO = Path("/proc/sys/vm/dirty_ratio")
 
-needs_netfilter = pytest.mark.skipif(not Path("/proc/net/netfilter").exists(),
-                                     reason="the kernel has no netfilter")
-
 
 def refusal(script, *options):
     return tracectl("attach", *options, "-e", script, status=1).stderr
@@ -151,6 +148,7 @@ def test_perf_events_that_cannot_be_had():
     assert "its rate is from 100000" in refusal("probe perf.sw.task_clock.sample(5) {}")
 
 
+@pytest.mark.only_on("x86_64")
 @pytest.mark.any_debuginfo
 def test_watchpoints():
     address = next(line.split()[0] for line in open("/proc/kallsyms")
@@ -172,7 +170,7 @@ def test_watchpoints():
     assert "not an address of the kernel" in refusal("probe kernel.data(4096).rw {}")
 
 
-@needs_netfilter
+@pytest.mark.stock_kernel
 @pytest.mark.any_debuginfo
 def test_netfilter_order_and_verdicts():
     trace = Trace(r"""

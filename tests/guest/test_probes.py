@@ -104,11 +104,17 @@ def test_user_functions_and_markers(build):
 def test_lines_labels_and_the_rest_in_a_program():
     output = traced("""
         global copies
-        probe process.statement("locals@variables.c+6-7") { println("range ", $seed, " ", $product) }
+        probe process.statement("locals@variables.c+6-7") {
+            println("range ", $seed, " ", $product)
+        }
         probe process.statement("locals@variables.c+8").nearest { println("nearest ", $stored) }
         probe process.function("locals").label("d*") { println($$name, " ", $$locals) }
-        probe process.function("*@variables.c").inline { if (!copies++) println(ppfunc(), $operand) }
-        probe process.function("*e*").exported { if (ppfunc() =~ "cloned|markers") println(ppfunc()) }
+        probe process.function("*@variables.c").inline {
+            if (!copies++) println(ppfunc(), $operand)
+        }
+        probe process.function("*e*").exported {
+            if (ppfunc() =~ "cloned|markers") println(ppfunc())
+        }
         probe process.function("walk").return {
             if ($node->id == 1)
                 println(@entry($node->first + 1), " ", @choose_defined($absent, $return->high), " ",
@@ -171,6 +177,7 @@ def test_inlined_copies_of_a_kernel_function():
     assert trace.stop() == "13 77\n", trace.stderr
 
 
+@pytest.mark.only_on("x86_64")
 @pytest.mark.any_debuginfo
 def test_absolute_addresses():
     address = next(line.split()[0] for line in open("/proc/kallsyms")
@@ -191,6 +198,7 @@ def test_absolute_addresses():
         "attach", "-g", "-e", "probe kernel.statement(4096).absolute {}", status=1).stderr
 
 
+@pytest.mark.stock_kernel
 @pytest.mark.any_debuginfo
 def test_tracepoint_of_a_stock_module():
     run("modprobe", "vsock_loopback")
@@ -213,8 +221,12 @@ def test_process_in_a_container_and_a_later_one():
     first = start_container("box", 9004)
     root = f"/proc/{first.pid}/root"
     trace = Trace(f"""
-        probe process({first.pid}).library("libc.so*").function("exit") {{ println("first ", pid()) }}
-        probe process("{root}/app/server").function("main") {{ println("later ", pid(), " ", $argc) }}
+        probe process({first.pid}).library("libc.so*").function("exit") {{
+            println("first ", pid())
+        }}
+        probe process("{root}/app/server").function("main") {{
+            println("later ", pid(), " ", $argc)
+        }}
         """)
     inside = Trace('probe process("/app/server").statement("main@*:*") { printf("%d\\n", pid()) }',
                    "-x", first.pid)
@@ -253,20 +265,21 @@ def test_semaphore_returns_to_zero_however_the_trace_ends():
 
 def test_a_thousand_threads_asleep_under_return_probes():
     """Six calls deep they exceed the 4096 calls that a small machine allows by default."""
-    def counting(functions, suffix=""):
-        points = ",".join(f'function("{name}")' for name in functions)
+    def counting(name, functions, suffix=""):
+        points = ",".join(f'function("{function}")' for function in functions)
         return Trace(f"""
             global calls, returns
             function is_sleeper() {{ return tid() != pid() && execname() == "targets-O2" }}
             probe kernel.{{{points}}}.call {{ calls += is_sleeper() }}
             probe kernel.{{{points}}}.return{suffix} {{ returns += is_sleeper() }}
             probe procfs("calls").read {{ $value = sprint(calls) }}
-            probe end {{ println(calls, " ", returns) }}""", "--name", f"deep{len(functions)}{suffix[1:4]}")
+            probe end {{ println(calls, " ", returns) }}""", "--name", name)
 
     six = ["ksys_read", "vfs_read", "*pipe_read"] * 2
-    traces = [counting(["vfs_read"]), counting(six, ".maxactive(8000)"), counting(six)]
+    traces = [counting("one", ["vfs_read"]), counting("roomy", six, ".maxactive(8000)"),
+              counting("tight", six)]
     sleepers = subprocess.Popen([FIXTURES / "targets-O2", "sleepers"], stdin=subprocess.PIPE)
-    wait_for(lambda: Path("/proc/systemtap/deep6/calls").read_text() == "6000", "all to sleep")
+    wait_for(lambda: Path("/proc/systemtap/tight/calls").read_text() == "6000", "all to sleep")
     sleepers.communicate()
     counts = [list(map(int, trace.stop().split())) for trace in traces]
     assert counts[:2] == [[1000, 1000], [6000, 6000]]

@@ -42,7 +42,9 @@ def test_callees_of_a_program():
     """main() also calls leaf() and middle() itself."""
     assert play("callees", """
         probe process.function("outer").callee("leaf") { println("direct ", $value) }
-        probe process.function("outer").callees(2).return { println(ppfunc(), " ", $value, " ", $return) }
+        probe process.function("outer").callees(2).return {
+            println(ppfunc(), " ", $value, " ", $return)
+        }
         probe process.function("outer").callee("folded") { println("inlined ", $operand) }
         probe process.function("jumper").callees { println("jumped ", $value) }
         """) == ["leaf 101 101", "middle 100 102", "direct 102", "leaf 102 102", "inlined 204",
@@ -59,12 +61,16 @@ def test_variables_of_a_32_bit_program(build):
         probe process.function("integers").return { println($return, " ", $small) }
         probe process.function("by_value") { println($pair$, " ", $large->words[2], " ", $last) }
         probe process.function("by_value").return { println($return->words[1]) }
-        probe process.function("walk") { println($node->name$, " ", $head->next->id, " ", $table[1]) }
+        probe process.function("walk") {
+            println($node->name$, " ", $head->next->id, " ", $table[1])
+        }
         probe process.mark("many-kinds") { println($arg1, " ", $arg3, " ", $arg4) }""").stdout
-    assert output.splitlines() == ["-1 4000000000 8000000000", "-42 65535", "{.low=-1, .high=2} 6 7",
-                                   "5", '"head" -2 20', '"tail" -2 20', "-9 30 40"]
+    assert output.splitlines() == [
+        "-1 4000000000 8000000000", "-42 65535", "{.low=-1, .high=2} 6 7", "5", '"head" -2 20',
+        '"tail" -2 20', "-9 30 40"]
 
 
+@pytest.mark.only_on("x86_64")
 @pytest.mark.any_debuginfo
 def test_a_modules_own_variables_callees_and_tracepoint(specimen):
     trace = Trace("""
@@ -81,13 +87,16 @@ def test_a_modules_own_variables_callees_and_tracepoint(specimen):
         probe module("specimen").trace("specimen_ran") { println("ran ", $input, " ", $used->high) }
         probe module("specimen").function("specimen_run").label("done") { println("done ", $input) }
         probe kprobe.module("specimen").function("specimen_run").return { println(returnval()) }
-        probe end { println("end ", @var("settings", "specimen")->middle, " ", @var("runs", "specimen")) }
+        probe end {
+            println("end ", @var("settings", "specimen")->middle, " ", @var("runs", "specimen"))
+        }
         """)
     run("taskset", "1", "tee", PARAMETERS / "run", stdin="7")
     assert trace.stop().splitlines() == ["returned 21", "count 10 0", "spent 7 7 22", "direct 0",
                                          "count 200 10", "ran 7 70000", "done 7", "0", "end -9 210"]
 
 
+@pytest.mark.only_on("x86_64")
 def test_writing_a_modules_variables(specimen):
     trace = Trace("""
         probe module("specimen").function("specimen_scale") { if ($factor) $factor = -2 }

@@ -14,7 +14,8 @@ from helpers import FIXTURES, Trace, run, tracectl
 
 @pytest.mark.parametrize("build", ["O0", "O2"])
 def test_variables_of_a_program(build):
-    output = tracectl("attach", "-g", "-o", "log", "-c", f"{FIXTURES}/targets-{build} writes", "-e", """
+    command = f"{FIXTURES}/targets-{build} writes"
+    output = tracectl("attach", "-g", "-o", "log", "-c", command, "-e", """
         probe process.function("product") { $tiny = -5; println($medium++, " ", $large *= 10) }
         probe process.function("difference") { $pair->low = -1 }
         probe process.function("difference").return { $return += 100 }
@@ -34,8 +35,12 @@ def test_variables_of_a_program(build):
 @pytest.mark.any_debuginfo
 def test_parameters_and_results_in_the_kernel():
     trace = Trace(f"""
-        probe kernel.function("ksys_write").call {{ if (pid() == target() && $count == 13) $count = 8 }}
-        probe kprobe.function("vfs_write") {{ if (pid() == target() && ulong_arg(3) == 6) set_ulong_arg(3, 2) }}
+        probe kernel.function("ksys_write").call {{
+            if (pid() == target() && $count == 13) $count = 8
+        }}
+        probe kprobe.function("vfs_write") {{
+            if (pid() == target() && ulong_arg(3) == 6) set_ulong_arg(3, 2)
+        }}
         probe kernel.syscall("pwrite64") {{ if (pid() == target()) set_s64_arg(4, 6) }}
         probe kernel.syscall("lseek") {{ if (pid() == target() && $arg2 == 77) $arg2 = 3 }}
         probe kernel.syscall("fsync").return {{ if (pid() == target()) $return = -{errno.EDQUOT} }}

@@ -389,6 +389,39 @@ static void test_cast_to_header_types(void **state)
 	}
 }
 
+static size_t count_with_cache(const char *folder, const char *function)
+{
+	probe_session_free(session);
+	session = probe_session_new(&kernel->opener);
+	session->host.cache_folder = folder;
+	assert_int_equal(session_resolve(session, "kernel.function(\"%s\")", function), 0);
+	return session->matches.found.count;
+}
+
+static void test_inlined_copies_are_found_once(void **state)
+{
+	static const char vmlinux[] = "/usr/lib/debug/boot/vmlinux-RELEASE";
+	char folder[] = "/tmp/tracectl-test-XXXXXX";
+
+	assert_non_null(mkdtemp(folder));
+	lab_kernel_set_file(kernel, FTRACE_LIST,
+			    "vfs_read\nksys_pwrite64\n__x64_sys_pwrite64\n__ia32_sys_pwrite64\n");
+	assert_int_equal(
+		session_resolve(session, "kernel.function(\"ksys_pwrite64@read_write.c\").inline"),
+		0);
+
+	size_t copies = session->matches.found.count;
+	for (int round = 0; round < 2; round++) {
+		assert_int_equal(count_with_cache(folder, "ksys_pwrite64"), 1 + copies);
+		assert_true(session->matches.found.items[copies].is_dispensable);
+		assert_false(session->matches.found.items[0].is_dispensable);
+		lab_kernel_was_opened(kernel, vmlinux);
+		assert_int_equal(count_with_cache(folder, "vfs_read"), 1);
+		assert_int_equal(lab_kernel_was_opened(kernel, vmlinux), !round);
+	}
+	command_output(&session->arena, "rm -r %s", folder);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -403,6 +436,7 @@ int main(void)
 		TEST(test_btf_cache),
 		TEST(test_reserved_instructions_are_left_out),
 		TEST(test_source_patterns),
+		TEST(test_inlined_copies_are_found_once),
 		TEST(test_tracepoints),
 		TEST(test_installed_module),
 		TEST(test_module_without_file),

@@ -41,6 +41,7 @@ static size_t assert_translates(const char *script)
 	struct translate_request request = { .script_name = "<input>",
 					     .script = script,
 					     .script_size = strlen(script),
+					     .guru = true,
 					     .unoptimized = true,
 					     .no_warnings = true };
 	struct translate_host host = { .opener = &kernel->opener,

@@ -172,8 +172,7 @@ static bool add_parameter(struct probe_scope *scope, Dwarf_Die *die, struct conv
 		     passed.parts.items->kind == variable.location.parts.items->kind &&
 		     passed.parts.items->fetch == variable.location.parts.items->fetch;
 
-	/* It may also begin a used parameter's list of places later, although it is there at once.
-	 */
+	/* Or begin its list of places only at the first use. */
 	bool is_listed_later = !problem && variable.problem && dwarf_hasattr(die, DW_AT_location) &&
 			       passed.parts.items->kind == PART_IN_MEMORY;
 	if (awaits_prologue || agree || is_listed_later) {

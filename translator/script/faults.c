@@ -67,12 +67,14 @@ void drop_faulty_copies(struct translation *t)
 	VEC_FOR_EACH(site, &program->sites) {
 		const struct routine *handler = site->handler;
 
-		if (!site->match.is_dispensable || !handler->bad_variable)
+		if (!site->match.is_dispensable || !handler->bad_variable) {
 			program->sites.items[kept++] = *site;
-		else if (handler != warned)
-			report_warning(
-				t, (warned = handler)->at, "an inlined copy of %s is left out: %s",
-				site->match.site.texts[TC_TEXT_FUNCTION], handler->bad_variable);
+		} else if (handler != warned) {
+			report_warning(t, handler->at, "an inlined copy of %s is left out: %s",
+				       site->match.site.texts[TC_TEXT_FUNCTION],
+				       handler->bad_variable);
+			warned = handler;
+		}
 	}
 	program->sites.count = kept;
 	program_drop_unreachable(program);

@@ -212,9 +212,12 @@ static struct decision *first_decision(struct translation *t, struct table *tree
 {
 	AUTO(buffer_release) struct buffer key = {};
 	const void *identity[] = { placement->layer, placement->match.guard };
+	/* So a module that comes later can bring inlined copies, and still need no new handler. */
+	enum tc_site_kind kind =
+		placement->match.is_dispensable ? TC_SITE_KERNEL_ENTRY : placement->match.site.kind;
 
 	buffer_add(&key, (const void *)identity, sizeof(identity));
-	buffer_add(&key, &placement->match.site.kind, sizeof(enum tc_site_kind));
+	buffer_add(&key, &kind, sizeof(kind));
 	return branch(t, tree, &key);
 }
 
