@@ -64,8 +64,12 @@ static __always_inline const struct code_range *ranges_first_after(const struct 
 static __always_inline bool ranges_find_span(const struct tc_stride_host *host, u64 address,
 					     struct tc_span *ret)
 {
-	const struct code_range *range = ranges_first_after(host->mappings, address);
+	const struct ranges *ranges = host->mappings;
+	const struct code_range *range;
 
+	/* Or parts of this rare search are kept in registers that the stride needs. */
+	OPTIMIZER_HIDE_VAR(ranges);
+	range = ranges_first_after(ranges, address);
 	if (!range || range->start > address || range->kind != RANGE_CODE || !range->place ||
 	    range->end - range->bias > U32_MAX)
 		return false;

@@ -9,12 +9,6 @@
 #include "runtime/stack/steps.h"
 #include "runtime/stack/walk.h"
 
-/* Code in which a frame's label, but for how it was found, is its address plus label_bias. */
-struct tc_span {
-	u64 start, size;
-	u64 label_bias;
-};
-
 /* The host's side of a stride. Its two functions are __always_inline. */
 struct tc_stride_host;
 typedef bool tc_read_fn(const struct tc_stride_host *host, u64 address, u64 *ret);
@@ -42,63 +36,98 @@ static __always_inline bool tc_stride_read_fp(const struct tc_walk *walk,
 	return walk->fp.kind == TC_SAVED_VALUE;
 }
 
-/* The return addresses that lead into span, with their whole labels. */
-static __always_inline struct tc_span tc_span_of_returns(struct tc_span span, u64 finding)
+/* Has walk->returns describe the return addresses that lead into span, with their whole labels. */
+static __always_inline void tc_enter_span(struct tc_walk *walk, const struct tc_stride_host *host,
+					  struct tc_span span)
 {
-	return (struct tc_span){ span.start + 1, span.size, span.label_bias + finding };
+	walk->returns =
+		(struct tc_span){ span.start + 1, span.size,
+				  span.label_bias + tc_label_of_finding(host->found_by, true) };
+}
+
+/* A stack tends to go to and fro between a program and a library, so the last span is kept. */
+static __always_inline bool tc_change_span(struct tc_walk *walk, const struct tc_stride_host *host,
+					   tc_span_fn find_span, u64 caller)
+{
+	struct tc_span span = walk->earlier_returns;
+
+	walk->earlier_returns = walk->returns;
+	walk->returns = span;
+	if (caller - span.start < span.size)
+		return true;
+	if (!find_span(host, caller - 1, &span))
+		return false;
+	tc_enter_span(walk, host, span);
+	return true;
 }
 
 /* Where a stride stands. */
 struct tc_position {
-	struct tc_frame *frame;
+	struct tc_frame *frame, *limit;
 	u64 pc, sp, label;
 };
 
+/* A step that has been worked out, but not taken. */
+struct tc_caller {
+	u64 pc, sp;
+	long fp_offset;
+};
+
+static __always_inline bool tc_find_caller(struct tc_walk *walk, const struct tc_stride_host *host,
+					   tc_read_fn read, const struct tc_position *at,
+					   struct tc_caller *ret)
+{
+	const struct tc_step *step = tc_steps_set(walk->steps, at->label);
+	u64 fp;
+
+	if (unlikely(step->label != at->label) && (++step)->label != at->label)
+		return false;
+	at->frame->pc = at->pc;
+	at->frame->label = at->label;
+	if (likely(step->kind == TC_STEP_FROM_SP))
+		ret->sp = at->sp + step->cfa_offset;
+	else if (step->kind == TC_STEP_FROM_FP && tc_stride_read_fp(walk, host, read, &fp) &&
+		 fp + step->cfa_offset > at->sp)
+		ret->sp = fp + step->cfa_offset;
+	else
+		return false;
+	ret->fp_offset = step->fp_offset;
+	if (unlikely(!read(host, ret->sp + step->ra_offset, &ret->pc)))
+		return false;
+	ret->pc = tc_walk_strip(walk, ret->pc);
+	return true;
+}
+
+/* The caller is among walk->returns. Returns whether there is room for its frame. */
+static __always_inline bool tc_move_to_caller(struct tc_walk *walk, struct tc_position *at,
+					      struct tc_caller caller)
+{
+	if (caller.fp_offset)
+		walk->fp = tc_saved_in_memory(caller.sp + caller.fp_offset);
+	at->sp = caller.sp;
+	at->pc = caller.pc;
+	at->label = caller.pc + walk->returns.label_bias;
+	return likely(++at->frame != at->limit);
+}
+
+/* The steps within one span have a loop to themselves, so that it gets the registers. */
 static __always_inline void tc_take_steps(struct tc_walk *walk, const struct tc_stride_host *host,
 					  tc_read_fn read, tc_span_fn find_span,
-					  struct tc_span span, struct tc_position *at)
+					  struct tc_position *at)
 {
-	const struct tc_frame *const limit = walk->frames + walk->max_depth;
-	const u64 finding = tc_label_of_finding(host->found_by, true);
-	const struct tc_steps *const steps = walk->steps;
-	struct tc_span earlier = {};
+	struct tc_caller caller;
 
-	span = tc_span_of_returns(span, finding);
 	do {
-		const struct tc_step *step = tc_steps_set(steps, at->label);
-		u64 cfa, caller;
-
-		if (unlikely(step->label != at->label) && (++step)->label != at->label)
-			return;
-		at->frame->pc = at->pc;
-		at->frame->label = at->label;
-		if (likely(step->kind == TC_STEP_FROM_SP))
-			cfa = at->sp + step->cfa_offset;
-		else if (step->kind != TC_STEP_FROM_FP ||
-			 !tc_stride_read_fp(walk, host, read, &cfa) ||
-			 (cfa += step->cfa_offset) <= at->sp)
-			return;
-		if (unlikely(!read(host, cfa + step->ra_offset, &caller)))
-			return;
-		caller = tc_walk_strip(walk, caller);
-		if (unlikely(caller - span.start >= span.size)) {
-			/* A stack tends to go to and fro between a program and a library. */
-			struct tc_span next = earlier;
-
-			if (caller - next.start >= next.size) {
-				if (!find_span(host, caller - 1, &next))
-					return;
-				next = tc_span_of_returns(next, finding);
-			}
-			earlier = span;
-			span = next;
+		for (;;) {
+			if (!tc_find_caller(walk, host, read, at, &caller))
+				return;
+			if (unlikely(caller.pc - walk->returns.start >= walk->returns.size))
+				break;
+			if (!tc_move_to_caller(walk, at, caller))
+				return;
 		}
-		if (step->fp_offset)
-			walk->fp = tc_saved_in_memory(cfa + step->fp_offset);
-		at->sp = cfa;
-		at->pc = caller;
-		at->label = caller + span.label_bias;
-	} while (likely(++at->frame != limit));
+	} while (tc_change_span(walk, host, find_span, caller.pc) &&
+		 tc_move_to_caller(walk, at, caller));
 }
 
 /*
@@ -111,7 +140,8 @@ static __always_inline const struct tc_step *tc_stride(struct tc_walk *walk,
 						       const struct tc_stride_host *host,
 						       tc_read_fn read, tc_span_fn find_span)
 {
-	struct tc_position at = { walk->frames + walk->depth, walk->pc, walk->sp };
+	struct tc_position at = { walk->frames + walk->depth, walk->frames + walk->max_depth,
+				  walk->pc, walk->sp };
 	const struct tc_step *step;
 	struct tc_span span;
 
@@ -120,7 +150,9 @@ static __always_inline const struct tc_step *tc_stride(struct tc_walk *walk,
 		return NULL;
 	at.label = at.pc + span.label_bias +
 		   tc_label_of_finding(walk->found_by, !walk->is_interrupted);
-	tc_take_steps(walk, host, read, find_span, span, &at);
+	tc_enter_span(walk, host, span);
+	walk->earlier_returns = (struct tc_span){};
+	tc_take_steps(walk, host, read, find_span, &at);
 
 	/* Every step goes up the stack. */
 	if (at.sp != walk->sp) {

@@ -25,6 +25,12 @@ struct tc_code {
 	enum tc_code_state state;
 };
 
+/* Code in which a frame's label, but for how it was found, is its address plus label_bias. */
+struct tc_span {
+	u64 start, size;
+	u64 label_bias;
+};
+
 struct tc_walk;
 
 struct tc_walk_ops {
@@ -87,6 +93,8 @@ struct tc_walk {
 	bool is_interrupted;	   /* all registers are known: at first, and after a signal frame */
 	enum tc_found_by found_by; /* of the frame at pc */
 	u64 sigcontext_pc;	   /* the address of the saved pc in that signal frame, or 0 */
+	/* A stride's own. As local variables they would crowd its loop out of the registers. */
+	struct tc_span returns, earlier_returns;
 };
 
 /* The address to which a word that a call has saved leads. */
