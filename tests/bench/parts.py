@@ -73,7 +73,6 @@ PARTS: dict[str, Callable[[list[str]], int]] = {
     "systemtap": InGuest("hits_beside_systemtap", ("--icount", f"--kernel={DEBIAN_13_KERNEL}"),
                          _compile_with_systemtap),
     "startup": InGuest("startup"),
-    "startup-btf": InGuest("startup", ("--icount", "--no-debuginfo")),
     "traces": InGuest("traces"),
     "configured": _configured,
     "profile": InGuest("profiles"),

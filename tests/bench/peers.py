@@ -14,8 +14,10 @@ PACKAGES = "bpftrace,linux-perf,systemtap,gcc,make,libc6-dev,python3,postgresql"
 
 # SystemTap records the paths of programs, so it must see them where the guest will have them.
 ENTER = """
-root=$1 share=$2 kernel=$3; shift 3
-mkdir -p "$root/share" "$root$kernel" "$root/usr/lib/debug"
+root=$1 share=$2 kernel=$3 modules=$1/usr/lib/modules/$4; shift 4
+mkdir -p "$root/share" "$root$kernel" "$root/usr/lib/debug" "$modules"
+ln -sfn "$kernel/build" "$modules/build"
+ln -sfn "$kernel"/usr/src/linux-headers-*-common "$modules/source"
 mount --rbind /dev "$root/dev"
 mount --rbind /proc "$root/proc"
 mount --bind "$share" "$root/share"
@@ -45,9 +47,9 @@ class Peers:
         """Have SystemTap make a module beside a script, which lies with the workloads."""
         def fill(folder: Path) -> None:
             run("unshare", "--map-root-user", "--mount", "sh", "-ec", ENTER, "sh", self.root,
-                script.parent, kernel.folder, "stap", *STAP_OPTIONS, "-r", kernel.headers,
-                *STAP_EXTRA_OPTIONS.get(script.stem, ()), "-m", module.stem, script.name,
-                "-c", "/share/hit")
+                script.parent, kernel.folder, kernel.release, "stap", "-r", kernel.release,
+                *STAP_OPTIONS, *STAP_EXTRA_OPTIONS.get(script.stem, ()), "-m", module.stem,
+                script.name, "-c", "/share/hit")
             shutil.move(module, folder)
 
         module = script.with_name(f"stap_{script.stem}.ko")

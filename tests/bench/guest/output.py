@@ -42,9 +42,10 @@ def _to_journal(statement, mark, events, rate):
 
 def _cost(sink, statement, mark):
     """The difference between two runs leaves out what is done only once."""
-    runs = [sink(statement, mark, events, 1000) for events in (100, FEW, 3 * FEW)]
-    expect([written for _, written in runs[1:]] == [FEW, 3 * FEW], f"events were lost: {runs}")
-    return (runs[2][0] - runs[1][0]) // (2 * FEW)
+    sink(statement, mark, 100, 10)  # The daemon has ten seconds to load what is running.
+    short, long = (sink(statement, mark, events, 1000) for events in (FEW, 3 * FEW))
+    expect((short[1], long[1]) == (FEW, 3 * FEW), f"events were lost: {short}, {long}")
+    return (long[0] - short[0]) // (2 * FEW)
 
 
 def _highest_rate(sink, statement, mark, events, cost):

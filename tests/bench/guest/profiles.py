@@ -34,7 +34,7 @@ POSTGRES = ("setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups",
 WORKLOADS = {
     "python3": (("python3",), PYTHON, "python3"),
     "postgres": (POSTGRES, SQL, "postgres"),
-    "build": (("make", "-f", "-"), MAKEFILE, "make|sh|sed|gcc|cc1|as"),
+    "build": (("make", "-r", "-f", "-"), MAKEFILE, "make|sh|sed|gcc|cc1|as"),
 }
 
 # Only the clock's own two readings are not part of an ordinary profiler.

@@ -7,7 +7,7 @@ import shutil
 import time
 from pathlib import Path
 
-from machine import ATTACH, GETPPID, Work, kernel_release, peer, run, status, work_of
+from machine import ATTACH, GETPPID, peer, run, status, work_of
 from report import checked, chosen, expect, last_number, millions, row, verdict
 
 _serials = itertools.count(1000)
@@ -25,14 +25,15 @@ def _one_liner(probes):
 def _forget_everything():
     """The files stay in the page cache: waiting for an emulated disk does not repeat."""
     run("systemctl", "stop", "tracectld.service")
-    run("rmmod", "tracectl")
-    for entry in Path("/var/cache/tracectl").iterdir():
+    if Path("/sys/module/tracectl").exists():
+        run("rmmod", "tracectl")
+    for entry in Path("/var/cache/tracectl").glob("*"):
         (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
 
 
 def _report(name, instructions, target=None):
     row(name, millions(instructions),
-        *((millions(target), verdict(instructions, target)) if target else ()))
+        *((f"of {target / 1e6:,.0f} M", verdict(instructions, target)) if target else ()))
 
 
 def _cold_and_warm(name, probes, warm_target, cold_target=None):
@@ -84,7 +85,7 @@ def memory():
     time.sleep(120)
     text = Path(f"/proc/{status()['Pid']}/status").read_text()
     resident = last_number(r"^VmRSS:\s*(\d+)", text) * 1024
-    row("idle daemon, resident", f"{resident / 1e6:.1f} MB", "20 MB", verdict(resident, 20e6))
+    row("idle daemon, resident", f"{resident / 1e6:.1f} MB", "of 20 MB", verdict(resident, 20e6))
 
 
 def bpftrace():
@@ -96,17 +97,21 @@ def bpftrace():
     _report("bpftrace's one-liner", instructions)
 
 
+def _measure(title, steps):
+    print(f"\n{title}")
+    for step in steps:
+        if step.__name__ in chosen([step.__name__ for step in STEPS]):
+            with checked(step.__name__):
+                step()
+
+
+STEPS = (one_liner, stacks, syscalls, memory, bpftrace, functions)
+
+
 def main():
-    has_dwarf = Path(f"/usr/lib/debug/boot/vmlinux-{kernel_release()}").exists()
-    with Work() as nothing:
-        run("true")
-    print(f"Instructions of the whole guest, with {'DWARF' if has_dwarf else 'BTF only'}. Each "
-          f"includes starting a program; for true(1) that is {millions(nothing.instructions)}\n")
-    row("", "measured", "target")
-    steps = {step.__name__: step for step in
-             (one_liner, stacks, syscalls, memory, functions, bpftrace)}
-    if has_dwarf:
-        del steps["bpftrace"]
-    for name in chosen(steps):
-        with checked(name):
-            steps[name]()
+    print("Instructions of the whole guest. Each includes starting a program; for true(1) that is",
+          millions(work_of("true")[0]))
+    _measure("With the kernel's DWARF", (one_liner, stacks, syscalls, memory))
+    _forget_everything()
+    run("umount", "/usr/lib/debug/boot", "/usr/lib/debug/lib/modules")
+    _measure("With BTF only", (one_liner, stacks, syscalls, bpftrace, functions))
