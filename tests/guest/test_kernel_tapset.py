@@ -13,7 +13,7 @@ import tty
 from pathlib import Path
 
 import pytest
-from helpers import Trace, run, tracectl
+from helpers import FIXTURES, Trace, run, tracectl
 
 # The tapset must not need the kernel's debug info.
 pytestmark = pytest.mark.no_debuginfo
@@ -251,3 +251,25 @@ def test_every_alias_fires_and_reads_its_variables(families):
     exercise_files_and_signals()
     silent = set(aliases) - set(trace.stop().split())
     assert len(aliases) > 20 and not [alias for alias in silent if not RARE.search(alias)]
+
+
+def test_the_way_that_toolkits_run_scripts():
+    """A wrapper checks the version, and pipes in a script with old names and private helpers."""
+    stap, program = "/usr/lib/tracectl/compat/stap", FIXTURES / "variables-O2"
+    assert re.search(r"version \d+\.\d+", run(stap, "--version").stdout)
+    done = run(stap, "--skip-badvars", "-d", program, "--ldd", "-DSTP_NO_OVERLOAD",
+               "-DMAXACTION=100000", "-c", program, "-", stdin="""
+        global sizes
+        probe process("PROGRAM").provider("fixture").mark("guarded") {
+            node = @var("head@variables.c", "PROGRAM")->next
+            println(user_string2(@cast(node, "struct node", "PROGRAM")->name, "?"), " ",
+                    __short(user_uint16(node)), " ", node != NULL, " ", usymname(uaddr()), " ",
+                    proc_mem_size_pid(pid()) == proc_mem_size(), " ", $absent)
+            sizes <<< $arg1
+            print_ustack(ubacktrace())
+        }
+        probe vfs.read { if (pid() == target()) println("read ", __file_filename(file)) }
+        probe end { print(@hist_linear(sizes, 0, 5, 1)) }""".replace("PROGRAM", str(program)))
+    assert_has_lines(done.stdout, "tail -2 1 markers 1 0", "read libc.so.6")
+    assert re.search(r" : markers\+.*\n.* : main\+", done.stdout)
+    assert re.search(r"^ +3 \|@+ +1$", done.stdout, re.MULTILINE)

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import Trace, tracectl
+from helpers import Trace, by_architecture, tracectl
 from observers import Observer, observe
 from workloads import mibs, network, nfs, system
 
@@ -165,7 +165,7 @@ def test_signals():
 
 
 def test_registers_and_memory():
-    names = ("rdi", "esi") if system.IS_X86 else ("x0", "w1")
+    names = by_architecture(x86_64=("rdi", "esi"), arm64=("x0", "w1"))
     check(system.files, r"""
         probe syscall.pread.return {
             MINE println("call ", int_arg(1), " ", ulong_arg(3), " ", retstr)

@@ -5,13 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import UNPRIVILEGED_USER, Trace, run
-from workloads.system import IS_X86
+from helpers import UNPRIVILEGED_USER, Trace, by_architecture, run
 
 pytestmark = pytest.mark.no_debuginfo
 
 # These would end, copy or stop the caller: exit, clone, pause, rt_sigreturn and their kin.
-LEFT_OUT = {15, 34, 56, 57, 58, 60, 231, 335} if IS_X86 else {93, 94, 139, 220}
+LEFT_OUT = by_architecture(x86_64={15, 34, 56, 57, 58, 60, 231, 335}, arm64={93, 94, 139, 220})
 # No memory is there, and as an int it is no descriptor, process or command.
 ARGUMENTS = [0x4000_7fff_1001 + 0x10 * index for index in range(6)]
 CALLER = f"""
@@ -67,4 +66,4 @@ def test_every_call_agrees_with_strace():
             differences.append(f"{name}({our_arguments}) = {our_result}; ({arguments}) = {result}")
         compared += 1
     assert not differences, "\n".join(differences)
-    assert compared > (330 if IS_X86 else 280)
+    assert compared > by_architecture(x86_64=330, arm64=280)

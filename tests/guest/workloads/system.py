@@ -17,10 +17,9 @@ import time
 import tty
 from pathlib import Path
 
-from helpers import run, wait_for
+from helpers import ARCHITECTURE, by_architecture, run, wait_for
 
 libc = ctypes.CDLL(None, use_errno=True)
-IS_X86 = os.uname().machine == "x86_64"
 # Those that Python does not make, by their numbers on x86-64 and on arm64.
 CALLS = {"open": (2, None), "futex": (202, 98), "semget": (64, 190), "semop": (65, 193),
          "semctl": (66, 191), "io_setup": (206, 0), "io_submit": (209, 2), "nanosleep": (35, 101),
@@ -30,7 +29,7 @@ MIB = 1 << 20
 
 def call(name, *arguments):
     words = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
-    return libc.syscall(CALLS[name][not IS_X86], *words)
+    return libc.syscall(CALLS[name][by_architecture(x86_64=0, arm64=1)], *words)
 
 
 def calls():
@@ -74,7 +73,7 @@ def files():
     os.chmod("data", 0o640)
     os.close(os.open("data", os.O_RDONLY))
     _read_asynchronously(fd)
-    if IS_X86:
+    if ARCHITECTURE == "x86_64":
         call("open", b"archive.tar.gz", os.O_RDONLY)
         call("open", b"archive.txt", os.O_RDONLY)
     yield
