@@ -98,9 +98,9 @@ def test_mibs_agree_with_the_kernels_counters():
         function tcpmib_filter_key(sk, op) { return 7 }
         function linuxmib_filter_key(sk, op) { return 7 }
         probe ipmib.InDiscards { error("nothing was discarded") }
-        probe ipmib.InUnknownProtos {
-            printf("%d %x %x\\n", ipmib_get_proto(skb), ipmib_local_addr(skb, 0),
-                   ipmib_remote_addr(skb, 0))
+        probe kernel.function("ip_local_deliver").call {
+            printf("%d %x %x\\n", ipmib_get_proto($skb), ipmib_local_addr($skb, 0),
+                   ipmib_remote_addr($skb, 0))
         }"""
     lines = ["253 c0000201 c0000202"]
     for prefixes, names in counters.items():
