@@ -194,13 +194,12 @@ void folded_write_svg(const struct folded *folded, const struct dump *dump, stru
 
 	lay_out(&graph, folded);
 	bottom = HEADER_HEIGHT + (dump->subject.caveats.count + graph.rows) * ROW_HEIGHT;
-	buffer_printf(
-		to,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"100%%\">\n"
-		"<style>%s</style>\n"
-		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-		PAGE_WIDTH, bottom + FOOTER_HEIGHT, flame_style);
+	buffer_printf(to,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\">\n"
+		      "<style>%s</style>\n"
+		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		      PAGE_WIDTH, bottom + FOOTER_HEIGHT, flame_style);
 	put_header(to, dump);
 	buffer_printf(to,
 		      "<g id=\"boxes\" data-left=\"%d\" data-width=\"%d\" data-padding=\"%d\" "
