@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import UNPRIVILEGED_USER, VMLINUX, tracectl, wait_for
+from helpers import UNPRIVILEGED_USER, VMLINUX, run, tracectl, wait_for
 from results import attach, call, on_call
 
 
@@ -15,7 +15,6 @@ def test_status_shows_output_settings_and_the_latest_entries():
     call(20)
     text = wait_for(lambda: (now := tracectl("status", "shown").stdout).endswith(" call 19\n")
                     and now, "the last entry")
-    print(text)
     assert re.search(r"^ +State: running \(background\) since .* ago$", text, re.M)
     assert "Journal: 20 entries (stacks folded: 0, dropped: 0; rate: 50/s)\n" in text
     assert re.search(r"^ +20 +20 +0 +0 +0 +0 +0 +0 +\S+ +syscall.getpgid$", text, re.M)
@@ -30,16 +29,14 @@ def findings(status, **options):
 
 @pytest.mark.any_debuginfo
 def test_doctor():
-    print(tracectl("doctor").stdout)
     found = findings(0)
     assert [found[topic]["Verdict"] for topic in ("Daemon", "Module", "Switches")] == ["ok"] * 3
     if not VMLINUX.exists():
         assert "-dbg" in found["Debug info"]["Fix"]
     assert "sudo" in findings(0, user=UNPRIVILEGED_USER)["User"]["Fix"]
 
-    switch = Path("/proc/sys/kernel/ftrace_enabled")
-    switch.write_text("0")
-    try:
-        assert "-> sysctl kernel.ftrace_enabled=1" in tracectl("doctor", status=1).stdout
-    finally:
-        switch.write_text("1")
+    # The kernel keeps ftrace on while the module uses it, so this doctor is shown another file.
+    Path("off").write_text("0\n")
+    shown = run("unshare", "--mount", "sh", "-c",
+                "mount --bind off /proc/sys/kernel/ftrace_enabled && tracectl doctor", status=1)
+    assert "-> sysctl kernel.ftrace_enabled=1" in shown.stdout
