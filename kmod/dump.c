@@ -4,7 +4,6 @@
 
 #include <linux/file.h>
 #include <linux/sched/signal.h>
-#include <linux/shmem_fs.h>
 #include <linux/uaccess.h>
 
 #include "kmod/compat/files.h"
@@ -66,7 +65,7 @@ static struct file *dump_slot(struct dump *dump, struct slot *slot, bool with_st
 {
 	struct file *reader;
 
-	dump->file = shmem_file_setup("globals", 0, VM_NORESERVE);
+	dump->file = file_in_memory("globals");
 	if (IS_ERR(dump->file))
 		return dump->file;
 

@@ -7,7 +7,6 @@
 #include <linux/jhash.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
-#include <linux/shmem_fs.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
@@ -185,7 +184,7 @@ void file_place_want(struct place *place)
 
 struct file *memory_file(const char *name, const void *data, size_t size)
 {
-	struct file *file = shmem_file_setup(name, 0, VM_NORESERVE), *reader;
+	struct file *file = file_in_memory(name), *reader;
 	loff_t position = 0;
 	ssize_t written;
 

@@ -260,13 +260,22 @@ static enum tc_stack_end walk_chain(struct kernel_walk *self, bool use_tables)
 	return TC_END_DEPTH;
 }
 
+/* The kernel is built without tail calls, so more than one frame may be our own. */
+static bool start_at_origin(struct kernel_walk *self, const struct origin *origin)
+{
+	self->at.fp = origin->fp;
+	do {
+		if (!step_by_record(self))
+			return false;
+	} while (within_module_core(self->at.pc, THIS_MODULE));
+	return true;
+}
+
 /* Returns false if the hit has no kernel stack. */
 static bool start_at_hit(struct kernel_walk *self, const struct site *site, const struct hit *hit)
 {
-	if (!hit->regs) {
-		self->at.fp = hit->origin ? hit->origin->fp : 0;
-		return hit->origin && step_by_record(self);
-	}
+	if (!hit->regs)
+		return hit->origin && start_at_origin(self, hit->origin);
 
 	self->at = interrupted_at(hit->regs, TC_FOUND_BY_REGISTERS);
 	if (hit->is_entry && site->place) {

@@ -10,6 +10,7 @@
 #include <linux/irq_work.h>
 #include <linux/sched/signal.h>
 
+#include "kmod/compat/trace_buffer.h"
 #include "kmod/hit.h"
 #include "runtime/builtins/builtins.h"
 
@@ -107,7 +108,7 @@ void tc_builtin_printk(struct tc_context *context, s64 level, const char *text)
 
 void tc_builtin_ftrace(struct tc_context *context, const char *text)
 {
-	__trace_puts(_THIS_IP_, text, strlen(text));
+	trace_buffer_write(text);
 }
 
 void tc_builtin_panic(struct tc_context *context, const char *text)

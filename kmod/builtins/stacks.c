@@ -93,7 +93,7 @@ static const char *next_address(const char *text, u64 *ret)
 	if (!isxdigit(*text))
 		return NULL;
 	for (*ret = 0; isxdigit(*text); text++)
-		*ret = *ret << 4 | hex_to_bin(*text);
+		*ret = *ret << 4 | (isdigit(*text) ? *text - '0' : tolower(*text) - 'a' + 10);
 	return text;
 }
 

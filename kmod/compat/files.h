@@ -4,6 +4,8 @@
 
 #include <linux/cred.h>
 #include <linux/fs.h>
+#include <linux/mm.h>
+#include <linux/shmem_fs.h>
 
 #include "kmod/compat/features.h"
 
@@ -33,6 +35,16 @@ static inline struct file *file_reopen_read_only(struct file *file)
 	return open_with_fake_path(&file->f_path, flags, file_inode(file), current_cred());
 #else
 	return dentry_open(&file->f_path, flags, current_cred());
+#endif
+}
+
+/* An empty file in memory, which is charged for its pages as it gets them. */
+static inline struct file *file_in_memory(const char *name)
+{
+#if HAVE_SHMEM_PLAIN_FLAGS
+	return shmem_file_setup(name, 0, VM_NORESERVE);
+#else
+	return shmem_file_setup(name, 0, mk_vma_flags(VMA_NORESERVE_BIT));
 #endif
 }
 

@@ -33,6 +33,14 @@ def syscall_function(name):
     return by_architecture(x86_64="__x64_sys_", arm64="__arm64_sys_") + name
 
 
+def as_in_system_call(addresses):
+    """A debugger's stack, as it was before the debugger interrupted a call that is to restart.
+
+    arm64 has moved the program counter back to the svc instruction by then.
+    """
+    return [addresses[0] + by_architecture(x86_64=0, arm64=4), *addresses[1:]]
+
+
 def run(*command, status=0, user=None, stdin=""):
     """Run a command to its end and check its exit status, unless status is None."""
     identity = {"user": user, "group": user, "extra_groups": []} if user else {}

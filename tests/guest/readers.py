@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from helpers import FIXTURES, LIBRARIES, run, tracectl, wait_for
+from helpers import FIXTURES, LIBRARIES, as_in_system_call, run, tracectl, wait_for
 
 MARKED_SIZE = 4242
 OWN_FUNCTIONS = ["middle", "main", "_start"]
@@ -60,7 +60,8 @@ class Blocked:
     def reference(self):
         """The addresses of its frames. The read is restarted, so a probe fires once more."""
         text = run("eu-stack", "--quiet", "-n", 0, "--pid", self.pid).stdout
-        return [int(pc, 16) for pc in re.findall(r"^#\d+\s+(0x\w+)", text, re.MULTILINE)]
+        return as_in_system_call(
+            [int(pc, 16) for pc in re.findall(r"^#\d+\s+(0x\w+)", text, re.MULTILINE)])
 
     def release(self):
         self.process.stdin.close()

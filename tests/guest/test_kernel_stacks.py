@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kernel_stacks
-from helpers import RELEASE, VMLINUX, Trace, by_architecture, run, tracectl, wait_for
+from helpers import ARCHITECTURE, RELEASE, VMLINUX, Trace, by_architecture, run, tracectl, wait_for
 
 PRINT = 'println("hit"); print_backtrace()'
 BY_TABLES = ("--kernel-unwinder=dwarf", "--explain-unwind")
@@ -21,6 +21,13 @@ def found_by_table(frame):
 
 def assert_tables_found_all(stack):
     assert all(found_by_table(frame) for frame in stack[1:]), stack
+
+
+def without_callers_of_leaves(stack, reference):
+    """arm64's own unwinder misses the caller of an interrupted function that has no frame."""
+    return [frame for index, frame in enumerate(stack)
+            if index < 2 or frame.address in reference
+            or not stack[index - 2].function.startswith("el1h_64_")]
 
 
 def load_address(module):
@@ -101,7 +108,8 @@ def test_stack_through_entry_code_and_a_module(subject, unwinder, how, function,
         exercise_subject(how)
     stacks = kernel_stacks.split(trace.stop())
 
-    assert [kernel_stacks.addresses(stack) for stack in stacks] == expected
+    for stack, reference in zip(stacks, expected, strict=True):
+        assert kernel_stacks.addresses(without_callers_of_leaves(stack, reference)) == reference
     [stack] = [stack for stack in stacks if "subject_run" in [frame.function for frame in stack]]
     functions = [frame.function for frame in stack]
     assert functions.index(crossed) < functions.index("subject_run") < functions.index("vfs_write")
@@ -129,6 +137,9 @@ def test_stack_of_a_tracepoint(unwinder):
         output = tracectl("attach", f"--kernel-unwinder={unwinder}", "-e", script,
                           "-c", "/bin/true").stdout
     [stack] = kernel_stacks.split(output)
+    # Without static calls, the kernel goes through a function of the tracepoint's own.
+    if ARCHITECTURE == "arm64":
+        assert stack.pop(0).function == "__traceiter_sched_process_exit"
     assert stack[0].function == "do_exit"
     assert [kernel_stacks.addresses(stack)] == expected
 
@@ -155,7 +166,7 @@ def test_stack_of_another_task():
     with subprocess.Popen(["sleep", "1000"]) as sleeper:
         proc_stack = Path(f"/proc/{sleeper.pid}/stack")
         wait_for(lambda: "nanosleep" in proc_stack.read_text(), "the sleep")
-        expected = re.findall(r"\] (\w+)\+", proc_stack.read_text())
+        expected = re.findall(r"\] ([\w.]+)\+", proc_stack.read_text())
         output = tracectl("attach", "-e", "probe oneshot "
                           f"{{ print_syms(task_backtrace(pid2task({sleeper.pid}))) }}").stdout
         sleeper.kill()

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import (FIXTURES, LIBRARIES, UNPRIVILEGED_USER, Trace, by_architecture,
-                     daemon_using_debuginfod, journal, run, tracectl, wait_for)
+from helpers import (FIXTURES, LIBRARIES, UNPRIVILEGED_USER, Trace, as_in_system_call,
+                     by_architecture, daemon_using_debuginfod, journal, run, tracectl, wait_for)
 from readers import build_id
 
 OBJECTS = FIXTURES / "objects"
@@ -72,8 +72,9 @@ def stack_of(trace, pid):
 def eu_stack(pid):
     """The addresses and names of the first thread."""
     text = run("eu-stack", "-1", "-p", pid, status=None).stdout
-    return [(int(pc, 16), name.strip() or None)
-            for pc, name in re.findall(r"^#\d+ +(0x[0-9a-f]+)(.*)", text, re.MULTILINE)]
+    frames = re.findall(r"^#\d+ +(0x[0-9a-f]+)(.*)", text, re.MULTILINE)
+    return list(zip(as_in_system_call([int(pc, 16) for pc, _ in frames]),
+                    [name.strip() or None for _, name in frames]))
 
 
 def assert_like_eu_stack(frames, pid, chain):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import readers
-from helpers import FIXTURES, LIBRARIES, Trace, by_architecture, run, tracectl
+from helpers import FIXTURES, LIBRARIES, Trace, as_in_system_call, by_architecture, run, tracectl
 
 OTHER_BUILD = by_architecture(x86_64="awkward-32", arm64="awkward-signed")
 LOADER = by_architecture(x86_64="ld-linux-x86-64.so.2", arm64="ld-linux-aarch64.so.1")
@@ -35,11 +35,13 @@ def gdb_addresses(*commands, target):
     return [int(pc, 16) for pc in re.findall(r"^\$\d+ = (0x\w+)", text, re.MULTILINE)]
 
 
-def needs_gdb(program, mode):
-    """eu-stack is faster, but stops at the realigned frame of a 32-bit main, at a signed return
-    address, and at arm64's signal frames."""
-    return (program.name.startswith(f"{OTHER_BUILD}-")
-            or by_architecture(x86_64=False, arm64=mode == "signal"))
+def reference_of(reader, program, mode):
+    """eu-stack is faster than gdb, but stops at the realigned frame of a 32-bit main, at a signed
+    return address, and at arm64's signal frames."""
+    if (program.name.startswith(f"{OTHER_BUILD}-")
+            or by_architecture(x86_64=False, arm64=mode == "signal")):
+        return as_in_system_call(gdb_addresses(target=["--pid", reader.pid]))
+    return reader.reference()
 
 
 def trace_reads(program, *arguments, options=()):
@@ -48,8 +50,7 @@ def trace_reads(program, *arguments, options=()):
     references = {}
     for _ in range(2):
         reader = readers.Blocked(program, *arguments)
-        references[reader.pid] = (gdb_addresses(target=["--pid", reader.pid])
-                                  if needs_gdb(program, arguments[0]) else reader.reference())
+        references[reader.pid] = reference_of(reader, program, arguments[0])
         reader.release()
         trace.wait_for_output(f"^read {reader.pid}$")
     # The debugger interrupts each read, so it hits twice.
@@ -134,7 +135,8 @@ def test_every_instruction_has_a_whole_stack():
     stacks = [stack for _, stack in readers.stacks(output)]
 
     assert len(stacks) == len(steps) > 1000
-    assert not re.findall(r"^(?!read| 0x).+", output, re.MULTILINE)
+    cut = re.findall(r"(?:^ 0x.*\n)*^(?!read| 0x).+", output, re.MULTILINE)
+    assert not cut, "\n".join(list(dict.fromkeys(cut))[:8])
     for step, stack in zip(steps, stacks):
         assert readers.addresses(stack[:len(step)]) == step
         assert readers.own_names(stack[len(step):]) == ["run_child", "main", "_start"]
@@ -149,8 +151,7 @@ def test_every_instruction_has_a_whole_stack():
 def test_return_probes_leave_user_stacks_as_they_were(fixture):
     program = never_seen(fixture)
     reader = readers.Blocked(program, "deep", 5)
-    expected = readers.page_offsets(gdb_addresses(target=["--pid", reader.pid])
-                                    if needs_gdb(program, "deep") else reader.reference())
+    expected = readers.page_offsets(reference_of(reader, program, "deep"))
     reader.release()
 
     trace = Trace(f'probe process("{program}").function("descend").return '

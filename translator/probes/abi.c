@@ -38,6 +38,7 @@ static const struct abi arm64 = {
 	.result = 0,
 	.pc = TC_ARM64_PC,
 	.ftrace_registers = (BIT(9) - 1) | (BIT(TC_ARM64_PC + 1) - BIT(TC_ARM64_FP)),
+	.ftrace_padding = 2 * TC_ARM64_INSTRUCTION_SIZE,
 	.ftrace_section = "__patchable_function_entries",
 	.syscall_prefix = "__arm64_sys_",
 	.syscall_number = "syscallno",

@@ -39,7 +39,8 @@ struct abi {
 	u8 return_address_size; /* from sp to the CFA, at a function's first instruction */
 
 	/* For a kernel. */
-	u64 ftrace_registers;	    /* a bit for each that is kept at a function's entry */
+	u64 ftrace_registers; /* a bit for each that is kept at a function's entry */
+	u8 ftrace_padding;    /* from a function's symbol to where gcc's debug info begins it */
 	const char *ftrace_section; /* where a module lists its sites */
 	const char *syscall_prefix;
 	const char *syscall_number; /* the member of struct pt_regs */

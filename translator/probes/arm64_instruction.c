@@ -3,6 +3,7 @@
 
 #define SIZE TC_ARM64_INSTRUCTION_SIZE
 #define PAGE 4096
+#define NO_PAGE U64_MAX
 /* How far after an exclusive load the kernel takes its store to be. */
 #define LONGEST_ATOMIC_SEQUENCE 32
 
@@ -107,9 +108,11 @@ static u32 immediate_of(u32 instruction)
 /* Most come in two halves: adrp gives the page, and add the rest. */
 address_list arm64_addresses_taken(struct binary *binary, struct object_address start, u32 size)
 {
-	u64 pc = address_to_link(binary->file->link_base, start).value, pages[32] = { 0 };
+	u64 pc = address_to_link(binary->file->link_base, start).value, pages[32];
 	address_list taken = { 0 };
 
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+		pages[i] = NO_PAGE;
 	for (u32 at = 0; at + SIZE <= size; at += SIZE) {
 		u32 instruction = instruction_at(binary, start.value + at);
 		u64 page = pages[instruction >> 5 & 31], target = 0;
@@ -119,7 +122,7 @@ address_list arm64_addresses_taken(struct binary *binary, struct object_address 
 			pages[instruction & 31] = address_computed(instruction, pc + at);
 		else if (is(instruction, adr))
 			target = address_computed(instruction, pc + at);
-		else if (is(instruction, add_immediate) && page)
+		else if (is(instruction, add_immediate) && page != NO_PAGE)
 			target = page + immediate_of(instruction);
 		if (target && elf_file_relative(binary->file, LINK_ADDRESS(target), &address))
 			VEC_PUSH_IN(&binary->probes->arena, &taken, address);

@@ -79,14 +79,27 @@ static void add_btf_parameters(struct probe_scope *scope, const struct btf_type 
 	}
 }
 
+/* ftrace's padding changes no register that the function reads. */
+static bool find_function(struct probe_scope *scope)
+{
+	u32 padding = scope->is_ftrace ? binary_abi(scope->binary)->ftrace_padding : 0;
+	struct object_address padded = { scope->address.value + padding };
+
+	if (source_function_at(scope->binary, scope->address, &scope->instance))
+		return true;
+	if (!padding || !source_function_at(scope->binary, padded, &scope->instance))
+		return false;
+	scope->address = padded;
+	return true;
+}
+
 /* Sets the scope's lack if it fails. why is what kept BTF from serving, or NULL. */
 static bool find_instance(struct probe_scope *scope, const char *why)
 {
 	struct error error = { "the debug info does not describe this function" };
 
 	if (scope->instance.die.addr ||
-	    (!binary_load_dwarf(scope->binary, &error) &&
-	     source_function_at(scope->binary, scope->address, &scope->instance)))
+	    (!binary_load_dwarf(scope->binary, &error) && find_function(scope)))
 		return true;
 	scope->lack = arena_printf(&scope->probes->arena, "%s%s%s", why ?: "", why ? ", and " : "",
 				   error.message);

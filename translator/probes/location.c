@@ -495,6 +495,10 @@ bool location_awaits_prologue(const struct binary *binary, Dwarf_Die *function,
 	if (op && binary_abi(binary)->machine == TC_MACHINE_I386 && op->atom >= DW_OP_reg0 &&
 	    op->atom <= DW_OP_breg31)
 		return op->atom >= DW_OP_breg0 || op->atom - DW_OP_reg0 >= DWARF_EBX;
+	/* From x19 on they are the callee's to save, or the frame and stack pointers. */
+	if (op && binary_abi(binary)->machine == TC_MACHINE_ARM64 && op->atom >= DW_OP_reg0 &&
+	    op->atom <= DW_OP_breg31)
+		return op->atom - (op->atom >= DW_OP_breg0 ? DW_OP_breg0 : DW_OP_reg0) >= 19;
 	switch (op ? op->atom : DW_OP_nop) {
 	case DW_OP_fbreg:
 		/* From the CFA upwards lies what the caller has pushed. */

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "translator/probes/abi.h"
 #include "translator/probes/die.h"
 #include "translator/probes/instruction.h"
 
@@ -215,6 +216,10 @@ static bool is_new(struct code_search *search, struct code_place *place)
 static struct object_address site_address(const struct probe_scope *scope,
 					  const struct code_place *place)
 {
+	if (place->is_call && !binary_is_user(scope->binary) && place->symbol &&
+	    place->address.value - place->symbol->address.value ==
+		    binary_abi(scope->binary)->ftrace_padding)
+		return place->symbol->address;
 	if (place->jump.value)
 		return place->jump;
 	/* What follows a statement may also be jumped to from elsewhere. */

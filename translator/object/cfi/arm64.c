@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/cfi/arm64.h"
 
+#include <stdint.h>
+
 #include "runtime/stack/arm64.h"
 
 #define SIZE TC_ARM64_INSTRUCTION_SIZE
@@ -10,6 +12,7 @@
 
 #define PUSH_X16_AND_LR 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
 #define JUMP_TO_X17 0xd61f0220
+#define PUSH_ARGUMENTS 0xa9b327e8 /* stp x8, x9, [sp, #-208]! */
 #define NOP 0xd503201f
 #define CHOOSE_SIGRETURN 0xd2801168 /* mov x8, #__NR_rt_sigreturn */
 #define SYSTEM_CALL 0xd4000001
@@ -117,14 +120,52 @@ static void add_leaves(struct elf_file *file, const struct code *code, struct sp
 	}
 }
 
+/* gcc starts a kernel function's CFI after the two instructions that ftrace patches. */
+static void add_ftrace_padding(struct spans *stretches)
+{
+	for (size_t i = stretches->count; i--;) {
+		u32 start = stretches->items[i].start;
+
+		if (start >= 2 * SIZE)
+			add(stretches, start - 2 * SIZE, start, HAS_NO_FRAME);
+	}
+}
+
+/* The CFI of glibc's lazy resolver starts as if the PLT had pushed nothing. */
+static void correct_resolver(const struct code *code, struct spans *stretches)
+{
+	for (size_t i = stretches->count; i--;) {
+		u32 start = stretches->items[i].start;
+
+		if (start >= code->start && start < code->end && code->end - start >= 2 * SIZE &&
+		    instruction_at(code, start + SIZE) == PUSH_ARGUMENTS)
+			VEC_PUSH(stretches,
+				 { start, start + SIZE, ARM64_CORRECTION, HAS_PUSHED_LR });
+	}
+}
+
+void arm64_correct_rule(struct tc_rule *rule)
+{
+	if (rule->cfa_kind == TC_CFA_REGISTER && rule->cfa_register == TC_ARM64_SP &&
+	    rule->cfa_offset <= INT32_MAX - 2 * WORD && rule->ra_kind == TC_SAVE_AT_CFA &&
+	    rule->ra_offset == WORD && rule->fp_kind == TC_SAVE_SAME &&
+	    rule->aux_kind == TC_SAVE_SAME) {
+		rule->cfa_offset += 2 * WORD;
+		rule->ra_offset = -WORD;
+	}
+}
+
 void arm64_decode(struct elf_file *file, struct spans *stretches)
 {
 	bool has_cfi = stretches->count;
 
-	if (file->type == ET_REL)
+	if (file->type == ET_REL || (s64)file->link_base.value < 0) {
+		add_ftrace_padding(stretches);
 		return;
+	}
 
 	struct code text = code_of_section(file, ".text");
+	correct_resolver(&text, stretches);
 	if (find_signal_return(&text, stretches) && !has_cfi)
 		add_leaves(file, &text, stretches);
 

@@ -265,7 +265,7 @@ void cfi_compile(struct elf_file *file, struct cfi_result *result)
 	for (size_t i = 0; i < pieces->count; i++) {
 		const struct span *piece = &pieces->items[i];
 
-		if (piece->priority == PLT_PRIORITY)
+		if (piece->priority == PLT_PRIORITY || piece->priority == ARM64_CORRECTION)
 			add_plt_instruction(&compiler, piece);
 		else
 			add_piece(&compiler, piece);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/cfi/rule.h"
 
+#include "translator/object/cfi/arm64.h"
+
 struct frame {
 	enum tc_machine machine;
 	struct cfi_value cfi_cfa; /* what the CFI's offsets count from */
@@ -164,5 +166,7 @@ enum cfi_obstacle cfi_rule_from_state(const struct cie *cie, const struct cfi_st
 	obstacle = express_save(&frame, ra, &rule->ra_kind, &rule->ra_offset);
 	if (obstacle && ra.kind == CFI_SUM && ra.base == cie->return_column)
 		return CFI_OBSTACLE_UNSPECIFIED;
+	if (frame.machine == TC_MACHINE_ARM64)
+		arm64_correct_rule(rule);
 	return obstacle;
 }
