@@ -82,7 +82,10 @@ def test_module_that_is_loaded_later():
     assert output == 'dummy "dummy0"\n'
 
 
-@pytest.mark.parametrize("build", ["O0", pytest.param("O2", marks=pytest.mark.smoke), "moved"])
+SMOKE = (pytest.mark.smoke, pytest.mark.any_debuginfo)
+
+
+@pytest.mark.parametrize("build", ["O0", pytest.param("O2", marks=SMOKE), "moved"])
 def test_user_functions_and_markers(build):
     program = f"{FIXTURES}/variables-{build}"
     output = traced(r"""
