@@ -4,11 +4,9 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -24,19 +22,7 @@ int root_of_process(pid_t pid)
 
 int root_open(int root, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	AUTO(closep) int handle = -1;
-
-	if (root < 0)
-		return -ENOENT;
-	/* EAGAIN: a rename or a mount somewhere raced with a "..". */
-	for (int tries = 0; tries < 8 && handle < 0 && (!tries || errno == EAGAIN); tries++)
-		handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	if (handle < 0)
-		return -errno;
-
-	AUTO(freep) char *link = xasprintf("/proc/self/fd/%d", handle);
-	return opener_open(&direct_opener, link);
+	return root < 0 ? -ENOENT : open_within(root, path);
 }
 
 int host_open(const char *path)

@@ -172,8 +172,11 @@ static int create_slot(struct trace *trace, struct error *error)
 	err = module_slot_create(module, trace->name, &config, trace->bundle->image,
 				 trace->bundle->image_size, &metadata, &trace->slot.id);
 	if (err)
-		return error_set(error, err, "the module refuses the script: %s",
-				 module_reason(module));
+		return error_set(error, err, "the module refuses the script: %s%s",
+				 module_reason(module),
+				 strstr(module_reason(module), "unknown to this version") ?
+					 "; 'tracectl reload --module' replaces it" :
+					 "");
 	trace->has_slot = true;
 	err = budget_confine(trace, error);
 	trace_refresh(trace);

@@ -2,7 +2,9 @@
 #include "translator/opener.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 
@@ -21,6 +23,21 @@ static int open_directly(void *arg, const char *path)
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	return fd < 0 ? -errno : fd;
+}
+
+int open_within(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	AUTO(closep) int handle = -1;
+	char link[64];
+
+	/* EAGAIN: a rename or a mount somewhere raced with a "..". */
+	for (int tries = 0; tries < 8 && handle < 0 && (!tries || errno == EAGAIN); tries++)
+		handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (handle < 0)
+		return -errno;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	return open_directly(NULL, link);
 }
 
 const struct opener direct_opener = { .open = open_directly };

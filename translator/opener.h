@@ -15,3 +15,5 @@ static inline int opener_open(const struct opener *opener, const char *path)
 
 /* Opens with the calling process's own rights and working folder. */
 extern const struct opener direct_opener;
+/* As that does, except that neither ".." nor a link leads out of the folder root. */
+int open_within(int root, const char *path);

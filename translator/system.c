@@ -3,8 +3,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "translator/architecture.h"
@@ -20,22 +18,9 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-/* An absolute link in the root leads to a file of the root. */
 static int open_in_root(int root_fd, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	AUTO(closep) int handle = -1;
-	char link[64];
-
-	if (root_fd < 0)
-		return opener_open(&direct_opener, path);
-	/* EAGAIN: a rename or a mount somewhere raced with a "..". */
-	for (int tries = 0; tries < 8 && handle < 0 && (!tries || errno == EAGAIN); tries++)
-		handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	if (handle < 0)
-		return -errno;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	return opener_open(&direct_opener, link);
+	return root_fd < 0 ? opener_open(&direct_opener, path) : open_within(root_fd, path);
 }
 
 /* Where packages were only unpacked, depmod has not run: modules.order then names the modules. */
