@@ -71,7 +71,8 @@ def test_a_config_runs_a_bundle_also_after_a_swap_of_the_module():
         wait_for_state("opens", "running")
         fd = open_and_close()
         wait_for(lambda: f"fd {fd}" in messages("opens"), "the descriptor in the journal")
-        assert (SHARE / "other-id").read_text() in traces()["other"]["Message"]
+        wait_for_state("other", "failed")
+        assert (SHARE / "other-id").read_text() in traces()["other"]["ConfigProblem"]
         wait_for(lambda: messages("with-c").count("error 7 is odd") == 2, "a second begin probe")
     finally:
         remove_configs()
