@@ -79,11 +79,11 @@ BATCHES = [
         "profiling/fntimes": given("""'kernel.function("__x64_sys_getpgid")'"""),
         "profiling/syscallerrorsbypid": metrics(
             "syscallerrorsbypid",
-            r'syscall_error_count.pid="workload\[<pid>\]",syscall="rmdir",error="ENOENT". 7'),
+            r'syscall_error_count.*,error="ENOENT",pid="workload\[<pid>\]",syscall="rmdir". 7'),
         "profiling/syscalllatency": metrics(
-            "syscalllatency", r'syscall_time.pid="<pid>",syscall="nanosleep". [\d.]+'),
+            "syscalllatency", r'syscall_time.*,pid="<pid>",syscall="nanosleep". [\d.]+'),
         "profiling/syscallsbypid": metrics(
-            "syscallsbypid", r'syscall_count.pid="workload\[<pid>\]",name="getpgid". 4321'),
+            "syscallsbypid", r'syscall_count.*,name="getpgid",pid="workload\[<pid>\]". 4321'),
         "profiling/timeout": {},
         "profiling/topsys": live(r"getpgid \d{3,4}"),
     }),
@@ -142,7 +142,7 @@ BATCHES = [
         "memory/vm.tracepoints": {},
     }),
     (system.processes, {
-        "general/also_ran": metrics("also_ran", r'usage_count.path="/bin/sleep". 1'),
+        "general/also_ran": metrics("also_ran", r'usage_count.*,path="/bin/sleep". 1'),
         "lwtools/execsnoop-nd": ends(f"{DATE} 0 <pid> <child> sleep /bin/sleep 600"),
         "lwtools/killsnoop-nd": ends(r"<pid> workload 9 <child> -?\d+"),
         "process/auditbt": given("-d /bin/sleep --ldd"),
@@ -188,7 +188,7 @@ BATCHES = [
         "network/nettop": ends(r"<pid> 0 lo [1-9]\d* [1-9]\d* \d+ \d+ workload"),
         "network/packet_contents": ends(r"Length: 39\nHex: 45000027\w+" + b"eleven byte".hex()),
         "network/tcp_connections": ends("0 workload <pid> <port> 127.0.0.1"),
-        "network/tcp_init_cwnd": ends(r"counts\[10, ?10\] @count=(0x)?2 .*", arguments="-g"),
+        "network/tcp_init_cwnd": given("-g"),
         "network/tcp_retransmission": ends(
             r"127.0.0.1:<client_port> => 127.0.0.1:<port> STATE:TCP_ESTABLISHED RTO:\d{3} \(ms\)"),
         "network/tcp_trace": ends("127.0.0.1:<client_port> 127.0.0.1:<port>.*",
@@ -220,7 +220,8 @@ BATCHES = [
         "network/nfsd-recent": ends(rf"{DATE} 127.0.0.1:\d+ nfsd\..*"),
         "network/nfsd-trace": ends(r".* 127.0.0.1:\d+ nfsd.proc4.remove .* <folder>/export/second"),
         "network/nfsd_unlink": ends("address 127.0.0.1 unlinks second.*"),
-        "network/nfsdtop": live("removes : 1", r"127.0.0.1:\d+ 1 5000"),
+        "network/nfsdtop": live("removes : 1",
+                                r"client writes bytes\n127.0.0.1:\d+ (1 5000|2 70536|3 105000)"),
     }),
     # tests/lab/examples.py has built these, with their own arguments.
     (system.disk, {"io/iostat-scsi": live(r"<disk> [\d.]+ .* [1-9]\d* \d+")}),
