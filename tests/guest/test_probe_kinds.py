@@ -201,6 +201,7 @@ def test_netfilter_order_and_verdicts():
 @pytest.mark.any_debuginfo
 def test_processes_that_are_there_at_the_start_begin():
     run("cp", "/bin/sleep", "dozer")
+    Path().chmod(0o755)
     dozers = [subprocess.Popen(["./dozer", f"9{i}"], user=UNPRIVILEGED_USER) for i in range(2)]
     for dozer in dozers:
         wait_for(lambda: "nanosleep" in Path(f"/proc/{dozer.pid}/wchan").read_text(), "sleep")

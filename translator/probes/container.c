@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Files as a process with another root sees them. */
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "translator/probes/binary.h"
 
@@ -40,6 +41,18 @@ const char *path_for_target(struct probes *probes, const char *path)
 	return inside;
 }
 
+/* The kernel names a file from the root of its mount namespace, which lies above a chroot. */
+static const char *below_root(const struct opener *opener, const char *root, const char *path)
+{
+	AUTO(closep) int fd = opener_open(opener, root);
+	AUTO(freep) char *link = xasprintf(PROC "self/fd/%d", fd);
+	char prefix[PATH_MAX];
+	ssize_t length = fd < 0 ? -1 : readlink(link, prefix, sizeof(prefix));
+
+	return length > 0 && !strncmp(path, prefix, length) && path[length] == '/' ? path + length :
+										     path;
+}
+
 static int open_here_or_there(void *arg, const char *path)
 {
 	const struct fallback *fallback = arg;
@@ -48,7 +61,8 @@ static int open_here_or_there(void *arg, const char *path)
 	if (fd != -ENOENT || !is_ordinary_path(path))
 		return fd;
 
-	AUTO(freep) char *inside = xasprintf(PROC "%u/root%s", fallback->pid, path);
+	AUTO(freep) char *root = xasprintf(PROC "%u/root", fallback->pid);
+	AUTO(freep) char *inside = xasprintf("%s%s", root, below_root(fallback->first, root, path));
 	return opener_open(fallback->first, inside);
 }
 
