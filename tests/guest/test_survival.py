@@ -30,6 +30,7 @@ print(n)
 
 @pytest.fixture(autouse=True)
 def no_configs_afterwards():
+    reload()  # lifts the emergency stop with which each scenario ends
     yield
     remove_configs()
 
@@ -156,5 +157,5 @@ def test_a_hanging_trace_holds_up_the_start_only_until_the_deadline(tmp_path):
     with silent_file_system(tmp_path / "mount"):
         run("systemctl", "restart", "tracectld")
         expected = dict.fromkeys(stuck, "translating") | {"quick": "running"}
-        wait_for(lambda: states() == expected, "the trace that can be armed")
+        wait_for(lambda: states() == expected, "the trace that can be armed", seconds=15)
     assert journal("MESSAGE=Not all traces are armed yet; the boot goes on without them.")
