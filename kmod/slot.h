@@ -60,7 +60,7 @@ struct slot {
 	struct tc_program *program;
 	struct tc_context *control;
 	struct rings rings;
-	char *scope; /* or NULL; set before the start */
+	char *scope;		     /* or NULL; set before the start */
 	struct companion *companion; /* or NULL; from before it is prepared until it has stopped */
 
 	/* Any context. */

@@ -138,8 +138,8 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
         functions = Path("/sys/kernel/tracing/enabled_functions").read_text()
         return "sys_sched_get_priority_min" in functions
 
-    attach("flood", f'global n probe {CALL} {{ n <<< 1 }} probe end {{ println("end ", @count(n)) }}',
-           CPUBudget="0.01%")
+    attach("flood", f"global n probe {CALL} {{ n <<< 1 }} "
+           'probe end { println("end ", @count(n)) }', CPUBudget="0.01%")
     assert is_instrumented()
     with subprocess.Popen([CALLER, str(10**12)]) as flood:
         try:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The quick ways to a handler, to the commonest built-ins and to the time give the right answers."""
+"""The quick ways to a handler, the commonest built-ins and the time give the right answers."""
 
 import os
 import threading
