@@ -30,7 +30,13 @@ def _fill_share() -> None:
 
 def _compile_with_systemtap() -> None:
     for script in sorted(SHARE.glob("*.stp")):
-        get_peers().compile_script(script, get_kernel(DEBIAN_13_KERNEL))
+        # SystemTap 5.1 does not know the uprobe functions of Linux 6.12.
+        if script.stem == "uprobe":
+            continue
+        try:
+            get_peers().compile_script(script, get_kernel(DEBIAN_13_KERNEL))
+        except LabError as error:
+            say(str(error))  # Its row fails in the guest, and the others are still measured.
 
 
 @dataclass(frozen=True)

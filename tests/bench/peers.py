@@ -28,7 +28,10 @@ exec env -i HOME=/root PATH=/usr/bin:/usr/sbin unshare --root="$root" --wd=/shar
 
 # Its overload check would end a script that does nothing but hit.
 STAP_OPTIONS = ("-p4", "-DSTP_NO_OVERLOAD", "-DMAXBACKTRACE=128")
-STAP_EXTRA_OPTIONS = {"ustack": ("-d", "/share/hit", "--ldd"), "kstack": ("-d", "kernel")}
+# Its code for tracepoints redefines two of this kernel's macros.
+DESPITE_WARNINGS = ("-B", "CFLAGS_MODULE=-Wno-error")
+STAP_EXTRA_OPTIONS = {"ustack": ("-d", "/share/hit", "--ldd"), "kstack": ("-d", "kernel"),
+                      "tracepoint": DESPITE_WARNINGS}
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Tracectl:
 
 
 class SystemTap:
-    scripts = Tracectl.scripts
+    scripts = ("count", "array", "tracepoint", "printf", "kstack", "ustack")
     calls = 1_000
 
     def run(self, script, workload, calls):
