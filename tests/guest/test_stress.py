@@ -35,7 +35,7 @@ POINTS = [
 # An emulated CPU could do nothing else if every hit of these took stacks.
 HOT_POINTS = [
     'kernel.function("__kmalloc*"), kernel.function("kfree"), kernel.trace("mm_page_*")',
-    'kernel.function("_raw_spin_lock*"), kernel.function("mutex_*"), kernel.function("irq_work_*")',
+    'kernel.function("_raw_spin_lock*"), kernel.function("mutex_*"), kernel.function("__wake_up")',
     'kernel.trace("*")',
     'kernel.function("*")',
 ]
