@@ -170,8 +170,9 @@ def test_process_events():
         f"process.thread.begin {thread.native_id}", f"process.thread.end {thread.native_id}"]
 
 
+@pytest.mark.only_on("x86_64")
 def test_inlined_copies_of_a_kernel_function():
-    """ksys_pwrite64() has code of its own, but the system call has a copy."""
+    """ksys_pwrite64() has code of its own, but on x86-64 the system call has a copy."""
     trace = Trace("""
         probe kernel.function("ksys_pwrite64") { if (pid() == target()) println($count, " ", $pos) }
         probe kernel.function("ksys_pwrite64").call { if (pid() == target()) println("called") }
