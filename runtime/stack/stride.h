@@ -140,8 +140,10 @@ static __always_inline const struct tc_step *tc_stride(struct tc_walk *walk,
 						       const struct tc_stride_host *host,
 						       tc_read_fn read, tc_span_fn find_span)
 {
-	struct tc_position at = { walk->frames + walk->depth, walk->frames + walk->max_depth,
-				  walk->pc, walk->sp };
+	struct tc_position at = { .frame = walk->frames + walk->depth,
+				  .limit = walk->frames + walk->max_depth,
+				  .pc = walk->pc,
+				  .sp = walk->sp };
 	const struct tc_step *step;
 	struct tc_span span;
 

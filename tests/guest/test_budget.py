@@ -78,7 +78,7 @@ def test_with_a_stalled_reader_every_event_is_handled_or_lost():
 
 def test_hits_inside_a_handler_are_lost_to_reentry():
     attach("nested", f"""global n
-        probe kernel.function("pid_task") {{ n <<< 1 }}
+        probe kernel.function("pid_task").call {{ n <<< 1 }}
         probe {FUNCTION} {{ n <<< pid2task(1) }}
         probe end {{ println(@count(n)) }}""", CPUBudget="infinity")
     run(CALLER, 1000)

@@ -75,9 +75,13 @@ def test_cached_steps_give_the_kernels_own_stacks():
                   f' {{ if (execname() == "ls") {{ {PRINT} }} }}')
     with kernel_stacks.reference("kmem_cache_free", comm="ls") as expected:
         run("ls", "-l", "/")
+    # The reference misses a call from an interrupt that came within its own kprobe.
+    seen = [stack for stack in kernel_stacks.split(trace.stop())
+            if not any(frame.function == "kprobe_ftrace_handler" for frame in stack)
+            or kernel_stacks.addresses(stack) in expected]
     stacks = [kernel_stacks.addresses(stack if kernel_stacks.addresses(stack) in expected
                                       else without_callers_of_leaves(stack, []))
-              for stack in kernel_stacks.split(trace.stop())]
+              for stack in seen]
     assert sorted(stacks) == sorted(expected)
     assert len(stacks) > len(set(map(tuple, stacks))) > 5
 

@@ -206,7 +206,10 @@ static const struct tc_step *stride(struct tc_walk *walk)
 	return tc_stride(walk, &host, read_word, find_span);
 }
 
-static const struct tc_walk_ops ops = { read_stack, locate, read_register, follows_call };
+static const struct tc_walk_ops ops = { .read = read_stack,
+					.locate = locate,
+					.read_register = read_register,
+					.follows_call = follows_call };
 static const struct tc_walk_ops striding_ops = { read_stack, locate, read_register, follows_call,
 						 .stride = stride };
 
