@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from configs import configure, reload, remove_configs
 from helpers import FIXTURES, Trace, journal, run, tracectl, wait_for
 
 CALLER = FIXTURES / "caller"
@@ -178,6 +179,20 @@ def test_a_scope_takes_a_units_events_from_the_first_and_no_others():
     assert {one["Events"] for one in status("unit")["Probes"]} == {20}
     assert [last_words(name) for name in ("unit", "group", "slice", "prefix")] == [
         "end 60", "end 60", "end 81", "end 0"]
+
+
+def test_a_config_sets_the_scope_and_the_budgets():
+    configure("confined", f"global n probe {CALL} {{ n++ }}",
+              "Unit=scoped\nCPUBudget=25%\nMemoryMax=2M\n")
+    try:
+        reload()
+        in_unit("scoped", CALLER, 10)
+        run(CALLER, 7)
+        state = status("confined")
+    finally:
+        remove_configs()
+    assert probe(state, "min$")["Events"] == 10
+    assert (state["CPUBudgetPPM"], state["MemoryMax"]) == (250000, 2 << 20)
 
 
 def test_errors_of_a_background_trace_are_counted_and_few_are_logged():

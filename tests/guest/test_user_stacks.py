@@ -127,7 +127,8 @@ def test_500_frames_of_a_page_each():
 @pytest.mark.smoke
 @pytest.mark.any_debuginfo
 def test_every_instruction_has_a_whole_stack():
-    trace = Trace('probe kernel.function("ptrace_stop") { if (execname() == "stepped") '
+    trace = Trace('probe kernel.function("ptrace_stop") !, kernel.function("ptrace_stop.part.0") '
+                  '{ if (execname() == "stepped") '
                   '{ printf("read %d\\n", pid()); print_ubacktrace() } }')
     program = never_seen("stepper")
     steps = [[int(word, 16) for word in line.split()] for line in run(program).stdout.splitlines()]
