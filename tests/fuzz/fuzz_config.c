@@ -39,6 +39,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	buffer_add(&ended, data, size);
 	buffer_add_text(&ended, "\n");
 	require(!describe(ended.data, ended.size, &second));
-	require(first.size == second.size && !memcmp(first.data, second.data, first.size));
+	require(first.size == second.size &&
+		!memcmp(buffer_text(&first), buffer_text(&second), first.size));
 	return 0;
 }

@@ -5,7 +5,6 @@ import errno
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -81,16 +80,15 @@ def test_signals_logs_and_delays():
         }
         probe kernel.syscall("getpgid") {
             if ($arg1 != 123456) next
-            mdelay(200)
+            mdelay(20)
+            try { mdelay(6000) } catch (message) { println(message) }
             ftrace("delayed\n")
             dump_stack()
         }""", "-g")
     assert subprocess.run(["sleep", "100"]).returncode == -signal.SIGUSR1
-    started = time.monotonic()
     with pytest.raises(ProcessLookupError):
         os.getpgid(123456)
-    assert time.monotonic() - started >= 0.1
-    trace.stop()
+    assert trace.stop() == "a delay is from 0 to 5 seconds\n"
     log = run("dmesg", "--raw").stdout.splitlines()
     assert any(line.startswith("<5>") and line.endswith("] asleep 100%s") for line in log)
     assert any("sys_getpgid+0x" in line for line in log[-10:])
