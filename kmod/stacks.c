@@ -99,13 +99,18 @@ struct aging {
 	bool found_idle;
 };
 
+static void note_unmerged(struct tc_stack *stack, void *stacks)
+{
+	if (stack->twin && atomic_read(&stack->references))
+		((struct stacks *)stacks)->has_twins_to_merge = true;
+}
+
 static void age_stack(struct tc_stack *stack, void *arg)
 {
 	struct aging *aging = arg;
 
 	/* A handler may have moved it behind the last merge. */
-	if (stack->twin && atomic_read(&stack->references))
-		aging->stacks->has_twins_to_merge = true;
+	note_unmerged(stack, aging->stacks);
 	if (!READ_ONCE(stack->printed) || stack->since_ns < aging->stacks->forgettable_before_ns)
 		aging->found_idle |= tc_stack_age(stack);
 }
@@ -177,12 +182,6 @@ void stacks_place_was_bound(struct stacks *stacks)
 {
 	if (atomic_read(&stacks->pending))
 		stacks_tend_now(stacks);
-}
-
-static void note_unmerged(struct tc_stack *stack, void *stacks)
-{
-	if (stack->twin && atomic_read(&stack->references))
-		((struct stacks *)stacks)->has_twins_to_merge = true;
 }
 
 void stacks_settle(struct slot *slot)
