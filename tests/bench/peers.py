@@ -27,7 +27,9 @@ exec env -i HOME=/root PATH=/usr/bin:/usr/sbin unshare --root="$root" --wd=/shar
 """
 
 # Its overload check would end a script that does nothing but hit.
-STAP_OPTIONS = ("-p4", "-DSTP_NO_OVERLOAD", "-DMAXBACKTRACE=128")
+STAP_OPTIONS: tuple[str, ...] = ("-p4", "-DSTP_NO_OVERLOAD", "-DMAXBACKTRACE=128")
+# Linux 6.12 has no uprobe_unregister(), and a module that looks for it refuses to start.
+STAP_OPTIONS += ("-DSTAPCONF_UPROBE_UNREGISTER_EXPORTED",)
 # Its code for tracepoints redefines two of this kernel's macros.
 DESPITE_WARNINGS = ("-B", "CFLAGS_MODULE=-Wno-error")
 STAP_EXTRA_OPTIONS = {"ustack": ("-d", "/share/hit", "--ldd"), "kstack": ("-d", "kernel"),
@@ -56,7 +58,8 @@ class Peers:
             shutil.move(module, folder)
 
         module = script.with_name(f"stap_{script.stem}.ko")
-        recipe = kernel.release + script.read_text() + script.with_name("hit").read_bytes().hex()
+        recipe = (f"{kernel.release} {STAP_OPTIONS} {script.read_text()}"
+                  + script.with_name("hit").read_bytes().hex())
         folder = cache.entry(f"peers/{self.folder.name}-modules/{script.stem}",
                              f"compiling {script.name} with SystemTap", fill, recipe)
         shutil.copy(folder / module.name, module)

@@ -37,6 +37,10 @@ SCRIPTS = {
 
 def _check_stack(found, expected, is_exact):
     """A peer may add frames of its own guessing."""
+    # SystemTap cannot name the frames of a process that has ended. No two of them are the same.
+    if not is_exact and found and all(frame.startswith("0x") for frame in found):
+        expect(len(set(found)) == len(found) == len(expected), f"the stack is {found}")
+        return
     rest = iter(found)
     expect(all(any(name in frame for frame in rest) for name in expected)
            and (len(found) == len(expected) or not is_exact), f"the stack is {found}")
