@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import cache
 from .debian import Archive
-from .host import TREE
+from .host import JOBS, TREE, run
 from .kernel import get_kernel
 
 FOLDER = TREE / "tests/examples"
@@ -57,6 +57,7 @@ def _choose(words: list[str]) -> list[str]:
 def _compile(script: Path, arguments: list[str]) -> str:
     """Put a bundle beside the script. Returns what went wrong, or ""."""
     kernel = get_kernel("6.1")
+    run("make", JOBS, "build/tracectl", cwd=TREE)
     done = subprocess.run([TREE / "build/tracectl", "build", "--sysroot", kernel.folder,
                            "-r", kernel.release, "-g", "-o", script.with_suffix(".bundle"), script,
                            *arguments], capture_output=True, text=True)
