@@ -118,8 +118,8 @@ bool sampler_chooses(const struct site *site, const struct hit *hit)
 {
 	struct slot *slot = site->slot;
 
-	/* Timers report what the other probes have found, for as long as that can be afforded. */
-	if (site->kind == TC_SITE_TIMER)
+	/* Timers and files report what the other probes have found, while that can be afforded. */
+	if (site_kind_of(site)->is_service)
 		return READ_ONCE(slot->budget.one_in) || !budget_is_overdrawn(&slot->budget);
 	/* The return of a kernel function is hooked only if its entry was chosen. */
 	if (site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry)

@@ -140,6 +140,7 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
         return "sys_sched_get_priority_min" in functions
 
     attach("flood", f"global n probe {CALL} {{ n <<< 1 }} "
+           'probe procfs("n").read { $value = sprint(@count(n)) } '
            'probe end { println("end ", @count(n)) }', CPUBudget="0.01%")
     assert is_instrumented()
     with subprocess.Popen([CALLER, str(10**12)]) as flood:
@@ -153,6 +154,7 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     disarmed = status("flood")
     assert disarmed["Disarmed"]
     assert [gap["SampleOneIn"] for gap in disarmed["Gaps"]] == [512, 0]
+    assert int(Path("/proc/systemtap/flood/n").read_text()) == probe(disarmed, "min$")["Handled"]
 
     wait_for(lambda: not status("flood")["Disarmed"], "the next try")
     run(CALLER, 5)
