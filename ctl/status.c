@@ -202,6 +202,9 @@ static void print_daemon(json_object *daemon)
 		       member_number(daemon, "Objects"));
 	print_labelled("Workers", "%llu (jobs waiting: %llu)", member_number(daemon, "Workers"),
 		       member_number(daemon, "Jobs"));
+	if (member_number(daemon, "SkippedIdle"))
+		print_labelled("Lost", "%llu events in the idle loop, where no handler can run",
+			       member_number(daemon, "SkippedIdle"));
 }
 
 /* Only a call that names a trace gives its probes. */

@@ -125,7 +125,7 @@
  *
  * s: Version, ArmingBlocked (why configured traces are not armed, or "")
  * t: Pid, ProtocolVersion (the module's), Traces, Objects, Places, TableBytes, TableBytesMax,
- *    Workers (running), Jobs (waiting for one)
+ *    Workers (running), Jobs (waiting for one), SkippedIdle (events where RCU does not watch)
  */
 #define BUS_GET_STATUS "GetStatus"
 

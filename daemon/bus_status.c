@@ -383,6 +383,7 @@ int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error)
 	put_number(&reply, "Places", info.places);
 	put_number(&reply, "TableBytes", info.table_bytes);
 	put_number(&reply, "TableBytesMax", info.table_bytes_max);
+	put_number(&reply, "SkippedIdle", info.skipped_idle);
 	put_number(&reply, "Workers", manager->workers.running_count);
 	put_number(&reply, "Jobs", manager->workers.waiting_count);
 	return reply_send(&reply);
