@@ -61,28 +61,30 @@ def test_killed_daemons_lose_and_repeat_only_what_they_report():
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     probe = f"probe syscall.getpgid {{ if (pid() == {caller.pid}) {{ %s }} }}\n"
     lifted = "CPUBudget=infinity\nBufferSize=4M\n"
-    configure("lines", "global n\n" + probe % "n++; println(pid)" + "probe end { println(-n) }",
+    # The journal lasts for the boot, so no other scenario may use these names.
+    configure("killed-lines",
+              "global n\n" + probe % "n++; println(pid)" + "probe end { println(-n) }",
               lifted + "LogRate=100000\n")
-    configure("folded", probe % "print_backtrace()", lifted + "LogRate=1\n")
+    configure("killed-stacks", probe % "print_backtrace()", lifted + "LogRate=1\n")
     reload()
     slots = [trace["Slot"] for trace in traces().values()]
     print(file=caller.stdin, flush=True)
     for _ in range(4):
-        hits = traces()["lines"]["Hits"]
-        wait_for(lambda: traces()["lines"]["Hits"] > hits + 100, "more hits")
+        hits = traces()["killed-lines"]["Hits"]
+        wait_for(lambda: traces()["killed-lines"]["Hits"] > hits + 100, "more hits")
         os.kill(daemon_pid(), signal.SIGKILL)
     calls = int(caller.communicate()[0])
     assert [(trace["Slot"], trace["LostOutput"]) for trace in traces().values()] == [
         (slot, 0) for slot in slots]
     tracectl("detach", "--all")
 
-    entries = journal("TRACE_NAME=lines")
-    seen = collections.Counter(int(line) for line in printed("lines"))
+    entries = journal("TRACE_NAME=killed-lines")
+    seen = collections.Counter(int(line) for line in printed("killed-lines"))
     assert seen.pop(-calls) == 1
     assert len(set(range(1, calls + 1)) - set(seen)) <= total(entries, "TRACE_DROPPED") < calls / 4
     assert seen.total() - len(seen) <= total(entries, "TRACE_REPEATED") <= 4
 
-    entries = journal("TRACE_NAME=folded")
+    entries = journal("TRACE_NAME=killed-stacks")
     logged, dropped = total(entries, "TRACE_COUNT"), total(entries, "TRACE_DROPPED")
     assert 0 < dropped < calls
     assert calls - dropped <= logged <= calls + total(entries, "TRACE_REPEATED")
