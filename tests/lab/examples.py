@@ -19,8 +19,10 @@ from .kernel import get_kernel
 FOLDER = TREE / "tests/examples"
 BAR = 130
 # Guests have no compiler, so those with embedded C are built into bundles, with these arguments.
-COMPILED = {"io/iostat-scsi": ["1"], "io/ttyspy": ["--skip-badvars"], "process/pfiles": [],
-            "process/plimit": ["1"], "process/psig": ["-DMAXACTION=10000"]}
+COMPILED: dict[str, list[str]] = {
+    "io/iostat-scsi": ["1"], "io/ttyspy": ["--skip-badvars"], "process/pfiles": [],
+    "process/plimit": ["1"], "process/psig": ["-DMAXACTION=10000"],
+}
 # These count against the bar. Any other that fails, fails the stage.
 KNOWN_FAILURES = {
     "process/pfiles": "its embedded C calls functions that Linux 6.1 no longer has",

@@ -269,6 +269,14 @@ static void test_source_patterns(void **state)
 	assert_holds(session_variables(session, match->scope), "$filp:struct file*");
 }
 
+static void test_all_tracepoints_leave_out_the_console(void **state)
+{
+	assert_int_equal(session_resolve(session, "kernel.trace(\"*\")"), 0);
+	VEC_FOR_EACH(match, &session->matches.found)
+		assert_string_not_equal(match->site.texts[TC_TEXT_FUNCTION], "console");
+	assert_int_equal(session_resolve(session, "kernel.trace(\"console\")"), 0);
+}
+
 static void test_tracepoints(void **state)
 {
 	lab_kernel_set_file(kernel, "/sys/kernel/tracing/available_events",
@@ -438,6 +446,7 @@ int main(void)
 		TEST(test_source_patterns),
 		TEST(test_inlined_copies_are_found_once),
 		TEST(test_tracepoints),
+		TEST(test_all_tracepoints_leave_out_the_console),
 		TEST(test_installed_module),
 		TEST(test_module_without_file),
 		TEST(test_btf_agrees_with_dwarf),

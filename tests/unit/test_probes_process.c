@@ -435,7 +435,8 @@ static void test_ways_to_name_a_program(void **state)
 	assert_int_equal(session_resolve(session, "process(\"" SOURCE "\").function(\"walk\")"),
 			 -ENOENT);
 	assert_int_equal(
-		session_resolve(session, "process(\"build/fix*/variables-O?\").function(\"walk\")"),
+		session_resolve(session,
+				"process(\"build/fix*s/variables-O?\").function(\"walk\")"),
 		0);
 	assert_int_equal(session->matches.found.count, 2);
 

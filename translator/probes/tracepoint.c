@@ -141,6 +141,10 @@ static void search_binary(struct search *search, struct binary *binary)
 		if (!name || strncmp(name, TYPEDEF_PREFIX, strlen(TYPEDEF_PREFIX)) != 0)
 			continue;
 		name += strlen(TYPEDEF_PREFIX);
+		/* While anything is attached to it, Linux 6.1 warns if an NMI handler prints. */
+		if (strcmp(name, "console") == 0 && strcmp(search->name, "*") == 0 &&
+		    (!search->system || is_glob(search->system)))
+			continue;
 		if (glob_matches(search->name, name))
 			add_tracepoint(search, binary, name, type->type);
 		else
