@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sysexits.h>
 
-#include "daemon/bus.h"
+#include "daemon/bus/server.h"
 #include "daemon/companion_service.h"
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 #include "daemon/manager.h"
 
 static int describe_self(const char *option)

@@ -4,13 +4,13 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/bus.h"
-#include "daemon/commands.h"
-#include "daemon/configured.h"
-#include "daemon/interlock.h"
-#include "daemon/log.h"
-#include "daemon/results.h"
-#include "daemon/trace.h"
+#include "daemon/bus/server.h"
+#include "daemon/configured/configured.h"
+#include "daemon/host/interlock.h"
+#include "daemon/loop/log.h"
+#include "daemon/results/results.h"
+#include "daemon/trace/commands.h"
+#include "daemon/trace/trace.h"
 
 #define EVENTS_PER_READ 256
 #define COLLECT_INTERVAL_NS (2 * NSEC_PER_SEC)

@@ -2,9 +2,9 @@
 /* The manager owns all of the daemon's state, and passes the module's events to its parts. */
 #pragma once
 
-#include "daemon/companions.h"
-#include "daemon/places.h"
-#include "daemon/stream.h"
+#include "daemon/bus/stream.h"
+#include "daemon/places/places.h"
+#include "daemon/trace/companions.h"
 
 struct trace;
 

@@ -37,7 +37,8 @@ SOURCES_translator := $(call find_files,translator,*.c)
 SOURCES_runtime := $(call find_files,runtime,*.c)
 SOURCES_base := $(wildcard base/*.c)
 
-SOURCES_tracectld := $(wildcard daemon/*.c)
+SOURCES_tracectld := $(filter-out $(foreach name,$(LIBRARIES),$(SOURCES_$(name))), \
+	$(call find_files,daemon,*.c))
 SOURCES_tracectl := $(wildcard ctl/main.c)
 PROGRAMS := tracectld $(if $(wildcard ctl/main.c),tracectl stap)
 

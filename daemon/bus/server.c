@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/bus/server.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-id128.h>
+
+#include "daemon/configured/configured.h"
+#include "daemon/host/users.h"
+#include "daemon/loop/log.h"
+#include "daemon/trace/trace.h"
+
+#define MAX_CONNECTIONS 4096
+#define PATIENCE_USEC 2000000
+
+struct connection {
+	LIST_ENTRY(connection) link;
+	struct bus_server *server;
+	sd_bus *bus;
+};
+
+/* A call of Detach(), and the traces that it still waits for. */
+struct detacher {
+	LIST_ENTRY(detacher) link;
+	sd_bus_message *call;
+	VEC(const struct trace *) traces;
+};
+
+struct bus_server {
+	struct manager *manager;
+	sd_event_source *listener;
+	LIST_HEAD(, connection) connections;
+	u32 connection_count;
+	LIST_HEAD(, detacher) detachers;
+};
+
+int bus_no_such_trace(sd_bus_error *error, const char *name)
+{
+	return sd_bus_error_setf(error, BUS_ERROR_NO_SUCH_TRACE, "there is no trace named '%s'",
+				 name);
+}
+
+static int start(sd_bus_message *call, void *manager, sd_bus_error *error)
+{
+	const char *name;
+	int err = sd_bus_message_read(call, "s", &name);
+
+	if (err < 0)
+		return err;
+
+	struct trace *trace = manager_find_trace(manager, name);
+	if (!trace)
+		return bus_no_such_trace(error, name);
+	if (!trace_start(trace))
+		return sd_bus_error_setf(error, SD_BUS_ERROR_FAILED,
+					 "trace '%s' is not waiting to be started", name);
+	return sd_bus_reply_method_return(call, "");
+}
+
+static void detacher_free(struct detacher *detacher)
+{
+	sd_bus_message_unref(detacher->call);
+	VEC_FREE(&detacher->traces);
+	free(detacher);
+}
+
+DEFINE_CLEANUP(struct detacher *, detacher_free)
+
+static int stop(sd_bus_message *call, void *arg, sd_bus_error *error)
+{
+	AUTO(detacher_freep) struct detacher *detacher = NEW(struct detacher);
+	struct manager *manager = arg;
+	struct trace *trace;
+	const char *name;
+	int force;
+	int err = sd_bus_message_read(call, "sb", &name, &force);
+
+	if (err < 0)
+		return err;
+	TAILQ_FOREACH(trace, &manager->traces, link) {
+		if (*name && strcmp(trace->name, name) != 0)
+			continue;
+		if (trace->configured)
+			configured_detach(trace->configured);
+		trace_stop(trace, force);
+		VEC_PUSH(&detacher->traces, trace);
+	}
+	if (*name && !detacher->traces.count)
+		return bus_no_such_trace(error, name);
+	if (!detacher->traces.count || !sd_bus_message_is_method_call(call, NULL, BUS_DETACH))
+		return sd_bus_reply_method_return(call, "");
+
+	struct detacher *waiting = MOVE(detacher);
+	waiting->call = sd_bus_message_ref(call);
+	LIST_INSERT_HEAD(&manager->bus->detachers, waiting, link);
+	return 1;
+}
+
+void bus_trace_detached(struct bus_server *server, const struct trace *trace)
+{
+	for (struct detacher *detacher = LIST_FIRST(&server->detachers), *next; detacher;
+	     detacher = next) {
+		next = LIST_NEXT(detacher, link);
+		VEC_FOR_EACH(awaited, &detacher->traces)
+			if (*awaited == trace)
+				*awaited = detacher->traces.items[--detacher->traces.count];
+		if (detacher->traces.count)
+			continue;
+		sd_bus_reply_method_return(detacher->call, "");
+		LIST_REMOVE(detacher, link);
+		detacher_free(detacher);
+	}
+}
+
+static const sd_bus_vtable methods[] = {
+	SD_BUS_VTABLE_START(0),
+	SD_BUS_METHOD(BUS_ATTACH, "ayha{sv}", "s", bus_attach, 0),
+	SD_BUS_METHOD(BUS_START, "s", "", start, 0),
+	SD_BUS_METHOD(BUS_STOP, "sb", "", stop, 0),
+	SD_BUS_METHOD(BUS_DETACH, "sb", "", stop, 0),
+	SD_BUS_METHOD(BUS_RELOAD, "", "aa{sv}", bus_reload, 0),
+	SD_BUS_METHOD(BUS_RELEASE, "s", "aa{sv}", bus_release, 0),
+	SD_BUS_METHOD(BUS_PREPARE_SWAP, "", "", bus_prepare_swap, 0),
+	SD_BUS_METHOD(BUS_LIST_TRACES, "s", "aa{sv}", bus_list_traces, 0),
+	SD_BUS_METHOD(BUS_LIST_OBJECTS, "t", "aa{sv}", bus_list_objects, 0),
+	SD_BUS_METHOD(BUS_GET_STATUS, "", "a{sv}", bus_get_status, 0),
+	SD_BUS_METHOD(BUS_DUMP, "ssss", "hs", bus_dump, 0),
+	SD_BUS_VTABLE_END,
+};
+
+static void connection_free(struct connection *connection)
+{
+	LIST_REMOVE(connection, link);
+	connection->server->connection_count--;
+	sd_bus_close_unref(connection->bus);
+	free(connection);
+}
+
+static int on_disconnected(sd_bus_message *message, void *connection, sd_bus_error *error)
+{
+	connection_free(connection);
+	return 0;
+}
+
+/*
+ * Accepts a waiting client, whose bus is left to be started. The socket's mode keeps all but root
+ * out already, unless somebody has loosened it.
+ */
+static int accept_root(sd_bus **ret)
+{
+	int fd = accept4(SD_LISTEN_FDS_START, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct ucred peer = { .uid = -1 };
+	socklen_t size = sizeof(peer);
+	sd_id128_t id;
+
+	if (fd < 0)
+		return -errno;
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid ||
+	    !process_may_trace(peer.pid)) {
+		log_warning(
+			"Refused process %d of user %u: only root with CAP_SYS_ADMIN may trace.",
+			peer.pid, peer.uid);
+		close(fd);
+		return -EPERM;
+	}
+	must_succeed(sd_id128_randomize(&id));
+	must_succeed(sd_bus_new(ret));
+	must_succeed(sd_bus_set_fd(*ret, fd, fd));
+	must_succeed(sd_bus_set_server(*ret, true, id));
+	must_succeed(sd_bus_set_trusted(*ret, true));
+	return 0;
+}
+
+static int on_connection(sd_event_source *source, int listener, uint32_t events, void *arg)
+{
+	AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
+	struct bus_server *server = arg;
+
+	if (accept_root(&bus) || server->connection_count >= MAX_CONNECTIONS ||
+	    sd_bus_start(bus) < 0 || sd_bus_attach_event(bus, server->manager->event, 0) < 0)
+		return 0;
+
+	struct connection *connection = NEW(struct connection);
+	must_succeed(sd_bus_add_object_vtable(bus, NULL, BUS_OBJECT, BUS_INTERFACE, methods,
+					      server->manager));
+	must_succeed(sd_bus_match_signal_async(bus, NULL, "org.freedesktop.DBus.Local", NULL,
+					       "org.freedesktop.DBus.Local", "Disconnected",
+					       on_disconnected, NULL, connection));
+	connection->server = server;
+	connection->bus = MOVE(bus);
+	LIST_INSERT_HEAD(&server->connections, connection, link);
+	server->connection_count++;
+	return 0;
+}
+
+static bool take_socket(void)
+{
+	return sd_listen_fds(false) == 1 &&
+	       sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, NULL, 0) > 0 &&
+	       !fcntl(SD_LISTEN_FDS_START, F_SETFL, O_NONBLOCK);
+}
+
+static int refuse_call(sd_bus_message *call, void *reason, sd_bus_error *error)
+{
+	return sd_bus_error_setf(error, SD_BUS_ERROR_FAILED, "tracectld cannot start: %s",
+				 (const char *)reason);
+}
+
+void bus_refuse_waiting_clients(const char *reason)
+{
+	for (int served = 0; served < MAX_CONNECTIONS && take_socket(); served++) {
+		AUTO(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+		int err = accept_root(&bus);
+
+		if (err && err != -EPERM)
+			return;
+		if (err ||
+		    sd_bus_add_object(bus, NULL, BUS_OBJECT, refuse_call, (void *)reason) < 0)
+			continue;
+		/* Until the client hangs up, or falls silent. */
+		for (err = sd_bus_start(bus); err >= 0;)
+			err = sd_bus_process(bus, NULL)		      ?:
+				      sd_bus_wait(bus, PATIENCE_USEC) ?:
+									-ETIME;
+	}
+}
+
+int bus_server_new(struct manager *manager, struct bus_server **ret, struct error *error)
+{
+	if (!take_socket())
+		return error_set(error, -EINVAL, "tracectld.socket has not passed its socket");
+
+	struct bus_server *server = *ret = NEW(struct bus_server);
+	server->manager = manager;
+	return 0;
+}
+
+void bus_server_listen(struct bus_server *server)
+{
+	must_succeed(sd_event_add_io(server->manager->event, &server->listener, SD_LISTEN_FDS_START,
+				     EPOLLIN, on_connection, server));
+}
+
+void bus_server_stop_listening(struct bus_server *server)
+{
+	server->listener = sd_event_source_disable_unref(server->listener);
+}
+
+void bus_server_free(struct bus_server *server)
+{
+	if (!server)
+		return;
+	for (struct detacher *detacher = LIST_FIRST(&server->detachers), *next; detacher;
+	     detacher = next) {
+		next = LIST_NEXT(detacher, link);
+		detacher_free(detacher);
+	}
+	for (struct connection *connection = LIST_FIRST(&server->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, link);
+		connection_free(connection);
+	}
+	bus_server_stop_listening(server);
+	free(server);
+}

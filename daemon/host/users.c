@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/host/users.h"
+
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
+/* By name, or with NULL by uid. The result lasts until the next call. */
+static const struct passwd *find(const char *name, uid_t uid)
+{
+	AUTO(fclosep) FILE *file = fopen("/etc/passwd", "re");
+	const struct passwd *entry;
+
+	while (file && (entry = fgetpwent(file)))
+		if (name ? !strcmp(entry->pw_name, name) : entry->pw_uid == uid)
+			return entry;
+	return NULL;
+}
+
+bool user_by_name(const char *name, struct account *ret)
+{
+	const struct passwd *entry = find(name, 0);
+
+	if (entry)
+		*ret = (struct account){ entry->pw_uid, entry->pw_gid };
+	return entry;
+}
+
+char *user_name(uid_t uid)
+{
+	const struct passwd *entry = find(NULL, uid);
+
+	return entry ? xstrdup(entry->pw_name) : xasprintf("%u", uid);
+}
+
+uid_t user_behind_process(pid_t pid, uid_t uid)
+{
+	AUTO(freep) char *path = xasprintf("/proc/%d/loginuid", pid);
+	AUTO(fclosep) FILE *file = fopen(path, "re");
+	char text[16];
+
+	if (!file || !fgets(text, sizeof(text), file))
+		return uid;
+
+	uid_t login = strtoul(text, NULL, 10);
+	return login == (uid_t)-1 ? uid : login;
+}
+
+static bool shares_user_namespace(pid_t pid)
+{
+	AUTO(freep) char *path = xasprintf("/proc/%d/ns/user", pid);
+	struct stat ours, theirs;
+
+	/* A kernel without user namespaces has no such link. */
+	if (stat("/proc/self/ns/user", &ours) < 0)
+		return errno == ENOENT;
+	return !stat(path, &theirs) && theirs.st_ino == ours.st_ino;
+}
+
+bool process_may_trace(pid_t pid)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return pid > 0 && !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) &&
+	       shares_user_namespace(pid);
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/trace/trace.h"
+
+#include "base/wire.h"
+#include "daemon/loop/log.h"
+
+#define METADATA_MAGIC 0x4154454d /* "META" */
+#define METADATA_VERSION 1
+
+static void wire_file(struct wire *wire, struct script_file **entry)
+{
+	if (!wire->to) {
+		*entry = ARENA_NEW(wire->arena, struct script_file);
+		(*entry)->fd = -1;
+	}
+
+	struct script_file *file = *entry;
+	wire_text(wire, &file->name);
+	wire_text(wire, &file->path);
+	wire_u64(wire, &file->version.device);
+	wire_u64(wire, &file->version.inode);
+	wire_u64(wire, &file->version.size);
+	wire_u64(wire, &file->version.modified_ns);
+}
+
+/* What has a serialisation of its own, or does not live in the trace's arena. */
+struct attachments {
+	const void *request, *bundle;
+	size_t request_size, bundle_size;
+	VEC(u32) served_modules;
+	string_list settings;
+};
+
+static void wire_trace(struct wire *wire, struct trace *trace, struct attachments *attached)
+{
+	if (!wire_constant(wire, METADATA_MAGIC) || !wire_constant(wire, METADATA_VERSION))
+		return;
+	wire_text(wire, &trace->script_hash);
+	wire_text(wire, &trace->origin.user);
+	wire_u32(wire, &trace->origin.uid);
+	wire_u32(wire, &trace->origin.pid);
+	wire_u64(wire, &trace->origin.time_usec);
+	wire_bool(wire, &trace->options.explain_unwind);
+	WIRE_VEC(wire, &trace->files, wire_file);
+	WIRE_VEC(wire, &trace->later_points, wire_text);
+	WIRE_VEC(wire, &attached->served_modules, wire_u32);
+	wire_bytes(wire, &attached->request, &attached->request_size);
+	wire_bytes(wire, &attached->bundle, &attached->bundle_size);
+
+	/* The first release wrote no more than this. */
+	if (wire->to || wire->left)
+		WIRE_VEC(wire, &attached->settings, wire_text);
+	if (wire->to || wire->left) {
+		wire_optional_text(wire, &trace->config.path);
+		wire_optional_text(wire, &trace->config.fingerprint);
+	}
+	if (wire->to || wire->left)
+		WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
+}
+
+void trace_pack_metadata(struct trace *trace, struct buffer *to)
+{
+	AUTO(buffer_release) struct buffer request = { 0 };
+	AUTO(buffer_release) struct buffer bundle = { 0 };
+	struct wire wire = wire_writer(to);
+
+	translate_request_serialize(&trace->request, &request);
+	bundle_serialize(trace->bundle, &bundle);
+	wire_trace(&wire, trace,
+		   &(struct attachments){ request.data,
+					  bundle.data,
+					  request.size,
+					  bundle.size,
+					  { .items = trace->served_modules.items,
+					    .count = trace->served_modules.count },
+					  trace->settings.assignments });
+}
+
+void trace_save_metadata(struct trace *trace)
+{
+	struct module *module = trace->manager->module;
+	AUTO(buffer_release) struct buffer metadata = { 0 };
+
+	if (!trace->options.background)
+		return;
+	trace_pack_metadata(trace, &metadata);
+	if (module_slot_set_metadata(module, trace->slot.id, &metadata))
+		log_warning("Cannot save the state of trace %s: %s", trace->name,
+			    module_reason(module));
+}
+
+/* What a later version has appended is passed over, so that it can be downgraded from. */
+int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error)
+{
+	struct wire wire = wire_reader(&trace->arena, data, size);
+	struct attachments attached = { 0 };
+
+	trace->options.background = true;
+	trace->settings = trace_settings_default(true);
+	wire_trace(&wire, trace, &attached);
+	if (wire.failed)
+		return error_set(error, -EBADMSG, "its metadata is not of version %d",
+				 METADATA_VERSION);
+	VEC_FOR_EACH(id, &attached.served_modules)
+		VEC_PUSH(&trace->served_modules, *id);
+	/* One that only a later version knows is passed over. */
+	VEC_FOR_EACH(assignment, &attached.settings)
+		trace_settings_assign(&trace->settings, &trace->arena, *assignment, NULL);
+
+	int err = translate_request_parse(&trace->arena, attached.request, attached.request_size,
+					  &trace->request, error);
+	return err ?: bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);
+}
+
+static int read_metadata(struct trace *trace, struct error *error)
+{
+	struct module *module = trace->manager->module;
+	AUTO(buffer_release) struct buffer metadata = { 0 };
+	int err = module_slot_metadata(module, trace->slot.id, &metadata);
+
+	if (err)
+		return error_set(error, err, "%s", module_reason(module));
+	return trace_unpack_metadata(trace, metadata.data, metadata.size, error);
+}
+
+/* A slot whose records cannot be read is still listed, and can be detached. */
+static void adopt(struct manager *manager, const struct module_slot *slot)
+{
+	struct arena arena = { 0 };
+	const char *name = arena_strdup(&arena, slot->name);
+	struct trace *trace = trace_new(manager, &arena, name);
+	struct error error;
+
+	trace->state = TRACE_RUNNING;
+	trace->has_slot = trace->slot_has_changed = trace->is_logged = true;
+	trace->slot = slot->info;
+	trace->origin.user = "";
+	trace->options.background = true;
+	trace->options.kernel_unwinder = slot->info.config.kernel_unwinder;
+
+	if (read_metadata(trace, &error) || reader_open(trace, &error)) {
+		trace->message = xasprintf("its output cannot be read: %s", error.message);
+		trace_say(trace, LOG_ERR, "%s", trace->message);
+	} else {
+		follow_begin(trace);
+		log_info("Adopted trace %s.", name);
+	}
+	/* Its client never heard that it had started. */
+	if (slot->info.state < TC_SLOT_RUNNING)
+		trace_stop(trace, true);
+	trace_wake(trace);
+}
+
+void traces_adopt(struct manager *manager)
+{
+	struct module_slot slot;
+
+	for (u32 from = 0; !module_slot_next(manager->module, from, &slot); from = slot.info.id + 1)
+		if (slot.info.config.flags & TC_SLOT_BACKGROUND)
+			adopt(manager, &slot);
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A trace's limits: what the module is told, and what is said when a trace meets them. */
+#include "daemon/trace/trace.h"
+
+#include "daemon/loop/log.h"
+
+/* The rings' default shrinks as CPUs multiply. */
+#define DEFAULT_RING_TOTAL (16U << 20)
+#define DEFAULT_RING_MAX (4U << 20)
+#define DEFAULT_BACKGROUND_RING_MAX (1U << 20) /* there may be hundreds */
+#define DEFAULT_RING_MIN (128U << 10)
+#define RINGS_SHARE 4 /* of MemoryMax, unless -s says otherwise */
+#define MIN_POOL (16U << 10)
+
+static u64 default_ring_size(const struct trace *trace)
+{
+	u32 lanes = trace->manager->info.lanes;
+	u64 size =
+		min_t(u64, DEFAULT_RING_TOTAL / lanes,
+		      trace->options.background ? DEFAULT_BACKGROUND_RING_MAX : DEFAULT_RING_MAX);
+
+	size = max_t(u64, size, DEFAULT_RING_MIN);
+	size = max_t(u64, size, reader_recorder_ring_size(trace));
+	if (trace->settings.memory_max)
+		size = min_t(u64, size, trace->settings.memory_max / RINGS_SHARE / lanes);
+	return size;
+}
+
+int budget_share_memory(const struct trace *trace, struct tc_slot_config *config,
+			struct error *error)
+{
+	u64 wanted = trace->options.ring_size ?: default_ring_size(trace);
+	u64 limit = trace->settings.memory_max;
+	u32 lanes = trace->manager->info.lanes;
+
+	config->ring_size = TC_RING_MIN_SIZE;
+	while (config->ring_size < wanted && config->ring_size < TC_RING_MAX_SIZE)
+		config->ring_size *= 2;
+	if (!limit)
+		return 0;
+
+	u64 rings = tc_ring_data_offset(lanes, config->ring_size, lanes);
+	if (limit < rings + MIN_POOL)
+		return error_set(
+			error, -ENOMEM,
+			"MemoryMax is %lluK, but with this machine's %u CPUs the trace needs %lluK",
+			limit >> 10, lanes - 1, (rings + MIN_POOL) >> 10);
+	config->limits.memory_max = limit - rings;
+	return 0;
+}
+
+const char *trace_scope(const struct trace *trace)
+{
+	return trace->settings.control_group ?: trace->settings.unit;
+}
+
+int budget_confine(struct trace *trace, struct error *error)
+{
+	struct module *module = trace->manager->module;
+	const struct trace_settings *settings = &trace->settings;
+
+	if (settings->control_group && settings->unit)
+		return error_set(error, -EINVAL, "a trace takes Unit= or ControlGroup=, not both");
+	if (!settings->cpu_budget_ppm && !trace_scope(trace))
+		return 0;
+
+	int err = module_slot_confine(module, trace->slot.id, settings->cpu_budget_ppm,
+				      trace_scope(trace));
+	if (err == -EOPNOTSUPP && trace_scope(trace))
+		return error_set(error, err,
+				 "the loaded module is too old to confine a trace to %s; "
+				 "'tracectl reload --module' replaces it",
+				 trace_scope(trace));
+	if (err == -EOPNOTSUPP)
+		trace_say(trace, LOG_WARNING,
+			  "the loaded module is too old to keep a CPU budget; "
+			  "'tracectl reload --module' replaces it");
+	else if (err)
+		return error_set(error, err, "the module refuses the trace's limits: %s",
+				 module_reason(module));
+	return 0;
+}
+
+const char *format_utc(u64 real_ns, char text[static 32])
+{
+	time_t seconds = (time_t)(real_ns / 1000000000);
+	struct tm parts;
+
+	strftime(text, 32, "%F %T UTC", gmtime_r(&seconds, &parts));
+	return text;
+}
+
+static void report_start(struct trace *trace, const struct tc_gap *gap)
+{
+	char start[32];
+
+	trace_say(trace, LOG_WARNING, "over its CPU budget of %g%%, the trace is %s since %s",
+		  trace->slot.cpu_budget_ppm * 100.0 / TC_WHOLE_BUDGET,
+		  gap->one_in ? "sampled" : "disarmed", format_utc(gap->start_ns, start));
+}
+
+static void report_end(struct trace *trace, const struct tc_gap *gap)
+{
+	double seconds = (double)(gap->end_ns - gap->start_ns) / 1e9;
+	char start[32];
+
+	format_utc(gap->start_ns, start);
+	if (gap->one_in)
+		trace_say(trace, LOG_WARNING,
+			  "for %.1f s from %s, the trace handled as few as 1 in %u events", seconds,
+			  start, gap->one_in);
+	else
+		trace_say(trace, LOG_WARNING,
+			  "for %.1f s from %s, the trace was disarmed and saw no events", seconds,
+			  start);
+}
+
+u64 gaps_first_kept(const struct tc_gaps *gaps)
+{
+	return gaps->count - min_t(u64, gaps->count, TC_KEPT_GAPS);
+}
+
+/* Gap n starts at edge 2n and ends at edge 2n + 1. */
+void budget_report(struct trace *trace)
+{
+	const struct tc_gaps *gaps = &trace->slot.gaps;
+	u64 *edge = &trace->gap_edges_reported;
+
+	for (*edge = max_t(u64, *edge, 2 * gaps_first_kept(gaps)); *edge < 2 * gaps->count;
+	     ++*edge) {
+		const struct tc_gap *gap = &gaps->latest[*edge / 2 % TC_KEPT_GAPS];
+
+		if (*edge % 2 && !gap->end_ns)
+			break;
+		if (*edge % 2)
+			report_end(trace, gap);
+		else if (!gap->end_ns)
+			report_start(trace, gap);
+	}
+}

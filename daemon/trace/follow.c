@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A probe on a path follows the file at that path. inotify says when to look, and a worker looks.
+ * A new file is translated for and gets sites of its own, while processes that run the old one keep
+ * theirs. A file that is written to loses its sites first, since their offsets no longer hold.
+ */
+#include "daemon/trace/trace.h"
+
+#include <sys/stat.h>
+
+#include "daemon/host/roots.h"
+#include "daemon/loop/log.h"
+
+#define TIME_LIMIT 60
+/* A file is translated once it has been left alone for this long. */
+#define QUIET_NS (200 * NSEC_PER_MSEC)
+
+struct follower {
+	struct trace *trace;
+	struct script_file *file;
+	struct job *looking;
+	int inotify; /* the manager's; a worker cannot ask sd-event for it */
+	int watch;   /* of the file itself */
+	bool needs_look, was_written, look_is_for_write;
+	u64 changed_ns; /* not 0 while the file has no sites */
+};
+
+/* What a look found, beside the descriptor. */
+struct sighting {
+	struct file_version version;
+	int watch;
+	bool has_changed;
+};
+
+/* The client may have been in a container or a chroot, where the path means another file. */
+static bool is_elsewhere(const struct script_file *file, int fd_on_host)
+{
+	struct stat named, found;
+
+	return !file->version.inode && !fstat(file->fd, &named) && !fstat(fd_on_host, &found) &&
+	       named.st_nlink && (named.st_dev != found.st_dev || named.st_ino != found.st_ino);
+}
+
+/* In a worker. Watches come first, so that no change falls between them and the look. */
+static int look(void *arg, struct worker *worker, struct error *error)
+{
+	const struct follower *follower = arg;
+	const struct script_file *file = follower->file;
+	int inotify = follower->inotify;
+
+	host_watch_folders(inotify, file->path, IN_CREATE | IN_MOVED_TO);
+
+	int fd = host_open(file->path);
+	if (fd < 0)
+		return fd;
+	if (is_elsewhere(file, fd))
+		return -EXDEV;
+
+	/* IN_ATTRIB tells that a link's target has been replaced. */
+	AUTO(freep) char *link = xasprintf("/proc/self/fd/%d", fd);
+	int watch = inotify_add_watch(inotify, link, IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB);
+	struct file_version old = file->version.inode ? file->version : file_version_of(file->fd);
+	struct file_version new = file_version_of(fd);
+	bool has_changed = follower->look_is_for_write || memcmp(&old, &new, sizeof(old)) != 0;
+	AUTO(module_freep) struct module *module = NULL;
+
+	/* This also keeps a file that comes back to its path from getting each site twice. */
+	if (has_changed && !module_connect(&module, NULL))
+		module_slot_drop_sites(module, follower->trace->slot.id, fd);
+	worker_set_note(worker, &(struct sighting){ new, watch, has_changed },
+			sizeof(struct sighting));
+	return fd;
+}
+
+static void on_look(void *arg, struct job_result *result)
+{
+	struct follower *follower = arg;
+	struct script_file *file = follower->file;
+	struct sighting seen;
+
+	follower->looking = NULL;
+	trace_wake(follower->trace);
+	if (result->code || result->message_size != sizeof(seen))
+		return;
+	memcpy(&seen, result->message, sizeof(seen));
+
+	bool is_first = !file->version.inode;
+	file->version = seen.version;
+	follower->watch = seen.watch;
+	if (seen.has_changed || file->fd < 0) {
+		closep(&file->fd);
+		file->fd = MOVE_FD(result->fd);
+	}
+	if (seen.has_changed) {
+		follower->changed_ns = now_ns();
+	} else if (is_first) {
+		trace_save_metadata(follower->trace);
+	}
+}
+
+static void consider_event(struct follower *follower, const struct inotify_event *event)
+{
+	bool is_about_file = event->wd == follower->watch;
+
+	if (!is_about_file && !(event->mask & IN_Q_OVERFLOW) &&
+	    !(event->len && path_has_component(follower->file->path, event->name)))
+		return;
+	follower->was_written |= is_about_file && event->mask & IN_MODIFY;
+	follower->needs_look = true;
+	trace_wake(follower->trace);
+}
+
+static void on_event(const struct inotify_event *event, void *arg)
+{
+	struct manager *manager = arg;
+	struct trace *trace;
+
+	TAILQ_FOREACH(trace, &manager->traces, link)
+		VEC_FOR_EACH(file, &trace->files)
+			if ((*file)->follower)
+				consider_event((*file)->follower, event);
+}
+
+static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *manager)
+{
+	inotify_read_events(fd, on_event, manager);
+	return 0;
+}
+
+static bool open_inotify(struct manager *manager)
+{
+	manager->inotify = inotify_source_new(manager->event, on_inotify, manager);
+	return manager->inotify;
+}
+
+void follow_begin(struct trace *trace)
+{
+	VEC_FOR_EACH(target, &trace->bundle->targets) {
+		struct script_file *file = trace_find_file(trace, target->name);
+
+		/* A name under /proc is a process's own file, whatever comes to its path. */
+		if (target->kind != TARGET_FILE || !file || file->follower || *file->path != '/' ||
+		    !strncmp(file->name, "/proc/", strlen("/proc/")))
+			continue;
+		if (!trace->manager->inotify && !open_inotify(trace->manager)) {
+			trace_say(trace, LOG_WARNING, "cannot watch for a new %s: %m", file->path);
+			return;
+		}
+		file->follower = NEW(struct follower);
+		*file->follower = (struct follower){
+			.trace = trace, .file = file, .watch = -2, .needs_look = true
+		};
+		trace->manager->follower_count++;
+	}
+}
+
+/* A worker's copy of the specs is made when it is forked. */
+struct arming {
+	struct follower *follower;
+	struct job *job;
+	struct buffer specs;
+};
+
+static void arming_free(struct arming *arming)
+{
+	if (!arming)
+		return;
+	job_cancel(arming->job);
+	buffer_release(&arming->specs);
+	free(arming);
+}
+
+void follow_end(struct trace *trace)
+{
+	struct manager *manager = trace->manager;
+
+	arming_free(MOVE(trace->arming));
+	VEC_FOR_EACH(file, &trace->files) {
+		if (!(*file)->follower)
+			continue;
+		job_cancel((*file)->follower->looking);
+		free(MOVE((*file)->follower));
+		/* Watches are shared between traces, and all go together. */
+		if (!--manager->follower_count)
+			manager->inotify = sd_event_source_disable_unref(manager->inotify);
+	}
+}
+
+/* In a worker, since arming a uprobe reads the file. */
+static int arm(void *arg, struct worker *worker, struct error *error)
+{
+	const struct trace *trace = arg;
+	AUTO(module_freep) struct module *module = NULL;
+	int err = module_connect(&module, error);
+
+	if (err)
+		return err;
+	err = module_slot_add_sites(module, trace->slot.id, &trace->arming->specs);
+	return err ? error_set(error, err, "%s", module_reason(module)) : 0;
+}
+
+static void report(const struct follower *follower, const char *problem)
+{
+	if (problem)
+		trace_say(follower->trace, LOG_WARNING, "the new %s is not probed: %s",
+			  follower->file->path, problem);
+	else
+		log_info("Trace %s follows a new %s.", follower->trace->name, follower->file->path);
+	trace_save_metadata(follower->trace);
+}
+
+static void on_armed(void *arg, struct job_result *result)
+{
+	struct trace *trace = arg;
+
+	trace->arming->job = NULL;
+	report(trace->arming->follower, result->code ? result->message : NULL);
+	arming_free(MOVE(trace->arming));
+	trace_wake(trace);
+}
+
+static void start_arming(struct follower *follower)
+{
+	static const struct job_type type = { "tracectl-arm", arm, NULL, on_armed };
+	struct trace *trace = follower->trace;
+	const struct script_file *file = follower->file;
+
+	follower->changed_ns = 0;
+	if (trace->renewal_problem) {
+		report(follower, trace->renewal_problem);
+		return;
+	}
+
+	const struct bundle *bundle = trace->renewals.items[trace->renewals.count - 1];
+	u32 target = bundle_find_target(bundle, TARGET_FILE, file->name);
+	if (target == BUNDLE_NO_TARGET) {
+		report(follower, "no probe point matches in it");
+		return;
+	}
+
+	struct arming *arming = trace->arming = NEW(struct arming);
+	arming->follower = follower;
+	sites_pack_file(trace, bundle, target, file->fd, &arming->specs);
+	arming->job = job_submit(&trace->manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
+	job_lend_fd(arming->job, file->fd);
+}
+
+static void start_looking(struct follower *follower)
+{
+	static const struct job_type type = { "tracectl-look", look, NULL, on_look };
+	struct manager *manager = follower->trace->manager;
+
+	follower->needs_look = false;
+	follower->look_is_for_write = MOVE_OUT(follower->was_written, false);
+	follower->looking = job_submit(&manager->workers, &type, follower, JOB_WANTED, TIME_LIMIT);
+	follower->inotify = sd_event_source_get_io_fd(manager->inotify);
+	job_lend_fd(follower->looking, follower->inotify);
+	job_lend_fd(follower->looking, follower->file->fd);
+}
+
+void follow_advance(struct trace *trace)
+{
+	VEC_FOR_EACH(file, &trace->files) {
+		struct follower *follower = (*file)->follower;
+
+		if (!follower || follower->looking || trace->arming)
+			continue;
+		if (follower->needs_look)
+			start_looking(follower);
+		else if (follower->changed_ns && now_ns() < follower->changed_ns + QUIET_NS)
+			timer_fire_by(&trace->timer, follower->changed_ns + QUIET_NS);
+		else if (follower->changed_ns && translation_renew(trace, follower->changed_ns))
+			start_arming(follower);
+	}
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * While the module is swapped, a background trace that was attached by hand has no slot to remember
+ * it. So it waits in a file, and the next reload attaches it again.
+ */
+#include "daemon/bus/server.h"
+
+#include <fcntl.h>
+
+#include "base/wire.h"
+#include "daemon/loop/log.h"
+#include "daemon/trace/trace.h"
+
+#define SAVED_VERSION 1
+
+struct saved_trace {
+	const char *name;
+	u32 ring_size, kernel_unwinder, slot_flags;
+	const void *metadata;
+	size_t metadata_size;
+};
+
+static void wire_saved(struct wire *wire, struct saved_trace *saved)
+{
+	if (!wire_constant(wire, SAVED_VERSION))
+		return;
+	wire_text(wire, &saved->name);
+	wire_u32(wire, &saved->ring_size);
+	wire_below(wire, &saved->kernel_unwinder, ARRAY_SIZE(kernel_unwinder_names));
+	wire_u32(wire, &saved->slot_flags);
+	wire_bytes(wire, &saved->metadata, &saved->metadata_size);
+}
+
+static bool needs_saving(const struct trace *trace)
+{
+	return trace->options.background && trace->state == TRACE_RUNNING && trace->bundle &&
+	       !trace->config.fingerprint;
+}
+
+static int save(struct trace *trace)
+{
+	AUTO(buffer_release) struct buffer metadata = { 0 };
+	AUTO(buffer_release) struct buffer bytes = { 0 };
+	AUTO(freep) char *file = xasprintf("slot-%u", trace->slot.id);
+	const struct tc_slot_config *config = &trace->slot.config;
+	struct wire wire = wire_writer(&bytes);
+
+	trace_pack_metadata(trace, &metadata);
+	wire_saved(&wire,
+		   &(struct saved_trace){ trace->name, config->ring_size, config->kernel_unwinder,
+					  config->flags, metadata.data, metadata.size });
+	return folder_write(trace->manager->folders.swapped, file, bytes.data, bytes.size);
+}
+
+static bool keep_none(void *arg, const char *name)
+{
+	return false;
+}
+
+int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error)
+{
+	struct manager *manager = arg;
+	struct trace *trace;
+
+	TAILQ_FOREACH(trace, &manager->traces, link) {
+		int err = needs_saving(trace) ? save(trace) : 0;
+
+		if (!err)
+			continue;
+		folder_sweep(manager->folders.swapped, keep_none, NULL);
+		return sd_bus_error_set_errnof(error, err, "cannot save trace %s: %m", trace->name);
+	}
+	return sd_bus_reply_method_return(call, "");
+}
+
+/* Of what the old slot knew, only the paths of the files still hold. */
+static void forget_slot(struct trace *trace)
+{
+	bundle_free(MOVE(trace->bundle));
+	trace->later_points.count = trace->served_modules.count = 0;
+	VEC_FOR_EACH(file, &trace->files)
+		(*file)->version = (struct file_version){ 0 };
+}
+
+static int restore(struct manager *manager, const struct buffer *bytes, struct error *error)
+{
+	AUTO(arena_release) struct arena arena = { 0 };
+	struct wire wire = wire_reader(&arena, bytes->data, bytes->size);
+	struct saved_trace saved = { 0 };
+
+	wire_saved(&wire, &saved);
+	if (wire.failed)
+		return error_set(error, -EBADMSG, "it is damaged, or of another version");
+	/* The swap was given up before it had ended the trace. */
+	if (manager_find_trace(manager, saved.name))
+		return 0;
+
+	struct trace *trace = trace_new(manager, &arena, saved.name);
+	int err = trace_unpack_metadata(trace, saved.metadata, saved.metadata_size, error);
+	if (err) {
+		trace_free(trace);
+		return err;
+	}
+	forget_slot(trace);
+	trace->is_unattended = true;
+	trace->origin.time_usec = realtime_usec();
+	trace->options.ring_size = saved.ring_size;
+	trace->options.kernel_unwinder = saved.kernel_unwinder;
+	trace->options.timing = saved.slot_flags & TC_SLOT_TIMED;
+	translation_begin(trace);
+	return 0;
+}
+
+static bool restore_file(void *arg, const char *name)
+{
+	struct manager *manager = arg;
+	AUTO(closep) int fd = openat(manager->folders.swapped, name, O_RDONLY | O_CLOEXEC);
+	AUTO(buffer_release) struct buffer bytes = { 0 };
+	struct error error = { "it cannot be read" };
+
+	if (fd < 0 || buffer_read_fd(&bytes, fd, TC_MAX_UPLOAD) || restore(manager, &bytes, &error))
+		log_error("Cannot attach the trace again that was in %s: %s", name, error.message);
+	return false;
+}
+
+void swap_restore_traces(struct manager *manager)
+{
+	folder_sweep(manager->folders.swapped, restore_file, manager);
+}

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/trace/translation_worker.h"
+
+#include <sys/stat.h>
+
+#include "daemon/host/roots.h"
+#include "daemon/loop/sandbox.h"
+#include "daemon/places/loading.h"
+#include "daemon/trace/libraries.h"
+#include "daemon/trace/shipment.h"
+#include "translator/object/debug_file.h"
+
+struct translator {
+	const struct trace *trace;
+	struct worker *worker;
+	bool has_foreign_input;
+};
+
+void wire_translation_outcome(struct wire *wire, struct translation_outcome *outcome)
+{
+	wire_bool(wire, &outcome->has_failed);
+	wire_u32(wire, &outcome->lacks);
+	wire_bytes(wire, &outcome->output, &outcome->output_size);
+	wire_bytes(wire, &outcome->bundle, &outcome->bundle_size);
+	wire_bytes(wire, &outcome->embedded_c, &outcome->embedded_c_size);
+	wire_text(wire, &outcome->diagnostics);
+	WIRE_VEC(wire, &outcome->preloads, wire_text);
+}
+
+/* With no client to ask, each of these would take a worker of its own. */
+static bool is_kernels_own(const char *path)
+{
+	return !strcmp(path, "/proc/modules") ||
+	       !strncmp(path, DEBUG_ROOT "/", strlen(DEBUG_ROOT "/"));
+}
+
+/* What every client would see alike, and what needs no privileges, is not worth a round trip. */
+static int open_unaided(const struct translator *translator, const char *path)
+{
+	static const char *const folders[] = { "/sys/", TRACECTL_DATADIR "/" };
+	bool is_renewal = translator->trace->bundle;
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		if (!strncmp(path, folders[i], strlen(folders[i])))
+			return opener_open(&direct_opener, path);
+	if (translator->trace->is_unattended && is_kernels_own(path))
+		return opener_open(&direct_opener, path);
+	if (is_renewal && *path == '/' && !trace_find_file(translator->trace, path)) {
+		int fd = opener_open(&direct_opener, path);
+
+		return fd < 0 ? -EACCES : fd;
+	}
+	return -EACCES;
+}
+
+static int open_for_translator(void *arg, const char *path)
+{
+	struct translator *translator = arg;
+	int fd = open_unaided(translator, path);
+
+	if (fd == -EACCES)
+		fd = worker_open(translator->worker, path);
+	if (fd < 0 || translator->has_foreign_input || file_is_root_only(fd) || !file_is_elf(fd))
+		return fd;
+
+	/* From here on this process may be a stranger's, so it must not write to the cache. */
+	translator->has_foreign_input = true;
+	if (!sandbox_forbid_writing())
+		close(translator->trace->manager->folders.translator_cache);
+	return fd;
+}
+
+static bool is_running_target(const struct trace *trace, const struct opener *opener)
+{
+	AUTO(freep) char *link = xasprintf("/proc/%u/exe", trace->request.target_pid);
+	AUTO(closep) int running = opener_open(opener, link);
+	AUTO(closep) int named = opener_open(opener, trace->request.target_path);
+	struct stat a, b;
+
+	return !fstat(running, &a) && !fstat(named, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+static void list_preloads(const struct trace *trace, const struct bundle *bundle,
+			  const struct opener *opener, struct libraries *list)
+{
+	const struct translate_request *request = &trace->request;
+
+	if (request->target_path && request->target_pid && is_running_target(trace, opener))
+		libraries_add_mapped(list, (pid_t)request->target_pid);
+	else if (request->target_path)
+		libraries_add_program(list, request->target_path);
+
+	VEC_FOR_EACH(name, &trace->options.preload) {
+		if (trace->options.preload_libraries)
+			libraries_add_program(list, *name);
+		else
+			libraries_add_file(list, *name);
+	}
+
+	/* A name that a handler makes in a probed file cannot wait for that file's table. */
+	VEC_FOR_EACH(target, &bundle->targets)
+		if (target->kind == TARGET_FILE && bundle->needs & TC_NEED_USER_NAMES)
+			libraries_add_file(list, target->name);
+}
+
+static bool keep_nothing(void *arg, const char *name)
+{
+	return false;
+}
+
+/* The translator has no use for the objects' cache, and must not reach it. */
+static void empty_caches(const struct folders *folders)
+{
+	folder_sweep(folders->translator_cache, keep_nothing, NULL);
+	folder_sweep(folders->object_cache, keep_nothing, NULL);
+	close(folders->object_cache);
+}
+
+/* The process ends after this, so nothing is freed. */
+int translate_in_worker(void *arg, struct worker *worker, struct error *error)
+{
+	const struct trace *trace = arg;
+	struct translator translator = { trace, worker, false };
+	struct opener opener = { open_for_translator, &translator };
+	AUTO(freep)
+	char *cache = folder_path(trace->manager->folders.translator_cache);
+	int root = root_of_process(HOST_PID);
+	struct loading_opener with_loading;
+	struct translate_host host = {
+		.opener = loading_opener(&with_loading, &opener, &trace->manager->places),
+		.tapset_folder = TRACECTL_DATADIR "/tapset",
+		.cache_folder = trace->options.kbuild.disable_cache ? NULL : cache,
+		.lacks_census = trace->manager->info.site_kinds <= TC_SITE_CENSUS,
+		.kallsyms_fd = max_t(int, root_open(root, "/proc/kallsyms"), -1),
+		.ftrace_functions_fd =
+			root_open(root, "/sys/kernel/tracing/available_filter_functions"),
+		.trace_events_fd = root_open(root, "/sys/kernel/tracing/available_events"),
+	};
+	struct libraries libraries = { .opener = &opener, .path = trace->options.library_path };
+	struct buffer bundle = { 0 }, bytes = { 0 };
+	struct translate_result result;
+
+	closep(&root);
+	int err = worker_confine(worker, SANDBOX_OFFLINE, error);
+	if (err)
+		return err;
+
+	if (trace->options.kbuild.poison_cache && !trace->bundle)
+		empty_caches(&trace->manager->folders);
+	err = trace->settings.bundle ? shipment_check(trace, &opener, &result) :
+				       translate(&trace->request, &host, &result);
+	if (result.bundle) {
+		bundle_serialize(result.bundle, &bundle);
+		if (!trace->bundle &&
+		    result.bundle->needs & (TC_NEED_USER_STACKS | TC_NEED_USER_NAMES))
+			list_preloads(trace, result.bundle, &opener, &libraries);
+	}
+
+	struct translation_outcome outcome = {
+		.has_failed = err,
+		.lacks = result.lacks,
+		.output = result.output.data,
+		.output_size = result.output.size,
+		.bundle = bundle.data,
+		.bundle_size = bundle.size,
+		.embedded_c = result.embedded_c.data,
+		.embedded_c_size = result.embedded_c.size,
+		.diagnostics = buffer_text(&result.diagnostics),
+		.preloads = { libraries.files.items, libraries.files.count },
+	};
+	struct wire wire = wire_writer(&bytes);
+	wire_translation_outcome(&wire, &outcome);
+	return worker_give_bytes(bytes.data, bytes.size, error);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The worker that translates a trace's script, and what it sends back. */
+#pragma once
+
+#include "base/wire.h"
+#include "daemon/trace/trace.h"
+
+struct translation_outcome {
+	bool has_failed;
+	u32 lacks;
+	const void *output, *bundle, *embedded_c;
+	size_t output_size, bundle_size, embedded_c_size;
+	const char *diagnostics;
+	string_list preloads; /* as they were given to the opener */
+};
+
+void wire_translation_outcome(struct wire *wire, struct translation_outcome *outcome);
+
+/* A job_type's run(); arg is the trace. */
+int translate_in_worker(void *arg, struct worker *worker, struct error *error);
