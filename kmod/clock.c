@@ -5,11 +5,11 @@
  */
 #include "kmod/clock.h"
 
-#include <linux/mutex.h>
 #include <linux/pvclock_gtod.h>
 #include <linux/timekeeper_internal.h>
 
 #include "kmod/arch.h"
+#include "kmod/shared.h"
 #include "runtime/platform.h"
 
 /* Written under the timekeeper's lock. Readers never wait: they turn to the kernel instead. */
@@ -61,23 +61,28 @@ static int timekeeper_changed(struct notifier_block *block, unsigned long was_se
 }
 
 static struct notifier_block notifier = { .notifier_call = timekeeper_changed };
-static DEFINE_MUTEX(users_lock);
-static u32 users;
 
-void clock_get(void)
+static int follow_timekeeper(struct reason *why)
 {
-	mutex_lock(&users_lock);
-	if (!users++)
-		pvclock_gtod_register_notifier(&notifier);
-	mutex_unlock(&users_lock);
+	/* It fails only for a notifier that is registered already. */
+	pvclock_gtod_register_notifier(&notifier);
+	return 0;
 }
 
-void clock_put(void)
+static void leave_timekeeper(void)
 {
-	mutex_lock(&users_lock);
-	if (!--users) {
-		pvclock_gtod_unregister_notifier(&notifier);
-		invalidate();
-	}
-	mutex_unlock(&users_lock);
+	pvclock_gtod_unregister_notifier(&notifier);
+	invalidate();
+}
+
+static DEFINE_SHARED(following, follow_timekeeper, leave_timekeeper);
+
+void clock_acquire(void)
+{
+	shared_acquire(&following, NULL);
+}
+
+void clock_release(void)
+{
+	shared_release(&following);
 }

@@ -3,5 +3,5 @@
 #pragma once
 
 /* May sleep. Between these two, tc_clock_ns() is cheaper, and each tick a little dearer. */
-void clock_get(void);
-void clock_put(void);
+void clock_acquire(void);
+void clock_release(void);

@@ -224,8 +224,7 @@ void tc_builtin_companion_call(struct tc_context *context, s64 number)
 	lane = companion->lanes[context->lane];
 	begin_call(lane, context);
 
-	/* The code may hold locks while it prints, so not even a begin probe waits for the reader.
-	 */
+	/* The code may print with locks held, so not even a begin probe waits for the reader. */
 	context->may_sleep = false;
 	preempt_disable();
 	rcu_read_lock();

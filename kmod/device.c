@@ -9,7 +9,7 @@
 #include "kmod/events.h"
 #include "kmod/file_place.h"
 #include "kmod/kernel_code.h"
-#include "kmod/slot.h"
+#include "kmod/slot_table.h"
 
 /* An open file's private_data is set once: to this for the watcher, or to a slot for its rings. */
 static char watcher;

@@ -8,6 +8,7 @@
 
 #include "kmod/compat/files.h"
 #include "kmod/hit.h"
+#include "kmod/slot_table.h"
 
 struct dump {
 	struct tc_dump state;

@@ -5,7 +5,7 @@
 #include <linux/xarray.h>
 
 #include "kmod/place.h"
-#include "kmod/slot.h"
+#include "kmod/slot_table.h"
 
 /* Indexed by type << 32 | id. */
 static DEFINE_XARRAY(posted);

@@ -11,6 +11,7 @@
 #include <linux/user_namespace.h>
 
 #include "kmod/compat/files.h"
+#include "kmod/memory_file.h"
 #include "kmod/shadow.h"
 #include "kmod/vdso.h"
 
@@ -180,21 +181,6 @@ void file_place_want(struct place *place)
 	/* The hit whose stack waits has noted the vDSO's image. */
 	WRITE_ONCE(place->is_unannounced, false);
 	place_set_flags(place, TC_PLACE_WANTED, 0);
-}
-
-struct file *memory_file(const char *name, const void *data, size_t size)
-{
-	struct file *file = file_in_memory(name), *reader;
-	loff_t position = 0;
-	ssize_t written;
-
-	if (IS_ERR(file))
-		return file;
-	written = kernel_write(file, data, size, &position);
-	reader = written == size ? file_reopen_read_only(file) :
-				   ERR_PTR(written < 0 ? written : -ENOSPC);
-	fput(file);
-	return reader;
 }
 
 /* Unlinking or renaming changes the ctime but not the contents. */

@@ -22,6 +22,3 @@ struct file *file_place_open(struct place *place);
 int file_place_bind(struct place *place, const struct object_key *key, const void *segments,
 		    u32 count, struct reason *why);
 void file_place_describe(const struct place *place, struct tc_place_info *info);
-
-/* An unnamed file that holds a copy of data. */
-struct file *memory_file(const char *name, const void *data, size_t size);

@@ -1,46 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/hit.h"
 
+#define NO_LIMIT U32_MAX
 #define ERRORS_TOLD_A_SECOND 5 /* on each CPU, by a background slot */
 
 DEFINE_PER_CPU(void *, cpu_business);
 DEFINE_PER_CPU(u64, cpu_skipped_idle);
 
-static bool exceeds(u64 count, u32 limit)
-{
-	return limit != U32_MAX && count > limit;
-}
-
 static void count_skipped(const struct site *site, enum tc_loss loss)
 {
 	struct slot *slot = site->slot;
+	u32 limit = slot->config.limits.max_skipped;
 
 	if (site->account)
 		hit_count_loss(site, loss);
 	/* Stopping calls into the kernel, where the same probe may hit: it is off by then. */
-	if (slot->config.limits.max_skipped != U32_MAX &&
-	    atomic64_inc_return(&slot->skips) > slot->config.limits.max_skipped)
+	if (limit != NO_LIMIT && atomic64_inc_return(&slot->skips) > limit)
 		slot_stop_from_handler(slot, TC_STOP_SKIPPED);
 }
 
 static void count_error(const struct site *site)
 {
 	struct slot *slot = site->slot;
+	u32 limit = slot->config.limits.max_errors;
 
 	if (site->account)
 		this_cpu_inc(site->account->errors);
-	if (exceeds(atomic64_inc_return(&slot->errors), slot->config.limits.max_errors))
+	if (atomic64_inc_return(&slot->errors) > limit && limit != NO_LIMIT)
 		slot_stop_from_handler(slot, TC_STOP_ERRORS);
 }
 
-/* The return of a kernel function is hooked only if its entry was in scope. */
 static bool is_in_scope(const struct site *site, const struct hit *hit, struct scope_cache *cache)
 {
 	const char *scope = site->slot->scope;
 
-	return !scope || site_kind_of(site)->is_service ||
-	       (site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry) ||
-	       scope_holds(scope, site->kind == TC_SITE_CENSUS ? hit->subject : current, cache);
+	return !scope || site_kind_of(site)->is_service || hit_was_chosen_at_entry(site, hit) ||
+	       scope_holds(scope, hit_task(site, hit), cache);
 }
 
 static bool is_wanted(const struct site *site, const struct hit *hit)
@@ -57,19 +52,21 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 	return false;
 }
 
-void hit_serve(const struct site *site, const struct hit *hit, hit_action *action)
+bool hit_serve(const struct site *site, const struct hit *hit, hit_action *action)
 {
 	struct account_cpu *account = raw_cpu_ptr(site->account);
 	struct meter *meter = &account->meter;
+	bool result = false;
 	u64 start_ns;
 
 	if (!smp_load_acquire(&site->slot->is_running))
-		return;
+		return false;
 	start_ns = meter_start(meter);
 	if (likely(!READ_ONCE(account->context->needs_care)) || is_wanted(site, hit))
-		action(site, hit);
+		result = action(site, hit);
 	if (unlikely(start_ns))
 		budget_charge(site->slot, meter_stop(meter, start_ns, site_kind_of(site)->trap_ns));
+	return result;
 }
 
 void hit_skip_nested(const struct site *site, const struct hit *hit)
@@ -96,9 +93,10 @@ void hit_conclude(struct tc_context *context, enum tc_result result)
 	context->has_lost_output = false;
 }
 
-static void run(const struct site *site, const struct hit *hit)
+static bool run(const struct site *site, const struct hit *hit)
 {
 	hit_run(site, hit, raw_cpu_ptr(site->account));
+	return true;
 }
 
 void hit_run_with_care(const struct site *site, const struct hit *hit)
@@ -132,12 +130,9 @@ bool hit_run_entry_handler(const struct site *site, const struct hit *hit)
 	return result == TC_RESULT_DONE;
 }
 
-static DEFINE_PER_CPU(bool, user_call_is_traced);
-
-static void trace_user_call(const struct site *site, const struct hit *hit)
+static bool trace_user_call(const struct site *site, const struct hit *hit)
 {
-	raw_cpu_write(user_call_is_traced,
-		      !site->entry_handler || hit_run_entry_handler(site, hit));
+	return !site->entry_handler || hit_run_entry_handler(site, hit);
 }
 
 bool hit_enter_user_call(const struct site *site, const struct hit *hit)
@@ -146,15 +141,15 @@ bool hit_enter_user_call(const struct site *site, const struct hit *hit)
 	bool is_traced;
 
 	lane_enter(&guard);
-	hit_serve(site, hit, trace_user_call);
-	is_traced = raw_cpu_xchg(user_call_is_traced, false);
+	is_traced = hit_serve(site, hit, trace_user_call);
 	lane_leave(&guard);
 	return is_traced;
 }
 
-static void count_missed_return(const struct site *site, const struct hit *hit)
+static bool count_missed_return(const struct site *site, const struct hit *hit)
 {
 	hit_count_loss(site, TC_LOSS_RETURN);
+	return true;
 }
 
 void hit_miss_return(const struct site *site, const struct hit *hit)

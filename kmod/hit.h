@@ -111,13 +111,25 @@ static inline void hit_count_loss(const struct site *site, enum tc_loss loss)
 	this_cpu_inc(site->account->lost[loss]);
 }
 
-typedef void hit_action(const struct site *site, const struct hit *hit);
+/* A kernel function's return is hooked only if its entry was in scope, and was sampled. */
+static inline bool hit_was_chosen_at_entry(const struct site *site, const struct hit *hit)
+{
+	return site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry;
+}
+
+/* The task that the hit is about. */
+static inline struct task_struct *hit_task(const struct site *site, const struct hit *hit)
+{
+	return site->kind == TC_SITE_CENSUS ? hit->subject : current;
+}
+
+typedef bool hit_action(const struct site *site, const struct hit *hit);
 
 /*
  * On a lane. Takes the action if the slot is running, the task is in its scope and its budget
- * allows, and charges the time.
+ * allows, and charges the time. Returns what the action does, or false if it was not taken.
  */
-void hit_serve(const struct site *site, const struct hit *hit, hit_action *action);
+bool hit_serve(const struct site *site, const struct hit *hit, hit_action *action);
 /* The same, where the action is to run the site's handler. */
 void hit_run_with_care(const struct site *site, const struct hit *hit);
 /* Interrupts are off, and the CPU was busy. */

@@ -6,8 +6,8 @@
 #include <linux/slab.h>
 
 #include "kmod/compat/modules.h"
-#include "kmod/file_place.h"
 #include "kmod/kernel_code.h"
+#include "kmod/memory_file.h"
 
 #define NT_GNU_BUILD_ID 3
 

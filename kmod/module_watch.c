@@ -8,7 +8,7 @@
 
 #include "kmod/events.h"
 #include "kmod/kernel_code.h"
-#include "kmod/slot.h"
+#include "kmod/slot_table.h"
 
 /* How long the loading of a module waits for the daemon. */
 #define HOLD_TIME (10 * HZ)

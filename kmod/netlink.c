@@ -6,7 +6,7 @@
 #include "kmod/hit.h"
 #include "kmod/object.h"
 #include "kmod/place.h"
-#include "kmod/slot.h"
+#include "kmod/slot_table.h"
 #include "runtime/builtins/builtins.h"
 
 #define ATTR(name) BIT_ULL(TC_ATTR_##name)

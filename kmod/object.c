@@ -8,10 +8,10 @@
 #include <linux/slab.h>
 
 #include "kmod/place.h"
+#include "kmod/step_cache.h"
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 #include "runtime/tables/unwind.h"
-#include "kmod/step_cache.h"
 
 #define MAX_OBJECTS_KEPT 4096
 /* The files of one user other than root may fill this part of the store. */

@@ -6,7 +6,7 @@
 #include "kmod/kernel_code.h"
 #include "kmod/netlink.h"
 #include "kmod/shadow.h"
-#include "kmod/slot.h"
+#include "kmod/slot_table.h"
 
 /* How long a place that the daemon added waits for a process to map it. */
 #define ADDED_PLACE_LIFE (60 * HZ)

@@ -121,8 +121,7 @@ bool sampler_chooses(const struct site *site, const struct hit *hit)
 	/* Timers and files report what the other probes have found, while that can be afforded. */
 	if (site_kind_of(site)->is_service)
 		return READ_ONCE(slot->budget.one_in) || !budget_is_overdrawn(&slot->budget);
-	/* The return of a kernel function is hooked only if its entry was chosen. */
-	if (site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry)
+	if (hit_was_chosen_at_entry(site, hit))
 		return true;
 	if (site_kind_of(site)->has_address)
 		return draw_once(site, &raw_cpu_ptr(slot->cpus)->last_choice,

@@ -3,10 +3,10 @@
 #include <linux/kallsyms.h>
 #include <linux/mm.h>
 
+#include "kmod/arch.h"
 #include "kmod/compat/mappings.h"
 #include "kmod/filter.h"
 #include "kmod/shadow.h"
-#include "kmod/arch.h"
 
 static const char *const hook_names[TC_HOOK_COUNT] = {
 #define X(name) #name,

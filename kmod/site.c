@@ -366,7 +366,9 @@ struct site *sites_next_of_kind(struct slot *slot, enum tc_site_kind kind, unsig
 	struct site *site;
 
 	mutex_lock(&slot->sites_lock);
-	xa_for_each_start(&slot->sites, *id, site, *id) if (site->kind == kind) break;
+	xa_for_each_start(&slot->sites, *id, site, *id)
+		if (site->kind == kind)
+			break;
 	mutex_unlock(&slot->sites_lock);
 	return site;
 }

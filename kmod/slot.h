@@ -83,7 +83,7 @@ struct slot {
 	bool kernel_counts_misses; /* of some site; see site_kind.take_missed */
 	struct accounts accounts;
 	u32 calls_wanted; /* the most that a return site asked for */
-	struct return_pool *return_pool;
+	struct kretprobe *return_pool;
 	struct user_calls *user_calls;
 
 	/* Under the lock of the table of slots. */
@@ -115,28 +115,12 @@ static inline bool slot_wishes(const struct slot *slot, enum slot_wish wish)
 /* Enters a new slot in the table, and returns it with a reference. */
 int slot_create(const char *name, const struct tc_slot_config *config, const struct blob *image,
 		u32 creator, struct slot **ret, struct reason *why);
-/* With a reference, or NULL. */
-struct slot *slot_find(u32 id, bool or_next);
 void slot_put(struct slot *slot);
-/* Takes it out of the table at once, and winds it down in the background. */
-void slot_remove(struct slot *slot);
 int slot_check_lockdown(const struct slot *slot, struct reason *why);
 /* Before the start. scope may be NULL. */
 int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why);
 void slot_describe(struct slot *slot, struct tc_slot_info *info);
 
-int slot_hold_module(struct slot *slot, const char *pattern, struct reason *why);
-/* Swaps the slot's metadata with the caller's. */
-void slot_exchange_metadata(struct slot *slot, struct blob *metadata);
-/* Calls reader with the metadata kept in place. */
-int slot_read_metadata(struct slot *slot, int (*reader)(const struct blob *metadata, void *arg),
-		       void *arg);
-
-bool slots_hold_module(const char *name);
-void slots_remove_foreground(u32 creator);
-void slots_finish_stacks(void);
-void slots_announce_all(void);
-u32 slots_count(void);
 /* Until every slot that was removed has been freed. */
 void slots_wait_for_all(void);
 

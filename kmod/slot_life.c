@@ -95,7 +95,7 @@ static void start(struct slot *slot)
 		return;
 	}
 	slot->has_begun = true;
-	clock_get();
+	clock_acquire();
 	run_control_sites(slot, TC_SITE_BEGIN);
 	if (must_stop(slot))
 		return;
@@ -121,7 +121,7 @@ static void stop(struct slot *slot)
 	if (slot->has_begun && slot->config.flags & TC_SLOT_TIMED && !slot_wishes(slot, WISH_HASTE))
 		timing_report(slot);
 	if (slot->has_begun)
-		clock_put();
+		clock_release();
 	if (slot->has_shadow)
 		user_stacks_release();
 	companion_unbind(slot);

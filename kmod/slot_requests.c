@@ -4,7 +4,7 @@
 
 #include "kmod/netlink.h"
 #include "kmod/site.h"
-#include "kmod/slot.h"
+#include "kmod/slot_table.h"
 
 int request_slot_create(struct request *request)
 {

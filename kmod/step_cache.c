@@ -2,14 +2,12 @@
 #include "kmod/step_cache.h"
 
 #include <linux/mm.h>
-#include <linux/mutex.h>
 #include <linux/slab.h>
+
+#include "kmod/shared.h"
 
 DEFINE_PER_CPU(struct step_cache, step_cache);
 atomic_t step_generation;
-
-static DEFINE_MUTEX(users_lock);
-static u32 users;
 
 static void free_caches(void)
 {
@@ -21,7 +19,7 @@ static void free_caches(void)
 	}
 }
 
-static int alloc_caches(void)
+static int alloc_caches(struct reason *why)
 {
 	int cpu;
 
@@ -36,24 +34,16 @@ static int alloc_caches(void)
 	return 0;
 }
 
+static DEFINE_SHARED(caches, alloc_caches, free_caches);
+
 int step_caches_acquire(void)
 {
-	int err;
-
-	mutex_lock(&users_lock);
-	err = users ? 0 : alloc_caches();
-	if (!err)
-		users++;
-	mutex_unlock(&users_lock);
-	return err;
+	return shared_acquire(&caches, NULL);
 }
 
 void step_caches_release(void)
 {
-	mutex_lock(&users_lock);
-	if (!--users)
-		free_caches();
-	mutex_unlock(&users_lock);
+	shared_release(&caches);
 }
 
 void step_caches_forget(void)

@@ -7,9 +7,10 @@
 #include <linux/uprobes.h>
 #include <linux/vmalloc.h>
 
+#include "kmod/arch.h"
 #include "kmod/file_place.h"
 #include "kmod/shadow.h"
-#include "kmod/arch.h"
+#include "kmod/shared.h"
 #include "kmod/signal_frame.h"
 #include "kmod/stacks.h"
 #include "kmod/step_cache.h"
@@ -21,8 +22,6 @@ struct user_walk {
 	const struct pt_regs *regs;
 };
 
-static DEFINE_MUTEX(users_lock);
-static u32 users;
 static DEFINE_PER_CPU(struct tc_snapshot *, scratch_snapshot);
 
 static struct user_walk *user_walk_of(struct tc_walk *walk)
@@ -248,7 +247,7 @@ static void free_scratch(void)
 	}
 }
 
-static int start_first_user(struct reason *why)
+static int start_walking(struct reason *why)
 {
 	int cpu, err = 0;
 
@@ -267,24 +266,20 @@ static int start_first_user(struct reason *why)
 	return err;
 }
 
+static void stop_walking(void)
+{
+	shadow_stop();
+	free_scratch();
+}
+
+static DEFINE_SHARED(walking, start_walking, stop_walking);
+
 int user_stacks_acquire(struct reason *why)
 {
-	int err;
-
-	mutex_lock(&users_lock);
-	err = users ? 0 : start_first_user(why);
-	if (!err)
-		users++;
-	mutex_unlock(&users_lock);
-	return err;
+	return shared_acquire(&walking, why);
 }
 
 void user_stacks_release(void)
 {
-	mutex_lock(&users_lock);
-	if (!--users) {
-		shadow_stop();
-		free_scratch();
-	}
-	mutex_unlock(&users_lock);
+	shared_release(&walking);
 }

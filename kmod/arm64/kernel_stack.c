@@ -73,8 +73,7 @@ static u64 true_return(const struct kernel_walk *self, u64 caller_fp, u64 addres
 	const struct kretprobe_instance *instance;
 	u32 left = MAX_RETURN_PROBES;
 
-	llist_for_each_entry(instance, READ_ONCE(self->task->kretprobe_instances.first), llist)
-	{
+	llist_for_each_entry(instance, READ_ONCE(self->task->kretprobe_instances.first), llist) {
 		if ((u64)instance->fp == caller_fp)
 			address = (u64)instance->ret_addr;
 		if (!--left)

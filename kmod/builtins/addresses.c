@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Built-ins for where variables lie that have no fixed place: a module's, a library's, a thread's.
- */
+/* Built-ins for variables with no fixed address: a module's, a library's, a thread's. */
 #include <linux/hash.h>
 #include <linux/module.h>
 

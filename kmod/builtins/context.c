@@ -4,10 +4,10 @@
 #include <linux/ktime.h>
 #include <linux/timex.h>
 
+#include "kmod/arch.h"
 #include "kmod/hit.h"
 #include "kmod/kernel_code.h"
 #include "kmod/user_stack.h"
-#include "kmod/arch.h"
 #include "runtime/builtins/builtins.h"
 
 s64 tc_builtin_target(struct tc_context *context)

@@ -71,9 +71,7 @@ const struct site_kind census_site_kind = {
 
 static struct task_struct *visited(struct tc_context *context)
 {
-	if (site_of(context)->kind != TC_SITE_CENSUS)
-		return current;
-	return hit_of(context)->subject;
+	return hit_task(site_of(context), hit_of(context));
 }
 
 s64 tc_builtin_visited_number(struct tc_context *context, s64 builtin)

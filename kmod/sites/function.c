@@ -7,9 +7,9 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
+#include "kmod/arch.h"
 #include "kmod/filter.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/arch.h"
 
 struct function {
 	struct hlist_node node;
@@ -48,8 +48,9 @@ static __always_inline struct function *find(unsigned long ip)
 {
 	struct function *function;
 
-	hlist_for_each_entry_rcu_notrace(function, &functions[bucket_of(ip)],
-					 node) if (likely(function->ip == ip)) return function;
+	hlist_for_each_entry_rcu_notrace(function, &functions[bucket_of(ip)], node)
+		if (likely(function->ip == ip))
+			return function;
 	return NULL;
 }
 
@@ -64,8 +65,7 @@ static noinline void serve_all_sites(unsigned long ip, struct ftrace_regs *fregs
 		sampler_note_call();
 	function = likely(!hit_is_outside_rcu()) ? find(ip) : NULL;
 	if (likely(function)) {
-		hlist_for_each_entry_rcu_notrace(self, &function->sites, node)
-		{
+		hlist_for_each_entry_rcu_notrace(self, &function->sites, node) {
 			if (likely(self->site.kind == TC_SITE_KERNEL_ENTRY))
 				hit_on_lane(&self->site, &hit, &guard);
 			else
@@ -192,7 +192,8 @@ static void batch_alloc(struct ip_batch *batch)
 	struct list_head *node;
 
 	batch->capacity = 0;
-	list_for_each(node, &changes) batch->capacity++;
+	list_for_each(node, &changes)
+		batch->capacity++;
 	batch->ips = kvmalloc_array(batch->capacity, sizeof(*batch->ips), GFP_KERNEL);
 	if (!batch->ips) {
 		batch->ips = &batch->single;

@@ -5,6 +5,7 @@
 #include <net/net_namespace.h>
 
 #include "kmod/arch.h"
+#include "kmod/shared.h"
 #include "kmod/sites/kinds.h"
 
 struct netfilter_site {
@@ -13,8 +14,7 @@ struct netfilter_site {
 	struct list_head node;
 };
 
-struct namespace
-{
+struct known_net {
 	struct net *net;
 	struct list_head node;
 };
@@ -23,10 +23,6 @@ struct namespace
 static DEFINE_MUTEX(lists_lock);
 static LIST_HEAD(sites);
 static LIST_HEAD(namespaces);
-
-/* Namespaces are followed only while there are sites. This comes before the kernel's locks. */
-static DEFINE_MUTEX(users_lock);
-static u32 users;
 
 static struct netfilter_site *netfilter_site_of(struct site *site)
 {
@@ -56,13 +52,13 @@ static unsigned int packet_came(void *site, struct sk_buff *packet,
 
 static int namespace_came(struct net *net)
 {
-	struct namespace *namespace = kmalloc(sizeof(*namespace), GFP_KERNEL);
+	struct known_net *known = kmalloc(sizeof(*known), GFP_KERNEL);
 	struct netfilter_site *self;
 	int err = 0;
 
-	if (!namespace)
+	if (!known)
 		return -ENOMEM;
-	namespace->net = net;
+	known->net = net;
 	mutex_lock(&lists_lock);
 	list_for_each_entry(self, &sites, node) {
 		err = nf_register_net_hook(net, &self->ops);
@@ -72,9 +68,9 @@ static int namespace_came(struct net *net)
 	if (err) {
 		list_for_each_entry_continue_reverse(self, &sites, node)
 			nf_unregister_net_hook(net, &self->ops);
-		kfree(namespace);
+		kfree(known);
 	} else {
-		list_add(&namespace->node, &namespaces);
+		list_add(&known->node, &namespaces);
 	}
 	mutex_unlock(&lists_lock);
 	return err;
@@ -82,16 +78,16 @@ static int namespace_came(struct net *net)
 
 static void namespace_goes(struct net *net)
 {
-	struct namespace *namespace, *next;
+	struct known_net *known, *next;
 	struct netfilter_site *self;
 
 	mutex_lock(&lists_lock);
 	list_for_each_entry(self, &sites, node)
 		nf_unregister_net_hook(net, &self->ops);
-	list_for_each_entry_safe(namespace, next, &namespaces, node) {
-		if (namespace->net == net) {
-			list_del(&namespace->node);
-			kfree(namespace);
+	list_for_each_entry_safe(known, next, &namespaces, node) {
+		if (known->net == net) {
+			list_del(&known->node);
+			kfree(known);
 		}
 	}
 	mutex_unlock(&lists_lock);
@@ -100,24 +96,18 @@ static void namespace_goes(struct net *net)
 static struct pernet_operations namespace_watch = { .init = namespace_came,
 						    .exit = namespace_goes };
 
-static int namespaces_acquire(void)
+static int follow_namespaces(struct reason *why)
 {
-	int err;
-
-	mutex_lock(&users_lock);
-	err = users ? 0 : register_pernet_subsys(&namespace_watch);
-	users += !err;
-	mutex_unlock(&users_lock);
-	return err;
+	return register_pernet_subsys(&namespace_watch);
 }
 
-static void namespaces_release(void)
+static void leave_namespaces(void)
 {
-	mutex_lock(&users_lock);
-	if (!--users)
-		unregister_pernet_subsys(&namespace_watch);
-	mutex_unlock(&users_lock);
+	unregister_pernet_subsys(&namespace_watch);
 }
+
+/* Only while there are sites. Its lock comes before the kernel's. */
+static DEFINE_SHARED(following, follow_namespaces, leave_namespaces);
 
 /* The kernel warns of any other. */
 static u32 hook_count(u32 family)
@@ -156,26 +146,26 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 static int arm(struct site *site, struct reason *why)
 {
 	struct netfilter_site *self = netfilter_site_of(site);
-	struct namespace *namespace;
-	int err = namespaces_acquire();
+	struct known_net *known;
+	int err = shared_acquire(&following, why);
 
 	if (err)
 		return err;
 	mutex_lock(&lists_lock);
-	list_for_each_entry(namespace, &namespaces, node) {
-		err = nf_register_net_hook(namespace->net, &self->ops);
+	list_for_each_entry(known, &namespaces, node) {
+		err = nf_register_net_hook(known->net, &self->ops);
 		if (err)
 			break;
 	}
 	if (err)
-		list_for_each_entry_continue_reverse(namespace, &namespaces, node)
-			nf_unregister_net_hook(namespace->net, &self->ops);
+		list_for_each_entry_continue_reverse(known, &namespaces, node)
+			nf_unregister_net_hook(known->net, &self->ops);
 	else
 		list_add_tail(&self->node, &sites);
 	mutex_unlock(&lists_lock);
 	if (!err)
 		return 0;
-	namespaces_release();
+	shared_release(&following);
 	return refuse(why, err, "%s: netfilter refuses the hook (error %d)",
 		      site->texts[TC_TEXT_POINT], err);
 }
@@ -183,14 +173,14 @@ static int arm(struct site *site, struct reason *why)
 static void disarm(struct site *site)
 {
 	struct netfilter_site *self = netfilter_site_of(site);
-	struct namespace *namespace;
+	struct known_net *known;
 
 	mutex_lock(&lists_lock);
 	list_del(&self->node);
-	list_for_each_entry(namespace, &namespaces, node)
-		nf_unregister_net_hook(namespace->net, &self->ops);
+	list_for_each_entry(known, &namespaces, node)
+		nf_unregister_net_hook(known->net, &self->ops);
 	mutex_unlock(&lists_lock);
-	namespaces_release();
+	shared_release(&following);
 }
 
 const struct site_kind netfilter_site_kind = {

@@ -17,13 +17,9 @@
 #define MAX_CALLS (1U << 18)
 #define CALLS_PER_THREAD 4
 
-struct return_pool {
-	struct kretprobe probe;
-	struct slot *slot;
-};
-
 struct call {
-	u32 site_id; /* the site may be freed before the call returns */
+	struct slot *slot; /* no call of a pool that has been freed reaches call_returned() */
+	u32 site_id;	   /* the site may be freed before the call returns */
 	u64 words[TC_ENTRY_WORDS];
 };
 
@@ -39,6 +35,7 @@ static int call_entered(struct kretprobe_instance *instance, struct pt_regs *reg
 
 	if (!site)
 		return 1;
+	call->slot = site->slot;
 	call->site_id = site->id;
 	if (!site->entry_handler)
 		return 0;
@@ -57,9 +54,7 @@ static int call_returned(struct kretprobe_instance *instance, struct pt_regs *re
 
 	lane_enter(&guard);
 	if (!hit_is_outside_rcu()) {
-		struct kretprobe *probe = get_kretprobe(instance);
-		struct slot *slot = container_of(probe, struct return_pool, probe)->slot;
-		const struct site *site = xa_load(&slot->sites, call->site_id);
+		const struct site *site = xa_load(&call->slot->sites, call->site_id);
 
 		if (site)
 			hit_on_lane(site, &hit, &guard);
@@ -68,16 +63,18 @@ static int call_returned(struct kretprobe_instance *instance, struct pt_regs *re
 	return 0;
 }
 
-static void hook_return(const struct site *site, const struct hit *hit)
+static bool hook_return(const struct site *site, const struct hit *hit)
 {
-	struct kprobe *probe = &site->slot->return_pool->probe.kp;
+	struct kprobe *probe = &site->slot->return_pool->kp;
 
 	raw_cpu_write(entering, site);
 	/* The return would end a breakpoint kprobe that is under way, and those count as NMIs. */
 	if (!in_nmi())
 		probe->pre_handler(probe, hit->regs);
-	if (raw_cpu_xchg(entering, NULL))
-		hit_count_loss(site, TC_LOSS_RETURN);
+	if (!raw_cpu_xchg(entering, NULL))
+		return true;
+	hit_count_loss(site, TC_LOSS_RETURN);
+	return false;
 }
 
 void return_site_entered(const struct site *site, const struct hit *hit, struct lane_guard guard)
@@ -102,20 +99,19 @@ static u32 calls_to_allow(const struct slot *slot)
 
 static int return_pool_alloc(struct slot *slot, struct reason *why)
 {
-	struct return_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL);
+	struct kretprobe *pool = kzalloc(sizeof(*pool), GFP_KERNEL);
 	int err;
 
 	if (!pool)
 		return -ENOMEM;
-	pool->slot = slot;
-	pool->probe.kp.addr = (kprobe_opcode_t *)sentinel_for_returns;
-	pool->probe.kp.flags = KPROBE_FLAG_DISABLED;
-	pool->probe.entry_handler = call_entered;
-	pool->probe.handler = call_returned;
-	pool->probe.maxactive = calls_to_allow(slot);
-	pool->probe.data_size = sizeof(struct call);
+	pool->kp.addr = (kprobe_opcode_t *)sentinel_for_returns;
+	pool->kp.flags = KPROBE_FLAG_DISABLED;
+	pool->entry_handler = call_entered;
+	pool->handler = call_returned;
+	pool->maxactive = calls_to_allow(slot);
+	pool->data_size = sizeof(struct call);
 
-	err = register_kretprobe(&pool->probe);
+	err = register_kretprobe(pool);
 	if (err) {
 		kfree(pool);
 		return refuse(why, err, "the kernel gives no return probe (error %d)", err);
@@ -128,7 +124,7 @@ void return_pool_free(struct slot *slot)
 {
 	if (!slot->return_pool)
 		return;
-	unregister_kretprobe(&slot->return_pool->probe);
+	unregister_kretprobe(slot->return_pool);
 	kfree(slot->return_pool);
 	slot->return_pool = NULL;
 }

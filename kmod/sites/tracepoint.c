@@ -2,9 +2,9 @@
 /* Tracepoints of the kernel and of modules, with their raw arguments. */
 #include <linux/tracepoint.h>
 
+#include "kmod/arch.h"
 #include "kmod/kernel_code.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/arch.h"
 
 struct tracepoint_site {
 	struct site site;

@@ -5,9 +5,9 @@
 #include <linux/path.h>
 #include <linux/sched/signal.h>
 
+#include "kmod/arch.h"
 #include "kmod/compat/uprobes.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/arch.h"
 
 /* A deeper family tree is not followed. */
 #define MAX_GENERATIONS 256
@@ -97,8 +97,7 @@ static int instruction_reached(struct uprobe_consumer *consumer,
 	return 0;
 }
 
-/* On x86 the return has popped its address, and on i386 perhaps a pointer to a struct result too.
- */
+/* On x86 the return has popped its address, and on i386 perhaps a struct result's too. */
 static bool take_call(const struct site *site, struct pt_regs *regs, u64 words[TC_ENTRY_WORDS])
 {
 	unsigned long sp = entry_stack_pointer(regs);

@@ -51,8 +51,9 @@ static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 {
 	struct rethook_node *node;
 
-	llist_for_each_entry(node, current->rethooks.first, llist) if (node->frame == slot)
-		address = node->ret_addr;
+	llist_for_each_entry(node, current->rethooks.first, llist)
+		if (node->frame == slot)
+			address = node->ret_addr;
 	return address;
 }
 
