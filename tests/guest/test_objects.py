@@ -283,6 +283,36 @@ def test_names_of_other_languages_are_readable_and_can_be_probed(paused, name, p
     assert [frame.pc for frame in frames] == [pc for pc, _ in reference]
 
 
+@pytest.mark.parametrize("build", ["plain", "nodwarf"])
+def test_a_go_function_is_hit_once_per_call_while_its_stack_grows(build):
+    """Three functions count $left down from 200, each on a new stack; the fourth is called once."""
+    program = FIXTURES / f"growth-{build}"
+    names = ["main.small", "main.large", "main.huge", "main.unchecked"]
+    points = ", ".join(f'process("{program}").function("{name}")' for name in names)
+    value = "$left * $tag" if build == "plain" else "0"
+    script = f"""global calls
+        probe {points} {{ calls[ppfunc()] <<< {value} }}
+        probe end {{
+            foreach (name in calls) println(name, " ", @count(calls[name]), " ", @sum(calls[name]))
+        }}"""
+    lines = tracectl("attach", "-c", str(program), "-e", script).stdout.splitlines()
+    tag = -7 if build == "plain" else 0
+    assert sorted(lines) == sorted([f"{name} 200 {tag * sum(range(201))}" for name in names[:3]] +
+                                   [f"main.unchecked 1 {tag * 200}"])
+
+
+def test_the_stack_at_a_go_function_s_entry_is_whole():
+    program = FIXTURES / "growth-plain"
+    trace = Trace(f"""probe process("{program}").function("main.large") {{
+        if ($left == 198) {{ printf("<%d>\\n", pid()); print_ubacktrace(); println("<end>") }}
+    }}""")
+    with subprocess.Popen([program]) as process:
+        names = [frame.name for frame in stack_of(trace, process.pid)]
+    trace.stop()
+    assert names[:4] == ["main.large"] * 3 + ["main.main.func1"]
+    assert names[-1] == "runtime.goexit.abi0"
+
+
 def test_a_return_probe_on_a_go_program_is_refused():
     script = f'probe process("{OBJECTS / "go"}").function("main.serve").return {{ println("x") }}'
     assert "Go program" in tracectl("attach", "-e", script, status=1).stderr

@@ -379,6 +379,70 @@ static void test_unsafe_returns_are_refused(void **state)
 	assert_holds(session->error.message, "no return address");
 }
 
+/* The address that objdump shows after the function's first `jbe` or `b.ls`. */
+static u64 address_after_check(const char *path, const char *function)
+{
+	return strtoull(command_output(&session->arena,
+				       "%sobjdump --no-show-raw-insn --disassemble=%s %s | "
+				       "awk 'found == 1 { print $1 } "
+				       "found || $2 == \"jbe\" || $2 == \"b.ls\" { found++ }'",
+				       strstr(path, "arm64") ? "aarch64-linux-gnu-" : "", function,
+				       path),
+			NULL, 16);
+}
+
+static u64 site_of(const char *path, const char *kind, const char *function)
+{
+	return session_one(session, "process(\"%s\").%s(\"%s\")", path, kind, function)
+		->site.address;
+}
+
+static void test_go_functions_are_probed_past_their_stack_check(void **state)
+{
+	static const char *const paths[] = { FIXTURES "growth-plain", FIXTURES "growth-nodwarf",
+					     FIXTURES "growth-pie", FIXTURES "growth-arm64" };
+	/* The last three are for the system stack, and in assembly. */
+	static const char *const functions[] = { "main.small",	 "main.large",
+						 "main.huge",	 "runtime.stackfree",
+						 "debugCall128", "debugCall65536" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		const char *path = paths[i];
+		u64 base =
+			strtoull(command_output(&session->arena,
+						"readelf -lW %s | awk '/LOAD/ { print $3 }'", path),
+				 NULL, 16);
+
+		for (size_t j = 0; j < ARRAY_SIZE(functions); j++)
+			assert_int_equal(base + site_of(path, "function", functions[j]),
+					 address_after_check(path, functions[j]));
+		assert_int_equal(base + site_of(path, "function", "main.unchecked"),
+				 address_by_nm(path, "main.unchecked"));
+		if (!strstr(path, "nodwarf"))
+			assert_int_equal(base + site_of(path, "statement", "main.huge"),
+					 address_after_check(path, "main.huge"));
+		assert_int_equal(base + session_one(session, "process(\"%s\").statement(%llu)",
+						    path, address_by_nm(path, "main.huge"))
+						 ->site.address,
+				 address_by_nm(path, "main.huge"));
+	}
+}
+
+/* Go's convention passes them in rax and rbx, or in x0 and x1. */
+static void test_go_parameters_are_in_their_registers(void **state)
+{
+	scope = session_one(session,
+			    "process(\"" FIXTURES "growth-plain\").function(\"main.huge\")")
+			->scope;
+	assert_holds(session_text(session, session_fetch(session, scope, "left")), "register(0)");
+	assert_holds(session_text(session, session_fetch(session, scope, "tag")), "register(3)");
+	scope = session_one(session,
+			    "process(\"" FIXTURES "growth-arm64\").function(\"main.huge\")")
+			->scope;
+	assert_holds(session_text(session, session_fetch(session, scope, "left")), "register(0)");
+	assert_holds(session_text(session, session_fetch(session, scope, "tag")), "register(1)");
+}
+
 static void test_versions_and_ifuncs(void **state)
 {
 	const char *library = FIXTURES "libversioned.so";
@@ -520,6 +584,8 @@ int main(void)
 		TEST(test_vector_instructions_get_no_uprobe),
 		TEST(test_symbols_alone),
 		TEST(test_unsafe_returns_are_refused),
+		TEST(test_go_functions_are_probed_past_their_stack_check),
+		TEST(test_go_parameters_are_in_their_registers),
 		TEST(test_versions_and_ifuncs),
 		TEST(test_cpp),
 		TEST(test_damaged_files),

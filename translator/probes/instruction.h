@@ -21,3 +21,9 @@ bool instruction_jump_before(struct binary *binary, struct object_address end,
  */
 struct object_address instruction_skip_vector_loads(struct binary *binary,
 						    struct object_address address);
+/*
+ * stack_check.c: the address after a Go function's stack check, which a call passes only once; or
+ * entry, if there is none. The parameters, the stack pointer and the return address are the same.
+ */
+struct object_address instruction_skip_stack_check(struct binary *binary,
+						   struct object_address entry);

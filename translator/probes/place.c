@@ -222,10 +222,14 @@ static struct object_address site_address(const struct probe_scope *scope,
 		return place->symbol->address;
 	if (place->jump.value)
 		return place->jump;
+	if (!binary_is_user(scope->binary) || place->is_exact)
+		return scope->address;
+
+	struct object_address address = scope->address;
+	if (scope->is_first_instruction)
+		address = instruction_skip_stack_check(scope->binary, address);
 	/* What follows a statement may also be jumped to from elsewhere. */
-	return place->is_call && binary_is_user(scope->binary) ?
-		       instruction_skip_vector_loads(scope->binary, scope->address) :
-		       scope->address;
+	return place->is_call ? instruction_skip_vector_loads(scope->binary, address) : address;
 }
 
 void code_search_add(struct code_search *search, struct code_place place)

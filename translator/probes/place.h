@@ -33,6 +33,7 @@ struct code_place {
 	const struct symbol *symbol; /* NULL to look it up */
 	struct instance instance;    /* zeroed if it is not known */
 	bool is_call;		     /* it stands for calling the function */
+	bool is_exact;		     /* the script has named this very instruction */
 	bool is_dispensable;	     /* as in struct probe_match */
 	struct object_address jump;  /* unless 0: the site is at this jump to the function */
 	u32 line;		     /* 0 for that of the function's declaration */

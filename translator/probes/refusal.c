@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The places that must not be probed. Arming is all or nothing, so one of them would fail all. */
 #include "runtime/stack/arm64.h"
+#include "translator/object/go.h"
 #include "translator/probes/abi.h"
 #include "translator/probes/instruction.h"
 #include "translator/probes/place.h"
-
-static bool is_go(const struct binary *binary)
-{
-	return elf_file_section(binary->file, ".go.buildinfo") ||
-	       elf_file_section(binary->file, ".note.go.buildid") ||
-	       elf_file_section(binary->file, ".gopclntab");
-}
 
 static bool is_among(const char *name, const char *const *names, size_t count)
 {
@@ -35,7 +29,7 @@ const char *user_return_refusal(struct binary *binary, const char *name)
 						    "libc_vfork", "getcontext", "swapcontext" };
 
 	name += strspn(name, "_");
-	if (is_go(binary))
+	if (is_built_by_go(binary->file))
 		return "it is part of a Go program, whose runtime moves stacks and dies of a return probe";
 	if (is_among(name, entered_without_call, ARRAY_SIZE(entered_without_call)))
 		return "it is not called, so it has no return address";

@@ -156,6 +156,7 @@ int resolve_address(struct query *query)
 				 binary->path, given->number);
 
 	place.name = symbol_name(&binary->symbols, place.symbol);
+	place.is_exact = !place.is_call;
 	if (place.is_call)
 		place.address = place.symbol->address;
 	if (!binary_load_dwarf(binary, NULL) &&

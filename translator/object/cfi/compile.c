@@ -2,7 +2,7 @@
 #include "translator/object/cfi/compile.h"
 
 #include "translator/object/cfi/arm64.h"
-#include "translator/object/cfi/go.h"
+#include "translator/object/go.h"
 #include "translator/object/cfi/plt.h"
 #include "translator/object/cfi/rule.h"
 #include "translator/object/cfi/writer.h"

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "translator/object/cfi/go.h"
+#include "translator/object/go.h"
+
+bool is_built_by_go(struct elf_file *file)
+{
+	return elf_file_section(file, ".go.buildinfo") ||
+	       elf_file_section(file, ".note.go.buildid") || elf_file_section(file, ".gopclntab");
+}
 
 /* They are written in assembly, which since Go 1.17 gives their names a suffix. */
 static bool names_a_root(const char *name)
@@ -20,7 +26,7 @@ struct go_roots go_find_roots(struct elf_file *file)
 {
 	struct go_roots roots = {};
 
-	if (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".note.go.buildid"))
+	if (!is_built_by_go(file))
 		return roots;
 
 	VEC_FOR_EACH(symbol, &elf_file_symbols(file)->all)
