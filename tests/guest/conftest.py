@@ -23,9 +23,7 @@ def pytest_configure():
 
 
 def belongs_in_this_guest(item):
-    if item.get_closest_marker("debug_kernel") and not helpers.RELEASE.endswith("-debug"):
-        return False
-    if item.get_closest_marker("stock_kernel") and helpers.RELEASE.endswith("-debug"):
+    if item.get_closest_marker("debug_kernel") and not helpers.IS_DEBUG_KERNEL:
         return False
     if (only := item.get_closest_marker("only_on")) and helpers.ARCHITECTURE not in only.args:
         return False
@@ -37,7 +35,7 @@ def belongs_in_this_guest(item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not belongs_in_this_guest(item)])
     items[:] = filter(belongs_in_this_guest, items)
-    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+    items.sort(key=lambda item: getattr(item.get_closest_marker("last"), "args", ()))
 
 
 @pytest.fixture(autouse=True)

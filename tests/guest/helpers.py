@@ -13,6 +13,7 @@ from pathlib import Path
 
 FIXTURES = Path("/opt/tests/fixtures")
 RELEASE = os.uname().release
+IS_DEBUG_KERNEL = RELEASE.endswith("-debug")
 VMLINUX = Path(f"/usr/lib/debug/boot/vmlinux-{RELEASE}")
 UNPRIVILEGED_USER = "tester"
 
@@ -20,7 +21,7 @@ ARCHITECTURE = {"aarch64": "arm64"}.get(os.uname().machine, "x86_64")
 LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
 
 # Time limits are multiplied by this.
-SLOWDOWN = 4 if RELEASE.endswith("-debug") else 1
+SLOWDOWN = 4 if IS_DEBUG_KERNEL else 1
 
 _foreground_traces = []
 

@@ -4,9 +4,8 @@
 import time
 from pathlib import Path
 
-from helpers import RELEASE, run, wait_for
+from helpers import IS_DEBUG_KERNEL, run, wait_for
 
-IS_DEBUG_KERNEL = RELEASE.endswith("-debug")
 DEBUG = Path("/sys/kernel/debug")
 
 

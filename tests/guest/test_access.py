@@ -70,7 +70,7 @@ def test_an_inherited_descriptor_gives_nothing():
 
 
 @pytest.mark.full
-@pytest.mark.last
+@pytest.mark.last(2)
 def test_lockdown_refuses_writes_and_then_tracing():
     write = ["attach", "-g", "-c", "true", "-e",
              'probe kernel.function("vfs_read") { if (pid() == -1) set_kernel_int($buf, 0) }']

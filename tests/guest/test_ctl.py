@@ -32,8 +32,11 @@ def traces():
 def test_the_script_sees_the_command_as_strace_does():
     script = '''probe kernel.trace("sys_enter") { if (pid() == target()) println($id) }
                 probe kernel.trace("sys_exit") { if (pid() == target()) println("returned") }'''
-    assert not run(STAP, "-e", script, "-c", "true", "-o", "out").stdout
-    numbers = re.findall(r"^\[ *(\d+)\] \w+\(", run("strace", "-n", "true").stderr, re.MULTILINE)
+    # How often the loader trims a mapping depends on where it came to lie.
+    unmoved = ("setarch", "--addr-no-randomize")
+    assert not run(*unmoved, STAP, "-e", script, "-c", "true", "-o", "out").stdout
+    calls = run(*unmoved, "strace", "-n", "true").stderr
+    numbers = re.findall(r"^\[ *(\d+)\] \w+\(", calls, re.MULTILINE)
     expected = [word for number in numbers for word in (number, "returned")]
     assert Path("out").read_text().split() == expected[:-1]  # exit_group does not return
 

@@ -6,7 +6,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from helpers import Trace, run, tracectl, wait_for
+from helpers import Trace, by_architecture, run, tracectl, wait_for
 from results import (CALLER, TEXTFILE, attach, call, dump, dump_json, on_call, samples, status)
 
 # Nothing reads calls, parity or last.
@@ -58,8 +58,10 @@ def test_folded_stacks_and_flame_graph():
 
     folded = dict(line.rsplit(" ", 1) for line in dump("profile", "--format=folded").splitlines())
     assert len(folded) == 2
+    entry = by_architecture(x86_64=r"entry_SYSCALL_64\w*;do_syscall_64",
+                            arm64="el0t_64_sync;el0t_64_sync_handler")
     for function, weight in ("left", "120"), ("right", "40"):
-        shape = rf"callers;_start;.*;main;{function};\w*getpgid;entry_SYSCALL_64\w*;do_syscall_64.*"
+        shape = rf"callers;_start;.*;main;{function};\w*getpgid;{entry}.*"
         assert [count for stack, count in folded.items() if re.fullmatch(shape, stack)] == [weight]
     assert dump("profile", "--format=folded", "--weight=count").split()[1::2] == ["60", "20"]
 

@@ -367,8 +367,8 @@ def test_each_allocation_fails_in_turn_while_sites_are_armed(client, image):
     with open(FIXTURES / "reader-a") as program:
         for spec in every_kind_of_site(handler, program):
             slot, refusals = running_slot(), 0
-            # Only a return site gets far: it has hundreds of equal allocations, one for each call.
-            numbers = itertools.chain(range(1, 40), itertools.count(40, 100))
+            # Only a return site gets far: it has thousands of equal allocations, one for each call.
+            numbers = itertools.chain(range(1, 64), (4**power for power in itertools.count(3)))
             for was_refused in faults.each(client, Command.SLOT_ADD_SITES, lambda: pack(
                     slot=slot, upload=fresh_upload(client, spec)), numbers):
                 refusals += was_refused
@@ -378,3 +378,10 @@ def test_each_allocation_fails_in_turn_while_sites_are_armed(client, image):
                 elif client.slot_info(slot)["sites"]:
                     slot = running_slot()
             assert refusals and client.slot_info(slot)["sites"] == 1
+
+
+@pytest.mark.last(1)
+@pytest.mark.any_debuginfo
+def test_the_module_unloads_after_all_the_others_and_leaves_nothing():
+    tracectl("attach", "-e", "probe oneshot {}")
+    leftovers.unload_and_find_nothing_left()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Kernel stacks against the kernel's own, and traces of modules that come and go."""
 
+import itertools
 import re
 import subprocess
 from pathlib import Path
@@ -23,11 +24,20 @@ def assert_tables_found_all(stack):
     assert all(found_by_table(frame) for frame in stack[1:]), stack
 
 
-def without_callers_of_leaves(stack, reference):
-    """arm64's own unwinder misses the caller of an interrupted function that has no frame."""
-    return [frame for index, frame in enumerate(stack)
-            if index < 2 or frame.address in reference
-            or not stack[index - 2].function.startswith("el1h_64_")]
+def as_the_kernel_has_it(stack, references):
+    """The addresses of its callers, less those that keep it from being one of the references.
+
+    arm64's own unwinder misses the caller of an interrupted function that has no frame.
+    """
+    doubtful = [index + 2 for index, frame in enumerate(stack)
+                if re.fullmatch("el1h_64_(irq|sync)", frame.function)]
+    for count in range(len(doubtful) + 1):
+        for missed in itertools.combinations(doubtful, count):
+            addresses = kernel_stacks.addresses(
+                [frame for index, frame in enumerate(stack) if index not in missed])
+            if addresses in references:
+                return addresses
+    return None
 
 
 def load_address(module):
@@ -75,13 +85,14 @@ def test_cached_steps_give_the_kernels_own_stacks():
                   f' {{ if (execname() == "ls") {{ {PRINT} }} }}')
     with kernel_stacks.reference("kmem_cache_free", comm="ls") as expected:
         run("ls", "-l", "/")
-    # The reference misses a call from an interrupt that came within its own kprobe.
-    seen = [stack for stack in kernel_stacks.split(trace.stop())
-            if not any(frame.function == "kprobe_ftrace_handler" for frame in stack)
-            or kernel_stacks.addresses(stack) in expected]
-    stacks = [kernel_stacks.addresses(stack if kernel_stacks.addresses(stack) in expected
-                                      else without_callers_of_leaves(stack, []))
-              for stack in seen]
+    stacks = []
+    for stack in kernel_stacks.split(trace.stop()):
+        functions = [frame.function for frame in stack]
+        if addresses := as_the_kernel_has_it(stack, expected):
+            stacks.append(addresses)
+        else:
+            # The reference misses a call from an interrupt that came within its own kprobe.
+            assert "kprobe_ftrace_handler" in functions, functions
     assert sorted(stacks) == sorted(expected)
     assert len(stacks) > len(set(map(tuple, stacks))) > 5
 
@@ -115,7 +126,7 @@ def test_stack_through_entry_code_and_a_module(subject, unwinder, how, function,
     stacks = kernel_stacks.split(trace.stop())
 
     for stack, reference in zip(stacks, expected, strict=True):
-        assert kernel_stacks.addresses(without_callers_of_leaves(stack, reference)) == reference
+        assert as_the_kernel_has_it(stack, [reference]), (stack, reference)
     [stack] = [stack for stack in stacks if "subject_run" in [frame.function for frame in stack]]
     functions = [frame.function for frame in stack]
     assert functions.index(crossed) < functions.index("subject_run") < functions.index("vfs_write")

@@ -139,12 +139,17 @@ def test_counter_agrees_with_getrusage():
                                      - first.ru_minflt - first.ru_majflt) > 0
 
 
-def test_perf_events_that_cannot_be_had():
-    script = "probe perf.hw.instructions {} probe timer.ms(1) { exit() }"
-    if list(Path("/sys/bus/event_source/devices").glob("*/events/*cycles")):
-        tracectl("attach", "-e", script)
+@pytest.mark.parametrize("event, listed_as", [("instructions", "inst[r_]*"),
+                                              ("cpu_cycles", "cpu[-_]cycles")])
+def test_hardware_events_fire_where_the_machine_has_them(event, listed_as):
+    script = f'probe perf.hw.{event}.sample(50000000) {{ println("fired"); exit() }}'
+    if list(Path("/sys/bus/event_source/devices").glob(f"*/events/{listed_as}")):
+        assert "fired\n" in tracectl("attach", "-e", script, "-c", "sha1sum /dev/zero").stdout
     else:
         assert "this machine has no such event" in refusal(script)
+
+
+def test_a_clock_cannot_be_sampled_at_any_rate():
     assert "its rate is from 100000" in refusal("probe perf.sw.task_clock.sample(5) {}")
 
 
@@ -170,7 +175,6 @@ def test_watchpoints():
     assert "not an address of the kernel" in refusal("probe kernel.data(4096).rw {}")
 
 
-@pytest.mark.stock_kernel
 @pytest.mark.any_debuginfo
 def test_netfilter_order_and_verdicts():
     trace = Trace(r"""

@@ -181,11 +181,10 @@ def test_inlined_copies_of_a_kernel_function():
     assert trace.stop() == "13 77\n", trace.stderr
 
 
-@pytest.mark.only_on("x86_64")
 @pytest.mark.any_debuginfo
 def test_absolute_addresses():
     address = next(line.split()[0] for line in open("/proc/kallsyms")
-                   if line.split()[2] == "ksys_lseek")
+                   if line.split()[2] == "null_lseek")
     in_libc = ctypes.cast(ctypes.CDLL(None).getpgid, ctypes.c_void_p).value
     trace = Trace(f"""
         probe kernel.statement(0x{address}).absolute, kprobe.statement(0x{address}).absolute {{
@@ -202,7 +201,6 @@ def test_absolute_addresses():
         "attach", "-g", "-e", "probe kernel.statement(4096).absolute {}", status=1).stderr
 
 
-@pytest.mark.stock_kernel
 @pytest.mark.any_debuginfo
 def test_tracepoint_of_a_stock_module():
     run("modprobe", "vsock_loopback")

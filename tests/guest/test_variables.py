@@ -70,7 +70,6 @@ def test_variables_of_a_32_bit_program(build):
         '"tail" -2 20', "-9 30 40"]
 
 
-@pytest.mark.only_on("x86_64")
 @pytest.mark.any_debuginfo
 def test_a_modules_own_variables_callees_and_tracepoint(specimen):
     trace = Trace("""
@@ -96,7 +95,6 @@ def test_a_modules_own_variables_callees_and_tracepoint(specimen):
                                          "count 200 10", "ran 7 70000", "done 7", "0", "end -9 210"]
 
 
-@pytest.mark.only_on("x86_64")
 def test_writing_a_modules_variables(specimen):
     trace = Trace("""
         probe module("specimen").function("specimen_scale") { if ($factor) $factor = -2 }

@@ -36,8 +36,7 @@ def make_for_programs(architecture: Architecture) -> list[str]:
 
 def make_for_modules(kernel: Kernel) -> list[str]:
     """The same for kernel modules."""
-    prefix = [] if kernel.suite == SUITE else foreign.next_suite_prefix(kernel.suite,
-                                                                        kernel.release)
+    prefix = [] if kernel.suite == SUITE else foreign.compiler_prefix(kernel.suite, kernel.release)
     return [*prefix, *_make(kernel.architecture), f"KDIR={kernel.headers}",
             f"MODULEDIR=/usr/lib/modules/{kernel.release}/extra"]
 

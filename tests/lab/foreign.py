@@ -5,11 +5,12 @@ Their packages are only unpacked, so the host needs no emulator for foreign prog
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from . import cache, disk
 from .architecture import Architecture
-from .debian import Archive
+from .debian import NEXT_SUITE, Archive
 from .host import TREE, run
 
 CONFIGURE = Path(__file__).with_name("boot") / "configure"
@@ -53,18 +54,29 @@ def get_root(packages: list[str], architecture: Architecture) -> Path:
                        fill) / "root.img"
 
 
-def next_suite_prefix(suite: str, release: str) -> list[str]:
-    """The words that run a command with the compiler and tools that a kernel's headers need.
+def _with_usr_of(name: str, activity: str, suite: str,
+                 packages: Callable[[Archive], list[str]]) -> list[str]:
+    """The words that run a command with that suite's /usr.
 
-    Debian 13's programs do not run on Debian 12's C library, so the command sees that suite's /usr.
+    Debian 13's programs do not run on Debian 12's C library.
     """
     def unpack(folder: Path) -> None:
         archive = Archive(suite=suite)
-        tools = archive.dependencies(headers, "gcc-", "linux-kbuild-")
-        archive.unpack_system(["?essential", "mawk", "make", "binutils", "pahole", *tools],
-                              folder / "root")
+        archive.unpack_system(["?essential", "mawk", *packages(archive)], folder / "root")
         (folder / "root/usr/bin/awk").symlink_to("mawk")
 
-    headers = f"linux-headers-{release}"
-    usr = cache.entry(f"toolchains/{headers}", "fetching Debian 13's compiler", unpack) / "root/usr"
+    usr = cache.entry(f"toolchains/{name}", activity, unpack) / "root/usr"
     return [str(Path(__file__).with_name("with-usr")), str(usr)]
+
+
+def compiler_prefix(suite: str, release: str) -> list[str]:
+    """Runs a command with the compiler and tools that a newer kernel's headers need."""
+    headers = f"linux-headers-{release}"
+    return _with_usr_of(headers, "fetching Debian 13's compiler", suite, lambda archive: [
+        "make", "binutils", "pahole", *archive.dependencies(headers, "gcc-", "linux-kbuild-")])
+
+
+def emulator_prefix() -> list[str]:
+    """Runs a command with Debian 13's QEMU."""
+    return _with_usr_of("qemu", "fetching Debian 13's QEMU", NEXT_SUITE,
+                        lambda archive: ["qemu-system-x86", "qemu-system-arm"])

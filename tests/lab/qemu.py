@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .architecture import ARM64, X86_64
+from .foreign import emulator_prefix
 from .initramfs import get_initramfs
 from .kernel import Kernel
 
@@ -87,8 +88,6 @@ def _processor(machine: Machine) -> list[str]:
     elif _has_kvm() and not machine.kernel.architecture.is_foreign:
         accelerator = ["-accel", "kvm"]
     else:
-        # With a thread for each CPU, QEMU now and then keeps its translation of the breakpoint
-        # through which the kernel patches live code, and the guest traps on it for ever.
         accelerator = ["-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}"]
     return [*accelerator, "-cpu", machine.board.cpu, "-smp", str(machine.cpus)]
 
@@ -120,13 +119,19 @@ def _channels(folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     return options
 
 
+def _emulator(machine: Machine) -> list[str]:
+    """With a thread for each CPU, Debian 12's QEMU now and then keeps its translation of the
+    breakpoint through which the kernel patches live code, and the guest traps on it for ever."""
+    prefix = emulator_prefix() if machine.parallel else []
+    return [*prefix, "setpriv", "--pdeathsig", "TERM", machine.board.program]
+
+
 def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     """A guest with no network that takes folder/payload.tar and leaves its output in folder."""
     arguments = [machine.board.kernel_arguments, KERNEL_ARGUMENTS,
                  ICOUNT_KERNEL_ARGUMENTS if machine.icount else "", machine.kernel_arguments,
                  "--", "debuginfo" if machine.debuginfo else "no-debuginfo"]
-    return ["setpriv", "--pdeathsig", "TERM",
-            machine.board.program, "-nodefaults", "-no-user-config",
+    return [*_emulator(machine), "-nodefaults", "-no-user-config",
             *([] if machine.reboots else ["-no-reboot"]),
             "-machine", machine.board.machine,
             "-display", "none", "-nic", "none", "-m", "3G", *_processor(machine),

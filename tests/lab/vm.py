@@ -31,7 +31,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--arch", choices=ARCHITECTURES, default="x86_64")
     add("--cpus", type=int, metavar="N", help="default: 2, or 1 with --icount")
     add("--parallel", action="store_true",
-        help="emulate each CPU in a thread of its own; may hang while arming")
+        help="emulate each CPU in a thread of its own, with Debian 13's QEMU")
     add("--icount", action="store_true", help="advance the clock by 1 ns per instruction")
     add("--no-debuginfo", action="store_true", help="leave out the kernel's debug info")
     add("--bare", action="store_true", help="do not install this tree")
