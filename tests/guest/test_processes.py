@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import FIXTURES, UNPRIVILEGED_USER, Trace, journal, run, tracectl, wait_for
+from helpers import (FIXTURES, UNPRIVILEGED_USER, Trace, by_architecture, journal, run, tracectl,
+                     wait_for)
 from readers import (OWN_FUNCTIONS, PRINT_STACK, Blocked, addresses, build_id, daemon_pid, install,
                      objects, on_read, own_names, page_offsets, stacks, variant)
 
@@ -270,5 +271,8 @@ def test_full_store_is_stated_and_recovers():
     reference = reader.reference()
     second.wait_for_output("leaf_9400")
     reader.release()
-    assert addresses(stacks(first.stop())[1][1]) == reference[:2]
+    # On arm64 a frame record of the C library's is still in reach, and what it gives is marked.
+    guessed = by_architecture(x86_64=[], arm64=reference[-2:])
+    assert addresses(stacks(first.stop())[1][1]) == reference[:2] + guessed
+    assert ("frame pointer" in first.stdout) == bool(guessed)
     assert addresses(stacks(second.stop())[0][1]) == reference

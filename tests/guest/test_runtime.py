@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from helpers import run, tracectl
+from helpers import by_architecture, run, tracectl
+
+WRITE = by_architecture(x86_64=1, arm64=64)  # the system call's number
 
 # One jump spans more than BPF's 16 bits reach, and a call and a catch cross pieces.
 LARGE = ("global n; function twice(x) { if (x < 0) error(\"no\"); return x ? 2 + twice(x - 1) : 0 }"
@@ -38,11 +40,11 @@ def test_counts_are_exact_while_another_cpu_reads_and_deletes():
     script = """
         global plain, keyed, samples, total
         probe kernel.trace("sys_enter") {
-            if (execname() != "dd" || $id != 1) next
+            if (execname() != "dd" || $id != $1) next
             plain++; samples[plain % 500] <<< 1
         }
         probe kernel.trace("sys_enter") {
-            if (execname() == "dd" && $id == 1) keyed[execname(), tid()] <<< 1
+            if (execname() == "dd" && $id == $1) keyed[execname(), tid()] <<< 1
         }
         probe timer.ms(10), end {
             foreach (key in samples) total += @count(samples[key])
@@ -51,15 +53,16 @@ def test_counts_are_exact_while_another_cpu_reads_and_deletes():
         }
         probe end(1) { println(plain, " ", total) }"""
     writer = "dd if=/dev/zero of=/dev/null bs=1 count=20000 status=none"
-    done = tracectl("attach", "-e", script, "-c", f"sh -c '{writer} & {writer}; wait'")
+    done = tracectl("attach", "-e", script, WRITE,
+                    "-c", f"sh -c '{writer} & {writer}; wait'")
     assert done.stdout == "40000 80000\n"
 
 
 def test_a_burst_of_new_keys_does_not_drain_the_pool():
     script = """
         global seen, n
-        probe kernel.trace("sys_enter") { if (pid() == target() && $id == 1) seen[n++] <<< 1 }
+        probe kernel.trace("sys_enter") { if (pid() == target() && $id == $1) seen[n++] <<< 1 }
         probe end { foreach (key in seen) found++; println(found) }"""
-    done = tracectl("attach", "-e", script,
+    done = tracectl("attach", "-e", script, WRITE,
                     "-c", "dd if=/dev/zero of=/dev/null bs=1 count=60000 status=none")
     assert done.stdout == "60000\n"

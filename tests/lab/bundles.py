@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from . import build, cache
-from .architecture import X86_64
+from .architecture import ARCHITECTURES, X86_64
 from .host import TREE, LabError, progress, run, say
 from .kernel import Kernel, get_kernel
 
@@ -33,12 +33,12 @@ def _link_into(root: Path, kernel: Kernel, pattern: str) -> None:
             os.link(path, copy)
 
 
-def _build_program(root: Path, share: Path) -> None:
+def _build_program(root: Path, share: Path, triplet: str) -> None:
     """The root has the program with its debug info, and the guest a stripped copy."""
     (root / "share").mkdir()
-    run("gcc", "-g", "-O0", "-o", root / "share/summer", SOURCES / "summer.c")
-    run("strip", "-o", share / "summer", root / "share/summer")
-    run("gcc", "-O1", "-o", share / "other-summer", SOURCES / "summer.c")
+    run(f"{triplet}-gcc", "-g", "-O0", "-o", root / "share/summer", SOURCES / "summer.c")
+    run(f"{triplet}-strip", "-o", share / "summer", root / "share/summer")
+    run(f"{triplet}-gcc", "-O1", "-o", share / "other-summer", SOURCES / "summer.c")
 
 
 def _statement(system: list[str]) -> str:
@@ -54,7 +54,7 @@ def _statement(system: list[str]) -> str:
 def _system(root: Path, kernel: Kernel) -> list[str]:
     for pattern in ("boot/vmlinux-*", "modules.order", "**/drivers/net/dummy.ko*"):
         _link_into(root, kernel, pattern)
-    return ["--sysroot", str(root), "-r", str(kernel.headers)]
+    return ["--sysroot", str(root), "-r", str(kernel.headers), "-a", kernel.architecture.name]
 
 
 def _build(output: Path, *arguments: str | Path) -> None:
@@ -63,7 +63,7 @@ def _build(output: Path, *arguments: str | Path) -> None:
 
 def _build_bundles(kernel: Kernel, other: Kernel, root: Path, share: Path) -> None:
     system, other_system = _system(root, kernel), _system(root, other)
-    _build_program(root, share)
+    _build_program(root, share, kernel.architecture.triplet)
     for name in ("stack", "program", "module"):
         _build(share / f"{name}.bundle", *system, SOURCES / f"{name}.stp")
     _build(share / "embedded.bundle", *system, *EMBEDDED)
@@ -89,7 +89,7 @@ def _fill_share(kernel: Kernel, other: Kernel, folder: Path) -> None:
 
 
 def _run(options: argparse.Namespace, rest: list[str], folder: Path) -> int:
-    kernel = get_kernel(options.kernel)
+    kernel = get_kernel(options.kernel, ARCHITECTURES[options.arch])
     share = shutil.copytree(SOURCES, folder / "share")
     environment = dict(os.environ)
     machine = ["--with", f"make,linux-headers-{kernel.release}"] if options.compiler else []
@@ -104,15 +104,16 @@ def _run(options: argparse.Namespace, rest: list[str], folder: Path) -> int:
     pytest = ["pytest-3", "-m", "compiler" if options.compiler else "bundles", *rest,
               "test_bundles.py", "test_embedded_c.py"]
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"
-    return subprocess.run([TREE / "tests/vm", f"--kernel={options.kernel}", "--timeout=1500",
-                           "--no-debuginfo", f"--share={share}", *machine, command],
-                          env=environment).returncode
+    return subprocess.run([TREE / "tests/vm", f"--kernel={options.kernel}",
+                           f"--arch={options.arch}", "--timeout=1500", "--no-debuginfo",
+                           f"--share={share}", *machine, command], env=environment).returncode
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bundle-scenarios", description=__doc__,
                                      allow_abbrev=False)
     parser.add_argument("--kernel", choices=("6.1", "6.12", "debug"), default="6.1")
+    parser.add_argument("--arch", choices=ARCHITECTURES, default="x86_64")
     parser.add_argument("--compiler", action="store_true",
                         help="instead, give the guest a compiler and use that")
     options, rest = parser.parse_known_args()

@@ -36,13 +36,24 @@ def _pytest(*arguments: str) -> Step:
                  *arguments], count_pytest)
 
 
+def _scenarios(guest: str, *arguments: str) -> Step:
+    return Step(["tests/scenarios", guest, *arguments], count_pytest)
+
+
+def _bundles(guest: str) -> Step:
+    return Step(["tests/bundle-scenarios", guest], count_pytest)
+
+
 def _smoke(guest: str) -> Step:
-    return Step(["tests/scenarios", guest, "--no-debuginfo", "-m", "smoke"], count_pytest)
+    return _scenarios(guest, "--no-debuginfo", "-m", "smoke")
 
 
-def _scenarios(kernel: str, architecture: str = "x86_64") -> list[Step]:
-    command = ["tests/scenarios", f"--kernel={kernel}", f"--arch={architecture}"]
-    return [Step(command, count_pytest), Step([*command, "--no-debuginfo"], count_pytest)]
+def _regular(guest: str) -> list[Step]:
+    return [_scenarios(guest), _scenarios(guest, "--no-debuginfo")]
+
+
+def _all_scenarios(guest: str) -> list[Step]:
+    return [*_regular(guest), _bundles(guest), _scenarios(guest, "-m", "full")]
 
 
 def _stages() -> dict[str, list[Step]]:
@@ -57,23 +68,23 @@ def _stages() -> dict[str, list[Step]]:
         "property": [Step(["tests/property/run", "build/asan/tracectl", "attach", "--runtime=user"],
                           count_tap)],
         "fuzz": [Step(["tests/fuzz/run"], count_tap)],
-        "guest": _scenarios("6.1"),
+        "guest": _regular("--kernel=6.1"),
         "kbuild": [_pytest("tests/kbuild")],
         "ports": [_smoke(guest) for guest in PORTS],
-        "6.12": _scenarios("6.12"),
-        "arm64": _scenarios("6.1", "arm64"),
+        "6.12": _all_scenarios("--kernel=6.12"),
+        "arm64": _all_scenarios("--arch=arm64"),
         "newest": [_smoke("--kernel=newest")],
-        "bundles": [Step(["tests/bundle-scenarios"], count_pytest)],
+        "bundles": [_bundles("--kernel=6.1")],
         "compiler": [Step(["tests/bundle-scenarios", "--compiler"], count_pytest),
                      _pytest("tests/sysroots")],
-        "slow": [Step(["tests/scenarios", "-m", "full"], count_pytest)],
-        "stress": [Step(["tests/scenarios", "--stress=1200"], count_pytest)],
-        "servers": [Step(["tests/scenarios", "--servers"], count_pytest)],
-        "monitoring": [Step(["tests/scenarios", "--monitoring"], count_pytest)],
+        "slow": [_scenarios("--kernel=6.1", "-m", "full")],
+        "stress": [_scenarios("--kernel=6.1", "--parallel", "--stress=1200")],
+        "servers": [_scenarios("--kernel=6.1", "--servers")],
+        "monitoring": [_scenarios("--kernel=6.1", "--monitoring")],
         "boots": [_pytest("tests/boots")],
         "packages": [_pytest("tests/packages")],
-        "debug": [*_scenarios("debug"),
-                  Step(["tests/scenarios", "--kernel=debug", "--stress=300"], count_pytest)],
+        "debug": [*_all_scenarios("--kernel=debug"),
+                  _scenarios("--kernel=debug", "--parallel", "--stress=300")],
         "long-fuzz": [Step(["tests/fuzz/run", "--seconds=600"], count_tap)],
         "examples": [Step(["tests/examples-check", "build/asan/tracectl"], count_tap),
                      _pytest("-m", "full", "tests/tapset"),
