@@ -4,6 +4,7 @@
 
 #include <sys/socket.h>
 
+#include "base/realtime.h"
 #include "daemon/host/interlock.h"
 #include "daemon/trace/trace.h"
 

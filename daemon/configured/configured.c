@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "base/realtime.h"
 #include "base/sha256.h"
 #include "daemon/bus/server.h"
 #include "daemon/host/interlock.h"

@@ -3,9 +3,9 @@
  * Folded stacks as a flame graph: one SVG file that refers to nothing outside itself. It is whole
  * without its script, which adds zooming and searching.
  */
-#include <time.h>
 
 #include "base/cleanup.h"
+#include "base/realtime.h"
 #include "daemon/dump/flame_script.h"
 #include "daemon/dump/formats.h"
 
@@ -163,21 +163,18 @@ static void put_text(struct buffer *to, const char *attributes, u32 x, u32 y, co
 static void put_header(struct buffer *to, const struct dump *dump)
 {
 	const struct dump_subject *subject = &dump->subject;
-	time_t seconds = (time_t)(subject->time_usec / 1000000);
 	AUTO(buffer_release) struct buffer title = {};
 	const char *separator = ": ";
 	u32 y = HEADER_HEIGHT;
-	char legend[128] = "";
-	struct tm utc;
+	AUTO(freep)
+	char *legend = xasprintf("%s. Orange: user code. Blue: the kernel. Grey: other keys.",
+				 format_utc(subject->time_usec).text);
 
 	buffer_add_text(&title, subject->name);
 	VEC_FOR_EACH(global, &dump->globals)
 		if (global->is_wanted)
 			buffer_printf(&title, "%s%s", MOVE_OUT(separator, ", "), global->name);
 	put_text(to, "class=\"heading\"", MARGIN, 24, title.data);
-	if (gmtime_r(&seconds, &utc))
-		strftime(legend, sizeof(legend),
-			 "%F %T UTC. Orange: user code. Blue: the kernel. Grey: other keys.", &utc);
 	put_text(to, "class=\"note\"", MARGIN, 44, legend);
 	VEC_FOR_EACH(caveat, &subject->caveats) {
 		put_text(to, "class=\"caveat\"", MARGIN, y + 3, *caveat);

@@ -16,14 +16,6 @@ void must_succeed(int result)
 	abort();
 }
 
-u64 realtime_usec(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (now.tv_sec * NSEC_PER_SEC + now.tv_nsec) / NSEC_PER_USEC;
-}
-
 u64 now_ns(void)
 {
 	struct timespec time;

@@ -14,8 +14,6 @@ struct timer {
 };
 
 u64 now_ns(void);
-/* Since 1970. */
-u64 realtime_usec(void);
 
 /* The timer starts off, and must not move. fire may release it. */
 void timer_init(struct timer *timer, sd_event *event, void (*fire)(void *arg), void *arg);

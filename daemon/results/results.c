@@ -4,7 +4,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
+
+#include "base/realtime.h"
 
 #define EXPOSITION_PATH "/proc/systemtap/%s/__prometheus"
 #define MAX_EXPOSITION (64U << 20)
@@ -22,16 +23,15 @@ static int describe_known_place(void *places, u32 id, bool needs_lines, struct o
 
 static void describe_gap(struct dump *dump, const struct dump_gap *gap)
 {
-	char since[32], until[32] = "now";
+	struct utc_text since = format_utc(gap->since_usec);
+	struct utc_text until =
+		gap->until_usec ? format_utc(gap->until_usec) : (struct utc_text){ "now" };
 
-	format_utc(gap->since_usec * NSEC_PER_USEC, since);
-	if (gap->until_usec)
-		format_utc(gap->until_usec * NSEC_PER_USEC, until);
 	if (gap->one_in)
 		dump_add_caveat(dump, "Sampled, down to 1 event in %u, from %s until %s.",
-				gap->one_in, since, until);
+				gap->one_in, since.text, until.text);
 	else
-		dump_add_caveat(dump, "Disarmed from %s until %s.", since, until);
+		dump_add_caveat(dump, "Disarmed from %s until %s.", since.text, until.text);
 }
 
 static void describe_gaps(struct dump *dump, const struct tc_gaps *gaps)
@@ -57,11 +57,9 @@ static void describe_subject(struct dump *dump, const struct trace *trace)
 {
 	const struct tc_slot_info *slot = &trace->slot;
 	struct dump_subject *subject = &dump->subject;
-	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME, &now);
 	subject->name = trace->name;
-	subject->time_usec = (now.tv_sec * NSEC_PER_SEC + now.tv_nsec) / NSEC_PER_USEC;
+	subject->time_usec = realtime_usec();
 	subject->hits = slot->hits;
 	subject->errors = slot->errors;
 	subject->lost = slot->skipped_reentry + slot->skipped_lock + slot->missed_returns +

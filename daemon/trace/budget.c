@@ -2,6 +2,7 @@
 /* A trace's limits: what the module is told, and what is said when a trace meets them. */
 #include "daemon/trace/trace.h"
 
+#include "base/realtime.h"
 #include "daemon/loop/log.h"
 
 /* The rings' default shrinks as CPUs multiply. */
@@ -81,38 +82,27 @@ int budget_confine(struct trace *trace, struct error *error)
 	return 0;
 }
 
-const char *format_utc(u64 real_ns, char text[static 32])
-{
-	time_t seconds = (time_t)(real_ns / 1000000000);
-	struct tm parts;
-
-	strftime(text, 32, "%F %T UTC", gmtime_r(&seconds, &parts));
-	return text;
-}
-
 static void report_start(struct trace *trace, const struct tc_gap *gap)
 {
-	char start[32];
-
 	trace_say(trace, LOG_WARNING, "over its CPU budget of %g%%, the trace is %s since %s",
 		  trace->slot.cpu_budget_ppm * 100.0 / TC_WHOLE_BUDGET,
-		  gap->one_in ? "sampled" : "disarmed", format_utc(gap->start_ns, start));
+		  gap->one_in ? "sampled" : "disarmed",
+		  format_utc(gap->start_ns / NSEC_PER_USEC).text);
 }
 
 static void report_end(struct trace *trace, const struct tc_gap *gap)
 {
 	double seconds = (double)(gap->end_ns - gap->start_ns) / 1e9;
-	char start[32];
+	struct utc_text start = format_utc(gap->start_ns / NSEC_PER_USEC);
 
-	format_utc(gap->start_ns, start);
 	if (gap->one_in)
 		trace_say(trace, LOG_WARNING,
 			  "for %.1f s from %s, the trace handled as few as 1 in %u events", seconds,
-			  start, gap->one_in);
+			  start.text, gap->one_in);
 	else
 		trace_say(trace, LOG_WARNING,
 			  "for %.1f s from %s, the trace was disarmed and saw no events", seconds,
-			  start);
+			  start.text);
 }
 
 u64 gaps_first_kept(const struct tc_gaps *gaps)

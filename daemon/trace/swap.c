@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 
+#include "base/realtime.h"
 #include "base/wire.h"
 #include "daemon/loop/log.h"
 #include "daemon/trace/trace.h"

@@ -174,7 +174,6 @@ void budget_report(struct trace *trace);
 /* A control group's path, a unit's name, or NULL. */
 const char *trace_scope(const struct trace *trace);
 u64 gaps_first_kept(const struct tc_gaps *gaps);
-const char *format_utc(u64 real_ns, char text[static 32]);
 
 /* tables.c: the tables that it needs. */
 
