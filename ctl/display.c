@@ -63,7 +63,8 @@ static bool is_in_colour(void)
 	       strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
 }
 
-struct short_text format_health(enum health health, const char *text)
+/* The text, which is short and ours, in the colour for it if stdout is a terminal. */
+static struct short_text format_health(enum health health, const char *text)
 {
 	static const char *const colours[] = { [HEALTH_GOOD] = "1;32",
 					       [HEALTH_IDLE] = "0",

@@ -25,8 +25,6 @@ struct short_text format_time(unsigned long long realtime_usec);
 
 enum health { HEALTH_GOOD, HEALTH_IDLE, HEALTH_DOUBTFUL, HEALTH_BAD };
 
-/* The text, which is short and ours, in the colour for it if stdout is a terminal. */
-struct short_text format_health(enum health health, const char *text);
 /* "* name - description", with a coloured dot on a terminal. Both may be foreign. */
 void print_heading(enum health health, const char *name, const char *description);
 

@@ -121,7 +121,7 @@ int translate_to_check(const struct translate_request *request, const struct tar
 {
 	AUTO(freep) char *cache_folder = find_cache_folder();
 	AUTO(translate_result_release) struct translate_result result = {};
-	const struct translate_host host = { .opener = system ? &system->opener : &direct_opener,
+	const struct translate_host host = { .opener = &system->opener,
 					     .cache_folder = cache_folder,
 					     .system = system };
 	int status = translate_and_print(request, host, &result);

@@ -193,8 +193,7 @@ static int set_runtime(struct attach_options *options, const struct option_row *
 static int set_unwinder(struct attach_options *options, const struct option_row *row,
 			const char *value, struct error *error)
 {
-	if (strcmp(value, "auto") != 0 && strcmp(value, "dwarf") != 0 &&
-	    strcmp(value, "native") != 0)
+	if (!kernel_unwinder_from_name(value, &(u32){ 0 }))
 		return error_set(error, -EINVAL,
 				 "--kernel-unwinder takes auto, dwarf or native, not '%s'", value);
 	options->kernel_unwinder = value;

@@ -8,23 +8,6 @@
 #include "daemon/host/interlock.h"
 #include "daemon/trace/trace.h"
 
-const char *const kernel_unwinder_names[] = {
-	[TC_UNWINDER_AUTO] = "auto",
-	[TC_UNWINDER_DWARF] = "dwarf",
-	[TC_UNWINDER_NATIVE] = "native",
-};
-
-bool kernel_unwinder_from_name(const char *name, u32 *ret)
-{
-	for (u32 i = 0; i < ARRAY_SIZE(kernel_unwinder_names); i++) {
-		if (!strcmp(kernel_unwinder_names[i], name)) {
-			*ret = i;
-			return true;
-		}
-	}
-	return false;
-}
-
 struct attachment {
 	struct arena arena;
 	const char *name, *kernel_unwinder;

@@ -13,14 +13,7 @@
 #define TIME_LIMIT 600
 #define MAX_AWAITED 1000 /* what fits a worker's note */
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_OPENMETRICS,
-	FORMAT_FOLDED,
-	FORMAT_SVG,
-	FORMAT_COUNT
-};
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_OPENMETRICS, FORMAT_FOLDED, FORMAT_SVG };
 
 static const char *const format_names[] = { "text", "json", "openmetrics", "folded", "svg", NULL };
 static const char *const weight_names[] = { "sum", "count", NULL };

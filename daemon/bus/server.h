@@ -28,7 +28,4 @@ int bus_list_objects(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error);
 int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error);
 
-extern const char *const kernel_unwinder_names[TC_UNWINDER_NATIVE + 1];
-bool kernel_unwinder_from_name(const char *name, u32 *ret);
-
 int bus_no_such_trace(sd_bus_error *error, const char *name);

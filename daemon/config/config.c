@@ -143,8 +143,7 @@ static int parse_text(struct reader *reader, const char *value, void *field)
 static int parse_unwinder(struct reader *reader, const char *value, void *field)
 {
 	value = unquoted(reader, value);
-	if (strcmp(value, "auto") != 0 && strcmp(value, "dwarf") != 0 &&
-	    strcmp(value, "native") != 0)
+	if (!kernel_unwinder_from_name(value, &(u32){ 0 }))
 		return error_set(&reader->error, -EINVAL, "'%s' is not auto, dwarf or native",
 				 value);
 	return parse_text(reader, value, field);

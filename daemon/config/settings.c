@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "daemon/config/value.h"
-#include "kmod/uapi.h"
 
 #define MIN_MEMORY (64ULL << 10)
 #define MAX_MEMORY (1ULL << 40)
@@ -231,4 +230,21 @@ int trace_name_check(const char *name, struct error *error)
 	return error_set(error, -EINVAL,
 			 "'%s' is no name for a trace: use up to %d letters, digits and \"_.-@\"",
 			 name, TC_MAX_NAME - 1);
+}
+
+const char *const kernel_unwinder_names[] = {
+	[TC_UNWINDER_AUTO] = "auto",
+	[TC_UNWINDER_DWARF] = "dwarf",
+	[TC_UNWINDER_NATIVE] = "native",
+};
+
+bool kernel_unwinder_from_name(const char *name, u32 *ret)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(kernel_unwinder_names); i++) {
+		if (!strcmp(kernel_unwinder_names[i], name)) {
+			*ret = i;
+			return true;
+		}
+	}
+	return false;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/nearest.h"
+#include "kmod/uapi.h"
 #include "translator/translate.h"
 
 #define DEFAULT_BACKGROUND_CPU_BUDGET_PPM 10000
@@ -40,3 +41,7 @@ bool trace_settings_has_key(const char *key);
 void trace_settings_offer_keys(struct nearest *nearest);
 
 int trace_name_check(const char *name, struct error *error);
+
+/* By enum tc_kernel_unwinder. */
+extern const char *const kernel_unwinder_names[TC_UNWINDER_NATIVE + 1];
+bool kernel_unwinder_from_name(const char *name, u32 *ret);

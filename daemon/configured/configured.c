@@ -5,7 +5,6 @@
 
 #include "base/realtime.h"
 #include "base/sha256.h"
-#include "daemon/bus/server.h"
 #include "daemon/host/interlock.h"
 #include "daemon/loop/log.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads the configuration, at the start and on request, and tells who waits when it is in effect.
- */
+/* Reads the configuration, at the start and on request, and answers once it is in effect. */
 #include "daemon/configured/configured.h"
 
 #include <sys/mman.h>

@@ -95,3 +95,13 @@ void folder_sweep(int folder, bool (*keep)(void *arg, const char *name), void *a
 		if (entry->d_name[0] != '.' && !keep(arg, entry->d_name))
 			unlinkat(folder, entry->d_name, 0);
 }
+
+static bool keep_nothing(void *arg, const char *name)
+{
+	return false;
+}
+
+void folder_empty(int folder)
+{
+	folder_sweep(folder, keep_nothing, NULL);
+}

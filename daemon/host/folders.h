@@ -28,3 +28,4 @@ char *folder_path(int folder);
 int folder_write(int folder, const char *name, const void *data, size_t size);
 /* Removes each file for which keep() returns false. */
 void folder_sweep(int folder, bool (*keep)(void *arg, const char *name), void *arg);
+void folder_empty(int folder);

@@ -10,7 +10,7 @@
 
 #include "daemon/host/roots.h"
 #include "daemon/places/loading.h"
-#include "daemon/trace/shipment.h"
+#include "daemon/places/shipped_tables.h"
 #include "translator/object/debuginfod.h"
 
 /* Debug files are looked for where the traced process would, and then on the host. */
@@ -169,6 +169,6 @@ int place_compile(void *arg, struct worker *worker, struct error *error)
 	err = compile(place, &options, fd, &blob, error);
 	if (err)
 		return err;
-	shipment_improve_tables(folders->fetched, &blob);
+	shipped_tables_improve(folders->fetched, &blob);
 	return worker_give_bytes(blob.data, blob.size, error);
 }

@@ -114,6 +114,26 @@ const struct appetite *place_appetite(const struct place *place)
 	return place_is_in_kernel(place) ? &demand->kernel : &demand->user;
 }
 
+struct output_place place_for_output(const struct place *place)
+{
+	struct output_place result = { .path = place->path };
+
+	if (!place->object)
+		return result;
+
+	const struct object_view *view = &place->object->view;
+	result.build_id = place->object->id;
+	result.symbols = view->symbols;
+	result.lines = view->lines;
+	result.unwind = view->unwind;
+	result.unwind_source = view->texts[OBJECT_TEXT_CFI_SOURCE];
+	if (!place_is_in_kernel(place)) {
+		result.segments = view->segments;
+		result.segment_count = view->segment_count;
+	}
+	return result;
+}
+
 static struct file_identity identity_of(const struct place *place)
 {
 	const struct tc_place_info *info = &place->info;

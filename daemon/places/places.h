@@ -7,6 +7,7 @@
 
 #include "daemon/host/folders.h"
 #include "daemon/loop/worker.h"
+#include "daemon/output/place.h"
 #include "daemon/places/objects.h"
 
 struct place {
@@ -95,6 +96,8 @@ void place_bind(struct place *place);
 void place_reload(struct place *place);
 /* For a place with an object, whose frames are being printed. Cheap when repeated. */
 void place_fetch_debug_file(const struct place *place);
+/* What names its frames, as far as it is loaded. */
+struct output_place place_for_output(const struct place *place);
 
 static inline bool place_is_in_kernel(const struct place *place)
 {

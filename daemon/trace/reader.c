@@ -29,26 +29,6 @@ struct reader {
 	struct command_limit commands;
 };
 
-struct output_place place_for_output(const struct place *place)
-{
-	struct output_place result = { .path = place->path };
-
-	if (!place->object)
-		return result;
-
-	const struct object_view *view = &place->object->view;
-	result.build_id = place->object->id;
-	result.symbols = view->symbols;
-	result.lines = view->lines;
-	result.unwind = view->unwind;
-	result.unwind_source = view->texts[OBJECT_TEXT_CFI_SOURCE];
-	if (!place_is_in_kernel(place)) {
-		result.segments = view->segments;
-		result.segment_count = view->segment_count;
-	}
-	return result;
-}
-
 static int describe_place(void *arg, u32 id, bool needs_lines, struct output_place *ret)
 {
 	struct trace *trace = arg;

@@ -1,67 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/trace/shipment.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "daemon/host/roots.h"
 #include "daemon/loop/log.h"
+#include "daemon/places/shipped_tables.h"
 #include "translator/architecture.h"
 #include "translator/bundle_file.h"
 #include "translator/bundle_options.h"
-#include "translator/object/blob.h"
-
-#define KEPT_TABLES_MAX_BYTES (1ULL << 30)
-
-static char *tables_name(const struct build_id *id, u32 flags)
-{
-	return xasprintf("object-%s%s.tables", build_id_format(id).text,
-			 flags & OBJECT_WITH_LINES ? "-lines" : "");
-}
-
-/* They stay, as a debug file from a server does: a program may start long after its trace. */
-static bool keep_tables(int folder, const struct bundle_tables *tables)
-{
-	struct object_view view;
-
-	if (object_view_init(&view, tables->blob, tables->size, NULL) || !view.build_id.size)
-		return false;
-
-	AUTO(freep) char *name = tables_name(&view.build_id, view.flags);
-	AUTO(freep) char *draft = xasprintf("%s.%d", name, getpid());
-	AUTO(closep) int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (fd >= 0 && write(fd, tables->blob, tables->size) == (ssize_t)tables->size &&
-	    !renameat(folder, draft, folder, name))
-		return true;
-	unlinkat(folder, draft, 0);
-	return false;
-}
-
-static bool load_tables(int folder, const struct build_id *id, u32 flags, struct buffer *blob)
-{
-	AUTO(freep) char *name = tables_name(id, flags);
-	AUTO(closep) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-	AUTO(buffer_release) struct buffer found = {};
-	struct object_view view;
-
-	if (fd < 0 || buffer_read_fd(&found, fd, BUNDLE_FILE_MAX_SIZE) ||
-	    object_view_init(&view, found.data, found.size, NULL))
-		return false;
-	buffer_release(blob);
-	*blob = MOVE_OUT(found, (struct buffer){});
-	return true;
-}
-
-void shipment_improve_tables(int folder, struct buffer *blob)
-{
-	const struct blob_header *header = (const void *)blob->data;
-	struct build_id id = header->build_id;
-	u32 flags = header->flags;
-
-	if (flags & OBJECT_WANTS_DEBUG_FILE && !load_tables(folder, &id, flags, blob))
-		if (!(flags & OBJECT_WITH_LINES))
-			load_tables(folder, &id, OBJECT_WITH_LINES, blob);
-}
 
 /* What goes on to the daemon: this host's entry, whose tables have no bytes if they were kept. */
 static int give_entry(const struct bundle_file *file, struct bundle_entry entry, int folder,
@@ -71,8 +18,8 @@ static int give_entry(const struct bundle_file *file, struct bundle_entry entry,
 	AUTO(buffer_release) struct buffer bytes = {};
 
 	VEC_FOR_EACH(tables, &entry.tables)
-		tables->size = !keep_tables(folder, tables);
-	object_cache_trim(folder, KEPT_TABLES_MAX_BYTES);
+		tables->size = !shipped_tables_keep(folder, tables);
+	shipped_tables_trim(folder);
 	part.entries.items = &entry;
 	part.entries.count = 1;
 	bundle_file_serialize(&part, &bytes);

@@ -9,13 +9,9 @@
 
 /* The first worker; arg is the trace. It leaves the tables where place_compile() finds them. */
 int shipment_unpack(void *arg, struct worker *worker, struct error *error);
-/* Takes its result: sets trace->shipment, the companion, and what the request says of the script.
- */
+/* From its result: sets trace->shipment, the companion, and the request's script. */
 int shipment_take(struct trace *trace, const struct job_result *result, struct error *error);
 
 /* In place of translate(). The result's bundle is the trace's own. */
 int shipment_check(const struct trace *trace, const struct opener *opener,
 		   struct translate_result *ret);
-
-/* In a place's worker: replaces a blob that lacks debug info by a bundle's, if one has come. */
-void shipment_improve_tables(int folder, struct buffer *blob);

@@ -53,11 +53,6 @@ static int save(struct trace *trace)
 	return folder_write(trace->manager->folders.swapped, file, bytes.data, bytes.size);
 }
 
-static bool keep_none(void *arg, const char *name)
-{
-	return false;
-}
-
 int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error)
 {
 	struct manager *manager = arg;
@@ -68,7 +63,7 @@ int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error)
 
 		if (!err)
 			continue;
-		folder_sweep(manager->folders.swapped, keep_none, NULL);
+		folder_empty(manager->folders.swapped);
 		return sd_bus_error_set_errnof(error, err, "cannot save trace %s: %m", trace->name);
 	}
 	return sd_bus_reply_method_return(call, "");

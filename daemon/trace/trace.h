@@ -196,8 +196,6 @@ struct output *reader_output(const struct trace *trace);
 struct output_counters reader_counters(const struct trace *trace);
 /* The size of ring that its flight recorder needs; 0 without one. */
 u64 reader_recorder_ring_size(const struct trace *trace);
-/* As far as it is loaded. */
-struct output_place place_for_output(const struct place *place);
 
 /* translation.c */
 

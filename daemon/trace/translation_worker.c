@@ -104,16 +104,11 @@ static void list_preloads(const struct trace *trace, const struct bundle *bundle
 			libraries_add_file(list, target->name);
 }
 
-static bool keep_nothing(void *arg, const char *name)
-{
-	return false;
-}
-
 /* The translator has no use for the objects' cache, and must not reach it. */
 static void empty_caches(const struct folders *folders)
 {
-	folder_sweep(folders->translator_cache, keep_nothing, NULL);
-	folder_sweep(folders->object_cache, keep_nothing, NULL);
+	folder_empty(folders->translator_cache);
+	folder_empty(folders->object_cache);
 	close(folders->object_cache);
 }
 
