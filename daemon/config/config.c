@@ -253,6 +253,8 @@ static void apply_setting(struct reader *reader, const char *name, const char *v
 		value = absolute_path(reader, value);
 		reader->config->bundle_place = reader->place;
 	}
+	if (!strcmp(name, "Unit") || !strcmp(name, "ControlGroup"))
+		reader->config->scope_place = reader->place;
 	if (trace_settings_set(&reader->config->settings, reader->arena, name, value,
 			       &reader->error))
 		problems_add(reader->problems, reader->place, "%s", reader->error.message);

@@ -18,6 +18,7 @@ struct trace_config {
 	struct trace_settings settings;
 	struct config_value script; /* an absolute path */
 	struct config_place bundle_place, include_place;
+	struct config_place scope_place; /* of the last Unit= or ControlGroup= */
 	string_list arguments, globals, defines, include_folders;
 	const char *compatible, *kernel_unwinder;
 	u64 buffer_size;

@@ -171,7 +171,10 @@ static void note_include_folder(struct loader *loader, const char *folder)
 static void check_combination(struct loader *loader, const char *path)
 {
 	const struct trace_config *config = &loader->config;
+	struct error error;
 
+	if (trace_settings_check(&config->settings, &error))
+		problems_add(&loader->problems, config->scope_place, "%s", error.message);
 	if (!config->script.text && !config->settings.bundle)
 		problems_add(&loader->problems, (struct config_place){ path, 0 },
 			     "there is no Script= under [Trace]");

@@ -207,6 +207,13 @@ int trace_settings_assign(struct trace_settings *settings, struct arena *arena,
 				  error);
 }
 
+int trace_settings_check(const struct trace_settings *settings, struct error *error)
+{
+	if (settings->unit && settings->control_group)
+		return error_set(error, -EINVAL, "a trace takes Unit= or ControlGroup=, not both");
+	return 0;
+}
+
 int trace_settings_from_list(const string_list *assignments, bool is_background,
 			     struct arena *arena, struct trace_settings *ret, struct error *error)
 {
@@ -218,6 +225,8 @@ int trace_settings_from_list(const string_list *assignments, bool is_background,
 		if (err)
 			return err;
 	}
+	if (trace_settings_check(&settings, error))
+		return -EINVAL;
 	*ret = settings;
 	return 0;
 }

@@ -34,7 +34,9 @@ int trace_settings_set(struct trace_settings *settings, struct arena *arena, con
 /* The same, for "KEY=VALUE". */
 int trace_settings_assign(struct trace_settings *settings, struct arena *arena,
 			  const char *assignment, struct error *error);
-/* The defaults, then each assignment. */
+/* Refuses settings that exclude each other. It comes last, since an assignment can undo another. */
+int trace_settings_check(const struct trace_settings *settings, struct error *error);
+/* The defaults, then each assignment, then the check. */
 int trace_settings_from_list(const string_list *assignments, bool is_background,
 			     struct arena *arena, struct trace_settings *ret, struct error *error);
 bool trace_settings_has_key(const char *key);

@@ -60,8 +60,6 @@ int budget_confine(struct trace *trace, struct error *error)
 	struct module *module = trace->manager->module;
 	const struct trace_settings *settings = &trace->settings;
 
-	if (settings->control_group && settings->unit)
-		return error_set(error, -EINVAL, "a trace takes Unit= or ControlGroup=, not both");
 	if (!settings->cpu_budget_ppm && !trace_scope(trace))
 		return 0;
 

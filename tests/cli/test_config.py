@@ -71,6 +71,17 @@ def test_each_mistake_is_named_with_its_file_and_line():
         assert complaint.startswith(f"/{ETC}/m{number:02}.conf:6: ") and expected in complaint
 
 
+def test_a_trace_has_one_scope():
+    refusal = "a trace takes Unit= or ControlGroup=, not both\n"
+    write(ETC / "a.conf", "[Trace]\nScript=s.stp\nUnit=cron\n")
+    drop_in = write(ETC / "a.conf.d/b.conf", "[Trace]\nControlGroup=/a.slice\nLogRate=5\n")
+    assert check(status=1).stderr == f"/{drop_in}:2: {refusal}"
+    write(ETC / "a.conf.d/c.conf", "[Trace]\nUnit=\n")
+    assert verdicts() == {"a": "ok"}
+    assert run(TRACECTL, "check", "--property=Unit=cron", "--property=ControlGroup=/a.slice",
+               ETC / "s.stp", status=1).stderr.endswith(refusal)
+
+
 def test_files_that_are_no_configs():
     write(ETC / "wide.conf", "[Trace]\nScript=s.stp\n".encode("utf-16"))
     write(ETC / "two words.conf", "[Trace]\nScript=s.stp\n")
