@@ -5,6 +5,7 @@
  * whose names are not loaded, it hands back the copy instead, for a second worker once they are.
  */
 #include "base/nearest.h"
+#include "base/printable.h"
 #include "daemon/bus/server.h"
 #include "daemon/results/results.h"
 
@@ -221,9 +222,14 @@ static void call_free(struct dump_call *call)
 	free(call);
 }
 
+/* A reason may be cut within a character. The bus would not carry that, and the client would wait.
+ */
 static void refuse(struct dump_call *call, const char *reason)
 {
-	sd_bus_reply_method_errorf(call->message, SD_BUS_ERROR_FAILED, "%s", reason);
+	AUTO(buffer_release) struct buffer text = {};
+
+	buffer_add_printable(&text, reason, strlen(reason), "\n\t");
+	sd_bus_reply_method_errorf(call->message, SD_BUS_ERROR_FAILED, "%s", buffer_text(&text));
 	call_free(call);
 }
 

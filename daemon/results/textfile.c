@@ -35,7 +35,8 @@ static int write_file(const struct metrics *metrics, struct error *error)
 		chmod(METRICS_FOLDER, 0755);
 
 	AUTO(closep) int fd = open(DRAFT_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-	errno = ENOSPC;
+	if (fd >= 0)
+		errno = ENOSPC; /* for a short write */
 	if (fd < 0 || write(fd, text.data, text.size) != (ssize_t)text.size ||
 	    fchmod(fd, 0644) < 0 || rename(DRAFT_PATH, METRICS_PATH) < 0)
 		return error_set(error, -errno, "cannot write " METRICS_PATH ": %m");
