@@ -56,6 +56,10 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	}
 	if (wire->to || wire->left)
 		WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
+	if (wire->to || wire->left) {
+		wire_u64(wire, &trace->gap_edges_reported);
+		wire_u64(wire, &trace->options.timeout_ms);
+	}
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)
@@ -81,7 +85,8 @@ void trace_save_metadata(struct trace *trace)
 	struct module *module = trace->manager->module;
 	AUTO(buffer_release) struct buffer metadata = { 0 };
 
-	if (!trace->options.background)
+	/* One that was adopted without a bundle keeps the metadata that could not be read. */
+	if (!trace->options.background || !trace->bundle)
 		return;
 	trace_pack_metadata(trace, &metadata);
 	if (module_slot_set_metadata(module, trace->slot.id, &metadata))

@@ -112,7 +112,7 @@ u64 gaps_first_kept(const struct tc_gaps *gaps)
 void budget_report(struct trace *trace)
 {
 	const struct tc_gaps *gaps = &trace->slot.gaps;
-	u64 *edge = &trace->gap_edges_reported;
+	u64 *edge = &trace->gap_edges_reported, before = *edge;
 
 	for (*edge = max_t(u64, *edge, 2 * gaps_first_kept(gaps)); *edge < 2 * gaps->count;
 	     ++*edge) {
@@ -125,4 +125,6 @@ void budget_report(struct trace *trace)
 		else if (!gap->end_ns)
 			report_start(trace, gap);
 	}
+	if (*edge != before)
+		trace_save_metadata(trace);
 }

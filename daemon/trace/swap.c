@@ -74,6 +74,7 @@ static void forget_slot(struct trace *trace)
 {
 	bundle_free(MOVE(trace->bundle));
 	trace->later_points.count = trace->served_modules.count = 0;
+	trace->gap_edges_reported = 0;
 	VEC_FOR_EACH(file, &trace->files)
 		(*file)->version = (struct file_version){ 0 };
 }

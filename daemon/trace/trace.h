@@ -169,7 +169,7 @@ int budget_share_memory(const struct trace *trace, struct tc_slot_config *config
 			struct error *error);
 /* Gives a new slot its CPU budget and its scope. */
 int budget_confine(struct trace *trace, struct error *error);
-/* Says when sampling or disarming has begun or ended. */
+/* Says when sampling or disarming has begun or ended: once, whichever daemon it is. */
 void budget_report(struct trace *trace);
 /* A control group's path, a unit's name, or NULL. */
 const char *trace_scope(const struct trace *trace);
