@@ -91,7 +91,9 @@ $(eval $(call variant,$(ASAN),$(SANITIZER_FLAGS)))
 $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(call objects_of,$(ASAN),support) \
 		$(call archives_in,$(ASAN))
 	@mkdir -p $(@D)
-	$(call show,LD,$@)$(LINK) $(SANITIZER_FLAGS) -o $@ $^ -lcmocka $(LIBS)
+	$(call show,LD,$@)$(LINK) $(SANITIZER_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(LIBS)
+
+$(ASAN)/tests/test_daemon_state: $(filter-out %/main.o,$(call objects_of,$(ASAN),tracectld))
 
 .PHONY: all asan
 all: $(call archives_in,$(OUT)) $(PROGRAMS:%=$(OUT)/%)

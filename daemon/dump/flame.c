@@ -3,7 +3,6 @@
  * Folded stacks as a flame graph: one SVG file that refers to nothing outside itself. It is whole
  * without its script, which adds zooming and searching.
  */
-
 #include "base/cleanup.h"
 #include "base/realtime.h"
 #include "daemon/dump/flame_script.h"

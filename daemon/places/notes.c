@@ -78,7 +78,8 @@ static bool restore(const struct restoring *restoring, u32 id, const struct note
 	else if (!(state.info.flags & TC_PLACE_BOUND) || !module_key_equal(&state.key, &key))
 		return false;
 
-	struct object *object = key.size ? object_find(&places->objects, &key) : NULL;
+	struct object *object =
+		key.size ? object_find(&places->objects, &key, state.info.owner) : NULL;
 	if (key.size && !object)
 		return false;
 

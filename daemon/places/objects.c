@@ -11,6 +11,7 @@
 #include "daemon/loop/worker.h"
 
 #define MAX_IDLE 256
+#define MAX_BYTES_PER_OWNER (1ULL << 30)
 #define SALT_SIZE 8
 
 static char *to_hex(const u8 *bytes, size_t size)
@@ -40,12 +41,15 @@ DEFINE_CLEANUP(struct object *, object_free)
 
 void objects_init(struct objects *objects, struct module *module, int folder)
 {
-	*objects = (struct objects){ .module = module, .folder = folder };
+	*objects = (struct objects){ .module = module,
+				     .folder = folder,
+				     .max_bytes_per_owner = MAX_BYTES_PER_OWNER };
 	TAILQ_INIT(&objects->idle);
 }
 
 void objects_release(struct objects *objects)
 {
+	table_release(&objects->bytes_by_owner, free);
 	table_release(&objects->foreign_by_claim, NULL);
 	table_release(&objects->by_name, object_free);
 }
@@ -71,15 +75,33 @@ static struct object *object_get(struct objects *objects, struct object *object)
 	return object;
 }
 
-static void forget_oldest(struct objects *objects)
+static u64 bytes_of(const struct objects *objects, uid_t owner)
 {
-	struct object *object = TAILQ_FIRST(&objects->idle);
+	const u64 *bytes = table_get(&objects->bytes_by_owner, &owner, sizeof(owner));
+
+	return bytes ? *bytes : 0;
+}
+
+static void charge(struct objects *objects, uid_t owner, s64 change)
+{
+	u64 bytes = bytes_of(objects, owner) + change;
+
+	free(table_remove(&objects->bytes_by_owner, &owner, sizeof(owner)));
+	if (bytes)
+		table_put(&objects->bytes_by_owner, &owner, sizeof(owner),
+			  xmemdup(&bytes, sizeof(bytes)));
+}
+
+static void forget_idle(struct objects *objects, struct object *object)
+{
 	const struct object_key *claim = &object->view.key;
 
 	TAILQ_REMOVE(&objects->idle, object, idle_link);
 	objects->idle_count--;
 	if (table_get(&objects->foreign_by_claim, claim, sizeof(*claim)) == object)
 		table_remove(&objects->foreign_by_claim, claim, sizeof(*claim));
+	if (object_is_foreign(object))
+		charge(objects, object->owner, -(s64)object->blob.iov_len);
 	table_remove(&objects->by_name, object->name, strlen(object->name));
 	unlinkat(objects->folder, object->name, 0);
 	object_free(object);
@@ -91,7 +113,23 @@ void object_put(struct objects *objects, struct object *object)
 		return;
 	TAILQ_INSERT_TAIL(&objects->idle, object, idle_link);
 	if (++objects->idle_count > MAX_IDLE)
-		forget_oldest(objects);
+		forget_idle(objects, TAILQ_FIRST(&objects->idle));
+}
+
+bool objects_trim_owner(struct objects *objects, uid_t owner)
+{
+	struct object *next = TAILQ_FIRST(&objects->idle);
+
+	while (bytes_of(objects, owner) > objects->max_bytes_per_owner) {
+		struct object *object = next;
+
+		if (!object)
+			return false;
+		next = TAILQ_NEXT(object, idle_link);
+		if (object_counts_towards(object, owner))
+			forget_idle(objects, object);
+	}
+	return true;
 }
 
 /* Pages come back from the file when a stack is named. Most workers have no use for them. */
@@ -127,13 +165,16 @@ static int check_blob(struct object *object, struct error *error)
 	return 0;
 }
 
-static struct object *enter(struct objects *objects, struct object *object)
+static struct object *enter(struct objects *objects, struct object *object, uid_t owner)
 {
+	object->owner = owner;
 	object->references = 1;
 	table_put_name(&objects->by_name, object->name, object);
-	if (object->key.size > sizeof(object->view.key))
+	if (object_is_foreign(object)) {
+		charge(objects, owner, (s64)object->blob.iov_len);
 		table_put(&objects->foreign_by_claim, &object->view.key, sizeof(object->view.key),
 			  object);
+	}
 	release_pages(object);
 	return object;
 }
@@ -201,8 +242,8 @@ static void upgrade(struct objects *objects, struct object *known, struct object
 	fresh->blob = old;
 }
 
-int object_from_result(struct objects *objects, int fd, bool is_foreign, struct object **ret,
-		       struct error *error)
+int object_from_result(struct objects *objects, int fd, bool is_foreign, uid_t owner,
+		       struct object **ret, struct error *error)
 {
 	AUTO(object_freep) struct object *fresh = NEW(struct object);
 	int err = job_map_result(fd, &fresh->blob);
@@ -219,7 +260,7 @@ int object_from_result(struct objects *objects, int fd, bool is_foreign, struct 
 					    table_get_name(&objects->by_name, fresh->name);
 	if (!known || (is_foreign && !tables_equal(known, fresh))) {
 		move_to_file(objects, fresh);
-		*ret = enter(objects, MOVE(fresh));
+		*ret = enter(objects, MOVE(fresh), owner);
 		return 0;
 	}
 	if (!is_foreign)
@@ -229,7 +270,7 @@ int object_from_result(struct objects *objects, int fd, bool is_foreign, struct 
 	return 0;
 }
 
-struct object *object_find(struct objects *objects, const struct module_key *key)
+struct object *object_find(struct objects *objects, const struct module_key *key, uid_t owner)
 {
 	AUTO(object_freep) struct object *object = NEW(struct object);
 	struct stat status;
@@ -249,7 +290,7 @@ struct object *object_find(struct objects *objects, const struct module_key *key
 	if (data == MAP_FAILED)
 		return NULL;
 	object->blob = (struct iovec){ data, status.st_size };
-	return check_blob(object, NULL) ? NULL : enter(objects, MOVE(object));
+	return check_blob(object, NULL) ? NULL : enter(objects, MOVE(object), owner);
 }
 
 int object_upload(struct objects *objects, struct object *object, u32 parts)

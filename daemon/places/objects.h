@@ -32,6 +32,7 @@ struct object {
 	u32 parts;    /* that were asked for; the file may have had none */
 	u32 uploaded; /* parts that the module has */
 	u32 references;
+	uid_t owner; /* of the first file that held it */
 	TAILQ_ENTRY(object) idle_link;
 };
 
@@ -42,6 +43,8 @@ struct objects {
 	struct table foreign_by_claim;
 	TAILQ_HEAD(, object) idle; /* unreferenced, oldest first */
 	u32 idle_count;
+	struct table bytes_by_owner; /* of foreign objects: uid_t to u64 */
+	u64 max_bytes_per_owner;
 };
 
 void objects_init(struct objects *objects, struct module *module, int folder);
@@ -54,14 +57,26 @@ void objects_sweep(struct objects *objects);
 void objects_lend_to_workers(struct objects *objects, bool lends);
 
 /* These two give a reference. fd is a worker's result. */
-int object_from_result(struct objects *objects, int fd, bool is_foreign, struct object **ret,
-		       struct error *error);
+int object_from_result(struct objects *objects, int fd, bool is_foreign, uid_t owner,
+		       struct object **ret, struct error *error);
 /* A known object, or one that an earlier daemon left; else NULL. */
-struct object *object_find(struct objects *objects, const struct module_key *key);
+struct object *object_find(struct objects *objects, const struct module_key *key, uid_t owner);
 void object_put(struct objects *objects, struct object *object);
+/* Forgets the owner's idle objects, oldest first, down to the limit. False if they are too few. */
+bool objects_trim_owner(struct objects *objects, uid_t owner);
 
 /* Sends the module those of the parts that exist and that it lacks. */
 int object_upload(struct objects *objects, struct object *object, u32 parts);
+
+static inline bool object_is_foreign(const struct object *object)
+{
+	return object->key.size > sizeof(object->view.key);
+}
+
+static inline bool object_counts_towards(const struct object *object, uid_t owner)
+{
+	return object_is_foreign(object) && object->owner == owner;
+}
 
 static inline bool module_key_equal(const struct module_key *a, const struct module_key *b)
 {

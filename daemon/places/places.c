@@ -165,7 +165,7 @@ static void recall_file(struct place *place)
 	struct file_identity identity = identity_of(place);
 	const struct module_key *key =
 		table_get(&places->keys_by_file, &identity, sizeof(identity));
-	struct object *object = key ? object_find(&places->objects, key) : NULL;
+	struct object *object = key ? object_find(&places->objects, key, place->info.owner) : NULL;
 
 	if (!object)
 		return;
@@ -221,7 +221,8 @@ static void take_result(struct place *place, const struct job_result *result)
 	if (result->code)
 		error_set(&error, 0, "%s", result->message);
 	else
-		object_from_result(objects, result->fd, place_is_foreign(place), &object, &error);
+		object_from_result(objects, result->fd, place_is_foreign(place), place->info.owner,
+				   &object, &error);
 
 	if (object && !place->object && place->priority == JOB_BACKGROUND &&
 	    !is_worth_preloading(place, object)) {
@@ -246,6 +247,7 @@ static void on_compiled(void *arg, struct job_result *result)
 
 	place->job = NULL;
 	take_result(place, result);
+	place_enforce_quota(place);
 	count_load(places);
 	reconsider(place);
 	places->changed(places->arg, place);
@@ -272,6 +274,7 @@ static void start_job(struct place *place, u32 parts, enum job_priority priority
 bool place_request(struct place *place, u32 parts, enum job_priority priority)
 {
 	parts |= PART_SYMBOLS | (place_is_in_kernel(place) ? 0 : PART_UNWIND);
+	place->last_request = ++place->places->requests;
 	if (!place->settled && !place->job && place->info.kind == TC_PLACE_IS_FILE)
 		recall_file(place);
 	if (!(parts & ~place->settled) || (place->settled && !place->object))

@@ -23,8 +23,9 @@ struct place {
 	char *problem;		     /* why there is none, or why the module lacks it; or NULL */
 	struct module_key bound_key; /* the module's view */
 	u32 settled;		     /* parts that it has, or that cannot be had */
+	u64 last_request;	     /* a value of places->requests */
 	bool is_released;
-	bool is_too_big_to_preload;
+	bool is_too_big_to_preload, was_evicted;
 	bool had_debug_file_candidate;
 
 	struct job *job;
@@ -69,6 +70,7 @@ struct places {
 	struct place_list modules, gone;
 	u32 gone_count;
 	struct demand demand;
+	u64 requests;
 	u32 loads_since_trim;
 	struct job *trimming;
 	struct fetches fetches;
@@ -128,6 +130,9 @@ void place_open_for_worker(void *arg, struct job *job, const char *path);
 /* bind.c. The first takes over the reference. */
 void place_set_object(struct place *place, struct object *object);
 void place_set_problem(struct place *place, const char *problem);
+
+/* quota.c: after a load, brings the tables of that file's owner back within their limit. */
+void place_enforce_quota(const struct place *loaded);
 
 /* notes.c: what lets the next daemon name the records that this one has not read. */
 void place_write_note(const struct place *place);
