@@ -341,6 +341,24 @@ static void test_plt(void **state)
 	assert_string_equal(printed_group("name", 0), "answer");
 }
 
+static void test_plt_of_every_linker(void **state)
+{
+	static const char *const linkers[] = { "bfd", "gold", "lld", "mold" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(linkers); i++) {
+		const char *path = arena_printf(&session->arena,
+						FIXTURES "objects/linked/gcc-%s-pie", linkers[i]);
+		const char *called = command_output(
+			&session->arena,
+			"objdump -d %s | sed -n 's/.*call *\\([0-9a-f]*\\) <pause[@$]plt>/\\1/p'",
+			path);
+
+		assert_int_equal(
+			session_one(session, "process(\"%s\").plt(\"pause\")", path)->site.address,
+			strtoull(called, NULL, 16));
+	}
+}
+
 static void test_vector_instructions_get_no_uprobe(void **state)
 {
 	const char *library = FIXTURES "libversioned.so";
@@ -353,6 +371,29 @@ static void test_vector_instructions_get_no_uprobe(void **state)
 		session_resolve(session, "process(\"%s\").function(\"stores_vector\")", library),
 		-ENOENT);
 	assert_holds(session->error.message, "uprobes do not support");
+}
+
+/* The assembler puts `lock` and VEX after the other prefixes. */
+static void test_every_prefix_of_an_instruction_counts(void **state)
+{
+	static const char *const refused[] = { "locks_short", "stores_own_vector" };
+	const char *library = FIXTURES "libversioned.so";
+
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
+		assert_int_equal(session_resolve(session, "process(\"%s\").function(\"%s\")",
+						 library, refused[i]),
+				 -ENOENT);
+		assert_holds(session->error.message, "uprobes do not support");
+	}
+	session_one(session, "process(\"%s\").function(\"stores_own_short\")", library);
+}
+
+static void test_thread_locals_of_programs_that_look_like_libraries(void **state)
+{
+	stop_at(FIXTURES "thread-local.static", "function(\"main\")");
+	assert_int_equal(value("own"), 100);
+	stop_at(FIXTURES "thread-local.solo", "function(\"main\")");
+	assert_int_equal(value("own"), 100);
 }
 
 static void test_symbols_alone(void **state)
@@ -581,7 +622,10 @@ int main(void)
 		TEST(test_markers),
 		TEST(test_addresses),
 		TEST(test_plt),
+		TEST(test_plt_of_every_linker),
 		TEST(test_vector_instructions_get_no_uprobe),
+		TEST(test_every_prefix_of_an_instruction_counts),
+		TEST(test_thread_locals_of_programs_that_look_like_libraries),
 		TEST(test_symbols_alone),
 		TEST(test_unsafe_returns_are_refused),
 		TEST(test_go_functions_are_probed_past_their_stack_check),

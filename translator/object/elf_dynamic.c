@@ -32,8 +32,7 @@ static struct cursor bytes_at(const struct elf_file *file, u64 address)
 	return cursor_over(contents + offset, size - offset);
 }
 
-/* 0 if there is no such entry. */
-static u64 dynamic_value(const struct elf_file *file, s64 tag)
+u64 elf_dynamic_value(const struct elf_file *file, s64 tag)
 {
 	Elf_Data *entries = NULL;
 	GElf_Phdr header;
@@ -72,11 +71,12 @@ static u64 count_by_gnu_hash(const struct elf_file *file, struct cursor hash)
 /* Nothing states it but the hash tables. */
 static u64 symbol_count(const struct elf_file *file)
 {
-	struct cursor hash = bytes_at(file, dynamic_value(file, DT_HASH));
+	struct cursor hash = bytes_at(file, elf_dynamic_value(file, DT_HASH));
 
 	cursor_take(&hash, 4);
 	return cursor_unsigned(&hash, 4) ?:
-		       count_by_gnu_hash(file, bytes_at(file, dynamic_value(file, DT_GNU_HASH)));
+					   count_by_gnu_hash(file,
+							     bytes_at(file, elf_dynamic_value(file, DT_GNU_HASH)));
 }
 
 bool elf_dynamic_symtab(const struct elf_file *file, struct elf_symtab *ret)
@@ -86,10 +86,10 @@ bool elf_dynamic_symtab(const struct elf_file *file, struct elf_symtab *ret)
 
 	u64 count = symbol_count(file);
 	*ret = (struct elf_symtab){
-		.entries = data_at(file, dynamic_value(file, DT_SYMTAB),
+		.entries = data_at(file, elf_dynamic_value(file, DT_SYMTAB),
 				   gelf_fsize(file->elf, ELF_T_SYM, count, EV_CURRENT), ELF_T_SYM),
-		.names = data_at(file, dynamic_value(file, DT_STRTAB),
-				 dynamic_value(file, DT_STRSZ), ELF_T_BYTE),
+		.names = data_at(file, elf_dynamic_value(file, DT_STRTAB),
+				 elf_dynamic_value(file, DT_STRSZ), ELF_T_BYTE),
 		.count = count,
 	};
 	return ret->entries && ret->names && !((char *)ret->names->d_buf)[ret->names->d_size - 1];

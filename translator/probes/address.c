@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Where something with a fixed place in its object lies at run time. */
+#include "translator/object/elf_dynamic.h"
 #include "translator/probes/scope.h"
 
 /* glibc's, for each library: a pointer to its thread-local block, and another to free. */
 #define DTV_ENTRY_SIZE 16
 #define ARM64_THREAD_HEADER_SIZE 16
 
+/* Not every linker flags a PIE. Some libraries can be run, and so name an interpreter too. */
 static bool is_program(const struct binary *binary)
 {
-	return binary->file->type == ET_EXEC || (elf_file_section(binary->file, ".interp") &&
-						 !strstr(basename(binary->path), ".so"));
+	const struct elf_file *file = binary->file;
+
+	return file->type == ET_EXEC || (elf_dynamic_value(file, DT_FLAGS_1) & DF_1_PIE) ||
+	       (elf_file_section(file, ".interp") && !strstr(basename(binary->path), ".so"));
 }
 
 static bool find_segment(const struct binary *binary, u32 type, u32 flags, GElf_Phdr *ret)

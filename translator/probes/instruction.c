@@ -12,19 +12,26 @@ enum { EVEX = 0x62, VEX3 = 0xc4, VEX2 = 0xc5, INT3 = 0xcc, LOCK = 0xf0, HLT = 0x
  * Uprobes take the opcode of a VEX or EVEX instruction for that of a plain one. So they refuse
  * some, and emulate others as jumps, which corrupts the program.
  */
-static bool x86_takes_uprobe(u8 first_byte)
+static bool x86_takes_uprobe(struct binary *binary, struct object_address address)
 {
+	static const u8 allowed_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
 	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, /* segment prefixes */
 				      EVEX, VEX3, VEX2, INT3, LOCK, HLT };
 
-	return !memchr(refused, first_byte, sizeof(refused));
+	for (u32 i = 0; i < LONGEST_INSTRUCTION; i++) {
+		const u8 *byte = binary_bytes_at(binary, OBJECT_ADDRESS(address.value + i), 1);
+
+		if (!byte || !memchr(allowed_prefixes, *byte, sizeof(allowed_prefixes)))
+			return byte && !memchr(refused, *byte, sizeof(refused));
+	}
+	return false;
 }
 
 bool instruction_takes_probe(struct binary *binary, struct object_address address)
 {
 	if (binary_abi(binary)->machine == TC_MACHINE_ARM64)
 		return arm64_takes_probe(binary, address);
-	return !binary_is_user(binary) || x86_takes_uprobe(*binary_bytes_at(binary, address, 1));
+	return !binary_is_user(binary) || x86_takes_uprobe(binary, address);
 }
 
 bool instruction_jump_before(struct binary *binary, struct object_address end,

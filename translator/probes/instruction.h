@@ -6,7 +6,7 @@
 
 typedef VEC(struct object_address) address_list;
 
-/* Whether a uprobe or kprobe can be placed there. A program must have a byte at the address. */
+/* Whether a uprobe or kprobe can be placed there. */
 bool instruction_takes_probe(struct binary *binary, struct object_address address);
 /* The addresses that a stretch of code computes from its own. */
 address_list instruction_addresses_taken(struct binary *binary, struct object_address start,

@@ -4,6 +4,7 @@
 #include "translator/probes/place.h"
 
 #define JUMP_SIZE 6 /* jmp *OFFSET(%rip) */
+#define MOVE_SIZE 6 /* mov $NUMBER, %r11d */
 
 /* Enters the name of the function that each slot of the GOT is for, by the slot's address. */
 static void read_slots(Elf *elf, Elf_Scn *section, struct table *slots)
@@ -28,12 +29,14 @@ static void read_slots(Elf *elf, Elf_Scn *section, struct table *slots)
 	}
 }
 
-/* The slot that a stub jumps through, after any endbr64 and bnd; or 0. */
+/* The slot that a stub jumps through, after any endbr64, mold's mov and bnd; or 0. */
 static u64 slot_of_stub(const u8 *code, size_t size, u64 address)
 {
 	size_t at = size > 4 && !memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 4 : 0;
 	s32 offset;
 
+	if (at + MOVE_SIZE < size && code[at] == 0x41 && code[at + 1] == 0xbb)
+		at += MOVE_SIZE;
 	at += code[at] == 0xf2;
 	if (at + JUMP_SIZE > size || code[at] != 0xff || code[at + 1] != 0x25)
 		return 0;

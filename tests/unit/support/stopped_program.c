@@ -124,6 +124,8 @@ static s64 call(const struct stopped_program *program, const char *builtin, u64 
 
 	if (!strcmp(builtin, "site_base"))
 		return (s64)program->base;
+	if (!strcmp(builtin, "thread_pointer"))
+		return (s64)r->fs_base;
 	if (!strcmp(builtin, "register")) {
 		assert_in_range(left, 0, ARRAY_SIZE(registers) - 1);
 		return (s64)registers[left];
