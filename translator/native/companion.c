@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/sha256.h"
-#include "translator/probes/cache.h"
+#include "translator/cached.h"
 
 #define CACHE_FORMAT 1
 #define MAX_MODULE_SIZE (256U << 20)

@@ -2,47 +2,34 @@
 /* .statement(ADDRESS).absolute: a run-time address, which is taken on trust. */
 #include "translator/probes/place.h"
 
-struct mapping {
-	u64 start, end, offset;
-};
-
-static bool find_mapping(struct probes *probes, u32 pid, u64 address, struct mapping *ret)
+/* A uprobe is never put into a shared mapping. */
+static const struct code_mapping *find_mapping(struct probes *probes, u32 pid, u64 address)
 {
-	AUTO(buffer_release) struct buffer maps = { 0 };
+	code_mappings mappings = process_code_mappings(probes, pid);
 
-	session_read_file(probes, arena_printf(&probes->arena, "/proc/%u/maps", pid), &maps);
-	for (char *rest = maps.data, *line; (line = next_line(&rest));) {
-		ret->start = strtoull(line, &line, 16);
-		ret->end = strtoull(line + (*line == '-'), &line, 16);
-		if (address < ret->start || address >= ret->end)
-			continue;
-		if (strncmp(line, " r-xp ", strlen(" r-xp ")) != 0 || !strchr(line, '/'))
-			return false;
-		ret->offset = strtoull(line + strlen(" r-xp "), NULL, 16);
-		return true;
+	VEC_FOR_EACH(mapping, &mappings) {
+		if (address >= mapping->start && address < mapping->end && !mapping->is_shared)
+			return mapping;
 	}
-	return false;
+	return NULL;
 }
 
 static int add_in_process(struct query *query, u64 address)
 {
 	struct probes *probes = query->probes;
-	struct mapping mapping;
+	const struct code_mapping *mapping = find_mapping(probes, query->pid, address);
 
-	if (!find_mapping(probes, query->pid, address, &mapping))
+	if (!mapping)
 		return error_set(query->error, -ENOENT,
 				 "process %u has no code of a file at address %#llx", query->pid,
 				 address);
 
-	int err = file_binary(probes,
-			      arena_printf(&probes->arena, "/proc/%u/map_files/%llx-%llx",
-					   query->pid, mapping.start, mapping.end),
-			      &query->binary, query->error);
+	int err = file_binary(probes, mapping->path, &query->binary, query->error);
 	if (err)
 		return err;
 
 	const struct elf_file *file = query->binary->file;
-	u64 offset = address - mapping.start + mapping.offset;
+	u64 offset = address - mapping->start + mapping->offset;
 	const struct tc_segment *segment =
 		tc_segment_find(file->segments, file->segment_count, offset);
 	struct object_address relative = { segment ? offset - segment->start + segment->address :

@@ -5,7 +5,6 @@
 #include "runtime/stack/arm64.h"
 #include "translator/probes/convention.h"
 #include "translator/probes/instruction.h"
-#include "translator/probes/scope.h"
 
 /* arm64_convention.c: as convention_next() and convention_result(). */
 
@@ -19,7 +18,3 @@ bool arm64_takes_probe(struct binary *binary, struct object_address address);
 address_list arm64_addresses_taken(struct binary *binary, struct object_address start, u32 size);
 /* The slot of the GOT that a PLT stub at that link-time address jumps through; or 0. */
 u64 arm64_slot_of_stub(const u8 *code, size_t size, u64 address);
-
-/* arm64_operand.c. A marker's argument, in the assembler's syntax. False if it is not understood.
- */
-bool arm64_parse_operand(struct probe_scope *scope, char *text, struct location *ret);

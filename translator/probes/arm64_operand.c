@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The parsers return NULL for what they do not understand. */
+/* Operands in arm64's syntax. The parsers return NULL for what they do not understand. */
 #include <ctype.h>
 
-#include "translator/probes/arm64.h"
+#include "runtime/stack/arm64.h"
+#include "translator/probes/operand.h"
 
 struct operand {
 	struct probe_scope *scope;

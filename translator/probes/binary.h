@@ -104,6 +104,18 @@ int file_binary(struct probes *probes, const char *path, struct binary **ret, st
 /* What a shell would run for name; for a script, its interpreter. */
 int program_binary(struct probes *probes, const char *name, struct binary **ret,
 		   struct error *error);
+
+struct code_mapping {
+	u64 start, end, offset;
+	const char *name; /* as the process sees it */
+	const char *path; /* opens that very file, in a container or after it was deleted */
+	bool is_shared;
+};
+
+typedef VEC(struct code_mapping) code_mappings;
+
+/* The files that a process has mapped to be read and run. */
+code_mappings process_code_mappings(struct probes *probes, u32 pid);
 /* The paths that match a glob. */
 string_list program_glob(struct probes *probes, const char *pattern);
 /* Those that the process has mapped or, with no pid, that the program needs. */

@@ -7,7 +7,7 @@
 
 #include <bpf/btf.h>
 
-#include "translator/probes/cache.h"
+#include "translator/cached.h"
 
 struct btf_table {
 	const struct btf_table *base; /* a module's refers to the kernel's types and names */

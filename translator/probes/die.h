@@ -63,3 +63,18 @@ static inline int die_language(Dwarf_Die *die)
 		return dwarf_srclang(&unit);
 	return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 }
+
+/* As the line table spells it. libdw's own function takes DWARF 5's file 0 for none. */
+static inline const char *die_declared_file(Dwarf_Die *die, Dwarf_Die *ret_unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	size_t count;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, ret_unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(ret_unit, &files, &count))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}

@@ -244,7 +244,6 @@ int kernel_read_symbols(struct binary *kernel, struct error *error)
 	if (symbols_load(&kernel->symbols, cache) && !file_has_more(kernel))
 		return 0;
 	symbols_release(&kernel->symbols);
-	kernel->symbols = (struct symbols){ 0 };
 
 	int err = read_kallsyms(kernel, error);
 	if (err && binary_load_file(kernel, NULL))

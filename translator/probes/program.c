@@ -298,26 +298,45 @@ static binary_list needed_libraries(struct binary *program, const char *pattern)
 	return matching;
 }
 
-/* Going by map_files finds the very file, in a container or after it was deleted. */
+code_mappings process_code_mappings(struct probes *probes, u32 pid)
+{
+	struct arena *arena = &probes->arena;
+	AUTO(buffer_release) struct buffer maps = { 0 };
+	code_mappings mappings = { 0 };
+
+	session_read_file(probes, arena_printf(arena, "/proc/%u/maps", pid), &maps);
+	for (char *rest = maps.data, *line; (line = next_line(&rest));) {
+		char *name = strchr(line, '/'), *deleted = strstr(line, " (deleted)");
+		struct code_mapping mapping;
+
+		mapping.start = strtoull(line, &line, 16);
+		mapping.end = strtoull(line + (*line == '-'), &line, 16);
+		if (!name || strncmp(line, " r-x", strlen(" r-x")) != 0)
+			continue;
+		if (deleted)
+			*deleted = '\0';
+		line += strlen(" r-x");
+		mapping.is_shared = *line == 's';
+		mapping.offset = strtoull(line + 1, NULL, 16);
+		mapping.name = arena_strdup(arena, name);
+		mapping.path = arena_printf(arena, "/proc/%u/map_files/%llx-%llx", pid,
+					    mapping.start, mapping.end);
+		VEC_PUSH_IN(arena, &mappings, mapping);
+	}
+	return mappings;
+}
+
 static binary_list mapped_libraries(struct binary *program, u32 pid, const char *pattern)
 {
 	struct probes *probes = program->probes;
-	AUTO(buffer_release) struct buffer maps = { 0 };
+	code_mappings mappings = process_code_mappings(probes, pid);
 	binary_list matching = { 0 };
 
-	session_read_file(probes, arena_printf(&probes->arena, "/proc/%u/maps", pid), &maps);
-	for (char *rest = maps.data, *line; (line = next_line(&rest));) {
-		char *path = strchr(line, '/'), *deleted = strstr(line, " (deleted)");
-		u64 start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
+	VEC_FOR_EACH(mapping, &mappings) {
 		struct binary *library;
 
-		if (deleted)
-			*deleted = '\0';
-		if (!path || strncmp(line, " r-x", 4) != 0 || !library_matches(pattern, path))
-			continue;
-		path = arena_printf(&probes->arena, "/proc/%u/map_files/%llx-%llx", pid, start,
-				    end);
-		if (!file_binary(probes, path, &library, NULL) && library != program)
+		if (library_matches(pattern, mapping->name) &&
+		    !file_binary(probes, mapping->path, &library, NULL) && library != program)
 			add_once(probes, &matching, library);
 	}
 	return matching;

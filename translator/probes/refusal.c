@@ -48,12 +48,11 @@ static const char *user_refusal(struct binary *binary, enum tc_site_kind kind,
 	return kind == TC_SITE_USER_RETURN ? user_return_refusal(binary, name) : NULL;
 }
 
-/* Lists of instructions, or in the last case of functions, at which kprobes refuses to go. */
+/* Lists of instructions that kprobes refuses. The blacklist is one of whole functions. */
 static const struct reserved_list {
 	const char *section, *first_label, *last_label; /* in a module; in vmlinux */
 	u32 entry_size;
-	bool is_relative; /* an entry starts with a 32-bit offset from itself, not with an address
-			   */
+	bool is_relative; /* an entry starts with a 32-bit offset from itself, not an address */
 	const char *reason;
 	bool is_for_arm64;
 } reserved_lists[] = {
@@ -88,10 +87,7 @@ static void read_reserved(struct binary *binary, const struct reserved_list *lis
 		else
 			memcpy(&address, table.data + at, sizeof(address));
 
-		/*
-		 * A function is told apart from its first instruction by the second half of the
-		 * key.
-		 */
+		/* The key's second half tells a function from its first instruction. */
 		const u32 key[] = { address - binary->file->link_base.value, !list->is_relative };
 		table_put(&binary->reserved, key, sizeof(key), (void *)list->reason);
 	}

@@ -61,6 +61,35 @@ const struct probe_type *long_type(struct probes *probes)
 	return probes->long_type;
 }
 
+int scope_binary_named(struct probe_scope *scope, const char *name, struct binary **ret,
+		       struct error *error)
+{
+	struct probes *probes = scope->probes;
+
+	if (!name || !*name) {
+		*ret = scope->binary ?: kernel_binary(probes);
+		return 0;
+	}
+	if (!strcmp(name, "kernel")) {
+		*ret = kernel_binary(probes);
+		return 0;
+	}
+	if (strchr(name, '/') && !strstr(basename(name), ".ko"))
+		return program_binary(probes, name, ret, error);
+	if (scope->binary && binary_is_user(scope->binary)) {
+		binary_list libraries = program_libraries(scope->binary, 0, name);
+
+		*ret = path_matches(name, scope->binary->path) ? scope->binary :
+		       libraries.count			       ? libraries.items[0] :
+								 NULL;
+		if (*ret)
+			return 0;
+	}
+
+	int err = module_binary(probes, name, ret, error);
+	return err && program_binary(probes, name, ret, NULL) ? err : 0;
+}
+
 static const struct variable *find_variable(struct probe_scope *scope, const char *name)
 {
 	const struct variable *found = NULL;

@@ -59,6 +59,12 @@ struct probe_scope *scope_load(struct probe_scope *scope);
 void scope_add(struct probe_scope *scope, struct variable variable);
 const struct probe_value *variable_value(const struct variable *variable);
 const struct probe_type *long_type(struct probes *probes);
+/*
+ * The last argument of @var or @cast: "kernel", a module, a path, or a program or library by its
+ * name alone. NULL and "" mean the scope's own object.
+ */
+int scope_binary_named(struct probe_scope *scope, const char *name, struct binary **ret,
+		       struct error *error);
 
 /* address.c */
 

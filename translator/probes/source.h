@@ -37,6 +37,8 @@ void source_find_in_unit(struct binary *binary, Dwarf_Die *unit, const struct so
 /* copies.c. It loads the DWARF itself if it must, and gives none if that fails. */
 instance_list kernel_copies_of(struct binary *kernel, const char *name);
 
+/* source_lines.c */
+
 struct source_line {
 	u32 number;
 	struct object_address address; /* the lowest at which a statement of it starts */
@@ -50,5 +52,6 @@ u32 source_first_line(struct instance *instance);
 source_lines source_lines_of(struct binary *binary, struct instance *instance);
 /* The line of a statement that starts at address; 0 if none does. */
 u32 source_line_at(struct binary *binary, struct instance *instance, struct object_address address);
+/* The first address at which the frame is set up. False if the line table does not tell. */
 bool source_prologue_end(struct binary *binary, struct instance *instance,
 			 struct object_address *ret);

@@ -18,8 +18,8 @@ static u32 add_name(struct symbols *symbols, const char *name)
 	return offset;
 }
 
-void symbols_add(struct symbols *symbols, const char *name, const char *version,
-		 struct symbol symbol)
+static void symbols_add(struct symbols *symbols, const char *name, const char *version,
+			struct symbol symbol)
 {
 	symbol.name = add_name(symbols, name);
 	symbol.version = add_name(symbols, version);

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "translator/object/elf_file.h"
-#include "translator/probes/cache.h"
+#include "translator/cached.h"
 
 enum symbol_flag {
 	SYMBOL_IS_CODE = 1 << 0,
@@ -33,8 +33,6 @@ struct symbols {
 	struct cached cached;	   /* if it is mapped, all and names lie in it */
 };
 
-void symbols_add(struct symbols *symbols, const char *name, const char *version,
-		 struct symbol symbol);
 /* With nm's letter for its type. */
 void symbols_add_listed(struct symbols *symbols, const char *name, struct object_address address,
 			char type);

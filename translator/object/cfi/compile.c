@@ -2,14 +2,14 @@
 #include "translator/object/cfi/compile.h"
 
 #include "translator/object/cfi/arm64.h"
-#include "translator/object/go.h"
 #include "translator/object/cfi/plt.h"
 #include "translator/object/cfi/rule.h"
 #include "translator/object/cfi/writer.h"
+#include "translator/object/go.h"
 
 enum { MAX_SECTIONS = 4 };
-/* The lowest. Spans of any other are FDEs. */
-enum { PLT_PRIORITY = 0 };
+/* The lowest. Spans of any other but ARM64_CORRECTION are FDEs. */
+enum { DECODED_PRIORITY = 0 };
 
 /* A few bytes of CFI can claim gigabytes of PLT, or be run again for every piece of an FDE. */
 #define MAX_EXPANDED_BYTES (16U << 20)
@@ -221,7 +221,8 @@ static void add_piece(struct compiler *compiler, const struct span *piece)
 	}
 }
 
-static void add_plt_instruction(struct compiler *compiler, const struct span *piece)
+/* A stretch whose rule was read from its instructions: a PLT's, or one of arm64.h. */
+static void add_decoded(struct compiler *compiler, const struct span *piece)
 {
 	struct tc_machine_registers numbers = tc_machine_registers(compiler->file->machine);
 	struct tc_rule rule = {
@@ -265,8 +266,8 @@ void cfi_compile(struct elf_file *file, struct cfi_result *result)
 	for (size_t i = 0; i < pieces->count; i++) {
 		const struct span *piece = &pieces->items[i];
 
-		if (piece->priority == PLT_PRIORITY || piece->priority == ARM64_CORRECTION)
-			add_plt_instruction(&compiler, piece);
+		if (piece->priority == DECODED_PRIORITY || piece->priority == ARM64_CORRECTION)
+			add_decoded(&compiler, piece);
 		else
 			add_piece(&compiler, piece);
 		if (i + 1 == pieces->count || piece[1].start != piece->end)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "translator/probes/cache.h"
+#include "translator/cached.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
