@@ -27,20 +27,6 @@ union tc_value {
 	struct tc_stack *stack;			/* in a handler */
 };
 
-/* A PRINT record taken apart. It points into the record and the image. */
-struct tc_print {
-	const char *format;
-	const char *types; /* of the values: l, s or a TC_ARGUMENT_*_STACK */
-	union tc_value values[TC_MAX_OPERANDS];
-};
-
-/*
- * Takes the record's detail and the 8-aligned bytes after its header, and trusts neither them nor
- * the image. Returns 0 or -EINVAL. Replace each stack_data by a string before formatting.
- */
-int tc_print_decode(const struct tc_image *image, u32 format, const void *payload, size_t size,
-		    struct tc_print *ret);
-
 /*
  * Like snprintf: stores at most size bytes, the last a NUL, and returns the whole length. The text
  * itself may hold NULs. The values must be what the format takes.

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The reader's side of PRINT records. */
 #include "runtime/user/decode.h"
 
 /* Returns the bytes that the value takes, which is more than size if it is cut short. */
@@ -48,12 +47,4 @@ int tc_print_unpack(const struct tc_image *image, u32 format, const void *payloa
 		size -= taken;
 	}
 	return 0;
-}
-
-int tc_print_decode(const struct tc_image *image, u32 format, const void *payload, size_t size,
-		    struct tc_print *ret)
-{
-	if (!tc_print_is_valid(image, format))
-		return -EINVAL;
-	return tc_print_unpack(image, format, payload, size, ret);
 }

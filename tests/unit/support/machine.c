@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "runtime/state.h"
+#include "runtime/user/decode.h"
 
 #define RING_SIZE TC_RING_MIN_SIZE
 
@@ -158,7 +159,8 @@ static void show_print(struct machine *m, const struct tc_record *record)
 	struct tc_print print;
 	size_t length;
 
-	assert_int_equal(tc_print_decode(&m->program->image, record->detail, record + 1,
+	assert_true(tc_print_is_valid(&m->program->image, record->detail));
+	assert_int_equal(tc_print_unpack(&m->program->image, record->detail, record + 1,
 					 record->size - sizeof(*record), &print),
 			 0);
 	for (int i = 0; print.types[i]; i++) {
