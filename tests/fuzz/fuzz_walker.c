@@ -5,8 +5,8 @@
  * the step cache changes nothing.
  */
 #include "runtime/stack/snapshot.h"
-#include "runtime/stack/stride.h"
 #include "tests/fuzz/support/fuzz.h"
+#include "tests/unit/support/walk_host.h"
 
 enum { CODE = 0x400000, CODE_SIZE = 256, CODE_KINDS = 4, STACK = 0x7000000 };
 enum { RULES = 16, REGISTERS = 32, STACK_WORDS = 256, MAX_DEPTH = 24, MAX_READS_PER_FRAME = 16 };
@@ -83,11 +83,6 @@ static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
 	return true;
 }
 
-static bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret)
-{
-	return locate_code(NULL, address, ret);
-}
-
 static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 {
 	if (number < REGISTERS)
@@ -103,24 +98,6 @@ static bool follows_call(struct tc_walk *walk, u64 address)
 static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 {
 	return address == U64_MAX ? CODE + slot % CODE_SIZE : address;
-}
-
-static bool find_span(const struct tc_stride_host *host, u64 address, struct tc_span *ret)
-{
-	struct tc_code code;
-
-	if (!locate_code(NULL, address, &code))
-		return false;
-	*ret = (struct tc_span){ code.start, code.size,
-				 (struct tc_frame){ .place = code.place }.label - code.start };
-	return true;
-}
-
-static const struct tc_step *stride(struct tc_walk *walk)
-{
-	const struct tc_stride_host host = { .found_by = TC_FOUND_BY_TABLE };
-
-	return tc_stride(walk, &host, read_word, find_span);
 }
 
 static const struct tc_walk_ops ops = { .read = read_stack,

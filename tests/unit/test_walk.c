@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "runtime/stack/snapshot.h"
-#include "runtime/stack/stride.h"
+#include "tests/unit/support/walk_host.h"
 
 enum {
 	CODE = 0x400000,
@@ -177,11 +177,6 @@ static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
 	return true;
 }
 
-static bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret)
-{
-	return locate_code(NULL, address, ret);
-}
-
 static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 {
 	*ret = program.registers[number % TC_SNAPSHOT_REGISTERS];
@@ -191,19 +186,6 @@ static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 static bool follows_call(struct tc_walk *walk, u64 address)
 {
 	return address % 16 == 8;
-}
-
-static bool find_span(const struct tc_stride_host *host, u64 address, struct tc_span *ret)
-{
-	*ret = (struct tc_span){ CODE, 256, (struct tc_frame){ .place = 9 }.label - CODE };
-	return address - CODE < 256;
-}
-
-static const struct tc_step *stride(struct tc_walk *walk)
-{
-	const struct tc_stride_host host = { .found_by = TC_FOUND_BY_TABLE };
-
-	return tc_stride(walk, &host, read_word, find_span);
 }
 
 static const struct tc_walk_ops ops = { .read = read_stack,
