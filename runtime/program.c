@@ -2,22 +2,13 @@
 /* Loading a program: verify, set out its memory, plan, lower. */
 #include "runtime/aggregate.h"
 #include "runtime/builtins/builtins.h"
+#include "runtime/defaults.h"
 #include "runtime/lower/lower.h"
 #include "runtime/match.h"
 #include "runtime/plan.h"
 #include "runtime/pool.h"
 #include "runtime/text.h"
 
-#define DEFAULT_MEMORY (128ULL << 20)
-#define DEFAULT_ACTIONS 1000
-#define INTERRUPTIBLE_FACTOR 10
-#define DEFAULT_STRING_SIZE 512
-#define DEFAULT_SKIPPED 100
-#define DEFAULT_WRAP_SIZE 2048
-
-#define MIN_STRING_SIZE 16
-#define MAX_STRING_SIZE 65535
-#define MAX_NESTING 65535
 #define MAX_LANES 8193
 #define MAX_LANE_MEMORY (1ULL << 30) /* of all lanes together */
 #define CACHE_LINE 64
@@ -37,21 +28,21 @@ static const char *settle_limits(struct tc_program *program)
 	struct tc_limits *limits = &program->limits;
 
 	program->default_actions = !limits->max_action && !limits->max_action_interruptible;
-	DEFAULT(limits->memory_max, DEFAULT_MEMORY);
-	DEFAULT(limits->max_action, DEFAULT_ACTIONS);
+	DEFAULT(limits->memory_max, TC_DEFAULT_MEMORY);
+	DEFAULT(limits->max_action, TC_DEFAULT_ACTIONS);
 	DEFAULT(limits->max_action_interruptible,
-		min_t(u64, (u64)limits->max_action * INTERRUPTIBLE_FACTOR, U32_MAX));
-	DEFAULT(limits->max_string_length, DEFAULT_STRING_SIZE);
+		tc_default_interruptible_actions(limits->max_action));
+	DEFAULT(limits->max_string_length, TC_DEFAULT_STRING_SIZE);
 	DEFAULT(limits->max_backtrace, TC_DEFAULT_DEPTH);
-	DEFAULT(limits->max_skipped, DEFAULT_SKIPPED);
+	DEFAULT(limits->max_skipped, TC_DEFAULT_SKIPPED);
 	program->string_stride = ALIGN(limits->max_string_length, 8);
 
-	if (limits->max_string_length < MIN_STRING_SIZE ||
-	    limits->max_string_length > MAX_STRING_SIZE)
+	if (limits->max_string_length < TC_MIN_STRING_SIZE ||
+	    limits->max_string_length > TC_MAX_STRING_SIZE)
 		return "MAXSTRINGLEN must be from 16 to 65535";
 	if (limits->max_backtrace > TC_MAX_DEPTH)
 		return "MAXBACKTRACE must be at most 2048";
-	if (limits->max_nesting > MAX_NESTING)
+	if (limits->max_nesting > TC_MAX_NESTING)
 		return "MAXNESTING must be at most 65535";
 	if (!program->lane_count || program->lane_count > MAX_LANES)
 		return "the number of lanes is out of range";
@@ -111,7 +102,7 @@ static void describe_variable(struct tc_program *program, struct tc_variable *va
 	variable->wraps = variable->key_count && global->flags & TC_GLOBAL_WRAPS;
 	variable->capacity = global->size;
 	DEFAULT(variable->capacity, program->limits.max_map_entries);
-	DEFAULT(variable->capacity, variable->wraps ? DEFAULT_WRAP_SIZE : U32_MAX);
+	DEFAULT(variable->capacity, variable->wraps ? TC_DEFAULT_WRAP_SIZE : U32_MAX);
 
 	variable->buckets = tc_histogram_buckets(global);
 	variable->is_plain_stat = !variable->buckets && !(global->flags & TC_GLOBAL_VARIANCE);

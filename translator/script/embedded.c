@@ -8,8 +8,7 @@
 #include "base/cleanup.h"
 #include "kmod/companion_abi.h"
 #include "runtime/builtins/builtins.h"
-
-#define DEFAULT_STRING_SIZE 512
+#include "runtime/defaults.h"
 
 struct lowering {
 	struct translation *t;
@@ -112,7 +111,7 @@ static void lower_node(struct node *node, void *arg)
 			       fetch_value(t, node, TC_CALL_RESULT));
 }
 
-/* Those of the library come first, as if the script had included them. */
+/* Those of -I files were added first, and so read as if the script had included them. */
 static void add_blocks(struct translation *t, struct embedded_c *c)
 {
 	VEC_FOR_EACH(item, &t->program->c_blocks) {
@@ -128,7 +127,7 @@ void lower_embedded_c(struct translation *t, struct embedded_c *ret)
 	struct lowering l = { .t = t, .c = ret };
 
 	*ret = (struct embedded_c){ .string_size = t->program->limits.max_string_length ?:
-							   DEFAULT_STRING_SIZE };
+							   TC_DEFAULT_STRING_SIZE };
 	program_walk(t->program, lower_node, &l);
 	table_release(&l.numbers, NULL);
 	if (ret->pieces.count)

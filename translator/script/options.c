@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/defaults.h"
 #include "translator/script/library.h"
 #include "translator/script/passes.h"
 
@@ -13,16 +14,17 @@ static const struct limit {
 	const char *name;
 	size_t offset;
 	u32 least, most;
-	u32 usual; /* for @const() */
+	u32 usual; /* for @const(), unless it follows from another */
 } limits[] = {
-	{ "MAXACTION", LIMIT(max_action), 1, U32_MAX, 1000 },
-	{ "MAXACTION_INTERRUPTIBLE", LIMIT(max_action_interruptible), 1, U32_MAX, 10000 },
-	{ "MAXSTRINGLEN", LIMIT(max_string_length), 16, U16_MAX, 512 },
-	{ "MAXMAPENTRIES", LIMIT(max_map_entries), 1, INT_MAX, 2048 },
-	{ "MAXNESTING", LIMIT(max_nesting), 1, U16_MAX, 10 },
+	{ "MAXACTION", LIMIT(max_action), 1, U32_MAX, TC_DEFAULT_ACTIONS },
+	{ "MAXACTION_INTERRUPTIBLE", LIMIT(max_action_interruptible), 1, U32_MAX, 0 },
+	{ "MAXSTRINGLEN", LIMIT(max_string_length), TC_MIN_STRING_SIZE, TC_MAX_STRING_SIZE,
+	  TC_DEFAULT_STRING_SIZE },
+	{ "MAXMAPENTRIES", LIMIT(max_map_entries), 1, INT_MAX, TC_DEFAULT_WRAP_SIZE },
+	{ "MAXNESTING", LIMIT(max_nesting), 1, TC_MAX_NESTING, 10 },
 	{ "MAXBACKTRACE", LIMIT(max_backtrace), 1, TC_MAX_DEPTH, TC_DEFAULT_DEPTH },
 	{ "MAXERRORS", LIMIT(max_errors), 0, U32_MAX, 0 },
-	{ "MAXSKIPPED", LIMIT(max_skipped), 0, U32_MAX, 100 },
+	{ "MAXSKIPPED", LIMIT(max_skipped), 0, U32_MAX, TC_DEFAULT_SKIPPED },
 };
 
 /* These tune parts of SystemTap's runtime that have no counterpart here. */
@@ -178,6 +180,15 @@ static struct node *time_zone_constant(struct translation *t, const struct locat
 	return !strcmp(name, "TZ_SECONDS_WEST") ? node_number(t, at, -local.tm_gmtoff) : NULL;
 }
 
+static u32 usual_value(const struct translation *t, const struct limit *limit)
+{
+	u32 max_action = t->program->limits.max_action ?: TC_DEFAULT_ACTIONS;
+
+	if (limit->offset == LIMIT(max_action_interruptible))
+		return tc_default_interruptible_actions(max_action);
+	return limit->usual;
+}
+
 struct node *constant_named(struct translation *t, const struct location *at, const char *name)
 {
 	const string_list *defines = &t->request->defines;
@@ -192,7 +203,7 @@ struct node *constant_named(struct translation *t, const struct location *at, co
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		if (!strcmp(limits[i].name, name))
-			return node_number(t, at, limits[i].usual);
+			return node_number(t, at, usual_value(t, &limits[i]));
 	}
 	if (!strcmp(name, "PAGE_SIZE"))
 		return node_number(t, at, sysconf(_SC_PAGESIZE));
