@@ -69,28 +69,47 @@ static int add_constant(struct buffer *image, char type, const char *value, u32 
 	return 0;
 }
 
-static int set_global(struct buffer *bytes, const char *name, const char *value,
-		      struct error *error)
+/* On success the bytes may have moved, and the image has to be opened again. */
+static int set_initial(struct buffer *bytes, const struct tc_image *image, u32 index,
+		       const char *value, struct error *error)
 {
-	struct tc_image image;
-	u32 index = 0, constant;
-
-	if (tc_image_open(bytes->data, bytes->size, &image))
-		return error_set(error, -E2BIG, "-G makes the program too large");
-	while (index < image.counts[TC_SECTION_GLOBALS] &&
-	       strcmp(image.text + image.globals[index].name, name) != 0)
-		index++;
-	if (index == image.counts[TC_SECTION_GLOBALS])
-		return error_set(error, -ENOENT, "-G names '%s', but it uses no such global", name);
-
-	const struct tc_global *global = &image.globals[index];
+	const struct tc_global *global = &image->globals[index];
+	const char *name = image->text + global->name;
 	size_t initial = (const char *)&global->initial - bytes->data;
-	if (image.text[global->keys] || (global->type != 'l' && global->type != 's'))
+	u32 constant;
+
+	if (image->text[global->keys] || (global->type != 'l' && global->type != 's'))
 		return error_set(error, -EINVAL, "-G cannot set '%s', which is no number or string",
 				 name);
 	if (add_constant(bytes, (char)global->type, value, &constant))
 		return error_set(error, -EINVAL, "-G %s needs a number, not '%s'", name, value);
 	memcpy(bytes->data + initial, &constant, sizeof(constant));
+	return 0;
+}
+
+/* Private globals may share a name. As in a translation, each of them gets the value. */
+static int set_global(struct buffer *bytes, const char *name, const char *value,
+		      struct error *error)
+{
+	bool is_found = false;
+
+	for (u32 index = 0;; index++) {
+		struct tc_image image;
+
+		if (tc_image_open(bytes->data, bytes->size, &image))
+			return error_set(error, -E2BIG, "-G makes the program too large");
+		if (index == image.counts[TC_SECTION_GLOBALS])
+			break;
+		if (strcmp(image.text + image.globals[index].name, name) != 0)
+			continue;
+
+		int err = set_initial(bytes, &image, index, value, error);
+		if (err)
+			return err;
+		is_found = true;
+	}
+	if (!is_found)
+		return error_set(error, -ENOENT, "-G names '%s', but it uses no such global", name);
 	return 0;
 }
 

@@ -209,15 +209,7 @@ static bool settle_equality(struct translation *t, struct node *node)
 /* The reader of a record can name a stack, but a handler that builds a string has to do it. */
 static bool prints_record(const struct node *node)
 {
-	const char *at = node->print->format ?: "";
-
-	while ((at = strchr(at, '%'))) {
-		at += 1 + strspn(at + 1, "-+ #0123456789.*l");
-		if (*at == 'm' || *at == 'M')
-			return false;
-		at += *at != '\0';
-	}
-	return !node->print->to_string;
+	return !node->print->to_string && !tc_format_reads_memory(node->print->format ?: "");
 }
 
 static struct node *settle(struct analysis *a, struct node *node)
@@ -276,6 +268,26 @@ static void lower_variables(const variable_list *variables)
 	}
 }
 
+static void spread(struct analysis *a)
+{
+	while (a->risen.count) {
+		const struct cell *cell = a->risen.items[--a->risen.count];
+
+		VEC_FOR_EACH(fed, &cell->feeds)
+			raise_to(a, *fed, cell->type);
+	}
+}
+
+/* Whoever attaches a bundle may give -G, so there no scalar is known to stay "". */
+static void allow_for_later_values(struct analysis *a)
+{
+	VEC_FOR_EACH(global, &a->t->program->globals) {
+		if (!(*global)->key_count && (*global)->value.type == TYPE_EMPTY_STRING)
+			raise_to(a, &(*global)->value, TYPE_STRING);
+	}
+	spread(a);
+}
+
 void find_stack_values(struct translation *t)
 {
 	struct program *program = t->program;
@@ -294,12 +306,9 @@ void find_stack_values(struct translation *t)
 		a.routine = *routine;
 		node_walk(a.routine->body, collect_flows, &a);
 	}
-	while (a.risen.count) {
-		const struct cell *cell = a.risen.items[--a.risen.count];
-
-		VEC_FOR_EACH(fed, &cell->feeds)
-			raise_to(&a, *fed, cell->type);
-	}
+	spread(&a);
+	if (t->host->is_portable)
+		allow_for_later_values(&a);
 	VEC_FREE(&a.risen);
 
 	VEC_FOR_EACH(routine, &program->routines) {
