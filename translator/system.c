@@ -77,15 +77,23 @@ static int set_release(struct target_system *system, const char *release, struct
 	return 0;
 }
 
+static bool read_text(const struct opener *opener, const char *path, struct buffer *to)
+{
+	AUTO(closep) int fd = opener_open(opener, path);
+
+	if (fd >= 0 && !buffer_read_fd(to, fd, MAX_TEXT_SIZE))
+		return true;
+	buffer_release(to);
+	return false;
+}
+
 static int set_build_tree(struct target_system *system, const char *tree, struct error *error)
 {
 	AUTO(freep) char *real = realpath(tree, NULL);
 	AUTO(freep) char *path = xasprintf("%s/" RELEASE_HEADER, tree);
-	AUTO(closep) int fd = opener_open(&direct_opener, path);
 	AUTO(buffer_release) struct buffer text = {};
-	const char *quote = fd < 0 || buffer_read_fd(&text, fd, MAX_TEXT_SIZE) ?
-				    NULL :
-				    strchr(buffer_text(&text), '"');
+	const char *quote =
+		read_text(&direct_opener, path, &text) ? strchr(buffer_text(&text), '"') : NULL;
 
 	if (!real || !quote)
 		return error_set(error, -ENOENT,
@@ -114,28 +122,46 @@ static int refuse_release(struct target_system *system, struct error *error)
 			 system->kernel.release, buffer_text(&others));
 }
 
-/* The kernel's own configuration says what it is for. NULL if there is none. */
-static const char *configured_architecture(struct target_system *system)
+bool target_system_read_config(const struct target_system *system, const char *release,
+			       struct buffer *to)
 {
-	const char *release = system->kernel.release;
-	const char *paths[] = {
-		arena_printf(&system->arena, "/lib/modules/%s/build/.config", release),
-		arena_printf(&system->arena, "/boot/config-%s", release),
-		arena_printf(&system->arena, "/usr/src/linux-headers-%s/.config", release),
+	static const char *const around_release[][2] = {
+		{ "/boot/config-", "" },
+		{ "/lib/modules/", "/config" },
+		{ "/lib/modules/", "/build/.config" },
+		{ "/usr/src/linux-headers-", "/.config" },
+		{ "/usr/src/kernels/", "/.config" },
 	};
+	const struct opener *opener = system ? &system->opener : &direct_opener;
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		AUTO(closep) int fd = open_file(system, paths[i]);
-		AUTO(buffer_release) struct buffer text = {};
+	/* An installed kernel may have the same release as the tree that was named. */
+	if (system && system->build_tree) {
+		AUTO(freep) char *path = xasprintf("%s/.config", system->build_tree);
 
-		if (fd < 0 || buffer_read_fd(&text, fd, MAX_TEXT_SIZE))
-			continue;
-		if (strstr(buffer_text(&text), "\nCONFIG_X86_64=y"))
-			return "x86_64";
-		return strstr(buffer_text(&text), "\nCONFIG_ARM64=y") ? "arm64" :
-									"another architecture";
+		if (read_text(&direct_opener, path, to))
+			return true;
 	}
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(around_release); i++) {
+		AUTO(freep)
+		char *path =
+			xasprintf("%s%s%s", around_release[i][0], release, around_release[i][1]);
+
+		if (read_text(opener, path, to))
+			return true;
+	}
+	return false;
+}
+
+/* The kernel's own configuration says what it is for. NULL if there is none. */
+static const char *configured_architecture(const struct target_system *system)
+{
+	AUTO(buffer_release) struct buffer text = {};
+
+	if (!target_system_read_config(system, system->kernel.release, &text))
+		return NULL;
+	if (strstr(buffer_text(&text), "\nCONFIG_X86_64=y"))
+		return "x86_64";
+	return strstr(buffer_text(&text), "\nCONFIG_ARM64=y") ? "arm64" : "another architecture";
 }
 
 /* For a system that is known only by its files. */

@@ -25,6 +25,13 @@ DEFINE_CLEANUP(struct target_system *, target_system_free)
 /* The releases that have a folder in the root's /lib/modules, sorted. */
 string_list target_system_releases(struct arena *arena, const char *root);
 
+/*
+ * Fills an empty buffer with the .config of the system's kernel, which has that release. system is
+ * NULL for ours. Returns whether there is one.
+ */
+bool target_system_read_config(const struct target_system *system, const char *release,
+			       struct buffer *to);
+
 /* Whether its kernel is the one that is running, wherever its files lie. */
 bool target_system_is_running(const struct target_system *system);
 

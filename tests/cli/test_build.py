@@ -162,6 +162,26 @@ def test_conditionals_describe_the_target():
     assert "probe end" in run(STAP, "-p1", "--sysroot", root, "-r", "9.1-x", "-e", script).stdout
 
 
+def test_conditionals_read_the_config_that_the_build_uses():
+    def hz(release):
+        script = "probe timer.ms(%( CONFIG_HZ == 250 %? 250 %: 1 %)) {}"
+        return run(STAP, "-p1", "--sysroot", "root", "-r", release, "-e", script).stdout
+
+    bare_root("root", "9.1", config="CONFIG_X86_64=y\nCONFIG_HZ=100")
+    for folder in (Path("tree"), Path("root/usr/src/linux-headers-9.2")):
+        (folder / "include/generated").mkdir(parents=True)
+        (folder / ".config").write_text("#\nCONFIG_X86_64=y\nCONFIG_HZ=250\n")
+    Path("tree/include/generated/utsrelease.h").write_text('#define UTS_RELEASE "9.1"\n')
+    assert "ms(1)" in hz("9.1")
+    assert "ms(250)" in hz("./tree")
+    assert "ms(250)" in hz("9.2")
+
+
+def test_a_function_in_c_is_still_one_as_p1_prints_it():
+    script = "function f (a) %{ STAP_RETURN(1); %}\n"
+    assert run(STAP, "-g", "-p1", "-e", script).stdout == script
+
+
 def test_a_run_for_another_kernel_stops_after_pass_4():
     done = run(STAP, "--sysroot", bare_root("root", "9.1"), "-r", "9.1", "-e", "probe begin {}")
     assert "stops after pass 4" in done.stderr and "bytes of bytecode" in done.stdout

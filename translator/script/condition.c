@@ -23,21 +23,11 @@ struct reader {
 
 static const char *read_kernel_config(struct translation *t, const char *release)
 {
-	const struct opener *opener = t->host->system ? t->host->opener : &direct_opener;
-	const char *paths[] = {
-		arena_printf(&t->arena, "/boot/config-%s", release),
-		arena_printf(&t->arena, "/lib/modules/%s/config", release),
-		arena_printf(&t->arena, "/lib/modules/%s/build/.config", release),
-	};
+	AUTO(buffer_release) struct buffer text = {};
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		AUTO(closep) int fd = opener_open(opener, paths[i]);
-		AUTO(buffer_release) struct buffer text = {};
-
-		if (fd >= 0 && !buffer_read_fd(&text, fd, MAX_SOURCE_SIZE))
-			return arena_printf(&t->arena, "\n%s", buffer_text(&text));
-	}
-	return "";
+	if (!target_system_read_config(t->host->system, release, &text))
+		return "";
+	return arena_printf(&t->arena, "\n%s", buffer_text(&text));
 }
 
 static const char *config_value(struct translation *t, const char *release,
