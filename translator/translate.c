@@ -143,7 +143,7 @@ int translate(const struct translate_request *request, const struct translate_ho
 		report_warning(&t, NULL, "%s", *warning);
 	if (!has_failed(&t))
 		return 0;
-	if (t.diagnostics.errors && t.diagnostics.errors <= t.misses_of_files)
+	if (t.diagnostics.errors <= t.misses_of_files)
 		ret->lacks |= LACKS_FILE;
 	if (t.awaits_module)
 		ret->lacks |= LACKS_MODULE;

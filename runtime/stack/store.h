@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A slot's interned stacks. Handlers look up and insert without a lock. One caretaker at a time
- * removes, in three steps with a wait for all running handlers between them: tc_store_age(),
+ * removes, in three steps with a wait for all running handlers between them: tc_stack_age(),
  * tc_store_unlink_idle(), tc_stack_free().
  */
 #pragma once

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Stands in for the kernel's JIT. It knows the instructions that lower/emit.h can make. */
+/* Stands in for the kernel's JIT. It knows what lower/ makes for a host with no shortcuts. */
 #include <stdlib.h>
 
 #include "runtime/lower/emit.h"

@@ -42,6 +42,11 @@ struct node *bind_fault(struct binder *b, const struct node *parsed, enum fault 
 	return node;
 }
 
+struct node *bind_failed(struct binder *b, const struct node *parsed)
+{
+	return bind_fault(b, parsed, FAULT_OTHER, "");
+}
+
 struct node *bind_error(struct binder *b, const struct node *parsed, const char *format, ...)
 {
 	va_list args;
@@ -50,7 +55,7 @@ struct node *bind_error(struct binder *b, const struct node *parsed, const char 
 	AUTO(freep) char *message = xvasprintf(format, args);
 	va_end(args);
 
-	struct node *node = bind_fault(b, parsed, FAULT_OTHER, "");
+	struct node *node = bind_failed(b, parsed);
 	report_error(b->t, node->at, "%s", message);
 	return node;
 }
@@ -278,7 +283,7 @@ static struct node *(*const binders[])(struct binder *b, const struct node *pars
 static struct node *refuse_as_too_large(struct binder *b, const struct node *parsed)
 {
 	if (b->t->diagnostics.errors)
-		return bind_fault(b, parsed, FAULT_OTHER, "");
+		return bind_failed(b, parsed);
 	if (b->depth == MAX_CALL_NESTING)
 		return bind_error(b, parsed,
 				  "calls, and the statements around them, nest more than %d deep",

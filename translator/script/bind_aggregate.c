@@ -35,17 +35,12 @@ static struct node *bind_operation(struct binder *b, const struct node *parsed, 
 	return node;
 }
 
-static struct node *failed(struct binder *b, const struct node *parsed)
-{
-	return bind_fault(b, parsed, FAULT_OTHER, "");
-}
-
 struct node *bind_sample(struct binder *b, const struct node *parsed)
 {
 	struct node *node = bind_operation(b, parsed, 2);
 
 	if (!node)
-		return failed(b, parsed);
+		return bind_failed(b, parsed);
 	node->kids[1] = bind_node(b, parsed->kids[1]);
 	return node;
 }
@@ -76,7 +71,7 @@ struct node *bind_extraction(struct binder *b, const struct node *parsed)
 	struct node *node = bind_operation(b, parsed, 1);
 
 	if (!node)
-		return failed(b, parsed);
+		return bind_failed(b, parsed);
 	if (node->number == TC_EXTRACT_VARIANCE)
 		settle_variance(b, node, parsed->kids[1]);
 	return node;
@@ -103,7 +98,7 @@ struct node *bind_histogram(struct binder *b, const struct node *parsed)
 	struct tc_global wanted = { .histogram = parsed->number };
 
 	if (!node || (wanted.histogram == TC_HISTOGRAM_LINEAR && !read_bounds(b, parsed, &wanted)))
-		return failed(b, parsed);
+		return bind_failed(b, parsed);
 
 	struct variable *aggregate = node->kids[0]->variable;
 	struct tc_global *layout = &aggregate->layout;

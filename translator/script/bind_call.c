@@ -6,8 +6,7 @@
 
 #define BUILTIN_PREFIX "__builtin_"
 
-/* A script's function cannot change what the tapset's own code does. */
-/* Our tapset marks such a function with a priority below the usual one. */
+/* Our tapset marks such a function with a priority above 1, so that it is tried later. */
 static bool is_meant_to_be_replaced(const struct name *name)
 {
 	for (const struct definition *each = name->definitions; each; each = each->next) {
@@ -17,6 +16,7 @@ static bool is_meant_to_be_replaced(const struct name *name)
 	return false;
 }
 
+/* Otherwise a script's function cannot change what the tapset's own code does. */
 static bool may_call(const struct source *caller, const struct definition *function)
 {
 	if (function->kind != DEFINES_FUNCTION ||

@@ -75,7 +75,7 @@ struct node *bind_print(struct binder *b, const struct node *parsed)
 	print->ending = function->ending;
 	print->to_string = function->name[0] == 's';
 	if (!read_literal(b, parsed, function, print))
-		return bind_fault(b, parsed, FAULT_OTHER, "");
+		return bind_failed(b, parsed);
 
 	struct node *node = bind_as(b, NODE_PRINT, parsed, function->takes != TAKES_VALUES);
 	if (node->count > TC_MAX_OPERANDS)

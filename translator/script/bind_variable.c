@@ -141,7 +141,7 @@ static struct node *bind_element(struct binder *b, const struct node *parsed, bo
 	struct variable *array = need_global(b, parsed->kids[0], "an array");
 
 	if (!array)
-		return bind_fault(b, parsed, FAULT_OTHER, "");
+		return bind_failed(b, parsed);
 
 	struct node *node =
 		node_variable(b->t, bound_location(b, parsed->kids[0]), array, parsed->count - 1);
@@ -166,7 +166,7 @@ static struct node *bind_name(struct binder *b, const struct node *parsed)
 
 	if (!variable && !b->locals) {
 		need_global(b, parsed, "a variable in a probe's condition");
-		return bind_fault(b, parsed, FAULT_OTHER, "");
+		return bind_failed(b, parsed);
 	}
 	if (!variable) {
 		variable = add_local(b, name->text, at);
@@ -251,7 +251,7 @@ static struct node *bind_whole_array(struct binder *b, const struct node *parsed
 	struct variable *array = need_global(b, parsed, "an array");
 
 	if (!array)
-		return bind_fault(b, parsed, FAULT_OTHER, "");
+		return bind_failed(b, parsed);
 	return node_variable(b->t, bound_location(b, parsed), array, 0);
 }
 

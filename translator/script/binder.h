@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Shared by the bind_*.c files. Binding copies a parsed tree for one place in the program: names
+ * Shared by the files that bind. Binding copies a parsed tree for one place in the program: names
  * become variables and routines, and target variables the expressions that fetch them.
  */
 #pragma once
@@ -52,7 +52,10 @@ struct node *bind_node(struct binder *b, const struct node *parsed);
 /* A node of that kind with the parsed one's fields, and with its kids from `first` on, bound. */
 struct node *bind_as(struct binder *b, enum node_kind kind, const struct node *parsed, u32 first);
 const struct location *bound_location(struct binder *b, const struct node *parsed);
-/* Reports, and returns a node that fits anywhere. */
+/* A node that fits anywhere, for use after an error has been reported. */
+struct node *bind_failed(struct binder *b, const struct node *parsed);
+
+/* Reports, and returns such a node. */
 PRINTF_LIKE(3, 4)
 struct node *bind_error(struct binder *b, const struct node *parsed, const char *format, ...);
 /* An error only if the node is never optimised away. */
@@ -104,7 +107,7 @@ bool is_procfs_value(const struct binder *b, const struct node *parsed);
 /* parsed is $value, or an assignment to it. */
 struct node *bind_procfs_value(struct binder *b, const struct node *parsed);
 
-/* keepers.c */
+/* keepers.c: the value of a FETCH_KEPT. */
 struct node *expand_kept(struct translation *t, const struct location *at,
 			 const struct fetch *kept);
 

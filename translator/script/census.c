@@ -5,7 +5,6 @@
  */
 #include "runtime/builtins/builtins.h"
 #include "translator/script/binder.h"
-#include "translator/script/passes.h"
 
 /* Those come first in host.def. */
 static bool asks_about_task(u32 builtin)

@@ -5,7 +5,7 @@
  * under a ticket, which takes the last word.
  */
 #include "runtime/builtins/builtins.h"
-#include "translator/script/binder.h"
+#include "translator/script/passes.h"
 
 enum {
 	TICKET_WORD = TC_ENTRY_WORDS - 1,

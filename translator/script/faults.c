@@ -2,7 +2,6 @@
 /* A target variable that cannot be read is an error only if its value is still wanted by now. */
 #include "runtime/builtins/builtins.h"
 #include "translator/script/binder.h"
-#include "translator/script/passes.h"
 
 static void check_counter(struct translation *t, const struct node *name)
 {

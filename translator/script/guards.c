@@ -2,7 +2,6 @@
 /* Puts each site's guard in front of its handler. */
 #include "runtime/builtins/builtins.h"
 #include "translator/script/binder.h"
-#include "translator/script/passes.h"
 
 static s64 count_operands(const struct fetch *fetch)
 {

@@ -5,7 +5,6 @@
  */
 #include "runtime/builtins/builtins.h"
 #include "translator/script/binder.h"
-#include "translator/script/passes.h"
 
 /* Nothing tells when a call has ended, so then the oldest go. */
 enum { MOST_KEPT = 16384 };

@@ -32,14 +32,24 @@ const struct node *constant_result(const struct node *node);
 
 /* prune.c: drops values that nothing reads. */
 void prune_unused(struct translation *t);
-/* faults.c: what could not be translated and is still there is now an error. */
+/* faults.c: leaves out the inlined copies whose handlers need a variable that they lack. */
 void drop_faulty_copies(struct translation *t);
+
+/* faults.c: what could not be translated and is still there is now an error. */
 void report_faults(struct translation *t);
-/* entry.c: moves @entry() into entry handlers, and puts the sites' guards first. */
+
+/* keepers.c: adds the sites that save registers from a function's entry. */
 void add_keepers(struct translation *t);
+
+/* entry.c: moves @entry() into entry handlers. */
 void split_entry_handlers(struct translation *t);
+
+/* guards.c: puts each site's guard in front of its handler. */
 void add_guards(struct translation *t);
+
+/* census.c: makes a handler for processes that are already running ask about the visited one. */
 void redirect_census(struct translation *t);
+
 /* stacks.c: keeps backtraces as stack values wherever the script does not look inside. */
 void find_stack_values(struct translation *t);
 /* stacks.c: a string, or a stack that stands for one, in another of those forms. */
