@@ -137,7 +137,9 @@ def test_memory_and_block_devices():
     memory = mmap.mmap(-1, 28672)
     memory[8192] = 1
     disk = read_disk(memory)
-    trace.wait_for_output("softirq run_timer_softirq")
+    # Debian's arm64 kernel does not list its variables, the table of actions among them.
+    is_listed = "softirq_vec" in Path("/proc/kallsyms").read_text()
+    trace.wait_for_output("softirq run_timer_softirq" if is_listed else "softirq 0x0")
     assert_has_lines(trace.stop(), "mmap 28672", "fault 1", f"{disk} R 8 28672", f"end {disk} 0")
 
 

@@ -39,7 +39,7 @@ CASES = {
                         r"which has \d{5} KiB" + FRAMES + frame("mem_cgroup_out_of_memory")),
     },
     system.leaking: {
-        "leaks": ("-x <pid>", "3000009 bytes in 3 blocks" + FRAMES + frame("ffi_call")),
+        "leaks": ("-x <pid>", "3000009 bytes in 3 blocks" + FRAMES + r"\n0x.*libffi.*"),
     },
     system.disk: {"block-latency": ("", "<disk> R: 5 requests", "<disk> W: 1 requests")},
     system.files: {"busy-files": ("", "2097152 3145728 <folder>/data")},

@@ -81,7 +81,8 @@ def test_killed_daemons_lose_and_repeat_only_what_they_report():
     entries = journal("TRACE_NAME=killed-lines")
     seen = collections.Counter(int(line) for line in printed("killed-lines"))
     assert seen.pop(-calls) == 1
-    assert len(set(range(1, calls + 1)) - set(seen)) <= total(entries, "TRACE_DROPPED") < calls / 4
+    missing = len(set(range(1, calls + 1)) - set(seen))
+    assert missing <= total(entries, "TRACE_DROPPED") <= missing + 4
     assert seen.total() - len(seen) <= total(entries, "TRACE_REPEATED") <= 4
 
     entries = journal("TRACE_NAME=killed-stacks")

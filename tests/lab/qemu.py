@@ -106,6 +106,12 @@ def _disks(machine: Machine, payload: Path) -> list[str]:
     return options
 
 
+def _scratch_disk() -> list[str]:
+    """A SCSI disk that keeps nothing. The guest sees it only once it loads the drivers."""
+    return ["-blockdev", "null-co,node-name=scratch,size=8388608,read-zeroes=on",
+            "-device", "virtio-scsi-pci,num_queues=1", "-device", "scsi-hd,drive=scratch"]
+
+
 def _channels(folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     options = ["-chardev", f"file,id=console,path={_escape(folder)}/console.log",
                "-serial", "chardev:console",
@@ -138,4 +144,5 @@ def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: b
             "-kernel", str(machine.kernel.image),
             "-initrd", str(get_initramfs(machine.kernel.architecture)),
             "-append", " ".join(arguments),
-            *_disks(machine, folder / "payload.tar"), *_channels(folder, monitor_fd, interactive)]
+            *_disks(machine, folder / "payload.tar"), *_scratch_disk(),
+            *_channels(folder, monitor_fd, interactive)]

@@ -6,6 +6,7 @@
 /* glibc's, for each library: a pointer to its thread-local block, and another to free. */
 #define DTV_ENTRY_SIZE 16
 #define ARM64_THREAD_HEADER_SIZE 16
+#define LOWEST_HEAP_ADDRESS 0x400000
 
 /* Not every linker flags a PIE. Some libraries can be run, and so name an interpreter too. */
 static bool is_program(const struct binary *binary)
@@ -177,6 +178,20 @@ static const struct fetch *program_block(struct binary *program, const GElf_Phdr
 	return fetch_with(program->probes, FETCH_ADD, thread, (s64)offset);
 }
 
+/*
+ * A TLS descriptor's second word is an offset from the thread pointer, or else points into the
+ * heap. The block is then put at 0, so that reading it is an error.
+ */
+static const struct fetch *
+block_by_descriptor(struct probes *probes, const struct fetch *descriptor, const struct fetch *base)
+{
+	const struct fetch *word = fetch_memory(
+		probes, true, fetch_with(probes, FETCH_ADD, descriptor, sizeof(u64)), sizeof(u64));
+
+	return fetch_binary(probes, FETCH_MULTIPLY, fetch_binary(probes, FETCH_ADD, base, word),
+			    fetch_with(probes, FETCH_LESS, word, LOWEST_HEAP_ADDRESS));
+}
+
 /* What the dynamic linker has told the library's own code; NULL unless this relocation does so. */
 static const struct fetch *block_by_relocation(struct probe_scope *scope, struct binary *library,
 					       const GElf_Rela *relocation, u64 symbol_value,
@@ -186,17 +201,21 @@ static const struct fetch *block_by_relocation(struct probe_scope *scope, struct
 	u32 type = GELF_R_TYPE(relocation->r_info);
 	bool is_offset = type == R_X86_64_TPOFF64 || type == R_AARCH64_TLS_TPREL;
 	bool is_index = type == R_X86_64_DTPMOD64 || type == R_AARCH64_TLS_DTPMOD;
+	bool is_descriptor = type == R_X86_64_TLSDESC || type == R_AARCH64_TLSDESC;
+	const struct fetch *base =
+		fetch_with(probes, FETCH_ADD, thread, -(s64)(symbol_value + relocation->r_addend));
 	struct object_address address;
 	const struct fetch *told;
 
-	if ((!is_offset && !is_index) ||
+	if ((!is_offset && !is_index && !is_descriptor) ||
 	    !elf_file_relative(library->file, LINK_ADDRESS(relocation->r_offset), &address) ||
 	    scope_address(scope, library, address, &told))
 		return NULL;
+	if (is_descriptor)
+		return block_by_descriptor(probes, told, base);
 	told = fetch_memory(probes, true, told, sizeof(u64));
 	if (is_offset)
-		return fetch_with(probes, FETCH_ADD, fetch_binary(probes, FETCH_ADD, thread, told),
-				  -(s64)(symbol_value + relocation->r_addend));
+		return fetch_binary(probes, FETCH_ADD, base, told);
 
 	/* Only glibc's libraries have versioned symbols, and only its table is known here. */
 	if (!elf_file_section(library->file, ".gnu.version_r"))
@@ -213,9 +232,9 @@ static const struct fetch *block_by_relocation(struct probe_scope *scope, struct
 }
 
 static const struct fetch *library_block(struct probe_scope *scope, struct binary *library,
-					 const struct fetch *thread)
+					 const char *section_name, const struct fetch *thread)
 {
-	Elf_Scn *section = elf_file_section(library->file, ".rela.dyn");
+	Elf_Scn *section = elf_file_section(library->file, section_name);
 	Elf_Data *relocations = section ? elf_getdata(section, NULL) : NULL;
 	const struct fetch *block = NULL;
 	struct elf_symtab symbols;
@@ -244,8 +263,11 @@ const char *scope_thread_block(struct probe_scope *scope, struct binary *binary,
 		return "it is thread-local, and its file has no such data";
 	if (binary->file->machine == TC_MACHINE_I386)
 		return "the thread-local variables of 32-bit programs are not supported";
-	*ret = is_program(binary) ? program_block(binary, &block, thread) :
-				    library_block(scope, binary, thread);
+	if (is_program(binary))
+		*ret = program_block(binary, &block, thread);
+	else
+		*ret = library_block(scope, binary, ".rela.dyn", thread) ?:
+			       library_block(scope, binary, ".rela.plt", thread);
 	return *ret ? NULL :
 		      "it is thread-local, in a library that does not say where that data lies";
 }

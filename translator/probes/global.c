@@ -89,6 +89,42 @@ static const struct symbol *data_symbol(struct binary *binary, const char *name,
 	return found;
 }
 
+/* gcc for arm64 gives thread-local variables no location. Returns how many have that name. */
+static size_t thread_local_symbol(const struct binary *binary, const char *name, u64 *ret_offset)
+{
+	const struct elf_file *file = binary->file;
+	struct elf_symtab symtab;
+	size_t count = 0, section;
+	GElf_Sym symbol;
+
+	if (!(file->debug && elf_symtab_open(file->debug, SHT_SYMTAB, &symtab)) &&
+	    !elf_symtab_open(file, SHT_SYMTAB, &symtab) &&
+	    !elf_symtab_open(file, SHT_DYNSYM, &symtab))
+		return 0;
+	for (size_t i = 1; i < symtab.count; i++) {
+		const char *own = elf_symtab_get(&symtab, i, &symbol, &section);
+
+		if (own && section && GELF_ST_TYPE(symbol.st_info) == STT_TLS &&
+		    !strcmp(own, name)) {
+			*ret_offset = symbol.st_value;
+			count++;
+		}
+	}
+	return count;
+}
+
+static const char *locate_thread_local(struct probe_scope *scope, struct binary *binary, u64 offset,
+				       struct location *ret)
+{
+	const struct fetch *block;
+	const char *problem = scope_thread_block(scope, binary, &block);
+
+	if (!problem)
+		*ret = location_whole(scope->probes, PART_IN_MEMORY,
+				      fetch_with(scope->probes, FETCH_ADD, block, (s64)offset));
+	return problem;
+}
+
 static bool is_defined(Dwarf_Die *die)
 {
 	return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
@@ -176,11 +212,15 @@ int global_find(struct probe_scope *scope, struct binary *binary, const char *na
 			       0 :
 			       -ESRCH;
 
+	u64 offset = 0;
+	bool is_thread_local = !symbol && thread_local_symbol(binary, name, &offset) == 1;
 	bool is_unique = count == 1 || (symbol && (symbol->flags & SYMBOL_IS_GLOBAL) && !file);
 	bool has_die = !binary_load_dwarf(binary, &reason) &&
-		       find_die(scope, binary, name, file, is_unique, &die);
+		       find_die(scope, binary, name, file, is_unique || is_thread_local, &die);
 	if (has_die && is_defined(&die)) {
 		problem = location_of_die(scope, binary, &die, &location);
+	} else if (has_die && is_thread_local) {
+		problem = locate_thread_local(scope, binary, offset, &location);
 	} else if (is_unique && (has_die || !file || !binary->dwarf.dwarf)) {
 		problem = scope_address(scope, binary, symbol->address, &address);
 		location = location_whole(scope->probes, PART_IN_MEMORY, address);

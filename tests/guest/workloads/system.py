@@ -80,10 +80,9 @@ def files():
 
 
 def scratch_disk():
-    """The name of a SCSI disk that the guest's kernel keeps in memory."""
-    run("modprobe", "--all", "sd_mod", "scsi_debug")
-    found = wait_for(lambda: list(Path("/sys/bus/pseudo/devices").glob("*/host*/*/*/block/*")),
-                     "scsi_debug's disk")
+    """The name of a SCSI disk that keeps nothing."""
+    run("modprobe", "--all", "sd_mod", "virtio_scsi")
+    found = wait_for(lambda: list(Path("/sys/block").glob("sd*")), "the disk")
     wait_for(Path(f"/dev/{found[0].name}").exists, "the disk's device file")
     return found[0].name
 
