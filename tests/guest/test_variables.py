@@ -71,11 +71,11 @@ def test_variables_of_a_32_bit_program(build):
 
 
 @pytest.mark.any_debuginfo
-def test_a_modules_own_variables_callees_and_tracepoint(specimen):
+def test_a_modules_callees_label_and_tracepoint(specimen):
     trace = Trace("""
-        probe module("specimen").function("specimen_count") { println("count ", $step, " ", $runs) }
+        probe module("specimen").function("specimen_count") { println("count ", $step) }
         probe module("specimen").statement("specimen_outer@specimen.c+5") {
-            println("spent ", $spent, " ", $last_here, " ", $limits[1])
+            println("spent ", $spent)
         }
         probe module("specimen").function("specimen_outer").callee("specimen_scale") {
             println("direct ", $factor)
@@ -86,15 +86,35 @@ def test_a_modules_own_variables_callees_and_tracepoint(specimen):
         probe module("specimen").trace("specimen_ran") { println("ran ", $input, " ", $used->high) }
         probe module("specimen").function("specimen_run").label("done") { println("done ", $input) }
         probe kprobe.module("specimen").function("specimen_run").return { println(returnval()) }
+        """)
+    (PARAMETERS / "run").write_text("7")
+    assert trace.stop().splitlines() == ["returned 21", "count 10", "spent 7", "direct 0",
+                                         "count 200", "ran 7 70000", "done 7", "0"]
+
+
+@pytest.mark.only_on("arm64")
+def test_a_modules_variables_are_an_error_where_the_kernel_lists_none(specimen):
+    script = 'probe oneshot { println(@var("runs", "specimen")) }'
+    assert "does not list it" in tracectl("attach", "-e", script, status=1).stderr
+
+
+@pytest.mark.only_on("x86_64")
+@pytest.mark.any_debuginfo
+def test_a_modules_own_variables(specimen):
+    trace = Trace("""
+        probe module("specimen").function("specimen_count") { println("count ", $runs) }
+        probe module("specimen").statement("specimen_outer@specimen.c+5") {
+            println("here ", $last_here, " ", $limits[1])
+        }
         probe end {
             println("end ", @var("settings", "specimen")->middle, " ", @var("runs", "specimen"))
         }
         """)
     run("taskset", "1", "tee", PARAMETERS / "run", stdin="7")
-    assert trace.stop().splitlines() == ["returned 21", "count 10 0", "spent 7 7 22", "direct 0",
-                                         "count 200 10", "ran 7 70000", "done 7", "0", "end -9 210"]
+    assert trace.stop().splitlines() == ["count 0", "here 7 22", "count 10", "end -9 210"]
 
 
+@pytest.mark.only_on("x86_64")
 def test_writing_a_modules_variables(specimen):
     trace = Trace("""
         probe module("specimen").function("specimen_scale") { if ($factor) $factor = -2 }

@@ -163,7 +163,8 @@ static void walk_call(struct walk *walk, Dwarf_Die *call, const struct chain *ch
 
 	if ((!returns && !is_jump) || !find_target(binary, call, &place))
 		return;
-	source_function_at(binary, place.address, &place.instance);
+	if (source_function_at(binary, place.address, &place.instance))
+		place.address = place.instance.entry;
 	if (is_jump && !chain && !walk->matches_all) {
 		note_jump(walk, call, &link, place);
 		return;

@@ -82,14 +82,9 @@ static void add_btf_parameters(struct probe_scope *scope, const struct btf_type 
 /* ftrace's padding changes no register that the function reads. */
 static bool find_function(struct probe_scope *scope)
 {
-	u32 padding = scope->is_ftrace ? binary_abi(scope->binary)->ftrace_padding : 0;
-	struct object_address padded = { scope->address.value + padding };
-
-	if (source_function_at(scope->binary, scope->address, &scope->instance))
-		return true;
-	if (!padding || !source_function_at(scope->binary, padded, &scope->instance))
+	if (!source_function_at(scope->binary, scope->address, &scope->instance))
 		return false;
-	scope->address = padded;
+	scope->address = scope->is_ftrace ? scope->instance.entry : scope->address;
 	return true;
 }
 

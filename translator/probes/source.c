@@ -2,6 +2,7 @@
 #include "translator/probes/source.h"
 
 #include "translator/object/demangle.h"
+#include "translator/probes/abi.h"
 #include "translator/probes/die.h"
 
 /* Shorter names may be stored in the DIE itself. */
@@ -160,7 +161,7 @@ static int index_function(Dwarf_Die *function, void *arg)
 	return DWARF_CB_OK;
 }
 
-bool source_function_at(struct binary *binary, struct object_address address, struct instance *ret)
+static bool function_at(struct binary *binary, struct object_address address, struct instance *ret)
 {
 	Dwarf_Die unit, *function = table_get(&binary->functions, &address, sizeof(address));
 
@@ -172,6 +173,14 @@ bool source_function_at(struct binary *binary, struct object_address address, st
 	if (function)
 		*ret = (struct instance){ *function, *function, address };
 	return function;
+}
+
+bool source_function_at(struct binary *binary, struct object_address address, struct instance *ret)
+{
+	u32 padding = binary_is_user(binary) ? 0 : binary_abi(binary)->ftrace_padding;
+
+	return function_at(binary, address, ret) ||
+	       (padding && function_at(binary, OBJECT_ADDRESS(address.value + padding), ret));
 }
 
 /* Walking the kernel's DWARF takes seconds, and searching its names a millisecond. */

@@ -13,7 +13,7 @@ bool source_unit_at(struct binary *binary, struct object_address address, Dwarf_
 const char *source_unit_path(struct binary *binary, Dwarf_Die *unit);
 /* A function that is split in two starts with its first range, wherever that lies. */
 bool source_entry_of(struct binary *binary, Dwarf_Die *die, struct object_address *ret);
-/* The function that starts at address. */
+/* The function that starts at address. In kernel code its entry may lie past ftrace's padding. */
 bool source_function_at(struct binary *binary, struct object_address address, struct instance *ret);
 
 /* Where a DIE was declared; NULL if that is not known. */

@@ -160,9 +160,13 @@ int resolve_address(struct query *query)
 	if (place.is_call)
 		place.address = place.symbol->address;
 	if (!binary_load_dwarf(binary, NULL) &&
-	    source_function_at(binary, place.symbol->address, &place.instance) && !place.is_call)
-		place.line = source_line_at(binary, &place.instance, place.address);
-	if (!place.line && place.address.value != place.symbol->address.value)
+	    source_function_at(binary, place.symbol->address, &place.instance)) {
+		if (place.is_call)
+			place.address = place.instance.entry;
+		else
+			place.line = source_line_at(binary, &place.instance, place.address);
+	}
+	if (!place.is_call && !place.line && place.address.value != place.symbol->address.value)
 		return error_set(query->error, -ENOENT,
 				 "no statement is known to start at address %#llx", given->number);
 	code_search_add(&search, place);
