@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/system.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/utsname.h>
 
+#include "base/files.h"
 #include "translator/architecture.h"
 
 #define MAX_TEXT_SIZE (4U << 20)
 #define RELEASE_HEADER "include/generated/utsrelease.h"
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 /* What follows the prefix, or NULL. */
 static const char *after(const char *text, const char *prefix)

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "base/files.h"
 #include "base/sha256.h"
 #include "daemon/config/folders.h"
 #include "translator/bundle_file.h"

@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/config/folders.h"
 
-#include <dirent.h>
-
 #include "base/cleanup.h"
+#include "base/files.h"
 #include "base/table.h"
 
 #define MAX_FILES_IN_FOLDER 16384
-
-DEFINE_CLEANUP(DIR *, closedir)
-
-bool has_suffix(const char *text, const char *suffix)
-{
-	size_t length = strlen(text), suffix_length = strlen(suffix);
-
-	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
-}
 
 string_list config_folders(struct arena *arena)
 {

@@ -19,5 +19,3 @@ int config_list_folder(int root, const char *folder, struct arena *arena, string
  */
 int config_list_files(int root, const string_list *folders, const char *subfolder,
 		      struct arena *arena, string_list *ret, struct error *error);
-
-bool has_suffix(const char *text, const char *suffix);

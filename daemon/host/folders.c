@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/host/folders.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/files.h"
 #include "daemon/loop/log.h"
 
 #define TEMPORARY_NAME "new"
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static int open_folder(const char *top, const char *name, const struct account *owner, int *ret,
 		       struct error *error)

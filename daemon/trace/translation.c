@@ -4,6 +4,7 @@
  * or a program that has changed, do without it: they get the files that were kept, and a
  * privileged worker opens the others again.
  */
+#include "base/files.h"
 #include "daemon/trace/translation_worker.h"
 
 #include <sys/mman.h>

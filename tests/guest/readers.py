@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The reader fixtures, the probe that catches them, and eu-stack's view of the same stacks."""
 
+import functools
 import json
 import re
 import shutil
@@ -33,15 +34,26 @@ def build_id(path):
     return run("eu-readelf", "--notes", path).stdout.split("Build ID: ")[1].split()[0]
 
 
-def variant(number, path):
-    """Write a build that has never been seen: its own build-id, and leaf_NNNN as its leaf."""
-    original = FIXTURES / "reader-a"
-    if not hasattr(variant, "image"):
-        variant.image, variant.id = original.read_bytes(), bytes.fromhex(build_id(original))
-    image = variant.image.replace(variant.id, number.to_bytes(4, "big") + variant.id[4:])
+@functools.cache
+def _image_and_id(fixture):
+    return (FIXTURES / fixture).read_bytes(), bytes.fromhex(build_id(FIXTURES / fixture))
+
+
+def variant(number, path, fixture="reader-a"):
+    """Write a build that has never been seen: its own build-id, and leaf_NNNN for leaf_aaaa."""
+    image, identity = _image_and_id(fixture)
+    image = image.replace(identity, number.to_bytes(4, "big") + identity[4:])
     Path(path).write_bytes(image.replace(b"leaf_aaaa", b"leaf_%04d" % number))
     Path(path).chmod(0o755)
     return Path(path).absolute()
+
+
+def eu_stack(pid):
+    """The address, and the name or None, of each frame of the process's first thread."""
+    text = run("eu-stack", "-1", "-n", 0, "--pid", pid, status=None).stdout
+    found = re.findall(r"^#\d+ +(0x[0-9a-f]+)(.*)", text, re.MULTILINE)
+    assert found, text
+    return [(int(pc, 16), name.strip() or None) for pc, name in found]
 
 
 class Blocked:
@@ -59,9 +71,7 @@ class Blocked:
 
     def reference(self):
         """The addresses of its frames. The read is restarted, so a probe fires once more."""
-        text = run("eu-stack", "--quiet", "-n", 0, "--pid", self.pid).stdout
-        return as_in_system_call(
-            [int(pc, 16) for pc in re.findall(r"^#\d+\s+(0x\w+)", text, re.MULTILINE)])
+        return as_in_system_call([pc for pc, _ in eu_stack(self.pid)])
 
     def release(self):
         self.process.stdin.close()

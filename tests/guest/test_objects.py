@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+import readers
 from helpers import (FIXTURES, LIBRARIES, UNPRIVILEGED_USER, Trace, as_in_system_call,
                      by_architecture, daemon_using_debuginfod, journal, run, tracectl, wait_for)
-from readers import build_id
 
 OBJECTS = FIXTURES / "objects"
 LIBC = LIBRARIES / "libc.so.6"
@@ -70,11 +70,9 @@ def stack_of(trace, pid):
 
 
 def eu_stack(pid):
-    """The addresses and names of the first thread."""
-    text = run("eu-stack", "-1", "-p", pid, status=None).stdout
-    frames = re.findall(r"^#\d+ +(0x[0-9a-f]+)(.*)", text, re.MULTILINE)
-    return list(zip(as_in_system_call([int(pc, 16) for pc, _ in frames]),
-                    [name.strip() or None for _, name in frames]))
+    """As the stack was within the call."""
+    addresses, names = zip(*readers.eu_stack(pid))
+    return list(zip(as_in_system_call(addresses), names))
 
 
 def assert_like_eu_stack(frames, pid, chain):
@@ -147,7 +145,7 @@ def test_a_debug_file_of_another_build(paused):
     assert output.count("hit main\n") == output.count("hit chain_enter\n") == 3
     assert "from_other_build" not in output
     (warning,) = [line for line in trace.stderr.splitlines() if str(wrong) in line]
-    for part in f"{program} ", build_id(program), build_id(wrong), "replace it":
+    for part in f"{program} ", readers.build_id(program), readers.build_id(wrong), "replace it":
         assert part in warning
 
 
@@ -172,12 +170,12 @@ def test_a_user_s_file_with_libc_s_build_id_changes_nobody_else_s_stacks(paused)
     """It has libc's size too, so only its owner tells them apart."""
     forged = Path(run("mktemp", "-d", user=UNPRIVILEGED_USER).stdout.strip()) / "program"
     original = OBJECTS / "symtab"
-    contents = original.read_bytes().replace(bytes.fromhex(build_id(original)),
-                                             bytes.fromhex(build_id(LIBC)))
+    contents = original.read_bytes().replace(bytes.fromhex(readers.build_id(original)),
+                                             bytes.fromhex(readers.build_id(LIBC)))
     forged.write_bytes(contents.ljust(LIBC.stat().st_size, b"\0"))
     forged.chmod(0o755)
     shutil.chown(forged, UNPRIVILEGED_USER)
-    assert build_id(forged) == build_id(LIBC)
+    assert readers.build_id(forged) == readers.build_id(LIBC)
 
     trace = trace_pauses()
     impostor = paused.start(forged, user=UNPRIVILEGED_USER)
@@ -190,7 +188,7 @@ def test_a_user_s_file_with_libc_s_build_id_changes_nobody_else_s_stacks(paused)
 
 def test_static_functions_are_named_from_every_source(paused):
     program = Path(shutil.copy(OBJECTS / "stripped", "by_build_id")).resolve()
-    identity = build_id(program)
+    identity = readers.build_id(program)
     installed = Path(f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
     installed.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(OBJECTS / "spare/stripped.dbg", installed)
@@ -217,9 +215,9 @@ def test_names_and_lines_come_from_debian_s_debuginfod(paused):
     for name in "dwz.dbg", "dwz.common":
         shutil.copy(OBJECTS / name, "served")
     program = Path(shutil.copy(OBJECTS / "dwz", "program")).resolve()
-    identity = build_id(program)
+    identity = readers.build_id(program)
     paused.start("debuginfod", "--port", port, "--database=:memory:", "--scan-file-dir", "served")
-    wait_for(lambda: serves(port, identity) and serves(port, build_id("served/dwz.common")),
+    wait_for(lambda: serves(port, identity) and serves(port, readers.build_id("served/dwz.common")),
              "the server's scan")
 
     with daemon_using_debuginfod(port):

@@ -58,10 +58,9 @@ def stop_and_walk(pid):
     os.kill(pid, signal.SIGSTOP)
     try:
         wait_for(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text(), "the stop")
-        text = run("eu-stack", "--quiet", "-1", "--pid", pid).stdout
+        return [pc for pc, _ in readers.eu_stack(pid)]
     finally:
         os.kill(pid, signal.SIGCONT)
-    return [int(pc, 16) for pc in re.findall(r"^#\d+\s+(0x\w+)", text, re.MULTILINE)]
 
 
 @pytest.mark.parametrize("name", SERVERS)

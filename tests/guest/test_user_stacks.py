@@ -3,8 +3,6 @@
 
 import itertools
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -19,13 +17,8 @@ _copies = itertools.count(1)
 
 def never_seen(fixture):
     """A copy with a build-id of its own, so that its first stack has to wait for a table."""
-    identity = bytes.fromhex(readers.build_id(FIXTURES / fixture))
     number = next(_copies)
-    path = Path(f"{fixture}-{number}").absolute()
-    path.write_bytes((FIXTURES / fixture).read_bytes().replace(
-        identity, number.to_bytes(4, "big") + identity[4:]))
-    shutil.copymode(FIXTURES / fixture, path)
-    return path
+    return readers.variant(number, f"{fixture}-{number}", fixture)
 
 
 def gdb_addresses(*commands, target):

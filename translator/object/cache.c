@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/cache.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/files.h"
 #include "base/vec.h"
 
 #define MAX_ENTRY_SIZE (4LL * TC_MAX_UPLOAD)
 #define ENTRY_PREFIX "object-"
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static char *entry_name(const struct object_key *key, u32 asked)
 {

@@ -1,29 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finding and reading the .stp and .stpm files of the tapset and of the -I folders. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/files.h"
 #include "translator/architecture.h"
 #include "translator/script/library.h"
 
 enum { MAX_FOLDER_DEPTH = 4 };
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 struct folder_search {
 	struct translation *t;
 	const struct opener *opener;
 	string_list paths;
 };
-
-static bool ends_with(const char *text, const char *end)
-{
-	size_t length = strlen(text), end_length = strlen(end);
-
-	return length >= end_length && !strcmp(text + length - end_length, end);
-}
 
 /* Tapsets keep what is for one architecture or runtime in a folder of that name. */
 static bool is_for_others(const struct translation *t, const char *folder)
@@ -55,7 +46,7 @@ static int list_folder(struct folder_search *search, const char *folder, u32 dep
 
 		if (entry->d_name[0] == '.')
 			continue;
-		if (ends_with(path, ".stp") || ends_with(path, ".stpm"))
+		if (has_suffix(path, ".stp") || has_suffix(path, ".stpm"))
 			T_PUSH(search->t, &search->paths, path);
 		else if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
 			 depth < MAX_FOLDER_DEPTH && !is_for_others(search->t, entry->d_name))
@@ -69,7 +60,7 @@ static int compare_paths(const void *a, const void *b)
 {
 	const char *left = *(const char *const *)a, *right = *(const char *const *)b;
 
-	return ends_with(right, ".stpm") - ends_with(left, ".stpm") ?: strcmp(left, right);
+	return has_suffix(right, ".stpm") - has_suffix(left, ".stpm") ?: strcmp(left, right);
 }
 
 static void sort_paths(string_list *paths)
@@ -98,7 +89,7 @@ static int read_tapset_file(struct translation *t, const char *path)
 				 .text = text,
 				 .size = status.st_size,
 				 .origin = SOURCE_TAPSET,
-				 .exports_macros = ends_with(path, ".stpm") };
+				 .exports_macros = has_suffix(path, ".stpm") };
 	T_PUSH(t, &t->library->files, file);
 	library_skim(t, file);
 	return 0;
@@ -151,7 +142,7 @@ void library_add_file(struct translation *t, const char *path, const struct buff
 	struct location whole = source_whole(file);
 	definition_list definitions = {}, kept = {};
 
-	file->exports_macros = ends_with(path, ".stpm");
+	file->exports_macros = has_suffix(path, ".stpm");
 	t->diagnostics.errors_are_warnings = true;
 	if (parse_definitions(t, &whole, &definitions)) {
 		report_note(t, NULL, "%s is left out", path);
