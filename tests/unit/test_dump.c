@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Scripts' globals, copied in steps and written in each format. Expected values are worked by hand.
- */
+/* Scripts' globals, copied in steps and written in each format. */
 #include <json.h>
-#include <setjmp.h>
 
 #include "daemon/dump/formats.h"
 #include "runtime/user/internal.h"
+#include "tests/unit/support/common.h"
 #include "translator/translate.h"
-
-#include <cmocka.h>
 
 struct fixture {
 	struct translate_result translated;
@@ -103,12 +100,6 @@ static const char *metrics_text(struct fixture *f)
 {
 	metrics_write(&f->metrics, &f->text);
 	return f->text.data;
-}
-
-static void assert_contains(const char *text, const char *part)
-{
-	if (!strstr(text, part))
-		fail_msg("'%s' is not in:\n%s", part, text);
 }
 
 static void test_text(void **state)

@@ -38,7 +38,7 @@ static void a_debug_link_is_followed_to_each_usual_place(void **state)
 		scratch_install(scratch, OBJECTS "debuglink.dbg", places[i]);
 		build_file(&built, &options, "/usr/lib/app/program", true);
 		assert_string_equal(static_function(&built), "chain_hidden");
-		assert_mentions(built.view.texts[OBJECT_TEXT_SYMBOL_SOURCE], places[i]);
+		assert_contains(built.view.texts[OBJECT_TEXT_SYMBOL_SOURCE], places[i]);
 		assert_string_equal(built.view.texts[OBJECT_TEXT_MISSING], "");
 		shell_run("rm %s/%s", scratch->path, places[i]);
 	}
@@ -58,7 +58,7 @@ static void without_a_build_id_the_link_s_checksum_decides(void **state)
 	shell_run("echo >>%s/no_build_id.dbg", scratch->path);
 	build_file(&built, &options, "/no_build_id", true);
 	assert_string_equal(built_name(&built, address), "");
-	assert_mentions(built.view.texts[OBJECT_TEXT_WARNINGS], "another build");
+	assert_contains(built.view.texts[OBJECT_TEXT_WARNINGS], "another build");
 }
 
 static void a_debug_file_of_another_build_is_refused_once(void **state)
@@ -73,11 +73,11 @@ static void a_debug_file_of_another_build_is_refused_once(void **state)
 	build_file(&built, NULL, OBJECTS "mismatched", true);
 	const char *warning = built.view.texts[OBJECT_TEXT_WARNINGS];
 	assert_ptr_equal(strchr(warning, '\n'), warning + strlen(warning) - 1);
-	assert_mentions(warning, OBJECTS "mismatched.dbg ");
-	assert_mentions(warning, OBJECTS "mismatched ");
-	assert_mentions(warning, wanted);
-	assert_mentions(warning, found);
-	assert_mentions(warning, "replace it");
+	assert_contains(warning, OBJECTS "mismatched.dbg ");
+	assert_contains(warning, OBJECTS "mismatched ");
+	assert_contains(warning, wanted);
+	assert_contains(warning, found);
+	assert_contains(warning, "replace it");
 	assert_string_equal(
 		built_name(&built, nm_address(OBJECTS "mismatched.dbg", "from_other_build")), "");
 	assert_string_equal(built_name(&built, nm_address(OBJECTS "mismatched.dbg", "main")),
@@ -104,13 +104,13 @@ static void dwz_s_common_file_must_be_there_and_match(void **state)
 	shell_run("cp " OBJECTS "dwz " OBJECTS "dwz.dbg %s", scratch->path);
 	build_file(&built, &options, "/dwz", true);
 	assert_null(built.view.lines);
-	assert_mentions(built.view.texts[OBJECT_TEXT_MISSING], "/dwz.common");
+	assert_contains(built.view.texts[OBJECT_TEXT_MISSING], "/dwz.common");
 	assert_string_equal(static_function(&built), "chain_hidden");
 
 	scratch_install(scratch, STRIPPED_DEBUG, "/dwz.common");
 	build_file(&built, &options, "/dwz", true);
 	assert_null(built.view.lines);
-	assert_mentions(built.view.texts[OBJECT_TEXT_MISSING], "another build");
+	assert_contains(built.view.texts[OBJECT_TEXT_MISSING], "another build");
 
 	scratch_install_by_id(scratch, OBJECTS "dwz.common", OBJECTS "dwz.common");
 	build_file(&built, &options, "/dwz", true);
@@ -290,7 +290,7 @@ static int build_bytes(const struct scratch *scratch, const void *data, size_t s
 	built_release(built);
 	int err = object_from_file(&options, fd, "/suspect", false, &built->blob, error);
 	if (err)
-		assert_mentions(error->message, "/suspect");
+		assert_contains(error->message, "/suspect");
 	else
 		built_check(built);
 	return err;
@@ -305,7 +305,7 @@ static void every_truncation_is_reported(void **state)
 	read_whole_file(OBJECTS "debug_frame", &whole);
 	for (size_t size = 0; size < whole.size; size += size < 128 ? 1 : 61)
 		if (!build_bytes(*state, whole.data, size, &built, &error))
-			assert_mentions(built.view.texts[OBJECT_TEXT_WARNINGS],
+			assert_contains(built.view.texts[OBJECT_TEXT_WARNINGS],
 					"/suspect is truncated");
 }
 
@@ -387,14 +387,13 @@ static void damaged_files_give_a_reason_or_sound_tables(void **state)
 		OBJECTS "libversions.so", OBJECTS "rules.so",	OBJECTS "i386.so",
 		OBJECTS "arm64.so",	  OBJECTS "cxx",	OBJECTS "debuglink",
 	};
-	const char *rounds = getenv("TRACECTL_FUZZ_ROUNDS") ?: "200";
 	unsigned int seed = 1, refused = 0, served = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		AUTO(buffer_release) struct buffer whole = {};
 
 		read_whole_file(paths[i], &whole);
-		for (long round = strtol(rounds, NULL, 10); round > 0; round--) {
+		for (int round = 0; round < 200; round++) {
 			AUTO(freep) u8 *copy = xmemdup(whole.data, whole.size);
 			AUTO(built_release) struct built built = {};
 			struct error error;

@@ -52,7 +52,7 @@ static void kallsyms_names_a_kernel_without_debug_info(void **state)
 	assert_int_equal(tc_symbol_find(built.view.symbols, 0x100)->size, 0x300);
 	assert_string_equal(built_name(&built, 0x26000000), "");
 	assert_null(built.view.unwind);
-	assert_mentions(built.view.texts[OBJECT_TEXT_MISSING], "linux-image-9.9-dbg");
+	assert_contains(built.view.texts[OBJECT_TEXT_MISSING], "linux-image-9.9-dbg");
 	assert_string_equal(built.view.texts[OBJECT_TEXT_WARNINGS], "");
 
 	/* Another boot, with another offset. */
@@ -74,10 +74,10 @@ static void hidden_or_garbled_kallsyms_is_refused(void **state)
 
 	assert_int_equal(build_kernel(&options, "0000000000000000 T _stext\n", &built, &error),
 			 -EPERM);
-	assert_mentions(error.message, "kptr_restrict");
+	assert_contains(error.message, "kptr_restrict");
 	assert_int_equal(build_kernel(&options, "", &built, &error), -EINVAL);
 	assert_int_equal(build_kernel(&options, "ffff T _stext\nwhat\n", &built, &error), -EINVAL);
-	assert_mentions(error.message, "line 2");
+	assert_contains(error.message, "line 2");
 }
 
 static char *link_vmlinux(const struct scratch *scratch, const char *build_id)
@@ -123,9 +123,9 @@ static void a_vmlinux_of_another_build_is_reported_and_not_used(void **state)
 	assert_succeeds(build_kernel(&options, kallsyms, &built, &error), &error);
 	assert_string_equal(built.view.texts[OBJECT_TEXT_SYMBOL_SOURCE], "kallsyms");
 	assert_null(built.view.unwind);
-	assert_mentions(built.view.texts[OBJECT_TEXT_WARNINGS],
+	assert_contains(built.view.texts[OBJECT_TEXT_WARNINGS],
 			"/boot/vmlinux-9.9 (build-id 11223344)");
-	assert_mentions(built.view.texts[OBJECT_TEXT_WARNINGS], "kernel 9.9 (build-id abcdef01)");
+	assert_contains(built.view.texts[OBJECT_TEXT_WARNINGS], "kernel 9.9 (build-id abcdef01)");
 }
 
 /* The module counts as loaded where a linker put its copy. */
@@ -248,7 +248,7 @@ static void a_module_of_another_build_keeps_only_its_names(void **state)
 	build_module(*state, OBJECTS "debug_frame.ko", "cat", &built);
 	assert_null(built.view.unwind);
 	assert_non_null(built.view.symbols);
-	assert_mentions(built.view.texts[OBJECT_TEXT_WARNINGS],
+	assert_contains(built.view.texts[OBJECT_TEXT_WARNINGS],
 			"another build than module my_module");
 }
 

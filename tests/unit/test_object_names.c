@@ -120,7 +120,7 @@ static void a_stripped_function_does_not_get_its_neighbour_s_name(void **state)
 	assert_string_equal(built_name(&built, nm_address(whole, "chain_enter")), "chain_enter");
 	assert_string_equal(built_name(&built, nm_address(whole, "from_other_build")), "");
 	assert_string_equal(built.view.texts[OBJECT_TEXT_SYMBOL_SOURCE], ".dynsym");
-	assert_mentions(built.view.texts[OBJECT_TEXT_MISSING], "install its debug package");
+	assert_contains(built.view.texts[OBJECT_TEXT_MISSING], "install its debug package");
 }
 
 static void assert_exports_like_nm(const char *path)
@@ -139,7 +139,7 @@ static void assert_exports_like_nm(const char *path)
 		char *line = xasprintf("\n%016x %c %s%s%s\n", symbol->address.value,
 				       symbol->type == STT_GNU_IFUNC ? 'i' : 'T', symbol->name,
 				       symbol->is_old_version ? "@" : "@@", symbol->version);
-		assert_mentions(listing, line);
+		assert_contains(listing, line);
 		lines++;
 	}
 	for (const char *at = listing + 1; (at = strchr(at, '\n')); at++)
@@ -225,7 +225,7 @@ static void assert_lines_like_addr2line(const char *path, const char *symbols, c
 	for (u64 address = start; address < start + size; address++)
 		print_frames(&built, address - base, &ours);
 	assert_string_equal(buffer_text(&ours), theirs);
-	assert_mentions(theirs, inlined);
+	assert_contains(theirs, inlined);
 }
 
 static void inlined_frames_agree_with_addr2line(void **state)

@@ -2,14 +2,12 @@
 /*
  * Timers, and probes in the guests' kernel and its modules. nm and the sources are the reference.
  */
-#include <setjmp.h>
 #include <unistd.h>
 
+#include "tests/unit/support/common.h"
 #include "tests/unit/support/lab_kernel.h"
 #include "tests/unit/support/probe_session.h"
 #include "translator/probes/place.h"
-
-#include <cmocka.h>
 
 #define KERNEL_LINK_BASE 0xffffffff81000000ULL
 #define RDI "register(5)"
@@ -89,10 +87,10 @@ static void test_timers(void **state)
 	assert_int_equal(session_one(session, "timer.**.hz(100)")->site.period_ns, 10000000);
 	assert_int_equal(session_one(session, "perf.sw.cpu_clock.sample(250000)")->site.period_ns,
 			 250000);
-	assert_holds(refusal("timer.ms(0)"), "positive");
-	assert_holds(refusal("timer.ns(5)"), "at least 100 us");
-	assert_holds(refusal("timer.s(0x7fffffffffffffff)"), "at most");
-	assert_holds(refusal("timer.ms(3).randomize(3)"), "less than the interval");
+	assert_contains(refusal("timer.ms(0)"), "positive");
+	assert_contains(refusal("timer.ns(5)"), "at least 100 us");
+	assert_contains(refusal("timer.s(0x7fffffffffffffff)"), "at most");
+	assert_contains(refusal("timer.ms(3).randomize(3)"), "less than the interval");
 }
 
 static void test_unknown_shapes(void **state)
@@ -102,7 +100,7 @@ static void test_unknown_shapes(void **state)
 	assert_int_equal(session_resolve(session, "timer.ms(\"1\")"), -ESRCH);
 	assert_int_equal(session_resolve(session, "kernel.function(\"f\").inline.return"), -ESRCH);
 	session->request.user_runtime = true;
-	assert_holds(refusal("kernel.function(\"vfs_read\")"), "needs the kernel");
+	assert_contains(refusal("kernel.function(\"vfs_read\")"), "needs the kernel");
 }
 
 static void test_function_without_debug_info(void **state)
@@ -119,8 +117,8 @@ static void test_function_without_debug_info(void **state)
 	assert_string_equal(
 		tree(match, "&init_task"),
 		arena_printf(&session->arena, "(kernel_base() + %u)", address_of("init_task")));
-	assert_holds(tree(match, "init_task->pid"), "-dbg");
-	assert_holds(tree(match, "runqueues->nr_running"), "cpu()");
+	assert_contains(tree(match, "init_task->pid"), "-dbg");
+	assert_contains(tree(match, "runqueues->nr_running"), "cpu()");
 
 	match = session_one(session, "kernel.function(\"do_sys_open\").return.maxactive(50)");
 	assert_int_equal(match->site.count, 50);
@@ -131,8 +129,8 @@ static void test_function_without_debug_info(void **state)
 	/* Its seventh parameter is on the stack. */
 	match = session_one(session, "kernel.function(\"do_futex\")");
 	assert_string_equal(tree(match, "val3"), "read_kernel((register(7) + 8), 4)");
-	assert_holds(refusal("kernel.statement(\"vfs_write@read_write.c+3\")"), "-dbg");
-	assert_holds(refusal("kernel.function(\"vfs_wriet\")"), "no function in the kernel");
+	assert_contains(refusal("kernel.statement(\"vfs_write@read_write.c+3\")"), "-dbg");
+	assert_contains(refusal("kernel.function(\"vfs_wriet\")"), "no function in the kernel");
 	assert_string_equal(session->matches.suggestions.items[0],
 			    "kernel.function(\"vfs_write\")");
 }
@@ -150,18 +148,19 @@ static void test_ambiguous_functions_need_debug_info(void **state)
 	set_up(state);
 	kernel->has_debug_info = false;
 	assert_int_equal(session_resolve(session, "%s", point), 0);
-	assert_holds(tree(session->matches.found.items, "m"), "several functions have this name");
+	assert_contains(tree(session->matches.found.items, "m"),
+			"several functions have this name");
 	assert_int_equal(session_resolve(session, "kernel.function(\"tcp_*.isra.0\")"), 0);
-	assert_holds(tree(session->matches.found.items, "sk"),
-		     "changed this function's parameters");
+	assert_contains(tree(session->matches.found.items, "sk"),
+			"changed this function's parameters");
 }
 
 static void test_unsafe_functions(void **state)
 {
-	assert_holds(refusal("kernel.function(\"exc_page_fault\")"), "no ftrace site");
-	assert_holds(refusal("kernel.function(\"start_kernel\")"), "freed after boot");
-	assert_holds(refusal("kernel.function(\"__switch_to\").return"), "cannot be probed");
-	assert_holds(refusal("module(\"tracectl\").function(\"*\")"), "own module");
+	assert_contains(refusal("kernel.function(\"exc_page_fault\")"), "no ftrace site");
+	assert_contains(refusal("kernel.function(\"start_kernel\")"), "freed after boot");
+	assert_contains(refusal("kernel.function(\"__switch_to\").return"), "cannot be probed");
+	assert_contains(refusal("module(\"tracectl\").function(\"*\")"), "own module");
 	assert_int_equal(session_resolve(session, "kernel.function(\"*page_fault*\")"), 0);
 	VEC_FOR_EACH(match, &session->matches.found) {
 		assert_string_not_equal(match->site.texts[TC_TEXT_FUNCTION], "exc_page_fault");
@@ -189,12 +188,12 @@ static void test_ftrace_list_and_cache(void **state)
 	lab_kernel_set_file(kernel, FTRACE_LIST, "vfs_read\nvfs_write\nvfs_open [other]\n");
 	assert_true(reads_kallsyms_for_vfs_functions(cache));
 	assert_false(reads_kallsyms_for_vfs_functions(cache));
-	command_output(&session->arena,
-		       "printf xx | dd of=$(echo %s/*) bs=1 seek=5000 conv=notrunc status=none",
-		       cache);
+	shell_output_in(&session->arena,
+			"printf xx | dd of=$(echo %s/*) bs=1 seek=5000 conv=notrunc status=none",
+			cache);
 	assert_true(reads_kallsyms_for_vfs_functions(cache));
 	assert_false(reads_kallsyms_for_vfs_functions(cache));
-	command_output(&session->arena, "rm -r %s", cache);
+	shell_output_in(&session->arena, "rm -r %s", cache);
 }
 
 static bool reads_btf_for_parameters(const char *cache)
@@ -219,15 +218,15 @@ static void test_btf_cache(void **state)
 	kernel->has_debug_info = false;
 	assert_true(reads_btf_for_parameters(cache));
 	assert_false(reads_btf_for_parameters(cache));
-	command_output(&session->arena, "truncate -s -8 %s/*", cache);
+	shell_output_in(&session->arena, "truncate -s -8 %s/*", cache);
 	assert_true(reads_btf_for_parameters(cache));
-	command_output(&session->arena, "rm -r %s", cache);
+	shell_output_in(&session->arena, "rm -r %s", cache);
 }
 
 /* A kprobe on any of these would fail the arming of all. objdump shows what lies at each. */
 static void test_reserved_instructions_are_left_out(void **state)
 {
-	const char *code = command_output(
+	const char *code = shell_output_in(
 		&session->arena,
 		"objdump -d --no-show-raw-insn --start-address=%#llx --stop-address=%#llx %s",
 		KERNEL_LINK_BASE + address_of("kfree_skb_reason"),
@@ -256,9 +255,9 @@ static void test_source_patterns(void **state)
 		session_one(session, "kernel.function(\"vfs_write@fs/read_write.c\")");
 
 	assert_int_equal(match->site.address, address_of("vfs_write"));
-	assert_holds(match->site.texts[TC_TEXT_POINT], "fs/read_write.c:");
+	assert_contains(match->site.texts[TC_TEXT_POINT], "fs/read_write.c:");
 	assert_string_equal(tree(match, "buf"), RSI);
-	assert_holds(tree(match, "init_task->pid"), "read_kernel((kernel_base() + ");
+	assert_contains(tree(match, "init_task->pid"), "read_kernel((kernel_base() + ");
 
 	assert_int_equal(
 		session_resolve(session, "kernel.function(\"new_sync_write@read_write.c\").inline"),
@@ -266,7 +265,7 @@ static void test_source_patterns(void **state)
 	match = session->matches.found.items;
 	assert_int_equal(match->site.kind, TC_SITE_KERNEL_ADDRESS);
 	assert_in_range(match->site.address, address_of("vfs_write"), address_of("ksys_write"));
-	assert_holds(session_variables(session, match->scope), "$filp:struct file*");
+	assert_contains(session_variables(session, match->scope), "$filp:struct file*");
 }
 
 static void test_all_tracepoints_leave_out_the_console(void **state)
@@ -291,7 +290,7 @@ static void test_tracepoints(void **state)
 	assert_string_equal(
 		tree(session_one(session, "kernel.trace(\"sched:*switch\")"), "preempt"),
 		"(trace_argument(0) & 255)");
-	assert_holds(refusal("kernel.trace(\"irq:sched_switch\")"), "no tracepoint");
+	assert_contains(refusal("kernel.trace(\"irq:sched_switch\")"), "no tracepoint");
 	refusal("kernel.trace(\"sched_swich\")");
 	assert_string_equal(session->matches.suggestions.items[0],
 			    "kernel.trace(\"sched_switch\")");
@@ -309,10 +308,10 @@ static void test_installed_module(void **state)
 
 	assert_string_equal(session->matches.module_pattern, "nls_utf8");
 	assert_int_equal(match->target->kind, TARGET_MODULE);
-	assert_holds(command_output(&session->arena,
-				    "readelf -n %s/lib/modules/*/kernel/fs/nls/nls_utf8.ko",
-				    kernel->folder),
-		     match->target->build_id);
+	assert_contains(shell_output_in(&session->arena,
+					"readelf -n %s/lib/modules/*/kernel/fs/nls/nls_utf8.ko",
+					kernel->folder),
+			match->target->build_id);
 	assert_string_equal(match->site.symbol, "char2uni");
 	assert_int_equal(match->site.address, 0);
 	assert_string_equal(tree(match, "boundlen"), "((" RSI " << 32) >> 32)");
@@ -330,7 +329,7 @@ static void test_module_without_file(void **state)
 	assert_string_equal(session->matches.suggestions.items[0],
 			    "module(\"nls_utf8\").function(\"f\")");
 
-	assert_holds(refusal("module(\"ext4\").function(\"f\")"), "built into this kernel");
+	assert_contains(refusal("module(\"ext4\").function(\"f\")"), "built into this kernel");
 	assert_null(session->matches.awaited);
 
 	lab_kernel_set_file(kernel, "/proc/modules", "mine 16384 0 - Live 0x0\n");
@@ -427,7 +426,7 @@ static void test_inlined_copies_are_found_once(void **state)
 		assert_int_equal(count_with_cache(folder, "vfs_read"), 1);
 		assert_int_equal(lab_kernel_was_opened(kernel, vmlinux), !round);
 	}
-	command_output(&session->arena, "rm -r %s", folder);
+	shell_output_in(&session->arena, "rm -r %s", folder);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* process() probes. Variables are read from the running fixtures, whose values are known. */
 #include <fcntl.h>
-#include <setjmp.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/cleanup.h"
+#include "tests/unit/support/common.h"
 #include "tests/unit/support/probe_session.h"
 #include "tests/unit/support/stopped_program.h"
-
-#include <cmocka.h>
 
 #define DAMAGED_FILES 300
 #define FIRST_DAMAGED 0x3000
@@ -84,13 +81,13 @@ static const char *printed_group(const char *name, u32 depth)
 
 static u64 address_by_nm(const char *path, const char *name)
 {
-	return strtoull(command_output(&session->arena, "nm %s | grep ' %s$'", path, name), NULL,
+	return strtoull(shell_output_in(&session->arena, "nm %s | grep ' %s$'", path, name), NULL,
 			16);
 }
 
 static long line_of(const char *text)
 {
-	return strtol(command_output(&session->arena, "grep -n '%s' " SOURCE, text), NULL, 10);
+	return strtol(shell_output_in(&session->arena, "grep -n '%s' " SOURCE, text), NULL, 10);
 }
 
 static void assert_integers(void)
@@ -110,8 +107,8 @@ static void test_integer_parameters(void **state)
 	FOR_EACH_BUILD(path) {
 		stop_at(path, "function(\"integers\")");
 		assert_integers();
-		assert_holds(refusal("medum"), "there are: $tiny $small $medium");
-		assert_holds(refusal("return"), "not a return probe");
+		assert_contains(refusal("medum"), "there are: $tiny $small $medium");
+		assert_contains(refusal("return"), "not a return probe");
 	}
 }
 
@@ -124,8 +121,8 @@ static void test_structures_by_value(void **state)
 		assert_int_equal(value("mixed->count"), 3);
 		assert_int_equal(value("large->words[2]"), 6);
 		assert_int_equal(value("last"), 7);
-		assert_holds(refusal("scale"), "floating-point register");
-		assert_holds(refusal("pair"), "not an integer");
+		assert_contains(refusal("scale"), "floating-point register");
+		assert_contains(refusal("pair"), "not an integer");
 	}
 }
 
@@ -143,10 +140,10 @@ static void test_members(void **state)
 		assert_int_equal(value("node"), value("&head"));
 		assert_int_equal(value("table[3]"), 40);
 		assert_int_equal(value("@var:tail@variables.c->id"), -2);
-		assert_holds(refusal("node->nxt"), "has no member 'nxt'; it has: id flag");
-		assert_holds(refusal("&node->flag"), "bit field");
-		assert_holds(refusal("node->id[0]"), "neither an array nor a pointer");
-		assert_holds(refusal("@var:tail@other.c"), "has no variable");
+		assert_contains(refusal("node->nxt"), "has no member 'nxt'; it has: id flag");
+		assert_contains(refusal("&node->flag"), "bit field");
+		assert_contains(refusal("node->id[0]"), "neither an array nor a pointer");
+		assert_contains(refusal("@var:tail@other.c"), "has no variable");
 	}
 }
 
@@ -169,7 +166,7 @@ static void test_cast(void **state)
 	assert_int_equal(program_evaluate(&program, integer.fetch), 8);
 	assert_int_equal(probe_cast(scope, pair, "union pair", builds[1], &cast, &session->error),
 			 -ENOENT);
-	assert_holds(session->error.message, "has no type 'union pair'");
+	assert_contains(session->error.message, "has no type 'union pair'");
 }
 
 static void test_pretty_printing(void **state)
@@ -179,14 +176,14 @@ static void test_pretty_printing(void **state)
 		printed("node", 1),
 		"{.id=1, .flag=1, .delta=-3, .wide=4886718345, .as_int=513, .first=0x1, .second=0x2, "
 		".name=\"head\", .grid=[...], .pair={...}, .label=\"first\", .next=POINTER}");
-	assert_holds(printed("node", 2), ".grid=[[1, ...], ...], .pair={.low=7, .high=8}, ");
+	assert_contains(printed("node", 2), ".grid=[[1, ...], ...], .pair={.low=7, .high=8}, ");
 	assert_string_equal(printed("node->label", 1), "\"first\"");
 
 	stop_at(builds[1], "function(\"by_value\")");
 	assert_string_equal(printed_group("parms", 0),
 			    "pair={...} scale=? mixed={...} large={...} last=0x7");
-	assert_holds(printed_group("parms", 1),
-		     "pair={.low=-1, .high=2} scale=? mixed={.ratio=?, .count=3}");
+	assert_contains(printed_group("parms", 1),
+			"pair={.low=-1, .high=2} scale=? mixed={.ratio=?, .count=3}");
 }
 
 static void test_return(void **state)
@@ -211,7 +208,7 @@ static void test_return(void **state)
 		assert_int_equal(value("return->words[1]"), 5);
 
 		stop_at(path, "function(\"loop_at_top\").return");
-		assert_holds(refusal("return"), "returns nothing");
+		assert_contains(refusal("return"), "returns nothing");
 		assert_string_equal(printed_group("return", 0), "");
 	}
 }
@@ -269,8 +266,8 @@ static void test_statements(void **state)
 						 "process(\"%s\").statement(\"*@variables.c:%ld\")",
 						 path, line + 1),
 				 -ENOENT);
-		assert_holds(session->matches.suggestions.items[0],
-			     arena_printf(arena, ":%ld", line + 2));
+		assert_contains(session->matches.suggestions.items[0],
+				arena_printf(arena, ":%ld", line + 2));
 		stop_at(path,
 			arena_printf(arena, "statement(\"*@variables.c:%ld\").nearest", line + 1));
 		assert_string_equal(session_one(session,
@@ -303,9 +300,9 @@ static void test_markers(void **state)
 		assert_string_equal(printed_group("provider", 0), "fixture");
 
 		u64 section = strtoull(
-			command_output(&session->arena,
-				       "objdump -h %s | awk '$2 == \".probes\" { print $6 }'",
-				       paths[i]),
+			shell_output_in(&session->arena,
+					"objdump -h %s | awk '$2 == \".probes\" { print $6 }'",
+					paths[i]),
 			NULL, 16);
 		u64 semaphore = session_one(session, "process(\"%s\").mark(\"guarded\")", paths[i])
 					->site.semaphore_offset;
@@ -313,7 +310,7 @@ static void test_markers(void **state)
 	}
 	assert_int_equal(session_resolve(session, "process(\"%s\").mark(\"guardde\")", paths[0]),
 			 -ENOENT);
-	assert_holds(session->matches.suggestions.items[0], ".mark(\"guarded\")");
+	assert_contains(session->matches.suggestions.items[0], ".mark(\"guarded\")");
 	assert_int_equal(
 		session_resolve(session, "process(\"%s\").provider(\"x\").mark(\"*\")", paths[0]),
 		-ENOENT);
@@ -348,7 +345,7 @@ static void test_plt_of_every_linker(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(linkers); i++) {
 		const char *path = arena_printf(&session->arena,
 						FIXTURES "objects/linked/gcc-%s-pie", linkers[i]);
-		const char *called = command_output(
+		const char *called = shell_output_in(
 			&session->arena,
 			"objdump -d %s | sed -n 's/.*call *\\([0-9a-f]*\\) <pause[@$]plt>/\\1/p'",
 			path);
@@ -370,7 +367,7 @@ static void test_vector_instructions_get_no_uprobe(void **state)
 	assert_int_equal(
 		session_resolve(session, "process(\"%s\").function(\"stores_vector\")", library),
 		-ENOENT);
-	assert_holds(session->error.message, "uprobes do not support");
+	assert_contains(session->error.message, "uprobes do not support");
 }
 
 /* The assembler puts `lock` and VEX after the other prefixes. */
@@ -383,7 +380,7 @@ static void test_every_prefix_of_an_instruction_counts(void **state)
 		assert_int_equal(session_resolve(session, "process(\"%s\").function(\"%s\")",
 						 library, refused[i]),
 				 -ENOENT);
-		assert_holds(session->error.message, "uprobes do not support");
+		assert_contains(session->error.message, "uprobes do not support");
 	}
 	session_one(session, "process(\"%s\").function(\"stores_own_short\")", library);
 }
@@ -400,11 +397,11 @@ static void test_symbols_alone(void **state)
 {
 	stop_at(FIXTURES "variables-stripped", "function(\"integers\")");
 	assert_int_equal((int)program.registers.rdx, -3);
-	assert_holds(refusal("medium"), "debug");
+	assert_contains(refusal("medium"), "debug");
 	assert_int_equal(session_resolve(session, "process(\"" FIXTURES
 						  "variables-stripped\").function(\"integer\")"),
 			 -ENOENT);
-	assert_holds(session->matches.suggestions.items[0], ".function(\"integers\")");
+	assert_contains(session->matches.suggestions.items[0], ".function(\"integers\")");
 }
 
 static void test_unsafe_returns_are_refused(void **state)
@@ -413,22 +410,22 @@ static void test_unsafe_returns_are_refused(void **state)
 	assert_int_equal(session_resolve(session, "process(\"" FIXTURES
 						  "variables-go\").function(\"walk\").return"),
 			 -ENOENT);
-	assert_holds(session->error.message, "Go program");
+	assert_contains(session->error.message, "Go program");
 	assert_int_equal(
 		session_resolve(session, "process(\"%s\").function(\"_start\").return", builds[0]),
 		-ENOENT);
-	assert_holds(session->error.message, "no return address");
+	assert_contains(session->error.message, "no return address");
 }
 
 /* The address that objdump shows after the function's first `jbe` or `b.ls`. */
 static u64 address_after_check(const char *path, const char *function)
 {
-	return strtoull(command_output(&session->arena,
-				       "%sobjdump --no-show-raw-insn --disassemble=%s %s | "
-				       "awk 'found == 1 { print $1 } "
-				       "found || $2 == \"jbe\" || $2 == \"b.ls\" { found++ }'",
-				       strstr(path, "arm64") ? "aarch64-linux-gnu-" : "", function,
-				       path),
+	return strtoull(shell_output_in(&session->arena,
+					"%sobjdump --no-show-raw-insn --disassemble=%s %s | "
+					"awk 'found == 1 { print $1 } "
+					"found || $2 == \"jbe\" || $2 == \"b.ls\" { found++ }'",
+					strstr(path, "arm64") ? "aarch64-linux-gnu-" : "", function,
+					path),
 			NULL, 16);
 }
 
@@ -449,10 +446,10 @@ static void test_go_functions_are_probed_past_their_stack_check(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		const char *path = paths[i];
-		u64 base =
-			strtoull(command_output(&session->arena,
-						"readelf -lW %s | awk '/LOAD/ { print $3 }'", path),
-				 NULL, 16);
+		u64 base = strtoull(shell_output_in(&session->arena,
+						    "readelf -lW %s | awk '/LOAD/ { print $3 }'",
+						    path),
+				    NULL, 16);
 
 		for (size_t j = 0; j < ARRAY_SIZE(functions); j++)
 			assert_int_equal(base + site_of(path, "function", functions[j]),
@@ -475,13 +472,15 @@ static void test_go_parameters_are_in_their_registers(void **state)
 	scope = session_one(session,
 			    "process(\"" FIXTURES "growth-plain\").function(\"main.huge\")")
 			->scope;
-	assert_holds(session_text(session, session_fetch(session, scope, "left")), "register(0)");
-	assert_holds(session_text(session, session_fetch(session, scope, "tag")), "register(3)");
+	assert_contains(session_text(session, session_fetch(session, scope, "left")),
+			"register(0)");
+	assert_contains(session_text(session, session_fetch(session, scope, "tag")), "register(3)");
 	scope = session_one(session,
 			    "process(\"" FIXTURES "growth-arm64\").function(\"main.huge\")")
 			->scope;
-	assert_holds(session_text(session, session_fetch(session, scope, "left")), "register(0)");
-	assert_holds(session_text(session, session_fetch(session, scope, "tag")), "register(1)");
+	assert_contains(session_text(session, session_fetch(session, scope, "left")),
+			"register(0)");
+	assert_contains(session_text(session, session_fetch(session, scope, "tag")), "register(1)");
 }
 
 static void test_versions_and_ifuncs(void **state)
@@ -533,7 +532,8 @@ static void test_ways_to_name_a_program(void **state)
 	session->request.search_path = "/nowhere:" FIXTURES;
 	const struct bundle_target *target =
 		session_one(session, "process(\"variables-O2\").function(\"walk\")")->target;
-	assert_holds(command_output(&session->arena, "readelf -n %s", builds[1]), target->build_id);
+	assert_contains(shell_output_in(&session->arena, "readelf -n %s", builds[1]),
+			target->build_id);
 	assert_int_equal(session_resolve(session, "process.function(\"walk\")"), -EINVAL);
 	assert_int_equal(session_resolve(session, "process(\"variables-O3\").function(\"walk\")"),
 			 -ENOENT);

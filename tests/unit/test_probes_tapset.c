@@ -4,13 +4,10 @@
  * against the guests' kernel without its debug info. The guest scenarios check what they yield.
  */
 #include <glob.h>
-#include <setjmp.h>
 
-#include "base/cleanup.h"
+#include "tests/unit/support/common.h"
 #include "tests/unit/support/lab_kernel.h"
 #include "tests/unit/support/probe_session.h"
-
-#include <cmocka.h>
 
 #define FOLDER "translator/tapset/kernel/"
 
@@ -22,15 +19,15 @@ static int set_up(void **state)
 	kernel = lab_kernel_new();
 	kernel->has_debug_info = false;
 	lab_kernel_set_file(kernel, "/sys/kernel/tracing/available_filter_functions",
-			    command_output(&kernel->arena,
-					   "LC_ALL=C nm -n %s | sed -n 's/.* [tTW] //p'",
-					   kernel->vmlinux));
+			    shell_output_in(&kernel->arena,
+					    "LC_ALL=C nm -n %s | sed -n 's/.* [tTW] //p'",
+					    kernel->vmlinux));
 	return !mkdtemp(cache);
 }
 
 static int tear_down(void **state)
 {
-	command_output(&kernel->arena, "rm -r %s", cache);
+	shell_output_in(&kernel->arena, "rm -r %s", cache);
 	lab_kernel_free(kernel);
 	return 0;
 }
@@ -62,10 +59,10 @@ static void test_every_alias(void **state)
 	assert_int_equal(glob(FOLDER "*.stp", 0, NULL, &files), 0);
 	for (size_t i = 0; i < files.gl_pathc; i++) {
 		const char *path = files.gl_pathv[i];
-		const char *aliases = command_output(
+		const char *aliases = shell_output_in(
 			&kernel->arena,
 			"sed -n 's/^probe \\([a-z][^ ,]*\\).*/\\1 ?/p' %s | paste -sd,", path);
-		const char *variables = command_output(
+		const char *variables = shell_output_in(
 			&kernel->arena, "sed -n 's/^\\t\\(\\w*\\) = .*/if (0) \\1;/p' %s | sort -u",
 			path);
 
@@ -79,7 +76,7 @@ static void test_every_alias(void **state)
 
 static void test_every_function(void **state)
 {
-	const char *probes = command_output(
+	const char *probes = shell_output_in(
 		&kernel->arena,
 		"sed -n 's/^function \\(\\w*\\)[a-z:]*\\(([^)]*)\\).*/probe kernel.function(\"vfs_read\") { \\1\\2 }/p' " FOLDER
 		"*.stp | sed 's/\\w*:long/1/g; s/\\w*:string/\"\"/g'");
@@ -90,12 +87,12 @@ static void test_every_function(void **state)
 static void test_system_calls_are_all_there(void **state)
 {
 	size_t listed = strtoul(
-		command_output(
+		shell_output_in(
 			&kernel->arena,
 			"grep '^[a-z]' translator/syscalls/calls.table | grep -Evc 'entry=none|on=arm64|number='"),
 		NULL, 10);
 
-	const char *probes = command_output(
+	const char *probes = shell_output_in(
 		&kernel->arena,
 		"sed -n '/\"arm64\" %%?/,/^%%)/d; /\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 ? {/p; /^probe.*\\.return/,/^$/d; '"
 		"'s/^\\t\\(\\w*\\) = .*/if (0) \\1;/p; /^}/p' " FOLDER "syscall.stp");

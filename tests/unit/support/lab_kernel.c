@@ -2,13 +2,9 @@
 #include "tests/unit/support/lab_kernel.h"
 
 #include <fcntl.h>
-#include <setjmp.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 
-#include <cmocka.h>
-
-#include "tests/unit/support/probe_session.h"
+#include "tests/unit/support/common.h"
 #include "translator/object/elf_file.h"
 
 struct made_up_file {
@@ -34,12 +30,8 @@ static int open_in_lab(void *arg, const char *asked)
 	const struct made_up_file *file = table_get_name(&kernel->files, path);
 
 	table_put_name(&kernel->opened, path, kernel);
-	if (file) {
-		int fd = memfd_create("lab", MFD_CLOEXEC);
-
-		assert_int_equal(pwrite(fd, file->data, file->size, 0), file->size);
-		return fd;
-	}
+	if (file)
+		return fd_holding(file->data, file->size);
 	if (!kernel->has_debug_info && strstr(path, "/usr/lib/debug"))
 		return -ENOENT;
 	path = replaced(&kernel->arena, path, "RELEASE", kernel->release);
@@ -79,9 +71,9 @@ struct lab_kernel *lab_kernel_new(void)
 
 	kernel->opener = (struct opener){ open_in_lab, kernel };
 	kernel->has_debug_info = true;
-	kernel->folder = command_output(arena, "dirname -z \"$(tests/vm --print-kdir)\"");
+	kernel->folder = shell_output_in(arena, "dirname -z \"$(tests/vm --print-kdir)\"");
 	kernel->release =
-		command_output(arena, "printf %%s $(ls '%s/lib/modules')", kernel->folder);
+		shell_output_in(arena, "printf %%s $(ls '%s/lib/modules')", kernel->folder);
 	kernel->vmlinux = arena_printf(arena, "%s/usr/lib/debug/boot/vmlinux-%s", kernel->folder,
 				       kernel->release);
 	assert_int_equal(elf_file_open_path(&direct_opener, kernel->vmlinux, ELF_FILE_KERNEL,
@@ -91,10 +83,10 @@ struct lab_kernel *lab_kernel_new(void)
 	show_section(kernel, vmlinux, ".BTF", "/sys/kernel/btf/vmlinux");
 	lab_kernel_set_file(
 		kernel, "/proc/kallsyms",
-		command_output(arena, "LC_ALL=C nm -n %s | grep '^ffff'", kernel->vmlinux));
+		shell_output_in(arena, "LC_ALL=C nm -n %s | grep '^ffff'", kernel->vmlinux));
 	lab_kernel_set_file(kernel, "/lib/modules/RELEASE/modules.dep",
-			    command_output(arena, "sed 's/$/:/' %s/lib/modules/%s/modules.order",
-					   kernel->folder, kernel->release));
+			    shell_output_in(arena, "sed 's/$/:/' %s/lib/modules/%s/modules.order",
+					    kernel->folder, kernel->release));
 	return kernel;
 }
 

@@ -1,33 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/unit/support/objects.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
 #include "translator/object/debug_file.h"
-
-void assert_mentions(const char *text, const char *part)
-{
-	if (!strstr(text, part))
-		fail_msg("\"%s\" does not mention \"%s\"", text, part);
-}
-
-char *shell_output(const char *format, ...)
-{
-	struct buffer output = {};
-	va_list args;
-
-	va_start(args, format);
-	AUTO(freep) char *command = xvasprintf(format, args);
-	va_end(args);
-
-	FILE *pipe = popen(command, "re"); // NOLINT(cert-env33-c): the tests' own commands
-	assert_non_null(pipe);
-	assert_int_equal(buffer_read_fd(&output, fileno(pipe), SIZE_MAX), 0);
-	if (pclose(pipe))
-		fail_msg("failed: %s", command);
-	return output.data ?: xstrdup("");
-}
 
 char *readelf_build_id(const char *path)
 {
@@ -131,19 +105,4 @@ void scratch_install_by_id(const struct scratch *scratch, const char *from, cons
 	AUTO(freep) char *to = xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
 
 	scratch_install(scratch, from, to);
-}
-
-int fd_holding(const void *data, size_t size)
-{
-	int fd = memfd_create("test", MFD_CLOEXEC);
-
-	assert_int_equal(pwrite(fd, data, size, 0), size);
-	return fd;
-}
-
-void read_whole_file(const char *path, struct buffer *contents)
-{
-	AUTO(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	assert_int_equal(buffer_read_fd(contents, fd, SIZE_MAX), 0);
 }

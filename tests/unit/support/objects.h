@@ -2,30 +2,12 @@
 /* For tests of translator/object/. These fail the running test rather than return an error. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
+#include "tests/unit/support/common.h"
 #include "translator/object/elf_file.h"
 #include "translator/object/object.h"
 
 #define OBJECTS "build/fixtures/objects/"
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
-
-#define assert_succeeds(call, error)                      \
-	do {                                              \
-		if (call)                                 \
-			fail_msg("%s", (error)->message); \
-	} while (0)
-
-void assert_mentions(const char *text, const char *part);
-
-/* What a shell command prints, to be freed. It must succeed. */
-PRINTF_LIKE(1, 2) char *shell_output(const char *format, ...);
-#define shell_run(...) free(shell_output(__VA_ARGS__))
 
 /* What readelf says; to be freed. */
 char *readelf_build_id(const char *path);
@@ -64,7 +46,3 @@ int scratch_teardown(void **state);
 void scratch_install(const struct scratch *scratch, const char *from, const char *to);
 /* Copies a debug file to where its build-id, or that of another file, says. */
 void scratch_install_by_id(const struct scratch *scratch, const char *from, const char *id_of);
-
-/* A descriptor that gives these bytes. */
-int fd_holding(const void *data, size_t size);
-void read_whole_file(const char *path, struct buffer *contents);

@@ -143,16 +143,3 @@ const char *session_text(struct probe_session *session, const struct fetch *fetc
 		return arena_printf(arena, "(%s %s %s)", left, signs[fetch->op], right);
 	return arena_printf(arena, fetch->kind == FETCH_OPERAND ? "$%lld" : "%lld", fetch->number);
 }
-
-const char *command_output(struct arena *arena, const char *format, ...)
-{
-	AUTO(buffer_release) struct buffer output = { 0 };
-	FORMAT_ARGUMENTS(command, format);
-	FILE *pipe = popen(command, "re"); /* NOLINT(cert-env33-c): the tests' own commands */
-
-	assert_non_null(pipe);
-	assert_int_equal(buffer_read_fd(&output, fileno(pipe), INT_MAX), 0);
-	if (pclose(pipe))
-		fail_msg("%s failed", command);
-	return arena_strdup(arena, buffer_text(&output));
-}

@@ -31,12 +31,3 @@ const struct fetch *session_fetch(struct probe_session *session, struct probe_sc
 const char *session_variables(struct probe_session *session, struct probe_scope *scope);
 /* Such as "read_kernel((register(5) + 64), 8)"; for NULL, the session's error. */
 const char *session_text(struct probe_session *session, const struct fetch *fetch);
-
-/* The standard output of a shell command, which must succeed. */
-PRINTF_LIKE(2, 3) const char *command_output(struct arena *arena, const char *format, ...);
-
-#define assert_holds(text, part)                                     \
-	do {                                                         \
-		if (!strstr(text, part))                             \
-			fail_msg("'%s' lacks '%s'", (text), (part)); \
-	} while (0)
