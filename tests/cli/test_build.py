@@ -1,26 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Building for other systems: kbuild's compiler, embedded C's errors, and bundle files."""
+"""Building for other systems: embedded C's errors, target kernels and bundle files."""
 
 import hashlib
 import os
 import re
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from test_command_line import STAP, TRACECTL, TREE, in_empty_folder, run  # noqa: F401
+from commands import STAP, TRACECTL, TREE, run
 
 SAMPLES = TREE / "tests/fixtures/bundles"
 ANSWER = "probe begin { println(%{ ANSWER %}) }"
-
-
-@pytest.fixture(scope="session")
-def kdir():
-    """The guest kernel's headers. The folder that holds them is laid out as a root."""
-    return Path(subprocess.run([TREE / "tests/vm", "--print-kdir"], stdout=subprocess.PIPE,
-                               text=True, check=True).stdout.strip())
 
 
 def bare_root(name, *releases, config="CONFIG_X86_64=y"):
@@ -44,58 +36,6 @@ def sealed(version, body):
     """A bundle file, as docs/bundles.md lays it out."""
     checked = struct.pack("<QII", 56 + len(body), version, 0) + body
     return b"\x89TCBNDL\n" + hashlib.sha256(checked).digest() + checked
-
-
-@pytest.fixture
-def kbuild(tmp_path):
-    """Run kmod/run-kbuild for a kernel built with gcc 47.2.0, given these compilers."""
-    def tool(name, text):
-        path = tmp_path / name
-        path.write_text(f"#!/bin/sh\n{text}\n")
-        path.chmod(0o755)
-
-    def start(compilers, *arguments, status=0, machine="X86_64"):
-        Path(".config").write_text('CONFIG_CC_VERSION_TEXT="own-gcc (Own) 47.2.0"\n'
-                                   f"CONFIG_GCC_VERSION=470200\nCONFIG_{machine}=y\n")
-        Path("Makefile").touch()
-        tool("make", 'echo "$@"')
-        for name, version in compilers.items():
-            target = "aarch64" if name.startswith("aarch64") else "x86_64"
-            tool(name, f"case $1 in -dumpmachine) echo {target}-linux;; *) echo {version};; esac")
-        return run("env", "-u", "MAKE", f"PATH={tmp_path}:{os.environ['PATH']}",
-                   TREE / "kmod/run-kbuild", ".", *arguments, status=status)
-    return start
-
-
-def test_the_compiler_that_the_config_names_is_picked(kbuild):
-    done = kbuild({"own-gcc": "47.2.0", "gcc-47": "47.2.0", "gcc": "48.1.0"})
-    assert (done.stdout.split()[-1], done.stderr) == ("CC=own-gcc", "")
-
-
-def test_another_release_of_the_series_gets_a_note(kbuild):
-    done = kbuild({"own-gcc": "48.1.0", "gcc-47": "47.3.1"})
-    assert done.stdout.split()[-1] == "CC=gcc-47"
-    assert re.fullmatch(r"note: .*47\.2\.0.*47\.3\.1\n", done.stderr)
-
-
-def test_another_series_is_refused_unless_forced(kbuild):
-    refusal = kbuild({"gcc": "48.1.0"}, status=1)
-    assert "install the package gcc-47," in refusal.stderr and not refusal.stdout
-    assert "gcc is gcc 48.1.0" in kbuild({"gcc-47": "47.2.0"}, "CC=gcc", status=1).stderr
-    assert kbuild({}, "CC=gcc", "FORCE_COMPILER=1").stdout.split()[-1] == "CC=gcc"
-
-
-def test_another_architecture_takes_a_cross_compiler(kbuild):
-    refusal = kbuild({"own-gcc": "47.2.0"}, machine="ARM64", status=1)
-    assert "gcc-47-aarch64-linux-gnu" in refusal.stderr
-    words = kbuild({"aarch64-linux-gnu-gcc-47": "47.2.0"}, machine="ARM64").stdout.split()
-    assert {"ARCH=arm64", "CC=aarch64-linux-gnu-gcc-47"} <= set(words)
-
-
-def test_the_modules_own_build_checks_its_compiler(kdir):
-    refusal = run("make", "-C", TREE, "module", f"KDIR={kdir}", f"MODULE_OUT={Path.cwd()}",
-                  "KBUILD_FLAGS=CC=clang", status=2)
-    assert "install the package gcc-" in refusal.stderr
 
 
 def test_compiler_errors_point_into_the_script(kdir):

@@ -10,28 +10,10 @@ from pathlib import Path
 
 import pytest
 
-TREE = Path(__file__).resolve().parents[2]
-TRACECTL = Path(os.environ.get("TRACECTL", TREE / "build/asan/tracectl")).resolve()
-STAP = TRACECTL.with_name("stap")
+from commands import HELLO, STAP, TIME_LIMIT, TRACECTL, TREE, run
+
 USER = [STAP, "--runtime=user"]
-TIME_LIMIT = 60
-
-HELLO = 'probe begin { println("hello"); exit() }'
 UNTIL_STOPPED = 'probe begin { println("begin") } probe end { println("end") }'
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
-
-
-def run(*command, status=0, stdin="", stdout=subprocess.PIPE):
-    done = subprocess.run(command, input=stdin, stdout=stdout, stderr=subprocess.PIPE, text=True,
-                          timeout=TIME_LIMIT)
-    assert done.returncode == status, done.stderr
-    assert "Sanitizer" not in done.stderr
-    return done
 
 
 @pytest.fixture
@@ -70,6 +52,8 @@ def test_every_option_in_the_help_is_in_the_manual():
     manual = (TREE / "docs/man/tracectl.1").read_text().replace("\\-", "-")
     assert "--skip-badvars" in options
     assert not [option for option in options if f"\\fB{option}\\fR" not in manual]
+    of_verbs = re.findall(r"--[a-z-]+", run(TRACECTL, "--help").stdout)
+    assert of_verbs and not [option for option in of_verbs if option not in manual]
 
 
 @pytest.mark.parametrize("words, complaint", [

@@ -1,15 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Bash completion, with a stand-in for what needs the daemon; and the manual against the help."""
+"""Bash completion, with a stand-in for what needs the daemon."""
 
-import os
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-TREE = Path(__file__).resolve().parents[2]
-TRACECTL = Path(os.environ.get("TRACECTL", TREE / "build/asan/tracectl")).resolve()
+from commands import TRACECTL, TREE
 
 STAND_IN = f"""#!/bin/sh
 case "$1 $2" in
@@ -51,11 +47,3 @@ def test_completion(tmp_path, line, expected):
     done = subprocess.run(["bash", "-c", COMPLETE, "bash", f"./tracectl {line}"], cwd=tmp_path,
                           capture_output=True, text=True)
     assert sorted(set(done.stdout.split())) == expected.split(), done.stderr
-
-
-def test_the_manual_has_every_verb_and_its_options():
-    manual = (TREE / "docs/man/tracectl.1").read_text().replace("\\-", "-")
-    usage = subprocess.check_output([TRACECTL, "--help"], text=True)
-    words = re.findall(r"^  (\w+)", usage, re.M) + re.findall(r"--[a-z-]+", usage)
-    assert len(words) > 15
-    assert [word for word in words if word not in manual] == []

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from test_command_line import HELLO, TRACECTL, in_empty_folder, run  # noqa: F401
+from commands import HELLO, TRACECTL, run
 
 ETC = Path("etc/tracectl/traces.d")
 RELEASE = "6.1.0-41-cloud-amd64"
 
 
 @pytest.fixture(autouse=True)
-def root(in_empty_folder):  # noqa: F811
+def root(in_empty_folder):
     old_mask = os.umask(0o022)
     write(ETC / "s.stp", HELLO)
     write(Path("etc/os-release"), 'NAME="Debian GNU/Linux"\nID=debian\nVERSION_ID="12"\n')

@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import pytest
-from test_command_line import STAP, TRACECTL, TREE, in_empty_folder, run  # noqa: F401
+
+from commands import STAP, TRACECTL, TREE, run
 
 TARGETS = TREE / "build/fixtures/targets-O2"
 SOURCE = (TREE / "tests/fixtures/probes/targets.c").read_text().splitlines()
