@@ -8,13 +8,12 @@ BUILD_PACKAGES := gcc make libc6-dev pkgconf libnl-genl-3-dev libdw-dev libelf-d
 TEST_PACKAGES := libcmocka-dev python3 clang g++ binutils elfutils systemtap-sdt-dev
 # For fixtures: each linker, language and debug format that a traced program may come from.
 TEST_PACKAGES += lld mold dwz rustc golang-go libc6-dev-i386 lib32gcc-12-dev
-TEST_PACKAGES += python3-pytest valgrind bash-completion
+TEST_PACKAGES += python3-pytest valgrind bash-completion lintian openssl libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy sparse
 GUEST_PACKAGES := qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs \
 	busybox-static cpio kmod xz-utils fakeroot uidmap
-DEB_PACKAGES := build-essential debhelper dh-dkms
-TEST_PACKAGES += lintian openssl libclang-rt-dev
 GUEST_PACKAGES += qemu-system-arm gcc-aarch64-linux-gnu g++-aarch64-linux-gnu
+DEB_PACKAGES := build-essential debhelper dh-dkms
 KERNEL_BUILD_PACKAGES := bc bison flex libssl-dev pahole
 
 DEBIAN_PACKAGES := $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(GUEST_PACKAGES) \

@@ -30,14 +30,10 @@ install: kernel-headers
 endif
 
 install-programs: all
-ifneq ($(filter tracectl,$(PROGRAMS)),)
 	install -D -t $(DESTDIR)$(BINDIR) $(OUT)/tracectl
 	install -d $(DESTDIR)$(LIBDIR)/compat
 	ln -sfr $(DESTDIR)$(BINDIR)/tracectl $(DESTDIR)$(LIBDIR)/compat/stap
-endif
-ifneq ($(filter tracectld,$(PROGRAMS)),)
 	install -D -t $(DESTDIR)$(LIBDIR) $(OUT)/tracectld
-endif
 
 install-data:
 	$(call show,INSTALL,$(DESTDIR)$(UNITDIR))set -e; for unit in $(UNITS); do \
@@ -58,11 +54,11 @@ install-data:
 	install -D -m 644 units/tracectl.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/tracectl
 	$(call install_data,$(wildcard docs/man/*.1),$(MANDIR)/man1)
 	$(call install_data,$(wildcard docs/man/*.5),$(MANDIR)/man5)
+	$(call install_data,$(wildcard docs/man/*.8),$(MANDIR)/man8)
 	$(call show,INSTALL,$(DESTDIR)$(ROLEDIR))set -e; for file in $(ROLE:units/ansible/%=%); do \
 		install -D -m 644 units/ansible/$$file $(DESTDIR)$(ROLEDIR)/$$file; \
 	done
 	$(call install_data,$(wildcard units/samples/*),$(DATADIR)/samples)
-	$(call install_data,$(wildcard docs/man/*.8),$(MANDIR)/man8)
 
 # A signature covers the whole file, so it comes after stripping.
 install-module: module

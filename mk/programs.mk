@@ -39,8 +39,8 @@ SOURCES_base := $(wildcard base/*.c)
 
 SOURCES_tracectld := $(filter-out $(foreach name,$(LIBRARIES),$(SOURCES_$(name))), \
 	$(call find_files,daemon,*.c))
-SOURCES_tracectl := $(wildcard ctl/main.c)
-PROGRAMS := tracectld $(if $(wildcard ctl/main.c),tracectl stap)
+SOURCES_tracectl := ctl/main.c
+PROGRAMS := tracectld tracectl stap
 
 SOURCES_unit := $(wildcard tests/unit/test_*.c)
 SOURCES_support := $(wildcard tests/unit/support/*.c)

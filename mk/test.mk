@@ -18,13 +18,13 @@ bench: deps
 $(OUT)/table-cost: $(OUT)/obj/tests/bench/tables.o $(call archives_in,$(OUT))
 	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
 
+$(OUT)/bench-reader: $(OUT)/obj/tests/bench/reader.o $(OUT)/obj/tests/unit/support/fake_trace.o \
+		$(call archives_in,$(OUT))
+	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
+
 # Compares the CFI compiler with libdw on any files; tests/cfi-check runs it on the guest's.
 $(OUT)/cfi-compare: $(OUT)/obj/tests/cfi/compare.o $(OUT)/obj/tests/unit/support/cfi_reference.o \
 		$(call archives_in,$(OUT))
 	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
 
 -include $(wildcard $(OUT)/obj/tests/bench/*.d $(OUT)/obj/tests/cfi/*.d $(OUT)/obj/tests/unit/support/*.d)
-
-$(OUT)/bench-reader: $(OUT)/obj/tests/bench/reader.o $(OUT)/obj/tests/unit/support/fake_trace.o \
-		$(call archives_in,$(OUT))
-	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
