@@ -74,6 +74,11 @@ def _translation(_words: list[str]) -> int:
     return subprocess.call([HERE / "translation", TREE / "build/tracectl"])
 
 
+def _reading(_words: list[str]) -> int:
+    run("make", "build/bench-reader", cwd=TREE)
+    return subprocess.call([HERE / "reading", TREE / "build/bench-reader"])
+
+
 PARTS: dict[str, Callable[[list[str]], int]] = {
     "hits": InGuest("hits"),
     "systemtap": InGuest("hits_beside_systemtap", ("--icount", f"--kernel={DEBIAN_13_KERNEL}"),
@@ -83,6 +88,7 @@ PARTS: dict[str, Callable[[list[str]], int]] = {
     "configured": _configured,
     "profile": InGuest("profiles"),
     "output": InGuest("output"),
+    "reading": _reading,
     "processes": InGuest("processes"),
     "compute": InGuest("compute"),
     "contention": InGuest("contention", ("--cpus=2", "--parallel")),

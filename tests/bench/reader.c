@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* reader line|stack terminal|journal HITS: a flood on two lanes, read by the daemon's own code. */
+/* bench-reader line|stack terminal|journal HITS: the daemon's code reads a flood on two lanes. */
 #include <stdio.h>
 
 #include "daemon/output/journal.h"

@@ -2,7 +2,7 @@
 /*
  * Compares compiled unwind tables with libdw's answers.
  *
- *	compare [--kernel] [--verbose] FILE|FOLDER...
+ *	cfi-compare [--kernel] [--verbose] FILE|FOLDER...
  *
  * Folders are searched for ELF files. Exits with 1 if anything disagrees or nothing was compared.
  */
