@@ -50,7 +50,7 @@ def states():
 
 
 def wait_for_state(name, state):
-    wait_for(lambda: states().get(name) == state, f"{name} to be {state}", seconds=20)
+    wait_for(lambda: states().get(name) == state, f"{name} to be {state}")
 
 
 def reload(status=0):

@@ -20,6 +20,9 @@ UNPRIVILEGED_USER = "tester"
 ARCHITECTURE = {"aarch64": "arm64"}.get(os.uname().machine, "x86_64")
 LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
 
+# For runs that are compared. Even the loader's calls depend on where its mappings come to lie.
+UNMOVED = ("setarch", "--addr-no-randomize")
+
 # Time limits are multiplied by this.
 SLOWDOWN = 4 if IS_DEBUG_KERNEL else 1
 

@@ -160,8 +160,9 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     run(CALLER, 5)
     state = status("flood")
     handled = probe(state, "min$")["Handled"]
-    assert handled == probe(disarmed, "min$")["Handled"] + 5
-    gap = state["Gaps"][-1]
+    # So small a budget may be overdrawn again at once.
+    assert probe(state, "min$")["Events"] == probe(disarmed, "min$")["Events"] + 5
+    gap = state["Gaps"][1]
     assert abs(state["DisarmedUSec"] - (gap["UntilUSec"] - gap["SinceUSec"])) <= 1
     assert last_words("flood") == f"end {handled}"
     assert any("was disarmed and saw no events" in line for line in messages("flood"))

@@ -186,7 +186,7 @@ def test_trace_starts_again_for_a_build_that_needs_other_code(tmp_path):
     reload()
     slot = traces()["sized"]["Slot"]
     replace_program(program, "reader-b")
-    wait_for(lambda: traces()["sized"]["Slot"] != slot, "the new version", seconds=20)
+    wait_for(lambda: traces()["sized"]["Slot"] != slot, "the new version")
     run(program, 1, "more")
     wait_for(lambda: printed("sized") == ["3"], "a hit in the new build")
 

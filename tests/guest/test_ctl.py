@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import UNPRIVILEGED_USER, Trace, run, syscall_function, tracectl, wait_for
+from helpers import UNMOVED, UNPRIVILEGED_USER, Trace, run, syscall_function, tracectl, wait_for
 
 STAP = "/usr/lib/tracectl/compat/stap"
 
@@ -32,10 +32,8 @@ def traces():
 def test_the_script_sees_the_command_as_strace_does():
     script = '''probe kernel.trace("sys_enter") { if (pid() == target()) println($id) }
                 probe kernel.trace("sys_exit") { if (pid() == target()) println("returned") }'''
-    # How often the loader trims a mapping depends on where it came to lie.
-    unmoved = ("setarch", "--addr-no-randomize")
-    assert not run(*unmoved, STAP, "-e", script, "-c", "true", "-o", "out").stdout
-    calls = run(*unmoved, "strace", "-n", "true").stderr
+    assert not run(*UNMOVED, STAP, "-e", script, "-c", "true", "-o", "out").stdout
+    calls = run(*UNMOVED, "strace", "-n", "true").stderr
     numbers = re.findall(r"^\[ *(\d+)\] \w+\(", calls, re.MULTILINE)
     expected = [word for number in numbers for word in (number, "returned")]
     assert Path("out").read_text().split() == expected[:-1]  # exit_group does not return

@@ -137,11 +137,11 @@ def test_blocked_terminal_stalls_only_its_own_trace():
 
 
 def test_background_errors_are_counted_and_not_fatal():
-    background("faulty", on_read("println(1 / (pid() - pid()))"))
+    background("dividing", on_read("println(1 / (pid() - pid()))"))
     run(READER, 20)
-    state = status("faulty")
+    state = status("dividing")
     assert (state["State"], state["Errors"]) == ("running", 20)
-    wait_for(lambda: any("division by" in text for text in messages("faulty")), "the error")
+    wait_for(lambda: any("division by" in text for text in messages("dividing")), "the error")
 
 
 def test_background_trace_that_cannot_begin_fails():

@@ -60,8 +60,9 @@ def test_repeats_are_folded_and_add_up():
     allowed = LOG_RATE * (1 + time.monotonic() - start)
     lost = int(re.search(r"Lost: (\d+)", tracectl("status", "folded").stdout)[1])
     tracectl("detach", "folded")
+    wait_for(lambda: sum(int(entry["TRACE_COUNT"]) for entry in stacks("folded")) == 3000 - lost,
+             "the counts to add up")
     entries = stacks("folded")
-    assert sum(int(entry["TRACE_COUNT"]) for entry in entries) == 3000 - lost
     assert len(entries) <= allowed + 10
     assert len({entry["TRACE_STACK_ID"] for entry in entries}) == 1
 

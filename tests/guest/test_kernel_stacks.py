@@ -4,6 +4,7 @@
 import itertools
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,7 @@ def test_cached_steps_give_the_kernels_own_stacks():
                   f' {{ if (execname() == "ls") {{ {PRINT} }} }}')
     with kernel_stacks.reference("kmem_cache_free", comm="ls") as expected:
         run("ls", "-l", "/")
+        time.sleep(0.3)  # A task frees some more after it has been reaped.
     stacks = []
     for stack in kernel_stacks.split(trace.stop()):
         functions = [frame.function for frame in stack]

@@ -13,7 +13,7 @@ import tty
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, Trace, run, tracectl
+from helpers import FIXTURES, UNMOVED, Trace, run, tracectl
 
 # The tapset must not need the kernel's debug info.
 pytestmark = pytest.mark.no_debuginfo
@@ -32,9 +32,9 @@ def assert_has_lines(output, *expected):
 
 def test_system_calls_agree_with_strace():
     command = ["/bin/mkdir", "-m", "700", "/nowhere/new"]
-    run("strace", "-o", "log", *command, status=1)
+    run(*UNMOVED, "strace", "-o", "log", *command, status=1)
     log = re.findall(r"^(\w+)\((.*)\) += (.*)", Path("log").read_text(), re.MULTILINE)[1:]
-    tracectl("attach", "-o", "out", "-c", " ".join(command), "-e", r"""
+    run(*UNMOVED, "tracectl", "attach", "-o", "out", "-c", " ".join(command), "-e", r"""
         @define mine %( if (pid() != target() || execname() != "mkdir") next %)
         probe syscall.* { @mine printf("call %s(%s)\n", name, argstr) }
         probe syscall.*.return { @mine if (retval < 0) println("error ", retstr) }

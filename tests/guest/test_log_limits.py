@@ -52,7 +52,7 @@ def test_journalds_own_limit_drops_nothing():
         attach("exempt", on_call("println(n)"))
         call(300)
         tracectl("detach", "exempt")
-        wait_for(lambda: len(lines("exempt")) == 300, "the lines", 10)
+        wait_for(lambda: len(lines("exempt")) == 300, "the lines")
         assert len(journal("_SYSTEMD_UNIT=control.service")) < 300
     finally:
         limit.unlink()
@@ -123,7 +123,7 @@ def test_a_blocked_trace_is_disarmed(cause):
         Path("fifo").write_text("")
     else:
         process.send_signal(signal.SIGINT)
-    wait_for(lambda: " running " not in tracectl("list").stdout, "the stop", 10)
+    wait_for(lambda: " running " not in tracectl("list").stdout, "the stop")
     assert process.poll() is None
     assert process.communicate()[0].endswith(b"ended\n")
     assert process.returncode == 0
@@ -143,7 +143,7 @@ def test_a_flood_and_a_blocked_terminal_cost_others_nothing():
     expected = [str(n) for n in range(0, 20000, 200)]
     assert watched.stop().split() == expected
     tracectl("detach", "quiet")
-    wait_for(lambda: lines("quiet") == expected, "the quiet trace's lines", 10)
+    wait_for(lambda: lines("quiet") == expected, "the quiet trace's lines")
 
 
 @pytest.mark.full

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The probe points that lie in no function: procfs, input, perf, watchpoints and netfilter."""
 
+import mmap
 import os
 import pty
 import resource
@@ -131,7 +132,7 @@ def test_counter_agrees_with_getrusage():
         """, "-x", os.getpid())
     resource.getrusage(resource.RUSAGE_THREAD)
     first = resource.getrusage(resource.RUSAGE_THREAD)
-    bytearray(1 << 20)
+    mmap.mmap(-1, 1 << 20).write(bytes(1 << 20))
     time.sleep(0.01)
     second = resource.getrusage(resource.RUSAGE_THREAD)
     counts = list(map(int, trace.stop().split()))

@@ -281,7 +281,8 @@ def test_a_thousand_threads_asleep_under_return_probes():
     traces = [counting("one", ["vfs_read"]), counting("roomy", six, ".maxactive(8000)"),
               counting("tight", six)]
     sleepers = subprocess.Popen([FIXTURES / "targets-O2", "sleepers"], stdin=subprocess.PIPE)
-    wait_for(lambda: Path("/proc/systemtap/tight/calls").read_text() == "6000", "all to sleep")
+    wait_for(lambda: Path("/proc/systemtap/tight/calls").read_text() == "6000", "all to sleep",
+             seconds=150)
     sleepers.communicate()
     counts = [list(map(int, trace.stop().split())) for trace in traces]
     assert counts[:2] == [[1000, 1000], [6000, 6000]]

@@ -130,7 +130,10 @@ def test_programs_that_are_deleted_replaced_rewritten_or_in_memory():
         os.unlink("deleted")
         start("a", f"/proc/self/fd/{deleted.fileno()}", pass_fds=[deleted.fileno()]).release()
 
-    start("a", install("a", "rewritten")).release()
+    rewritten = install("a", "rewritten")
+    start("a", rewritten).release()
+    wait_for(lambda: any((entry["Path"], entry["State"]) == (str(rewritten), "loaded")
+                         for entry in objects()), "its tables")
     inode = os.stat("rewritten").st_ino
     start("b", install("b", "rewritten")).release()
     assert os.stat("rewritten").st_ino == inode
@@ -172,9 +175,10 @@ def test_probe_on_a_path_follows_the_file():
     following = f"Trace tracectl-{trace.process.pid} follows a new {program}."
 
     run(program)
-    for done, change in enumerate(changes, 1):
+    for change in changes:
+        before = len(journal(f"MESSAGE={following}"))
         change()
-        wait_for(lambda: len(journal(f"MESSAGE={following}")) >= done, "the new probes")
+        wait_for(lambda: len(journal(f"MESSAGE={following}")) > before, "the new probes")
         run(program)
     assert trace.stop().split() == ["leaf_aaaa", "leaf_bbbb", "leaf_aaaa", "leaf_bbbb"]
     assert trace.stderr == ""

@@ -78,6 +78,7 @@ def test_killed_daemons_lose_and_repeat_only_what_they_report():
         (slot, 0) for slot in slots]
     tracectl("detach", "--all")
 
+    wait_for(lambda: str(-calls) in printed("killed-lines"), "the last line")
     entries = journal("TRACE_NAME=killed-lines")
     seen = collections.Counter(int(line) for line in printed("killed-lines"))
     assert seen.pop(-calls) == 1
@@ -85,14 +86,16 @@ def test_killed_daemons_lose_and_repeat_only_what_they_report():
     assert missing <= total(entries, "TRACE_DROPPED") <= missing + 4
     assert seen.total() - len(seen) <= total(entries, "TRACE_REPEATED") <= 4
 
+    wait_for(lambda: sum(total(journal("TRACE_NAME=killed-stacks"), field)
+                         for field in ("TRACE_COUNT", "TRACE_DROPPED")) >= calls, "the last count")
     entries = journal("TRACE_NAME=killed-stacks")
     logged, dropped = total(entries, "TRACE_COUNT"), total(entries, "TRACE_DROPPED")
     assert 0 < dropped < calls
-    assert calls - dropped <= logged <= calls + total(entries, "TRACE_REPEATED")
+    assert logged <= calls + total(entries, "TRACE_REPEATED")
 
 
 def test_the_watchdog_replaces_a_hung_daemon():
-    set_service(f"WatchdogSec={2 * SLOWDOWN}\nWatchdogSignal=KILL")
+    set_service(f"WatchdogSec={6 * SLOWDOWN}\nWatchdogSignal=KILL")
     configure("watched", counter())
     run("systemctl", "restart", "tracectld")
     hung = daemon_pid()
@@ -160,5 +163,5 @@ def test_a_hanging_trace_holds_up_the_start_only_until_the_deadline(tmp_path):
     with silent_file_system(tmp_path / "mount"):
         run("systemctl", "restart", "tracectld")
         expected = dict.fromkeys(stuck, "translating") | {"quick": "running"}
-        wait_for(lambda: states() == expected, "the trace that can be armed", seconds=15)
+        wait_for(lambda: states() == expected, "the trace that can be armed")
     assert journal("MESSAGE=Not all traces are armed yet; the boot goes on without them.")

@@ -7,7 +7,8 @@ import re
 import pytest
 
 import readers
-from helpers import FIXTURES, LIBRARIES, Trace, as_in_system_call, by_architecture, run, tracectl
+from helpers import (FIXTURES, LIBRARIES, UNMOVED, Trace, as_in_system_call, by_architecture, run,
+                     tracectl)
 
 OTHER_BUILD = by_architecture(x86_64="awkward-32", arm64="awkward-signed")
 LOADER = by_architecture(x86_64="ld-linux-x86-64.so.2", arm64="ld-linux-aarch64.so.1")
@@ -76,7 +77,7 @@ def test_whole_stack_of_a_stripped_ls():
     script = ('probe kernel.function("vfs_write") '
               '{ if (pid() == target()) { print_backtrace(); print_ubacktrace() } }')
     # gdb turns address randomisation off, so the addresses of both runs are the same.
-    output = run("setarch", "--addr-no-randomize", "tracectl", "attach", "-e", script,
+    output = run(*UNMOVED, "tracectl", "attach", "-e", script,
                  "-c", "ls /").stdout
     expected = gdb_addresses("catch syscall write", "run", target=["--args", "ls", "/"])
 

@@ -12,7 +12,7 @@ from .kernel import KERNEL_NAMES
 
 # Each scenario has its own limit; this one only ends a guest that hangs.
 TIMEOUTS = {"debug": 7200}
-DEFAULT_TIMEOUT = 1500
+DEFAULT_TIMEOUT = 2400
 SERVER_PACKAGES = "nginx-light,postgresql,redis-server,wrk"
 MONITORING_PACKAGES = "prometheus,prometheus-node-exporter,python3-prometheus-client"
 

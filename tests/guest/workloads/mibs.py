@@ -26,7 +26,7 @@ def counters():
 
 
 def _wait_for_count(name):
-    wait_for(lambda: counters()[name], name, 10)
+    wait_for(lambda: counters()[name], name)
 
 
 def _packet(to, protocol=socket.IPPROTO_UDP, size=8, flags=0):
@@ -76,7 +76,10 @@ def snmp():
     _move_tcp_counters()
     _wait_for_count("Ip_ReasmTimeout")
     counts = counters()
-    # Before OutTransmits came, OutRequests counted forwarded packets too.
-    if "Ip_OutTransmits" not in counts:
+    # Before OutTransmits came, OutRequests counted forwarded packets too. Since then,
+    # ForwDatagrams also counts those that turn out to be too big to go on.
+    if "Ip_OutTransmits" in counts:
+        counts["Ip_ForwDatagrams"] -= counts["Ip_FragFails"]
+    else:
         counts["Ip_OutRequests"] -= counts["Ip_ForwDatagrams"]
     yield counts

@@ -40,7 +40,7 @@ def calls():
     for _ in range(7):
         libc.rmdir(b"/no/such/folder")
     for _ in range(3):
-        call("futex", ctypes.byref(lock), 0, 5, struct.pack("qq", 0, 1000000))
+        call("futex", ctypes.byref(lock), 0, 5, struct.pack("qq", 0, 30_000_000))
     for _ in range(4321):
         os.getpgid(0)
     call("nanosleep", struct.pack("qq", 0, 100_000_000), 0)
