@@ -49,7 +49,7 @@ const char *keeper_add(struct probe_scope *scope, const struct fetch *frame,
 	struct binary *binary = scope->binary;
 	enum tc_site_kind kind = scope->is_ftrace ? TC_SITE_KERNEL_ENTRY : TC_SITE_USER_ADDRESS;
 	struct object_address address =
-		scope->is_ftrace ? scope->address :
+		scope->is_ftrace ? ftrace_site_address(binary, scope->address, scope->symbol) :
 				   instruction_skip_vector_loads(binary, scope->address);
 	const char *name = source_name_of(binary, &scope->instance.function);
 	const char *refusal = site_refusal(binary, kind, address, scope->symbol);

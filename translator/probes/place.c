@@ -213,15 +213,22 @@ static bool is_new(struct code_search *search, struct code_place *place)
 	return !table_put(&search->addresses, key, sizeof(key), search);
 }
 
+struct object_address ftrace_site_address(const struct binary *binary, struct object_address entry,
+					  const struct symbol *symbol)
+{
+	bool is_padded =
+		symbol && entry.value - symbol->address.value == binary_abi(binary)->ftrace_padding;
+
+	return is_padded ? symbol->address : entry;
+}
+
 static struct object_address site_address(const struct probe_scope *scope,
 					  const struct code_place *place)
 {
-	if (place->is_call && !binary_is_user(scope->binary) && place->symbol &&
-	    place->address.value - place->symbol->address.value ==
-		    binary_abi(scope->binary)->ftrace_padding)
-		return place->symbol->address;
 	if (place->jump.value)
 		return place->jump;
+	if (place->is_call && !binary_is_user(scope->binary))
+		return ftrace_site_address(scope->binary, scope->address, place->symbol);
 	if (!binary_is_user(scope->binary) || place->is_exact)
 		return scope->address;
 

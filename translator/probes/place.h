@@ -55,6 +55,10 @@ void code_search_add(struct code_search *search, struct code_place place);
 void code_search_refuse(struct code_search *search, const struct code_place *place,
 			const char *reason);
 
+/* ftrace knows a function by its symbol, which may be NULL, and not by its debug info's entry. */
+struct object_address ftrace_site_address(const struct binary *binary, struct object_address entry,
+					  const struct symbol *symbol);
+
 /* refusal.c: NULL, or why a site of that kind cannot be at address. symbol may be NULL. */
 const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 			 struct object_address address, const struct symbol *symbol);
