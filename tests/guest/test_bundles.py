@@ -92,6 +92,7 @@ def test_a_damaged_bundle_is_refused_with_the_cause():
     assert "no such global" in tracectl("attach", "-G", "nope=1", BOTH, status=1).stderr
 
 
+@pytest.mark.only_on("x86_64")
 def test_the_sample_of_version_1_still_runs():
     """It uses nothing of its kernel, so it is relabelled for this one."""
     body = (SHARE / "version-1.bundle").read_bytes()[56:]

@@ -13,6 +13,7 @@
 #define MAX_DIE_DEPTH 512
 #define MAX_TEXT_LENGTH 4200
 #define MAX_SPANS (64U << 20)
+#define ARM64_FTRACE_PADDING 8
 /* The offset of "??". Every line has a file, so that none is mistaken for line 0. */
 #define UNKNOWN_TEXT 1
 
@@ -28,6 +29,7 @@ struct builder {
 	struct buffer texts;
 	struct table text_offsets;
 	struct table function_offsets; /* by the address of the name in the DWARF */
+	struct table entries; /* the object-relative addresses at which functions begin; on arm64 */
 };
 
 struct unit {
@@ -164,6 +166,16 @@ static struct tc_line enter_inlined(struct unit *unit, Dwarf_Die *die, struct tc
 	return scope;
 }
 
+static void note_entry(struct builder *builder, Dwarf_Die *function)
+{
+	struct object_address entry;
+	Dwarf_Addr address;
+
+	if (builder->file->machine == TC_MACHINE_ARM64 && !dwarf_lowpc(function, &address) &&
+	    elf_file_relative(builder->file, LINK_ADDRESS(address), &entry))
+		table_put(&builder->entries, &entry, sizeof(entry), builder);
+}
+
 static bool may_hold_code(int tag)
 {
 	switch (tag) {
@@ -198,6 +210,8 @@ static void add_scopes(struct unit *unit, Dwarf_Die *parent, struct tc_line scop
 		if (die.addr <= unit->last_die)
 			return;
 		unit->last_die = die.addr;
+		if (tag == DW_TAG_subprogram)
+			note_entry(unit->builder, &die);
 		if (tag == DW_TAG_inlined_subroutine && scope.depth < TC_MAX_INLINE_DEPTH)
 			add_scopes(unit, &die, enter_inlined(unit, &die, scope), depth + 1);
 		else if (tag == DW_TAG_subprogram)
@@ -221,6 +235,30 @@ static void add_unit(struct builder *builder, Dwarf_Die *root)
 	add_positions(&unit, lines, count);
 	add_scopes(&unit, root, (struct tc_line){}, 0);
 	free(unit.file_offsets);
+}
+
+/*
+ * gcc begins an arm64 kernel function's lines after the instructions that ftrace patches, and so
+ * leaves those to the last line of the function before. The positions are flat, and stay so.
+ */
+static void add_ftrace_padding(struct builder *builder, const struct elf_symbols *symbols)
+{
+	AUTO(spans_release) struct spans paddings = {};
+
+	VEC_FOR_EACH(symbol, &symbols->all) {
+		struct object_address entry = { symbol->address.value + ARM64_FTRACE_PADDING };
+		const struct span *first = spans_after(&builder->positions, entry.value);
+
+		if (symbol->type != STT_FUNC || symbol->size <= ARM64_FTRACE_PADDING || !first ||
+		    !table_get(&builder->entries, &entry, sizeof(entry)))
+			continue;
+
+		struct span padding = { symbol->address.value, entry.value, 1, first->value };
+		VEC_PUSH(&paddings, padding);
+	}
+	VEC_FOR_EACH(padding, &paddings)
+		VEC_PUSH(&builder->positions, *padding);
+	spans_flatten(&builder->positions);
 }
 
 static void add_row(struct buffer *table, u32 *last_line, u32 address, u32 line)
@@ -285,6 +323,7 @@ static void builder_release(struct builder *builder)
 	buffer_release(&builder->texts);
 	table_release(&builder->text_offsets, NULL);
 	table_release(&builder->function_offsets, NULL);
+	table_release(&builder->entries, NULL);
 }
 
 int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, struct error *error)
@@ -307,6 +346,8 @@ int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, s
 			add_unit(&builder, &root);
 
 	spans_flatten(&builder.positions);
+	if (builder.entries.count)
+		add_ftrace_padding(&builder, elf_file_symbols(dwarf->file));
 	spans_flatten(&builder.scopes);
 	if (!builder.positions.count)
 		return error_set(error, -ENODATA,
