@@ -22,6 +22,8 @@ KERNEL_ARGUMENTS = (
     # A busy host must not look like broken hardware.
     "nvme_core.io_timeout=86400 nvme_core.admin_timeout=86400 "
     "cryptomgr.notests "
+    # As Debian's kernels have it by default.
+    "sysctl.kernel.dmesg_restrict=1 "
     # An oops ends the run at once.
     "oops=panic panic=-1 panic_print=0x40"
 )

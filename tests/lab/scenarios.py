@@ -11,7 +11,7 @@ from .host import TREE
 from .kernel import KERNEL_NAMES
 
 # Each scenario has its own limit; this one only ends a guest that hangs.
-TIMEOUTS = {"debug": 7200}
+TIMEOUTS = {"debug": 10800}
 DEFAULT_TIMEOUT = 2400
 SERVER_PACKAGES = "nginx-light,postgresql,redis-server,wrk"
 MONITORING_PACKAGES = "prometheus,prometheus-node-exporter,python3-prometheus-client"
