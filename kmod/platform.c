@@ -34,20 +34,15 @@ int tc_native_call_offset(const void *function, s32 *ret)
 	return 0;
 }
 
-int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, u32 stack_size,
-		      struct tc_native *ret)
+int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_native *ret)
 {
-	struct bpf_prog *program;
+	struct bpf_prog *program = bpf_prog_alloc(bpf_prog_size(count), __GFP_NOWARN);
 	int err = 0;
 
-	if (stack_size > MAX_BPF_STACK)
-		return -E2BIG;
-	program = bpf_prog_alloc(bpf_prog_size(count), __GFP_NOWARN);
 	if (!program)
 		return -ENOMEM;
 
 	program->len = count;
-	program->aux->stack_depth = stack_size;
 	memcpy(program->insnsi, insns, count * sizeof(*insns));
 
 	/* Constant blinding replaces the program. */

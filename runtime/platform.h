@@ -50,8 +50,7 @@ struct tc_native {
 
 /* The imm of a BPF call to function. Returns -ERANGE if it is out of reach. */
 int tc_native_call_offset(const void *function, s32 *ret);
-/* May sleep. stack_size is at most 512. The instructions are copied. */
-int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, u32 stack_size,
-		      struct tc_native *ret);
+/* May sleep. The instructions are copied; they have no BPF stack. */
+int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_native *ret);
 /* The caller has waited for all that ran the code. */
 void tc_native_free(struct tc_native *native);

@@ -53,7 +53,7 @@ int tc_emit_end(struct tc_emitter *e, struct tc_native *ret)
 			return -EFAULT;
 		e->insns[i].off = (s16)(e->labels[e->insns[i].off] - (i + 1));
 	}
-	return tc_native_compile(e->insns, e->count, 0, ret);
+	return tc_native_compile(e->insns, e->count, ret);
 }
 
 void tc_emit_alu(struct tc_emitter *e, u8 op, enum tc_register to, enum tc_register from)

@@ -144,8 +144,7 @@ int tc_native_call_offset(const void *function, s32 *ret)
 	return 0;
 }
 
-int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, u32 stack_size,
-		      struct tc_native *ret)
+int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_native *ret)
 {
 	void *copy = tc_alloc(count * sizeof(*insns));
 
