@@ -16,6 +16,13 @@ STOCK = {"6.1": (SUITE, "linux-image-cloud"), "6.12": (SUITE, "linux-image-6.12-
          "13": (NEXT_SUITE, "linux-image-cloud"), "newest": (BACKPORTS, "linux-image-cloud")}
 KERNEL_NAMES = (*STOCK, "debug")
 DEBUG_CONFIG = Path(__file__).with_name("debug.config")
+# The checkers run on every lock and allocation, and need no checking themselves.
+UNCHECKED = tuple(f"{checker}_SANITIZE_{name}.o=n" for checker in ("KASAN", "UBSAN")
+                  for name in ("lockdep", "unwind_orc", "kmemleak"))
+KASAN_STACKS_PARAMETER = """#include <linux/moduleparam.h>
+static bool kasan_stacks;
+core_param(kasan_stacks, kasan_stacks, bool, 0644);
+"""
 
 
 @dataclass(frozen=True)
@@ -99,12 +106,23 @@ def _add_debuginfo(kernel: Kernel) -> None:
             _make_disk(kernel.debuginfo, kernel.debuginfo_disk)
 
 
+def _make_kasan_stacks_optional(source: Path) -> None:
+    """KASAN unwinds at each allocation and free, only to say later where an object came from.
+    That is much of an emulated guest's time, and Linux 6.1 has no switch for it."""
+    path = source / "mm/kasan/common.c"
+    text, call = path.read_text(), "stack_trace_save("
+    if text.count(call) != 1:
+        raise LabError(f"{path} does not call {call}) exactly once")
+    path.write_text(KASAN_STACKS_PARAMETER + text.replace(call, f"!kasan_stacks ? 0 : {call}"))
+
+
 def _unpack_source(folder: Path) -> None:
     Archive().unpack(["linux-source-6.1"], folder)
     tar = (folder / "usr/src/linux-source-6.1.tar.xz").rename(folder / "source.tar.xz")
     shutil.rmtree(folder / "usr")
     run("tar", "-xf", tar, "--strip-components=1", "-C", folder)
     tar.unlink()
+    _make_kasan_stacks_optional(folder)
 
 
 def _check_config(config: Path) -> None:
@@ -118,8 +136,10 @@ def _check_config(config: Path) -> None:
 
 def _build_debug(folder: Path) -> None:
     kernel = Kernel(folder)
-    source = cache.entry("kernels/source", "fetching the kernel's source", _unpack_source)
-    make = ("nice", "-n", "19", "make", "-s", JOBS, "-C", str(source), f"O={kernel.headers}")
+    source = cache.entry("kernels/source", "fetching the kernel's source", _unpack_source,
+                         recipe=KASAN_STACKS_PARAMETER)
+    make = ("nice", "-n", "19", "make", "-s", JOBS, "-C", str(source), f"O={kernel.headers}",
+            *UNCHECKED)
     run(*make, f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig")
     _check_config(kernel.headers / ".config")
     run(*make, "bzImage", "modules")
