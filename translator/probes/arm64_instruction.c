@@ -5,7 +5,8 @@
 #define PAGE 4096
 #define NO_PAGE U64_MAX
 /* How far after an exclusive load the kernel takes its store to be. */
-#define LONGEST_ATOMIC_SEQUENCE 32
+#define LONGEST_ATOMIC_SEQUENCE (32 * SIZE)
+#define IS_LOAD (1U << 22) /* of an exclusive or ordered access */
 
 struct encoding {
 	u32 mask, bits;
@@ -17,7 +18,7 @@ static const struct encoding adr = { 0x9f000000, 0x10000000 }, adrp = { 0x9f0000
 			     load_literal = { 0x3b000000, 0x18000000 },
 			     integer_load_literal = { 0x3f000000, 0x18000000 },
 			     exclusive = { 0x3f800000, 0x08000000 },
-			     exclusive_load = { 0x3fc00000, 0x08400000 },
+			     exclusive_or_ordered = { 0x3f000000, 0x08000000 },
 			     hint = { 0xfffff01f, 0xd503201f };
 
 /* The kernel can neither single-step nor simulate these. */
@@ -59,16 +60,31 @@ static bool is_steppable_hint(u32 instruction)
 	return memchr(numbers, (int)(instruction >> 5 & 0x7f), sizeof(numbers));
 }
 
-/* A trap between an exclusive load and its store fails the store, again and again. */
-static bool is_in_atomic_sequence(struct binary *binary, u32 address)
+static bool follows_load(struct binary *binary, u32 address, struct encoding access, u32 reach)
 {
-	for (u32 back = 1; back <= LONGEST_ATOMIC_SEQUENCE; back++) {
-		u32 instruction = instruction_at(binary, address - back * SIZE);
+	for (u32 back = SIZE; back <= reach; back += SIZE) {
+		u32 instruction = instruction_at(binary, address - back);
 
-		if (is(instruction, exclusive))
-			return is(instruction, exclusive_load);
+		if (is(instruction, access))
+			return instruction & IS_LOAD;
 	}
 	return false;
+}
+
+/*
+ * A trap between an exclusive load and its store fails the store, again and again. kprobes also
+ * take an acquiring load or compare-and-swap in the same function for the start of such a sequence.
+ */
+static bool is_in_atomic_sequence(struct binary *binary, struct object_address address)
+{
+	const struct symbol *function =
+		binary_is_user(binary) ? NULL : symbols_function_at(&binary->symbols, address);
+
+	if (!function)
+		return follows_load(binary, address.value, exclusive, LONGEST_ATOMIC_SEQUENCE);
+	return follows_load(
+		binary, address.value, exclusive_or_ordered,
+		min_t(u32, address.value - function->address.value, LONGEST_ATOMIC_SEQUENCE));
 }
 
 bool arm64_takes_probe(struct binary *binary, struct object_address address)
@@ -88,7 +104,7 @@ bool arm64_takes_probe(struct binary *binary, struct object_address address)
 	if (is(instruction, load_literal) &&
 	    (binary_is_user(binary) || !is(instruction, integer_load_literal)))
 		return false;
-	return !is(instruction, exclusive) && !is_in_atomic_sequence(binary, address.value);
+	return !is(instruction, exclusive) && !is_in_atomic_sequence(binary, address);
 }
 
 /* What adr or adrp at that address computes. */
