@@ -146,12 +146,28 @@ def test_a_flood_and_a_blocked_terminal_cost_others_nothing():
     wait_for(lambda: lines("quiet") == expected, "the quiet trace's lines")
 
 
+def call_no_faster_than_the_daemon_reads(name, count):
+    def has_room():
+        now = status(name)
+        return now["Hits"] - now["LogFolded"] < 50000
+
+    with subprocess.Popen([CALLER, str(count)]) as caller:
+        while caller.poll() is None:
+            caller.send_signal(signal.SIGSTOP)
+            try:
+                wait_for(has_room, "room in the ring")
+            finally:
+                caller.send_signal(signal.SIGCONT)
+            time.sleep(0.2)
+    assert caller.returncode == 0
+
+
 @pytest.mark.full
 @pytest.mark.timeout(400)
 def test_a_million_equal_stacks_add_up():
     attach("million", on_call("print_ubacktrace()"), "LogRate=1", options=["-s", "64"])
     start = time.monotonic()
-    call(1000000)
+    call_no_faster_than_the_daemon_reads("million", 1000000)
     lost = status("million")["LostOutput"]
     tracectl("detach", "million")
     entries = [entry for entry in journal("TRACE_NAME=million") if "TRACE_COUNT" in entry]
