@@ -5,6 +5,9 @@
  */
 #include "kmod/clock.h"
 
+#include <linux/irqflags.h>
+#include <linux/percpu.h>
+#include <linux/preempt.h>
 #include <linux/pvclock_gtod.h>
 #include <linux/timekeeper_internal.h>
 
@@ -20,6 +23,26 @@ static struct {
 	u32 shift;
 } ____cacheline_aligned copy;
 
+static DEFINE_PER_CPU(u32, kernel_clock_readers);
+
+static noinline u64 ask_kernel(void)
+{
+	unsigned long flags;
+	u64 ns;
+
+	local_irq_save(flags);
+	this_cpu_inc(kernel_clock_readers);
+	ns = ktime_get_mono_fast_ns();
+	this_cpu_dec(kernel_clock_readers);
+	local_irq_restore(flags);
+	return ns;
+}
+
+bool clock_is_being_read(void)
+{
+	return raw_cpu_read(kernel_clock_readers) && !in_nmi();
+}
+
 u64 tc_clock_ns(void)
 {
 	u64 version = smp_load_acquire(&copy.version);
@@ -27,12 +50,12 @@ u64 tc_clock_ns(void)
 	u64 cycles, ns;
 
 	if (unlikely(!valid_cycles))
-		return ktime_get_mono_fast_ns();
+		return ask_kernel();
 	cycles = ordered_cycles() - copy.base_cycles;
 	ns = copy.base_ns + ((cycles * copy.mult + copy.fraction) >> (copy.shift & 63));
 	smp_rmb();
 	if (unlikely(cycles >= valid_cycles || version != READ_ONCE(copy.version)))
-		return ktime_get_mono_fast_ns();
+		return ask_kernel();
 	return ns;
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/hit.h"
 
+#include "kmod/clock.h"
+
 #define NO_LIMIT U32_MAX
 #define ERRORS_TOLD_A_SECOND 5 /* on each CPU, by a background slot */
 
@@ -74,6 +76,9 @@ void hit_skip_nested(const struct site *site, const struct hit *hit)
 	/* The lane's own cache may be in use. */
 	struct scope_cache cache = {};
 
+	/* Timing a hit may call the clock source's function. That is no event of the machine's. */
+	if (clock_is_being_read())
+		return;
 	if (smp_load_acquire(&site->slot->is_running) && is_in_scope(site, hit, &cache))
 		count_skipped(site, TC_LOSS_REENTRY);
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from configs import configure, reload, remove_configs
-from helpers import FIXTURES, Trace, journal, run, tracectl, wait_for
+from helpers import FIXTURES, Trace, by_architecture, journal, run, tracectl, wait_for
 
 CALLER = FIXTURES / "caller"
 CALL = "syscall.sched_get_priority_min"
@@ -84,6 +84,30 @@ def test_hits_inside_a_handler_are_lost_to_reentry():
         probe end {{ println(@count(n)) }}""", CPUBudget="infinity")
     run(CALLER, 1000)
     assert probe(status("nested"), "pid_task")["LostReentry"] == 1000
+
+
+def test_too_many_skipped_hits_end_a_trace_with_the_limits_name():
+    ended = tracectl("attach", "-DMAXSKIPPED=7", "-c", f"{CALLER} 1000", "-e", f"""global n
+        probe kernel.function("pid_task").call {{ n <<< 1 }}
+        probe {FUNCTION} {{ n <<< pid2task(1) }}""", status=1)
+    assert "ERROR: more than 7 hits were skipped; -DMAXSKIPPED= allows more" in ended.stderr
+
+
+@pytest.mark.full
+def test_timing_a_hit_is_no_event_for_a_probe_on_the_clock_source():
+    source, function = by_architecture(x86_64=("acpi_pm", "acpi_pm_read"),
+                                       arm64=("arch_sys_counter", "arch_counter_read"))
+    choice = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+    usual = choice.read_text()
+    choice.write_text(source)
+    try:
+        attach("clock", f'global n probe kernel.function("{function}") {{ n <<< 1 }}',
+               CPUBudget="infinity")
+        state = wait_for(lambda: (now := probe(status("clock"), function))["Handled"] > 200 and now,
+                         "readings of the clock")
+        assert state["LostReentry"] == 0
+    finally:
+        choice.write_text(usual)
 
 
 def test_calls_too_deep_to_follow_are_lost_returns():
