@@ -123,10 +123,14 @@ def test_calls_too_deep_to_follow_are_lost_returns():
 def test_a_lock_that_stays_taken_loses_the_hit():
     attach("locked", SPIN + f"""global n probe {CALL} {{ n++; if (cpu() == 1) spin(1500000) }}
         probe end {{ println("end ", n) }}""", *LONG_HANDLERS, CPUBudget="infinity")
-    with subprocess.Popen(["taskset", "-c", "0", CALLER, "200", "10000"]):
-        run("taskset", "-c", "1", CALLER, 1)
-    calls = probe(status("locked"), "min$")
-    assert calls["Events"] == 201
+    # CPU 0 may spend the whole time waiting for CPU 1 to answer an interrupt instead.
+    for rounds in range(1, 11):
+        with subprocess.Popen(["taskset", "-c", "0", CALLER, "200", "10000"]):
+            run("taskset", "-c", "1", CALLER, 1)
+        calls = probe(status("locked"), "min$")
+        assert calls["Events"] == 201 * rounds
+        if calls["LostLock"]:
+            break
     assert calls["LostLock"] > 0
     assert last_words("locked") == f"end {calls['Handled']}"
 
