@@ -304,14 +304,14 @@ static bool ended_badly(struct trace *trace)
 {
 	enum tc_stop_cause cause = trace->slot.stop_cause;
 
-	if (cause == TC_STOP_SKIPPED) {
-		trace_say(trace, LOG_ERR,
-			  "more than %u hits were skipped; -DMAXSKIPPED= allows more",
-			  trace->slot.config.limits.max_skipped);
-		return true;
-	}
+	if (cause == TC_STOP_SKIPPED)
+		set_message(
+			trace,
+			arena_printf(&trace->arena,
+				     "more than %u hits were skipped; -DMAXSKIPPED= allows more",
+				     trace->slot.config.limits.max_skipped));
 	/* A script's own error has been printed from its record, unless that was lost. */
-	if (cause == TC_STOP_ARMING_FAILED ||
+	if (cause == TC_STOP_ARMING_FAILED || cause == TC_STOP_SKIPPED ||
 	    (cause == TC_STOP_ERRORS && (trace->options.background || trace->slot.lost_output)))
 		trace_say(trace, LOG_ERR, "%s", trace->message ?: "the module stopped the trace");
 	else if (cause != TC_STOP_ERRORS)
