@@ -114,6 +114,15 @@ static void mark_served(struct trace *trace, const struct place *place)
 	trace_save_metadata(trace);
 }
 
+/* The event that says so may not have been read yet. */
+static bool has_been_removed(const struct place *place)
+{
+	struct module_place state;
+	int err = module_place_get(place->places->module, place->info.id, &state);
+
+	return err ? err == -ENOENT : state.info.flags & TC_PLACE_UNLOADED;
+}
+
 static bool serve(struct trace *trace, struct place *place)
 {
 	const struct bundle *bundle = bundle_of_same_build(trace, place);
@@ -126,10 +135,10 @@ static bool serve(struct trace *trace, struct place *place)
 	    !has_sites)
 		return false;
 
-	int err = add_sites(trace, bundle, place, &error);
-	if (err && trace->state == TRACE_LOADING)
+	bool has_failed = add_sites(trace, bundle, place, &error) && !has_been_removed(place);
+	if (has_failed && trace->state == TRACE_LOADING)
 		trace_fail(trace, "cannot probe module %s: %s", place->path, error.message);
-	else if (err)
+	else if (has_failed)
 		trace_say(trace, LOG_WARNING, "module %s is not probed: %s", place->path,
 			  error.message);
 	mark_served(trace, place);
