@@ -10,8 +10,10 @@ import fcntl
 import itertools
 import mmap
 import os
+import pwd
 import random
 import re
+import resource
 import shutil
 import struct
 import time
@@ -257,15 +259,31 @@ def test_a_user_fills_at_most_half_of_the_table_store(client):
         limit.write_text(usual)
 
 
+@contextlib.contextmanager
+def empty_files(count, owner):
+    usual, uid = resource.getrlimit(resource.RLIMIT_NOFILE), pwd.getpwnam(owner).pw_uid
+    resource.setrlimit(resource.RLIMIT_NOFILE, (count + 1024, usual[1]))
+    descriptors = [os.memfd_create("empty") for _ in range(count)]
+    try:
+        for descriptor in descriptors:
+            os.fchown(descriptor, uid, -1)
+        yield descriptors
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+
+
 @pytest.mark.full
 def test_a_user_has_at_most_a_quarter_of_the_places(client):
-    with open("theirs", "w") as theirs, open("roots", "w") as roots:
-        shutil.chown("theirs", UNPRIVILEGED_USER)
-        with pytest.raises(Refusal, match="no room"):
-            for size in range(16385):
-                theirs.truncate(size)
-                add_place(client, theirs)
-        assert size > 16000
+    """An unused place lasts a minute, too short for a slow guest to ask for each in turn."""
+    with empty_files(16385, UNPRIVILEGED_USER) as theirs, Client() as deaf:
+        messages = [deaf.message(Command.PLACE_ADD, pack(fd=fd)) for fd in theirs[:-1]]
+        for at in range(0, len(messages), 1024):
+            deaf.socket.send(b"".join(messages[at:at + 1024]))
+        assert "no room" in refusal(client.ask, Command.PLACE_ADD, fd=theirs[-1]).strerror
+        assert client.info()["places"] >= 16384
+    with open("roots", "w") as roots:
         add_place(client, roots)
 
 
