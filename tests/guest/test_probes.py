@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, Trace, by_architecture, run, tracectl, wait_for
+from helpers import FIXTURES, IS_DEBUG_KERNEL, Trace, by_architecture, run, tracectl, wait_for
 from readers import Blocked
 from test_processes import start_container
 
@@ -315,5 +315,7 @@ def test_every_statement_of_a_file_can_be_armed():
 @pytest.mark.parametrize("point", ['kernel.function("*")', 'kernel.trace("*")',
                                    'process("/bin/cat").library("libc.so.6").function("*").call'])
 def test_widest_wildcards_can_be_armed(point):
-    assert traced(f"global n probe {point} {{ n <<< 1 }} probe end {{ println(@count(n) > 0) }}",
-                  "cat /dev/null") == ["1"]
+    # lockdep brings tracepoints for disabling interrupts, which fire inside every hit.
+    options = ["-DMAXSKIPPED=2000000000"] if IS_DEBUG_KERNEL and "trace" in point else []
+    script = f"global n probe {point} {{ n <<< 1 }} probe end {{ println(@count(n) > 0) }}"
+    assert tracectl("attach", *options, "-e", script, "-c", "cat /dev/null").stdout == "1\n"
