@@ -24,7 +24,7 @@ SANITIZER_FLAGS := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined \
 
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(PATH_FLAGS) $(WARNING_FLAGS) -fPIE $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
-LIBS = $(PACKAGE_LIBS) -liberty -lm -pthread $(LDLIBS)
+LIBS = $(PACKAGE_LIBS) -liberty -lZydis -lm -pthread $(LDLIBS)
 
 # In link order: a library may use only those after it.
 LIBRARIES := ctl config dump output module translator runtime base

@@ -10,7 +10,7 @@ from .host import run
 
 SYSTEM = ("systemd", "systemd-sysv", "dbus", "kmod", "procps", "iproute2", "e2fsprogs", "less")
 LIBRARIES = ("libnl-genl-3-200", "libdw1", "libelf1", "libdebuginfod1", "libbpf1", "libjson-c5",
-             "liblzma5", "libinih1")
+             "liblzma5", "libinih1", "libzydis4.0")
 TEST_TOOLS = ("debuginfod", "elfutils", "gdb", "strace", "python3", "python3-pytest")
 
 CUSTOMIZE = ('chroot "$1" useradd --create-home --shell /bin/bash tester'
