@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The guest is the machine that the other scenarios take it to be."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -31,6 +32,22 @@ def test_kernel_addresses_are_randomised():
     loadflags = Path("/sys/kernel/boot_params/data").read_bytes()[0x211]
     kaslr_flag = 1 << 1
     assert loadflags & kaslr_flag
+
+
+@pytest.mark.only_on("x86_64")
+def test_the_kernel_is_kept_from_user_memory():
+    assert {"smap", "smep"} <= set(Path("/proc/cpuinfo").read_text().split())
+
+
+@pytest.mark.many_cpus
+def test_there_are_many_cpus():
+    assert os.cpu_count() >= 32
+
+
+@pytest.mark.possible_cpus
+def test_few_of_the_possible_cpus_are_online():
+    last_possible = int(Path("/sys/devices/system/cpu/possible").read_text().split("-")[1])
+    assert os.cpu_count() == 2 and last_possible >= 254
 
 
 def test_debug_info_matches_the_kernel():

@@ -35,6 +35,10 @@ X86_64_ARGUMENTS = "no_timer_check tsc=reliable unknown_nmi_panic"
 ICOUNT_KERNEL_ARGUMENTS = ("sysctl.kernel.hung_task_timeout_secs=0 systemd.service_watchdogs=0 "
                            "systemd.default_timeout_start_sec=0")
 
+# More CPUs need KVM's interrupt controller. Linux 6.1 takes possible_cpus= at its word, while
+# later kernels count only those that the firmware lists.
+MAX_SOCKETS = 255
+
 
 @dataclass(frozen=True)
 class Board:
@@ -46,7 +50,7 @@ class Board:
 
 BOARDS = {
     # The default chipset routes interrupts in an ACPI loop that takes a minute under KASAN.
-    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64",
+    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64,+smap,+smep",
                   f"console=ttyS0 {X86_64_ARGUMENTS}"),
     # Pointer authentication by the cheap algorithm, and without what is slow to emulate.
     ARM64: Board("qemu-system-aarch64", "virt,gic-version=3",
@@ -65,6 +69,7 @@ class Machine:
     kernel_arguments: str = ""
     reboots: bool = False
     extra_disk: Path | None = None
+    possible_cpus: int = 0
 
     @property
     def board(self) -> Board:
@@ -91,7 +96,8 @@ def _processor(machine: Machine) -> list[str]:
         accelerator = ["-accel", "kvm"]
     else:
         accelerator = ["-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}"]
-    return [*accelerator, "-cpu", machine.board.cpu, "-smp", str(machine.cpus)]
+    sockets = max(machine.cpus, min(machine.possible_cpus, MAX_SOCKETS))
+    return [*accelerator, "-cpu", machine.board.cpu, "-smp", f"{machine.cpus},maxcpus={sockets}"]
 
 
 def _disks(machine: Machine, payload: Path) -> list[str]:
@@ -138,6 +144,7 @@ def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: b
     """A guest with no network that takes folder/payload.tar and leaves its output in folder."""
     arguments = [machine.board.kernel_arguments, KERNEL_ARGUMENTS,
                  ICOUNT_KERNEL_ARGUMENTS if machine.icount else "", machine.kernel_arguments,
+                 f"possible_cpus={machine.possible_cpus}" if machine.possible_cpus else "",
                  "--", "debuginfo" if machine.debuginfo else "no-debuginfo"]
     return [*_emulator(machine), "-nodefaults", "-no-user-config",
             *([] if machine.reboots else ["-no-reboot"]),

@@ -13,6 +13,7 @@ from .kernel import KERNEL_NAMES
 # Each scenario has its own limit; this one only ends a guest that hangs.
 TIMEOUTS = {"debug": 10800}
 DEFAULT_TIMEOUT = 2400
+PASSED_ON = {"--cpus": "N", "--possible-cpus": "N", "--append": "WORDS", "--timeout": "SECONDS"}
 SERVER_PACKAGES = "nginx-light,postgresql,redis-server,wrk"
 MONITORING_PACKAGES = "prometheus,prometheus-node-exporter,python3-prometheus-client"
 
@@ -29,6 +30,8 @@ def main() -> None:
     parser.add_argument("--stress", type=int, default=0, metavar="SECONDS",
                         help="run the stress scenario for this long")
     parser.add_argument("--parallel", action="store_true", help="as for tests/vm")
+    for option, value in PASSED_ON.items():
+        parser.add_argument(option, dest=option, metavar=value, help="as for tests/vm")
     parser.add_argument("--monitoring", action="store_true",
                         help="run the scenarios marked monitoring, in a guest with Prometheus")
     options, rest = parser.parse_known_args()
@@ -44,6 +47,7 @@ def main() -> None:
         rest += ["-m", "stress", f"--stress-seconds={options.stress}"]
     if options.parallel:
         machine.append("--parallel")
+    machine += [f"{option}={value}" for option in PASSED_ON if (value := vars(options)[option])]
 
     pytest = ["pytest-3", *(word.removeprefix("tests/guest/") for word in rest)]
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"

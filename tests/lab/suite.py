@@ -14,7 +14,8 @@ from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
-             "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler")
+             "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
+             "possible-cpus")
 # These boot no guest, so they run beside the regular stages that do.
 ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
 PORTS = ("--kernel=6.12", "--arch=arm64")
@@ -79,6 +80,9 @@ def _stages() -> dict[str, list[Step]]:
                      _pytest("tests/sysroots")],
         "slow": [_scenarios("--kernel=6.1", "-m", "full")],
         "stress": [_scenarios("--kernel=6.1", "--parallel", "--stress=1200")],
+        "many-cpus": [_scenarios("--kernel=6.1", "--cpus=32", "-m", "many_cpus")],
+        "possible-cpus": [_scenarios(guest, "--possible-cpus=256", "-m", "possible_cpus")
+                          for guest in ("--kernel=6.1", "--kernel=6.12")],
         "servers": [_scenarios("--kernel=6.1", "--servers")],
         "monitoring": [_scenarios("--kernel=6.1", "--monitoring")],
         "boots": [_pytest("tests/boots")],

@@ -30,6 +30,8 @@ def _parse_arguments() -> argparse.Namespace:
         "backports, or 6.1 with KASAN and lockdep")
     add("--arch", choices=ARCHITECTURES, default="x86_64")
     add("--cpus", type=int, metavar="N", help="default: 2, or 1 with --icount")
+    add("--possible-cpus", type=int, default=0, metavar="N",
+        help="leave room for this many CPUs, as a virtual machine that can grow does (x86-64)")
     add("--parallel", action="store_true",
         help="emulate each CPU in a thread of its own, with Debian 13's QEMU")
     add("--icount", action="store_true", help="advance the clock by 1 ns per instruction")
@@ -56,6 +58,8 @@ def _parse_arguments() -> argparse.Namespace:
         options.cpus = 1 if options.icount else 2
     if options.cpus < 1 or (options.icount and options.cpus > 1):
         parser.error("--cpus must be at least 1, and exactly 1 with --icount")
+    if options.possible_cpus and (options.arch != "x86_64" or options.possible_cpus < options.cpus):
+        parser.error("--possible-cpus is for x86-64, and must be at least --cpus")
     if options.share and not options.share.is_dir():
         parser.error(f"--share: {options.share} is not a folder")
     boots = not (options.print_kdir or options.prepare)
@@ -76,7 +80,7 @@ def _run(options: argparse.Namespace) -> int:
     machine = Machine(kernel, root, options.cpus, options.icount,
                       debuginfo=not options.no_debuginfo, parallel=options.parallel,
                       kernel_arguments=options.append, reboots=options.reboots,
-                      extra_disk=options.disk)
+                      extra_disk=options.disk, possible_cpus=options.possible_cpus)
     timeout = None if options.command is None else options.timeout
     return run_guest(machine, options.command, options.share, timeout, options.bare)
 
