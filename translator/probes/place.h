@@ -63,3 +63,7 @@ struct object_address ftrace_site_address(const struct binary *binary, struct ob
 const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 			 struct object_address address, const struct symbol *symbol);
 const char *user_return_refusal(struct binary *binary, const char *name);
+
+/* user_refusal.c: the same in a program or a library. */
+const char *user_site_refusal(struct binary *binary, enum tc_site_kind kind,
+			      struct object_address address);

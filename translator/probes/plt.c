@@ -50,7 +50,7 @@ static void add_stub(struct query *query, const char *name, struct object_addres
 	bool is_return = query_find(query, "return");
 	enum tc_site_kind kind = is_return ? TC_SITE_USER_RETURN : TC_SITE_USER_ADDRESS;
 
-	if (is_return && user_return_refusal(query->binary, name))
+	if (user_site_refusal(query->binary, kind, address))
 		return;
 
 	struct probe_scope *scope = scope_of_unknown_function(
