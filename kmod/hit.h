@@ -105,10 +105,15 @@ static inline const struct site *site_of(const struct tc_context *context)
 	return container_of(context->site_number, struct site, number);
 }
 
-/* Interrupts are off, but an NMI may count too. */
+/* Any context. */
+static inline void hit_count_losses(const struct site *site, enum tc_loss loss, u64 count)
+{
+	this_cpu_add(site->account->lost[loss], count);
+}
+
 static inline void hit_count_loss(const struct site *site, enum tc_loss loss)
 {
-	this_cpu_inc(site->account->lost[loss]);
+	hit_count_losses(site, loss, 1);
 }
 
 /* A kernel function's return is hooked only if its entry was in scope, and was sampled. */

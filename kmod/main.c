@@ -15,10 +15,17 @@
 
 struct workqueue_struct *tracectl_workqueue;
 
+/* For packages: modinfo tells the installed module's, and sysfs the loaded one's. */
+static unsigned int protocol = TC_PROTOCOL_VERSION;
+module_param(protocol, uint, 0444);
+MODULE_PARM_DESC(protocol, "The version of the interface to tracectld");
+MODULE_INFO(protocol, __stringify(TC_PROTOCOL_VERSION));
+
 static int __init tracectl_init(void)
 {
 	int err;
 
+	memory_limit_init();
 	function_sites_init();
 	tracectl_workqueue = alloc_workqueue("tracectl", WQ_UNBOUND, 0);
 	if (!tracectl_workqueue)

@@ -6,12 +6,29 @@
 #include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 static_assert(sizeof(struct tc_bpf_insn) == sizeof(struct bpf_insn));
 
+/* A trace goes without rather than have the OOM killer make room for it. */
+#define GFP_TRACE (GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+/* Beyond two pages, kmalloc() would round up by too much. */
+static bool is_small(size_t size)
+{
+	return size <= 2 * PAGE_SIZE;
+}
+
 void *tc_alloc(size_t size)
 {
-	return size <= INT_MAX ? kvzalloc(size, GFP_KERNEL | __GFP_NOWARN) : NULL;
+	if (is_small(size))
+		return kzalloc(size, GFP_TRACE);
+	return size <= INT_MAX ? __vmalloc(size, GFP_TRACE | __GFP_ZERO) : NULL;
+}
+
+size_t tc_alloc_size(size_t size)
+{
+	return is_small(size) ? kmalloc_size_roundup(size) : PAGE_ALIGN(size);
 }
 
 void tc_free(const void *memory)

@@ -27,6 +27,7 @@ static void slot_free(struct kref *kref)
 	free_percpu(slot->cpus);
 	kfree(slot->scope);
 	slot_table_release(slot);
+	slot_memory_release(slot);
 	kfree(slot);
 	if (atomic_dec_and_test(&unfreed))
 		wake_up_var(&unfreed);
@@ -130,6 +131,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	strscpy(slot->name, name, sizeof(slot->name));
 	slot->config = *config;
 	slot->creator = creator;
+	slot_memory_init(slot);
 	mutex_init(&slot->sites_lock);
 	xa_init_flags(&slot->sites, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&slot->held_modules);

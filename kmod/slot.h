@@ -18,11 +18,13 @@
 #include "kmod/budget.h"
 #include "kmod/client.h"
 #include "kmod/companion.h"
+#include "kmod/memory_limit.h"
 #include "kmod/rings.h"
 #include "kmod/sampler.h"
 #include "kmod/scope.h"
 #include "kmod/stacks.h"
 #include "kmod/uapi.h"
+#include "runtime/quota.h"
 
 /* A slot's share of one CPU. */
 struct slot_cpu {
@@ -64,6 +66,7 @@ struct slot {
 	struct companion *companion; /* or NULL; from before it is prepared until it has stopped */
 
 	/* Any context. */
+	struct tc_quota quota;
 	unsigned long wishes, errands;
 	u32 stop_cause;		  /* enum tc_stop_cause: the first one stays */
 	atomic64_t errors, skips; /* towards their limits */

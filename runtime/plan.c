@@ -266,7 +266,7 @@ static int plan(struct planner *p)
 
 	p->walk++;
 	for (u32 i = 0; i < count; i++)
-		if (image->functions[i].flags == TC_FUNCTION_HANDLER)
+		if (image->functions[i].flags && !(image->functions[i].flags & TC_FUNCTION_CONTROL))
 			walk_from(p, i, note_change);
 
 	for (u32 i = 0; i < count; i++) {

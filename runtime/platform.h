@@ -25,6 +25,19 @@
 /* Zeroed memory, or NULL. Both may sleep, so handlers use the pool instead. */
 void *tc_alloc(size_t size);
 void tc_free(const void *memory);
+/* What tc_alloc() takes for that size. */
+size_t tc_alloc_size(size_t size);
+
+/* Returns the sum. The amount may be a negated one. */
+static inline u64 tc_atomic_add(u64 *counter, u64 amount)
+{
+	u64 old;
+
+	do
+		old = READ_ONCE(*counter);
+	while (cmpxchg(counter, old, old + amount) != old);
+	return old + amount;
+}
 
 /* A monotonic clock that is safe in any context. */
 u64 tc_clock_ns(void);

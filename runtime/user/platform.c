@@ -14,6 +14,11 @@ void tc_free(const void *memory)
 	free((void *)memory);
 }
 
+size_t tc_alloc_size(size_t size)
+{
+	return size;
+}
+
 u64 tc_clock_ns(void)
 {
 	struct timespec now;
