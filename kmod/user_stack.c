@@ -233,7 +233,7 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 	pagefault_enable();
 
 	trace->depth = self.walk.depth;
-	if (unlikely(!self.ranges || (self.ranges->is_partial && trace->end == TC_END_BAD_RETURN)))
+	if (unlikely(!self.ranges))
 		trace->end = TC_END_NO_MAPPINGS;
 }
 

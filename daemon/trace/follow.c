@@ -65,8 +65,13 @@ static int look(void *arg, struct worker *worker, struct error *error)
 	AUTO(module_freep) struct module *module = NULL;
 
 	/* This also keeps a file that comes back to its path from getting each site twice. */
-	if (has_changed && !module_connect(&module, NULL))
+	if (has_changed) {
+		int err = module_connect(&module, error);
+
+		if (err)
+			return err;
 		module_slot_drop_sites(module, follower->trace->slot.id, fd);
+	}
 	worker_set_note(worker, &(struct sighting){ new, watch, has_changed },
 			sizeof(struct sighting));
 	return fd;
@@ -195,6 +200,8 @@ static int arm(void *arg, struct worker *worker, struct error *error)
 
 	if (err)
 		return err;
+	/* An earlier worker may have been killed after it had added them. */
+	module_slot_drop_sites(module, trace->slot.id, trace->arming->follower->file->fd);
 	err = module_slot_add_sites(module, trace->slot.id, &trace->arming->specs);
 	return err ? error_set(error, err, "%s", module_reason(module)) : 0;
 }
