@@ -64,7 +64,7 @@ struct tc_netfilter_settings {
 	s32 priority;
 };
 
-/* What the kinds from TC_SITE_PROCFS on are told, in the place of offsets and periods. */
+/* What kinds other than timers and user addresses are told, in the place of offsets and periods. */
 union tc_site_settings {
 	struct tc_procfs_settings procfs;
 	struct tc_perf_settings perf;
@@ -72,6 +72,7 @@ union tc_site_settings {
 	struct tc_watch_settings watch;
 	struct tc_netfilter_settings netfilter;
 	u64 absolute_address;
+	u32 is_named; /* other kernel code: if the module refuses it, that is an error */
 };
 
 static_assert(sizeof(union tc_site_settings) == 4 * sizeof(u64), "the fields that it overlays");
