@@ -2,7 +2,12 @@
 /*
  * The module's interface: a generic netlink family for requests, and a device for events, rings
  * and descriptors. Both need CAP_SYS_ADMIN in the initial user namespace. A refused request gives
- * its reason in the extended ack. Numbers and struct fields are only ever appended.
+ * its reason in the extended ack.
+ *
+ * Any change raises TC_PROTOCOL_VERSION: a daemon serves only a module of its own version. The
+ * emergency stop and an upgrade must list and remove the slots of any, so INFO, SLOT_GET,
+ * SLOT_STOP, SLOT_REMOVE, SLOT_METADATA and their attributes keep their numbers, and struct tc_info
+ * and struct tc_slot_info keep their first fields.
  */
 #pragma once
 
@@ -14,7 +19,7 @@
 #include "runtime/tables/segment.h"
 
 #define TC_FAMILY_NAME "tracectl"
-#define TC_PROTOCOL_VERSION 1
+#define TC_PROTOCOL_VERSION 2
 #define TC_DEVICE_NAME "tracectl"
 
 #define TC_MAX_UPLOAD (256U << 20)
@@ -160,6 +165,7 @@ struct tc_info {
 	u32 hz;
 	u64 skipped_idle;	       /* hits, of whichever slot, in idle code where RCU is off */
 	u32 site_kinds, host_builtins; /* how many it knows; 0 in the first release */
+	u64 memory, memory_max;	       /* of all slots together */
 };
 
 enum tc_table_kind { TC_TABLE_UNWIND, TC_TABLE_SYMBOLS, TC_TABLE_LINES, TC_TABLE_KIND_COUNT };
@@ -201,10 +207,13 @@ enum tc_slot_flag {
 
 struct tc_slot_config {
 	struct tc_limits limits;
-	u32 flags;	     /* enum tc_slot_flag */
-	u32 ring_size;	     /* each lane's: a power of two within ring.h's bounds */
-	u32 target_pid;	     /* for target() */
-	u32 kernel_unwinder; /* enum tc_kernel_unwinder */
+	u32 flags;	      /* enum tc_slot_flag */
+	u32 ring_size;	      /* the most for a lane: a power of two within ring.h's bounds */
+	u32 target_pid;	      /* for target() */
+	u32 kernel_unwinder;  /* enum tc_kernel_unwinder */
+	u64 memory_max;	      /* for all that the slot takes; 0 for the default */
+	u32 report_ring_size; /* the report lane's, up to ring_size; 0 for that */
+	u32 reserved;
 };
 
 struct tc_site_spec {
@@ -290,7 +299,7 @@ struct tc_slot_info {
 	u64 skipped_reentry, skipped_lock, missed_returns;
 	u64 lost_output; /* hits whose output did not fit the ring */
 	u64 pool_failures;
-	u64 memory; /* bytes, the rings included */
+	u64 memory; /* bytes: all that the slot takes */
 	u64 stacks, stacks_pending;
 	u64 stacks_seen_short; /* a handler looked inside a stack, or at a name, too early */
 	u64 skipped_budget;
@@ -298,6 +307,9 @@ struct tc_slot_info {
 	u32 cpu_budget_ppm;
 	u32 one_in; /* events that are handled now: 1 for all, 0 while it is disarmed */
 	struct tc_gaps gaps;
+	u64 memory_max;
+	u32 is_memory_full; /* an allocation has failed at a limit, and nothing was freed since */
+	u32 reserved;
 };
 
 /* What read(2) gives after TC_IOC_WATCH. Events for one subject merge; ask for its state. */
@@ -340,6 +352,6 @@ struct tc_dump_request {
 
 /*
  * Returns a read-only descriptor for a copy of globals, in the records of runtime/dump.h. It waits
- * for a begin or end probe that is running. ENOTTY from a module that is older than this request.
+ * for a begin or end probe that is running.
  */
 #define TC_IOC_DUMP _IOW(0xb7, 0x78, struct tc_dump_request)
