@@ -1,52 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The places that must not be probed. Arming is all or nothing, so one of them would fail all. */
 #include "runtime/stack/arm64.h"
-#include "translator/object/go.h"
 #include "translator/probes/abi.h"
 #include "translator/probes/instruction.h"
 #include "translator/probes/place.h"
-
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-	while (count--) {
-		if (!strcmp(name, names[count]))
-			return true;
-	}
-	return false;
-}
-
-/* A return probe replaces the return address while the function runs. */
-const char *user_return_refusal(struct binary *binary, const char *name)
-{
-	static const char *const entered_without_call[] = { "start",
-							    "dl_runtime_resolve_fxsave",
-							    "dl_runtime_resolve_xsave",
-							    "dl_runtime_resolve_xsavec",
-							    "dl_runtime_resolve",
-							    "restore_rt",
-							    "kernel_rt_sigreturn" };
-	static const char *const return_twice[] = { "setjmp",	  "sigsetjmp",	"vfork",
-						    "libc_vfork", "getcontext", "swapcontext" };
-
-	name += strspn(name, "_");
-	if (is_built_by_go(binary->file))
-		return "it is part of a Go program, whose runtime moves stacks and dies of a return probe";
-	if (is_among(name, entered_without_call, ARRAY_SIZE(entered_without_call)))
-		return "it is not called, so it has no return address";
-	if (is_among(name, return_twice, ARRAY_SIZE(return_twice)))
-		return "it keeps its return address for later";
-	return NULL;
-}
-
-static const char *user_refusal(struct binary *binary, enum tc_site_kind kind,
-				struct object_address address, const char *name)
-{
-	if (!binary_bytes_at(binary, address, 1))
-		return "the file has no code at its address";
-	if (!instruction_takes_probe(binary, address))
-		return "it starts with an instruction that uprobes do not support";
-	return kind == TC_SITE_USER_RETURN ? user_return_refusal(binary, name) : NULL;
-}
 
 /* Lists of instructions that kprobes refuses. The blacklist is one of whole functions. */
 static const struct reserved_list {
@@ -121,7 +78,7 @@ const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 	if (is_return && symbol_variant(name, &length) == VARIANT_COLD)
 		return "it is a part of a function, and is never called";
 	if (binary_is_user(binary))
-		return user_refusal(binary, kind, address, name);
+		return user_site_refusal(binary, kind, address);
 	if (!symbol)
 		return "it lies in no function that the kernel lists";
 	if (symbol->flags & SYMBOL_IS_FREED)
