@@ -8,24 +8,29 @@ import enum
 import json
 import socket
 import struct
+from pathlib import Path
 
-Command = enum.IntEnum("Command", """
-    INFO UPLOAD_BEGIN UPLOAD_CHUNK OBJECT_GET OBJECT_SET_TABLE PLACE_GET PLACE_BIND PLACE_RELEASE
-    PLACE_ADD SLOT_CREATE SLOT_ADD_SITES SLOT_HOLD_MODULE SLOT_PREPARE SLOT_START SLOT_STOP
-    SLOT_REMOVE SLOT_GET SLOT_METADATA STACK_GET SLOT_DROP_SITES SLOT_SET_METADATA""")
-Attribute = enum.IntEnum("Attribute", """
-    info upload size offset data key table_kind object_info place place_info path segments build_id
-    fd slot name slot_config metadata force next slot_info message serial hooks""")
-Site = enum.IntEnum("Site", """
-    BEGIN END ERROR TIMER PROFILE KERNEL_ENTRY KERNEL_ADDRESS KERNEL_RETURN TRACEPOINT
-    USER_ADDRESS USER_RETURN""", start=0)
-State = enum.IntEnum("State", "LOADED PREPARED RUNNING STOPPING STOPPED", start=0)
+# The build derives this from the header.
+_UAPI = json.loads(Path("/opt/tests/fixtures/uapi.json").read_text())
 
+
+def _enum(name, values, prefix, rename=str):
+    return enum.IntEnum(name, {rename(key.removeprefix(prefix)): value
+                               for key, value in values.items()
+                               if key.startswith(prefix) and not key.endswith(("UNSPEC", "COUNT"))})
+
+
+Command = _enum("Command", _UAPI["enums"]["tc_command"], "TC_CMD_")
+Attribute = _enum("Attribute", _UAPI["enums"]["tc_attribute"], "TC_ATTR_", str.lower)
+Site = _enum("Site", _UAPI["enums"]["tc_site_kind"], "TC_SITE_")
+State = _enum("State", _UAPI["enums"]["tc_slot_state"], "TC_SLOT_")
+Ioctl = _enum("Ioctl", _UAPI["constants"], "TC_IOC_")
+
+VERSION = _UAPI["constants"]["TC_PROTOCOL_VERSION"]
 DEVICE = "/dev/tracectl"
-IOC_WATCH, IOC_RINGS, IOC_OPEN_PLACE = 0xb770, 0xb771, 0xb772
-MAX_CHUNK = 60 << 10
+MAX_CHUNK = _UAPI["constants"]["TC_MAX_CHUNK"]
 RING_SIZE = 16 << 10
-SYMBOL_TABLE = 1
+SYMBOL_TABLE = _UAPI["enums"]["tc_table_kind"]["TC_TABLE_SYMBOLS"]
 
 _GENERIC_NETLINK, _CONTROLLER, _GET_FAMILY, _FAMILY_ID, _FAMILY_NAME = 16, 16, 3, 1, 2
 _SOL_NETLINK, _CAP_ACK, _EXTENDED_ACK, _ERROR, _REQUEST_AND_ACK = 270, 10, 11, 2, 5
@@ -52,17 +57,33 @@ def _unpack(data):
     return found
 
 
+def build(tag, **values):
+    """A struct or union of the header. A value is a number or bytes; the other fields are 0."""
+    data = bytearray(_UAPI["sizes"][tag])
+    for name, value in values.items():
+        offset, size = _UAPI["fields"][tag][name]
+        if isinstance(value, int):
+            value = value.to_bytes(size, "little", signed=value < 0)
+        data[offset:offset + len(value)] = value
+    return bytes(data)
+
+
+def parse(tag, data):
+    """Each field, as an unsigned number."""
+    return {name: int.from_bytes(data[offset:offset + size], "little")
+            for name, (offset, size) in _UAPI["fields"][tag].items()}
+
+
 def slot_config(ring_size=RING_SIZE, flags=0, max_backtrace=0):
-    never = 0xffffffff
-    return struct.pack("Q12I", 0, 0, 0, 0, 0, 0, max_backtrace, never, never, flags, ring_size,
-                       0, 0)
+    limits = build("tc_limits", max_backtrace=max_backtrace, max_errors=-1, max_skipped=-1)
+    return build("tc_slot_config", limits=limits, flags=flags, ring_size=ring_size)
 
 
-def site(kind, handler, *, place=0, fd=-1, address=0, count=0, offset=0, period=0, name=b"f"):
+def site(kind, handler, *, fd=-1, name=b"f", **fields):
     texts = b"point\0name\0" + name + b"\0\0"
     texts += bytes(-len(texts) % 8)
-    return struct.pack("6Ii3I4Q", 72 + len(texts), kind, 0, handler, 0xffffffff, place, fd, 0,
-                       address, count, offset, 0, period, 0) + texts
+    return build("tc_site_spec", size=_UAPI["sizes"]["tc_site_spec"] + len(texts), kind=kind,
+                 handler=handler, entry_handler=-1, fd=fd, **fields) + texts
 
 
 def symbol_table(size):
@@ -89,7 +110,7 @@ class Client:
 
     def message(self, command, attributes):
         return struct.pack("IHHIIBBH", 20 + len(attributes), self._family, _REQUEST_AND_ACK, 0, 0,
-                           command, 1, 0) + attributes
+                           command, VERSION, 0) + attributes
 
     def answer(self):
         """The reply's attributes. The module has answered by the time that send() returns."""
@@ -125,17 +146,14 @@ class Client:
         self.ask(Command.SLOT_ADD_SITES, slot=slot, upload=self.upload(sites))
 
     def info(self):
-        names = "version lanes anchor table_bytes table_bytes_max objects places slots".split()
-        data = self.ask(Command.INFO)[Attribute.info]
-        return dict(zip(names, struct.unpack_from("2I3Q3I", data)))
+        return parse("tc_info", self.ask(Command.INFO)[Attribute.info])
 
     def slot_info(self, slot):
-        data = self.ask(Command.SLOT_GET, slot=slot)[Attribute.slot_info]
-        return dict(zip(("id", "state", "sites", "hits"), struct.unpack_from("2I64xI4xQ", data)))
+        return parse("tc_slot_info", self.ask(Command.SLOT_GET, slot=slot)[Attribute.slot_info])
 
     def first_slot(self):
         data = self.ask(Command.SLOT_GET, slot=0, next=b"")[Attribute.slot_info]
-        return struct.unpack_from("I", data)[0]
+        return parse("tc_slot_info", data)["id"]
 
 
 def _error_number(action):

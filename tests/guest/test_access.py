@@ -60,10 +60,11 @@ def test_users_find_no_record_and_no_kernel_address():
         assert "ksys_setsid" not in seen and "ffff" not in seen
 
 
-def test_an_inherited_descriptor_gives_nothing():
+@pytest.mark.parametrize("request_", protocol.Ioctl, ids=lambda each: each.name)
+def test_an_inherited_descriptor_gives_nothing(request_):
     tracectl("list")
     with open(protocol.DEVICE) as device:
-        script = f"import fcntl; fcntl.ioctl(0, {protocol.IOC_OPEN_PLACE}, 1)"
+        script = f"import fcntl; fcntl.ioctl(0, {request_.value}, 1)"
         done = subprocess.run([*AS_USER, "python3", "-c", script], stdin=device, text=True,
                               capture_output=True)
     assert "Operation not permitted" in done.stderr

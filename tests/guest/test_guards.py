@@ -23,8 +23,8 @@ import pytest
 
 import leftovers
 import protocol
-from helpers import FIXTURES, SLOWDOWN, UNPRIVILEGED_USER, run, tracectl, wait_for
-from protocol import Attribute, Client, Command, Refusal, Site, State, pack, site
+from helpers import ARCHITECTURE, FIXTURES, SLOWDOWN, UNPRIVILEGED_USER, run, tracectl, wait_for
+from protocol import Attribute, Client, Command, Ioctl, Refusal, Site, State, build, pack, site
 from readers import daemon_pid, on_read
 
 # On the debug kernel, a short period would leave the CPU time for nothing else.
@@ -70,7 +70,7 @@ def add_timer(client, slot):
     """Return the number of the script's handler."""
     for handler in range(100):
         with contextlib.suppress(Refusal):
-            client.add_sites(slot, site(Site.TIMER, handler, period=PERIOD_MS * MILLISECOND))
+            client.add_sites(slot, site(Site.TIMER, handler, period_ns=PERIOD_MS * MILLISECOND))
             return handler
     pytest.fail("the image has no handler")
 
@@ -80,17 +80,90 @@ def start(client, slot):
     wait_for(lambda: client.slot_info(slot)["state"] == State.RUNNING, "the start")
 
 
+def kernel_address(name):
+    """Object-relative."""
+    lines = run("grep", "-wE", f"_stext|{name}", "/proc/kallsyms").stdout.splitlines()
+    addresses = {words[2]: int(words[0], 16) for words in map(str.split, lines)}
+    return addresses[name] - addresses["_stext"]
+
+
 def every_kind_of_site(handler, program):
-    symbols = run("grep", "-wE", f"_stext|{IDLE_FUNCTION}", "/proc/kallsyms").stdout.split()
-    address = int(symbols[3], 16) - int(symbols[0], 16)
+    """A sound spec for each kind that the header has."""
     names = run("eu-nm", "--portability", program.name).stdout
     offset = int(re.search(r"^middle \w (\w+)", names, re.MULTILINE)[1], 16)
-    return [site(Site.PROFILE, handler, period=1000 * MILLISECOND),
-            site(Site.TRACEPOINT, handler, name=b"sched_process_exec", count=3),
-            *(site(kind, handler, address=address)
-              for kind in (Site.KERNEL_ENTRY, Site.KERNEL_ADDRESS, Site.KERNEL_RETURN)),
-            *(site(kind, handler, fd=program.fileno(), address=offset, offset=offset)
-              for kind in (Site.USER_ADDRESS, Site.USER_RETURN))]
+    in_kernel = dict(address=kernel_address(IDLE_FUNCTION))
+    in_program = dict(fd=program.fileno(), address=offset, file_offset=offset)
+    absolute = int(run("grep", "-w", IDLE_FUNCTION, "/proc/kallsyms").stdout.split()[0], 16)
+    software, page_faults, ipv4 = 1, 2, 2
+    fields = {
+        Site.BEGIN: {}, Site.END: {}, Site.ERROR: {}, Site.CENSUS: {},
+        Site.TIMER: dict(period_ns=1000 * MILLISECOND),
+        Site.PROFILE: dict(period_ns=1000 * MILLISECOND),
+        Site.KERNEL_ENTRY: in_kernel, Site.KERNEL_ADDRESS: in_kernel, Site.KERNEL_RETURN: in_kernel,
+        Site.KERNEL_ABSOLUTE: dict(settings=build("tc_site_settings", absolute_address=absolute)),
+        Site.TRACEPOINT: dict(name=b"sched_process_exec", count=3),
+        Site.USER_ADDRESS: in_program, Site.USER_RETURN: in_program,
+        Site.PROCFS: dict(settings=build("tc_procfs_settings", mode=0o400)),
+        Site.PERF: dict(settings=build("tc_perf_settings", type=software, config=page_faults,
+                                       period=1000)),
+        Site.COUNTER: dict(settings=build("tc_counter_settings", type=software,
+                                          config=page_faults)),
+        Site.WATCH: dict(settings=build("tc_watch_settings", address=absolute, length=1)),
+        Site.NETFILTER: dict(settings=build("tc_netfilter_settings", family=ipv4)),
+    }
+    return {kind: site(kind, handler, **fields[kind]) for kind in Site
+            if kind != Site.WATCH or ARCHITECTURE == "x86_64"}
+
+
+def test_every_kind_of_site_is_armed_and_is_refused_when_cut_short(client, image):
+    slot = client.create(image)
+    with open(FIXTURES / "reader-a") as program:
+        specs = every_kind_of_site(add_timer(client, slot), program).values()
+        for spec in specs:
+            assert "malformed" in refusal(client.add_sites, slot, spec[:-8]).strerror
+            client.add_sites(slot, spec)
+    start(client, slot)
+    assert client.slot_info(slot)["sites"] == 1 + len(specs)
+
+
+def test_every_kind_of_site_takes_random_settings(client, image):
+    chance, slot = random.Random(3), client.create(image)
+    handler = add_timer(client, slot)
+    words = (0, 1, 2, 3, 8, 4096, 1 << 31, (1 << 32) - 1)
+    for kind, _ in itertools.product(Site, range(8)):
+        settings = struct.pack("8I", *chance.choices(words, k=8))
+        before = client.slot_info(slot)["sites"]
+        try:
+            client.add_sites(slot, site(kind, handler, settings=settings,
+                                        address=chance.choice(words), count=chance.choice(words)))
+        except Refusal as error:
+            assert error.strerror and client.slot_info(slot)["sites"] == before, kind
+
+
+def test_every_command_takes_random_attributes(client, image):
+    """Each is answered or refused, and nothing is left when the client has gone."""
+    chance = random.Random(4)
+    with Client() as stranger:
+        slot = stranger.create(image)
+        values = (0, 1, slot, slot, 0xffffffff, b"", b"x\0", bytes(8))
+        for command, _ in itertools.product(Command, range(20)):
+            chosen = {name.name: chance.choice(values) for name in chance.sample([*Attribute], 2)}
+            with contextlib.suppress(Refusal):
+                stranger.ask(command, **{"slot": slot, "offset": 0, "name": b"x\0"} | chosen)
+            if not client.info()["slots"]:
+                slot = stranger.create(image)
+    wait_for(lambda: not client.info()["slots"], "the slots' removal")
+
+
+@pytest.mark.parametrize("request_", Ioctl, ids=lambda each: each.name)
+def test_ioctls_refuse_what_does_not_exist(client, request_):
+    with open(protocol.DEVICE, "r+b", buffering=0) as device:
+        if request_ == Ioctl.WATCH:
+            fcntl.ioctl(device, request_)
+        for argument in (0, 1 << 27, -1):
+            with pytest.raises(OSError) as caught:
+                fcntl.ioctl(device, request_, argument)
+            assert caught.value.errno != errno.ENOTTY
 
 
 def test_truncated_requests_are_refused(client, image):
@@ -111,7 +184,7 @@ def test_truncated_requests_are_refused(client, image):
     for size in (0, 7, 8, 64, 200):
         assert "image" in refusal(client.create, image[:size]).strerror
 
-    spec = site(Site.TIMER, add_timer(client, slot), period=MILLISECOND)
+    spec = site(Site.TIMER, add_timer(client, slot), period_ns=MILLISECOND)
     for size in range(1, len(spec)):
         assert "malformed" in refusal(client.add_sites, slot, spec + spec[:size]).strerror
     table = protocol.symbol_table(40)
@@ -137,8 +210,8 @@ def test_oversized_requests_are_refused(client, image):
     assert "power of two" in refusal(client.create, image, ring_size=1 << 31).strerror
     assert "MAXBACKTRACE" in refusal(client.create, image, max_backtrace=1 << 20).strerror
 
-    for spec in (site(999, handler), site(Site.TIMER, 1 << 30, period=MILLISECOND),
-                 site(Site.TIMER, handler, period=1),
+    for spec in (site(999, handler), site(Site.TIMER, 1 << 30, period_ns=MILLISECOND),
+                 site(Site.TIMER, handler, period_ns=1),
                  site(Site.KERNEL_ADDRESS, handler, address=0xfffffff0),
                  site(Site.KERNEL_ENTRY, handler, place=1 << 27),
                  site(Site.TRACEPOINT, handler, name=b"sched_switch", count=1 << 20),
@@ -166,7 +239,7 @@ def test_uploads_out_of_order_are_refused(client, image):
 def test_a_slot_takes_its_commands_in_any_order(client, image):
     chance = random.Random(1)
     first = client.create(image)
-    timer = site(Site.TIMER, add_timer(client, first), period=PERIOD_MS * MILLISECOND)
+    timer = site(Site.TIMER, add_timer(client, first), period_ns=PERIOD_MS * MILLISECOND)
     steps = [lambda slot: client.add_sites(slot, timer),
              lambda slot: client.ask(Command.SLOT_STOP, slot=slot, force=b""),
              lambda slot: client.ask(Command.STACK_GET, slot=slot, serial=bytes(8)),
@@ -188,7 +261,7 @@ def test_a_slot_takes_its_commands_in_any_order(client, image):
 @contextlib.contextmanager
 def mapped_rings(client, slot, ring_size):
     with open(protocol.DEVICE, "r+b", buffering=0) as device:
-        fcntl.ioctl(device, protocol.IOC_RINGS, slot)
+        fcntl.ioctl(device, Ioctl.RINGS, slot)
         size = 4096 + client.info()["lanes"] * ring_size
         with pytest.raises(OSError):
             mmap.mmap(device.fileno(), size + 4096)
@@ -283,8 +356,9 @@ def test_a_user_has_at_most_a_quarter_of_the_places(client):
             deaf.socket.send(b"".join(messages[at:at + 1024]))
         assert "no room" in refusal(client.ask, Command.PLACE_ADD, fd=theirs[-1]).strerror
         assert client.info()["places"] >= 16384
-    with open("roots", "w") as roots:
-        add_place(client, roots)
+        with open("roots", "w") as roots:
+            add_place(client, roots)
+        assert "no room" in refusal(client.ask, Command.PLACE_ADD, fd=theirs[-1]).strerror
 
 
 class Faults:
@@ -383,7 +457,9 @@ def test_each_allocation_fails_in_turn_while_sites_are_armed(client, image):
 
     faults, handler = Faults(), add_timer(client, client.create(image))
     with open(FIXTURES / "reader-a") as program:
-        for spec in every_kind_of_site(handler, program):
+        for kind, spec in every_kind_of_site(handler, program).items():
+            if kind in (Site.BEGIN, Site.END, Site.ERROR):
+                continue  # A running slot takes none.
             slot, refusals = running_slot(), 0
             # Only a return site gets far: it has thousands of equal allocations, one for each call.
             numbers = itertools.chain(range(1, 64), (4**power for power in itertools.count(3)))
