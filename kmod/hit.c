@@ -48,9 +48,7 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 		return false;
 	if (!smp_load_acquire(&slot->budget.is_watchful) || sampler_chooses(site, hit))
 		return true;
-	/* A user call is counted when it returns. */
-	if (site->kind != TC_SITE_USER_RETURN || !hit->is_entry)
-		hit_count_loss(site, TC_LOSS_BUDGET);
+	hit_count_loss(site, TC_LOSS_BUDGET);
 	return false;
 }
 

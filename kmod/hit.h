@@ -116,10 +116,11 @@ static inline void hit_count_loss(const struct site *site, enum tc_loss loss)
 	hit_count_losses(site, loss, 1);
 }
 
-/* A kernel function's return is hooked only if its entry was in scope, and was sampled. */
+/* A call is followed to its return only if its entry was in scope, and was sampled. */
 static inline bool hit_was_chosen_at_entry(const struct site *site, const struct hit *hit)
 {
-	return site->kind == TC_SITE_KERNEL_RETURN && !hit->is_entry;
+	return (site->kind == TC_SITE_KERNEL_RETURN || site->kind == TC_SITE_USER_RETURN) &&
+	       !hit->is_entry;
 }
 
 /* The task that the hit is about. */

@@ -87,6 +87,7 @@ struct slot {
 	struct accounts accounts;
 	u32 calls_wanted; /* the most that a return site asked for */
 	struct kretprobe *return_pool;
+	struct return_hooks *return_hooks;
 	struct user_calls *user_calls;
 
 	/* Under the lock of the table of slots. */
