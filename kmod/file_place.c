@@ -4,9 +4,11 @@
 #include <linux/elf.h>
 #include <linux/file.h>
 #include <linux/hashtable.h>
+#include <linux/highmem.h>
 #include <linux/jhash.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
+#include <linux/pagemap.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
@@ -160,6 +162,30 @@ static struct place *find_or_create(const struct file_key *key, struct file *fil
 		place = create(key, file, mapped_by);
 	spin_unlock(&files_lock);
 	return place;
+}
+
+/* A loader has just read the header, so it is in the page cache. */
+static bool starts_as_elf(struct address_space *mapping)
+{
+	struct page *page = find_get_page(mapping, 0);
+	bool is_elf = false;
+
+	if (!page)
+		return false;
+	if (PageUptodate(page)) {
+		const void *start = kmap_local_page(page);
+
+		is_elf = !memcmp(start, ELFMAG, SELFMAG);
+		kunmap_local(start);
+	}
+	put_page(page);
+	return is_elf;
+}
+
+bool file_holds_generated_code(struct file *file)
+{
+	return (file->f_mode & FMODE_WRITE || mapping_writably_mapped(file->f_mapping)) &&
+	       !starts_as_elf(file->f_mapping);
 }
 
 struct place *file_place_get(struct file *file, pid_t mapped_by)

@@ -14,6 +14,12 @@
 struct place *file_place_get(struct file *file, pid_t mapped_by);
 struct place *vdso_place_get(const struct vm_area_struct *vma);
 
+/*
+ * Process context; does not sleep. A JIT may keep its code in a file that it maps twice. That
+ * changes at each write and has no tables, so it gets no place and counts as anonymous memory.
+ */
+bool file_holds_generated_code(struct file *file);
+
 /* Process context; does not sleep. Tells the daemon that a stack waits for the place. */
 void file_place_want(struct place *place);
 

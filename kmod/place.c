@@ -8,6 +8,7 @@
 
 #include "kmod/events.h"
 #include "kmod/module.h"
+#include "kmod/ranges.h"
 #include "kmod/step_cache.h"
 
 #define MAX_PLACES 65536
@@ -213,7 +214,7 @@ void places_forget_unused(void)
 static void tidy(struct work_struct *work)
 {
 	/* Mappings that have gone put their places from RCU callbacks. */
-	rcu_barrier();
+	ranges_barrier();
 	if (forget_unused(true))
 		places_tidy_soon();
 	objects_trim();
@@ -248,7 +249,7 @@ u32 places_count(void)
 void places_exit(void)
 {
 	cancel_delayed_work_sync(&tidy_work);
-	rcu_barrier();
+	ranges_barrier();
 	places_forget_unused();
 	WARN_ON(!xa_empty(&places));
 }

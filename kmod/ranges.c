@@ -1,86 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/ranges.h"
 
-#include <linux/mm.h>
-#include <linux/slab.h>
-
-struct ranges *ranges_alloc(u32 capacity, gfp_t gfp)
-{
-	struct ranges *ranges;
-
-	capacity = min_t(u32, capacity, MAX_RANGES);
-	ranges = kvmalloc(struct_size(ranges, items, capacity), gfp | __GFP_NOWARN);
-	if (!ranges)
-		return NULL;
-	*ranges = (struct ranges){ .capacity = capacity };
-	refcount_set(&ranges->references, 1);
-	return ranges;
-}
-
-static bool continues(const struct code_range *last, const struct code_range *range)
-{
-	return last->end == range->start && last->place == range->place &&
-	       last->kind == range->kind && last->bias == range->bias;
-}
-
-void ranges_append(struct ranges *ranges, const struct code_range *range)
-{
-	if (range->start >= range->end)
-		return;
-	if (ranges->count && continues(&ranges->items[ranges->count - 1], range)) {
-		ranges->items[ranges->count - 1].end = range->end;
-	} else if (ranges->count == ranges->capacity) {
-		ranges->is_partial = true;
-	} else {
-		ranges->items[ranges->count++] = *range;
-		if (range->place)
-			place_get(range->place);
-	}
-}
-
-static void append_clipped(struct ranges *ranges, const struct ranges *from, u64 start, u64 end)
-{
-	for (u32 i = 0; from && i < from->count; i++) {
-		struct code_range part = from->items[i];
-
-		part.start = max(part.start, start);
-		part.end = min(part.end, end);
-		ranges_append(ranges, &part);
-	}
-}
-
-struct ranges *ranges_replace(const struct ranges *old, u64 start, u64 end,
-			      const struct code_range *added, gfp_t gfp)
-{
-	/* One range may be split, and one added. */
-	struct ranges *ranges = ranges_alloc((old ? old->count : 0) + 2, gfp);
-
-	if (!ranges)
-		return NULL;
-	ranges->is_partial = old && old->is_partial;
-	append_clipped(ranges, old, 0, start);
-	if (added)
-		ranges_append(ranges, added);
-	append_clipped(ranges, old, end, U64_MAX);
-	return ranges;
-}
-
-static void ranges_free(struct rcu_head *rcu)
-{
-	struct ranges *ranges = container_of(rcu, struct ranges, rcu);
-
-	for (u32 i = 0; i < ranges->count; i++)
-		if (ranges->items[i].place)
-			place_put(ranges->items[i].place);
-	kvfree(ranges);
-}
-
-void ranges_put(struct ranges *ranges)
-{
-	if (ranges && refcount_dec_and_test(&ranges->references))
-		call_rcu(&ranges->rcu, ranges_free);
-}
-
 bool ranges_overlap(const struct ranges *ranges, u64 start, u64 end)
 {
 	const struct code_range *range = ranges_first_after(ranges, start);
@@ -97,13 +17,34 @@ const struct code_range *ranges_find(const struct ranges *ranges, u64 address)
 
 const struct code_range *ranges_find_below(const struct ranges *ranges, u64 address)
 {
-	const struct code_range *after = ranges_first_after(ranges, address);
+	const struct code_range *item, *below;
 
-	if (!ranges)
+	if (!ranges || !ranges->count)
 		return NULL;
-	if (!after)
-		after = ranges->items + ranges->count;
-	return after > ranges->items ? after - 1 : NULL;
+	item = ranges_item_after(ranges, address);
+	if (ranges->height)
+		below = ranges_find_below(item->child, address);
+	else
+		below = item->end <= address ? item : NULL;
+	if (below || item == ranges->items)
+		return below;
+	return ranges->height ? ranges_find_below(item[-1].child, address) : item - 1;
+}
+
+const struct code_range *ranges_search(const struct ranges *ranges,
+				       bool (*stops)(struct place *place, void *arg), void *arg)
+{
+	const struct code_range *found = NULL;
+
+	for (u32 i = 0; ranges && ranges->has_places && i < ranges->count && !found; i++) {
+		const struct code_range *item = &ranges->items[i];
+
+		if (ranges->height)
+			found = ranges_search(item->child, stops, arg);
+		else if (item->place && stops(item->place, arg))
+			found = item;
+	}
+	return found;
 }
 
 /* Narrows code to the part of its mapping that one segment of the file fills. */

@@ -14,6 +14,11 @@
 
 #define BUCKET_BITS 11
 #define REPAIR_DELAY (HZ / 10)
+/* Repairs that keep failing take at most this part of a CPU. */
+#define REPAIR_SHARE 20
+#define UNTRACKED_REPAIR_DELAY (5 * HZ)
+/* A hook cannot sleep, so it leaves a process with more mappings than this to the repair. */
+#define MAX_COPIED_IN_HOOK 256
 
 struct shadow {
 	struct hlist_node node;
@@ -31,7 +36,13 @@ struct bucket {
 /* Held to go through the processes, which is done only while the shadow is on. */
 static DEFINE_MUTEX(scan_lock);
 static bool is_on;
+static unsigned long repair_delay = REPAIR_DELAY;
 static struct bucket *buckets;
+
+static void repair(struct work_struct *work);
+static DECLARE_DELAYED_WORK(repair_work, repair);
+/* This one also copies anew the processes in which some file got no place. */
+static DECLARE_DELAYED_WORK(untracked_work, repair);
 
 static struct bucket *bucket_of(const struct mm_struct *mm)
 {
@@ -70,6 +81,8 @@ static void publish(const struct mm_struct *mm, struct ranges *ranges)
 {
 	struct shadow *shadow = find(mm);
 
+	if (ranges && ranges->has_untracked)
+		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
 	if (shadow && ranges) {
 		ranges_put(rcu_replace_pointer(shadow->ranges, ranges, true));
 	} else if (shadow) {
@@ -102,7 +115,7 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 	const char *name =
 		!file && vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
 
-	if (file && S_ISREG(file_inode(file)->i_mode)) {
+	if (file && S_ISREG(file_inode(file)->i_mode) && !file_holds_generated_code(file)) {
 		range.place = file_place_get(file, pid);
 	} else if (name && strcmp(name, "[vdso]") == 0) {
 		range.place = vdso_place_get(vma);
@@ -122,42 +135,63 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 /* The caller holds the mmap lock. */
 static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 {
+	struct ranges_builder builder = { .gfp = gfp };
 	struct vm_area_struct *vma;
 	struct ranges *ranges;
 	VMA_ITERATOR(counter, mm, 0);
 	VMA_ITERATOR(copier, mm, 0);
-	u32 count = 0;
 
-	for_each_vma(counter, vma)
-		count += !!(vma->vm_flags & VM_EXEC);
-	ranges = ranges_alloc(count, gfp);
-	if (!ranges)
-		return;
+	if (mm->map_count > MAX_COPIED_IN_HOOK)
+		builder.max_count = mm->map_count;
+	else
+		for_each_vma(counter, vma)
+			builder.max_count += !!(vma->vm_flags & VM_EXEC);
 
 	for_each_vma(copier, vma) {
 		struct code_range range;
 
+		if (gfpflags_allow_blocking(gfp))
+			cond_resched();
 		if (!(vma->vm_flags & VM_EXEC))
 			continue;
 		range = describe(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff, pid);
-		ranges_append(ranges, &range);
+		ranges_append(&builder, &range);
 		if (range.place)
 			place_put(range.place);
-		if (ranges->is_partial)
+		if (builder.has_failed)
 			break;
 	}
-	lock_and_publish(mm, ranges);
+	ranges = ranges_finish(&builder);
+	if (ranges)
+		lock_and_publish(mm, ranges);
+}
+
+/* Returns whether mm has a copy now. If not, it will get one in the background. */
+static bool copy_in_hook(struct mm_struct *mm)
+{
+	if (likely(find(mm)))
+		return true;
+	if (mm->map_count <= MAX_COPIED_IN_HOOK)
+		copy_mappings(mm, current->tgid, GFP_ATOMIC);
+	if (find(mm))
+		return true;
+	shadow_repair();
+	return false;
 }
 
 static void change(struct mm_struct *mm, u64 start, u64 end, const struct code_range *added)
 {
-	struct ranges *old;
+	struct ranges *old, *new = NULL;
 
 	spin_lock(&bucket_of(mm)->lock);
 	old = shadow_ranges(mm);
-	if (old)
-		publish(mm, ranges_replace(old, start, end, added, GFP_ATOMIC));
+	if (old) {
+		new = ranges_replace(old, start, end, added, GFP_ATOMIC);
+		publish(mm, new);
+	}
 	spin_unlock(&bucket_of(mm)->lock);
+	if (!new)
+		shadow_repair();
 }
 
 void shadow_unmapped(struct mm_struct *mm, u64 start, u64 end)
@@ -171,8 +205,8 @@ void shadow_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offs
 	struct mm_struct *mm = vma->vm_mm;
 	struct code_range range;
 
-	if (!find(mm))
-		copy_mappings(mm, current->tgid, GFP_ATOMIC);
+	if (!copy_in_hook(mm))
+		return;
 	if (!(vma->vm_flags & VM_EXEC)) {
 		shadow_unmapped(mm, start, end);
 		return;
@@ -187,8 +221,7 @@ void shadow_forked(struct mm_struct *parent, struct mm_struct *child)
 {
 	struct ranges *ranges;
 
-	if (!find(parent))
-		copy_mappings(parent, current->tgid, GFP_ATOMIC);
+	copy_in_hook(parent);
 	/* The parent's mmap lock is held for writing, so its copy stays as it is. */
 	ranges = shadow_ranges(parent);
 	if (ranges)
@@ -220,62 +253,78 @@ static struct mm_struct *next_process(pid_t *pid)
 	return mm;
 }
 
-static bool has_copy(const struct mm_struct *mm)
+static bool has_copy(const struct mm_struct *mm, bool must_track_all)
 {
+	const struct ranges *ranges;
 	bool found;
 
 	rcu_read_lock();
-	found = find(mm);
+	ranges = shadow_ranges(mm);
+	found = ranges && !(must_track_all && ranges->has_untracked);
 	rcu_read_unlock();
 	return found;
 }
 
 /* Never waits for an mmap lock: on a sick host one may be held for good. */
-static void copy_all_processes(void)
+static void copy_all_processes(bool must_track_all)
 {
+	bool missed_any = false, lacks_memory = false, has_untracked = false;
+	unsigned long began = jiffies;
 	struct mm_struct *mm;
-	bool missed_any = false;
 
 	for (pid_t next = 1; (mm = next_process(&next)); cond_resched()) {
-		if (!has_copy(mm) && mmap_read_trylock(mm)) {
+		if (!has_copy(mm, must_track_all) && mmap_read_trylock(mm)) {
 			copy_mappings(mm, next - 1, GFP_KERNEL);
 			mmap_read_unlock(mm);
+			lacks_memory |= !has_copy(mm, false);
 		}
-		missed_any |= !has_copy(mm);
+		missed_any |= !has_copy(mm, false);
+		has_untracked |= must_track_all && !has_copy(mm, true);
 		mmput_async(mm);
 	}
+	WRITE_ONCE(repair_delay,
+		   REPAIR_DELAY + (lacks_memory ? REPAIR_SHARE * (jiffies - began) : 0));
 	if (missed_any)
 		shadow_repair();
+	if (has_untracked)
+		mod_delayed_work(tracectl_workqueue, &untracked_work,
+				 UNTRACKED_REPAIR_DELAY + REPAIR_SHARE * (jiffies - began));
 }
 
 static void repair(struct work_struct *work)
 {
 	mutex_lock(&scan_lock);
 	if (is_on)
-		copy_all_processes();
+		copy_all_processes(work == &untracked_work.work);
 	mutex_unlock(&scan_lock);
 }
 
-static DECLARE_DELAYED_WORK(repair_work, repair);
-
 void shadow_repair(void)
 {
-	queue_delayed_work(tracectl_workqueue, &repair_work, REPAIR_DELAY);
+	queue_delayed_work(tracectl_workqueue, &repair_work, READ_ONCE(repair_delay));
+}
+
+static bool is_place(struct place *place, void *wanted)
+{
+	return place == wanted;
 }
 
 static struct file *mapped_file(struct mm_struct *mm, const struct place *place)
 {
-	const struct ranges *ranges;
+	const struct code_range *range;
 	struct vm_area_struct *vma;
 	struct file *file = NULL;
-	u64 address = 0;
+	struct ranges *ranges;
+	u64 address;
 
 	rcu_read_lock();
-	ranges = shadow_ranges(mm);
-	for (u32 i = 0; ranges && i < ranges->count; i++)
-		if (ranges->items[i].place == place)
-			address = ranges->items[i].start;
+	do
+		ranges = shadow_ranges(mm);
+	while (ranges && !refcount_inc_not_zero(&ranges->references));
 	rcu_read_unlock();
+	range = ranges_search(ranges, is_place, (void *)place);
+	address = range ? range->start : 0;
+	ranges_put(ranges);
 
 	if (!address || !mmap_read_trylock(mm))
 		return NULL;
@@ -318,7 +367,7 @@ int shadow_start(struct reason *why)
 	}
 	mutex_lock(&scan_lock);
 	is_on = true;
-	copy_all_processes();
+	copy_all_processes(false);
 	mutex_unlock(&scan_lock);
 	return 0;
 }
@@ -342,6 +391,7 @@ void shadow_stop(void)
 
 void shadow_exit(void)
 {
+	cancel_delayed_work_sync(&untracked_work);
 	cancel_delayed_work_sync(&repair_work);
 	shadow_hooks_exit();
 }

@@ -96,7 +96,10 @@ int shadow_hooks_enable(struct reason *why)
 			     "user stacks need the kernel's symbols, which were not sent");
 	} else {
 		err = filter_add(&hooks, hook_sites, TC_HOOK_COUNT);
-		if (err)
+		if (err == -EBUSY)
+			refuse(why, err,
+			       "user stacks need ftrace, which is switched off (sysctl kernel.ftrace_enabled=0)");
+		else if (err)
 			refuse(why, err,
 			       "ftrace cannot follow mappings, which user stacks need (error %d)",
 			       err);

@@ -39,18 +39,17 @@ static u64 find_symbol(const struct module *module, u64 key)
 	return 0;
 }
 
+static bool is_build(struct place *place, void *build)
+{
+	return place->kind == TC_PLACE_IS_MODULE &&
+	       !memcmp(kernel_place_of(place)->build_id, build, sizeof(u64));
+}
+
 static const struct kernel_place *find_build(u64 build)
 {
-	const struct ranges *ranges = kernel_ranges();
+	const struct code_range *range = ranges_search(kernel_ranges(), is_build, &build);
 
-	for (u32 i = 0; ranges && i < ranges->count; i++) {
-		struct place *place = ranges->items[i].place;
-
-		if (place && place->kind == TC_PLACE_IS_MODULE &&
-		    !memcmp(kernel_place_of(place)->build_id, &build, sizeof(build)))
-			return kernel_place_of(place);
-	}
-	return NULL;
+	return range ? kernel_place_of(range->place) : NULL;
 }
 
 /* A module that goes is freed a grace period after its place has let go of it. */
@@ -72,31 +71,41 @@ s64 tc_builtin_module_address(struct tc_context *context, s64 build, s64 key)
 	return address;
 }
 
-static const struct code_range *find_file(const struct ranges *ranges, u64 inode, u64 size)
-{
-	for (u32 i = 0; ranges && i < ranges->count; i++) {
-		const struct place *place = ranges->items[i].place;
-		struct tc_place_info info;
+/* Bounds the time with interrupts off. */
+#define MAX_SEARCHED_MAPPINGS 10000
 
-		if (!place || place->kind != TC_PLACE_IS_FILE)
-			continue;
-		file_place_describe(place, &info);
-		if ((!inode || info.inode == inode) && info.size == size)
-			return &ranges->items[i];
-	}
-	return NULL;
+struct file_search {
+	u64 inode, size;
+	u32 count;
+};
+
+static bool is_file_or_too_far(struct place *place, void *arg)
+{
+	struct file_search *search = arg;
+	struct tc_place_info info;
+
+	if (++search->count > MAX_SEARCHED_MAPPINGS)
+		return true;
+	if (place->kind != TC_PLACE_IS_FILE)
+		return false;
+	file_place_describe(place, &info);
+	return (!search->inode || info.inode == search->inode) && info.size == search->size;
 }
 
 s64 tc_builtin_file_bias(struct tc_context *context, s64 inode, s64 size)
 {
+	struct file_search search = { .inode = inode, .size = size };
 	const struct code_range *range;
 	u64 bias;
 
 	rcu_read_lock();
-	range = find_file(script_ranges(context, true), inode, size);
+	range = ranges_search(script_ranges(context, true), is_file_or_too_far, &search);
 	bias = range ? range->bias : 0;
 	rcu_read_unlock();
-	if (!range)
+	if (search.count > MAX_SEARCHED_MAPPINGS)
+		tc_raise(context,
+			 "this process maps too many files to find that variable's library");
+	else if (!range)
 		tc_raise(context, "this process has not mapped the library of that variable");
 	return bias;
 }
