@@ -166,7 +166,7 @@ def test_trace_waits_for_its_program_and_follows_upgrades(tmp_path):
                      '{ println(++n, " ", ppfunc()) }')
     assert "would wait" in tracectl("check", "--config").stdout
     assert str(program) in reload()[1]
-    wait_for_state("app", "waiting")
+    wait_for(lambda: states() == {"app": "waiting"}, "the trace alone, and waiting")
 
     replace_program(program, "reader-a")
     wait_for_state("app", "running")
@@ -208,7 +208,7 @@ def test_trace_waits_for_a_module_that_is_not_installed():
     index.write_text("".join(line for line in whole.splitlines(True) if "/dummy.ko" not in line))
     try:
         assert "neither loaded nor installed" in reload()[1]
-        wait_for_state("late", "waiting")
+        wait_for(lambda: states() == {"late": "waiting"}, "the trace alone, and waiting")
     finally:
         index.write_text(whole)
     wait_for_state("late", "running")

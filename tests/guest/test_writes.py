@@ -80,7 +80,9 @@ def test_signals_logs_and_delays():
         }
         probe kernel.syscall("getpgid") {
             if ($arg1 != 123456) next
-            mdelay(20)
+            began = gettimeofday_ms()
+            mdelay(200)
+            println(gettimeofday_ms() - began)
             try { mdelay(6000) } catch (message) { println(message) }
             ftrace("delayed\n")
             dump_stack()
@@ -88,7 +90,8 @@ def test_signals_logs_and_delays():
     assert subprocess.run(["sleep", "100"]).returncode == -signal.SIGUSR1
     with pytest.raises(ProcessLookupError):
         os.getpgid(123456)
-    assert trace.stop() == "a delay is from 0 to 5 seconds\n"
+    waited_ms, refusal = trace.stop().splitlines()
+    assert int(waited_ms) >= 190 and refusal == "a delay is from 0 to 5 seconds"
     log = run("dmesg", "--raw").stdout.splitlines()
     assert any(line.startswith("<5>") and line.endswith("] asleep 100%s") for line in log)
     assert any("sys_getpgid+0x" in line for line in log[-10:])
