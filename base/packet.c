@@ -56,6 +56,9 @@ int packet_receive(int socket, struct packet *packet, int flags)
 		memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
 	if (!size)
 		return -EPIPE;
+	/* There was no room for the descriptor. */
+	if (message.msg_flags & MSG_CTRUNC && fd < 0)
+		return -EMFILE;
 	if ((size_t)size < packet->header_size || message.msg_flags & (MSG_TRUNC | MSG_CTRUNC))
 		return -EBADMSG;
 

@@ -244,7 +244,7 @@ int manager_new(struct manager **ret, struct error *error)
 {
 	AUTO(manager_freep) struct manager *manager = NEW(struct manager);
 
-	manager->folders = (struct folders){ -1, -1, -1, -1, -1, -1, -1, -1 };
+	manager->folders = (struct folders){ -1, -1, -1, -1, -1, -1, -1, -1, -1 };
 	manager->is_disabled = kernel_command_line_disables_us();
 	TAILQ_INIT(&manager->traces);
 

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
+#include "base/transient.h"
 
 struct header {
 	u64 format, checksum;
@@ -60,7 +61,7 @@ void cached_unmap(struct cached *cached)
 
 void cached_save(const char *path, u64 format, const struct buffer *contents)
 {
-	if (!path)
+	if (!path || transient_error())
 		return;
 
 	struct header header = { format, checksum((const u8 *)contents->data, contents->size) };

@@ -2,6 +2,8 @@
 /* Every file that a script, an option or a traced binary names is opened through one of these. */
 #pragma once
 
+#include "base/transient.h"
+
 struct opener {
 	/* Returns a read-only descriptor of a regular file or a folder, or a negative errno. */
 	int (*open)(void *arg, const char *path);
@@ -10,7 +12,7 @@ struct opener {
 
 static inline int opener_open(const struct opener *opener, const char *path)
 {
-	return opener->open(opener->arg, path);
+	return transient_error_note(opener->open(opener->arg, path));
 }
 
 /* Opens with the calling process's own rights and working folder. */

@@ -123,13 +123,14 @@ static bool asks_for_names(const struct dump_call *call, const struct dump *dump
 }
 
 static void write_metrics(const struct dump_call *call, const struct trace *trace,
-			  struct dump *dump, struct buffer *to)
+			  struct dump *dump, int exposition, struct buffer *to)
 {
 	AUTO(metrics_release) struct metrics metrics = {};
 	struct error error;
 	u64 left_out = 0;
 
-	if (!*call->global && results_add_exposition(trace, &metrics, &left_out, &error))
+	if (!*call->global &&
+	    results_add_exposition(trace, exposition, &metrics, &left_out, &error))
 		dump_add_caveat(dump, "Metrics are missing: %s.", error.message);
 	left_out += dump_add_metrics(dump, SIZE_MAX, &metrics);
 	if (left_out)
@@ -155,7 +156,7 @@ static void write_folded(const struct dump_call *call, struct dump *dump, struct
 }
 
 static int write_dump(const struct dump_call *call, const struct trace *trace, struct dump *dump,
-		      struct worker *worker, struct error *error)
+		      int exposition, struct worker *worker, struct error *error)
 {
 	const struct buffer *recorded = call->plays_back ? &call->recorded : NULL;
 	AUTO(buffer_release) struct buffer text = {}, note = {};
@@ -167,7 +168,7 @@ static int write_dump(const struct dump_call *call, const struct trace *trace, s
 	else if (call->format == FORMAT_JSON)
 		dump_write_json(dump, recorded, &text);
 	else if (call->format == FORMAT_OPENMETRICS)
-		write_metrics(call, trace, dump, &text);
+		write_metrics(call, trace, dump, exposition, &text);
 	else
 		write_folded(call, dump, &text);
 
@@ -195,12 +196,18 @@ static int serve(void *arg, struct worker *worker, struct error *error)
 		return err;
 
 	AUTO(closep) int copy = call->copy >= 0 ? call->copy : results_copy(&results, trace, error);
-	err = copy < 0 ? copy : results_load(&results, copy, error);
+	if (copy < 0)
+		return copy;
+
+	AUTO(closep)
+	int exposition =
+		call->format == FORMAT_OPENMETRICS ? results_open_exposition(trace) : -ENOENT;
+	err = worker_confine(worker, SANDBOX_OFFLINE, error) ?: results_load(&results, copy, error);
 	if (err)
 		return err;
 	if (call->copy < 0 && asks_for_names(call, &results.dump, worker))
 		return MOVE_FD(copy);
-	return write_dump(call, trace, &results.dump, worker, error);
+	return write_dump(call, trace, &results.dump, exposition, worker, error);
 }
 
 /* In the daemon. */

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/files.h"
 #include "base/sha256.h"
+#include "base/transient.h"
 #include "daemon/config/folders.h"
 #include "translator/bundle_file.h"
 
@@ -37,7 +38,7 @@ static int read_and_close(int fd, size_t limit, struct buffer *to, struct error 
 	if (fd < 0)
 		return fd;
 
-	int err = buffer_read_fd(to, fd, limit);
+	int err = transient_error_note(buffer_read_fd(to, fd, limit));
 	close(fd);
 	if (err == -EFBIG)
 		return error_set(error, err, "it is larger than %zu MiB", limit >> 20);

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/files.h"
 #include "base/table.h"
+#include "base/transient.h"
 
 #define MAX_FILES_IN_FOLDER 16384
 
@@ -56,7 +57,8 @@ int config_list_folder(int root, const char *folder, struct arena *arena, string
 		return error_set(error, err, "%s has more than %d files", folder,
 				 MAX_FILES_IN_FOLDER);
 	if (err && err != -ENOENT)
-		return error_set(error, err, "cannot list %s: %s", folder, strerror(-err));
+		return error_set(error, transient_error_note(err), "cannot list %s: %s", folder,
+				 strerror(-err));
 	sort_by_file_name(paths, first);
 	return 0;
 }

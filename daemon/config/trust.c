@@ -130,7 +130,7 @@ int trusted_open(const struct trust *trust, const char *path, struct error *erro
 		return error_set(error, -EPERM, "refused: %s", walk.distrust.message);
 
 	AUTO(freep) char *link = xasprintf("/proc/self/fd/%d", walk.at);
-	int fd = err < 0 ? err : opener_open(&direct_opener, link);
+	int fd = err < 0 ? transient_error_note(err) : opener_open(&direct_opener, link);
 	if (fd == -EINVAL || fd == TRUST_NULL_DEVICE)
 		return error_set(error, fd, "it is not a regular file");
 	return fd < 0 ? error_set(error, fd, "%s", strerror(-fd)) : fd;

@@ -40,6 +40,9 @@ static void set_state(struct configured *configured, enum configured_state state
 {
 	waiter_free(MOVE(configured->waiter));
 	configured->state = state;
+	configured->retry_ns = 0;
+	if (state == CONFIGURED_ARMED)
+		configured->failures = 0;
 	configured_wake(configured);
 	/* Trying again with the same result is no news. */
 	if (problem && configured->problem && !strcmp(problem, configured->problem))
@@ -205,6 +208,7 @@ static void drop(struct configured *configured)
 	retire(configured->running);
 	retire(configured->attempt);
 	write_mark(configured, NULL);
+	probation_forget(&configured->configuration->probation, configured->name);
 	free(MOVE(configured->exited_version));
 	set_state(configured, CONFIGURED_DROPPED, NULL);
 }
@@ -301,6 +305,8 @@ static void note_failure(struct configured *configured, struct trace *trace)
 	set_state(configured, trace->lacks ? CONFIGURED_WAITING : CONFIGURED_FAILED,
 		  cause_of_failure(trace));
 	configured->lacks_module = trace->lacks & LACKS_MODULE;
+	if (trace->failure_is_transient)
+		configured->retry_ns = configuration_retry_ns(++configured->failures);
 	/* One that got as far as its slot might fail each time after harming the host. */
 	if (!trace->is_logged && trace->sightings.count)
 		configured->waiter = waiter_new(&configured->configuration->awaiting,
@@ -403,7 +409,8 @@ static void follow_attempt(struct configured *configured)
 	struct trace *trace = configured->attempt;
 
 	if (trace->state == TRACE_PREPARED &&
-	    probation_begin(&configured->configuration->probation, configured->name)) {
+	    probation_begin(&configured->configuration->probation, configured->name,
+			    trace->config.fingerprint)) {
 		/* An emergency stop after this test finds the slot, and stops it. */
 		if (emergency_stop_is_in_force())
 			trace_stop(trace, true);
@@ -457,12 +464,19 @@ static void log_problem(struct configured *configured)
 
 void configured_advance(struct configured *configured)
 {
+	if (configured->retry_ns && now_ns() >= configured->retry_ns)
+		configured_retry(configured);
+	else if (configured->retry_ns)
+		timer_fire_by(&configured->configuration->timer, configured->retry_ns);
 	if (configured->state == CONFIGURED_QUEUED)
 		leave_queue(configured);
 	if (configured->attempt)
 		follow_attempt(configured);
 	if (!configured->running && !configured->attempt)
 		probation_end(&configured->configuration->probation, configured->name);
+	else if (!configured->attempt)
+		probation_pass(&configured->configuration->probation, configured->name,
+			       configured->running->config.fingerprint);
 	keep_listed(configured);
 	log_problem(configured);
 }

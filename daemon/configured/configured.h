@@ -42,6 +42,8 @@ struct configured {
 	struct trace *running, *attempt;
 	struct trace *stand_in; /* is listed while there is neither */
 	struct waiter *waiter;
+	u32 failures; /* transient ones, in a row */
+	u64 retry_ns; /* after the last of those; or 0 */
 };
 
 struct configuration {
@@ -55,11 +57,19 @@ struct configuration {
 
 	struct job *reading;
 	bool is_reading_asked_for;	   /* by an operator, not by the daemon's start */
+	u32 reading_failures;		   /* transient ones, in a row */
+	u64 reading_retry_ns;		   /* after the last of those; or 0 */
 	bool wants_reading, has_been_read; /* again; at all */
 	VEC(sd_bus_message *) early_calls; /* of Reload(), which came after the reading began */
 	VEC(sd_bus_message *) calls;
 	u64 patience_end_ns, boot_deadline_ns; /* 0 once they have been served */
 };
+
+/* When to try again after so many transient failures in a row. */
+static inline u64 configuration_retry_ns(u32 failures)
+{
+	return now_ns() + backoff_ns(failures, 2 * NSEC_PER_SEC, 600 * NSEC_PER_SEC);
+}
 
 /* reload.c */
 

@@ -79,6 +79,11 @@ static void on_read(void *arg, struct job_result *result)
 	configuration->reading = NULL;
 	configuration->has_been_read = true;
 	timer_fire_soon(&configuration->timer);
+	if (result->is_transient)
+		configuration->reading_retry_ns =
+			configuration_retry_ns(++configuration->reading_failures);
+	else
+		configuration->reading_failures = 0;
 	if (!result->code && take_definitions(result->fd, &arena, &definitions)) {
 		apply(configuration, &definitions);
 		return;
@@ -103,6 +108,7 @@ static void start_reading(struct configuration *configuration, bool is_asked_for
 		VEC_PUSH(&configuration->calls, *call);
 	VEC_FREE(&configuration->early_calls);
 	configuration->is_reading_asked_for = is_asked_for;
+	configuration->reading_retry_ns = 0;
 	configuration->reading = job_submit(&configuration->manager->workers, &type, configuration,
 					    JOB_URGENT, READING_TIME_LIMIT);
 }
@@ -139,9 +145,7 @@ int bus_release(sd_bus_message *call, void *arg, sd_bus_error *error)
 	if (*name && !probation_holds(probation, name))
 		return sd_bus_error_setf(error, BUS_ERROR_NO_SUCH_TRACE,
 					 "no trace named '%s' is held back", name);
-	err = probation_pardon(probation, name);
-	if (err)
-		return sd_bus_error_set_errnof(error, err, "cannot remove the hold: %m");
+	probation_pardon(probation, name);
 
 	TAILQ_FOREACH(configured, &configuration->traces, link) {
 		configured->change = NULL;
@@ -265,6 +269,10 @@ static void advance(void *arg)
 		return;
 	if (!configuration->reading && MOVE_OUT(configuration->wants_reading, false))
 		start_reading(configuration, true);
+	else if (configuration->reading_retry_ns && now_ns() >= configuration->reading_retry_ns)
+		start_reading(configuration, false);
+	else if (configuration->reading_retry_ns)
+		timer_fire_by(&configuration->timer, configuration->reading_retry_ns);
 	configuration->translating_count = count_translating(configuration);
 	TAILQ_FOREACH(configured, &configuration->traces, link)
 		configured_advance(configured);
@@ -309,7 +317,7 @@ int configuration_new(struct manager *manager, struct configuration **ret, struc
 	configuration->boot_deadline_ns = now_ns() + deadline_ns;
 	TAILQ_INIT(&configuration->traces);
 	timer_init(&configuration->timer, manager->event, advance, configuration);
-	probation_init(&configuration->probation, &manager->workers, manager->folders.armed,
+	probation_init(&configuration->probation, &manager->workers, &manager->folders,
 		       probation_ns, &configuration->timer);
 	awaiting_init(&configuration->awaiting, &manager->workers);
 

@@ -10,21 +10,18 @@
 
 #define TEMPORARY_NAME "new"
 
-static int open_folder(const char *top, const char *name, const struct account *owner, int *ret,
-		       struct error *error)
+/* A full or read-only disk is when traces are wanted most, and only costs time. */
+static int open_folder(const char *top, const char *name, const struct account *owner)
 {
 	AUTO(freep) char *path = xasprintf("%s/%s", top, name);
+	AUTO(closep) int fd = -1;
 
-	if (mkdir(path, 0700) < 0 && errno != EEXIST) {
-		/* What these folders hold can be made again, so a full disk only costs time. */
-		log_warning("Cannot create %s, and will do without: %m", path);
-		*ret = -1;
-		return 0;
-	}
-	*ret = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (*ret < 0 || (owner && fchown(*ret, owner->uid, owner->gid) < 0))
-		return error_set(error, -errno, "cannot use %s: %m", path);
-	return 0;
+	if (!mkdir(path, 0700) || errno == EEXIST)
+		fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0 && (!owner || !fchown(fd, owner->uid, owner->gid) || errno == EROFS))
+		return MOVE_FD(fd);
+	log_warning("Cannot use %s, and will do without: %m", path);
+	return -1;
 }
 
 int folders_open(struct folders *folders, const struct account *workers, struct error *error)
@@ -34,23 +31,21 @@ int folders_open(struct folders *folders, const struct account *workers, struct 
 
 	if (!cache || !runtime || !state)
 		return error_set(error, -EINVAL, "tracectld is to be started as tracectld.service");
-	if (chmod(cache, 0700) < 0)
+	if (chmod(cache, 0700) < 0 && errno != ENOENT && errno != EROFS)
 		return error_set(error, -errno, "cannot use %s: %m", cache);
 
-	int err = open_folder(cache, "objects", workers, &folders->object_cache, error);
-	if (!err)
-		err = open_folder(cache, "translator", workers, &folders->translator_cache, error);
-	if (!err)
-		err = open_folder(cache, "debuginfod", workers, &folders->fetched, error);
-	if (!err)
-		err = open_folder(cache, "tables", NULL, &folders->tables, error);
-	if (!err)
-		err = open_folder(state, "armed", NULL, &folders->armed, error);
-	if (!err)
-		err = open_folder(runtime, "ended", NULL, &folders->ended, error);
-	if (!err)
-		err = open_folder(runtime, "swapped", NULL, &folders->swapped, error);
-	return err ?: open_folder(runtime, "places", NULL, &folders->places, error);
+	*folders = (struct folders){
+		.object_cache = open_folder(cache, "objects", workers),
+		.translator_cache = open_folder(cache, "translator", workers),
+		.fetched = open_folder(cache, "debuginfod", workers),
+		.tables = open_folder(cache, "tables", NULL),
+		.armed = open_folder(state, "armed", NULL),
+		.proven = open_folder(state, "proven", NULL),
+		.ended = open_folder(runtime, "ended", NULL),
+		.swapped = open_folder(runtime, "swapped", NULL),
+		.places = open_folder(runtime, "places", NULL),
+	};
+	return 0;
 }
 
 void folders_close(struct folders *folders)
@@ -63,6 +58,7 @@ void folders_close(struct folders *folders)
 	closep(&folders->ended);
 	closep(&folders->swapped);
 	closep(&folders->armed);
+	closep(&folders->proven);
 }
 
 char *folder_path(int folder)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The daemon's folders. The cache's top is closed to workers, so each of them reaches only the
- * folder whose descriptor it is lent.
+ * folder whose descriptor it is lent. On a full or read-only disk, any may be -1.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct folders {
 	int ended;	      /* likewise: which configured traces were detached, or have exited */
 	int swapped;	      /* likewise: the traces that wait for a new module */
 	int armed;	      /* the daemon's, across boots; see configured/probation.h */
+	int proven;	      /* likewise */
 };
 
 int folders_open(struct folders *folders, const struct account *workers, struct error *error);

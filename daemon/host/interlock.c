@@ -10,7 +10,7 @@
 #define PARAMETER "tracectl.disable"
 #define MAX_COMMAND_LINE (1U << 20)
 
-/* The module has the parameter too, but may be an older one. The last mention counts. */
+/* The module refuses to arm too, but configured traces should say why. The last mention counts. */
 bool kernel_command_line_disables_us(void)
 {
 	AUTO(closep) int fd = opener_open(&direct_opener, "/proc/cmdline");

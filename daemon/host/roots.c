@@ -17,12 +17,12 @@ int root_of_process(pid_t pid)
 	AUTO(freep) char *path = xasprintf("/proc/%d/root", pid);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? transient_error_note(-errno) : fd;
 }
 
 int root_open(int root, const char *path)
 {
-	return root < 0 ? -ENOENT : open_within(root, path);
+	return root < 0 ? -ENOENT : transient_error_note(open_within(root, path));
 }
 
 int host_open(const char *path)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/host/users.h"
 
+#include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "daemon/config/value.h"
 
 /* By name, or with NULL by uid. The result lasts until the next call. */
 static const struct passwd *find(const char *name, uid_t uid)
@@ -29,6 +31,24 @@ bool user_by_name(const char *name, struct account *ret)
 	if (entry)
 		*ret = (struct account){ entry->pw_uid, entry->pw_gid };
 	return entry;
+}
+
+bool group_by_name(const char *name, gid_t *ret)
+{
+	AUTO(fclosep) FILE *file = fopen("/etc/group", "re");
+	const struct group *entry;
+	u64 number;
+
+	while (file && (entry = fgetgrent(file))) {
+		if (!strcmp(entry->gr_name, name)) {
+			*ret = entry->gr_gid;
+			return true;
+		}
+	}
+	if (!value_parse_count(name, &number) || number >= (gid_t)-1)
+		return false;
+	*ret = number;
+	return true;
 }
 
 char *user_name(uid_t uid)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Local accounts, from /etc/passwd alone: a name service could block the event loop. */
+/* Local accounts, from the files in /etc alone: a name service could block the event loop. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,8 @@ struct account {
 };
 
 bool user_by_name(const char *name, struct account *ret);
+/* name may be a number too. */
+bool group_by_name(const char *name, gid_t *ret);
 /* The name, or else the number; to be freed. */
 char *user_name(uid_t uid);
 /* Whether the process has CAP_SYS_ADMIN in our own user namespace, as the module demands. */

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
@@ -10,18 +11,16 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/buffer.h"
 #include "base/cleanup.h"
-#include "runtime/platform.h"
 
 #define MAX_FILE_SIZE (1ULL << 30)
 
 /*
- * On top of the unit's own filter, which also rules out other architectures' numbers. All workers
- * have one uid, so these are the calls by which one could reach another, or the outside.
+ * On top of the unit's own filter, which also rules out other architectures' numbers. Workers share
+ * uids, so these are the calls by which one could reach another, or the outside.
  */
 static const int refused_calls[] = {
-	SYS_socket,
-	SYS_connect,
 	SYS_execve,
 	SYS_execveat,
 	SYS_kill,
@@ -40,20 +39,45 @@ static const int refused_calls[] = {
 	SYS_keyctl,
 };
 
-static int filter_calls(void)
+static const int socket_calls[] = { SYS_socket, SYS_connect };
+
+static const int thread_calls[] = {
+	SYS_clone,
+	SYS_clone3,
+#ifdef SYS_fork
+	SYS_fork,
+	SYS_vfork,
+#endif
+};
+
+static void refuse_calls(struct buffer *filter, const int *calls, size_t count)
 {
-	const size_t count = ARRAY_SIZE(refused_calls);
-	struct sock_filter code[ARRAY_SIZE(refused_calls) + 3] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-	};
-	struct sock_fprog program = { .len = ARRAY_SIZE(code), .filter = code };
+	for (size_t i = 0; i < count; i++) {
+		const struct sock_filter code[] = {
+			BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], 0, 1),
+			BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		};
 
-	for (size_t i = 0; i < count; i++)
-		code[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
-							   refused_calls[i], count - i, 0);
-	code[count + 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	code[count + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
+		buffer_add(filter, code, sizeof(code));
+	}
+}
 
+static int filter_calls(const struct privileges *kept)
+{
+	const struct sock_filter load =
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
+	const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	AUTO(buffer_release) struct buffer filter = {};
+
+	buffer_add(&filter, &load, sizeof(load));
+	refuse_calls(&filter, refused_calls, ARRAY_SIZE(refused_calls));
+	if (!kept->has_sockets)
+		refuse_calls(&filter, socket_calls, ARRAY_SIZE(socket_calls));
+	if (!kept->has_threads)
+		refuse_calls(&filter, thread_calls, ARRAY_SIZE(thread_calls));
+	buffer_add(&filter, &allow, sizeof(allow));
+
+	struct sock_fprog program = { filter.size / sizeof(allow), (void *)filter.data };
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return -1;
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0);
@@ -86,17 +110,43 @@ static void volunteer_for_oom_killer(void)
 		dprintf(fd, "1000");
 }
 
-int sandbox_enter(const struct account *account, enum sandbox_kind kind, size_t max_memory,
+static int keep_capabilities(u64 kept)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
+		sets[i].effective = sets[i].permitted &= (u32)(kept >> 32 * i);
+		sets[i].inheritable = 0;
+	}
+	return (int)syscall(SYS_capset, &header, sets);
+}
+
+static int keeps_privileges(struct error *error)
+{
+	return error_set(error, -errno, "the worker cannot give up its privileges: %m");
+}
+
+int sandbox_become(const struct account *account, struct error *error)
+{
+	if (setgroups(0, NULL) < 0 || setresgid(account->gid, account->gid, account->gid) < 0 ||
+	    setresuid(account->uid, account->uid, account->uid) < 0 || keep_capabilities(0) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+		return keeps_privileges(error);
+	return 0;
+}
+
+int sandbox_enter(const struct privileges *kept, const struct account *account, size_t max_memory,
 		  struct error *error)
 {
 	volunteer_for_oom_killer();
-	if (limit_resources(max_memory) < 0 || setgroups(0, NULL) < 0 ||
-	    setresgid(account->gid, account->gid, account->gid) < 0 ||
-	    setresuid(account->uid, account->uid, account->uid) < 0 ||
-	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
-	    (kind == SANDBOX_OFFLINE && (lower_limit(RLIMIT_NPROC, 0) < 0 || filter_calls() < 0)))
-		return error_set(error, -errno, "the worker cannot give up its privileges: %m");
-	return 0;
+	if (limit_resources(max_memory) < 0 || filter_calls(kept) < 0)
+		return keeps_privileges(error);
+	if (!kept->is_root)
+		return sandbox_become(account, error);
+	return keep_capabilities(kept->capabilities) < 0 ? keeps_privileges(error) : 0;
 }
 
 bool sandbox_forbid_writing(void)

@@ -28,5 +28,12 @@ static inline void timer_fire_soon(struct timer *timer)
 	timer_fire_by(timer, 0);
 }
 
+/* How long to wait after so many failures in a row, which is 1 or more: first_ns, and then double.
+ */
+static inline u64 backoff_ns(u32 failures, u64 first_ns, u64 max_ns)
+{
+	return min_t(u64, first_ns << min_t(u32, failures - 1, 20), max_ns);
+}
+
 /* For what can fail only when memory has run out: as in base/alloc.h, that aborts. */
 void must_succeed(int result);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/loop/worker_process.h"
+#include "daemon/loop/job.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/packet.h"
+#include "base/transient.h"
 #include "daemon/loop/log.h"
 
 #define WORKER_USER "tracectl"
@@ -18,93 +19,138 @@
 #define MAX_CPUS 8
 #define MAX_RUNNING 48
 #define MAX_RUNNING_PER_OWNER 2
-#define ANSWER_TIME_LIMIT 20
 /* A job that has run this long may be hanging, so it no longer keeps wanted ones waiting. */
 #define SLOW_NS (2 * NSEC_PER_SEC)
 
-struct job {
-	TAILQ_ENTRY(job) link;
-	struct workers *workers;
-	const struct job_type *type;
-	void *arg;
-	enum job_priority priority;
-	u32 time_limit;
-	struct worker worker;
-	void (*around_fork)(void *arg, bool is_before);
+#define MAX_ATTEMPTS 7
+#define FIRST_PAUSE_NS (100 * NSEC_PER_MSEC)
+#define MAX_PAUSE_NS (60 * NSEC_PER_SEC)
 
-	/* Once it runs. */
-	pid_t pid;
-	bool is_reaped;
-	u64 started_ns;
-	sd_event_source *socket;
-	struct timer deadline;
-
-	bool awaits_answer;
-	struct answerer *answerer;
-};
-
-struct answerer {
-	struct job *asker, *job;
-	int socket; /* the asker's */
-	int (*open)(void *arg);
-	void *arg;
-};
-
-static void answerer_free(struct answerer *answerer)
+static bool is_running(const struct job *job)
 {
-	if (!answerer)
-		return;
-	job_cancel(answerer->job);
-	free(answerer->arg);
-	free(answerer);
+	return job->list == &job->workers->running;
+}
+
+/* to may be NULL. */
+static void move_job(struct job *job, struct job_list *to)
+{
+	struct workers *workers = job->workers;
+
+	if (job->list) {
+		TAILQ_REMOVE(job->list, job, link);
+		--*(is_running(job) ? &workers->running_count : &workers->waiting_count);
+	}
+	job->list = to;
+	if (to) {
+		TAILQ_INSERT_TAIL(to, job, link);
+		++*(is_running(job) ? &workers->running_count : &workers->waiting_count);
+	}
+	timer_fire_soon(&workers->dispatcher);
+}
+
+static void end_attempt(struct job *job)
+{
+	if (is_running(job) && job->pid) {
+		kill(job->pid, SIGKILL);
+		VEC_PUSH(&job->workers->lingerers, { job->pid, job->worker.owner });
+	}
+	job_cancel_answerer(job);
+	job->socket = sd_event_source_disable_unref(job->socket);
+	timer_release(&job->timer);
 }
 
 void job_cancel(struct job *job)
 {
 	if (!job)
 		return;
-
-	struct workers *workers = job->workers;
-	if (job->pid) {
-		if (!job->is_reaped) {
-			kill(job->pid, SIGKILL);
-			VEC_PUSH(&workers->lingerers, { job->pid, job->worker.owner });
-		}
-		TAILQ_REMOVE(&workers->running, job, link);
-		workers->running_count--;
-		timer_fire_soon(&workers->dispatcher);
-	} else {
-		TAILQ_REMOVE(&workers->waiting[job->priority], job, link);
-		workers->waiting_count--;
-	}
-	answerer_free(job->answerer);
-	sd_event_source_disable_unref(job->socket);
-	timer_release(&job->deadline);
+	end_attempt(job);
+	move_job(job, NULL);
 	VEC_FREE(&job->worker.kept_fds);
 	free(job);
 }
 
-static void job_finish(struct job *job, struct job_result result)
+static struct lingerer *find_lingerer(const struct workers *workers, pid_t pid)
+{
+	VEC_FOR_EACH(lingerer, &workers->lingerers)
+		if (lingerer->pid == pid)
+			return lingerer;
+	return NULL;
+}
+
+/* Workers that hang must not pile up, nor may one get the answer that the last has asked for. */
+static void on_pause_over(void *arg)
+{
+	struct job *job = arg;
+
+	if (job->awaits_answer || find_lingerer(job->workers, job->pid)) {
+		timer_fire_by(&job->timer,
+			      now_ns() + backoff_ns(job->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS));
+		return;
+	}
+	timer_release(&job->timer);
+	move_job(job, &job->workers->waiting[job->priority]);
+}
+
+static void pause_job(struct job *job, const char *reason)
+{
+	if (!job->failures++)
+		log_info("Worker %s has failed, and is started again: %s", job->type->name, reason);
+	end_attempt(job);
+	move_job(job, &job->workers->pausing);
+	timer_init(&job->timer, job->workers->event, on_pause_over, job);
+	timer_fire_by(&job->timer,
+		      now_ns() + backoff_ns(job->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS));
+}
+
+/* may_pass_soon is false after a crash or a time-out, which are too costly to repeat at once. */
+static void job_finish(struct job *job, struct job_result result, const char *reason,
+		       bool may_pass_soon)
 {
 	const struct job_type *type = job->type;
 	void *arg = job->arg;
 
-	job_cancel(job);
-	type->done(arg, &result);
+	if (result.is_transient &&
+	    (job->persists || (may_pass_soon && job->failures + 1 < MAX_ATTEMPTS))) {
+		pause_job(job, reason);
+	} else {
+		job_cancel(job);
+		type->done(arg, &result);
+	}
 	closep(&result.fd);
 }
 
-PRINTF_LIKE(3, 4) static void job_fail(struct job *job, int code, const char *format, ...)
+PRINTF_LIKE(4, 5)
+static void job_fail(struct job *job, int code, bool may_pass_soon, const char *format, ...)
 {
+	struct job_result result = { .code = code,
+				     .is_transient = error_is_transient(code),
+				     .fd = -1 };
 	va_list args;
 
 	va_start(args, format);
 	AUTO(freep) char *message = xvasprintf(format, args);
 	va_end(args);
-	job_finish(job, (struct job_result){ .code = code, .message = message, .fd = -1 });
+	result.message = message;
+	job_finish(job, result, message, may_pass_soon);
 }
 
-/* Handles one message, and returns true if that has ended the job. */
+static void take_result(struct job *job, const struct worker_message *message,
+			const struct packet *packet)
+{
+	int transient = message->transient_error;
+	struct job_result result = {
+		.code = message->code,
+		.message = packet->payload,
+		.message_size = packet->payload_size,
+		.is_transient = error_is_transient(transient),
+		.fd = packet->fd,
+	};
+
+	job_finish(job, result, result.is_transient ? strerror(-transient) : "",
+		   transient != -ETIMEDOUT);
+}
+
+/* Handles one message, and returns true if that has ended the attempt. */
 static bool job_receive(struct job *job)
 {
 	struct worker_message message;
@@ -116,26 +162,21 @@ static bool job_receive(struct job *job)
 		sd_event_source_set_enabled(job->socket, SD_EVENT_OFF);
 	if (err == -EPIPE || err == -EAGAIN)
 		return false;
+	if (err) {
+		job_fail(job, err, true, "cannot hear from the worker: %s", strerror(-err));
+		return true;
+	}
 
-	text[err ? 0 : packet.payload_size] = '\0';
-	if (!err && message.type == WORKER_DONE && message.code <= 0 && message.code > -4096) {
-		job_finish(job, (struct job_result){ message.code, text, packet.payload_size,
-						     packet.fd });
+	text[packet.payload_size] = '\0';
+	if (message.type == WORKER_DONE && message.code <= 0 && message.code > -4096) {
+		take_result(job, &message, &packet);
 		return true;
 	}
 	closep(&packet.fd);
-	/* The worker can hear from its answerer before the daemon does. */
-	if (job->answerer) {
-		answerer_free(MOVE(job->answerer));
-		job->awaits_answer = false;
-	}
-	if (err || message.type != WORKER_OPEN || !job->type->open || job->awaits_answer) {
-		job_fail(job, -EPROTO, "the worker broke its protocol");
-		return true;
-	}
-	job->awaits_answer = true;
-	job->type->open(job->arg, job, text);
-	return false;
+	if (message.type == WORKER_OPEN && job_take_question(job, message.serial, text))
+		return false;
+	job_fail(job, -EPROTO, false, "the worker broke its protocol");
+	return true;
 }
 
 static int on_message(sd_event_source *source, int fd, uint32_t events, void *job)
@@ -148,30 +189,39 @@ static void on_deadline(void *arg)
 {
 	struct job *job = arg;
 
-	job_fail(job, -ETIMEDOUT, "given up after %u s", job->time_limit);
+	job_fail(job, -ETIMEDOUT, false, "given up after %u s", job->time_limit);
+}
+
+static bool is_crash(int signal_number)
+{
+	return signal_number == SIGSEGV || signal_number == SIGABRT || signal_number == SIGILL ||
+	       signal_number == SIGFPE || signal_number == SIGTRAP;
 }
 
 static void job_died(struct job *job, int status)
 {
-	job->is_reaped = true;
+	job->pid = 0;
 	if (job_receive(job))
 		return;
-	if (WIFSIGNALED(status))
-		job_fail(job, -ECHILD, "the worker crashed or ran out of memory (%s)",
+	if (!WIFSIGNALED(status))
+		job_fail(job, -ECHILD, true, "the worker exited with status %d",
+			 WEXITSTATUS(status));
+	else if (is_crash(WTERMSIG(status)))
+		job_fail(job, -ECHILD, false, "the worker crashed or ran out of memory (%s)",
 			 strsignal(WTERMSIG(status)));
 	else
-		job_fail(job, -ECHILD, "the worker exited with status %d", WEXITSTATUS(status));
+		job_fail(job, -ECHILD, true, "the worker was ended by a signal (%s)",
+			 strsignal(WTERMSIG(status)));
 }
 
 static void forget_lingerer(struct workers *workers, pid_t pid)
 {
-	VEC_FOR_EACH(lingerer, &workers->lingerers) {
-		if (lingerer->pid == pid) {
-			*lingerer = workers->lingerers.items[--workers->lingerers.count];
-			timer_fire_soon(&workers->dispatcher);
-			return;
-		}
-	}
+	struct lingerer *lingerer = find_lingerer(workers, pid);
+
+	if (!lingerer)
+		return;
+	*lingerer = workers->lingerers.items[--workers->lingerers.count];
+	timer_fire_soon(&workers->dispatcher);
 }
 
 static int on_child(sd_event_source *source, const struct signalfd_siginfo *info, void *arg)
@@ -231,17 +281,14 @@ static int job_start(struct job *job)
 	if (job->priority == JOB_BACKGROUND)
 		setpriority(PRIO_PROCESS, pid, BACKGROUND_NICE);
 
-	TAILQ_REMOVE(&workers->waiting[job->priority], job, link);
-	TAILQ_INSERT_TAIL(&workers->running, job, link);
-	workers->waiting_count--;
-	workers->running_count++;
+	move_job(job, &workers->running);
 	job->pid = pid;
 	job->started_ns = now_ns();
 	must_succeed(sd_event_add_io(workers->event, &job->socket, MOVE_FD(ours), EPOLLIN,
 				     on_message, job));
 	must_succeed(sd_event_source_set_io_fd_own(job->socket, true));
-	timer_init(&job->deadline, workers->event, on_deadline, job);
-	timer_fire_by(&job->deadline, job->started_ns + job->time_limit * NSEC_PER_SEC);
+	timer_init(&job->timer, workers->event, on_deadline, job);
+	timer_fire_by(&job->timer, job->started_ns + job->time_limit * NSEC_PER_SEC);
 	return 0;
 }
 
@@ -318,9 +365,7 @@ static void dispatch(void *arg)
 
 	int err = job_start(job);
 	if (err)
-		job_fail(job, err, "cannot start a worker: %s", strerror(-err));
-	if (workers->waiting_count)
-		timer_fire_soon(&workers->dispatcher);
+		job_fail(job, err, true, "cannot start a worker: %s", strerror(-err));
 }
 
 int workers_init(struct workers *workers, sd_event *event, struct error *error)
@@ -333,6 +378,7 @@ int workers_init(struct workers *workers, sd_event *event, struct error *error)
 	for (int i = 0; i < JOB_PRIORITY_COUNT; i++)
 		TAILQ_INIT(&workers->waiting[i]);
 	TAILQ_INIT(&workers->running);
+	TAILQ_INIT(&workers->pausing);
 	timer_init(&workers->dispatcher, event, dispatch, workers);
 
 	if (!user_by_name(WORKER_USER, &workers->account))
@@ -360,9 +406,9 @@ struct job *job_submit(struct workers *workers, const struct job_type *type, voi
 	job->priority = priority;
 	job->time_limit = time_limit;
 	job->worker.account = &workers->account;
-	TAILQ_INSERT_TAIL(&workers->waiting[priority], job, link);
-	workers->waiting_count++;
-	timer_fire_soon(&workers->dispatcher);
+	job->worker.kind = job_kind_named(type->name);
+	job->persists = job->worker.kind->persists;
+	move_job(job, &workers->waiting[priority]);
 	return job;
 }
 
@@ -377,9 +423,14 @@ void job_set_owner(struct job *job, uid_t owner)
 	job->worker.owner = owner;
 }
 
+void job_persist(struct job *job)
+{
+	job->persists = true;
+}
+
 bool job_has_started(const struct job *job)
 {
-	return job->pid;
+	return is_running(job);
 }
 
 void job_hasten(struct job *job, enum job_priority priority)
@@ -388,54 +439,12 @@ void job_hasten(struct job *job, enum job_priority priority)
 
 	if (priority >= job->priority)
 		return;
-	if (job->pid) {
+	if (is_running(job))
 		setpriority(PRIO_PROCESS, job->pid, getpriority(PRIO_PROCESS, 0));
-	} else {
-		TAILQ_REMOVE(&workers->waiting[job->priority], job, link);
-		TAILQ_INSERT_TAIL(&workers->waiting[priority], job, link);
-	}
+	else if (job->list != &workers->pausing)
+		move_job(job, &workers->waiting[priority]);
 	job->priority = priority;
 	timer_fire_soon(&workers->dispatcher);
-}
-
-/* A worker that is not listening is dealt with by its deadline. */
-void job_answer(struct job *job, int fd)
-{
-	if (MOVE_OUT(job->awaits_answer, false))
-		worker_send(sd_event_source_get_io_fd(job->socket), WORKER_OPENED, fd, NULL, 0,
-			    MSG_DONTWAIT);
-}
-
-/* The descriptor bypasses the daemon, since even closing a file can hang. */
-static int run_answerer(void *arg, struct worker *worker, struct error *error)
-{
-	const struct answerer *answerer = arg;
-	int fd = answerer->open(answerer->arg);
-
-	return fd < 0 ? fd : worker_send(answerer->socket, WORKER_OPENED, fd, NULL, 0, 0);
-}
-
-static void answerer_done(void *arg, struct job_result *result)
-{
-	struct answerer *answerer = arg;
-
-	answerer->job = NULL;
-	if (result->code)
-		job_answer(answerer->asker, result->code);
-	answerer->asker->awaits_answer = false;
-	answerer_free(MOVE(answerer->asker->answerer));
-}
-
-void job_answer_by(struct job *job, int (*open_file)(void *arg), void *heap_arg)
-{
-	static const struct job_type type = { "tracectl-open", run_answerer, NULL, answerer_done };
-	struct answerer *answerer = NEW(struct answerer);
-
-	*answerer = (struct answerer){ .asker = job, .open = open_file, .arg = heap_arg };
-	answerer->socket = sd_event_source_get_io_fd(job->socket);
-	answerer->job = job_submit(job->workers, &type, answerer, JOB_URGENT, ANSWER_TIME_LIMIT);
-	job_lend_fd(answerer->job, answerer->socket);
-	job->answerer = answerer;
 }
 
 int job_map_result(int fd, struct iovec *ret)

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Whatever can hang, crash or take long runs as a job in a forked worker, and the event loop only
- * hears how it went. A worker starts with a copy of the daemon's memory and with its privileges;
- * one that parses anything first opens what it needs and then calls worker_confine().
+ * hears how it went. A worker starts with a copy of the daemon's memory, and is confined unless
+ * job_kinds.c grants privileges to its name.
+ *
+ * If a worker is killed or meets a transient error, its job is run again, for some seconds. So
+ * run() must be safe to repeat, from any point at which it was cut off.
  */
 #pragma once
 
@@ -26,7 +29,9 @@ struct job_result {
 	int code;	     /* 0 or a negative errno */
 	const char *message; /* why not; on success, what worker_set_note() was given */
 	size_t message_size;
-	int fd; /* what the worker gave, or -1; closed unless done() moves it out */
+	bool is_transient; /* another attempt may do better, even after a success; see transient.h
+			    */
+	int fd;		   /* what the worker gave, or -1; closed unless done() moves it out */
 };
 
 struct job;
@@ -52,7 +57,7 @@ struct lingerer {
 struct workers {
 	sd_event *event;
 	struct account account;
-	struct job_list waiting[JOB_PRIORITY_COUNT], running;
+	struct job_list waiting[JOB_PRIORITY_COUNT], running, pausing;
 	u32 waiting_count, running_count, cpus;
 	VEC(struct lingerer) lingerers; /* killed, and not yet dead */
 	struct timer dispatcher;
@@ -75,6 +80,8 @@ void job_lend_fd(struct job *job, int fd);
 void job_set_owner(struct job *job, uid_t owner);
 /* Has hook(arg, true) called just before the fork, and in the daemon hook(arg, false) after it. */
 void job_around_fork(struct job *job, void (*hook)(void *arg, bool is_before));
+/* For a job that nobody would submit again: it is repeated until its result is not transient. */
+void job_persist(struct job *job);
 bool job_has_started(const struct job *job);
 /* Never lowers the priority. */
 void job_hasten(struct job *job, enum job_priority priority);
@@ -91,6 +98,7 @@ int job_map_result(int fd, struct iovec *ret);
 
 /* The rest is for use in the worker. */
 
+/* Gives up the privileges that its kind starts with. */
 int worker_confine(struct worker *worker, enum sandbox_kind kind, struct error *error);
 /* Asks the job's open(). Returns a descriptor or a negative errno. */
 int worker_open(struct worker *worker, const char *path);

@@ -53,7 +53,7 @@ static int bind_to_object(const struct place *place)
 	return module_place_bind(place->places->module, place->info.id, &binding);
 }
 
-static void note_refusal(struct place *place, const char *what)
+static void note_refusal(struct place *place, int err, const char *what)
 {
 	AUTO(freep)
 	char *problem =
@@ -62,6 +62,9 @@ static void note_refusal(struct place *place, const char *what)
 	if (!place->problem || strcmp(place->problem, problem) != 0)
 		log_warning("%s: %s", place->path, problem);
 	place_set_problem(place, problem);
+	/* The store has room again when other files have gone. */
+	if (error_is_transient(err) || err == -ENOSPC || err == -EDQUOT)
+		place_retry_later(place);
 }
 
 /* Returns false if the place is to be bound to nothing. */
@@ -72,18 +75,20 @@ static bool try_object(struct place *place)
 	u32 parts = place_appetite(place)->in_module;
 
 	/* A file that is bound without its unwind table would pass for one that has no CFI. */
-	if (!place_is_in_kernel(place) && object_upload(objects, object, PART_UNWIND)) {
-		note_refusal(place, "its unwind table");
+	int err = place_is_in_kernel(place) ? 0 : object_upload(objects, object, PART_UNWIND);
+	if (err) {
+		note_refusal(place, err, "its unwind table");
 		return false;
 	}
-	if (object_upload(objects, object, parts))
-		note_refusal(place, "a table");
+	err = object_upload(objects, object, parts);
+	if (err)
+		note_refusal(place, err, "a table");
 	else if (!place->bound_key.size)
 		place_set_problem(place, NULL);
 	if (module_key_equal(&place->bound_key, &object->key))
 		return true;
 
-	int err = bind_to_object(place);
+	err = bind_to_object(place);
 	if (!err) {
 		place->bound_key = object->key;
 	} else if (err == -ESTALE) {
@@ -91,7 +96,7 @@ static bool try_object(struct place *place)
 		place_set_object(place, NULL);
 		place_set_problem(place, "the file was rewritten after it had been mapped");
 	} else if (err != -ENOENT) {
-		note_refusal(place, "to bind it");
+		note_refusal(place, err, "to bind it");
 		return false;
 	}
 	place->info.flags |= TC_PLACE_BOUND;

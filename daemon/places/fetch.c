@@ -10,6 +10,8 @@
 
 #define TIME_LIMIT 600
 #define MAX_ASKED 4096
+#define FIRST_PAUSE_NS (5 * NSEC_PER_SEC)
+#define MAX_PAUSE_NS (600 * NSEC_PER_SEC)
 
 static void start_next(struct places *places);
 
@@ -18,9 +20,7 @@ static int fetch(void *arg, struct worker *worker, struct error *error)
 	const struct places *places = arg;
 	AUTO(freep) char *folder = folder_path(places->folders->fetched);
 
-	return worker_confine(worker, SANDBOX_ONLINE, error) ?:
-		       debuginfod_fetch(places->fetches.urls, folder, places->fetches.queue.items,
-					error);
+	return debuginfod_fetch(places->fetches.urls, folder, places->fetches.queue.items, error);
 }
 
 static void reload_if_fetched(void *value, void *id)
@@ -39,11 +39,16 @@ static void on_fetched(void *arg, struct job_result *result)
 
 	fetches->job = NULL;
 	if (!result->code) {
+		fetches->failures = 0;
 		log_info("Fetched the debug file of build %s.", build_id_format(first).text);
 		table_release(&places->keys_by_file, free);
 		table_for_each(&places->by_id, reload_if_fetched, first);
 	} else if (result->code != -ENOENT) {
+		/* Only the server's "not found" is final. A stack after the pause asks again. */
 		log_warning("%s", result->message);
+		table_remove(&fetches->asked, first->bytes, first->size);
+		fetches->paused_until_ns =
+			now_ns() + backoff_ns(++fetches->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS);
 	}
 	*first = fetches->queue.items[--fetches->queue.count];
 	start_next(places);
@@ -67,7 +72,8 @@ void place_fetch_debug_file(const struct place *place)
 	const struct build_id *id = &view->build_id;
 
 	if (!fetches->urls || !(view->flags & OBJECT_WANTS_DEBUG_FILE) || !id->size ||
-	    place->info.kind != TC_PLACE_IS_FILE || fetches->queue.count >= MAX_ASKED)
+	    place->info.kind != TC_PLACE_IS_FILE || fetches->queue.count >= MAX_ASKED ||
+	    (fetches->failures && now_ns() < fetches->paused_until_ns))
 		return;
 	if (fetches->asked.count >= MAX_ASKED)
 		table_release(&fetches->asked, NULL);

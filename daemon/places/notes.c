@@ -44,6 +44,8 @@ void place_write_note(const struct place *place)
 	struct wire wire = wire_writer(&bytes);
 	struct note note = { place->info.kind, place->path, place->problem, NULL, 0 };
 
+	if (place->retry_ns)
+		return place_remove_note(place);
 	if (place->object) {
 		note.key = place->object->key.bytes;
 		note.key_size = place->object->key.size;

@@ -187,8 +187,9 @@ static void move_to_file(struct objects *objects, const struct object *object)
 	AUTO(closep)
 	int fd = err ? -1 : openat(objects->folder, object->name, O_RDONLY | O_CLOEXEC);
 
-	if (err)
+	if (err && !objects->cannot_write)
 		log_warning("Cannot keep an object's tables on disk: %s", strerror(-err));
+	objects->cannot_write = err;
 	if (fd >= 0 && mmap(blob->iov_base, blob->iov_len, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
 			    0) == MAP_FAILED)
 		must_succeed(-errno);

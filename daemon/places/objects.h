@@ -39,6 +39,7 @@ struct object {
 struct objects {
 	struct module *module;
 	int folder;
+	bool cannot_write;
 	struct table by_name;
 	struct table foreign_by_claim;
 	TAILQ_HEAD(, object) idle; /* unreferenced, oldest first */

@@ -22,6 +22,7 @@ void places_init(struct places *places)
 	TAILQ_INIT(&places->modules);
 	TAILQ_INIT(&places->gone);
 	places->fetches.urls = getenv("DEBUGINFOD_URLS");
+	timer_init(&places->retries, places->workers->event, places_retry, places);
 }
 
 static void place_free(void *arg)
@@ -36,6 +37,7 @@ static void place_free(void *arg)
 
 void places_release(struct places *places)
 {
+	timer_release(&places->retries);
 	job_cancel(places->trimming);
 	job_cancel(places->fetches.job);
 	VEC_FREE(&places->fetches.queue);
@@ -147,7 +149,7 @@ static void remember_file(const struct place *place)
 	struct table *keys = &place->places->keys_by_file;
 	struct file_identity identity = identity_of(place);
 
-	if (place->info.kind != TC_PLACE_IS_FILE || !place->object)
+	if (place->info.kind != TC_PLACE_IS_FILE || !place->object || place->retry_ns)
 		return;
 	if (keys->count >= MAX_REMEMBERED_FILES)
 		table_release(keys, free);
@@ -178,8 +180,7 @@ static int trim_cache(void *arg, struct worker *worker, struct error *error)
 {
 	const struct places *places = arg;
 
-	return worker_confine(worker, SANDBOX_OFFLINE, error) ?:
-		       object_cache_trim(places->folders->object_cache, CACHE_MAX_BYTES);
+	return object_cache_trim(places->folders->object_cache, CACHE_MAX_BYTES);
 }
 
 static void cache_trimmed(void *arg, struct job_result *result)
@@ -195,7 +196,8 @@ static void count_load(struct places *places)
 {
 	static const struct job_type type = { "tracectl-trim", trim_cache, NULL, cache_trimmed };
 
-	if (++places->loads_since_trim < LOADS_PER_TRIM || places->trimming)
+	if (++places->loads_since_trim < LOADS_PER_TRIM || places->trimming ||
+	    places->folders->object_cache < 0)
 		return;
 	places->loads_since_trim = 0;
 	places->trimming = job_submit(places->workers, &type, places, JOB_BACKGROUND, 60);
@@ -215,18 +217,27 @@ static bool is_worth_preloading(const struct place *place, const struct object *
 static void take_result(struct place *place, const struct job_result *result)
 {
 	struct objects *objects = &place->places->objects;
+	bool is_guess = !place->object && place->priority == JOB_BACKGROUND;
 	struct object *object = NULL;
 	struct error error;
+	int err = result->code;
 
-	if (result->code)
+	/* Tables that may lack something get a key of their own, as a foreign file's do. */
+	if (err)
 		error_set(&error, 0, "%s", result->message);
 	else
-		object_from_result(objects, result->fd, place_is_foreign(place), place->info.owner,
-				   &object, &error);
+		err = object_from_result(objects, result->fd,
+					 place_is_foreign(place) || result->is_transient,
+					 place->info.owner, &object, &error);
 
-	if (object && !place->object && place->priority == JOB_BACKGROUND &&
-	    !is_worth_preloading(place, object)) {
-		place->is_too_big_to_preload = true;
+	/* ENODATA: no process has the file at the moment. */
+	bool is_transient = result->is_transient || error_is_transient(err) || err == -ENODATA;
+	place->retry_ns = 0;
+	if (is_transient)
+		place_retry_later(place);
+	/* The place stays unbound, so the first stack that needs it asks for it. */
+	if (is_guess && (is_transient || (object && !is_worth_preloading(place, object)))) {
+		place->skips_preloading = !is_transient;
 		object_put(objects, object);
 		return;
 	}
@@ -236,6 +247,8 @@ static void take_result(struct place *place, const struct job_result *result)
 	place_set_problem(place, object ? NULL : error.message);
 	place_bind(place);
 	remember_file(place);
+	if (!place->retry_ns)
+		place->failures = 0;
 }
 
 static void reconsider(struct place *place);
@@ -253,7 +266,7 @@ static void on_compiled(void *arg, struct job_result *result)
 	places->changed(places->arg, place);
 }
 
-static void start_job(struct place *place, u32 parts, enum job_priority priority)
+void place_load(struct place *place, u32 parts, enum job_priority priority)
 {
 	static const struct job_type type = { "tracectl-object", place_compile,
 					      place_open_for_worker, on_compiled };
@@ -284,7 +297,7 @@ bool place_request(struct place *place, u32 parts, enum job_priority priority)
 		/* A file can still be found by its path. */
 		if (!place_is_present(place) && place->info.kind != TC_PLACE_IS_FILE)
 			return true;
-		start_job(place, parts | (place->object ? place->object->parts : 0), priority);
+		place_load(place, parts | (place->object ? place->object->parts : 0), priority);
 	} else if (priority < place->priority) {
 		place->priority = priority;
 		place->wanted_ns = now_ns();
@@ -300,7 +313,7 @@ void place_reload(struct place *place)
 	if (!place->object || place->job || !place_is_present(place))
 		return;
 	place->settled = 0;
-	start_job(place, place->object->parts, JOB_WANTED);
+	place_load(place, place->object->parts, JOB_WANTED);
 }
 
 /* Brings a place in line with its flags and with the demand. */
@@ -315,7 +328,7 @@ static void reconsider(struct place *place)
 	else if (!appetite->in_module && !appetite->in_daemon && place->priority == JOB_BACKGROUND)
 		job_cancel(MOVE(place->job));
 	else if ((appetite->in_module || appetite->in_daemon) && place->places->demand.preloads &&
-		 !place->is_too_big_to_preload)
+		 !place->skips_preloading && !place->retry_ns)
 		place_request(place, appetite->in_module, JOB_BACKGROUND);
 }
 
@@ -342,6 +355,7 @@ void places_set_demand(struct places *places, const struct demand *demand)
 		return;
 	places->demand = *demand;
 	table_for_each(&places->by_id, apply_demand, NULL);
+	timer_fire_soon(&places->retries);
 }
 
 struct place *places_update(struct places *places, u32 id)
@@ -353,8 +367,13 @@ struct place *places_update(struct places *places, u32 id)
 		return NULL;
 	if (place && place->gone_ns)
 		forget(MOVE(place));
-	if (!place)
+	if (!place) {
 		place = place_new(places, &state);
+		/* The last daemon left no note of what it bound, and the module will not ask again.
+		 */
+		if (state.info.flags & TC_PLACE_BOUND && !place_is_in_kernel(place))
+			place_retry_later(place);
+	}
 	place->info = state.info;
 	reconsider(place);
 

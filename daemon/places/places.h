@@ -25,13 +25,16 @@ struct place {
 	u32 settled;		     /* parts that it has, or that cannot be had */
 	u64 last_request;	     /* a value of places->requests */
 	bool is_released;
-	bool is_too_big_to_preload, was_evicted;
+	bool skips_preloading, was_evicted;
 	bool had_debug_file_candidate;
 
 	struct job *job;
 	u32 asked; /* the job's parts */
 	enum job_priority priority;
 	u64 wanted_ns;
+
+	u32 failures; /* transient ones, in a row */
+	u64 retry_ns; /* not 0 while what it has, or lacks, is the outcome of one */
 };
 
 /* What all the traces together need of one kind of place, as enum object_part. */
@@ -53,6 +56,8 @@ struct fetches {
 	struct table asked;
 	VEC(struct build_id) queue; /* the job works on the first */
 	struct job *job;
+	u32 failures; /* in a row */
+	u64 paused_until_ns;
 };
 
 struct places {
@@ -74,6 +79,7 @@ struct places {
 	u32 loads_since_trim;
 	struct job *trimming;
 	struct fetches fetches;
+	struct timer retries;
 };
 
 /* The fields down to arg have been set. */
@@ -96,6 +102,8 @@ bool place_request(struct place *place, u32 parts, enum job_priority priority);
 void place_bind(struct place *place);
 /* Loads it again, since a debug file may have appeared. */
 void place_reload(struct place *place);
+/* Ends the pause after a transient failure, if it is in one. Requests then wait for the outcome. */
+void place_retry_now(struct place *place);
 /* For a place with an object, whose frames are being printed. Cheap when repeated. */
 void place_fetch_debug_file(const struct place *place);
 /* What names its frames, as far as it is loaded. */
@@ -122,6 +130,13 @@ static inline bool place_is_present(const struct place *place)
 struct place *place_new(struct places *places, const struct module_place *state);
 void place_set_gone(struct place *place);
 const struct appetite *place_appetite(const struct place *place);
+
+/* Starts a worker. The parts include those that it has. */
+void place_load(struct place *place, u32 parts, enum job_priority priority);
+
+/* retry.c: a transient failure stands only until the next attempt. arg is the places. */
+void place_retry_later(struct place *place);
+void places_retry(void *arg);
 
 /* load.c: the worker's half of loading. arg is the place. */
 int place_compile(void *arg, struct worker *worker, struct error *error);

@@ -32,7 +32,7 @@ static int least_recent_first(const void *first, const void *second)
 static void evict(struct place *place)
 {
 	place_set_object(place, NULL);
-	place->is_too_big_to_preload = true;
+	place->skips_preloading = true;
 	if (MOVE_OUT(place->was_evicted, true))
 		place_set_problem(place, "its owner's files have more tables than the cache takes");
 	else

@@ -97,10 +97,6 @@ int results_copy(const struct results *results, const struct trace *trace, struc
 	if (dump_wanted_set(&results->dump, &request.globals))
 		request.flags |= TC_DUMP_WITH_STACKS;
 	fd = module_open_dump(&request);
-	if (fd == -ENOTTY)
-		return error_set(error, fd,
-				 "the loaded module is too old to read globals; "
-				 "'tracectl reload --module' swaps it");
 	if (fd < 0)
 		return error_set(error, fd, "cannot read the globals of trace '%s': %s",
 				 trace->name,
@@ -123,13 +119,19 @@ int results_load(struct results *results, int fd, struct error *error)
 	return dump_load(&results->dump, data, status.st_size, error);
 }
 
-int results_add_exposition(const struct trace *trace, struct metrics *to, u64 *left_out,
-			   struct error *error)
+int results_open_exposition(const struct trace *trace)
 {
 	AUTO(freep) char *path = xasprintf(EXPOSITION_PATH, trace->name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int results_add_exposition(const struct trace *trace, int fd, struct metrics *to, u64 *left_out,
+			   struct error *error)
+{
 	AUTO(buffer_release) struct buffer text = {};
-	AUTO(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	int err = fd < 0 ? -errno : buffer_read_fd(&text, fd, MAX_EXPOSITION);
+	int err = fd < 0 ? fd : buffer_read_fd(&text, fd, MAX_EXPOSITION);
 
 	if (err == -ENOENT)
 		return 0;

@@ -18,11 +18,18 @@ struct results {
 /* The results are to be released even if this fails. */
 int results_init(struct results *results, struct trace *trace, struct error *error);
 void results_release(struct results *results);
-/* Has the module copy the wanted globals. Returns a descriptor. */
+
+/* These two take privileges, and return a descriptor. The module copies the wanted globals. */
 int results_copy(const struct results *results, const struct trace *trace, struct error *error);
+int results_open_exposition(const struct trace *trace);
+
+/* These two read traced programs' strings, and so come after worker_confine(). */
 int results_load(struct results *results, int fd, struct error *error);
-/* Runs the script's prometheus probes, if any. Adds the number of useless lines to left_out. */
-int results_add_exposition(const struct trace *trace, struct metrics *to, u64 *left_out,
+/*
+ * Runs the script's prometheus probes, if any. fd is whatever results_open_exposition() returned.
+ * Adds the number of useless lines to left_out.
+ */
+int results_add_exposition(const struct trace *trace, int fd, struct metrics *to, u64 *left_out,
 			   struct error *error);
 
 /* In the daemon too. The names of the script's own globals, with spaces between; to be freed. */

@@ -135,12 +135,18 @@ static bool serve(struct trace *trace, struct place *place)
 	    !has_sites)
 		return false;
 
+	/* A running trace gets its sites late, rather than never. */
+	if (!place->bound_key.size && place->retry_ns && trace->state != TRACE_LOADING)
+		return false;
+
 	bool has_failed = add_sites(trace, bundle, place, &error) && !has_been_removed(place);
-	if (has_failed && trace->state == TRACE_LOADING)
+	if (has_failed && trace->state == TRACE_LOADING) {
+		trace->failure_is_transient = place->retry_ns;
 		trace_fail(trace, "cannot probe module %s: %s", place->path, error.message);
-	else if (has_failed)
+	} else if (has_failed) {
 		trace_say(trace, LOG_WARNING, "module %s is not probed: %s", place->path,
 			  error.message);
+	}
 	mark_served(trace, place);
 	return true;
 }

@@ -101,6 +101,8 @@ static int describe_unit(sd_bus_message *call, const char *trace_name, const cha
 				  "CollectMode", "s", "inactive-or-failed", "SyslogIdentifier", "s",
 				  JOURNAL_IDENTIFIER, "ExecStartEx", "a(sasas)", 1, "/bin/sh", 3,
 				  "/bin/sh", "-c", words, 1, "no-env-expand") < 0 ||
+	    /* What the shell leaves running in the background would be killed with the unit. */
+	    sd_bus_message_append(call, "(sv)", "ExitType", "s", "cgroup") < 0 ||
 	    sd_bus_message_open_container(call, 'r', "sv") < 0 ||
 	    sd_bus_message_append(call, "s", "LogExtraFields") < 0 ||
 	    sd_bus_message_open_container(call, 'v', "aay") < 0 ||

@@ -113,7 +113,7 @@ static int check_source(const struct trace *trace, struct error *error)
 	return err;
 }
 
-/* Keeps its privileges, which the socket asks for, and parses no foreign file. */
+/* In a worker. */
 static int ask_for_loading(void *arg, struct worker *worker, struct error *error)
 {
 	const struct trace *trace = arg;
@@ -158,8 +158,10 @@ static void on_loaded(void *arg, struct job_result *result)
 
 	trace->companion->job = NULL;
 	trace_wake(trace);
-	if (read_reply(result, &trace->arena, &reply, &error))
+	if (read_reply(result, &trace->arena, &reply, &error)) {
+		trace->failure_is_transient = result->is_transient;
 		return trace_fail(trace, "cannot load the embedded C: %s", error.message);
+	}
 
 	if (trace->is_unattended)
 		unattended_take_diagnostics(trace, reply.diagnostics, !*reply.name);

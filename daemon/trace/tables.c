@@ -99,6 +99,7 @@ bool trace_kernel_is_ready(struct trace *trace)
 		/* The next trace tries again. */
 		if (kernel)
 			kernel->settled = 0;
+		trace->failure_is_transient = kernel && kernel->retry_ns;
 	} else if (all_parts(demand.kernel)) {
 		trace_warn_once(trace, kernel->object->view.texts[OBJECT_TEXT_WARNINGS]);
 		if (demand.kernel.in_module & PART_UNWIND && !kernel->object->view.unwind)
@@ -130,6 +131,7 @@ static void preload_file(struct trace *trace, const char *name)
 	    !(place = places_find(&manager->places, id)))
 		return;
 
+	place_retry_now(place);
 	/* Somebody's own build may have been given a debug file since it was last traced. */
 	place_request(place, all_parts(trace_demand(trace).user), JOB_WANTED);
 	if (place->object && place->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
@@ -155,9 +157,7 @@ static void select_place(void *value, void *arg)
 	if (!place_is_present(place) ||
 	    !all_parts(place_is_in_kernel(place) ? demand.kernel : demand.user))
 		return;
-	/* The module's store may have room by now. */
-	if (place->object && !place->bound_key.size)
-		place_bind(place);
+	place_retry_now(place);
 	look_for_new_debug_file(place);
 	if (place->info.kind == TC_PLACE_IS_MODULE && is_named_module(trace, place))
 		await_later(trace, place);

@@ -117,7 +117,8 @@ struct trace {
 	bool is_outdated;
 
 	bool wants_stop, wants_force, has_failed, is_logged;
-	char *message; /* the last error, or NULL */
+	bool failure_is_transient; /* another attempt to arm it may succeed */
+	char *message;		   /* the last error, or NULL */
 };
 
 /* trace.c: the life cycle. */
@@ -255,6 +256,8 @@ void trace_pack_metadata(struct trace *trace, struct buffer *to);
 void trace_save_metadata(struct trace *trace);
 /* Makes a new trace the background trace that the metadata describes, but gives it no slot. */
 int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error);
+/* Likewise, but without its bundle: it is to be translated again. */
+int trace_unpack_request(struct trace *trace, const void *data, size_t size, struct error *error);
 void traces_adopt(struct manager *manager);
 
 /* swap.c */

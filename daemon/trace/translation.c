@@ -12,6 +12,7 @@
 #include "daemon/config/folders.h"
 #include "daemon/configured/configured.h"
 #include "daemon/host/roots.h"
+#include "daemon/loop/log.h"
 #include "daemon/trace/shipment.h"
 
 #define TIME_LIMIT 600
@@ -215,6 +216,13 @@ static void on_translated(void *arg, struct job_result *result)
 	trace->translation->job = NULL;
 	translation_cancel(trace);
 	free(MOVE(trace->renewal_problem));
+	if (bundle && result->is_transient)
+		trace_say(
+			trace, LOG_WARNING,
+			"probes may be missing: some file could not be read, for want of memory or "
+			"descriptors, or because of an I/O error");
+	if (!trace->bundle && !bundle)
+		trace->failure_is_transient = result->is_transient || error_is_transient(err);
 
 	if (trace->bundle && err)
 		trace->renewal_problem = xasprintf("cannot translate: %s", error.message);
@@ -235,10 +243,12 @@ static void on_unpacked(void *arg, struct job_result *result)
 
 	trace->translation->job = NULL;
 	translation_cancel(trace);
-	if (shipment_take(trace, result, &error))
+	if (shipment_take(trace, result, &error)) {
+		trace->failure_is_transient = result->is_transient;
 		trace_fail(trace, "cannot use %s: %s", trace->settings.bundle, error.message);
-	else
+	} else {
 		translation_begin(trace);
+	}
 }
 
 static void begin_unpacking(struct trace *trace)
@@ -265,6 +275,8 @@ void translation_begin(struct trace *trace)
 	/* One module can make every trace translate again, so those take turns. */
 	translation->job = job_submit(&manager->workers, &type, trace,
 				      trace->bundle ? JOB_WANTED : JOB_URGENT, TIME_LIMIT);
+	if (trace->bundle)
+		job_persist(translation->job);
 	job_lend_fd(translation->job, manager->folders.translator_cache);
 	if (trace->options.kbuild.poison_cache && !trace->bundle)
 		job_lend_fd(translation->job, manager->folders.object_cache);

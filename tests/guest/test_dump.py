@@ -6,7 +6,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from helpers import Trace, by_architecture, run, tracectl, wait_for
+from helpers import UNPRIVILEGED_USER, Trace, by_architecture, run, tracectl, wait_for
 from results import (CALLER, TEXTFILE, attach, call, dump, dump_json, on_call, samples, status)
 
 # Nothing reads calls, parity or last.
@@ -39,7 +39,7 @@ def test_text_json_and_openmetrics():
     assert expected <= samples(dump("demo", "--format=openmetrics")).items()
     wait_for(lambda: TEXTFILE.exists() and expected <= samples(TEXTFILE.read_text()).items(),
              "the textfile")
-    run("cat", TEXTFILE, user="tester")
+    run("cat", TEXTFILE, user=UNPRIVILEGED_USER, status=1)
 
     for words, complaint in [(["demo", "cals"], "did you mean 'calls'"),
                              (["demo", "--format=yaml"], "folded or svg"),
@@ -133,6 +133,27 @@ def test_the_prometheus_probe_feeds_dumps_and_the_textfile():
     found = wait_for(lambda: TEXTFILE.exists() and expected <= (
         now := samples(TEXTFILE.read_text())).items() and now, "the textfile")
     assert found['tracectld_trace_export_left_out{trace="exporter"}'] == 1
+
+
+def test_only_the_collector_may_read_exported_keys():
+    def wait_for_text(is_secret):
+        wait_for(lambda: TEXTFILE.exists() and ("/a/secret" in TEXTFILE.read_text()) == is_secret,
+                 "the textfile")
+
+    def may_read(user):
+        return not run("cat", TEXTFILE, user=user, status=None).returncode
+
+    run("useradd", "--system", "--user-group", "prometheus")
+    try:
+        attach("keys", 'global paths probe begin { paths["/a/secret"]++ }'
+               + on_call("paths[execname()]++"), "Metrics=yes")
+        wait_for_text(True)
+        assert may_read("prometheus") and not may_read(UNPRIVILEGED_USER)
+        tracectl("detach", "keys")
+        wait_for_text(False)
+        assert may_read(UNPRIVILEGED_USER)
+    finally:
+        run("userdel", "prometheus")
 
 
 @pytest.mark.monitoring

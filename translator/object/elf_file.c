@@ -281,15 +281,18 @@ int elf_file_open(int fd, const char *path, unsigned int flags, struct elf_file 
 	struct stat status;
 
 	if (fstat(fd, &status) < 0 || pread(fd, &start, sizeof(start), 0) < 0)
-		return error_set(error, -errno, "cannot read %s: %m", path);
+		return error_set(error, transient_error_note(-errno), "cannot read %s: %m", path);
 	if (memcmp(start.e_ident, ELFMAG, SELFMAG) != 0 && !(flags & ELF_FILE_PACKED))
 		return error_set(error, -ENOEXEC, "%s is not an ELF file", path);
 
 	file->size = status.st_size;
 	file->is_root_only = is_root_only(&status, flags);
+	errno = 0;
 	int err = file->is_root_only ? begin_mapped(file, fd, &start, error) :
 				       begin_copied(file, fd, error);
 	err = err ?: read_headers(file, flags, error);
+	/* libelf has error codes of its own, and leaves the cause in errno. */
+	transient_error_note(-errno);
 	if (!err)
 		*ret = MOVE(file);
 	return err;

@@ -67,8 +67,10 @@ int elf_file_section_data(struct elf_file *file, Elf_Scn *section, Elf_Data **re
 		return error_set(error, -ENOEXEC, "%s has a bad section header", file->path);
 
 	const char *name = elf_file_section_name(file, &header);
+	errno = 0;
 	const char *problem = decompress(section, &header, name);
 	Elf_Data *data = problem ? NULL : elf_getdata(section, NULL);
+	transient_error_note(-errno);
 	if (!data || !data->d_buf)
 		return error_set(error, -ENOEXEC, "cannot read %s of %s: %s", name, file->path,
 				 problem      ?:
@@ -107,7 +109,10 @@ static int begin_dwarf(struct elf_file *file, struct error *error)
 
 	if (err)
 		return err;
+	/* libdw leaves out a section that there is no memory to unpack. */
+	errno = 0;
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	transient_error_note(-errno);
 	if (!file->dwarf)
 		return error_set(error, -ENOEXEC, "cannot read the DWARF of %s: %s", file->path,
 				 dwarf_errmsg(-1));

@@ -22,12 +22,13 @@ static Elf_Scn *section_of_type(const struct elf_file *file, u32 type, GElf_Shdr
 static Elf_Data *data_of(Elf_Scn *section)
 {
 	GElf_Shdr header;
+	Elf_Data *data = NULL;
 
-	if (!gelf_getshdr(section, &header) ||
-	    ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
-		return NULL;
-
-	Elf_Data *data = elf_getdata(section, NULL);
+	errno = 0;
+	if (gelf_getshdr(section, &header) &&
+	    (!(header.sh_flags & SHF_COMPRESSED) || elf_compress(section, 0, 0) >= 0))
+		data = elf_getdata(section, NULL);
+	transient_error_note(-errno);
 	return data && data->d_buf && data->d_size ? data : NULL;
 }
 
@@ -226,6 +227,8 @@ static bool unpack_xz(const Elf_Data *packed, struct buffer *contents)
 		buffer_add(contents, chunk, sizeof(chunk) - stream.avail_out);
 	}
 	lzma_end(&stream);
+	if (status == LZMA_MEM_ERROR)
+		transient_error_note(-ENOMEM);
 	return status == LZMA_STREAM_END && contents->size;
 }
 

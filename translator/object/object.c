@@ -126,7 +126,7 @@ static int finish(struct job *job, struct buffer *blob)
 	drop_oversized_tables(job);
 
 	blob_write(&job->parts, blob);
-	if (job->is_cacheable && blob->size >= MIN_CACHED_SIZE)
+	if (job->is_cacheable && blob->size >= MIN_CACHED_SIZE && !transient_error())
 		cache_store(options->cache_fd, &job->parts.key,
 			    job->parts.flags & CACHE_ASKED_FLAGS, blob);
 	return 0;
