@@ -2,7 +2,7 @@
 #
 # Sources are found by wildcard, so adding a file needs no change here. All output goes to build/.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 PREFIX  ?= /usr/local
 BINDIR  := $(PREFIX)/bin

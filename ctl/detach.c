@@ -52,10 +52,11 @@ static int emergency_stop(void)
 	AUTO(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
 	AUTO(module_freep) struct module *module = NULL;
 	struct error error;
+	u32 protocol;
 
 	leave_word();
 
-	int err = module_connect(&module, &error);
+	int err = module_connect_any(&module, &protocol, &error);
 	if (err == -ENOENT)
 		return EXIT_SUCCESS;
 	if (err)

@@ -55,10 +55,10 @@ struct translate_host {
 	 * or less to open them directly. Like kallsyms_fd they are read only to fill the cache.
 	 */
 	int ftrace_functions_fd, trace_events_fd;
+	int kprobe_blacklist_fd; /* likewise, debugfs's kprobes/blacklist */
 	/* Or NULL for the running one. If set, `opener` is its own, and -I folders are ours. */
 	const struct target_system *system;
-	bool is_portable;  /* the result is for other hosts, where inodes and processes differ */
-	bool lacks_census; /* the module is older than TC_SITE_CENSUS */
+	bool is_portable; /* the result is for other hosts, where inodes and processes differ */
 };
 
 enum translate_lack { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };

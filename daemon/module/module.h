@@ -14,6 +14,8 @@ struct module;
 
 /* -ENOENT if the module is not loaded. */
 int module_connect(struct module **ret, struct error *error);
+/* Whatever its protocol. Another one's slots can only be listed, stopped, saved and removed. */
+int module_connect_any(struct module **ret, u32 *ret_protocol, struct error *error);
 void module_free(struct module *module);
 DEFINE_CLEANUP(struct module *, module_free)
 
@@ -74,7 +76,7 @@ int module_slot_create(struct module *module, const char *name, const struct tc_
 int module_slot_add_sites(struct module *module, u32 slot, const struct buffer *specs);
 int module_slot_drop_sites(struct module *module, u32 slot, int fd);
 int module_slot_hold_module(struct module *module, u32 slot, const char *glob);
-/* -EOPNOTSUPP from a module that has no budgets. scope may be NULL. */
+/* scope may be NULL. */
 int module_slot_confine(struct module *module, u32 slot, u32 budget_ppm, const char *scope);
 int module_slot_set_companion(struct module *module, u32 slot, const char *name);
 int module_slot_prepare(struct module *module, u32 slot);

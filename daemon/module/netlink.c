@@ -16,23 +16,11 @@ struct module {
 	struct error reason;
 };
 
-static int check_version(struct module *module, struct error *error)
-{
-	struct tc_info info;
-	int err = module_info(module, &info);
-
-	if (err)
-		return error_set(error, err, "the tracectl module refuses: %s",
-				 module_reason(module));
-	if (!info.protocol_version)
-		return error_set(error, -EPROTO, "the tracectl module states no protocol version");
-	return 0;
-}
-
-int module_connect(struct module **ret, struct error *error)
+int module_connect_any(struct module **ret, u32 *ret_protocol, struct error *error)
 {
 	AUTO(module_freep) struct module *module = NEW(struct module);
 	const int on = 1;
+	struct tc_info info;
 
 	module->reply = xreallocarray(NULL, 1, MESSAGE_SIZE);
 	module->acknowledgement = xreallocarray(NULL, 1, MESSAGE_SIZE);
@@ -54,10 +42,31 @@ int module_connect(struct module **ret, struct error *error)
 	    setsockopt(fd, SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on)) < 0)
 		return error_set(error, -errno, "cannot ask for extended acks: %m");
 
-	err = check_version(module, error);
-	if (!err)
-		*ret = MOVE(module);
-	return err;
+	err = module_info(module, &info);
+	if (err)
+		return error_set(error, err, "the tracectl module refuses: %s",
+				 module_reason(module));
+	*ret_protocol = info.protocol_version;
+	*ret = MOVE(module);
+	return 0;
+}
+
+int module_connect(struct module **ret, struct error *error)
+{
+	AUTO(module_freep) struct module *module = NULL;
+	u32 protocol = 0;
+	int err = module_connect_any(&module, &protocol, error);
+
+	if (err)
+		return err;
+	if (protocol != TC_PROTOCOL_VERSION)
+		return error_set(
+			error, -EPROTO,
+			"the loaded module speaks protocol %u, and this version of tracectl "
+			"%u; 'tracectl reload --module' swaps it and arms its traces again",
+			protocol, TC_PROTOCOL_VERSION);
+	*ret = MOVE(module);
+	return 0;
 }
 
 void module_free(struct module *module)
@@ -104,15 +113,13 @@ static int fail(struct module *module, int code)
 static int read_acknowledgement(struct module *module, struct nlmsghdr *message)
 {
 	const struct nlmsgerr *outcome = nlmsg_data(message);
-
-	if (!outcome->error)
-		return 0;
-
 	const struct nlattr *text = nlmsg_find_attr(message, sizeof(*outcome), NLMSGERR_ATTR_MSG);
-	if (!text)
+
+	if (!text && outcome->error)
 		return fail(module, outcome->error);
-	return error_set(&module->reason, outcome->error, "%.*s", nla_len(text),
-			 (const char *)nla_data(text));
+	/* After a success, the text is a warning. */
+	return error_set(&module->reason, outcome->error, "%.*s", text ? nla_len(text) : 0,
+			 text ? (const char *)nla_data(text) : "");
 }
 
 /* The reply, if the command has one, and then the acknowledgement are datagrams of their own. */

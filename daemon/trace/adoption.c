@@ -46,20 +46,12 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	WIRE_VEC(wire, &attached->served_modules, wire_u32);
 	wire_bytes(wire, &attached->request, &attached->request_size);
 	wire_bytes(wire, &attached->bundle, &attached->bundle_size);
-
-	/* The first release wrote no more than this. */
-	if (wire->to || wire->left)
-		WIRE_VEC(wire, &attached->settings, wire_text);
-	if (wire->to || wire->left) {
-		wire_optional_text(wire, &trace->config.path);
-		wire_optional_text(wire, &trace->config.fingerprint);
-	}
-	if (wire->to || wire->left)
-		WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
-	if (wire->to || wire->left) {
-		wire_u64(wire, &trace->gap_edges_reported);
-		wire_u64(wire, &trace->options.timeout_ms);
-	}
+	WIRE_VEC(wire, &attached->settings, wire_text);
+	wire_optional_text(wire, &trace->config.path);
+	wire_optional_text(wire, &trace->config.fingerprint);
+	WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
+	wire_u64(wire, &trace->gap_edges_reported);
+	wire_u64(wire, &trace->options.timeout_ms);
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)
@@ -95,26 +87,39 @@ void trace_save_metadata(struct trace *trace)
 }
 
 /* What a later version has appended is passed over, so that it can be downgraded from. */
-int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error)
+static int unpack(struct trace *trace, const void *data, size_t size, struct attachments *attached,
+		  struct error *error)
 {
 	struct wire wire = wire_reader(&trace->arena, data, size);
-	struct attachments attached = { 0 };
 
 	trace->options.background = true;
 	trace->settings = trace_settings_default(true);
-	wire_trace(&wire, trace, &attached);
+	wire_trace(&wire, trace, attached);
 	if (wire.failed)
 		return error_set(error, -EBADMSG, "its metadata is not of version %d",
 				 METADATA_VERSION);
+	/* One that only a later version knows is passed over. */
+	VEC_FOR_EACH(assignment, &attached->settings)
+		trace_settings_assign(&trace->settings, &trace->arena, *assignment, NULL);
+	return translate_request_parse(&trace->arena, attached->request, attached->request_size,
+				       &trace->request, error);
+}
+
+int trace_unpack_request(struct trace *trace, const void *data, size_t size, struct error *error)
+{
+	return unpack(trace, data, size, &(struct attachments){ 0 }, error);
+}
+
+int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error)
+{
+	struct attachments attached = { 0 };
+	int err = unpack(trace, data, size, &attached, error);
+
+	if (err)
+		return err;
 	VEC_FOR_EACH(id, &attached.served_modules)
 		VEC_PUSH(&trace->served_modules, *id);
-	/* One that only a later version knows is passed over. */
-	VEC_FOR_EACH(assignment, &attached.settings)
-		trace_settings_assign(&trace->settings, &trace->arena, *assignment, NULL);
-
-	int err = translate_request_parse(&trace->arena, attached.request, attached.request_size,
-					  &trace->request, error);
-	return err ?: bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);
+	return bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);
 }
 
 static int read_metadata(struct trace *trace, struct error *error)

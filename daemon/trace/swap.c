@@ -1,36 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * While the module is swapped, a background trace that was attached by hand has no slot to remember
- * it. So it waits in a file, and the next reload attaches it again.
- */
+/* Background traces that were attached by hand are saved for a swap, and the next reload attaches
+ * them. */
 #include "daemon/bus/server.h"
 
 #include <fcntl.h>
 
 #include "base/realtime.h"
-#include "base/wire.h"
 #include "daemon/loop/log.h"
+#include "daemon/module/saved_trace.h"
 #include "daemon/trace/trace.h"
-
-#define SAVED_VERSION 1
-
-struct saved_trace {
-	const char *name;
-	u32 ring_size, kernel_unwinder, slot_flags;
-	const void *metadata;
-	size_t metadata_size;
-};
-
-static void wire_saved(struct wire *wire, struct saved_trace *saved)
-{
-	if (!wire_constant(wire, SAVED_VERSION))
-		return;
-	wire_text(wire, &saved->name);
-	wire_u32(wire, &saved->ring_size);
-	wire_below(wire, &saved->kernel_unwinder, ARRAY_SIZE(kernel_unwinder_names));
-	wire_u32(wire, &saved->slot_flags);
-	wire_bytes(wire, &saved->metadata, &saved->metadata_size);
-}
 
 static bool needs_saving(const struct trace *trace)
 {
@@ -47,9 +25,9 @@ static int save(struct trace *trace)
 	struct wire wire = wire_writer(&bytes);
 
 	trace_pack_metadata(trace, &metadata);
-	wire_saved(&wire,
-		   &(struct saved_trace){ trace->name, config->ring_size, config->kernel_unwinder,
-					  config->flags, metadata.data, metadata.size });
+	wire_saved_trace(&wire, &(struct saved_trace){ trace->name, config->ring_size,
+						       config->kernel_unwinder, config->flags,
+						       metadata.data, metadata.size });
 	return folder_write(trace->manager->folders.swapped, file, bytes.data, bytes.size);
 }
 
@@ -72,8 +50,7 @@ int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error)
 /* Of what the old slot knew, only the paths of the files still hold. */
 static void forget_slot(struct trace *trace)
 {
-	bundle_free(MOVE(trace->bundle));
-	trace->later_points.count = trace->served_modules.count = 0;
+	trace->later_points.count = 0;
 	trace->gap_edges_reported = 0;
 	VEC_FOR_EACH(file, &trace->files)
 		(*file)->version = (struct file_version){ 0 };
@@ -85,7 +62,7 @@ static int restore(struct manager *manager, const struct buffer *bytes, struct e
 	struct wire wire = wire_reader(&arena, bytes->data, bytes->size);
 	struct saved_trace saved = { 0 };
 
-	wire_saved(&wire, &saved);
+	wire_saved_trace(&wire, &saved);
 	if (wire.failed)
 		return error_set(error, -EBADMSG, "it is damaged, or of another version");
 	/* The swap was given up before it had ended the trace. */
@@ -93,8 +70,9 @@ static int restore(struct manager *manager, const struct buffer *bytes, struct e
 		return 0;
 
 	struct trace *trace = trace_new(manager, &arena, saved.name);
-	int err = trace_unpack_metadata(trace, saved.metadata, saved.metadata_size, error);
-	if (err) {
+	int err = trace_unpack_request(trace, saved.metadata, saved.metadata_size, error);
+	/* A configured trace is armed from its config. */
+	if (err || trace->config.fingerprint) {
 		trace_free(trace);
 		return err;
 	}

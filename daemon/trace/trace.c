@@ -5,7 +5,7 @@
 #include "daemon/bus/server.h"
 #include "daemon/configured/configured.h"
 #include "daemon/loop/log.h"
-#include "runtime/builtins/builtins.h"
+#include "translator/run_image.h"
 
 static void advance(void *arg);
 
@@ -162,21 +162,20 @@ static int create_slot(struct trace *trace, struct error *error)
 	struct module *module = trace->manager->module;
 	struct tc_slot_config config = slot_config(trace);
 	AUTO(buffer_release) struct buffer metadata = { 0 };
+	AUTO(buffer_release) struct buffer image = { 0 };
 
+	bundle_copy_image_to_run(trace->bundle, &image);
 	if (trace->options.background)
 		trace_pack_metadata(trace, &metadata);
 
 	int err = budget_share_memory(trace, &config, error);
 	if (err)
 		return err;
-	err = module_slot_create(module, trace->name, &config, trace->bundle->image,
-				 trace->bundle->image_size, &metadata, &trace->slot.id);
+	err = module_slot_create(module, trace->name, &config, image.data, image.size, &metadata,
+				 &trace->slot.id);
 	if (err)
-		return error_set(error, err, "the module refuses the script: %s%s",
-				 module_reason(module),
-				 strstr(module_reason(module), "unknown to this version") ?
-					 "; 'tracectl reload --module' replaces it" :
-					 "");
+		return error_set(error, err, "the module refuses the script: %s",
+				 module_reason(module));
 	trace->has_slot = true;
 	err = budget_confine(trace, error);
 	trace_refresh(trace);
@@ -190,17 +189,6 @@ static int create_slot(struct trace *trace, struct error *error)
 	return err ?: arrivals_subscribe(trace, error);
 }
 
-/* A module takes a kind of site or a built-in that it does not know for a malformed one. */
-static const char *explain_age(const struct trace *trace, int err)
-{
-	const struct tc_info *info = &trace->manager->info;
-
-	if (err != -EINVAL || (info->site_kinds >= TC_SITE_KIND_COUNT &&
-			       info->host_builtins >= TC_HOST_BUILTIN_COUNT))
-		return "";
-	return "; the loaded module is older than this script needs, until 'tracectl reload --module' or a reboot";
-}
-
 static void load(struct trace *trace)
 {
 	struct module *module = trace->manager->module;
@@ -212,7 +200,8 @@ static void load(struct trace *trace)
 			return;
 		int err = create_slot(trace, &error);
 		if (err) {
-			trace_fail(trace, "%s%s", error.message, explain_age(trace, err));
+			trace->failure_is_transient = error_is_transient(err);
+			trace_fail(trace, "%s", error.message);
 			return;
 		}
 		follow_begin(trace);

@@ -126,11 +126,11 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 		.opener = loading_opener(&with_loading, &opener, &trace->manager->places),
 		.tapset_folder = TRACECTL_DATADIR "/tapset",
 		.cache_folder = trace->options.kbuild.disable_cache ? NULL : cache,
-		.lacks_census = trace->manager->info.site_kinds <= TC_SITE_CENSUS,
 		.kallsyms_fd = max_t(int, root_open(root, "/proc/kallsyms"), -1),
 		.ftrace_functions_fd =
 			root_open(root, "/sys/kernel/tracing/available_filter_functions"),
 		.trace_events_fd = root_open(root, "/sys/kernel/tracing/available_events"),
+		.kprobe_blacklist_fd = root_open(root, "/sys/kernel/debug/kprobes/blacklist"),
 	};
 	struct libraries libraries = { .opener = &opener, .path = trace->options.library_path };
 	struct buffer bundle = { 0 }, bytes = { 0 };

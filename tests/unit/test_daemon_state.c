@@ -18,6 +18,7 @@ enum { ANN = 1000, BOB };
 struct store {
 	char path[32];
 	struct folders folders;
+	struct workers workers;
 	struct places places;
 };
 
@@ -29,6 +30,8 @@ static int store_setup(void **state)
 	assert_non_null(mkdtemp(store->path));
 	store->folders.tables = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	store->places.folders = &store->folders;
+	assert_true(sd_event_new(&store->workers.event) >= 0);
+	store->places.workers = &store->workers;
 	places_init(&store->places);
 	store->places.objects.max_bytes_per_owner = ROOM_FOR_THREE;
 	return 0;
@@ -39,6 +42,7 @@ static int store_teardown(void **state)
 	AUTO(freep) struct store *store = *state;
 
 	places_release(&store->places);
+	sd_event_unref(store->workers.event);
 	folder_empty(store->folders.tables);
 	close(store->folders.tables);
 	return rmdir(store->path);
@@ -164,10 +168,8 @@ static void metadata_says_which_gaps_were_reported(void **state)
 		.gap_edges_reported = 5,
 		.options.timeout_ms = 7000,
 	};
-	AUTO(adopted_release) struct trace adopted = {}, of_first_release = {};
+	AUTO(adopted_release) struct trace adopted = {};
 	AUTO(buffer_release) struct buffer metadata = {};
-	/* Two empty lists, two absent texts and two numbers. */
-	const size_t appended = 2 * 4 + 2 * 4 + 2 * 8;
 
 	assert_int_equal(translate(&old.request, &host, &translated), 0);
 	old.bundle = translated.bundle;
@@ -175,12 +177,6 @@ static void metadata_says_which_gaps_were_reported(void **state)
 	assert_int_equal(trace_unpack_metadata(&adopted, metadata.data, metadata.size, NULL), 0);
 	assert_int_equal(adopted.gap_edges_reported, 5);
 	assert_int_equal(adopted.options.timeout_ms, 7000);
-
-	assert_int_equal(trace_unpack_metadata(&of_first_release, metadata.data,
-					       metadata.size - appended, NULL),
-			 0);
-	assert_int_equal(of_first_release.gap_edges_reported, 0);
-	assert_string_equal(of_first_release.request.script_name, "s");
 }
 
 /* As `date -u -d @1709294400` gives it. */

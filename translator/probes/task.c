@@ -165,7 +165,7 @@ int resolve_task_life(struct query *query)
 
 	if (query_find(query, "end"))
 		return borrow(query, "function", "do_exit", guard, scope);
-	if (!is_thread && !probes->host->lacks_census)
+	if (!is_thread)
 		add_census(query);
 	return borrow(query, "function", "schedule_tail", guard, scope) ?:
 		       is_thread					? 0 :
