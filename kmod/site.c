@@ -37,8 +37,7 @@ static int finish_arming(const struct touched *touched, struct reason *why)
 static void count_missed(struct site *site)
 {
 	if (site_kind_of(site)->take_missed)
-		this_cpu_add(site->account->lost[TC_LOSS_REENTRY],
-			     site_kind_of(site)->take_missed(site));
+		hit_count_losses(site, TC_LOSS_REENTRY, site_kind_of(site)->take_missed(site));
 }
 
 static void disarm_one(struct site *site, struct touched *touched)
