@@ -30,6 +30,8 @@ def main() -> None:
     parser.add_argument("--stress", type=int, default=0, metavar="SECONDS",
                         help="run the stress scenario for this long")
     parser.add_argument("--parallel", action="store_true", help="as for tests/vm")
+    parser.add_argument("--icount", action="store_true",
+                        help="run the scenarios marked icount, on a clock that counts instructions")
     for option, value in PASSED_ON.items():
         parser.add_argument(option, dest=option, metavar=value, help="as for tests/vm")
     parser.add_argument("--monitoring", action="store_true",
@@ -45,6 +47,9 @@ def main() -> None:
         rest += ["-m", "monitoring"]
     if options.stress:
         rest += ["-m", "stress", f"--stress-seconds={options.stress}"]
+    if options.icount:
+        machine.append("--icount")
+        rest += ["-m", "icount", "-s"]
     if options.parallel:
         machine.append("--parallel")
     machine += [f"{option}={value}" for option in PASSED_ON if (value := vars(options)[option])]
