@@ -7,7 +7,6 @@
 #include "kmod/object.h"
 #include "kmod/place.h"
 #include "kmod/slot_table.h"
-#include "runtime/builtins/builtins.h"
 
 #define ATTR(name) BIT_ULL(TC_ATTR_##name)
 #define SMALL_REPLY 1024
@@ -27,8 +26,6 @@ static int request_info(struct request *request)
 		.places = places_count(),
 		.slots = slots_count(),
 		.hz = HZ,
-		.site_kinds = TC_SITE_KIND_COUNT,
-		.host_builtins = TC_HOST_BUILTIN_COUNT,
 		.skipped_idle = hits_skipped_idle(),
 	};
 
@@ -171,6 +168,17 @@ static int run_and_reply(struct request *request, struct genl_info *info)
 	return genlmsg_reply(request->reply, info);
 }
 
+/* The first release's daemon does not look at ours. Newer programs may empty this module. */
+static int check_version(u8 version, struct reason *why)
+{
+	if (version >= TC_PROTOCOL_VERSION)
+		return 0;
+	return refuse(
+		why, -EPROTO,
+		"the module speaks protocol %u, and these programs %u; upgrade the package tracectl",
+		TC_PROTOCOL_VERSION, version);
+}
+
 static int serve(struct sk_buff *skb, struct genl_info *info)
 {
 	struct request request = { .attrs = info->attrs };
@@ -187,8 +195,10 @@ static int serve(struct sk_buff *skb, struct genl_info *info)
 	request.why = &request.client->why;
 	request.why->text[0] = '\0';
 
-	err = find_subjects(&request, info->genlhdr->cmd) ?: run_and_reply(&request, info);
-	if (err && request.why->text[0])
+	err = check_version(info->genlhdr->version, request.why)  ?:
+		      find_subjects(&request, info->genlhdr->cmd) ?:
+								    run_and_reply(&request, info);
+	if (request.why->text[0])
 		info->extack->_msg = request.why->text;
 
 	kvfree(request.upload.data);

@@ -73,7 +73,9 @@ enum tc_command {
 	TC_CMD_SLOT_CREATE, /* NAME, SLOT_CONFIG, UPLOAD, [METADATA] -> SLOT */
 	/*
 	 * UPLOAD is a run of struct tc_site_spec. All are added or none; in a running slot they are
-	 * armed before the reply. Sites in a module are dropped when it goes.
+	 * armed before the reply. Sites in a module are dropped when it goes. A site in kernel
+	 * code that must not be probed is left out, unless it is_named; the extended ack of the
+	 * success then says so.
 	 */
 	TC_CMD_SLOT_ADD_SITES, /* SLOT, UPLOAD */
 	/* Makes the loading of each module whose name matches the glob wait for the daemon. */
@@ -163,9 +165,8 @@ struct tc_info {
 	u64 table_bytes, table_bytes_max;
 	u32 objects, places, slots;
 	u32 hz;
-	u64 skipped_idle;	       /* hits, of whichever slot, in idle code where RCU is off */
-	u32 site_kinds, host_builtins; /* how many it knows; 0 in the first release */
-	u64 memory, memory_max;	       /* of all slots together */
+	u64 skipped_idle;	/* hits, of whichever slot, in idle code where RCU is off */
+	u64 memory, memory_max; /* of all slots together */
 };
 
 enum tc_table_kind { TC_TABLE_UNWIND, TC_TABLE_SYMBOLS, TC_TABLE_LINES, TC_TABLE_KIND_COUNT };
@@ -226,7 +227,7 @@ struct tc_site_spec {
 	s32 fd;		   /* user sites: the file, a descriptor of the sender */
 	u32 pid;	   /* user sites: only this process; 0 for all */
 	u32 address;	   /* object-relative */
-	u32 count; /* tracepoints: arguments; kernel returns: calls in flight, 0 for the default */
+	u32 count; /* tracepoints: arguments; kernel returns: calls to have room for at once */
 	union {
 		struct {
 			u64 file_offset;	  /* user sites: of the instruction */

@@ -4,10 +4,12 @@
 As a program: prints as JSON how each command, and opening the device, is answered.
 """
 
+import contextlib
 import enum
 import json
 import socket
 import struct
+import subprocess
 from pathlib import Path
 
 # The build derives this from the header.
@@ -32,6 +34,7 @@ MAX_CHUNK = _UAPI["constants"]["TC_MAX_CHUNK"]
 RING_SIZE = 16 << 10
 SYMBOL_TABLE = _UAPI["enums"]["tc_table_kind"]["TC_TABLE_SYMBOLS"]
 
+_IMAGE_MAGIC = b"TSBC"
 _GENERIC_NETLINK, _CONTROLLER, _GET_FAMILY, _FAMILY_ID, _FAMILY_NAME = 16, 16, 3, 1, 2
 _SOL_NETLINK, _CAP_ACK, _EXTENDED_ACK, _ERROR, _REQUEST_AND_ACK = 270, 10, 11, 2, 5
 
@@ -108,9 +111,9 @@ class Client:
     def __exit__(self, *_):
         self.socket.close()
 
-    def message(self, command, attributes):
+    def message(self, command, attributes, version=VERSION):
         return struct.pack("IHHIIBBH", 20 + len(attributes), self._family, _REQUEST_AND_ACK, 0, 0,
-                           command, VERSION, 0) + attributes
+                           command, version, 0) + attributes
 
     def answer(self):
         """The reply's attributes. The module has answered by the time that send() returns."""
@@ -145,6 +148,14 @@ class Client:
     def add_sites(self, slot, sites):
         self.ask(Command.SLOT_ADD_SITES, slot=slot, upload=self.upload(sites))
 
+    def add_timer(self, slot, period_ns):
+        """Return the number of the handler that it runs, which is the image's first."""
+        for handler in range(100):
+            with contextlib.suppress(Refusal):
+                self.add_sites(slot, site(Site.TIMER, handler, period_ns=period_ns))
+                return handler
+        raise AssertionError("the image has no handler")
+
     def info(self):
         return parse("tc_info", self.ask(Command.INFO)[Attribute.info])
 
@@ -154,6 +165,18 @@ class Client:
     def first_slot(self):
         data = self.ask(Command.SLOT_GET, slot=0, next=b"")[Attribute.slot_info]
         return parse("tc_slot_info", data)["id"]
+
+
+def stored_image(script):
+    """Its bytecode, from what the daemon stores in a slot. The bytes after that do no harm."""
+    subprocess.run(["tracectl", "attach", "--background", "--name=donor", "-e", script], check=True)
+    with Client() as client:
+        slot, stored = client.first_slot(), b""
+        while piece := client.ask(Command.SLOT_METADATA, slot=slot,
+                                  offset=len(stored))[Attribute.data]:
+            stored += piece
+    subprocess.run(["tracectl", "detach", "donor"], check=True)
+    return stored[stored.index(_IMAGE_MAGIC):]
 
 
 def _error_number(action):

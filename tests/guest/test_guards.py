@@ -34,22 +34,13 @@ SCRIPT = f"global names, stacks probe timer.ms({PERIOD_MS})" + """ {
         printf("%s %d\\n", execname(), @count(stacks[backtrace(), ubacktrace()]))
         print_backtrace()
     }"""
-IMAGE_MAGIC = b"TSBC"
 IDLE_FUNCTION = "ksys_setsid"
 MILLISECOND = 1_000_000
 
 
 @pytest.fixture(scope="module")
 def image():
-    """SCRIPT's bytecode, from what the daemon stores in a slot. Bytes after it do no harm."""
-    tracectl("attach", "--background", "--name", "donor", "-e", SCRIPT)
-    with Client() as client:
-        slot, stored = client.first_slot(), b""
-        while piece := client.ask(Command.SLOT_METADATA, slot=slot,
-                                  offset=len(stored))[Attribute.data]:
-            stored += piece
-    tracectl("detach", "donor")
-    yield stored[stored.index(IMAGE_MAGIC):]
+    yield protocol.stored_image(SCRIPT)
     leftovers.unload_and_find_nothing_left()
 
 
@@ -67,12 +58,7 @@ def refusal(action, *arguments, **values):
 
 
 def add_timer(client, slot):
-    """Return the number of the script's handler."""
-    for handler in range(100):
-        with contextlib.suppress(Refusal):
-            client.add_sites(slot, site(Site.TIMER, handler, period_ns=PERIOD_MS * MILLISECOND))
-            return handler
-    pytest.fail("the image has no handler")
+    return client.add_timer(slot, PERIOD_MS * MILLISECOND)
 
 
 def start(client, slot):
@@ -221,6 +207,13 @@ def test_oversized_requests_are_refused(client, image):
         client.ask(Command.UPLOAD_BEGIN, size=1)
     assert "at most 8" in refusal(client.ask, Command.UPLOAD_BEGIN, size=1).strerror
     assert client.slot_info(slot)["sites"] == 1
+
+
+def test_older_programs_are_turned_away_and_newer_ones_are_not(client):
+    client.socket.send(client.message(Command.INFO, b"", protocol.VERSION - 1))
+    assert "upgrade" in refusal(client.answer).strerror
+    client.socket.send(client.message(Command.INFO, b"", protocol.VERSION + 1))
+    assert Attribute.info in client.answer()
 
 
 def test_uploads_out_of_order_are_refused(client, image):
