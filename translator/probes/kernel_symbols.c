@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The symbols of the kernel and its modules, and which of them ftrace can reach. */
+/* The symbols of the kernel and its modules, and which of them may be probed. */
 #include <fcntl.h>
 
 #include "translator/object/listing.h"
@@ -173,6 +173,64 @@ static void apply_site_table(struct binary *binary)
 	VEC_FREE(&sites);
 }
 
+/* As the kernel does, this takes along the function's parts, such as NAME.part.0. */
+static void flag_blacklisted(struct symbols *symbols, const struct symbol *function)
+{
+	const char *name = symbol_name(symbols, function);
+	size_t length = strlen(name);
+	struct symbol_range range = symbols_starting(symbols, name, length);
+
+	VEC_FOR_EACH(symbol, &range) {
+		if (symbol_name(symbols, symbol)[length] == '.' || symbol == function)
+			symbol->flags |= SYMBOL_IS_BLACKLISTED;
+	}
+}
+
+/*
+ * Lines of "0xSTART-0xEND NAME [MODULE]". Code is moved by whole pages, so the rest of the start,
+ * unless that is hidden, tells apart the kernel's functions that share a name.
+ */
+static bool apply_blacklist(struct binary *binary, const char *module)
+{
+	AUTO(buffer_release) struct buffer list = { 0 };
+
+	if (session_read_privileged(binary->probes, binary->probes->host->kprobe_blacklist_fd,
+				    "/sys/kernel/debug/kprobes/blacklist", &list) ||
+	    !list.size)
+		return false;
+	for (char *rest = list.data, *line; (line = next_line(&rest));) {
+		u64 start = strtoull(strsep(&line, "\t"), NULL, 16);
+		const char *name = line ? name_in_module(line, module) : NULL;
+		struct symbol_range range = symbols_named(&binary->symbols, name ?: "");
+
+		VEC_FOR_EACH(symbol, &range) {
+			if (range.count == 1 || module || !start ||
+			    (start - symbol->address.value) % 4096 == 0)
+				flag_blacklisted(&binary->symbols, symbol);
+		}
+	}
+	return true;
+}
+
+/* The file's own list lacks what the kernel blacklists by section. */
+static void apply_blacklist_table(struct binary *binary)
+{
+	struct kernel_table table = kernel_table(
+		binary, "_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist");
+
+	for (size_t at = 0; at + sizeof(u64) <= table.size; at += sizeof(u64)) {
+		const struct symbol *function = NULL;
+		struct object_address start;
+		u64 address;
+
+		memcpy(&address, table.data + at, sizeof(address));
+		if (elf_file_relative(binary->file, LINK_ADDRESS(address), &start))
+			function = symbols_function_at(&binary->symbols, start);
+		if (function)
+			flag_blacklisted(&binary->symbols, function);
+	}
+}
+
 static void flag_freed_code(struct binary *kernel)
 {
 	struct object_address end;
@@ -254,6 +312,8 @@ int kernel_read_symbols(struct binary *kernel, struct error *error)
 		add_variables_of_file(kernel);
 	symbols_sort(&kernel->symbols);
 	flag_freed_code(kernel);
+	if (!apply_blacklist(kernel, NULL))
+		apply_blacklist_table(kernel);
 	if (!apply_ftrace_list(kernel, NULL))
 		apply_site_table(kernel);
 	else
@@ -293,6 +353,7 @@ static int read_live_module(struct binary *module, struct error *error)
 			module->path);
 	symbols_sort(&module->symbols);
 	apply_ftrace_list(module, module->path);
+	apply_blacklist(module, module->path);
 	return 0;
 }
 
@@ -304,5 +365,6 @@ int module_read_symbols(struct binary *module, struct error *error)
 	symbols_add_file(&module->symbols, module->file);
 	symbols_sort(&module->symbols);
 	apply_site_table(module);
+	apply_blacklist_table(module);
 	return 0;
 }

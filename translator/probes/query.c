@@ -64,6 +64,17 @@ struct probe_match *query_add(struct query *query, enum tc_site_kind kind, const
 	return &query->matches->found.items[query->matches->found.count - 1];
 }
 
+bool query_names_one(const struct query *query)
+{
+	for (size_t i = query->subject_count; i < query->count; i++) {
+		const struct point_component *component = &query->components[i];
+
+		if (component->argument == POINT_STRING && is_glob(component->string))
+			return false;
+	}
+	return !query_find(query, "callees");
+}
+
 void query_place(const struct query *query, struct probe_match *match,
 		 struct object_address address, const struct symbol *symbol)
 {
@@ -72,6 +83,8 @@ void query_place(const struct query *query, struct probe_match *match,
 
 	match->target = &binary->target;
 	site->address = address.value;
+	if (!binary_is_user(binary))
+		site->settings.is_named = query_names_one(query);
 	if (binary->target.kind == TARGET_MODULE) {
 		site->symbol = symbol_name(&binary->symbols, symbol);
 		site->symbol_rank = symbol - symbols_named(&binary->symbols, site->symbol).items;

@@ -15,7 +15,8 @@ enum symbol_flag {
 	SYMBOL_IS_ALIAS = 1 << 3, /* another name for its address is to be preferred */
 	SYMBOL_HAS_NO_FTRACE = 1 << 4,
 	SYMBOL_IS_OLD_VERSION = 1 << 5,
-	SYMBOL_IS_FREED = 1 << 6, /* the kernel's init code */
+	SYMBOL_IS_FREED = 1 << 6,	/* the kernel's init code */
+	SYMBOL_IS_BLACKLISTED = 1 << 7, /* by kprobes */
 };
 
 struct symbol {

@@ -104,6 +104,7 @@ static void add_site(struct search *search, struct probe_scope *scope, u32 argum
 	struct probe_match *match = query_add(query, TC_SITE_TRACEPOINT,
 					      query_text(query, "trace", full_name), name, scope);
 	match->site.count = arguments;
+	match->site.settings.is_named = !is_glob(search->name);
 	if (scope->binary->target.kind == TARGET_MODULE)
 		match->target = &scope->binary->target;
 }
@@ -141,7 +142,7 @@ static void search_binary(struct search *search, struct binary *binary)
 		if (!name || strncmp(name, TYPEDEF_PREFIX, strlen(TYPEDEF_PREFIX)) != 0)
 			continue;
 		name += strlen(TYPEDEF_PREFIX);
-		/* While anything is attached to it, Linux 6.1 warns if an NMI handler prints. */
+		/* On Linux 6.1 the module refuses it; see kmod/sites/refusal.c. */
 		if (strcmp(name, "console") == 0 && strcmp(search->name, "*") == 0 &&
 		    (!search->system || is_glob(search->system)))
 			continue;
