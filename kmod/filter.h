@@ -5,6 +5,8 @@
  * An empty ftrace filter means every function, and unregistering waits for every task to schedule.
  * So a filter always holds a sentinel, a function that is never called, and stays registered from
  * its first use. A callback may still run just after its address has been removed.
+ *
+ * While a filter has sites it is permanent, so that kernel.ftrace_enabled cannot silence it unseen.
  */
 #pragma once
 
@@ -14,18 +16,23 @@ struct filter {
 	struct ftrace_ops ops;
 	void (*sentinel)(void);
 	bool is_registered;
+	u32 holds; /* one for each site, and those of filter_hold() */
 };
 
-/* Permanent, so that the ftrace_enabled sysctl cannot silence it unseen. */
-#define FILTER_INIT(callback, sentinel_function)                                 \
-	{                                                                        \
-		.ops = { .func = (callback), .flags = FTRACE_OPS_FL_PERMANENT }, \
-		.sentinel = (sentinel_function)                                  \
+#define FILTER_INIT(callback, sentinel_function)                               \
+	{                                                                      \
+		.ops = { .func = (callback) }, .sentinel = (sentinel_function) \
 	}
 
-/* Adds all or none. */
+/* Returns 0 if ftrace has a site at that address, and -EINVAL if not. */
+int filter_try_site(unsigned long site);
+
+/* Adds all or none. -EBUSY if kernel.ftrace_enabled is 0. */
 int filter_add(struct filter *filter, unsigned long *sites, u32 count);
 void filter_remove(struct filter *filter, unsigned long *sites, u32 count);
+/* Keeps ftrace switched on as that many sites would, and fails likewise. */
+int filter_hold(struct filter *filter, u32 count);
+void filter_unhold(struct filter *filter, u32 count);
 void filter_release(struct filter *filter);
 
 void sentinel_for_hooks(void);

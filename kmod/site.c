@@ -3,6 +3,7 @@
 
 #include "kmod/kernel_code.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/refusal.h"
 #include "kmod/slot.h"
 
 /* The kinds that a batch has touched, each of which has its say at the end. */
@@ -170,6 +171,11 @@ static void start_clocks(struct list_head *batch)
 	}
 }
 
+struct left_out {
+	u32 count;
+	struct reason first;
+};
+
 static int enter(struct slot *slot, struct site *site, struct reason *why)
 {
 	int err;
@@ -191,7 +197,7 @@ static int enter(struct slot *slot, struct site *site, struct reason *why)
 }
 
 static int create_batch(struct slot *slot, const struct blob *specs, struct list_head *batch,
-			struct reason *why)
+			struct left_out *left_out, struct reason *why)
 {
 	for (u32 at = 0; at < specs->size; cond_resched()) {
 		struct site *site;
@@ -199,6 +205,12 @@ static int create_batch(struct slot *slot, const struct blob *specs, struct list
 
 		if (err)
 			return err;
+		if (!site) {
+			if (!left_out->count++)
+				left_out->first = *why;
+			why->text[0] = '\0';
+			continue;
+		}
 		err = enter(slot, site, why);
 		if (err) {
 			site_free(site);
@@ -211,6 +223,7 @@ static int create_batch(struct slot *slot, const struct blob *specs, struct list
 
 int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
 {
+	struct left_out left_out = {};
 	LIST_HEAD(batch);
 	int err;
 
@@ -221,7 +234,8 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
 	}
 
 	remove_vanished(slot);
-	err = create_batch(slot, specs, &batch, why);
+	err = create_batch(slot, specs, &batch, &left_out, why);
+	site_checks_finish();
 	if (!err && slot->sites_state == SITES_ARMED)
 		err = arm_batch(&batch, why);
 	if (err)
@@ -229,6 +243,9 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
 	else if (READ_ONCE(slot->is_running))
 		start_clocks(&batch);
 	mutex_unlock(&slot->sites_lock);
+	if (!err && left_out.count)
+		refuse(why, 0, "probe sites left out: %u, such as this: %s", left_out.count,
+		       left_out.first.text);
 	return err;
 }
 
@@ -314,7 +331,7 @@ void sites_close(struct slot *slot)
 	if (slot->sites_state == SITES_ARMED)
 		synchronize_rcu_expedited();
 	slot->sites_state = SITES_CLOSED;
-	return_pool_free(slot);
+	return_hooks_free(slot);
 	user_calls_free(slot);
 	mutex_unlock(&slot->sites_lock);
 }

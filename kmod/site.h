@@ -22,6 +22,7 @@ struct site {
 	struct slot *slot;
 	u32 id; /* in its slot */
 	u32 count;
+	u32 memory;	       /* what its slot has been charged for it */
 	u32 offset;	       /* object-relative */
 	unsigned long address; /* run-time, in kernel code */
 	const char *texts[TC_SITE_TEXT_COUNT];
@@ -42,6 +43,7 @@ struct site {
 /* All may sleep. Any function may be NULL. */
 struct site_kind {
 	size_t size;
+	u32 other_memory;    /* bytes that are taken for each site elsewhere, by the kernel too */
 	bool in_kernel_code; /* then all but release are called under kernel_code_lock */
 	bool has_address;    /* in kernel code: at an instruction */
 	bool is_service;     /* it serves the user or the clock: no scope or budget disarms it */
@@ -63,7 +65,10 @@ struct site_kind {
 
 /* All of these may sleep. */
 
-/* specs is a run of struct tc_site_spec. All are added, and armed if the slot is, or none. */
+/*
+ * specs is a run of struct tc_site_spec. All are added, and armed if the slot is, or none; but see
+ * TC_CMD_SLOT_ADD_SITES for those that are left out, which why then tells of.
+ */
 int sites_add(struct slot *slot, const struct blob *specs, struct reason *why);
 /* On failure, sites_close() undoes what was done. */
 int sites_arm(struct slot *slot, struct reason *why);
@@ -86,8 +91,13 @@ struct site *sites_next_of_kind(struct slot *slot, enum tc_site_kind kind, unsig
 
 /* site_spec.c */
 const struct site_kind *site_kind_of(const struct site *site);
-/* Makes an unarmed site of the spec at *at, and moves *at past it. */
+/*
+ * Makes an unarmed site of the spec at *at, and moves *at past it. One that is left out is NULL,
+ * with the reason in why. site_checks_finish() follows the last.
+ */
 int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct site **ret,
 		struct reason *why);
+/* For a kind's init: charges the slot until the site is freed. */
+int site_charge_memory(struct site *site, size_t bytes, struct reason *why);
 /* It is disarmed, and no handler is using it. */
 void site_free(struct site *site);

@@ -6,11 +6,13 @@
 #include "kmod/kernel_code.h"
 #include "kmod/site.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/refusal.h"
 #include "kmod/slot.h"
 #include "kmod/timing.h"
 
 #define MAX_SPEC_SIZE (64U << 10)
 #define MAX_SITE_NUMBER ((1U << 26) - 1)
+#define TABLE_MEMORY (sizeof(struct xa_node) / XA_CHUNK_SIZE) /* its share of slot->sites */
 
 static int refuse_absent(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
@@ -108,9 +110,6 @@ static int find_address(struct site *site, struct reason *why)
 	if (!segment || !(segment->flags & TC_SEGMENT_CODE))
 		return refuse(why, -ENXIO, "%s: %s has no code there now",
 			      site->texts[TC_TEXT_POINT], site->place->place.path);
-	if (site->place->module == THIS_MODULE)
-		return refuse(why, -EPERM, "%s: tracectl cannot probe itself",
-			      site->texts[TC_TEXT_POINT]);
 	site->address = segment->start + site->offset - segment->address;
 	return 0;
 }
@@ -130,6 +129,21 @@ static u32 locate_absolute(struct site *site, u64 address)
 	rcu_read_unlock();
 	site->kind = TC_SITE_KERNEL_ADDRESS;
 	return place;
+}
+
+/* A site that is refused gets no account. */
+static int check_and_init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	const struct site_kind *kind = site_kind_of(site);
+	int err = site_check(site, spec, why);
+
+	if (!err && site->kind > TC_SITE_ERROR)
+		err = open_account(site);
+	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
+		err = timing_add(site);
+	if (!err && kind->init)
+		err = kind->init(site, spec, why);
+	return err;
 }
 
 static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spec,
@@ -157,8 +171,8 @@ static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spe
 	mutex_lock(&kernel_code_lock);
 	list_add(&site->place_node, &site->place->sites);
 	err = kind->has_address ? find_address(site, why) : 0;
-	if (!err && kind->init)
-		err = kind->init(site, spec, why);
+	if (!err)
+		err = check_and_init(site, spec, why);
 	mutex_unlock(&kernel_code_lock);
 	return err;
 }
@@ -173,15 +187,25 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	if (!split_texts(site, texts, texts_size))
 		return refuse(why, -EINVAL, "site %u lacks its names", spec->number);
 	err = find_handlers(site, spec, why);
-	if (!err && site->kind > TC_SITE_ERROR)
-		err = open_account(site);
-	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
-		err = timing_add(site);
 	if (err)
 		return err;
-	if (kind->in_kernel_code)
-		return init_in_kernel_code(site, spec, why);
-	return kind->init ? kind->init(site, spec, why) : 0;
+	return kind->in_kernel_code ? init_in_kernel_code(site, spec, why) :
+				      check_and_init(site, spec, why);
+}
+
+static bool may_be_left_out(const struct tc_site_spec *spec)
+{
+	return kinds[spec->kind]->in_kernel_code && spec->kind != TC_SITE_KERNEL_ABSOLUTE &&
+	       !spec->settings.is_named;
+}
+
+int site_charge_memory(struct site *site, size_t bytes, struct reason *why)
+{
+	int err = slot_charge_memory(site->slot, bytes, why);
+
+	if (!err)
+		site->memory += bytes;
+	return err;
 }
 
 int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct site **ret,
@@ -189,11 +213,13 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 {
 	const struct tc_site_spec *spec = spec_at(specs, *at);
 	struct site *site;
+	size_t size;
 	int err;
 
 	if (!spec)
 		return refuse(why, -EINVAL, "the site at byte %u is malformed", *at);
-	site = kzalloc(kinds[spec->kind]->size + spec->size - sizeof(*spec), GFP_KERNEL);
+	size = kinds[spec->kind]->size + spec->size - sizeof(*spec);
+	site = kzalloc(size, GFP_KERNEL);
 	if (!site)
 		return -ENOMEM;
 	site->slot = slot;
@@ -202,11 +228,14 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 	site->count = spec->count;
 	site->offset = spec->address;
 
-	err = init(site, spec, why);
+	size = tc_alloc_size(size) + kinds[spec->kind]->other_memory + TABLE_MEMORY;
+	err = site_charge_memory(site, size, why) ?: init(site, spec, why);
 	if (err) {
 		site_free(site);
-		return err;
+		site = NULL;
 	}
+	if (err && !(err == -EPERM && may_be_left_out(spec)))
+		return err;
 	*at += spec->size;
 	*ret = site;
 	return 0;
@@ -222,6 +251,7 @@ void site_free(struct site *site)
 	}
 	if (site_kind_of(site)->release)
 		site_kind_of(site)->release(site);
+	slot_uncharge_memory(site->slot, site->memory);
 	kfree(site->stopwatch);
 	kfree(site);
 }

@@ -20,6 +20,7 @@
 #define ADDRESS_BITS ((u8)vabits_actual)
 
 #define INSTRUCTION_BTI_C 0xd503245f
+#define INSTRUCTION_NOP 0xd503201f
 
 /* The address that ftrace reports for the function that starts at address: `mov x9, lr; bl`. */
 static inline unsigned long ftrace_site_of(unsigned long address)
@@ -30,6 +31,11 @@ static inline unsigned long ftrace_site_of(unsigned long address)
 	    instruction == INSTRUCTION_BTI_C)
 		address += sizeof(instruction);
 	return address + sizeof(instruction);
+}
+
+static inline bool ftrace_site_is_nop(unsigned long site)
+{
+	return READ_ONCE(*(const u32 *)site) == INSTRUCTION_NOP;
 }
 
 /* No table is made for 32-bit Arm code, so its stacks end at their first frame. */

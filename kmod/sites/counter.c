@@ -143,13 +143,18 @@ static void consider(struct tracepoint *tracepoint, void *site)
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	struct counter_site *self = counter_site_of(site);
+	int err = site_charge_memory(
+		site, percpu_bytes(u64) + BIT(TALLY_BITS) * sizeof(*self->tallies), why);
 
+	if (!err)
+		err = cpu_events_prepare(&self->events, site, why);
+	if (err)
+		return err;
 	self->settings = spec->settings.counter;
 	for_each_kernel_tracepoint(consider, site);
-	if (!self->switches || !perf_type_is_counter(self->settings.type))
+	if (!self->switches)
 		return refuse(why, -EINVAL, "%s: that event cannot be counted",
 			      site->texts[TC_TEXT_POINT]);
-	self->events.site = site;
 	self->events.attr = (struct perf_event_attr){
 		.type = self->settings.type,
 		.config = self->settings.config,

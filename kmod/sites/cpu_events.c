@@ -3,41 +3,12 @@
 
 #include <linux/cpu.h>
 
+#include "kmod/slot.h"
+
 static DEFINE_MUTEX(lock);
 static LIST_HEAD(opened);
 static enum cpuhp_state hotplug_state;
 static struct cpumask arrived;
-
-static int open_on(struct cpu_events *self, int cpu)
-{
-	struct perf_event *event = perf_event_create_kernel_counter(&self->attr, cpu, NULL,
-								    self->overflowed, self->site);
-
-	if (IS_ERR(event))
-		return PTR_ERR(event);
-	smp_store_release(per_cpu_ptr(self->events, cpu), event);
-	return 0;
-}
-
-/* Releasing waits for the event's CPU, which is the only one that reads it. */
-static void close_on(struct cpu_events *self, int cpu)
-{
-	struct perf_event *event = xchg(per_cpu_ptr(self->events, cpu), NULL);
-
-	if (event)
-		perf_event_release_kernel(event);
-}
-
-static void close_all(struct cpu_events *self)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		close_on(self, cpu);
-	/* For those who have only the pointer to these. */
-	synchronize_rcu_expedited();
-	free_percpu(self->events);
-}
 
 static int explain(const struct cpu_events *self, int err, struct reason *why)
 {
@@ -56,6 +27,51 @@ static int explain(const struct cpu_events *self, int err, struct reason *why)
 	return refuse(why, err, "%s: the kernel refuses the event (error %d)", point, err);
 }
 
+static int open_on(struct cpu_events *self, int cpu, struct reason *why)
+{
+	int err = slot_charge_memory(self->site->slot, sizeof(struct perf_event), why);
+	struct perf_event *event;
+
+	if (err)
+		return err;
+	event = perf_event_create_kernel_counter(&self->attr, cpu, NULL, self->overflowed,
+						 self->site);
+	if (IS_ERR(event)) {
+		slot_uncharge_memory(self->site->slot, sizeof(*event));
+		return explain(self, PTR_ERR(event), why);
+	}
+	smp_store_release(per_cpu_ptr(self->events, cpu), event);
+	return 0;
+}
+
+/* Releasing waits for the event's CPU, which is the only one that reads it. */
+static void close_on(struct cpu_events *self, int cpu)
+{
+	struct perf_event *event = xchg(per_cpu_ptr(self->events, cpu), NULL);
+
+	if (!event)
+		return;
+	perf_event_release_kernel(event);
+	slot_uncharge_memory(self->site->slot, sizeof(*event));
+}
+
+static void close_all(struct cpu_events *self)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		close_on(self, cpu);
+	/* For those who have only the pointer to these. */
+	synchronize_rcu_expedited();
+	free_percpu(self->events);
+}
+
+int cpu_events_prepare(struct cpu_events *self, struct site *site, struct reason *why)
+{
+	self->site = site;
+	return site_charge_memory(site, percpu_bytes(struct perf_event *), why);
+}
+
 int cpu_events_open(struct cpu_events *self, struct reason *why)
 {
 	int cpu, err = 0;
@@ -66,9 +82,11 @@ int cpu_events_open(struct cpu_events *self, struct reason *why)
 		return -ENOMEM;
 	mutex_lock(&lock);
 	for_each_online_cpu(cpu) {
-		err = open_on(self, cpu);
+		err = open_on(self, cpu, why);
 		if (err && cpu_online(cpu))
 			break;
+		if (err)
+			why->text[0] = '\0';
 		err = 0;
 	}
 	if (err)
@@ -76,7 +94,7 @@ int cpu_events_open(struct cpu_events *self, struct reason *why)
 	else
 		list_add(&self->node, &opened);
 	mutex_unlock(&lock);
-	return err ? explain(self, err, why) : 0;
+	return err;
 }
 
 void cpu_events_close(struct cpu_events *self)
@@ -103,6 +121,7 @@ bool cpu_events_read(const struct cpu_events *self, u64 *ret)
 static void reopen(struct work_struct *work)
 {
 	struct cpu_events *self;
+	struct reason why;
 	int cpu;
 
 	/* Until the CPU has come all the way. */
@@ -114,7 +133,7 @@ static void reopen(struct work_struct *work)
 			continue;
 		list_for_each_entry(self, &opened, node) {
 			close_on(self, cpu);
-			if (open_on(self, cpu) && cpu_online(cpu))
+			if (open_on(self, cpu, &why) && cpu_online(cpu))
 				pr_warn("tracectl: %s does not fire on CPU %d\n",
 					self->site->texts[TC_TEXT_POINT], cpu);
 		}

@@ -15,13 +15,9 @@ struct cpu_events {
 	struct list_head node;
 };
 
-/* The others name code, and would get round the checks on where a probe may be. */
-static inline bool perf_type_is_counter(u32 type)
-{
-	return type != PERF_TYPE_TRACEPOINT && type != PERF_TYPE_BREAKPOINT;
-}
-
-/* Both may sleep. The first three fields are set. */
+/* For the site's init. */
+int cpu_events_prepare(struct cpu_events *self, struct site *site, struct reason *why);
+/* Both may sleep. The first two fields are set. */
 int cpu_events_open(struct cpu_events *self, struct reason *why);
 /* No overflow handler is running when this returns. */
 void cpu_events_close(struct cpu_events *self);

@@ -10,6 +10,7 @@
 #include "kmod/arch.h"
 #include "kmod/filter.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/refusal.h"
 
 struct function {
 	struct hlist_node node;
@@ -19,6 +20,8 @@ struct function {
 	bool is_in_filter;
 	struct rcu_head rcu;
 };
+
+static_assert(sizeof(struct function) <= FUNCTION_MEMORY - 32);
 
 #define BUCKET_BITS 14
 
@@ -207,13 +210,13 @@ static void batch_free(struct ip_batch *batch)
 		kvfree(batch->ips);
 }
 
-static u32 batch_fill(struct ip_batch *batch, u32 limit)
+static u32 batch_fill(struct ip_batch *batch)
 {
 	struct function *function;
 	u32 count = 0;
 
 	list_for_each_entry(function, &changes, change_node) {
-		if (count == min(limit, batch->capacity))
+		if (count == batch->capacity)
 			break;
 		batch->ips[count++] = function->ip;
 	}
@@ -225,43 +228,37 @@ static struct function *first_change(void)
 	return list_first_entry(&changes, struct function, change_node);
 }
 
-static int blame_first_change(int err, struct reason *why)
+static int explain(const struct site *site, int err, struct reason *why)
 {
-	const struct function_site *self =
-		hlist_entry(first_change()->sites.first, struct function_site, node);
-
-	if (err == -EINVAL)
-		return refuse(why, err,
-			      "%s: the function has no ftrace site, so it is not safe to probe",
-			      self->site.texts[TC_TEXT_POINT]);
-	return refuse(why, err, "%s: ftrace refused it (error %d)", self->site.texts[TC_TEXT_POINT],
+	if (err == -EBUSY)
+		return refuse(
+			why, err,
+			"%s needs ftrace, which is switched off (sysctl kernel.ftrace_enabled=0)",
+			site->texts[TC_TEXT_POINT]);
+	return refuse(why, err, "%s: ftrace refused it (error %d)", site->texts[TC_TEXT_POINT],
 		      err);
 }
 
 int function_sites_finish_arming(struct reason *why)
 {
 	struct ip_batch batch;
-	u32 limit = U32_MAX;
 	int err = 0;
 
 	batch_alloc(&batch);
 	while (!err && !list_empty(&changes)) {
-		u32 count = batch_fill(&batch, limit);
+		u32 count = batch_fill(&batch);
 
 		err = filter_add(&filter, batch.ips, count);
-		if (err && count > 1) {
-			/* One bad address fails them all. Halve, to be able to name it. */
-			limit = count / 2;
-			err = 0;
-			continue;
-		}
 		for (; !err && count; count--) {
 			first_change()->is_in_filter = true;
 			list_del_init(&first_change()->change_node);
 		}
 	}
 	batch_free(&batch);
-	return err ? blame_first_change(err, why) : 0;
+	if (!err)
+		return 0;
+	return explain(&hlist_entry(first_change()->sites.first, struct function_site, node)->site,
+		       err, why);
 }
 
 void function_sites_finish_disarming(void)
@@ -270,13 +267,25 @@ void function_sites_finish_disarming(void)
 
 	batch_alloc(&batch);
 	while (!list_empty(&changes)) {
-		u32 count = batch_fill(&batch, U32_MAX);
+		u32 count = batch_fill(&batch);
 
 		filter_remove(&filter, batch.ips, count);
 		for (; count; count--)
 			function_free(first_change());
 	}
 	batch_free(&batch);
+}
+
+int ftrace_hold(const struct site *site, struct reason *why)
+{
+	int err = filter_hold(&filter, 1);
+
+	return err ? explain(site, err, why) : 0;
+}
+
+void ftrace_unhold(void)
+{
+	filter_unhold(&filter, 1);
 }
 
 void function_sites_init(void)
@@ -287,10 +296,12 @@ void function_sites_init(void)
 void function_sites_exit(void)
 {
 	filter_release(&filter);
+	site_checks_exit();
 }
 
 const struct site_kind function_site_kind = {
 	.size = sizeof(struct function_site),
+	.other_memory = FUNCTION_MEMORY,
 	.in_kernel_code = true,
 	.has_address = true,
 	.trap_ns = 10,

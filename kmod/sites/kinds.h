@@ -18,10 +18,16 @@ struct function_site {
 	struct function *function;
 };
 
+/* A function's own struct, and its entry in ftrace's filter. */
+#define FUNCTION_MEMORY 128
+
 int function_site_arm(struct site *site, struct reason *why);
 void function_site_disarm(struct site *site);
 int function_sites_finish_arming(struct reason *why);
 void function_sites_finish_disarming(void);
+/* Under kernel_code_lock. For a site that ftrace serves in another way: keeps it switched on. */
+int ftrace_hold(const struct site *site, struct reason *why);
+void ftrace_unhold(void);
 void function_sites_init(void);
 void function_sites_exit(void);
 
@@ -29,7 +35,10 @@ void function_sites_exit(void);
 /* Between lane_enter() and lane_leave(), at the entry of the site's function. */
 void return_site_entered(const struct site *site, const struct hit *hit, struct lane_guard guard);
 /* May sleep. The slot's sites are disarmed, and none of their handlers is running. */
-void return_pool_free(struct slot *slot);
+void return_hooks_free(struct slot *slot);
+
+/* watch.c */
+u64 watched_address(const struct tc_watch_settings *settings);
 
 /* timer.c */
 int timer_sites_init(void);

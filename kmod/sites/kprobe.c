@@ -36,13 +36,13 @@ static int arm(struct site *site, struct reason *why)
 	*probe = (struct kprobe){ .addr = (kprobe_opcode_t *)site->address,
 				  .pre_handler = instruction_reached };
 	err = register_kprobe(probe);
-	if (err == -EINVAL || err == -EILSEQ)
-		return refuse(why, err, "%s: the kernel allows no probe at that instruction",
-			      site->texts[TC_TEXT_POINT]);
 	if (err)
 		return refuse(why, err, "%s: the kprobe failed (error %d)",
 			      site->texts[TC_TEXT_POINT], err);
-	return 0;
+	err = kprobe_ftrace(probe) ? ftrace_hold(site, why) : 0;
+	if (err)
+		unregister_kprobe(probe);
+	return err;
 }
 
 static void finish_disarming(void)
@@ -62,13 +62,18 @@ static u64 take_missed(struct site *site)
 
 static void disarm(struct site *site)
 {
-	leaving[leaving_count++] = &container_of(site, struct kprobe_site, site)->probe;
+	struct kprobe *probe = &container_of(site, struct kprobe_site, site)->probe;
+
+	if (kprobe_ftrace(probe))
+		ftrace_unhold();
+	leaving[leaving_count++] = probe;
 	if (leaving_count == ARRAY_SIZE(leaving))
 		finish_disarming();
 }
 
 const struct site_kind kprobe_site_kind = {
 	.size = sizeof(struct kprobe_site),
+	.other_memory = 512, /* the copy of the instruction, and an optimised probe with its code */
 	.in_kernel_code = true,
 	.has_address = true,
 	.trap_ns = 300,

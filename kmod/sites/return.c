@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Returns of kernel functions. A kretprobe has a pool of calls for its one function, which is
- * either too small for a function that sleeps or too large for a wildcard. So each slot has one
- * kretprobe, disabled and on the sentinel, and hooks a call with it from the entry of any of its
- * functions.
+ * Returns of kernel functions. A kretprobe has a fixed pool of calls for its one function, which is
+ * either too small for a function that sleeps or too large for a wildcard. So a slot's kretprobes
+ * are disabled and on the sentinel, and serve only as pools, with which it hooks a call from the
+ * entry of any of its functions. The last pool is a reserve: once that is needed, another is added.
  */
-#include <linux/kallsyms.h>
-#include <linux/kprobes.h>
-#include <linux/sched/signal.h>
+#include <linux/irq_work.h>
 #include <linux/slab.h>
 
+#include "kmod/compat/kretprobes.h"
 #include "kmod/filter.h"
+#include "kmod/module.h"
 #include "kmod/sites/kinds.h"
 
-#define MIN_CALLS 4096U
-#define MAX_CALLS (1U << 18)
-#define CALLS_PER_THREAD 4
+#define FIRST_CALLS (256U + 32 * num_online_cpus())
+#define MIN_RESERVE 1024U
+#define MAX_POOL_CALLS 8192U /* the kernel frees a pool in one RCU callback */
+#define MAX_POOLS 160
+#define RETRY_DELAY HZ
 
 struct call {
 	struct slot *slot; /* no call of a pool that has been freed reaches call_returned() */
@@ -23,7 +25,22 @@ struct call {
 	u64 words[TC_ENTRY_WORDS];
 };
 
-/* The site whose entry is being handled, until the pool has given it a call. */
+struct return_hooks {
+	/* Any context. */
+	u32 count;		   /* of pools; two or more while sites are armed */
+	u32 current_pool;	   /* one that lately had room, other than the reserve */
+	u32 count_wanted;	   /* more than count while growth has been asked for */
+	unsigned long may_grow_at; /* jiffies */
+	struct irq_work shortage;
+	struct work_struct growth;
+
+	struct slot *slot;
+	struct mutex lock; /* for adding pools */
+	u32 calls;	   /* in all of them */
+	struct kretprobe *pools[MAX_POOLS];
+};
+
+/* The site whose entry is being handled, until a pool has given it a call. */
 static DEFINE_PER_CPU(const struct site *, entering);
 
 /* On a lane. Returns nonzero to leave the call alone. */
@@ -63,15 +80,57 @@ static int call_returned(struct kretprobe_instance *instance, struct pt_regs *re
 	return 0;
 }
 
+/* A task's hooks are a stack, so each must see its function return before the one below it. */
+static bool may_hook_now(void)
+{
+	/* The return would end a breakpoint kprobe that is under way, and those count as NMIs. */
+	if (in_nmi())
+		return false;
+		/* Where a CPU or the machine goes to sleep, calls are left without returning. */
+#ifdef CONFIG_FUNCTION_GRAPH_TRACER
+	if (atomic_read(&current->tracing_graph_pause))
+		return false;
+#endif
+	return system_state != SYSTEM_SUSPEND;
+}
+
+static bool hook_from(struct kretprobe *pool, const struct site *site, const struct hit *hit)
+{
+	raw_cpu_write(entering, site);
+	pool->kp.pre_handler(&pool->kp, hit->regs);
+	return !raw_cpu_xchg(entering, NULL);
+}
+
+static void ask_for_growth(struct return_hooks *hooks, u32 count)
+{
+	if (READ_ONCE(hooks->count_wanted) > count ||
+	    time_before(jiffies, READ_ONCE(hooks->may_grow_at)))
+		return;
+	WRITE_ONCE(hooks->count_wanted, count + 1);
+	irq_work_queue(&hooks->shortage);
+}
+
+static bool hook_from_any(struct return_hooks *hooks, const struct site *site,
+			  const struct hit *hit)
+{
+	u32 tried = smp_load_acquire(&hooks->current_pool), count;
+
+	if (likely(hook_from(hooks->pools[tried], site, hit)))
+		return true;
+	count = smp_load_acquire(&hooks->count);
+	for (u32 i = 0; i < count - 1; i++) {
+		if (i != tried && hook_from(hooks->pools[i], site, hit)) {
+			smp_store_release(&hooks->current_pool, i);
+			return true;
+		}
+	}
+	ask_for_growth(hooks, count);
+	return hook_from(hooks->pools[count - 1], site, hit);
+}
+
 static bool hook_return(const struct site *site, const struct hit *hit)
 {
-	struct kprobe *probe = &site->slot->return_pool->kp;
-
-	raw_cpu_write(entering, site);
-	/* The return would end a breakpoint kprobe that is under way, and those count as NMIs. */
-	if (!in_nmi())
-		probe->pre_handler(probe, hit->regs);
-	if (!raw_cpu_xchg(entering, NULL))
+	if (likely(may_hook_now()) && hook_from_any(site->slot->return_hooks, site, hit))
 		return true;
 	hit_count_loss(site, TC_LOSS_RETURN);
 	return false;
@@ -85,75 +144,122 @@ void return_site_entered(const struct site *site, const struct hit *hit, struct 
 		hit_serve(site, hit, hook_return);
 }
 
-static u32 calls_to_allow(const struct slot *slot)
+static int add_pool(struct return_hooks *hooks, u32 calls, struct reason *why)
 {
-	struct task_struct *process;
-	u32 threads = 0;
-
-	rcu_read_lock();
-	for_each_process(process)
-		threads += get_nr_threads(process);
-	rcu_read_unlock();
-	return clamp(max(slot->calls_wanted, threads * CALLS_PER_THREAD), MIN_CALLS, MAX_CALLS);
-}
-
-static int return_pool_alloc(struct slot *slot, struct reason *why)
-{
-	struct kretprobe *pool = kzalloc(sizeof(*pool), GFP_KERNEL);
+	struct charged_kretprobe *pool;
 	int err;
 
+	lockdep_assert_held(&hooks->lock);
+	if (hooks->count == MAX_POOLS)
+		return refuse(why, -E2BIG, "a trace cannot have so many calls in flight");
+	pool = kzalloc(sizeof(*pool), GFP_KERNEL);
 	if (!pool)
 		return -ENOMEM;
-	pool->kp.addr = (kprobe_opcode_t *)sentinel_for_returns;
-	pool->kp.flags = KPROBE_FLAG_DISABLED;
-	pool->entry_handler = call_entered;
-	pool->handler = call_returned;
-	pool->maxactive = calls_to_allow(slot);
-	pool->data_size = sizeof(struct call);
+	pool->slot = hooks->slot;
+	pool->probe.kp.addr = (kprobe_opcode_t *)sentinel_for_returns;
+	pool->probe.kp.flags = KPROBE_FLAG_DISABLED;
+	pool->probe.entry_handler = call_entered;
+	pool->probe.handler = call_returned;
+	pool->probe.data_size = sizeof(struct call);
 
-	err = register_kretprobe(pool);
+	calls = min(calls, MAX_POOL_CALLS);
+	err = charged_kretprobe_register(pool, calls, why);
 	if (err) {
 		kfree(pool);
-		return refuse(why, err, "the kernel gives no return probe (error %d)", err);
+		return err;
 	}
-	slot->return_pool = pool;
+	hooks->calls += calls;
+	hooks->pools[hooks->count] = &pool->probe;
+	smp_store_release(&hooks->count, hooks->count + 1);
 	return 0;
 }
 
-void return_pool_free(struct slot *slot)
+static void grow(struct work_struct *work)
 {
-	if (!slot->return_pool)
+	struct return_hooks *hooks = container_of(work, struct return_hooks, growth);
+	struct reason why;
+
+	mutex_lock(&hooks->lock);
+	if (READ_ONCE(hooks->count_wanted) > hooks->count && add_pool(hooks, hooks->calls, &why) &&
+	    add_pool(hooks, MIN_RESERVE, &why)) {
+		WRITE_ONCE(hooks->may_grow_at, jiffies + RETRY_DELAY);
+		WRITE_ONCE(hooks->count_wanted, hooks->count);
+	}
+	mutex_unlock(&hooks->lock);
+}
+
+static void note_shortage(struct irq_work *work)
+{
+	queue_work(tracectl_workqueue, &container_of(work, struct return_hooks, shortage)->growth);
+}
+
+static int hooks_create(struct slot *slot, struct reason *why)
+{
+	struct return_hooks *hooks;
+	int err = slot_charge_memory(slot, tc_alloc_size(sizeof(*hooks)), why);
+
+	if (err)
+		return err;
+	hooks = kzalloc(sizeof(*hooks), GFP_KERNEL);
+	if (!hooks) {
+		slot_uncharge_memory(slot, tc_alloc_size(sizeof(*hooks)));
+		return -ENOMEM;
+	}
+	hooks->slot = slot;
+	hooks->may_grow_at = jiffies;
+	mutex_init(&hooks->lock);
+	init_irq_work(&hooks->shortage, note_shortage);
+	INIT_WORK(&hooks->growth, grow);
+	slot->return_hooks = hooks;
+	return 0;
+}
+
+void return_hooks_free(struct slot *slot)
+{
+	struct return_hooks *hooks = slot->return_hooks;
+
+	if (!hooks)
 		return;
-	unregister_kretprobe(slot->return_pool);
-	kfree(slot->return_pool);
-	slot->return_pool = NULL;
+	irq_work_sync(&hooks->shortage);
+	cancel_work_sync(&hooks->growth);
+	charged_kretprobes_unregister(hooks->pools, hooks->count);
+	for (u32 i = 0; i < hooks->count; i++)
+		kfree(container_of(hooks->pools[i], struct charged_kretprobe, probe));
+	kfree(hooks);
+	slot_uncharge_memory(slot, tc_alloc_size(sizeof(*hooks)));
+	slot->return_hooks = NULL;
 }
 
-static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+/* Makes room for that many calls at once, and sees to it that there is a reserve. */
+static int make_room(struct return_hooks *hooks, u32 calls, struct reason *why)
 {
-	char name[KSYM_SYMBOL_LEN];
+	int err = 0;
 
-	sprint_symbol_no_offset(name, site->address);
-	if (strcmp(name, "__switch_to") == 0)
-		return refuse(why, -EPERM, "%s: the function returns in another task",
-			      site->texts[TC_TEXT_POINT]);
-	site->slot->calls_wanted = max(site->slot->calls_wanted, spec->count);
-	return 0;
+	mutex_lock(&hooks->lock);
+	while (!err && (hooks->count < 2 || hooks->calls < calls))
+		err = add_pool(hooks,
+			       max(hooks->count ? MIN_RESERVE : FIRST_CALLS,
+				   calls - min(calls, hooks->calls)),
+			       why);
+	mutex_unlock(&hooks->lock);
+	return err;
 }
 
 static int arm(struct site *site, struct reason *why)
 {
-	int err = site->slot->return_pool ? 0 : return_pool_alloc(site->slot, why);
+	int err = site->slot->return_hooks ? 0 : hooks_create(site->slot, why);
 
+	if (!err)
+		err = make_room(site->slot->return_hooks, site->count, why);
 	return err ?: function_site_arm(site, why);
 }
 
 const struct site_kind return_site_kind = {
 	.size = sizeof(struct function_site),
+	.other_memory = FUNCTION_MEMORY,
 	.in_kernel_code = true,
 	.has_address = true,
 	.trap_ns = 50,
-	.init = init,
 	.arm = arm,
 	.disarm = function_site_disarm,
 	.finish_arming = function_sites_finish_arming,

@@ -31,6 +31,12 @@ static inline unsigned long ftrace_site_of(unsigned long address)
 	return address;
 }
 
+/* The other things that ftrace puts there are a call, and a breakpoint on the way to one. */
+static inline bool ftrace_site_is_nop(unsigned long site)
+{
+	return READ_ONCE(*(const u8 *)site) == 0x0f;
+}
+
 /* regs are whole. */
 static inline enum tc_machine machine_of(struct pt_regs *regs)
 {

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The hooks on kernel functions' returns grow with the calls in flight, and are charged."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from helpers import FIXTURES, Trace, run, tracectl, wait_for
+
+MIB = 1 << 20
+
+
+def counting(name, depth, *options, suffix=""):
+    """Counts the calls of the crowd's threads, each as deep as that, and the returns of dd."""
+    points = ",".join(['function("vfs_read")'] * depth)
+    return Trace(f"""
+        global calls, returns, others
+        function in_crowd() {{ return tid() != pid() && execname() == "crowd" }}
+        probe kernel.{{{points}}}.call {{ if (in_crowd()) calls <<< 1 }}
+        probe kernel.{{{points}}}.return{suffix} {{
+            if (in_crowd()) returns <<< 1
+            if (execname() == "dd" && $return == 77) others <<< 1
+        }}
+        probe procfs("calls").read {{ $value = sprint(@count(calls)) }}
+        probe end {{ printdln(" ", @count(calls), @count(returns), @count(others)) }}""",
+                 "--name", name, *options)
+
+
+@contextlib.contextmanager
+def crowd(threads, name, calls):
+    process = subprocess.Popen([FIXTURES / "crowd", str(threads)], stdin=subprocess.PIPE)
+    try:
+        wait_for(lambda: Path(f"/proc/systemtap/{name}/calls").read_text() == str(calls),
+                 "all to sleep", seconds=150)
+        yield
+        process.stdin.close()
+        wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 1, "all to return", 150)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def outcome(trace):
+    """Calls, returns, dd's returns, and missed returns."""
+    counts = list(map(int, trace.stop().split()))
+    missed = re.search(r"(\d+) returns were missed", trace.stderr)
+    return *counts, int(missed[1]) if missed else 0
+
+
+def memory(name):
+    return json.loads(tracectl("status", "--json", name).stdout)["MemoryBytes"]
+
+
+def read_77_bytes(times):
+    run("dd", "if=/dev/zero", "of=/dev/null", "bs=77", f"count={times}")
+
+
+@pytest.mark.parametrize("threads, depth", [
+    (1000, 6), pytest.param(5000, 1, marks=pytest.mark.full)])
+def test_threads_that_block_later_starve_nobody(threads, depth):
+    growing = counting("growing", depth)
+    roomy = counting("roomy", depth, suffix=".maxactive(8000)")
+    with crowd(threads, "growing", threads * depth):
+        read_77_bytes(100)
+    assert outcome(roomy) == (threads * depth, threads * depth, 100 * depth, 0)
+    calls, returns, others, missed = outcome(growing)
+    assert (calls, others) == (threads * depth, 100 * depth)
+    assert calls - returns <= missed <= calls // 10
+
+
+def kernel_memory():
+    """Bytes that are not free, of the kinds that return hooks come from."""
+    fields = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))
+    return 1024 * (int(fields["SUnreclaim"]) + int(fields["VmallocUsed"]))
+
+
+@pytest.mark.possible_cpus
+def test_hooks_do_not_grow_with_the_possible_cpus():
+    def cost(name, suffix):
+        before = kernel_memory()
+        tracectl("attach", "--background", "--name", name, "-e",
+                 f'global n probe kernel.function("vfs_read"){suffix} {{ n++ }}')
+        return memory(name), kernel_memory() - before
+
+    cost("first", "")
+    plain = cost("plain", "")
+    for name, suffix, most in (("few", ".return", MIB),
+                               ("many", ".return.maxactive(5000)", 2 * MIB)):
+        for with_hooks, without in zip(cost(name, suffix), plain):
+            assert with_hooks - without < most
+        assert memory(name) > memory("plain")
+
+
+def test_a_cpu_that_comes_later_gives_calls_back():
+    online = Path("/sys/devices/system/cpu/cpu1/online")
+    online.write_text("0")
+    try:
+        trace = counting("later", 1)
+    finally:
+        online.write_text("1")
+    run("taskset", "--cpu-list", 1, "dd", "if=/dev/zero", "of=/dev/null", "bs=77", "count=3000")
+    read_77_bytes(3000)
+    assert outcome(trace) == (0, 0, 6000, 0)

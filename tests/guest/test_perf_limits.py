@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A perf probe counts the samples that it does not get, and leaves the host's limits alone."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from helpers import Trace, run, tracectl, wait_for
+
+MAX_RATE = Path("/proc/sys/kernel/perf_event_max_sample_rate")
+BUSY = "while :; do :; done"
+
+
+@pytest.fixture(autouse=True)
+def usual_rate():
+    usual = MAX_RATE.read_text()
+    yield
+    MAX_RATE.write_text(usual)
+
+
+def account(name):
+    [found] = (each for each in json.loads(tracectl("status", "--json", name).stdout)["Probes"]
+               if each["Name"].startswith("perf"))
+    return found
+
+
+def test_samples_that_the_kernel_throttles_are_counted():
+    """With one or two allowed in a tick of 4 ms, most of a clock's 2,000 a second are held back."""
+    def lost_for_each_handled():
+        trace = Trace("probe perf.sw.task_clock.sample(500000) {}", "--name", "clock")
+        counts = wait_for(lambda: (now := account("clock"))["Handled"] > 1000 and now, "samples")
+        trace.stop()
+        return counts["LostBudget"] / counts["Handled"]
+
+    # An idle CPU's tick stops, so even the usual allowance runs out now and then.
+    assert lost_for_each_handled() < 0.05
+    MAX_RATE.write_text("250")
+    assert 2 < lost_for_each_handled() <= 8
+
+
+@pytest.mark.only_on("x86_64")
+def test_a_handler_runs_in_the_nmi_but_not_in_the_part_that_is_timed():
+    run("modprobe", "nmi_pmu")
+    type_ = int(Path("/sys/bus/event_source/devices/nmi_pmu/type").read_text())
+    flag = run("grep", "-w", "nmi_pmu_is_timed", "/proc/kallsyms").stdout.split()[0]
+    trace = Trace(f"""probe perf.type({type_}).config(0).sample(1) {{
+        printdln(" ", execname(), kernel_int(0x{flag}),
+                 isinstr(sprint_backtrace(), "param_attr_store"))
+    }}""", "--name", "nmi")
+    run("taskset", "--cpu-list", 0, "bash", "-c",
+        "for i in {1..200}; do echo >/sys/module/nmi_pmu/parameters/overflow; done")
+    counts = account("nmi")
+    lines = trace.stop().splitlines()
+    run("rmmod", "nmi_pmu")
+    assert set(lines) == {"bash 0 1"}
+    assert (len(lines), counts["Events"]) == (counts["Handled"], 200)
+
+
+@pytest.mark.only_on("arm64")
+def test_a_slow_handler_is_not_a_part_of_the_counters_interrupt():
+    """Under emulation the interrupt alone is slow enough to lower the rate, so ftrace is asked."""
+    trace = Trace("""
+        global inside, samples, timed
+        probe kernel.function("armpmu_dispatch_irq") { inside[cpu()] = 1 }
+        probe kernel.function("perf_sample_event_took") { inside[cpu()] = 0 }
+        probe perf.hw.cpu_cycles.sample(10000000) {
+            timed += inside[cpu()]
+            if (execname() == "bash" && user_mode() && ubacktrace() != "") samples++
+        }
+        probe end { println(samples, " ", timed) }""")
+    run("timeout", 2, "bash", "-c", BUSY, status=124)
+    assert re.fullmatch(r"[1-9]\d+ 0\n", trace.stop())
