@@ -8,6 +8,7 @@
 #include "daemon/output/output.h"
 #include "daemon/output/text.h"
 #include "runtime/user/host.h"
+#include "translator/run_image.h"
 
 struct user_run {
 	struct session *session;
@@ -60,8 +61,11 @@ static int load(struct user_run *run, struct error *error)
 		.drain = drain,
 		.data = run,
 	};
-	int err = tc_user_host_new(bundle->image, bundle->image_size, &config, &run->host, error);
+	AUTO(buffer_release) struct buffer image = {};
 
+	bundle_copy_image_to_run(bundle, &image);
+
+	int err = tc_user_host_new(image.data, image.size, &config, &run->host, error);
 	for (u32 i = 0; !err && i < bundle->sites.count; i++) {
 		const struct bundle_site *from = &bundle->sites.items[i];
 		struct tc_user_site site = {

@@ -86,6 +86,8 @@ static void print_memory(json_object *trace)
 		       format_bytes(member_number(trace, "MemoryBytes")).text, limit ? "max: " : "",
 		       limit ? most.text : "", limit ? ", " : "",
 		       member_number(trace, "PoolFailures"));
+	if (member_number(trace, "MemoryFull"))
+		print_labelled("Limit", "reached; nothing more is stored until the script deletes");
 }
 
 static void print_output(json_object *trace)
@@ -196,6 +198,9 @@ static void print_daemon(json_object *daemon)
 	print_if_set(daemon, "Blocked", "ArmingBlocked");
 	print_labelled("PID", "%llu", member_number(daemon, "Pid"));
 	print_labelled("Traces", "%llu", member_number(daemon, "Traces"));
+	print_labelled("Memory", "%s of %s, for all traces",
+		       format_bytes(member_number(daemon, "MemoryBytes")).text,
+		       format_bytes(member_number(daemon, "MemoryMax")).text);
 	print_labelled("Tables", "%s of %s, for %llu objects",
 		       format_bytes(member_number(daemon, "TableBytes")).text,
 		       format_bytes(member_number(daemon, "TableBytesMax")).text,

@@ -46,6 +46,8 @@ const char *trace_state_word(json_object *trace)
 		return state;
 	if (member_number(trace, "Disarmed"))
 		return "disarmed";
+	if (member_number(trace, "MemoryFull"))
+		return "memory-full";
 	return member_number(trace, "SampleOneIn") > 1 ? "sampled" : state;
 }
 
@@ -61,7 +63,7 @@ enum health trace_health(json_object *trace)
 	if (!strcmp(state, "failed") || !strcmp(state, "held"))
 		return HEALTH_BAD;
 	if (!strcmp(state, "sampled") || !strcmp(state, "disarmed") ||
-	    *member_text(trace, "ConfigProblem"))
+	    !strcmp(state, "memory-full") || *member_text(trace, "ConfigProblem"))
 		return HEALTH_DOUBTFUL;
 	return strcmp(state, "running") == 0 ? HEALTH_GOOD : HEALTH_IDLE;
 }

@@ -93,7 +93,7 @@
  *
  * Its limits, and what they have cost it:
  * s: Scope (a unit, a control group or "")
- * b: Disarmed (for now, over its budget)
+ * b: Disarmed (for now, over its budget), MemoryFull (it has reached a limit, and freed little)
  * t: CPUNSec, CPUBudgetPPM (0 for none), MemoryMax, SampleOneIn (now), SkippedBudget, SampledUSec,
  *    DisarmedUSec
  * aa{sv} Gaps, the latest times of sampling or disarming:

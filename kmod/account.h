@@ -14,12 +14,17 @@
 
 struct slot;
 
-struct account_cpu {
+struct counters {
 	struct tc_context *context; /* the slot's, for this CPU */
 	u64 runs;		    /* those that then lost their lock or their output too */
 	struct meter meter;
 	u64 errors;
-	u64 lost[TC_LOSS_COUNT];
+	atomic64_t lost[TC_LOSS_COUNT];
+};
+
+/* Only this much is spent on a CPU that has never been online. */
+struct account_cpu {
+	struct counters *counters;
 };
 
 struct account {
@@ -29,7 +34,8 @@ struct account {
 	char name[];
 };
 
-/* Accounts are added under the slot's sites_lock and never removed, so readers need no lock. */
+/* Accounts are added under the slot's sites_lock and that of its lanes, and never removed, so
+ * readers need no lock. */
 struct accounts {
 	struct account *first, *last;
 	u32 count;
@@ -38,6 +44,8 @@ struct accounts {
 
 /* May sleep. Finds or makes it; NULL without memory. */
 struct account *account_get(struct slot *slot, const char *name);
+/* Under the lock of the slot's lanes. */
+int accounts_add_cpu(struct slot *slot, unsigned int cpu);
 void accounts_release(struct accounts *accounts);
 
 static inline struct account *account_first(const struct accounts *accounts)

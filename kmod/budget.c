@@ -13,27 +13,47 @@
 #define ALL_CLEAR_NS (60 * NSEC_PER_SEC)
 #define FIRST_PAUSE_NS (10 * NSEC_PER_SEC)
 #define LONGEST_PAUSE_NS (640 * NSEC_PER_SEC)
+#define ONE_CPU_FACTOR 10
 #define THINNING 8
 #define THINNEST 512
 
 void budget_charge(struct slot *slot, u64 cost_ns)
 {
+	struct budget_cpu *own = &raw_cpu_ptr(slot->cpus)->budget;
 	struct budget *budget = &slot->budget;
 	s64 old, paid_until, now;
-	u64 worth_ns;
+	u64 worth_ns, own_worth_ns;
 
 	if (!budget->ppm)
 		return;
 	worth_ns = div64_u64(cost_ns * TC_WHOLE_BUDGET, (u64)budget->ppm * num_online_cpus());
+	own_worth_ns = div64_u64(cost_ns * TC_WHOLE_BUDGET, (u64)budget->ppm * ONE_CPU_FACTOR);
 	atomic64_add(worth_ns, &budget->recent_ns);
+	atomic64_add(own_worth_ns, &own->recent_ns);
 
+	/* The slot's debt is never less than a CPU's, so what it is forgiven the CPUs are too. */
 	now = tc_clock_ns();
 	old = atomic64_read(&budget->paid_until_ns);
+	own->paid_until_ns = max(min(own->paid_until_ns, old), now) + own_worth_ns;
 	do
-		paid_until = max(old, now) + worth_ns;
+		paid_until = max_t(s64, max(old, now) + worth_ns, own->paid_until_ns);
 	while (!atomic64_try_cmpxchg(&budget->paid_until_ns, &old, paid_until));
 	if (paid_until - now > SAVINGS_NS)
 		slot_send_on_errand(slot, ERRAND_REVIEW_BUDGET);
+}
+
+/* What was spent since the last call, by whichever measure it weighs most. */
+static u64 take_recent(struct slot *slot)
+{
+	u64 most = atomic64_xchg(&slot->budget.recent_ns, 0);
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		u64 own = atomic64_xchg(&per_cpu_ptr(slot->cpus, cpu)->budget.recent_ns, 0);
+
+		most = max(most, own);
+	}
+	return most;
 }
 
 bool budget_is_overdrawn(const struct budget *budget)
@@ -96,10 +116,12 @@ static void set_watchful(struct slot *slot, bool is_watchful)
 }
 
 /* Debts are forgiven, and the slot gets what it takes to reach the next review. */
-static void start_afresh(struct budget *budget)
+static void start_afresh(struct slot *slot)
 {
+	struct budget *budget = &slot->budget;
+
 	budget->reviewed_ns = tc_clock_ns();
-	atomic64_set(&budget->recent_ns, 0);
+	take_recent(slot);
 	atomic64_set(&budget->paid_until_ns, budget->reviewed_ns + SAVINGS_NS - REVIEW_NS);
 }
 
@@ -125,7 +147,7 @@ static void tighten(struct slot *slot)
 		set_rate(slot, min_t(u32, budget->one_in * THINNING, THINNEST));
 	else
 		disarm(slot);
-	start_afresh(budget);
+	start_afresh(slot);
 }
 
 static void try_again(struct slot *slot)
@@ -145,7 +167,7 @@ static void try_again(struct slot *slot)
 static void relax(struct slot *slot, u64 now)
 {
 	struct budget *budget = &slot->budget;
-	u64 spent_ns = atomic64_xchg(&budget->recent_ns, 0);
+	u64 spent_ns = take_recent(slot);
 	u32 one_in = budget->one_in;
 
 	for (; one_in > 1 && 4 * spent_ns < now - budget->reviewed_ns; spent_ns *= 2)

@@ -3,6 +3,9 @@
  * A slot's CPU budget. What a slot leaves unspent is saved up for half a minute, so a burst is
  * traced in full. A slot that overdraws is sampled ever more thinly, then disarmed for a while, and
  * then tried again. All of this goes on without the daemon.
+ *
+ * The budget is a share of all CPUs' time. So that it cannot be all of one thread's on a large
+ * machine, no one CPU gives more than ten times that share of its own.
  */
 #pragma once
 
@@ -12,6 +15,12 @@
 #include "kmod/uapi.h"
 
 struct slot;
+
+/* The same two measures as below, for one CPU. */
+struct budget_cpu {
+	s64 paid_until_ns;
+	atomic64_t recent_ns;
+};
 
 struct budget {
 	u32 ppm; /* of all CPUs' time; 0 for none. Set before the start. */

@@ -35,11 +35,12 @@ static void output(struct tc_call *call, enum tc_call_output kind, const char *t
 		tc_output_message(context, TC_RECORD_WARNING, 0, text);
 }
 
-static struct lane_call *lane_call_new(const struct tc_companion *table)
+static struct lane_call *lane_call_new(struct slot *slot, const struct tc_companion *table,
+				       int *err)
 {
 	size_t value_size = sizeof(struct tc_call_value) + table->string_size;
 	struct lane_call *lane =
-		kvzalloc(sizeof(*lane) + table->value_count * value_size, GFP_KERNEL);
+		lane_alloc(slot, sizeof(*lane) + table->value_count * value_size, err);
 	char *strings;
 
 	if (!lane)
@@ -57,30 +58,44 @@ static struct lane_call *lane_call_new(const struct tc_companion *table)
 static void companion_free(struct companion *companion)
 {
 	for (u32 i = 0; i < lane_count(); i++)
-		kvfree(companion->lanes[i]);
+		tc_free(companion->lanes[i]);
 	module_put(companion->table->owner);
-	kfree(companion);
+	tc_free(companion);
 }
 
-/* Takes over the reference, whether or not it succeeds. */
-static struct companion *companion_new(const struct tc_companion *table)
+static int add_lane(struct slot *slot, struct companion *companion, u32 lane)
 {
-	struct companion *companion =
-		kzalloc(struct_size(companion, lanes, lane_count()), GFP_KERNEL);
+	int err = 0;
 
+	if (companion && !companion->lanes[lane] && tc_program_context(slot->program, lane))
+		companion->lanes[lane] = lane_call_new(slot, companion->table, &err);
+	return err;
+}
+
+int companion_add_lane(struct slot *slot, u32 lane)
+{
+	return add_lane(slot, slot->companion, lane);
+}
+
+/* Under the lock of the slot's lanes. Takes over the reference, whether or not it succeeds. */
+static int attach(struct slot *slot, const struct tc_companion *table)
+{
+	struct companion *companion;
+	int err = 0;
+
+	companion = tc_quota_alloc(&slot->quota, struct_size(companion, lanes, lane_count()), &err);
 	if (!companion) {
 		module_put(table->owner);
-		return NULL;
+		return err;
 	}
 	companion->table = table;
-	for (u32 i = 0; i < lane_count(); i++) {
-		companion->lanes[i] = lane_call_new(table);
-		if (!companion->lanes[i]) {
-			companion_free(companion);
-			return NULL;
-		}
-	}
-	return companion;
+	for (u32 i = 0; !err && i < lane_count(); i++)
+		err = add_lane(slot, companion, i);
+	if (err)
+		companion_free(companion);
+	else
+		smp_store_release(&slot->companion, companion);
+	return err;
 }
 
 static int find_table(const char *name, const struct tc_companion **ret, struct reason *why)
@@ -103,7 +118,6 @@ static int find_table(const char *name, const struct tc_companion **ret, struct 
 int companion_bind(struct slot *slot, const char *name, struct reason *why)
 {
 	const struct tc_companion *table;
-	struct companion *companion;
 	int err;
 
 	if (!(slot->config.flags & TC_SLOT_GURU))
@@ -111,20 +125,25 @@ int companion_bind(struct slot *slot, const char *name, struct reason *why)
 	err = find_table(name, &table, why);
 	if (err)
 		return err;
-	companion = companion_new(table);
-	if (!companion)
-		return -ENOMEM;
-	if (slot_wishes(slot, WISH_PREPARE) || cmpxchg(&slot->companion, NULL, companion)) {
-		companion_free(companion);
-		return refuse(why, -EBUSY, "a slot takes one companion, before it is prepared");
+
+	mutex_lock(&slot->lanes.lock);
+	if (slot_wishes(slot, WISH_PREPARE) || slot->companion) {
+		module_put(table->owner);
+		err = refuse(why, -EBUSY, "a slot takes one companion, before it is prepared");
+	} else {
+		err = slot_explain_memory(slot, attach(slot, table), why);
 	}
-	return 0;
+	mutex_unlock(&slot->lanes.lock);
+	return err;
 }
 
 void companion_unbind(struct slot *slot)
 {
-	struct companion *companion = xchg(&slot->companion, NULL);
+	struct companion *companion;
 
+	mutex_lock(&slot->lanes.lock);
+	companion = xchg(&slot->companion, NULL);
+	mutex_unlock(&slot->lanes.lock);
 	if (companion)
 		companion_free(companion);
 }

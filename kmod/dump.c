@@ -31,18 +31,19 @@ static void write_bytes(struct dump *dump, const void *data, size_t size)
 	cond_resched();
 }
 
-static void write_globals(struct dump *dump, struct slot *slot)
+static int flush(struct tc_dump *state)
 {
-	struct lane_guard guard;
-	int err;
+	struct dump *dump = container_of(state, struct dump, state);
 
-	do {
-		lane_enter(&guard);
-		err = tc_dump_step(lane_context(slot), &dump->state);
-		lane_leave(&guard);
-		write_bytes(dump, dump->state.buffer, dump->state.size);
-	} while (err == -EAGAIN && !dump->err);
-	dump->err = dump->err ?: err;
+	write_bytes(dump, state->buffer, state->size);
+	return dump->err;
+}
+
+static void write_globals(struct dump *dump, struct tc_context *context)
+{
+	tc_host_preempt_disable(context);
+	dump->err = tc_dump(context, &dump->state);
+	tc_host_preempt_enable(context);
 }
 
 /* A stack that an entry named a moment ago may have lost its references since, so all are kept. */
@@ -62,6 +63,22 @@ static void write_stack(struct tc_stack *stack, void *arg)
 	write_bytes(dump, record, record->header.size);
 }
 
+/* Gives up the report lane. */
+static void write_all(struct dump *dump, struct slot *slot, bool with_stacks)
+{
+	/* This keeps out the caretaker of stacks and the control lane. */
+	dump->err = mutex_lock_killable(&slot->stacks.lock);
+	if (dump->err) {
+		report_lane_give(slot);
+		return;
+	}
+	write_globals(dump, slot->report.context);
+	report_lane_give(slot);
+	if (with_stacks && slot->stacks.max_depth)
+		tc_store_for_each(&slot->stacks.store, write_stack, dump);
+	mutex_unlock(&slot->stacks.lock);
+}
+
 static struct file *dump_slot(struct dump *dump, struct slot *slot, bool with_stacks)
 {
 	struct file *reader;
@@ -70,14 +87,9 @@ static struct file *dump_slot(struct dump *dump, struct slot *slot, bool with_st
 	if (IS_ERR(dump->file))
 		return dump->file;
 
-	/* This keeps out the caretaker of stacks, the control lane and other dumps. */
-	dump->err = mutex_lock_killable(&slot->stacks.lock);
-	if (!dump->err) {
-		write_globals(dump, slot);
-		if (with_stacks && slot->stacks.frames)
-			tc_store_for_each(&slot->stacks.store, write_stack, dump);
-		mutex_unlock(&slot->stacks.lock);
-	}
+	dump->err = report_lane_take(slot);
+	if (!dump->err)
+		write_all(dump, slot, with_stacks);
 	reader = dump->err ? ERR_PTR(dump->err) : file_reopen_read_only(dump->file);
 	fput(dump->file);
 	return reader;
@@ -85,13 +97,13 @@ static struct file *dump_slot(struct dump *dump, struct slot *slot, bool with_st
 
 struct file *dump_open(const struct tc_dump_request __user *argument)
 {
-	struct dump dump = {};
+	struct dump dump = { .state.flush = flush };
 	struct file *file;
 	struct slot *slot;
 	u32 slot_id, flags;
 
 	if (get_user(slot_id, &argument->slot) || get_user(flags, &argument->flags) ||
-	    copy_from_user(&dump.state.left, &argument->globals, sizeof(dump.state.left)))
+	    copy_from_user(&dump.state.wanted, &argument->globals, sizeof(dump.state.wanted)))
 		return ERR_PTR(-EFAULT);
 	if (flags & ~TC_DUMP_WITH_STACKS)
 		return ERR_PTR(-EINVAL);

@@ -10,11 +10,12 @@ int exchange_run(const struct site *site, struct exchange *exchange)
 {
 	struct origin origin;
 	const struct hit hit = { .origin = &origin, .subject = exchange };
+	int err;
 
 	note_origin(&origin.pc, &origin.sp, &origin.fp);
 	exchange->has_run = false;
-	hit_site(site, &hit);
-	return exchange->has_run ? 0 : -EAGAIN;
+	err = report_lane_run_for_task(site, &hit);
+	return err ?: exchange->has_run ? 0 : -EAGAIN;
 }
 
 static struct exchange *exchange_of(struct tc_context *context)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Running a handler because a process has asked for it, with a text that the script sees as $value.
- * It is a hit like any other, beside the slot's other handlers, but with the action budget of a
+ * It runs beside the slot's other handlers, as a timer's does, but with the action budget of a
  * begin probe.
  */
 #pragma once

@@ -2,6 +2,7 @@
 #include "kmod/hit.h"
 
 #include "kmod/clock.h"
+#include "runtime/output.h"
 
 #define NO_LIMIT U32_MAX
 #define ERRORS_TOLD_A_SECOND 5 /* on each CPU, by a background slot */
@@ -9,6 +10,7 @@
 DEFINE_PER_CPU(void *, cpu_business);
 DEFINE_PER_CPU(u64, cpu_skipped_idle);
 
+/* For a hit that the slot itself has kept from running. */
 static void count_skipped(const struct site *site, enum tc_loss loss)
 {
 	struct slot *slot = site->slot;
@@ -21,15 +23,23 @@ static void count_skipped(const struct site *site, enum tc_loss loss)
 		slot_stop_from_handler(slot, TC_STOP_SKIPPED);
 }
 
-static void count_error(const struct site *site)
+/* Memory that other traces have taken is no reason to end this one. */
+static void count_error(const struct site *site, enum tc_result result)
 {
 	struct slot *slot = site->slot;
 	u32 limit = slot->config.limits.max_errors;
 
 	if (site->account)
-		this_cpu_inc(site->account->errors);
-	if (atomic64_inc_return(&slot->errors) > limit && limit != NO_LIMIT)
+		counters_of(site)->errors++;
+	atomic64_inc(&slot->errors);
+	if (result == TC_RESULT_ERROR && limit != NO_LIMIT &&
+	    atomic64_inc_return(&slot->own_errors) > limit)
 		slot_stop_from_handler(slot, TC_STOP_ERRORS);
+}
+
+static bool is_error(enum tc_result result)
+{
+	return result == TC_RESULT_ERROR || result == TC_RESULT_STARVED;
 }
 
 static bool is_in_scope(const struct site *site, const struct hit *hit, struct scope_cache *cache)
@@ -54,15 +64,16 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 
 bool hit_serve(const struct site *site, const struct hit *hit, hit_action *action)
 {
-	struct account_cpu *account = raw_cpu_ptr(site->account);
-	struct meter *meter = &account->meter;
+	struct counters *counters = counters_of(site);
+	struct meter *meter = &counters->meter;
 	bool result = false;
 	u64 start_ns;
 
 	if (!smp_load_acquire(&site->slot->is_running))
 		return false;
+	raw_cpu_write(cpu_business, counters->context);
 	start_ns = meter_start(meter);
-	if (likely(!READ_ONCE(account->context->needs_care)) || is_wanted(site, hit))
+	if (likely(!READ_ONCE(counters->context->needs_care)) || is_wanted(site, hit))
 		result = action(site, hit);
 	if (unlikely(start_ns))
 		budget_charge(site->slot, meter_stop(meter, start_ns, site_kind_of(site)->trap_ns));
@@ -73,12 +84,17 @@ void hit_skip_nested(const struct site *site, const struct hit *hit)
 {
 	/* The lane's own cache may be in use. */
 	struct scope_cache cache = {};
+	const struct tc_context *business = raw_cpu_read(cpu_business);
 
 	/* Timing a hit may call the clock source's function. That is no event of the machine's. */
 	if (clock_is_being_read())
 		return;
-	if (smp_load_acquire(&site->slot->is_running) && is_in_scope(site, hit, &cache))
+	if (!smp_load_acquire(&site->slot->is_running) || !is_in_scope(site, hit, &cache))
+		return;
+	if (business != LANE_HOUSEKEEPING && slot_of_context(business) == site->slot)
 		count_skipped(site, TC_LOSS_REENTRY);
+	else
+		hit_count_loss(site, TC_LOSS_REENTRY);
 }
 
 void hit_conclude(struct tc_context *context, enum tc_result result)
@@ -87,18 +103,18 @@ void hit_conclude(struct tc_context *context, enum tc_result result)
 
 	if (context->has_output)
 		tc_output_finish(context);
-	if (result == TC_RESULT_LOCK_TIMEOUT)
+	if (is_error(result))
+		count_error(site, result);
+	if (result != TC_RESULT_DONE && !is_error(result))
 		count_skipped(site, TC_LOSS_LOCK);
-	else if (result == TC_RESULT_ERROR)
-		count_error(site);
-	if (context->has_lost_output && site->account)
+	else if (context->has_lost_output && site->account)
 		hit_count_loss(site, TC_LOSS_RING);
 	context->has_lost_output = false;
 }
 
 static bool run(const struct site *site, const struct hit *hit)
 {
-	hit_run(site, hit, raw_cpu_ptr(site->account));
+	hit_run(site, hit, counters_of(site));
 	return true;
 }
 
@@ -128,8 +144,8 @@ bool hit_run_entry_handler(const struct site *site, const struct hit *hit)
 	if (context->has_output)
 		tc_output_finish(context);
 	context->has_lost_output = false;
-	if (result == TC_RESULT_ERROR)
-		count_error(site);
+	if (is_error(result))
+		count_error(site, result);
 	return result == TC_RESULT_DONE;
 }
 
@@ -168,13 +184,26 @@ void hit_miss_return(const struct site *site, const struct hit *hit)
 	lane_leave(&guard);
 }
 
+void hit_warn(const struct site *site, const char *text)
+{
+	struct lane_guard guard;
+
+	if (lane_enter(&guard) && smp_load_acquire(&site->slot->is_running)) {
+		struct tc_context *context = lane_context(site->slot);
+
+		context->site_number = &site->number;
+		tc_output_message(context, TC_RECORD_WARNING, 0, text);
+		tc_output_finish(context);
+		context->has_lost_output = false;
+	}
+	lane_leave(&guard);
+}
+
 bool hit_run_on_control_lane(const struct site *site)
 {
 	struct tc_context *context = site->slot->control;
 	enum tc_result result;
 
-	if (site->account)
-		this_cpu_inc(site->account->runs);
 	*hit_of(context) = (struct hit){};
 	result = hit_call(context, site, &site->handler);
 	hit_finish(context, result);
@@ -182,12 +211,13 @@ bool hit_run_on_control_lane(const struct site *site)
 }
 
 /* Errors that stop a trace are few. The others must not crowd its output out of the ring. */
-bool tc_host_tells_error(struct tc_context *context)
+bool tc_host_tells_error(struct tc_context *context, enum tc_result result)
 {
 	const struct slot *slot = slot_of_context(context);
 	struct slot_cpu *cpu;
 
-	if (context->may_sleep || !(slot->config.flags & TC_SLOT_BACKGROUND))
+	if (context->is_control ||
+	    (result == TC_RESULT_ERROR && !(slot->config.flags & TC_SLOT_BACKGROUND)))
 		return true;
 	cpu = raw_cpu_ptr(slot->cpus);
 	if (jiffies - cpu->errors_since > HZ) {
@@ -195,6 +225,13 @@ bool tc_host_tells_error(struct tc_context *context)
 		cpu->errors_told = 0;
 	}
 	return cpu->errors_told++ < ERRORS_TOLD_A_SECOND;
+}
+
+/* x86 counts a kprobe's breakpoint as an NMI too. */
+bool tc_host_in_nmi(const struct tc_context *context)
+{
+	return in_nmi() &&
+	       !(context->site_number && site_of(context)->kind == TC_SITE_KERNEL_ADDRESS);
 }
 
 u64 hits_skipped_idle(void)

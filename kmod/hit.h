@@ -36,8 +36,9 @@ struct hit {
 
 static_assert(sizeof(struct hit) <= sizeof_field(struct tc_context, hit));
 
-/* Not NULL while the CPU is on a lane. A quick hit keeps its context here. */
+/* Not NULL while the CPU is on a lane: the context of the slot that it serves, if any. */
 DECLARE_PER_CPU(void *, cpu_business);
+#define LANE_HOUSEKEEPING ((void *)1)
 DECLARE_PER_CPU(u64, cpu_skipped_idle);
 
 struct lane_guard {
@@ -69,7 +70,7 @@ static __always_inline bool lane_enter(struct lane_guard *guard)
 	guard->was_busy = raw_cpu_read(cpu_business);
 	if (unlikely(guard->was_busy))
 		return false;
-	lane_occupy((void *)1, !raw_irqs_disabled_flags(guard->irq_flags));
+	lane_occupy(LANE_HOUSEKEEPING, !raw_irqs_disabled_flags(guard->irq_flags));
 	return true;
 }
 
@@ -80,10 +81,14 @@ static __always_inline void lane_leave(const struct lane_guard *guard)
 	raw_local_irq_restore(guard->irq_flags);
 }
 
-/* Parts of the idle loop can be probed although RCU ignores them; nothing of ours is safe there. */
+/*
+ * Parts of the idle loop can be probed although RCU ignores them, as it does a CPU that is coming
+ * or has gone. Nothing of ours is safe there.
+ */
 static __always_inline bool hit_is_outside_rcu(void)
 {
-	if (likely(!(current->flags & PF_IDLE)) || rcu_is_watching())
+	if (likely(!(current->flags & PF_IDLE)) ||
+	    (rcu_is_watching() && cpu_online(raw_smp_processor_id())))
 		return false;
 	raw_cpu_inc(cpu_skipped_idle);
 	return true;
@@ -105,10 +110,16 @@ static inline const struct site *site_of(const struct tc_context *context)
 	return container_of(context->site_number, struct site, number);
 }
 
+/* This CPU's. */
+static __always_inline struct counters *counters_of(const struct site *site)
+{
+	return raw_cpu_read(site->account->counters);
+}
+
 /* Any context. */
 static inline void hit_count_losses(const struct site *site, enum tc_loss loss, u64 count)
 {
-	this_cpu_add(site->account->lost[loss], count);
+	atomic64_add(count, &counters_of(site)->lost[loss]);
 }
 
 static inline void hit_count_loss(const struct site *site, enum tc_loss loss)
@@ -161,11 +172,12 @@ static __always_inline void hit_finish(struct tc_context *context, enum tc_resul
 }
 
 static __always_inline void hit_run(const struct site *site, const struct hit *hit,
-				    struct account_cpu *account)
+				    struct counters *counters)
 {
-	struct tc_context *context = account->context;
+	struct tc_context *context = counters->context;
 
-	account->runs++;
+	raw_cpu_write(cpu_business, context);
+	counters->runs++;
 	*hit_of(context) = *hit;
 	hit_finish(context, hit_call(context, site, &site->handler));
 }
@@ -174,15 +186,15 @@ static __always_inline void hit_run(const struct site *site, const struct hit *h
 static __always_inline void hit_on_lane(const struct site *site, const struct hit *hit,
 					const struct lane_guard *guard)
 {
-	struct account_cpu *account = raw_cpu_ptr(site->account);
+	struct counters *counters = counters_of(site);
 
 	if (unlikely(guard->was_busy))
 		hit_skip_nested(site, hit);
-	else if (unlikely(smp_load_acquire(&account->context->needs_care) ||
-			  --account->meter.countdown < 0))
+	else if (unlikely(smp_load_acquire(&counters->context->needs_care) ||
+			  --counters->meter.countdown < 0))
 		hit_run_with_care(site, hit);
 	else
-		hit_run(site, hit, account);
+		hit_run(site, hit, counters);
 }
 
 /* Interrupts are off. Whether sites can be looked at without asking RCU. */
@@ -201,17 +213,17 @@ static __always_inline bool hit_may_be_quick(void)
 static __always_inline bool hit_begin_quickly(const struct site *site, bool irqs_were_on,
 					      struct tc_context **ret)
 {
-	struct account_cpu *account = raw_cpu_ptr(site->account);
-	struct tc_context *context = account->context;
+	struct counters *counters = counters_of(site);
+	struct tc_context *context = counters->context;
 
 	if (unlikely((unsigned long)raw_cpu_read(cpu_business) |
 		     smp_load_acquire(&context->needs_care)))
 		return false;
 	/* An NMI that comes before the lane is occupied can only shift which hit is timed. */
-	if (unlikely(--account->meter.countdown < 0))
+	if (unlikely(--counters->meter.countdown < 0))
 		return false;
 	lane_occupy(context, irqs_were_on);
-	account->runs++;
+	counters->runs++;
 	*ret = context;
 	return true;
 }
@@ -234,6 +246,9 @@ bool hit_run_entry_handler(const struct site *site, const struct hit *hit);
 bool hit_enter_user_call(const struct site *site, const struct hit *hit);
 /* Process context. At either end of a user call whose return handler cannot run. */
 void hit_miss_return(const struct site *site, const struct hit *hit);
+
+/* Process context. Shows a warning if the slot is running, whatever its scope and budget. */
+void hit_warn(const struct site *site, const char *text);
 
 /* May sleep. No other handler of the slot is running. Returns false after an error. */
 bool hit_run_on_control_lane(const struct site *site);

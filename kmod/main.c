@@ -13,7 +13,7 @@
 #include "kmod/sites/kinds.h"
 #include "kmod/slot.h"
 
-struct workqueue_struct *tracectl_workqueue;
+struct workqueue_struct *tracectl_workqueue, *tracectl_urgent_workqueue;
 
 /* For packages: modinfo tells the installed module's, and sysfs the loaded one's. */
 static unsigned int protocol = TC_PROTOCOL_VERSION;
@@ -30,9 +30,13 @@ static int __init tracectl_init(void)
 	tracectl_workqueue = alloc_workqueue("tracectl", WQ_UNBOUND, 0);
 	if (!tracectl_workqueue)
 		return -ENOMEM;
+	tracectl_urgent_workqueue = alloc_workqueue("tracectl-urgent", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	err = tracectl_urgent_workqueue ? online_cpus_init() : -ENOMEM;
+	if (err)
+		goto destroy_workqueues;
 	err = timer_sites_init();
 	if (err)
-		goto destroy_workqueue;
+		goto exit_online_cpus;
 	deeds_init();
 	err = cpu_events_init();
 	if (err)
@@ -57,7 +61,11 @@ free_places:
 	cpu_events_exit();
 exit_timer_sites:
 	timer_sites_exit();
-destroy_workqueue:
+exit_online_cpus:
+	online_cpus_exit();
+destroy_workqueues:
+	if (tracectl_urgent_workqueue)
+		destroy_workqueue(tracectl_urgent_workqueue);
 	destroy_workqueue(tracectl_workqueue);
 	return err;
 }
@@ -77,6 +85,8 @@ static void __exit tracectl_exit(void)
 	kernel_code_exit();
 	places_exit();
 	objects_exit();
+	online_cpus_exit();
+	destroy_workqueue(tracectl_urgent_workqueue);
 	destroy_workqueue(tracectl_workqueue);
 }
 

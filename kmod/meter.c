@@ -30,7 +30,7 @@ u64 meter_stop(struct meter *meter, u64 start_ns, u32 trap_ns)
 	if (duration > SLOW_HIT_NS)
 		meter->exact_until_ns = now + min(1000 * duration, (u64)NSEC_PER_SEC);
 	cost = min(cost, max(gap, duration));
-	WRITE_ONCE(meter->total_ns, meter->total_ns + cost);
+	meter_add(meter, cost);
 
 	meter->last_ns = now;
 	meter->stride = next_stride(meter, gap);

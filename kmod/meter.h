@@ -22,6 +22,12 @@ static __always_inline u64 meter_start(struct meter *meter)
 	return likely(--meter->countdown >= 0) ? 0 : tc_clock_ns();
 }
 
+/* On a lane. For time that was measured otherwise. */
+static inline void meter_add(struct meter *meter, u64 ns)
+{
+	WRITE_ONCE(meter->total_ns, meter->total_ns + ns);
+}
+
 /*
  * Returns the time to charge for this hit and those before it. trap_ns is what each hit costs
  * outside the timed part.

@@ -6,3 +6,5 @@
 
 /* For work that may wait long. Drained before the module goes. */
 extern struct workqueue_struct *tracectl_workqueue;
+/* For short work that handlers depend on. No busy CPU holds it up, and few tasks do. */
+extern struct workqueue_struct *tracectl_urgent_workqueue;

@@ -8,10 +8,9 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
-static_assert(sizeof(struct tc_bpf_insn) == sizeof(struct bpf_insn));
+#include "kmod/memory_limit.h"
 
-/* A trace goes without rather than have the OOM killer make room for it. */
-#define GFP_TRACE (GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+static_assert(sizeof(struct tc_bpf_insn) == sizeof(struct bpf_insn));
 
 /* Beyond two pages, kmalloc() would round up by too much. */
 static bool is_small(size_t size)
@@ -22,8 +21,13 @@ static bool is_small(size_t size)
 void *tc_alloc(size_t size)
 {
 	if (is_small(size))
-		return kzalloc(size, GFP_TRACE);
-	return size <= INT_MAX ? __vmalloc(size, GFP_TRACE | __GFP_ZERO) : NULL;
+		return kzalloc(size, GFP_SLOT);
+	return size <= INT_MAX ? __vmalloc(size, GFP_SLOT | __GFP_ZERO) : NULL;
+}
+
+void *tc_alloc_atomic(size_t size)
+{
+	return kmalloc(size, GFP_NOWAIT | __GFP_NOWARN);
 }
 
 size_t tc_alloc_size(size_t size)
@@ -73,6 +77,8 @@ int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_nati
 		/* Only the kernel's interpreter, the JIT's stand-in, needs the instructions. */
 		.argument = program->jited ? NULL : program->insnsi,
 		.handle = program,
+		.size = program->pages * PAGE_SIZE + tc_alloc_size(sizeof(*program->aux)) +
+			program->jited_len,
 	};
 	return 0;
 }

@@ -4,7 +4,6 @@
 
 #include <linux/log2.h>
 #include <linux/module.h>
-#include <linux/random.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
@@ -17,10 +16,10 @@ static void slot_free(struct kref *kref)
 {
 	struct slot *slot = container_of(kref, struct slot, kref);
 
+	lanes_release(slot);
 	companion_unbind(slot);
 	stacks_release(&slot->stacks);
-	if (slot->program)
-		tc_program_free(slot->program);
+	tc_program_free(slot->program);
 	rings_release(&slot->rings);
 	accounts_release(&slot->accounts);
 	sampler_release(&slot->sampler);
@@ -54,14 +53,19 @@ int slot_check_lockdown(const struct slot *slot, struct reason *why)
 	return 0;
 }
 
+static bool is_ring_size(u32 size)
+{
+	return is_power_of_2(size) && size >= TC_RING_MIN_SIZE && size <= TC_RING_MAX_SIZE;
+}
+
 static int check_config(const struct tc_slot_config *config, struct reason *why)
 {
 	if (config->flags & ~(TC_SLOT_BACKGROUND | TC_SLOT_GURU | TC_SLOT_TIMED) ||
 	    config->kernel_unwinder > TC_UNWINDER_NATIVE)
 		return refuse(why, -EINVAL,
 			      "the slot has an option that this module does not know");
-	if (!is_power_of_2(config->ring_size) || config->ring_size < TC_RING_MIN_SIZE ||
-	    config->ring_size > TC_RING_MAX_SIZE)
+	if (!is_ring_size(config->ring_size) ||
+	    (config->report_ring_size && !is_ring_size(config->report_ring_size)))
 		return refuse(why, -EINVAL, "a ring's size is a power of two from %u KiB to %u MiB",
 			      TC_RING_MIN_SIZE >> 10, TC_RING_MAX_SIZE >> 20);
 	if (config->limits.max_backtrace > TC_MAX_DEPTH)
@@ -69,43 +73,27 @@ static int check_config(const struct tc_slot_config *config, struct reason *why)
 	return 0;
 }
 
-static int connect_lanes(struct slot *slot)
-{
-	int cpu, err = rings_init(&slot->rings, lane_count(), slot->config.ring_size);
-
-	if (err)
-		return err;
-	slot->cpus = alloc_percpu(struct slot_cpu);
-	if (!slot->cpus)
-		return -ENOMEM;
-
-	for (u32 lane = 0; lane < lane_count(); lane++) {
-		struct tc_context *context = tc_program_context(slot->program, lane);
-
-		context->host = slot;
-		context->needs_care = true;
-		tc_ring_init(&context->ring, slot->rings.mapping, lane_count(), slot->rings.size,
-			     lane);
-	}
-	for_each_possible_cpu(cpu) {
-		per_cpu_ptr(slot->cpus, cpu)->context = tc_program_context(slot->program, cpu);
-		per_cpu_ptr(slot->cpus, cpu)->random = get_random_u64();
-	}
-	slot->control = tc_program_context(slot->program, lane_count() - 1);
-	return 0;
-}
-
+/* May fail as runtime/quota.h does. */
 static int load(struct slot *slot, const struct blob *image, struct reason *why)
 {
-	int err = tc_program_load(image->data, image->size, &slot->config.limits, lane_count(),
-				  &slot->program, why->text, sizeof(why->text));
+	const struct tc_program_config config = { .limits = slot->config.limits,
+						  .lanes = lane_count(),
+						  .is_guru = slot->config.flags & TC_SLOT_GURU,
+						  .quota = &slot->quota };
+	int err = tc_quota_charge(&slot->quota, tc_alloc_size(sizeof(*slot))) ?:
+			  tc_program_load(image->data, image->size, &config, &slot->program,
+					  why->text, sizeof(why->text));
 
 	if (err)
 		return err;
 	slot->config.limits = *tc_program_limits(slot->program);
-	if (tc_program_needs(slot->program) & TC_NEED_GURU && !(slot->config.flags & TC_SLOT_GURU))
+	if (tc_program_needs(slot->program) & TC_NEED_GURU && !config.is_guru)
 		return refuse(why, -EPERM, "the script changes the system, which needs -g");
-	return slot_check_lockdown(slot, why) ?: connect_lanes(slot) ?: stacks_alloc(slot);
+	err = slot_check_lockdown(slot, why) ?: stacks_alloc(slot) ?: lanes_create(slot);
+	if (err == -E2BIG)
+		return refuse(why, err, "the script has too many aggregates for %u CPUs",
+			      num_online_cpus());
+	return err;
 }
 
 static bool disable;
@@ -130,16 +118,19 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	kref_init(&slot->kref);
 	strscpy(slot->name, name, sizeof(slot->name));
 	slot->config = *config;
+	slot->config.ring_size = max_t(u32, config->ring_size, PAGE_SIZE);
 	slot->creator = creator;
 	slot_memory_init(slot);
 	mutex_init(&slot->sites_lock);
+	mutex_init(&slot->lanes.lock);
+	report_lane_init(&slot->report);
 	xa_init_flags(&slot->sites, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&slot->held_modules);
 	stacks_init(&slot->stacks);
 	budget_init(&slot->budget);
 	slot_life_init(slot);
 
-	err = load(slot, image, why) ?: slot_table_enter(slot, why);
+	err = slot_explain_memory(slot, load(slot, image, why), why) ?: slot_table_enter(slot, why);
 	if (err) {
 		slot_put(slot);
 		return err;
@@ -171,17 +162,6 @@ int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct re
 	return err;
 }
 
-static bool is_jitted(const struct tc_program *program)
-{
-	const struct tc_native *handler;
-
-	/* platform.c gives the instructions only to the kernel's interpreter. */
-	for (u32 i = 0; (handler = tc_program_handler(program, i)); i++)
-		if (handler->argument)
-			return false;
-	return true;
-}
-
 void slot_describe(struct slot *slot, struct tc_slot_info *info)
 {
 	*info = (struct tc_slot_info){
@@ -190,15 +170,20 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 		.needs = tc_program_needs(slot->program),
 		.config = slot->config,
 		.sites = READ_ONCE(slot->site_count),
-		.is_native = is_jitted(slot->program),
+		.is_native = tc_program_is_native(slot->program),
 	};
 	info->stop_cause = READ_ONCE(slot->stop_cause);
 	info->errors = atomic64_read(&slot->errors);
 	info->pool_failures = tc_pool_failures(slot->control->pool);
-	info->memory = tc_pool_size(slot->control->pool) + rings_bytes(&slot->rings);
-	for (u32 lane = 0; lane < lane_count(); lane++)
-		info->lost_output +=
-			READ_ONCE(tc_program_context(slot->program, lane)->lost_output);
+	info->memory = READ_ONCE(slot->quota.used);
+	info->memory_max = READ_ONCE(slot->quota.limit);
+	info->is_memory_full =
+		tc_pool_is_full(slot->control->pool) || READ_ONCE(slot->lanes.lack_rings);
+	for (u32 lane = 0; lane < lane_count(); lane++) {
+		const struct tc_context *context = tc_program_context(slot->program, lane);
+
+		info->lost_output += context ? READ_ONCE(context->lost_output) : 0;
+	}
 	accounts_total(&slot->accounts, info);
 	budget_describe(&slot->budget, info);
 	stacks_describe(&slot->stacks, info);

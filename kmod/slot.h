@@ -18,7 +18,9 @@
 #include "kmod/budget.h"
 #include "kmod/client.h"
 #include "kmod/companion.h"
+#include "kmod/lanes.h"
 #include "kmod/memory_limit.h"
+#include "kmod/report_lane.h"
 #include "kmod/rings.h"
 #include "kmod/sampler.h"
 #include "kmod/scope.h"
@@ -28,7 +30,8 @@
 
 /* A slot's share of one CPU. */
 struct slot_cpu {
-	struct tc_context *context;
+	struct tc_context *context; /* NULL if the CPU has never been online */
+	struct budget_cpu budget;
 	struct scope_cache scope;
 	struct choice last_choice;
 	u64 random;
@@ -39,7 +42,7 @@ struct slot_cpu {
 /* What a handler cannot do itself, and leaves to the slot's irq_work. */
 enum slot_errand {
 	ERRAND_WAKE_READER,
-	ERRAND_REFILL,
+	ERRAND_TEND_POOL,
 	ERRAND_ADVANCE,
 	ERRAND_STACKS,
 	ERRAND_REVIEW_BUDGET,
@@ -68,10 +71,11 @@ struct slot {
 	/* Any context. */
 	struct tc_quota quota;
 	unsigned long wishes, errands;
-	u32 stop_cause;		  /* enum tc_stop_cause: the first one stays */
-	atomic64_t errors, skips; /* towards their limits */
+	u32 stop_cause; /* enum tc_stop_cause: the first one stays */
+	atomic64_t errors;
+	atomic64_t own_errors, skips; /* towards their limits */
 	struct irq_work errand_work;
-	struct work_struct life_work, refill_work;
+	struct work_struct life_work, pool_work;
 
 	/* Written by life_work alone. */
 	enum tc_slot_state state;
@@ -85,8 +89,6 @@ struct slot {
 	bool sites_are_paused;
 	bool kernel_counts_misses; /* of some site; see site_kind.take_missed */
 	struct accounts accounts;
-	u32 calls_wanted; /* the most that a return site asked for */
-	struct kretprobe *return_pool;
 	struct return_hooks *return_hooks;
 	struct user_calls *user_calls;
 
@@ -94,15 +96,12 @@ struct slot {
 	struct list_head held_modules;
 	struct blob metadata;
 
+	struct lanes lanes;
+	struct report_lane report;
 	struct stacks stacks;
 	struct budget budget;
 	struct sampler sampler;
 };
-
-static inline u32 lane_count(void)
-{
-	return nr_cpu_ids + 1;
-}
 
 static inline struct slot *slot_of_context(const struct tc_context *context)
 {

@@ -12,6 +12,8 @@
 
 /* How long an end probe of a background slot waits for a reader that makes no progress. */
 #define READER_PATIENCE (30 * HZ)
+/* A report keeps timers and some handlers from running meanwhile. */
+#define REPORT_READER_PATIENCE (5 * HZ)
 
 static void set_state(struct slot *slot, enum tc_slot_state state)
 {
@@ -33,8 +35,13 @@ void slot_update_care(struct slot *slot)
 	do {
 		smp_mb();
 		told = needs_care(slot);
-		for_each_possible_cpu(cpu)
-			smp_store_release(&per_cpu_ptr(slot->cpus, cpu)->context->needs_care, told);
+		for_each_possible_cpu(cpu) {
+			struct tc_context *context =
+				smp_load_acquire(&per_cpu_ptr(slot->cpus, cpu)->context);
+
+			if (context)
+				smp_store_release(&context->needs_care, told);
+		}
 		smp_mb();
 	} while (told != needs_care(slot));
 }
@@ -110,6 +117,9 @@ static void stop(struct slot *slot)
 {
 	set_running(slot, false);
 	set_state(slot, TC_SLOT_STOPPING);
+	/* A report may wait for the daemon, which must not be waiting for the sites meanwhile. */
+	report_lane_drain(slot);
+	report_lane_give(slot);
 	budget_close(&slot->budget);
 	sites_close(slot);
 	stacks_settle(slot);
@@ -131,10 +141,13 @@ static void stop(struct slot *slot)
 /* No handler runs any more, so nothing new is set going. */
 static void finish(struct slot *slot)
 {
-	slot->is_finished = true;
+	WRITE_ONCE(slot->is_finished, true);
+	report_lane_drain(slot);
 	stacks_close(&slot->stacks);
+	/* The pool's work can leave an errand, and that can queue it once more. */
+	cancel_work_sync(&slot->pool_work);
 	irq_work_sync(&slot->errand_work);
-	cancel_work_sync(&slot->refill_work);
+	cancel_work_sync(&slot->pool_work);
 	budget_close(&slot->budget);
 	sites_free(slot);
 	slot_put(slot);
@@ -195,8 +208,10 @@ static void run_errands(struct irq_work *work)
 
 	if (errands & BIT(ERRAND_WAKE_READER))
 		wake_up_interruptible(&slot->rings.reader_wait);
-	if (errands & BIT(ERRAND_REFILL))
-		queue_work(system_highpri_wq, &slot->refill_work);
+	if (errands & BIT(ERRAND_TEND_POOL)) {
+		tc_pool_refill_atomically(slot->control->pool);
+		queue_work(tracectl_urgent_workqueue, &slot->pool_work);
+	}
 	if (errands & BIT(ERRAND_ADVANCE))
 		queue_advance(slot);
 	if (errands & BIT(ERRAND_STACKS))
@@ -207,21 +222,33 @@ static void run_errands(struct irq_work *work)
 		shadow_repair();
 }
 
-static void refill(struct work_struct *work)
+static void tend_pool(struct work_struct *work)
 {
-	tc_pool_refill(container_of(work, struct slot, refill_work)->control->pool);
+	struct slot *slot = container_of(work, struct slot, pool_work);
+	bool has_more = true;
+
+	while (has_more && !READ_ONCE(slot->is_finished)) {
+		struct lane_guard guard;
+
+		lane_enter(&guard);
+		has_more = tc_pool_collect(lane_context(slot));
+		lane_leave(&guard);
+		tc_pool_refill(slot->control->pool);
+		cond_resched();
+	}
+	lanes_add_missing_rings(slot);
 }
 
 void slot_life_init(struct slot *slot)
 {
 	INIT_WORK(&slot->life_work, advance);
-	INIT_WORK(&slot->refill_work, refill);
+	INIT_WORK(&slot->pool_work, tend_pool);
 	init_irq_work(&slot->errand_work, run_errands);
 }
 
-void tc_host_pool_low(struct tc_context *context)
+void tc_host_tend_pool(struct tc_context *context)
 {
-	slot_send_on_errand(slot_of_context(context), ERRAND_REFILL);
+	slot_send_on_errand(slot_of_context(context), ERRAND_TEND_POOL);
 }
 
 void tc_host_wake_reader(struct tc_context *context)
@@ -229,21 +256,38 @@ void tc_host_wake_reader(struct tc_context *context)
 	slot_send_on_errand(slot_of_context(context), ERRAND_WAKE_READER);
 }
 
+/* Returns false if the reader has not moved by the deadline, or the wait is called off. */
+static bool wait_for_progress(struct tc_context *context, long patience)
+{
+	const u64 *tail = &context->ring.shared->tail;
+	u64 before = READ_ONCE(*tail);
+	unsigned long start = jiffies;
+
+	do {
+		if (tc_host_cancels(context) || (long)(jiffies - start) > patience)
+			return false;
+		wake_up_interruptible(&slot_of_context(context)->rings.reader_wait);
+		schedule_timeout_idle(1);
+	} while (READ_ONCE(*tail) == before && before != context->ring.head);
+	return true;
+}
+
 /* A foreground slot's reader may be a pager. If it goes, the slot is removed. */
 bool tc_host_wait_for_reader(struct tc_context *context)
 {
 	struct slot *slot = slot_of_context(context);
-	const u64 *tail = &context->ring.shared->tail;
-	unsigned long deadline = jiffies + READER_PATIENCE;
-	u64 before = READ_ONCE(*tail);
+	u64 tail = READ_ONCE(context->ring.shared->tail);
 
-	do {
-		if (slot->is_reader_lost || slot_wishes(slot, WISH_HASTE))
-			return false;
-		wake_up_interruptible(&slot->rings.reader_wait);
-		schedule_timeout_idle(1);
+	if (context->is_control) {
+		long patience =
+			slot->config.flags & TC_SLOT_BACKGROUND ? READER_PATIENCE : LONG_MAX;
+
 		slot->is_reader_lost =
-			slot->config.flags & TC_SLOT_BACKGROUND && time_after(jiffies, deadline);
-	} while (READ_ONCE(*tail) == before && before != context->ring.head);
-	return true;
+			slot->is_reader_lost || !wait_for_progress(context, patience);
+		return !slot->is_reader_lost;
+	}
+	if (tail != slot->report.stalled_at && wait_for_progress(context, REPORT_READER_PATIENCE))
+		return true;
+	slot->report.stalled_at = tail;
+	return false;
 }

@@ -146,6 +146,8 @@ void slot_exchange_metadata(struct slot *slot, struct blob *metadata)
 {
 	mutex_lock(&slots_lock);
 	swap(slot->metadata, *metadata);
+	/* A trace that is at its limit must still be adoptable. */
+	tc_quota_force(&slot->quota, (u64)slot->metadata.size - metadata->size);
 	mutex_unlock(&slots_lock);
 }
 

@@ -58,9 +58,13 @@ static noinline void welcome(struct slot *slot, struct tc_stack *stack)
 struct tc_stack *stacks_keep(struct tc_context *context, const struct tc_trace *trace)
 {
 	struct slot *slot = slot_of_context(context);
-	bool is_new;
-	struct tc_stack *stack = tc_store_intern(&slot->stacks.store, context, trace, &is_new);
+	bool is_new, may_sleep = context->may_sleep;
+	struct tc_stack *stack;
 
+	/* The trace may point to this CPU's memory, so a report must stay on it. */
+	context->may_sleep = context->is_control;
+	stack = tc_store_intern(&slot->stacks.store, context, trace, &is_new);
+	context->may_sleep = may_sleep;
 	if (unlikely(is_new))
 		welcome(slot, stack);
 	return tc_stack_current(stack);
@@ -70,11 +74,14 @@ static void merge_twins(struct slot *slot)
 {
 	while (slot->stacks.has_twins_to_merge && !slot_wishes(slot, WISH_HASTE)) {
 		struct lane_guard guard;
+		int err;
 
 		lane_enter(&guard);
-		slot->stacks.has_twins_to_merge =
-			tc_program_merge_twins(lane_context(slot)) == -EAGAIN;
+		err = tc_program_merge_twins(lane_context(slot));
 		lane_leave(&guard);
+		if (err == -EBUSY)
+			return;
+		slot->stacks.has_twins_to_merge = err;
 		cond_resched();
 	}
 }
@@ -124,6 +131,9 @@ static void sweep(struct slot *slot)
 	if (!aging.found_idle)
 		return;
 	synchronize_rcu();
+	/* A report outlasts that, and may hold a stack that it found before. */
+	if (report_lane_is_taken(&slot->report))
+		return;
 	dead = tc_store_unlink_idle(&slot->stacks.store);
 	synchronize_rcu();
 
@@ -188,7 +198,7 @@ void stacks_settle(struct slot *slot)
 {
 	struct stacks *stacks = &slot->stacks;
 
-	if (!stacks->frames)
+	if (!stacks->max_depth)
 		return;
 	mutex_lock(&stacks->lock);
 	for (stacks_finish_waiting(slot); stacks->waiting; stacks_finish_waiting(slot))
@@ -200,8 +210,8 @@ void stacks_settle(struct slot *slot)
 
 struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial)
 {
-	return stacks->frames ? tc_stack_current(tc_store_find_serial(&stacks->store, serial)) :
-				NULL;
+	return stacks->max_depth ? tc_stack_current(tc_store_find_serial(&stacks->store, serial)) :
+				   NULL;
 }
 
 void stacks_describe(const struct stacks *stacks, struct tc_slot_info *info)
@@ -224,19 +234,24 @@ int stacks_alloc(struct slot *slot)
 
 	if (!(tc_program_needs(slot->program) & (TC_NEED_KERNEL_STACKS | TC_NEED_USER_STACKS)))
 		return 0;
-	err = tc_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64());
+	err = tc_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64()) ?:
+		      tc_quota_charge(&slot->quota, tc_store_size(&stacks->store))	      ?:
+		      step_caches_acquire();
 	if (err)
 		return err;
-	stacks->max_depth = slot->config.limits.max_backtrace ?: TC_DEFAULT_DEPTH;
+	stacks->max_depth = slot->config.limits.max_backtrace;
 	stacks->swept_ns = tc_clock_ns();
-	err = step_caches_acquire();
-	if (err)
-		return err;
-	stacks->frames = kvcalloc((size_t)lane_count() * (stacks->max_depth + SPARE_FRAMES),
-				  sizeof(*stacks->frames), GFP_KERNEL);
-	if (!stacks->frames)
-		step_caches_release();
-	return stacks->frames ? 0 : -ENOMEM;
+	return 0;
+}
+
+int stacks_add_lane(struct slot *slot, struct tc_context *context)
+{
+	size_t frames = slot->stacks.max_depth + SPARE_FRAMES;
+	int err = 0;
+
+	if (slot->stacks.max_depth && !context->host_lane)
+		context->host_lane = lane_alloc(slot, frames * sizeof(struct tc_frame), &err);
+	return err;
 }
 
 void stacks_close(struct stacks *stacks)
@@ -254,11 +269,10 @@ static void put_places(struct tc_stack *stack, void *arg)
 void stacks_release(struct stacks *stacks)
 {
 	cancel_delayed_work_sync(&stacks->work);
-	if (stacks->frames) {
+	if (stacks->max_depth) {
 		tc_store_for_each(&stacks->store, put_places, NULL);
 		places_tidy_now();
 		step_caches_release();
 	}
 	tc_store_release(&stacks->store);
-	kvfree(stacks->frames);
 }

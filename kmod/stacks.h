@@ -24,9 +24,8 @@
 struct slot;
 
 struct stacks {
-	struct tc_store store;	 /* has no buckets if the script takes no stacks */
-	struct tc_frame *frames; /* for each lane to walk into */
-	u32 max_depth;
+	struct tc_store store; /* has no buckets if the script takes no stacks */
+	u32 max_depth;	       /* 0 likewise */
 
 	/* Any context. */
 	struct tc_stack *arrived; /* provisional ones that the caretaker has not seen */
@@ -44,7 +43,9 @@ struct stacks {
 
 /* These may sleep. */
 void stacks_init(struct stacks *stacks);
+/* These two fail as runtime/quota.h does. */
 int stacks_alloc(struct slot *slot);
+int stacks_add_lane(struct slot *slot, struct tc_context *context);
 /* No handler is running. Waits for provisional stacks, unless the slot is in haste, and merges. */
 void stacks_settle(struct slot *slot);
 /* From now on the caretaker does nothing. */
@@ -59,11 +60,10 @@ void stacks_place_was_bound(struct stacks *stacks);
 /* Under RCU. The stack of that serial, or its twin; or NULL. */
 struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial);
 
-/* On a lane. */
-static inline struct tc_frame *stacks_scratch(const struct stacks *stacks,
-					      const struct tc_context *context)
+/* For the lane to walk into. */
+static inline struct tc_frame *stacks_scratch(const struct tc_context *context)
 {
-	return stacks->frames + (size_t)context->lane * (stacks->max_depth + SPARE_FRAMES);
+	return context->host_lane;
 }
 
 /* On a lane. Interns the trace; NULL if the pool is dry. */

@@ -51,8 +51,7 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool must_fini
 {
 	struct tc_context *context = lane_context(slot);
 	struct tc_snapshot_walk replay = {
-		.walk = { .frames = stacks_scratch(&slot->stacks, context),
-			  .max_depth = slot->stacks.max_depth },
+		.walk = { .frames = stacks_scratch(context), .max_depth = slot->stacks.max_depth },
 		.snapshot = stack->snapshot,
 		.locate = locate_in_snapshot,
 	};

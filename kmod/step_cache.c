@@ -1,37 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/step_cache.h"
 
-#include <linux/mm.h>
-#include <linux/slab.h>
-
+#include "kmod/online_cpus.h"
 #include "kmod/shared.h"
 
 DEFINE_PER_CPU(struct step_cache, step_cache);
 atomic_t step_generation;
 
-static void free_caches(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		kvfree(per_cpu(step_cache, cpu).steps);
-		per_cpu(step_cache, cpu).steps = NULL;
-	}
-}
+static struct cpu_buffers buffers = CPU_BUFFERS_INIT(step_cache.steps, sizeof(struct tc_steps));
 
 static int alloc_caches(struct reason *why)
 {
-	int cpu;
+	return cpu_buffers_alloc(&buffers);
+}
 
-	for_each_possible_cpu(cpu) {
-		per_cpu(step_cache, cpu).steps =
-			kvzalloc_node(sizeof(struct tc_steps), GFP_KERNEL, cpu_to_node(cpu));
-		if (!per_cpu(step_cache, cpu).steps) {
-			free_caches();
-			return -ENOMEM;
-		}
-	}
-	return 0;
+static void free_caches(void)
+{
+	cpu_buffers_free(&buffers);
 }
 
 static DEFINE_SHARED(caches, alloc_caches, free_caches);

@@ -38,15 +38,21 @@ static unsigned int run_timed(const void *context, const void *argument)
 
 int timing_add(struct site *site)
 {
-	struct stopwatch *stopwatch = kzalloc(sizeof(*stopwatch), GFP_KERNEL);
+	struct stopwatch *stopwatch = kzalloc(sizeof(*stopwatch), GFP_SLOT);
 
 	if (!stopwatch)
 		return -ENOMEM;
+	tc_quota_force(&site->slot->quota, tc_alloc_size(sizeof(*stopwatch)));
 	stopwatch->handler = site->handler;
 	atomic64_set(&stopwatch->shortest, S64_MAX);
 	site->stopwatch = stopwatch;
 	site->handler = (struct tc_native){ .entry = run_timed };
 	return 0;
+}
+
+const struct tc_native *untimed_handler(const struct site *site)
+{
+	return site->stopwatch ? &site->stopwatch->handler : &site->handler;
 }
 
 static void print(struct tc_context *context, const char *text)
@@ -80,7 +86,9 @@ void timing_report(struct slot *slot)
 
 	/* The sites are closed, so the set stays as it is. */
 	print(slot->control, "----- probe hit report:\n");
-	xa_for_each(&slot->sites, id, site)
+	xa_for_each(&slot->sites, id, site) {
 		report_site(slot->control, site);
+		cond_resched();
+	}
 	tc_output_finish(slot->control);
 }

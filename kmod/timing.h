@@ -6,5 +6,6 @@
 
 /* Puts a stopwatch around the site's handler. It is freed with kfree(site->stopwatch). */
 int timing_add(struct site *site);
+const struct tc_native *untimed_handler(const struct site *site);
 /* May sleep. Prints the report on the control lane; no handler is running. */
 void timing_report(struct slot *slot);

@@ -4,9 +4,11 @@
 
 #include "runtime/array.h"
 #include "runtime/histogram.h"
-#include "runtime/lock.h"
-#include "runtime/pool.h"
-#include "runtime/spin.h"
+#include "runtime/overlay.h"
+#include "runtime/run.h"
+
+#define PART_COST 45
+#define CELL_COST 120
 
 s64 tc_divide(s64 dividend, s64 divisor)
 {
@@ -55,8 +57,9 @@ static bool give_buckets(struct tc_lane *lane, const struct tc_variable *variabl
 	return !variable->buckets || stat->buckets;
 }
 
-static void reset(struct tc_lane *lane, const struct tc_variable *variable, struct tc_stat *stat)
+void tc_stat_reset(struct tc_lane *lane, const struct tc_variable *variable, struct tc_stat *stat)
 {
+	tc_charge(lane, PART_COST);
 	tc_pool_free(&lane->context, stat->buckets, variable->buckets * sizeof(u64));
 	*stat = tc_empty_stat(variable);
 }
@@ -73,13 +76,15 @@ void tc_scalar_reset(struct tc_lane *lane, struct tc_variable *scalar)
 {
 	const struct tc_program *program = lane->context.program;
 
-	for (u32 i = 0; i < program->lane_count; i++)
-		reset(lane, scalar, &tc_share_of(program->lanes[i], scalar)->stat);
+	for (u32 i = 0; i < tc_present_lanes(program); i++)
+		tc_stat_reset(lane, scalar, &tc_share_of(program->present_lanes[i], scalar)->stat);
+	scalar->overlay.is_opaque = true;
 }
 
 static void free_cell(struct tc_lane *lane, const struct tc_variable *array, struct tc_cell *cell)
 {
-	reset(lane, array, &cell->stat);
+	tc_charge(lane, CELL_COST);
+	tc_stat_reset(lane, array, &cell->stat);
 	tc_pool_free(&lane->context, cell, sizeof(*cell));
 }
 
@@ -96,7 +101,8 @@ static void attach_cell(struct tc_lane *lane, struct tc_variable *array, struct 
 	cell->sibling = element->value.cells;
 	element->value.cells = cell;
 	cell->link.hash = element->link.hash;
-	tc_hash_add(table_of(lane, array, cell), &cell->link);
+	if (cell->is_hashed)
+		tc_hash_add(table_of(lane, array, cell), &cell->link);
 }
 
 /*
@@ -106,11 +112,12 @@ static void attach_cell(struct tc_lane *lane, struct tc_variable *array, struct 
 static bool join_element(struct tc_lane *lane, struct tc_variable *array, struct tc_key key,
 			 struct tc_cell *cell)
 {
-	bool needs_lock = tc_has_lane_locks(array);
+	/* A lower layer is the report's alone, until it is being merged. */
+	bool needs_lock = tc_has_lane_locks(array) && !lane->layer_offset;
 	struct tc_element *element;
 
-	if (needs_lock && !tc_spin_lock(&array->lock)) {
-		tc_raise(&lane->context, "timed out waiting to add to array '%s'", array->name);
+	if (needs_lock && !tc_spin_lock(&lane->context, &array->lock)) {
+		tc_fail(lane, TC_FAILURE_TIMEOUT);
 		return false;
 	}
 	element = tc_array_find(array, key);
@@ -127,12 +134,20 @@ static noinline void sample_in_new_cell(struct tc_lane *lane, struct tc_variable
 {
 	struct tc_cell *cell;
 
-	if (!tc_hash_make_room(&lane->context, &tc_share_of(lane, array)->cells))
+	if (array->lower && tc_overlay_writes_through(array)) {
+		tc_array_sample(lane, array->lower, value);
 		return;
+	}
+	tc_charge(lane, 3 * CELL_COST);
+	if (!tc_hash_make_room(&lane->context, &tc_share_of(lane, array)->cells)) {
+		tc_raise_no_memory(&lane->context);
+		return;
+	}
 	cell = tc_pool_take(&lane->context, sizeof(*cell));
 	if (!cell)
 		return;
 	cell->lane = lane->context.lane;
+	cell->is_hashed = true;
 	cell->stat = tc_empty_stat(array);
 	if (give_buckets(lane, array, &cell->stat) &&
 	    join_element(lane, array, tc_key_pack(lane, array), cell))
@@ -177,13 +192,20 @@ void tc_array_sample_by_word(struct tc_lane *lane, struct tc_variable *array, s6
 	sample_in_new_cell(lane, array, value);
 }
 
-void tc_cells_free(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element)
+void tc_cells_unhash(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element)
+{
+	for (struct tc_cell *cell = element->value.cells; cell; cell = cell->sibling)
+		if (cell->is_hashed)
+			tc_hash_remove(table_of(lane, array, cell), &cell->link);
+}
+
+void tc_cells_free(struct tc_lane *lane, const struct tc_variable *array,
+		   struct tc_element *element)
 {
 	struct tc_cell *cell;
 
 	while ((cell = element->value.cells)) {
 		element->value.cells = cell->sibling;
-		tc_hash_remove(table_of(lane, array, cell), &cell->link);
 		free_cell(lane, array, cell);
 	}
 }
@@ -206,54 +228,96 @@ static void absorb(const struct tc_variable *variable, struct tc_stat *to,
 		to->buckets[i] += from->buckets[i];
 }
 
-void tc_cells_move(struct tc_lane *lane, struct tc_variable *array, struct tc_element *to,
-		   struct tc_element *from)
+void tc_stat_move(struct tc_lane *lane, const struct tc_variable *variable, struct tc_stat *to,
+		  struct tc_stat *from)
 {
-	struct tc_cell *cell = from->value.cells, *sibling, *same_lane;
+	struct tc_stat empty = *to;
 
+	if (!to->count) {
+		*to = *from;
+		*from = empty;
+	} else if (from->count) {
+		tc_charge(lane, CELL_COST + 6 * variable->buckets);
+		absorb(variable, to, from);
+		tc_stat_reset(lane, variable, from);
+	}
+}
+
+/* The cell of that lane, through its table. */
+static struct tc_cell *find_cell(const struct tc_hash *table, const struct tc_element *element)
+{
+	for (struct tc_link *link = tc_hash_chain(table, element->link.hash); link;
+	     link = link->next)
+		if (container_of(link, struct tc_cell, link)->element == element)
+			return container_of(link, struct tc_cell, link);
+	return NULL;
+}
+
+void tc_cells_move(struct tc_lane *lane, struct tc_variable *to_array, struct tc_element *to,
+		   struct tc_variable *from_array, struct tc_element *from)
+{
+	struct tc_cell *cell = from->value.cells, *sibling;
+
+	tc_cells_unhash(lane, from_array, from);
 	for (from->value.cells = NULL; cell; cell = sibling) {
-		sibling = cell->sibling;
-		tc_hash_remove(table_of(lane, array, cell), &cell->link);
+		struct tc_hash *table = table_of(lane, to_array, cell);
+		struct tc_cell *same_lane = find_cell(table, to);
 
-		same_lane = to->value.cells;
-		while (same_lane && same_lane->lane != cell->lane)
-			same_lane = same_lane->sibling;
+		sibling = cell->sibling;
+		tc_charge(lane, CELL_COST);
 		if (same_lane) {
-			absorb(array, &same_lane->stat, &cell->stat);
-			free_cell(lane, array, cell);
+			tc_stat_move(lane, to_array, &same_lane->stat, &cell->stat);
+			free_cell(lane, to_array, cell);
 		} else {
-			attach_cell(lane, array, to, cell);
+			cell->is_hashed = tc_hash_make_room(&lane->context, table);
+			attach_cell(lane, to_array, to, cell);
 		}
 	}
 }
 
+static const struct tc_cell *cells_of(const struct tc_element *element)
+{
+	return element ? element->value.cells : NULL;
+}
+
 struct tc_parts tc_parts_of(struct tc_lane *lane, const struct tc_variable *variable)
 {
-	struct tc_parts parts = { .program = lane->context.program, .variable = variable };
-	const struct tc_element *element;
+	struct tc_parts parts = { .lane = lane, .variable = variable };
+	struct tc_key key;
 
 	if (!variable->key_count) {
-		parts.lanes_left = parts.program->lane_count;
+		parts.lanes_left = tc_present_lanes(lane->context.program);
+		parts.lower = variable->overlay.is_opaque ? NULL : variable->lower;
 		return parts;
 	}
-	element = tc_array_lookup(lane, variable);
-	parts.cell = element ? element->value.cells : NULL;
+	key = tc_key_pack(lane, variable);
+	parts.cell = cells_of(tc_array_find(variable, key));
+	if (variable->lower)
+		parts.lower_cell = cells_of(tc_overlay_find_lower(variable, key));
 	return parts;
 }
 
 const struct tc_stat *tc_parts_next(struct tc_parts *parts)
 {
+	const struct tc_program *program = parts->lane->context.program;
+	const struct tc_cell **cell = parts->cell ? &parts->cell : &parts->lower_cell;
 	const struct tc_stat *stat;
 
-	if (parts->cell) {
-		stat = &parts->cell->stat;
-		parts->cell = parts->cell->sibling;
+	if (*cell) {
+		tc_charge(parts->lane, PART_COST);
+		stat = &(*cell)->stat;
+		*cell = (*cell)->sibling;
 		return stat;
 	}
-	while (parts->lanes_left) {
-		struct tc_lane *lane = parts->program->lanes[--parts->lanes_left];
-
-		stat = &tc_share_of(lane, parts->variable)->stat;
+	while (parts->lanes_left || parts->lower) {
+		if (!parts->lanes_left) {
+			parts->lanes_left = tc_present_lanes(program);
+			parts->variable = parts->lower;
+			parts->lower = NULL;
+		}
+		tc_charge(parts->lane, PART_COST);
+		stat = &tc_share_of(program->present_lanes[--parts->lanes_left], parts->variable)
+				->stat;
 		if (stat->count)
 			return stat;
 	}
@@ -318,10 +382,10 @@ static s64 extract(struct tc_parts parts, enum tc_extractor which)
 	}
 }
 
-s64 tc_element_extract(const struct tc_variable *array, const struct tc_element *element,
-		       enum tc_extractor which)
+s64 tc_element_extract(struct tc_lane *lane, const struct tc_variable *array,
+		       const struct tc_element *element, enum tc_extractor which)
 {
-	return extract((struct tc_parts){ .variable = array, .cell = element->value.cells }, which);
+	return extract(tc_parts_of_element(lane, array, element), which);
 }
 
 s64 tc_extract(struct tc_lane *lane, struct tc_variable *variable, u64 which)

@@ -2,9 +2,17 @@
 #include "runtime/array.h"
 
 #include "runtime/aggregate.h"
-#include "runtime/pool.h"
+#include "runtime/garbage.h"
+#include "runtime/overlay.h"
 #include "runtime/run.h"
 #include "runtime/stack/stack.h"
+
+#define ADD_COST 200
+#define REMOVE_COST 150
+#define VISIT_COST 50
+/* A larger array, or one with more cells or buckets, is discarded instead. */
+#define MOST_REMOVED_AT_ONCE 256
+#define MOST_BUCKETS_KEPT 1024
 
 static const char empty_string[8] __attribute__((aligned(8)));
 
@@ -31,6 +39,11 @@ s64 tc_stack_order(struct tc_stack *a, struct tc_stack *b)
 	return order ? order : (a > b) - (a < b);
 }
 
+static u64 all_keys(const struct tc_variable *array)
+{
+	return (1U << array->key_count) - 1;
+}
+
 static u32 element_size(u32 key_words)
 {
 	return sizeof(struct tc_element) + key_words * sizeof(u64);
@@ -48,12 +61,16 @@ static void for_each_stack_key(const struct tc_variable *array, struct tc_elemen
 
 static void free_string(struct tc_lane *lane, char *string)
 {
-	if (string)
-		tc_pool_free(&lane->context, string, tc_string_words(string) * sizeof(u64));
+	u32 size = string ? tc_string_words(string) * sizeof(u64) : 0;
+
+	tc_charge(lane, size);
+	tc_pool_free(&lane->context, string, size);
 }
 
-void tc_array_remove(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element)
+void tc_element_free(struct tc_lane *lane, const struct tc_variable *array,
+		     struct tc_element *element)
 {
+	tc_charge(lane, REMOVE_COST + 8 * element->link.key_words);
 	if (array->global->type == 's')
 		free_string(lane, element->value.string);
 	else if (array->global->type == 'k')
@@ -62,56 +79,84 @@ void tc_array_remove(struct tc_lane *lane, struct tc_variable *array, struct tc_
 		tc_cells_free(lane, array, element);
 	if (array->has_stack_keys)
 		for_each_stack_key(array, element, tc_stack_put);
+	tc_pool_free(&lane->context, element, element_size(element->link.key_words));
+}
 
+void tc_array_unlink(struct tc_variable *array, struct tc_element *element)
+{
 	if (array->merge_next == element)
 		array->merge_next = element->newer;
-	if (array->dump_next == element)
-		array->dump_next = element->older;
 	*(element->older ? &element->older->newer : &array->oldest) = element->newer;
 	*(element->newer ? &element->newer->older : &array->newest) = element->older;
 	tc_hash_remove(&array->table, &element->link);
 	array->removals++;
-	tc_pool_free(&lane->context, element, element_size(element->link.key_words));
 }
 
-struct tc_element *tc_array_add(struct tc_lane *lane, struct tc_variable *array, struct tc_key key)
+void tc_array_remove(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element)
 {
-	struct tc_element *element;
+	tc_array_unlink(array, element);
+	if (array->share)
+		tc_cells_unhash(lane, array, element);
+	tc_element_free(lane, array, element);
+}
 
-	if (array->table.count == array->capacity) {
-		if (!array->wraps) {
-			tc_raise(&lane->context, "array '%s' is full: its size limit is %u",
-				 array->name, array->capacity);
-			return NULL;
-		}
-		tc_array_remove(lane, array, array->oldest);
-	}
-	if (!tc_hash_make_room(&lane->context, &array->table))
-		return NULL;
-	element = tc_pool_alloc(&lane->context, element_size(key.count));
+void tc_array_link(struct tc_variable *array, struct tc_element *element)
+{
+	element->older = array->newest;
+	element->newer = NULL;
+	*(array->newest ? &array->newest->newer : &array->oldest) = element;
+	array->newest = element;
+	tc_hash_add(&array->table, &element->link);
+}
+
+struct tc_element *tc_array_insert(struct tc_lane *lane, struct tc_variable *array,
+				   struct tc_key key)
+{
+	struct tc_element *element = NULL;
+
+	tc_charge(lane, ADD_COST);
+	if (tc_hash_make_room(&lane->context, &array->table))
+		element = tc_pool_alloc(&lane->context, element_size(key.count));
 	if (!element) {
 		tc_raise_no_memory(&lane->context);
 		return NULL;
 	}
 
-	*element = (struct tc_element){
-		.link = { .hash = key.hash, .key_words = key.count },
-		.older = array->newest,
-	};
+	*element = (struct tc_element){ .link = { .hash = key.hash, .key_words = key.count } };
 	for (u32 i = 0; i < key.count; i++)
 		element->key[i] = key.words[i];
 	if (array->has_stack_keys)
 		for_each_stack_key(array, element, tc_stack_get);
-
-	*(array->newest ? &array->newest->newer : &array->oldest) = element;
-	array->newest = element;
-	tc_hash_add(&array->table, &element->link);
+	tc_array_link(array, element);
 	return element;
 }
 
-struct tc_element *tc_array_lookup(struct tc_lane *lane, const struct tc_variable *array)
+void tc_raise_array_full(struct tc_lane *lane, const struct tc_variable *array)
 {
-	return tc_array_find(array, tc_key_pack(lane, array));
+	tc_raise(&lane->context, "array '%s' is full: its size limit is %u", array->name,
+		 array->capacity);
+}
+
+struct tc_element *tc_array_add(struct tc_lane *lane, struct tc_variable *array, struct tc_key key)
+{
+	if (unlikely(array->lower))
+		return tc_overlay_add(lane, array, key);
+	if (array->table.count >= array->capacity) {
+		if (!array->wraps) {
+			tc_raise_array_full(lane, array);
+			return NULL;
+		}
+		tc_array_remove(lane, array, array->oldest);
+	}
+	return tc_array_insert(lane, array, key);
+}
+
+static __always_inline struct tc_element *find_to_read(const struct tc_variable *array,
+						       struct tc_key key)
+{
+	struct tc_element *element = tc_array_find(array, key);
+
+	return element || likely(!array->lower) ? element : tc_overlay_find_lower(array, key);
 }
 
 static __always_inline struct tc_element *find_or_add(struct tc_lane *lane,
@@ -134,7 +179,7 @@ union tc_value tc_element_value(const struct tc_variable *array, const struct tc
 
 s64 tc_array_get(struct tc_lane *lane, struct tc_variable *array)
 {
-	return tc_element_value(array, tc_array_find(array, tc_key_pack(lane, array))).number;
+	return tc_element_value(array, find_to_read(array, tc_key_pack(lane, array))).number;
 }
 
 void tc_array_set(struct tc_lane *lane, struct tc_variable *array, s64 number)
@@ -161,6 +206,7 @@ void tc_array_set(struct tc_lane *lane, struct tc_variable *array, s64 number)
 	element->written = ++array->clock;
 	if (array->global->type == 'l') {
 		element->value.number = number;
+		element->link.is_increment = false;
 	} else if (array->global->type == 'k') {
 		tc_stack_assign(&element->value.stack, value.stack);
 	} else {
@@ -173,7 +219,7 @@ s64 tc_array_get_by_word(struct tc_lane *lane, struct tc_variable *array, u64 wo
 {
 	struct tc_key key = tc_key_of_words(array, &word, 1);
 
-	return tc_element_value(array, tc_array_find(array, key)).number;
+	return tc_element_value(array, find_to_read(array, key)).number;
 }
 
 static s64 increase(struct tc_variable *array, struct tc_element *element, s64 amount)
@@ -199,11 +245,14 @@ s64 tc_array_increase_by_word(struct tc_lane *lane, struct tc_variable *array, s
 	return tc_array_increase(lane, array, amount);
 }
 
-bool tc_element_matches(const struct tc_lane *lane, const struct tc_variable *array,
+bool tc_element_matches(struct tc_lane *lane, const struct tc_variable *array,
 			struct tc_element *element, u64 wild)
 {
 	u64 *at = element->key;
 
+	if (wild == all_keys(array))
+		return true;
+	tc_charge(lane, 20 * element->link.key_words);
 	for (u32 i = 0; i < array->key_count; at = tc_key_skip(at, array->keys[i++])) {
 		if (wild >> i & 1)
 			continue;
@@ -217,29 +266,58 @@ bool tc_element_matches(const struct tc_lane *lane, const struct tc_variable *ar
 s64 tc_array_has(struct tc_lane *lane, struct tc_variable *array, u64 wild)
 {
 	if (!wild)
-		return !!tc_array_lookup(lane, array);
-	for (struct tc_element *element = array->oldest; element; element = element->newer) {
+		return !!find_to_read(array, tc_key_pack(lane, array));
+	for (struct tc_element *element = array->oldest; element && tc_spend(lane, VISIT_COST);
+	     element = element->newer)
 		if (tc_element_matches(lane, array, element, wild))
 			return true;
-		tc_step(lane);
-	}
 	return false;
+}
+
+static void delete_all(struct tc_lane *lane, struct tc_variable *array)
+{
+	u64 parts = array->share ? tc_present_lanes(lane->context.program) : 1;
+
+	if (array->table.count * parts > MOST_REMOVED_AT_ONCE ||
+	    array->table.buckets > MOST_BUCKETS_KEPT)
+		tc_array_discard(lane, array);
+	while (array->oldest)
+		tc_array_remove(lane, array, array->oldest);
+	if (array->lower)
+		tc_overlay_delete_all(lane, array);
+}
+
+static void delete_one(struct tc_lane *lane, struct tc_variable *array)
+{
+	struct tc_key key = tc_key_pack(lane, array);
+	struct tc_element *element;
+
+	if (unlikely(array->lower)) {
+		tc_overlay_delete(lane, array, key);
+		return;
+	}
+	element = tc_array_find(array, key);
+	if (element)
+		tc_array_remove(lane, array, element);
+}
+
+static void delete_slice(struct tc_lane *lane, struct tc_variable *array, u64 wild)
+{
+	struct tc_element *element, *newer;
+
+	for (element = array->oldest; element && tc_spend(lane, VISIT_COST); element = newer) {
+		newer = element->newer;
+		if (tc_element_matches(lane, array, element, wild))
+			tc_array_remove(lane, array, element);
+	}
 }
 
 void tc_array_delete(struct tc_lane *lane, struct tc_variable *array, u64 wild)
 {
-	struct tc_element *element, *newer;
-
-	if (!wild) {
-		element = tc_array_lookup(lane, array);
-		if (element)
-			tc_array_remove(lane, array, element);
-		return;
-	}
-	for (element = array->oldest; element; element = newer) {
-		newer = element->newer;
-		if (tc_element_matches(lane, array, element, wild))
-			tc_array_remove(lane, array, element);
-		tc_step(lane);
-	}
+	if (!wild)
+		delete_one(lane, array);
+	else if (wild == all_keys(array))
+		delete_all(lane, array);
+	else
+		delete_slice(lane, array, wild);
 }

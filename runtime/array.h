@@ -31,13 +31,22 @@ static __always_inline struct tc_element *tc_array_find(const struct tc_variable
 	return NULL;
 }
 
-/* The element that lane->values name, or NULL. */
-struct tc_element *tc_array_lookup(struct tc_lane *lane, const struct tc_variable *array);
-/* Adds an element with an empty value, or raises an error. */
+/* For a key that the array lacks. Adds an element with an empty value, or fails the lane. */
 struct tc_element *tc_array_add(struct tc_lane *lane, struct tc_variable *array, struct tc_key key);
+/* The same, with no regard to the array's size or its lower layer. */
+struct tc_element *tc_array_insert(struct tc_lane *lane, struct tc_variable *array,
+				   struct tc_key key);
 void tc_array_remove(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element);
+void tc_raise_array_full(struct tc_lane *lane, const struct tc_variable *array);
 
-bool tc_element_matches(const struct tc_lane *lane, const struct tc_variable *array,
+/* These leave an aggregate's cells alone. Linking needs room in the table. */
+void tc_array_link(struct tc_variable *array, struct tc_element *element);
+void tc_array_unlink(struct tc_variable *array, struct tc_element *element);
+/* Neither it nor its cells are in a table that is still used. */
+void tc_element_free(struct tc_lane *lane, const struct tc_variable *array,
+		     struct tc_element *element);
+
+bool tc_element_matches(struct tc_lane *lane, const struct tc_variable *array,
 			struct tc_element *element, u64 wild);
 /* Not for aggregates. The element may be NULL. */
 union tc_value tc_element_value(const struct tc_variable *array, const struct tc_element *element);

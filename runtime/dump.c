@@ -3,22 +3,21 @@
 
 #include "runtime/aggregate.h"
 #include "runtime/array.h"
-#include "runtime/lock.h"
+#include "runtime/overlay.h"
+#include "runtime/report.h"
+#include "runtime/run.h"
 #include "runtime/stack/stack.h"
 
-/* An entry costs one, and so does each lane's part of an aggregate and each 16 of its buckets. */
-#define FIRST_STEP_BUDGET 8192
-#define STEP_BUDGET 512
-#define BUCKETS_PER_COST 16
+#define USUAL_BUFFER_SIZE (64U << 10)
+#define ENTRY_COST 120
+/* More would not be copied before handlers tire of waiting. */
+#define MOST_ENTRIES_UNDER_LOCKS 1024
+#define LOCK_TRIES 1000
 
-#define USUAL_BUFFER_SIZE (512U << 10)
-
-struct step {
+struct copier {
 	struct tc_lane *lane;
-	struct tc_program *program;
 	struct tc_dump *dump;
-	u32 last_start; /* an entry of any size fits if it begins no later */
-	s64 budget;
+	int err;
 };
 
 static u32 global_count(const struct tc_program *program)
@@ -34,8 +33,7 @@ static u32 largest_entry(const struct tc_program *program)
 
 u32 tc_dump_buffer_size(const struct tc_program *program)
 {
-	return USUAL_BUFFER_SIZE + largest_entry(program) +
-	       global_count(program) * sizeof(struct tc_dump_record);
+	return USUAL_BUFFER_SIZE + largest_entry(program);
 }
 
 static void *put_value(void *at, char type, union tc_value value)
@@ -62,29 +60,27 @@ static void trim_buckets(struct tc_dump_stat *to, u32 end)
 }
 
 /* The element is NULL for a scalar. */
-static void *put_stat(struct step *step, struct tc_dump_stat *to, struct tc_variable *variable,
+static void *put_stat(struct tc_lane *lane, struct tc_dump_stat *to, struct tc_variable *variable,
 		      const struct tc_element *element)
 {
-	struct tc_parts parts =
-		element ? (struct tc_parts){ .variable = variable, .cell = element->value.cells } :
-			  tc_parts_of(step->lane, variable);
+	struct tc_parts parts = element ? tc_parts_of_element(lane, variable, element) :
+					  tc_parts_of(lane, variable);
 	const struct tc_stat *stat;
 
 	*to = (struct tc_dump_stat){ .min = S64_MAX, .max = S64_MIN };
 	memset(to->buckets, 0, variable->buckets * sizeof(u64));
-	while ((stat = tc_parts_next(&parts))) {
+	while ((stat = tc_parts_next(&parts)) && tc_spend(lane, 20 + 10 * variable->buckets)) {
 		to->count += stat->count;
 		to->sum = (u64)to->sum + stat->sum;
 		to->min = min_t(s64, to->min, stat->min);
 		to->max = max_t(s64, to->max, stat->max);
 		for (u32 i = 0; i < variable->buckets; i++)
 			to->buckets[i] += stat->buckets[i];
-		step->budget -= 1 + variable->buckets / BUCKETS_PER_COST;
 	}
 	if (to->count && variable->global->flags & TC_GLOBAL_VARIANCE)
-		to->variance = element ?
-				       tc_element_extract(variable, element, TC_EXTRACT_VARIANCE) :
-				       tc_extract(step->lane, variable, TC_EXTRACT_VARIANCE);
+		to->variance =
+			element ? tc_element_extract(lane, variable, element, TC_EXTRACT_VARIANCE) :
+				  tc_extract(lane, variable, TC_EXTRACT_VARIANCE);
 	trim_buckets(to, variable->buckets);
 	return to->buckets + to->bucket_count;
 }
@@ -102,11 +98,38 @@ static void *begin_record(const struct tc_dump *dump)
 	return dump->buffer + dump->size + sizeof(struct tc_dump_record);
 }
 
-static void put_entry(struct step *step, u32 global, struct tc_element *element)
+static void flush(struct copier *copier)
 {
-	struct tc_variable *variable = &step->program->variables[global];
+	struct tc_context *context = &copier->lane->context;
+
+	tc_host_preempt_enable(context);
+	copier->err = copier->dump->flush(copier->dump);
+	tc_host_preempt_disable(context);
+	copier->dump->size = 0;
+}
+
+/* For an entry of any size. Returns false if the lane has failed. */
+static bool make_room(struct copier *copier)
+{
+	struct tc_lane *lane = copier->lane;
+
+	if (!lane->failure && copier->dump->size > USUAL_BUFFER_SIZE) {
+		if (lane->can_suspend)
+			tc_fail(lane, TC_FAILURE_SUSPEND);
+		else
+			flush(copier);
+	}
+	if (copier->err)
+		tc_fail(lane, TC_FAILURE_ABORT);
+	return !lane->failure && tc_spend(lane, ENTRY_COST);
+}
+
+static void put_entry(struct copier *copier, u32 global, struct tc_variable *variable,
+		      struct tc_element *element)
+{
 	char type = variable->global->type;
-	void *at = begin_record(step->dump);
+	char *start = begin_record(copier->dump);
+	void *at = start;
 
 	if (element) {
 		u64 *key = element->key;
@@ -115,119 +138,85 @@ static void put_entry(struct step *step, u32 global, struct tc_element *element)
 			at = put_value(at, *keys, tc_key_value(key, *keys));
 	}
 	if (type == 'a')
-		at = put_stat(step, at, variable, element);
+		at = put_stat(copier->lane, at, variable, element);
 	else if (element)
 		at = put_value(at, type, tc_element_value(variable, element));
 	else
 		at = put_value(at, type, (union tc_value){ .number = variable->value.number });
-	end_record(step->dump, TC_DUMP_ENTRY, global, at);
-	step->budget--;
+	end_record(copier->dump, TC_DUMP_ENTRY, global, at);
+	tc_charge(copier->lane, 3 * ((char *)at - start));
 }
 
-static bool can_go_on(const struct step *step)
+static void copy_globals(struct copier *copier)
 {
-	return step->budget > 0 && step->dump->size <= step->last_start;
-}
+	struct tc_program *program = copier->lane->context.program;
 
-/* Under the global's lock. Returns whether it is done. */
-static bool copy_some(struct step *step, u32 global)
-{
-	struct tc_variable *variable = &step->program->variables[global];
+	copier->dump->size = 0;
+	for (u32 i = 0; i < global_count(program); i++) {
+		struct tc_variable *variable = tc_layer_of(copier->lane, &program->variables[i]);
 
-	if (!variable->key_count) {
-		if (!can_go_on(step))
-			return false;
-		put_entry(step, global, NULL);
-	}
-	for (; variable->dump_next; variable->dump_next = variable->dump_next->older) {
-		if (!can_go_on(step))
-			return false;
-		put_entry(step, global, variable->dump_next);
-	}
-	step->dump->left.words[global / 64] &= ~(1ULL << global % 64);
-	return true;
-}
-
-static struct tc_lock lock_of(const struct step *step, u32 global)
-{
-	struct tc_variable *variable = &step->program->variables[global];
-
-	return (struct tc_lock){ variable,
-				 tc_has_lane_locks(variable) ? TC_LOCK_ALL_LANES : TC_LOCK_READ };
-}
-
-static void unlock_set(struct step *step, const struct tc_global_set *set, u32 end)
-{
-	for (u32 i = 0; i < end; i++) {
-		struct tc_lock lock = lock_of(step, i);
-
-		if (tc_global_set_has(set, i))
-			tc_unlock(step->lane, &lock);
-	}
-}
-
-/* In the handlers' own order. */
-static bool lock_set(struct step *step, const struct tc_global_set *set)
-{
-	for (u32 i = 0; i < global_count(step->program); i++) {
-		struct tc_lock lock = lock_of(step, i);
-
-		if (tc_global_set_has(set, i) && !tc_lock(step->lane, &lock)) {
-			unlock_set(step, set, i);
-			return false;
-		}
-	}
-	return true;
-}
-
-static void copy_at_once(struct step *step, bool arrays)
-{
-	struct tc_dump *dump = step->dump;
-
-	for (u32 i = 0; i < global_count(step->program); i++) {
-		struct tc_variable *variable = &step->program->variables[i];
-
-		if (!tc_global_set_has(&dump->left, i) || !variable->key_count == arrays)
+		if (!tc_global_set_has(&copier->dump->wanted, i))
 			continue;
-		variable->dump_next = variable->newest;
-		if (variable->table.count <= step->budget && copy_some(step, i))
-			end_record(dump, TC_DUMP_AT_ONCE, i, begin_record(dump));
+		if (!variable->key_count && make_room(copier))
+			put_entry(copier, i, variable, NULL);
+		for (struct tc_element *element = variable->newest; element && make_room(copier);
+		     element = element->older)
+			put_entry(copier, i, variable, element);
+		if (!make_room(copier))
+			return;
+		end_record(copier->dump, TC_DUMP_AT_ONCE, i, begin_record(copier->dump));
 	}
 }
 
-static int take_first_step(struct step *step)
+/* Returns about how many entries there are. */
+static u64 choose_locks(struct tc_program *program, const struct tc_global_set *wanted)
 {
-	struct tc_global_set wanted = step->dump->left;
+	struct tc_lock_set *set = program->dump_locks;
+	u64 entries = 0;
+	u32 count = 0;
 
-	if (!lock_set(step, &wanted))
-		return -EBUSY;
-	step->budget = FIRST_STEP_BUDGET;
-	copy_at_once(step, false);
-	copy_at_once(step, true);
-	unlock_set(step, &wanted, global_count(step->program));
-	step->dump->has_begun = true;
-	return -EAGAIN;
+	for (u32 i = 0; i < global_count(program); i++) {
+		struct tc_variable *variable = &program->variables[i];
+
+		if (!tc_global_set_has(wanted, i))
+			continue;
+		entries += READ_ONCE(variable->table.count);
+		if (variable->changes)
+			set->uses[count++] = (struct tc_use){ variable, TC_SCANS };
+	}
+	WRITE_ONCE(set->use_count, count);
+	tc_lock_set_finish(set, true);
+	return entries;
 }
 
-int tc_dump_step(struct tc_context *context, struct tc_dump *dump)
+int tc_dump(struct tc_context *context, struct tc_dump *dump)
 {
-	struct step step = { tc_lane_of(context), context->program, dump, USUAL_BUFFER_SIZE,
-			     STEP_BUDGET };
+	struct tc_lane *lane = tc_lane_of(context);
+	const struct tc_lock_set *set = context->program->dump_locks;
+	u64 entries = choose_locks(context->program, &dump->wanted);
+	struct copier copier = { .lane = lane, .dump = dump };
 
-	dump->size = 0;
-	if (!dump->has_begun)
-		return take_first_step(&step);
-
-	for (u32 i = 0; i < global_count(step.program); i++) {
-		struct tc_lock lock = lock_of(&step, i);
-
-		if (!tc_global_set_has(&dump->left, i))
-			continue;
-		if (!tc_lock(step.lane, &lock))
+	for (u32 tries = 1; tc_report_begin(lane, set) != TC_RESULT_DONE; tries++) {
+		if (tries == LOCK_TRIES)
 			return -EBUSY;
-		copy_some(&step, i);
-		tc_unlock(step.lane, &lock);
-		return -EAGAIN;
+		tc_pause(context);
 	}
-	return 0;
+	tc_start_budget(lane, 0);
+	if (entries > MOST_ENTRIES_UNDER_LOCKS)
+		tc_fail(lane, TC_FAILURE_SUSPEND);
+	copy_globals(&copier);
+	tc_report_unlock(lane, set);
+
+	if (lane->layer_offset) {
+		context->may_sleep = true;
+		copy_globals(&copier);
+		if (lane->failure && !copier.err)
+			copier.err = -ECANCELED;
+		lane->failure = TC_FAILURE_NONE;
+		tc_overlay_end(lane);
+		context->may_sleep = false;
+	}
+	if (!copier.err)
+		flush(&copier);
+	return copier.err;
 }

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Copying globals while handlers run, in steps that each hold locks for a bounded time.
- *
- * The first step holds every lock, so all that it copies is of one instant between handlers: the
- * scalars, and the arrays that fit its budget. A larger array takes further steps. Each of its
- * elements that lasts throughout comes once and whole, and none that is added meanwhile comes.
+ * A copy of globals as they were at one instant between handlers. A small one is made under their
+ * locks, and a large one like a long report, while the handlers go on.
  */
 #pragma once
 
@@ -20,7 +17,7 @@ enum tc_dump_type {
 	 * aggregate is a struct tc_dump_stat.
 	 */
 	TC_DUMP_ENTRY,
-	TC_DUMP_AT_ONCE, /* the first step has copied all of this global */
+	TC_DUMP_AT_ONCE, /* all of this global's entries are of one instant */
 	TC_DUMP_STACK,	 /* struct tc_dump_stack; these are the host's to add */
 };
 
@@ -58,18 +55,18 @@ static inline void tc_global_set_add(struct tc_global_set *set, u32 global)
 }
 
 struct tc_dump {
-	struct tc_global_set left; /* at first, the globals that are wanted */
-	char *buffer;		   /* of tc_dump_buffer_size() bytes */
-	u32 size;		   /* of the records that the last step wrote there */
-	bool has_begun;
+	struct tc_global_set wanted;
+	char *buffer; /* of tc_dump_buffer_size() bytes */
+	u32 size;     /* of the records in it */
+	/* May sleep. Takes the records. Returns 0, or a negative errno that ends the dump. */
+	int (*flush)(struct tc_dump *dump);
 };
 
 u32 tc_dump_buffer_size(const struct tc_program *program);
 
 /*
- * Runs like a handler on the context's lane. Returns -EAGAIN to be called again, 0 after the last
- * step, or -EBUSY if a lock timed out. A program takes one dump at a time, during which the host
+ * Runs on the report lane, in a thread that has occupied a CPU as for a hit. Meanwhile the host
  * merges no twins, frees no stack and runs nothing on the control lane. A stack's id is its
- * address.
+ * address. Returns 0, what flush does, -EBUSY if the locks cannot be had, or -ECANCELED.
  */
-int tc_dump_step(struct tc_context *context, struct tc_dump *dump);
+int tc_dump(struct tc_context *context, struct tc_dump *dump);

@@ -5,15 +5,14 @@
  */
 #pragma once
 
-#include "runtime/state.h"
+#include "runtime/sort.h"
 
 /* In a frame. Zeroed, it has no elements. */
 struct tc_iterator {
-	const struct tc_variable *array;
+	const struct tc_global *global;
 	struct tc_element *element;
 	struct tc_element *next_element; /* one or the other */
-	struct tc_entry *next_entry;
-	struct tc_entry_block *blocks;
+	struct tc_listing listing;
 	s64 left;
 	u64 removals; /* the array's, when the loop began */
 };

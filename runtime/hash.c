@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/hash.h"
 
-#include "runtime/pool.h"
+#include "runtime/run.h"
 
-#define SEGMENT_SIZE (TC_HASH_SEGMENT * sizeof(struct tc_link *))
+#define SEGMENT_COST 400
 #define MAX_SEGMENTS (TC_POOL_MAX_ALLOC / sizeof(struct tc_link **))
 
 static bool grow_directory(struct tc_context *context, struct tc_hash *table)
@@ -17,6 +17,7 @@ static bool grow_directory(struct tc_context *context, struct tc_hash *table)
 	segments = tc_pool_alloc(context, room * sizeof(*segments));
 	if (!segments)
 		return false;
+	tc_charge(tc_lane_of(context), old_size / 4);
 	if (old_size)
 		memcpy(segments, table->segments, old_size);
 	tc_pool_free(context, table->segments, old_size);
@@ -29,12 +30,13 @@ static bool add_segment(struct tc_context *context, struct tc_hash *table)
 {
 	u32 number = table->buckets / TC_HASH_SEGMENT;
 
+	tc_charge(tc_lane_of(context), SEGMENT_COST);
 	if (number == table->segment_room && !grow_directory(context, table))
 		return false;
-	table->segments[number] = tc_pool_alloc(context, SEGMENT_SIZE);
+	table->segments[number] = tc_pool_alloc(context, TC_HASH_SEGMENT_SIZE);
 	if (!table->segments[number])
 		return false;
-	memset(table->segments[number], 0, SEGMENT_SIZE);
+	memset(table->segments[number], 0, TC_HASH_SEGMENT_SIZE);
 	return true;
 }
 
@@ -64,10 +66,8 @@ static void split_bucket(struct tc_hash *table)
 bool tc_hash_make_room(struct tc_context *context, struct tc_hash *table)
 {
 	if (!table->buckets) {
-		if (!add_segment(context, table)) {
-			tc_raise_no_memory(context);
+		if (!add_segment(context, table))
 			return false;
-		}
 		table->buckets = TC_HASH_SEGMENT;
 		table->mask = TC_HASH_SEGMENT - 1;
 	}
@@ -95,4 +95,18 @@ void tc_hash_remove(struct tc_hash *table, struct tc_link *link)
 		at = &(*at)->next;
 	*at = link->next;
 	table->count--;
+}
+
+void tc_hash_shrink(struct tc_context *context, struct tc_hash *table)
+{
+	if (table->buckets) {
+		u32 last = (table->buckets - 1) / TC_HASH_SEGMENT;
+
+		tc_pool_free(context, table->segments[last], TC_HASH_SEGMENT_SIZE);
+		table->buckets = last * TC_HASH_SEGMENT;
+	}
+	if (table->buckets)
+		return;
+	tc_pool_free(context, table->segments, table->segment_room * sizeof(*table->segments));
+	*table = (struct tc_hash){};
 }

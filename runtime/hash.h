@@ -8,11 +8,14 @@
 #include "runtime/program.h"
 
 #define TC_HASH_SEGMENT 256 /* buckets */
+#define TC_HASH_SEGMENT_SIZE (TC_HASH_SEGMENT * sizeof(struct tc_link *))
 
 struct tc_link {
 	struct tc_link *next;
 	u32 hash;
-	u32 key_words; /* the owner's, and here only to fill the gap */
+	/* An element's, and here only to fill the gap. */
+	u32 key_words : 24;
+	u32 is_increment : 8; /* its value is to be added to that of the lower layer */
 };
 
 struct tc_hash {
@@ -38,7 +41,9 @@ static inline struct tc_link *tc_hash_chain(const struct tc_hash *table, u32 has
 	return likely(table->buckets) ? *tc_hash_bucket(table, hash) : NULL;
 }
 
-/* Prepares for one more link. Only the first can fail, which raises an error. */
+/* Prepares for one more link. Only the first can fail, for want of memory. */
 bool tc_hash_make_room(struct tc_context *context, struct tc_hash *table);
 void tc_hash_add(struct tc_hash *table, struct tc_link *link);
 void tc_hash_remove(struct tc_hash *table, struct tc_link *link);
+/* For a table that is done with: frees its last segment, and with the only one all the rest. */
+void tc_hash_shrink(struct tc_context *context, struct tc_hash *table);

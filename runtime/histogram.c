@@ -3,15 +3,19 @@
 
 #include "runtime/aggregate.h"
 #include "runtime/output.h"
+#include "runtime/run.h"
 
 #define BAR_WIDTH 50
 #define KEPT_EMPTY 2 /* empty buckets shown beside one that is not */
 #define LABEL_SIZE 24
+#define ROW_COST 2200
+#define BUCKET_COST 30
 #define ROW_SIZE (2 * LABEL_SIZE + BAR_WIDTH + 8)
 
 struct chart {
 	struct tc_lane *lane;
-	struct tc_parts parts;
+	const struct tc_variable *variable;
+	const u64 *counts;
 	struct tc_sink *string; /* NULL for the output */
 	int first, last;	/* the buckets that are shown */
 	u64 per_mark;
@@ -74,7 +78,7 @@ static int write_label(const struct tc_variable *variable, int bucket, char labe
 /* Empty buckets are not shown beyond a linear histogram's range, nor below a logarithmic 0. */
 static void add_margins(struct chart *chart)
 {
-	const struct tc_variable *variable = chart->parts.variable;
+	const struct tc_variable *variable = chart->variable;
 	int lowest = 1, highest = variable->buckets - 2;
 
 	if (is_logarithmic(variable)) {
@@ -89,12 +93,12 @@ static void add_margins(struct chart *chart)
 
 static void lay_out(struct chart *chart)
 {
-	const struct tc_variable *variable = chart->parts.variable;
+	const struct tc_variable *variable = chart->variable;
 	char label[LABEL_SIZE];
 	u64 largest = 0;
 
 	for (int bucket = 0; bucket < (int)variable->buckets; bucket++) {
-		u64 count = bucket_count(chart->parts, bucket);
+		u64 count = chart->counts[bucket];
 
 		if (!count)
 			continue;
@@ -108,10 +112,14 @@ static void lay_out(struct chart *chart)
 	chart->per_mark = (largest - 1) / BAR_WIDTH + 1;
 	chart->count_width = snprintf(label, sizeof(label), "%llu", largest);
 	chart->label_width = strlen("value");
-	for (int bucket = chart->first; bucket <= chart->last; bucket++) {
-		int width = write_label(variable, bucket, label);
+	/* Labels grow away from 0, but for a linear histogram's two that have a sign of their own.
+	 */
+	for (int i = 0; i < 4; i++) {
+		int bucket = i < 2 ? min_t(int, chart->first + i, chart->last) :
+				     max_t(int, chart->last - (i - 2), chart->first);
 
-		chart->label_width = max_t(int, chart->label_width, width);
+		chart->label_width =
+			max_t(int, chart->label_width, write_label(variable, bucket, label));
 	}
 }
 
@@ -131,6 +139,8 @@ static void put_row(struct chart *chart, const char *label, char mark, u32 marks
 
 	memset(row + chart->label_width + 2, mark, marks);
 	put_text(chart, row, length);
+	if (chart->lane->context.may_sleep)
+		tc_charge(chart->lane, ROW_COST);
 }
 
 static bool is_elided(const struct chart *chart, int bucket)
@@ -138,7 +148,7 @@ static bool is_elided(const struct chart *chart, int bucket)
 	int last = min_t(int, bucket + KEPT_EMPTY, chart->last);
 
 	for (int near = max_t(int, bucket - KEPT_EMPTY, chart->first); near <= last; near++)
-		if (bucket_count(chart->parts, near))
+		if (chart->counts[near])
 			return false;
 	return true;
 }
@@ -150,12 +160,13 @@ static void draw(struct chart *chart)
 
 	put_row(chart, "value", '-', BAR_WIDTH, "count");
 	for (int bucket = chart->first; bucket <= chart->last; bucket++) {
-		u64 count = bucket_count(chart->parts, bucket);
+		u64 count = chart->counts[bucket];
 		bool was_eliding = eliding;
 
+		tc_pause_if_due(chart->lane);
 		eliding = is_elided(chart, bucket);
 		if (!eliding) {
-			write_label(chart->parts.variable, bucket, label);
+			write_label(chart->variable, bucket, label);
 			snprintf(digits, sizeof(digits), "%*llu", chart->count_width, count);
 			put_row(chart, label, '@', count / chart->per_mark, digits);
 		} else if (!was_eliding) {
@@ -166,18 +177,46 @@ static void draw(struct chart *chart)
 	put_text(chart, "\n", 1);
 }
 
+/* Returns false if the lane has failed. */
+static bool add_up(struct tc_lane *lane, struct tc_parts parts)
+{
+	u32 buckets = parts.variable->buckets;
+	const struct tc_stat *stat;
+
+	memset(lane->buckets, 0, buckets * sizeof(u64));
+	while ((stat = tc_parts_next(&parts))) {
+		if (!tc_spend(lane, 6 * buckets))
+			return false;
+		for (u32 i = 0; i < buckets; i++)
+			lane->buckets[i] += stat->buckets[i];
+	}
+	return true;
+}
+
+static u32 count_rows(const struct chart *chart)
+{
+	u32 rows = 1;
+
+	for (int bucket = chart->first; bucket <= chart->last; bucket++)
+		rows += !is_elided(chart, bucket);
+	return rows;
+}
+
 void tc_histogram_print(struct tc_lane *lane, struct tc_variable *variable, char *to)
 {
 	struct tc_sink string = TC_SINK(to, to ? lane->context.string_size : 0);
-	struct chart chart = {
-		.lane = lane,
-		.parts = tc_parts_of(lane, variable),
-		.string = to ? &string : NULL,
-	};
+	struct tc_parts parts = tc_parts_of(lane, variable);
+	struct chart chart = { .lane = lane,
+			       .variable = variable,
+			       .counts = lane->buckets,
+			       .string = to ? &string : NULL };
 
-	if (refuse_empty(lane, chart.parts))
+	if (refuse_empty(lane, parts) || !add_up(lane, parts))
 		return;
 	lay_out(&chart);
+	/* Rows that have been printed cannot be taken back, so all are paid for first. */
+	if (!tc_spend(lane, BUCKET_COST * variable->buckets + ROW_COST * count_rows(&chart)))
+		return;
 	draw(&chart);
 	tc_sink_end(&string);
 }

@@ -65,3 +65,15 @@ u32 tc_image_needs(const struct tc_image *image)
 			needs |= tc_builtin_info(image->insns[i].index)->needs;
 	return needs;
 }
+
+bool tc_insn_scans(const struct tc_image *image, const struct tc_insn *insn)
+{
+	const u32 *operands = tc_insn_operands(image, insn);
+	u32 wildcards = 0;
+
+	if (insn->op != TC_OP_HAS && insn->op != TC_OP_DELETE)
+		return insn->op >= TC_OP_EACH_START && insn->op <= TC_OP_EACH_GET;
+	for (u32 i = 0; i < insn->operand_count; i++)
+		wildcards += operands[i] == TC_ANY;
+	return wildcards && (insn->op == TC_OP_HAS || wildcards < insn->operand_count);
+}

@@ -53,6 +53,9 @@ static inline char tc_operand_type(u32 operand)
 	return "lskilsk*vvvvvvvv"[TC_OPERAND_KIND(operand)];
 }
 
+/* Whether it goes through an array's elements. Deleting all of them does not. */
+bool tc_insn_scans(const struct tc_image *image, const struct tc_insn *insn);
+
 static inline bool tc_op_falls_through(u8 op)
 {
 	return op != TC_OP_JUMP && op != TC_OP_RETURN && op != TC_OP_DECLINE;

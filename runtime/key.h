@@ -29,6 +29,11 @@ static inline struct tc_key tc_key_of_words(const struct tc_variable *array, con
 	return (struct tc_key){ words, count, hash };
 }
 
+static inline struct tc_key tc_key_of_element(const struct tc_element *element)
+{
+	return (struct tc_key){ element->key, element->link.key_words, element->link.hash };
+}
+
 /* Packs lane->values. The key lasts until those change or another is packed. */
 static __always_inline struct tc_key tc_key_pack(struct tc_lane *lane,
 						 const struct tc_variable *array)

@@ -14,6 +14,8 @@
 
 #define UNSET U16_MAX
 #define SET_STEPS 4
+#define STEP_COST 50
+#define BYTE_COST 40
 
 struct thread {
 	u16 step;
@@ -63,7 +65,7 @@ static void add_thread(struct machine *m, struct thread_list *list, struct threa
 
 		if (thread.step < m->step_count && m->reached_at[thread.step] != at) {
 			m->reached_at[thread.step++] = at;
-			tc_step(m->lane);
+			tc_charge(m->lane, STEP_COST);
 			switch (step->op) {
 			case TC_REGEX_BYTE:
 			case TC_REGEX_SET:
@@ -128,7 +130,7 @@ static bool run(struct machine *m, const struct tc_regex *regex, bool any)
 	m->best_end = -1;
 	memset(m->reached_at, 0xff, room * sizeof(u16));
 
-	for (u32 at = 0;; at++) {
+	for (u32 at = 0; tc_spend(m->lane, BYTE_COST); at++) {
 		if (m->best_end < 0)
 			add_thread(m, &now, (struct thread){ 0, at, UNSET, UNSET }, at);
 		if (!m->subject[at] || (m->best_end >= 0 && (any || !now.count)))
@@ -141,6 +143,7 @@ static bool run(struct machine *m, const struct tc_regex *regex, bool any)
 		now = next;
 		next = (struct thread_list){ spare.threads, 0 };
 	}
+	return false;
 }
 
 u64 tc_match(struct tc_lane *lane, const struct tc_regex *regex, const char *subject)
@@ -148,6 +151,8 @@ u64 tc_match(struct tc_lane *lane, const struct tc_regex *regex, const char *sub
 	struct machine m = { .lane = lane, .subject = (const u8 *)subject };
 	bool matches = run(&m, regex, true);
 
+	if (lane->failure)
+		return false;
 	lane->match = matches ? regex : NULL;
 	if (matches && lane->context.program->reads_groups)
 		tc_string_put(lane->subject, subject);

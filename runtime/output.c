@@ -2,8 +2,11 @@
 #include "runtime/output.h"
 
 #include "runtime/builtins/builtins.h"
+#include "runtime/run.h"
 #include "runtime/stack/stack.h"
 #include "runtime/text.h"
+
+#define READ_COST 180
 
 static void publish(struct tc_context *context)
 {
@@ -53,6 +56,18 @@ static bool always_fits(const struct tc_ring *ring, u32 size)
 	return size <= ring->size / 2 - sizeof(struct tc_hit_record);
 }
 
+static bool wait_for_room(struct tc_context *context)
+{
+	bool has_room;
+
+	tc_ring_publish(&context->ring);
+	tc_host_wake_reader(context);
+	tc_host_preempt_enable(context);
+	has_room = tc_host_wait_for_reader(context);
+	tc_host_preempt_disable(context);
+	return has_room;
+}
+
 void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u32 detail, u32 size)
 {
 	struct tc_lane *lane = tc_lane_of(context);
@@ -70,14 +85,10 @@ void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u3
 		if (context->may_sleep && !always_fits(&context->ring, size)) {
 			/* The rest of a report is worth more than nothing. */
 			context->lost_output++;
+			context->has_lost_output = true;
 			return NULL;
 		}
-		if (context->may_sleep) {
-			tc_ring_publish(&context->ring);
-			tc_host_wake_reader(context);
-		}
-		lane->context.is_losing_output =
-			!context->may_sleep || !tc_host_wait_for_reader(context);
+		context->is_losing_output = !context->may_sleep || !wait_for_room(context);
 	}
 	return NULL;
 }
@@ -149,7 +160,8 @@ static noinline void *find_room_and_open(struct tc_lane *lane, const struct tc_p
 	struct tc_ring *ring = &lane->context.ring;
 
 	/* A hit that comes in pieces, or is being lost, needs more than is done here. */
-	if (lane->context.may_sleep || lane->context.is_losing_output)
+	if (lane->context.lane >= tc_report_lane(lane->context.program) ||
+	    lane->context.is_losing_output)
 		return NULL;
 	tc_ring_find_room(ring);
 	return tc_ring_has_room(ring, printer->max_size) ? open_in_room(lane, printer) : NULL;
@@ -188,6 +200,8 @@ void tc_print(struct tc_lane *lane, const struct tc_printer *printer)
 
 	if (!at)
 		return;
+	if (!printer->max_size)
+		tc_charge(lane, size);
 	at += sizeof(struct tc_record);
 	for (const char *type = printer->types; *type; type++, value++) {
 		if (*type == 'l') {
@@ -211,10 +225,15 @@ static bool read_byte(void *data, u64 address, bool user, u8 *ret)
 	return !lane->failure;
 }
 
-static size_t format_values(struct tc_lane *lane, const struct tc_printer *printer,
-			    struct tc_sink sink)
+static bool pay_and_read_byte(void *lane, u64 address, bool user, u8 *ret)
 {
-	struct tc_memory_reader memory = { read_byte, lane };
+	return tc_spend(lane, 2 * READ_COST) && read_byte(lane, address, user, ret);
+}
+
+static size_t format_values(struct tc_lane *lane, const struct tc_printer *printer,
+			    struct tc_sink sink, bool is_paid)
+{
+	struct tc_memory_reader memory = { is_paid ? read_byte : pay_and_read_byte, lane };
 
 	tc_format_into(&sink, printer->text, lane->values, &memory);
 	return tc_sink_end(&sink);
@@ -222,21 +241,21 @@ static size_t format_values(struct tc_lane *lane, const struct tc_printer *print
 
 void tc_sprint(struct tc_lane *lane, const struct tc_printer *printer, char *to)
 {
-	format_values(lane, printer, TC_SINK(to, lane->context.string_size));
+	format_values(lane, printer, TC_SINK(to, lane->context.string_size), false);
 }
 
 /* Memory has to be read at the hit, so these formats cannot be left to the reader. */
 void tc_print_formatted(struct tc_lane *lane, const struct tc_printer *printer)
 {
-	size_t length = format_values(lane, printer, TC_SINK(NULL, 0));
+	size_t length = format_values(lane, printer, TC_SINK(NULL, 0), false);
 	char *to;
 
-	if (lane->failure)
+	if (lane->failure || !tc_spend(lane, 2 * length))
 		return;
 	to = reserve_string(&lane->context, TC_RECORD_TEXT, length, length);
 	if (!to)
 		return;
 	/* The second reading may fail where the first did not. */
 	memset(to, 0, length);
-	format_values(lane, printer, TC_SINK(to, length + 1));
+	format_values(lane, printer, TC_SINK(to, length + 1), true);
 }

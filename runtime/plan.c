@@ -2,12 +2,16 @@
 #include "runtime/plan.h"
 
 #include "runtime/builtins/builtins.h"
+#include "runtime/cost.h"
 #include "runtime/each.h"
 #include "runtime/run.h"
 
 #define RECURSION_ALLOWANCE 32
+#define VISITS_PER_YIELD 1024
+#define SLOT_COST 3
+#define ITERATOR_COST 80
 #define MAX_FRAMES_SIZE (64U << 20)
-#define MAX_VISITS (1ULL << 28) /* of instructions, over all handlers */
+#define MAX_VISITS (1ULL << 29) /* of instructions, over all handlers */
 
 /* A function in the call graph. */
 struct node {
@@ -17,6 +21,7 @@ struct node {
 	bool is_open; /* on the path from the handler */
 	u32 height;   /* of the calls below it */
 	u64 below;    /* the bytes that their frames take */
+	u64 worst;    /* its cost with theirs, were there no loops */
 };
 
 struct planner {
@@ -27,8 +32,11 @@ struct planner {
 	bool is_recursive;
 
 	/* What this walk has met. */
-	u8 *locks; /* each variable's enum tc_lock_kind */
-	bool spends_actions, uses_hit_state;
+	u32 function;
+	u32 needs;
+	u8 *access; /* each variable's enum tc_access */
+	bool calls, is_unbounded, prints, uses_hit_state;
+	const struct tc_routine *handler; /* for mark_callee() */
 };
 
 static u32 slot_size(const struct tc_program *program, enum tc_operand_kind kind)
@@ -49,10 +57,56 @@ u32 tc_slot_offset(const struct tc_program *program, const struct tc_function *f
 	return offset + TC_OPERAND_INDEX(slot) * slot_size(program, TC_OPERAND_KIND(slot));
 }
 
-static bool writes(const struct tc_insn *insn)
+static u32 access_of(const struct tc_image *image, const struct tc_insn *insn)
 {
-	return insn->op == TC_OP_SET || insn->op == TC_OP_INCREASE || insn->op == TC_OP_SAMPLE ||
-	       insn->op == TC_OP_DELETE || insn->op == TC_OP_BUILTIN;
+	u32 scans = tc_insn_scans(image, insn) ? TC_SCANS : 0;
+
+	switch (insn->op) {
+	case TC_OP_SAMPLE:
+		return TC_ADDS;
+	case TC_OP_SET:
+	case TC_OP_DELETE:
+		return TC_WRITES | scans;
+	case TC_OP_INCREASE:
+		return TC_WRITES | (insn->result == TC_NONE ? 0 : TC_READS);
+	case TC_OP_BUILTIN:
+		return TC_WRITES | TC_SCANS;
+	default:
+		return TC_READS | scans;
+	}
+}
+
+static bool prints(const struct tc_insn *insn)
+{
+	if (insn->op == TC_OP_BUILTIN)
+		return tc_builtin_info(insn->index)->flags & TC_PRINTS;
+	return (insn->op == TC_OP_PRINT || insn->op == TC_OP_PRINT_HISTOGRAM) &&
+	       insn->result == TC_NONE;
+}
+
+static u32 needs_of_task(const struct tc_program *program, const struct tc_insn *insn)
+{
+	if (insn->op == TC_OP_PRINT)
+		return program->printers[insn->index].reads_memory ? TC_NEED_USER_MEMORY : 0;
+	if (insn->op != TC_OP_BUILTIN)
+		return 0;
+
+	switch (insn->index) {
+	case TC_BUILTIN_kernel_stack:
+	case TC_BUILTIN_task_stack:
+		return TC_NEED_OWN_KERNEL_STACK;
+	case TC_BUILTIN_user_stack:
+		return TC_NEED_OWN_USER_STACK;
+	case TC_BUILTIN_read_user:
+	case TC_BUILTIN_read_user_string:
+	case TC_BUILTIN_read_user_utf:
+	case TC_BUILTIN_quote_user:
+	case TC_BUILTIN_write_user:
+	case TC_BUILTIN_write_user_string:
+		return TC_NEED_USER_MEMORY;
+	default:
+		return 0;
+	}
 }
 
 static struct tc_variable *variable_of(const struct tc_program *program, const struct tc_insn *insn)
@@ -64,17 +118,13 @@ static struct tc_variable *variable_of(const struct tc_program *program, const s
 	return NULL;
 }
 
-struct tc_lock tc_insn_lock(const struct tc_program *program, const struct tc_insn *insn)
+struct tc_use tc_insn_use(const struct tc_program *program, const struct tc_insn *insn)
 {
-	struct tc_lock lock = { variable_of(program, insn), TC_LOCK_NONE };
+	struct tc_variable *variable = variable_of(program, insn);
 
-	if (!lock.variable || !lock.variable->changes)
-		return lock;
-	if (tc_has_lane_locks(lock.variable))
-		lock.kind = insn->op == TC_OP_SAMPLE ? TC_LOCK_LANE : TC_LOCK_ALL_LANES;
-	else
-		lock.kind = writes(insn) ? TC_LOCK_WRITE : TC_LOCK_READ;
-	return lock;
+	return (struct tc_use){ variable, variable && variable->changes ?
+						  access_of(&program->image, insn) :
+						  0 };
 }
 
 typedef void visitor(struct planner *p, const struct tc_insn *insn, u32 at);
@@ -83,23 +133,38 @@ static void note_change(struct planner *p, const struct tc_insn *insn, u32 at)
 {
 	struct tc_variable *variable = variable_of(p->program, insn);
 
-	if (variable && writes(insn))
+	if (variable && access_of(&p->program->image, insn) & (TC_ADDS | TC_WRITES))
 		variable->changes = true;
+}
+
+/* Beyond the limit it makes no difference, and the calls of a call could overflow. */
+static void add_worst(struct node *node, u64 cost)
+{
+	node->worst = min_t(u64, node->worst + cost, U32_MAX);
 }
 
 static void note_needs(struct planner *p, const struct tc_insn *insn, u32 at)
 {
-	struct tc_lock lock = tc_insn_lock(p->program, insn);
+	struct tc_use use = tc_insn_use(p->program, insn);
+	struct tc_cost cost = tc_insn_cost(p->program, insn);
 
-	if (lock.kind) {
-		u8 *kind = &p->locks[lock.variable - p->program->variables];
-
-		*kind = max_t(u8, *kind, lock.kind);
-	}
-	if (insn->op == TC_OP_CALL || insn->target <= at)
-		p->spends_actions = true;
+	if (use.access)
+		p->access[use.variable - p->program->variables] |= use.access;
+	add_worst(&p->nodes[p->function], cost.fixed + tc_insn_worst_extra(p->program, insn));
+	p->calls |= insn->op == TC_OP_CALL;
+	p->is_unbounded |= insn->target <= at || cost.is_unbounded;
+	p->prints |= prints(insn);
+	p->needs |= needs_of_task(p->program, insn);
 	if (insn->op == TC_OP_BUILTIN && tc_builtin_info(insn->index)->flags & TC_HIT_STATE)
 		p->uses_hit_state = true;
+}
+
+static void mark_callee(struct planner *p, const struct tc_insn *insn, u32 at)
+{
+	struct tc_routine *routine = &p->program->routines[p->function];
+
+	routine->is_metered = true;
+	routine->is_preemptible |= p->handler->is_preemptible;
 }
 
 static void open_node(struct planner *p, u32 number, u32 caller)
@@ -112,6 +177,8 @@ static void count_callee(struct planner *p, u32 caller, u32 callee)
 	struct node *above = &p->nodes[caller], *below = &p->nodes[callee];
 
 	p->is_recursive |= below->is_open;
+	p->is_unbounded |= below->is_open;
+	add_worst(above, below->worst);
 	above->height = max_t(u32, above->height, below->height + 1);
 	above->below =
 		max_t(u64, above->below, below->below + p->program->routines[callee].frame_size);
@@ -136,8 +203,10 @@ static void walk_from(struct planner *p, u32 handler, visitor *visit)
 			number = node->caller;
 			continue;
 		}
+		p->function = number;
 		visit(p, insn, node->next++);
-		p->visits++;
+		if (++p->visits % VISITS_PER_YIELD == 0)
+			tc_yield();
 		if (insn->op != TC_OP_CALL)
 			continue;
 		if (p->nodes[insn->index].walk == p->walk) {
@@ -149,39 +218,67 @@ static void walk_from(struct planner *p, u32 handler, visitor *visit)
 	}
 }
 
-static struct tc_lock_set *collect_locks(struct planner *p)
+static struct tc_lock_set *collect_locks(struct planner *p, bool is_report)
 {
 	struct tc_program *program = p->program;
 	struct tc_lock_set *set;
 	u32 count = 0;
 
 	for (u32 i = 0; i < program->variable_count; i++)
-		count += p->locks[i] != TC_LOCK_NONE;
+		count += p->access[i] != 0;
 	p->visits += program->variable_count + 64 * count;
-	set = tc_alloc(sizeof(*set) + count * sizeof(set->locks[0]));
-	for (u32 i = 0; set && i < program->variable_count; i++)
-		if (p->locks[i])
-			set->locks[set->count++] =
-				(struct tc_lock){ &program->variables[i], p->locks[i] };
+	set = tc_lock_set_new(program, count);
+	if (!set)
+		return NULL;
+	for (u32 i = 0; i < program->variable_count; i++) {
+		if (!p->access[i])
+			continue;
+		set->uses[set->use_count++] =
+			(struct tc_use){ &program->variables[i], p->access[i] };
+		if (is_report && p->access[i] & (TC_ADDS | TC_WRITES))
+			program->variables[i].is_written_by_report = true;
+	}
+	tc_lock_set_finish(set, is_report);
 	return set;
 }
 
 static int plan_handler(struct planner *p, u32 number)
 {
-	struct tc_routine *routine = &p->program->routines[number];
+	struct tc_program *program = p->program;
+	struct tc_routine *routine = &program->routines[number];
+	u32 flags = program->image.functions[number].flags;
+	bool is_control = flags & TC_FUNCTION_CONTROL;
+	struct tc_lock_set *locks;
 
 	p->walk++;
-	p->spends_actions = p->uses_hit_state = false;
-	memset(p->locks, 0, p->program->variable_count);
+	p->needs = 0;
+	p->calls = p->is_unbounded = p->prints = p->uses_hit_state = false;
+	memset(p->access, 0, program->variable_count);
 	walk_from(p, number, note_needs);
-	if (p->program->image.functions[number].flags & TC_FUNCTION_CONTROL)
-		memset(p->locks, 0, p->program->variable_count);
+	if (is_control)
+		memset(p->access, 0, program->variable_count);
 
-	routine->spends_actions = p->spends_actions;
+	routine->is_metered = p->is_unbounded || p->nodes[number].worst > TC_MAX_ATOMIC_WORK;
+	routine->is_preemptible = flags & TC_FUNCTION_PREEMPTIBLE && !is_control &&
+				  (routine->is_metered || p->prints);
+	routine->is_metered |= routine->is_preemptible;
+	routine->has_budget = routine->is_metered || p->calls;
+	routine->needs = p->needs;
 	routine->uses_hit_state = p->uses_hit_state;
-	routine->locks = collect_locks(p);
-	if (!routine->locks)
-		return -ENOMEM;
+	if (p->prints && !is_control) {
+		program->reports_print |= routine->is_preemptible;
+		program->events_print |= !routine->is_preemptible || flags & TC_FUNCTION_EVENTS;
+	}
+
+	locks = collect_locks(p, routine->is_preemptible);
+	if (!locks)
+		return program->alloc_error;
+	*(routine->is_preemptible ? &routine->report_locks : &routine->locks) = locks;
+	if (routine->is_metered) {
+		p->walk++;
+		p->handler = routine;
+		walk_from(p, number, mark_callee);
+	}
 	tc_yield();
 	return p->visits > MAX_VISITS ? -E2BIG : 0;
 }
@@ -190,12 +287,20 @@ static void measure_function(struct tc_program *program, u32 number)
 {
 	const struct tc_function *function = &program->image.functions[number];
 	struct tc_routine *routine = &program->routines[number];
+	u64 cost = 0;
 
 	routine->frame_size = tc_slot_offset(
 		program, function, TC_OPERAND(TC_STRING_SLOT, function->slots[TC_STRING_SLOT]));
-	for (u32 i = 0; i < function->insn_count; i++)
-		routine->declines |=
-			program->image.insns[function->first_insn + i].op == TC_OP_DECLINE;
+	for (u32 i = 0; i < function->insn_count; i++) {
+		const struct tc_insn *insn = &program->image.insns[function->first_insn + i];
+
+		routine->declines |= insn->op == TC_OP_DECLINE;
+		cost += tc_insn_cost(program, insn).fixed;
+	}
+	for (u32 kind = 0; kind < TC_SLOT_KINDS; kind++)
+		cost += function->slots[kind] * (kind == TC_ITERATOR ? ITERATOR_COST : SLOT_COST);
+	routine->cost = min_t(u64, cost, 2 * TC_MAX_ATOMIC_WORK);
+	tc_yield();
 }
 
 /* Each call checks its depth, which keeps recursion within the room that is worked out here. */
@@ -259,10 +364,9 @@ static int plan(struct planner *p)
 	const struct tc_image *image = &p->program->image;
 	u32 count = image->counts[TC_SECTION_FUNCTIONS];
 
+	find_counters(p->program);
 	for (u32 i = 0; i < count; i++)
 		measure_function(p->program, i);
-
-	find_counters(p->program);
 
 	p->walk++;
 	for (u32 i = 0; i < count; i++)
@@ -284,11 +388,11 @@ int tc_plan(struct tc_program *program)
 		.program = program,
 		.nodes = tc_alloc((program->image.counts[TC_SECTION_FUNCTIONS] + 1) *
 				  sizeof(struct node)),
-		.locks = tc_alloc(program->variable_count),
+		.access = tc_alloc(program->variable_count),
 	};
-	int err = p.nodes && p.locks ? plan(&p) : -ENOMEM;
+	int err = p.nodes && p.access ? plan(&p) : -ENOMEM;
 
-	tc_free(p.locks);
+	tc_free(p.access);
 	tc_free(p.nodes);
 	return err;
 }

@@ -25,6 +25,8 @@
 /* Zeroed memory, or NULL. Both may sleep, so handlers use the pool instead. */
 void *tc_alloc(size_t size);
 void tc_free(const void *memory);
+/* For interrupts, but not NMIs or handlers. Not zeroed. tc_free() takes it there too. */
+void *tc_alloc_atomic(size_t size);
 /* What tc_alloc() takes for that size. */
 size_t tc_alloc_size(size_t size);
 
@@ -59,6 +61,7 @@ struct tc_native {
 	unsigned int (*entry)(const void *context, const void *argument);
 	const void *argument;
 	void *handle;
+	u32 size; /* of the memory that it takes */
 };
 
 /* The imm of a BPF call to function. Returns -ERANGE if it is out of reach. */

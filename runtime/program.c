@@ -3,23 +3,26 @@
 #include "runtime/aggregate.h"
 #include "runtime/builtins/builtins.h"
 #include "runtime/defaults.h"
+#include "runtime/lane.h"
 #include "runtime/lower/lower.h"
-#include "runtime/match.h"
 #include "runtime/plan.h"
-#include "runtime/pool.h"
+#include "runtime/run.h"
 #include "runtime/text.h"
 
-#define MAX_LANES 8193
-#define MAX_LANE_MEMORY (1ULL << 30) /* of all lanes together */
-#define CACHE_LINE 64
+#define MAX_LANES TC_LANES(8192)
 
 #define COUNT(program, section) ((program)->image.counts[TC_SECTION_##section])
 #define DEFAULT(field, value) ((field) = (field) ? (field) : (value))
 
-/* Never asks for 0 bytes, for which allocators differ. */
-static void *alloc_array(size_t count, size_t size)
+void *tc_program_alloc(struct tc_program *program, size_t size)
 {
-	return tc_alloc((count + 1) * size);
+	return tc_quota_alloc(program->quota, size, &program->alloc_error);
+}
+
+/* Never asks for 0 bytes, for which allocators differ. */
+static void *alloc_array(struct tc_program *program, size_t count, size_t size)
+{
+	return tc_program_alloc(program, (count + 1) * size);
 }
 
 /* Returns what is wrong, or NULL. */
@@ -34,7 +37,7 @@ static const char *settle_limits(struct tc_program *program)
 		tc_default_interruptible_actions(limits->max_action));
 	DEFAULT(limits->max_string_length, TC_DEFAULT_STRING_SIZE);
 	DEFAULT(limits->max_backtrace, TC_DEFAULT_DEPTH);
-	DEFAULT(limits->max_skipped, TC_DEFAULT_SKIPPED);
+	DEFAULT(limits->max_skipped, U32_MAX);
 	program->string_stride = ALIGN(limits->max_string_length, 8);
 
 	if (limits->max_string_length < TC_MIN_STRING_SIZE ||
@@ -44,7 +47,7 @@ static const char *settle_limits(struct tc_program *program)
 		return "MAXBACKTRACE must be at most 2048";
 	if (limits->max_nesting > TC_MAX_NESTING)
 		return "MAXNESTING must be at most 65535";
-	if (!program->lane_count || program->lane_count > MAX_LANES)
+	if (program->lane_count < TC_LANES(1) || program->lane_count > MAX_LANES)
 		return "the number of lanes is out of range";
 	return NULL;
 }
@@ -70,16 +73,19 @@ static char *make_strings(struct tc_program *program)
 	for (u32 i = 0; i < COUNT(program, STRINGS); i++)
 		size += ALIGN(constant_length(program, i) + 1, 8);
 	for (u32 i = 0; i < COUNT(program, GLOBALS); i++)
-		size += is_string_scalar(program, &image->globals[i]) ? program->string_stride : 0;
-	program->string_memory = at = tc_alloc(size);
-	program->strings = alloc_array(COUNT(program, STRINGS), sizeof(*program->strings));
-	if (!at || !program->strings)
+		if (is_string_scalar(program, &image->globals[i]))
+			size += 2 * (size_t)program->string_stride;
+	program->string_memory = at = tc_program_alloc(program, size);
+	program->string_sizes = alloc_array(program, COUNT(program, STRINGS), sizeof(u16));
+	program->strings = alloc_array(program, COUNT(program, STRINGS), sizeof(*program->strings));
+	if (!at || !program->strings || !program->string_sizes)
 		return NULL;
 
 	for (u32 i = 0; i < COUNT(program, STRINGS); i++) {
 		size_t length = constant_length(program, i);
 
 		program->strings[i] = memcpy(at, image->text + image->strings[i], length);
+		program->string_sizes[i] = length + 1;
 		at += ALIGN(length + 1, 8);
 	}
 	program->strings[COUNT(program, STRINGS)] = at;
@@ -108,7 +114,28 @@ static void describe_variable(struct tc_program *program, struct tc_variable *va
 	variable->is_plain_stat = !variable->buckets && !(global->flags & TC_GLOBAL_VARIANCE);
 	if (global->type == 'a') {
 		variable->share = program->frames_offset;
-		program->frames_offset += sizeof(struct tc_share);
+		program->frames_offset += 2 * sizeof(struct tc_share);
+	}
+}
+
+/* Once the plan is complete. A string scalar's buffer is followed by that of its lower layer. */
+static void make_layers(struct tc_program *program)
+{
+	static const struct tc_global keys_only = { .type = 'l' };
+
+	for (u32 i = 0; i < program->variable_count; i++) {
+		struct tc_variable *upper = &program->variables[i];
+		struct tc_variable *lower = upper + program->variable_count;
+		struct tc_variable *whiteouts = lower + program->variable_count;
+
+		upper->is_listed = &upper->listed;
+		*lower = *whiteouts = *upper;
+		if (upper->share)
+			lower->share += sizeof(struct tc_share);
+		if (upper->global->type == 's' && !upper->key_count)
+			lower->value.string += program->string_stride;
+		whiteouts->global = &keys_only;
+		whiteouts->share = 0;
 	}
 }
 
@@ -119,13 +146,14 @@ static int make_variables(struct tc_program *program)
 
 	/* The spare one is room for aligning them. */
 	program->variable_count = COUNT(program, GLOBALS) + 1;
-	program->variables_memory =
-		alloc_array(program->variable_count, sizeof(struct tc_variable));
-	if (!buffer || !program->variables_memory)
-		return -ENOMEM;
-	program->variables = (void *)ALIGN((uintptr_t)program->variables_memory, CACHE_LINE);
+	program->variables_memory = alloc_array(program, 3 * (size_t)program->variable_count,
+						sizeof(struct tc_variable));
+	program->dump_locks = tc_lock_set_new(program, program->variable_count);
+	if (!buffer || !program->variables_memory || !program->dump_locks)
+		return program->alloc_error;
+	program->variables = (void *)ALIGN((uintptr_t)program->variables_memory, TC_CACHE_LINE);
 	program->variables[COUNT(program, GLOBALS)].global = &speculations;
-	program->frames_offset = ALIGN(sizeof(struct tc_lane), CACHE_LINE);
+	program->frames_offset = ALIGN(sizeof(struct tc_lane), TC_CACHE_LINE);
 
 	for (u32 i = 0; i < COUNT(program, GLOBALS); i++) {
 		const struct tc_global *global = &program->image.globals[i];
@@ -135,7 +163,7 @@ static int make_variables(struct tc_program *program)
 		describe_variable(program, variable, global);
 		if (is_string_scalar(program, global)) {
 			variable->value.string = buffer;
-			buffer += program->string_stride;
+			buffer += 2 * (size_t)program->string_stride;
 		}
 		if (TC_OPERAND_KIND(global->initial) == TC_LONG_CONST)
 			variable->value.number = program->image.longs[initial];
@@ -156,9 +184,10 @@ static u32 largest_print(const struct tc_program *program, const char *types)
 
 static int make_printers(struct tc_program *program)
 {
-	program->printers = alloc_array(COUNT(program, FORMATS), sizeof(*program->printers));
+	program->printers =
+		alloc_array(program, COUNT(program, FORMATS), sizeof(*program->printers));
 	if (!program->printers)
-		return -ENOMEM;
+		return program->alloc_error;
 
 	for (u32 i = 0; i < COUNT(program, FORMATS); i++) {
 		struct tc_printer *printer = &program->printers[i];
@@ -190,97 +219,27 @@ static bool uses_pool(const struct tc_program *program)
 	       calls_builtin(program, TC_BUILTIN_speculate);
 }
 
-/* What follows a lane's frames. */
-enum lane_buffer { KEY, SCRATCH, MESSAGE, TOKENS, SUBJECT, MATCHER, LANE_END };
-
-/* A gap before each lets a sanitizer see overruns, and the last keeps other lanes' lines apart. */
-static void lay_out_lane(const struct tc_program *program, size_t offsets[LANE_END + 1])
-{
-	size_t string = program->string_stride;
-	size_t sizes[LANE_END] = {
-		[SCRATCH] = string,
-		[MESSAGE] = max_t(size_t, string, TC_MESSAGE_SIZE),
-		[TOKENS] = string,
-		[SUBJECT] = string,
-	};
-
-	for (u32 i = 0; i < COUNT(program, GLOBALS); i++)
-		sizes[KEY] = max_t(size_t, sizes[KEY], program->variables[i].key_count * string);
-	for (u32 i = 0; i < COUNT(program, REGEXES); i++)
-		sizes[MATCHER] = max_t(size_t, sizes[MATCHER],
-				       tc_matcher_size(program->image.regexes[i].step_count));
-
-	offsets[0] = (size_t)program->frames_offset + program->frames_size + CACHE_LINE;
-	for (int i = 0; i < LANE_END; i++)
-		offsets[i + 1] = offsets[i] + sizes[i] + CACHE_LINE;
-}
-
-static struct tc_lane *make_lane(struct tc_program *program, const size_t *offsets, u32 number)
-{
-	char *memory = tc_alloc(offsets[LANE_END]);
-	struct tc_lane *lane = (struct tc_lane *)memory;
-
-	if (!lane)
-		return NULL;
-	lane->context.program = program;
-	lane->context.pool = program->pool;
-	lane->context.lane = number;
-	lane->context.string_size = program->limits.max_string_length;
-	lane->context.may_sleep = number == program->lane_count - 1;
-	lane->key = (u64 *)(memory + offsets[KEY]);
-	lane->scratch = memory + offsets[SCRATCH];
-	lane->message = memory + offsets[MESSAGE];
-	lane->tokens = memory + offsets[TOKENS];
-	lane->subject = memory + offsets[SUBJECT];
-	lane->matcher = memory + offsets[MATCHER];
-	lane->random = tc_clock_ns() ^ (u64)number << 48;
-	for (int i = 0; i <= LANE_END; i++)
-		tc_poison(memory + offsets[i] - CACHE_LINE, CACHE_LINE);
-
-	for (u32 i = 0; i < COUNT(program, GLOBALS); i++)
-		if (program->variables[i].share && !program->variables[i].key_count)
-			tc_share_of(lane, &program->variables[i])->stat =
-				tc_empty_stat(&program->variables[i]);
-	return lane;
-}
-
-static int make_lanes(struct tc_program *program)
-{
-	size_t offsets[LANE_END + 1];
-
-	lay_out_lane(program, offsets);
-	if (offsets[LANE_END] * program->lane_count > MAX_LANE_MEMORY)
-		return -E2BIG;
-	program->pool =
-		tc_pool_new(program->limits.memory_max, program->lane_count, uses_pool(program));
-	program->lanes = alloc_array(program->lane_count, sizeof(struct tc_lane *));
-	if (!program->pool || !program->lanes)
-		return -ENOMEM;
-	for (u32 i = 0; i < program->lane_count; i++) {
-		program->lanes[i] = make_lane(program, offsets, i);
-		if (!program->lanes[i])
-			return -ENOMEM;
-	}
-	return 0;
-}
-
 static int build(struct tc_program *program)
 {
 	int err;
 
 	program->needs = tc_image_needs(&program->image);
 	program->reads_groups = calls_builtin(program, TC_BUILTIN_matched);
-	program->routines = alloc_array(COUNT(program, FUNCTIONS), sizeof(*program->routines));
+	program->routines =
+		alloc_array(program, COUNT(program, FUNCTIONS), sizeof(*program->routines));
 	if (!program->routines)
-		return -ENOMEM;
+		return program->alloc_error;
 
 	err = make_variables(program);
 	if (!err)
 		err = make_printers(program);
 	if (!err)
 		err = tc_plan(program);
-	if (!err)
-		err = make_lanes(program);
+	if (err)
+		return err;
+	make_layers(program);
+	tc_pool_init(&program->pool, program, uses_pool(program));
+	err = tc_lanes_init(program);
 	return err ? err : tc_lower(program);
 }
 
@@ -296,9 +255,9 @@ static int load(struct tc_program *program, const void *image, size_t size, char
 		snprintf(why, why_size, "%s", complaint);
 		return -EINVAL;
 	}
-	program->image_bytes = alloc_array(size, 1);
+	program->image_bytes = alloc_array(program, size, 1);
 	if (!program->image_bytes)
-		return -ENOMEM;
+		return program->alloc_error;
 	if (tc_image_open(memcpy(program->image_bytes, image, size), size, &program->image)) {
 		snprintf(why, why_size, "the image is damaged, or not of version %d",
 			 TC_IMAGE_VERSION);
@@ -312,20 +271,23 @@ static int load(struct tc_program *program, const void *image, size_t size, char
 	if (err == -E2BIG)
 		snprintf(why, why_size,
 			 "the script is too large, or MAXNESTING or MAXSTRINGLEN is");
-	else if (err)
+	else if (err && err != program->alloc_error)
 		snprintf(why, why_size, "the handlers could not be compiled (error %d)", err);
 	return err;
 }
 
-int tc_program_load(const void *image, size_t size, const struct tc_limits *limits, u32 lanes,
+int tc_program_load(const void *image, size_t size, const struct tc_program_config *config,
 		    struct tc_program **ret, char *why, size_t why_size)
 {
-	struct tc_program *program = tc_alloc(sizeof(*program));
-	int err = -ENOMEM;
+	int err = 0;
+	struct tc_program *program = tc_quota_alloc(config->quota, sizeof(*program), &err);
 
 	if (program) {
-		program->limits = *limits;
-		program->lane_count = lanes;
+		program->limits = config->limits;
+		program->lane_count = config->lanes;
+		program->quota = config->quota;
+		program->has_no_work_limit =
+			config->is_guru && config->limits.max_action == U32_MAX;
 		err = load(program, image, size, why, why_size);
 	}
 	if (err == -ENOMEM)
@@ -343,14 +305,16 @@ void tc_program_free(struct tc_program *program)
 		return;
 	for (u32 i = 0; i < program->pieces_compiled; i++)
 		tc_native_free(&program->pieces[i]);
-	for (u32 i = 0; program->lanes && i < program->lane_count; i++)
-		tc_free(program->lanes[i]);
-	for (u32 i = 0; program->routines && i < COUNT(program, FUNCTIONS); i++)
+	for (u32 i = 0; program->routines && i < COUNT(program, FUNCTIONS); i++) {
 		tc_free(program->routines[i].locks);
+		tc_free(program->routines[i].report_locks);
+	}
 	tc_free(program->pieces);
 	tc_free(program->piece_of);
-	tc_free(program->lanes);
-	tc_pool_destroy(program->pool);
+	tc_lanes_release(program);
+	tc_pool_release(&program->pool);
+	tc_free(program->dump_locks);
+	tc_free(program->string_sizes);
 	tc_free(program->printers);
 	tc_free(program->variables_memory);
 	tc_free(program->strings);
@@ -370,9 +334,20 @@ u32 tc_program_needs(const struct tc_program *program)
 	return program->needs;
 }
 
-struct tc_context *tc_program_context(struct tc_program *program, u32 lane)
+/* Only an interpreter is given the instructions. */
+bool tc_program_is_native(const struct tc_program *program)
 {
-	return &program->lanes[lane]->context;
+	for (u32 i = 0; i < program->piece_count; i++)
+		if (program->pieces[i].argument)
+			return false;
+	return true;
+}
+
+bool tc_program_prints_on(const struct tc_program *program, u32 lane)
+{
+	if (lane == tc_report_lane(program))
+		return program->reports_print;
+	return lane > tc_report_lane(program) || program->events_print;
 }
 
 const struct tc_native *tc_program_handler(const struct tc_program *program, u32 number)

@@ -36,7 +36,7 @@ static inline struct tc_record tc_record_header(enum tc_record_type type, u32 de
 }
 
 /*
- * begin, end and error probes may print more than a ring holds. Their output then comes in several
+ * The report and control lanes may print more than a ring holds. Their output then comes in several
  * pieces, each with a HIT record of the same time and site.
  */
 struct tc_hit_record {

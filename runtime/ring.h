@@ -1,23 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A slot's rings: one per lane, each with one writer and one reader. Lanes 0 to n-2 are the CPUs;
- * the last is the control lane, on which begin, end and error probes run.
+ * A slot's rings: one per lane, each with one writer and one reader. The CPUs' lanes come first.
+ * Then comes the report lane, for timers and files that print or may take long, and last the
+ * control lane, on which begin, end and error probes run.
  *
- * They share one mapping: a struct tc_ring_shared per lane, padded to TC_RING_ALIGN, and then each
- * lane's data in turn. Positions count bytes and never wrap. The writer keeps its own copy of
- * everything and believes nothing that the reader stores.
+ * They share one mapping: a struct tc_ring_shared per lane, padded to TC_RING_ALIGN, and then equal
+ * room for each lane's data, of which a ring may use less or none. Positions count bytes and never
+ * wrap. The writer keeps its own copy of everything and believes nothing that the reader stores.
  */
 #pragma once
 
 #include "runtime/record.h"
 
-#define TC_RING_ALIGN 4096
+#define TC_RING_ALIGN (64U << 10) /* the largest page */
 #define TC_RING_MIN_SIZE (16U << 10)
 #define TC_RING_MAX_SIZE (64U << 20)
 
+#define TC_LANES(cpus) ((cpus) + 2)
+#define TC_REPORT_LANE(lanes) ((lanes)-2)
+#define TC_CONTROL_LANE(lanes) ((lanes)-1)
+
 struct tc_ring_shared {
 	u64 head; /* the writer's: whole hits lie before it */
-	u64 writer_padding[7];
+	u64 size; /* the writer's, set once before the head moves: a power of two */
+	u64 writer_padding[6];
 	u64 tail;    /* the reader's */
 	u64 wake_at; /* the reader's: poll() reports input once head has reached it */
 	/* The reader's notes to its successor, which the writer ignores. */
@@ -28,7 +34,7 @@ struct tc_ring_shared {
 	u64 reader_padding[2];
 };
 
-/* size is each ring's, a power of two. The offset of lane `lanes` is the mapping's size. */
+/* size is each lane's room, a power of two. The offset of lane `lanes` is the mapping's size. */
 static inline size_t tc_ring_data_offset(u32 lanes, u32 size, u32 lane)
 {
 	return ALIGN(lanes * sizeof(struct tc_ring_shared), TC_RING_ALIGN) + (size_t)lane * size;
@@ -45,14 +51,31 @@ struct tc_ring {
 	u64 room_until; /* from next up to here, there is known to be room in one run */
 };
 
+/* Until it is given data, the ring has no room. */
+static inline void tc_ring_open(struct tc_ring *ring, void *mapping, u32 lane)
+{
+	*ring = (struct tc_ring){ .shared = (struct tc_ring_shared *)mapping + lane,
+				  .woken_at = U64_MAX };
+}
+
+/* Nothing is being written to the ring, but by what may interrupt the caller. */
+static inline void tc_ring_set_data(struct tc_ring *ring, void *data, u32 size)
+{
+	ring->data = data;
+	WRITE_ONCE(ring->shared->size, size);
+	smp_store_release(&ring->size, size);
+}
+
+/* For a mapping that is all there. */
 static inline void tc_ring_init(struct tc_ring *ring, void *mapping, u32 lanes, u32 size, u32 lane)
 {
-	*ring = (struct tc_ring){
-		.shared = (struct tc_ring_shared *)mapping + lane,
-		.data = (u8 *)mapping + tc_ring_data_offset(lanes, size, lane),
-		.size = size,
-		.woken_at = U64_MAX,
-	};
+	tc_ring_open(ring, mapping, lane);
+	tc_ring_set_data(ring, (u8 *)mapping + tc_ring_data_offset(lanes, size, lane), size);
+}
+
+static inline u64 tc_ring_used(const struct tc_ring *ring)
+{
+	return ring->next - smp_load_acquire(&ring->shared->tail);
 }
 
 static inline bool tc_ring_has_room(const struct tc_ring *ring, u32 size)
@@ -64,7 +87,7 @@ static inline bool tc_ring_has_room(const struct tc_ring *ring, u32 size)
 static inline void tc_ring_find_room(struct tc_ring *ring)
 {
 	u64 to_end = ring->size - (ring->next & (ring->size - 1));
-	u64 used = ring->next - smp_load_acquire(&ring->shared->tail);
+	u64 used = tc_ring_used(ring);
 
 	ring->room_until =
 		used > ring->size ? 0 : ring->next + min_t(u64, to_end, ring->size - used);
@@ -81,7 +104,7 @@ static inline void *tc_ring_reserve(struct tc_ring *ring, enum tc_record_type ty
 {
 	u32 at = ring->next & (ring->size - 1);
 	u32 padding = size > ring->size - at ? ring->size - at : 0;
-	u64 used = ring->next - smp_load_acquire(&ring->shared->tail);
+	u64 used = tc_ring_used(ring);
 	struct tc_record *record = (struct tc_record *)(ring->data + at);
 
 	if (unlikely(used > ring->size || (u64)padding + size > ring->size - used))

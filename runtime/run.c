@@ -2,20 +2,17 @@
 #include "runtime/run.h"
 
 #include "runtime/output.h"
+#include "runtime/text.h"
 
-#define ACTIONS_BETWEEN_YIELDS 4096
 #define CREDIT_PER_ELEMENT 16
-#define MAX_STEPS (16U << 20)
 #define MAX_CREDIT 100000
-#define MAX_CREDIT_EXTENDED 1000000
 #define MAX_CREDIT_INTERRUPTIBLE 50000000
 
-unsigned int tc_run_pieces(const void *context, const void *argument)
+#define RAISE_COST 1000
+
+enum tc_result tc_run_from(struct tc_lane *lane, u32 next)
 {
-	const struct tc_routine *routine = argument;
-	struct tc_lane *lane = (struct tc_lane *)context;
 	const struct tc_program *program = lane->context.program;
-	u32 next = routine->first_continuation;
 
 	do {
 		u32 piece = program->piece_of[TC_CONTINUATION_INSN(next)];
@@ -26,28 +23,30 @@ unsigned int tc_run_pieces(const void *context, const void *argument)
 	return next;
 }
 
+unsigned int tc_run_pieces(const void *context, const void *argument)
+{
+	const struct tc_routine *routine = argument;
+
+	return tc_run_from((struct tc_lane *)context, routine->first_continuation);
+}
+
 static u32 action_limit(const struct tc_context *context)
 {
 	const struct tc_limits *limits = &context->program->limits;
 
-	return context->may_sleep ? limits->max_action_interruptible : limits->max_action;
+	return context->is_control ? limits->max_action_interruptible : limits->max_action;
 }
 
-static void draw_fuel(struct tc_lane *lane)
+void tc_start_budget(struct tc_lane *lane, u64 cost)
 {
-	u64 drawn = min_t(u64, lane->actions_left, ACTIONS_BETWEEN_YIELDS);
+	const struct tc_context *context = &lane->context;
 
-	lane->actions_left -= drawn;
-	lane->fuel += drawn;
-}
-
-void tc_start_budget(struct tc_lane *lane)
-{
-	lane->fuel = 0;
-	lane->steps = 0;
-	lane->actions_left = action_limit(&lane->context);
-	lane->credit_left = lane->context.may_sleep ? MAX_CREDIT_INTERRUPTIBLE : MAX_CREDIT;
-	draw_fuel(lane);
+	lane->fuel = TC_FUEL - cost;
+	lane->work = 0;
+	lane->actions_left = action_limit(context);
+	lane->credit_left = context->lane < tc_report_lane(context->program) ?
+				    MAX_CREDIT :
+				    MAX_CREDIT_INTERRUPTIBLE;
 }
 
 void tc_extend_budget(struct tc_lane *lane)
@@ -56,7 +55,6 @@ void tc_extend_budget(struct tc_lane *lane)
 
 	if (limits->max_action_interruptible > limits->max_action)
 		lane->actions_left += limits->max_action_interruptible - limits->max_action;
-	lane->credit_left = MAX_CREDIT_EXTENDED;
 }
 
 void tc_credit_elements(struct tc_lane *lane, u64 count)
@@ -69,30 +67,61 @@ void tc_credit_elements(struct tc_lane *lane, u64 count)
 	lane->actions_left += credit;
 }
 
-/* A loop of few turns can still keep interrupts off for minutes, if each sorts a large array. */
-void tc_note_long_work(struct tc_lane *lane)
+void tc_pause(struct tc_context *context)
 {
-	if (lane->context.may_sleep) {
-		tc_yield();
-	} else if (lane->steps >= MAX_STEPS && lane->context.program->default_actions) {
-		lane->fuel = 0;
-		lane->actions_left = 0;
-		lane->credit_left = 0;
-	}
+	tc_host_preempt_enable(context);
+	tc_yield();
+	tc_host_preempt_disable(context);
 }
 
-void tc_refuel(struct tc_lane *lane)
+void tc_pause_if_due(struct tc_lane *lane)
 {
-	if (!lane->actions_left) {
-		tc_raise(&lane->context,
-			 "MAXACTION exceeded: too much work for a limit of %u actions",
-			 action_limit(&lane->context));
-		lane->failure = TC_FAILURE_FATAL;
+	if (lane->fuel >= 0 || !lane->context.may_sleep)
 		return;
+	lane->fuel = TC_FUEL;
+	tc_pause(&lane->context);
+}
+
+/* Only in its thread can a report wait for the reader. */
+static bool must_suspend(const struct tc_lane *lane)
+{
+	const struct tc_ring *ring = &lane->context.ring;
+
+	return lane->work > TC_MAX_ATOMIC_WORK ||
+	       READ_ONCE(lane->context.program->report_is_awaited) ||
+	       (lane->context.has_output && tc_ring_used(ring) > ring->size - ring->size / 4);
+}
+
+u64 tc_refuel(struct tc_lane *lane)
+{
+	struct tc_context *context = &lane->context;
+
+	if (lane->failure)
+		return false;
+	lane->work += TC_FUEL - lane->fuel;
+	lane->fuel = TC_FUEL;
+
+	if (context->may_sleep) {
+		tc_pause(context);
+		if (tc_host_cancels(context))
+			tc_fail(lane, TC_FAILURE_ABORT);
+	} else if (lane->can_suspend) {
+		if (must_suspend(lane))
+			tc_fail(lane, TC_FAILURE_SUSPEND);
+	} else if (lane->work > TC_MAX_ATOMIC_WORK && !context->program->has_no_work_limit) {
+		tc_raise(
+			context,
+			"too much work with interrupts off; do it in a timer, procfs or end probe");
+		lane->failure = TC_FAILURE_FATAL;
 	}
-	draw_fuel(lane);
-	if (lane->context.may_sleep)
-		tc_yield();
+	if (lane->failure)
+		lane->fuel = -1;
+	return !lane->failure;
+}
+
+void tc_charge_string(struct tc_lane *lane, const char *string, u64 cost_per_byte)
+{
+	tc_charge(lane, tc_string_words(string) * (TC_MEASURE_COST + sizeof(u64) * cost_per_byte));
 }
 
 void tc_clear_slots(char *first, u64 count, u64 stride)
@@ -105,15 +134,25 @@ void tc_raise(struct tc_context *context, const char *format, ...)
 {
 	struct tc_lane *lane = tc_lane_of(context);
 	va_list arguments;
+	int length;
 
 	if (lane->failure)
 		return;
 	lane->failure = TC_FAILURE_ERROR;
 	lane->failure_position = TC_MAX_POSITION;
+	lane->is_starved = false;
 	va_start(arguments, format);
-	vsnprintf(lane->message, max_t(u32, context->string_size, TC_MESSAGE_SIZE), format,
-		  arguments);
+	length = vsnprintf(lane->message, max_t(u32, context->string_size, TC_MESSAGE_SIZE), format,
+			   arguments);
 	va_end(arguments);
+	tc_charge(lane, RAISE_COST + 12 * length);
+}
+
+void tc_fail_actions(struct tc_lane *lane)
+{
+	tc_raise(&lane->context, "MAXACTION exceeded: too much work for a limit of %u actions",
+		 action_limit(&lane->context));
+	lane->failure = TC_FAILURE_FATAL;
 }
 
 void tc_fail_division(struct tc_lane *lane)
@@ -161,16 +200,19 @@ void tc_note_position(struct tc_lane *lane, u64 position)
 
 u64 tc_report_failure(struct tc_lane *lane)
 {
-	bool is_error = lane->failure != TC_FAILURE_ABORT;
+	enum tc_failure failure = lane->failure;
+	enum tc_result result = lane->is_starved ? TC_RESULT_STARVED : TC_RESULT_ERROR;
 
 	lane->failure = TC_FAILURE_NONE;
-	if (!is_error)
+	if (failure == TC_FAILURE_ABORT)
 		return TC_RESULT_DONE;
-	if (!tc_host_tells_error(&lane->context))
-		return TC_RESULT_ERROR;
+	if (failure == TC_FAILURE_TIMEOUT)
+		return TC_RESULT_CUT_SHORT;
+	if (!tc_host_tells_error(&lane->context, result))
+		return result;
 	/* The message need not be lost along with what the hit printed. */
 	if (lane->context.is_losing_output)
 		tc_output_finish(&lane->context);
 	tc_output_message(&lane->context, TC_RECORD_ERROR, lane->failure_position, lane->message);
-	return TC_RESULT_ERROR;
+	return result;
 }

@@ -3,9 +3,11 @@
 #include "runtime/aggregate.h"
 #include "runtime/array.h"
 #include "runtime/lock.h"
+#include "runtime/run.h"
 #include "runtime/stack/stack.h"
 
-#define ELEMENTS_AT_ONCE 256
+#define WORK_AT_ONCE 32768
+#define ELEMENT_COST 100
 
 /* Returns whether any key has changed. */
 static bool replace_keys(const struct tc_variable *array, struct tc_element *element)
@@ -32,7 +34,7 @@ static void merge_values(struct tc_lane *lane, struct tc_variable *array, struct
 	union tc_stored older = to->value;
 
 	if (array->global->type == 'a') {
-		tc_cells_move(lane, array, to, from);
+		tc_cells_move(lane, array, to, array, from);
 	} else if (array->global->flags & TC_GLOBAL_COUNTER) {
 		to->value.number = (u64)to->value.number + from->value.number;
 	} else if (from->written > to->written) {
@@ -63,7 +65,7 @@ static void update_element(struct tc_lane *lane, struct tc_variable *array,
 		merge_values(lane, array, twin, element);
 		tc_array_remove(lane, array, element);
 	} else if (array->global->type == 'a') {
-		tc_cells_move(lane, array, element, element);
+		tc_cells_move(lane, array, element, array, element);
 	}
 }
 
@@ -78,10 +80,11 @@ static bool update_some(struct tc_lane *lane, struct tc_variable *variable)
 		variable->merge_next = variable->oldest;
 		variable->merge_begun = true;
 	}
-	for (int i = 0; i < ELEMENTS_AT_ONCE && variable->merge_next; i++) {
+	for (lane->fuel = WORK_AT_ONCE; lane->fuel > 0 && variable->merge_next;) {
 		struct tc_element *element = variable->merge_next;
 
 		variable->merge_next = element->newer;
+		tc_charge(lane, ELEMENT_COST + 20 * element->link.key_words);
 		update_element(lane, variable, element);
 	}
 	variable->merge_begun = variable->merge_next;
@@ -95,15 +98,18 @@ int tc_program_merge_twins(struct tc_context *context)
 
 	for (; program->merging < program->variable_count; program->merging++) {
 		struct tc_variable *variable = &program->variables[program->merging];
-		struct tc_lock lock = { variable, tc_exclusive_lock(variable) };
+		struct tc_lock lock = tc_exclusive_lock(variable);
+		bool is_overlaid;
 
 		if (!tc_holds_stacks(variable))
 			continue;
-		if (tc_lock(lane, &lock)) {
+		if (!tc_lock(lane, &lock))
+			return -EAGAIN;
+		is_overlaid = variable->lower;
+		if (!is_overlaid)
 			program->merging += update_some(lane, variable);
-			tc_unlock(lane, &lock);
-		}
-		return -EAGAIN;
+		tc_unlock(lane, &lock);
+		return is_overlaid ? -EBUSY : -EAGAIN;
 	}
 	program->merging = 0;
 	return 0;

@@ -130,8 +130,8 @@ static void put_budget(struct reply *reply, const struct trace *trace)
 	put_number(reply, "SkippedBudget", slot->skipped_budget);
 	put_number(reply, "SampledUSec", slot->gaps.sampled_ns / 1000);
 	put_number(reply, "DisarmedUSec", slot->gaps.disarmed_ns / 1000);
-	put_number(reply, "MemoryMax",
-		   trace->settings.memory_max ?: slot->config.limits.memory_max);
+	put_number(reply, "MemoryMax", trace->settings.memory_max ?: slot->memory_max);
+	put_flag(reply, "MemoryFull", slot->is_memory_full);
 	put_gaps(reply, &slot->gaps);
 }
 
@@ -383,6 +383,8 @@ int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error)
 	put_number(&reply, "Places", info.places);
 	put_number(&reply, "TableBytes", info.table_bytes);
 	put_number(&reply, "TableBytesMax", info.table_bytes_max);
+	put_number(&reply, "MemoryBytes", info.memory);
+	put_number(&reply, "MemoryMax", info.memory_max);
 	put_number(&reply, "SkippedIdle", info.skipped_idle);
 	put_number(&reply, "Workers", manager->workers.running_count);
 	put_number(&reply, "Jobs", manager->workers.waiting_count);

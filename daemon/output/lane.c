@@ -4,15 +4,16 @@
 /* An idle lane keeps a queue of at most this capacity. */
 #define KEPT_CAPACITY (16U << 10)
 
-void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 size, u32 number)
+void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number)
 {
 	struct tc_ring_shared *shared = (struct tc_ring_shared *)mapping + number;
 	u64 tail = READ_ONCE(shared->tail);
 
 	*lane = (struct lane){
 		.shared = shared,
-		.data = (const u8 *)mapping + tc_ring_data_offset(lanes, size, number),
-		.size = size,
+		.data = (const u8 *)mapping + tc_ring_data_offset(lanes, room, number),
+		.room = room,
+		.size = room,
 		.tail = tail,
 		.fetched = tail,
 	};
@@ -37,7 +38,11 @@ static void drop_consumed(struct lane *lane)
 void lane_fetch(struct lane *lane)
 {
 	u64 head = smp_load_acquire(&lane->shared->head);
-	u64 count = head - lane->fetched;
+	u64 count = head - lane->fetched, size = READ_ONCE(lane->shared->size);
+
+	if (size && size <= lane->room && !(size & (size - 1)))
+		lane->size = size;
+
 	u32 at = lane->fetched & (lane->size - 1);
 	u32 before_wrap = min_t(u64, count, lane->size - at);
 

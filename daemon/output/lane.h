@@ -12,7 +12,7 @@
 struct lane {
 	struct tc_ring_shared *shared;
 	const u8 *data;
-	u32 size;
+	u32 room, size;	   /* in the mapping; of the ring, once it has been written to */
 	u64 tail, fetched; /* positions in the ring */
 	struct buffer queue;
 	size_t consumed; /* of the queue */
@@ -26,7 +26,7 @@ struct lane_hit {
 	const char *end;
 };
 
-void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 size, u32 number);
+void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number);
 void lane_release(struct lane *lane);
 
 /* Invalidates what lane_peek() gave. */

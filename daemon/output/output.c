@@ -111,10 +111,12 @@ static struct front *oldest_front(struct output *output)
 /* Waiting for stragglers must not be what makes a ring overflow. */
 static bool is_under_pressure(const struct output *output)
 {
-	for (u32 i = 0; i < output->front_count; i++)
-		if (lane_queued(&output->lanes[output->fronts[i].lane]) >=
-		    output->config.ring_size / 4)
+	for (u32 i = 0; i < output->front_count; i++) {
+		const struct lane *lane = &output->lanes[output->fronts[i].lane];
+
+		if (lane_queued(lane) >= lane->size / 4)
 			return true;
+	}
 	return false;
 }
 
@@ -136,16 +138,18 @@ static size_t backlog(const struct output *output)
 
 static bool is_control(const struct output *output, u32 lane)
 {
-	return lane == output->config.lanes - 1;
+	return lane == TC_CONTROL_LANE(output->config.lanes);
 }
 
 /* Half of each ring is left for what comes before the next drain. */
 static bool recorder_is_overfull(const struct output *output)
 {
-	for (u32 i = 0; i < output->front_count; i++)
-		if (lane_queued(&output->lanes[output->fronts[i].lane]) >
-		    output->config.ring_size / 2)
+	for (u32 i = 0; i < output->front_count; i++) {
+		const struct lane *lane = &output->lanes[output->fronts[i].lane];
+
+		if (lane_queued(lane) > lane->size / 2)
 			return true;
+	}
 	return backlog(output) > output->recorder.size;
 }
 
@@ -217,16 +221,13 @@ static enum pause print_in_order(struct output *output, u64 now_ns, bool writers
 static void serve_writers(struct output *output, enum pause pause)
 {
 	bool spills = pause == PAUSE_STACK_WAITS && backlog(output) < MAX_BACKLOG;
-	u32 wake_after = 0;
-
-	if (pause == PAUSE_EMPTY)
-		wake_after = 1;
-	else if (pause == PAUSE_TOO_RECENT || spills)
-		wake_after = output->config.ring_size / 4;
+	bool wakes_when_filling = pause == PAUSE_TOO_RECENT || spills;
 
 	for (u32 i = 0; i < output->config.lanes; i++) {
-		lane_make_room(&output->lanes[i], spills);
-		lane_wake_after(&output->lanes[i], wake_after);
+		struct lane *lane = &output->lanes[i];
+
+		lane_make_room(lane, spills);
+		lane_wake_after(lane, wakes_when_filling ? lane->size / 4 : pause == PAUSE_EMPTY);
 	}
 	/* A writer that missed the new wake_at has published before the host's next poll(). */
 	smp_mb();

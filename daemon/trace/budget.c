@@ -2,6 +2,8 @@
 /* A trace's limits: what the module is told, and what is said when a trace meets them. */
 #include "daemon/trace/trace.h"
 
+#include <sys/sysinfo.h>
+
 #include "base/realtime.h"
 #include "daemon/loop/log.h"
 
@@ -10,43 +12,51 @@
 #define DEFAULT_RING_MAX (4U << 20)
 #define DEFAULT_BACKGROUND_RING_MAX (1U << 20) /* there may be hundreds */
 #define DEFAULT_RING_MIN (128U << 10)
-#define RINGS_SHARE 4 /* of MemoryMax, unless -s says otherwise */
-#define MIN_POOL (16U << 10)
+#define DEFAULT_REPORT_RING (512U << 10) /* a report that fills it waits for the reader */
+#define RINGS_SHARE 4			 /* of MemoryMax, unless -s says otherwise */
 
-static u64 default_ring_size(const struct trace *trace)
+static u32 ring_size_from(u64 wanted)
 {
-	u32 lanes = trace->manager->info.lanes;
+	u32 size = TC_RING_MIN_SIZE;
+
+	while (size < wanted && size < TC_RING_MAX_SIZE)
+		size *= 2;
+	return size;
+}
+
+static u64 default_ring_size(const struct trace *trace, u32 rings)
+{
 	u64 size =
-		min_t(u64, DEFAULT_RING_TOTAL / lanes,
+		min_t(u64, DEFAULT_RING_TOTAL / rings,
 		      trace->options.background ? DEFAULT_BACKGROUND_RING_MAX : DEFAULT_RING_MAX);
 
 	size = max_t(u64, size, DEFAULT_RING_MIN);
 	size = max_t(u64, size, reader_recorder_ring_size(trace));
 	if (trace->settings.memory_max)
-		size = min_t(u64, size, trace->settings.memory_max / RINGS_SHARE / lanes);
+		size = min_t(u64, size, trace->settings.memory_max / RINGS_SHARE / rings);
 	return size;
 }
 
 int budget_share_memory(const struct trace *trace, struct tc_slot_config *config,
 			struct error *error)
 {
-	u64 wanted = trace->options.ring_size ?: default_ring_size(trace);
 	u64 limit = trace->settings.memory_max;
-	u32 lanes = trace->manager->info.lanes;
+	u32 cpus = get_nprocs();
 
-	config->ring_size = TC_RING_MIN_SIZE;
-	while (config->ring_size < wanted && config->ring_size < TC_RING_MAX_SIZE)
-		config->ring_size *= 2;
+	config->ring_size =
+		ring_size_from(trace->options.ring_size ?: default_ring_size(trace, cpus + 1));
+	if (!trace->options.ring_size && !trace->settings.flight_recorder)
+		config->report_ring_size = DEFAULT_REPORT_RING;
 	if (!limit)
 		return 0;
 
-	u64 rings = tc_ring_data_offset(lanes, config->ring_size, lanes);
-	if (limit < rings + MIN_POOL)
+	u64 rings = (u64)config->ring_size * cpus;
+	if (limit < rings)
 		return error_set(
-			error, -ENOMEM,
-			"MemoryMax is %lluK, but with this machine's %u CPUs the trace needs %lluK",
-			limit >> 10, lanes - 1, (rings + MIN_POOL) >> 10);
-	config->limits.memory_max = limit - rings;
+			error, -EDQUOT,
+			"MemoryMax is %lluK, but with this machine's %u CPUs the trace needs %lluK for its buffers alone",
+			limit >> 10, cpus, rings >> 10);
+	config->memory_max = config->limits.memory_max = limit;
 	return 0;
 }
 
@@ -65,16 +75,7 @@ int budget_confine(struct trace *trace, struct error *error)
 
 	int err = module_slot_confine(module, trace->slot.id, settings->cpu_budget_ppm,
 				      trace_scope(trace));
-	if (err == -EOPNOTSUPP && trace_scope(trace))
-		return error_set(error, err,
-				 "the loaded module is too old to confine a trace to %s; "
-				 "'tracectl reload --module' replaces it",
-				 trace_scope(trace));
-	if (err == -EOPNOTSUPP)
-		trace_say(trace, LOG_WARNING,
-			  "the loaded module is too old to keep a CPU budget; "
-			  "'tracectl reload --module' replaces it");
-	else if (err)
+	if (err)
 		return error_set(error, err, "the module refuses the trace's limits: %s",
 				 module_reason(module));
 	return 0;

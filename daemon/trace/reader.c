@@ -3,6 +3,7 @@
 #include "daemon/trace/trace.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include "daemon/loop/log.h"
 #include "daemon/output/text.h"
@@ -245,6 +246,5 @@ u64 reader_recorder_ring_size(const struct trace *trace)
 {
 	u64 whole = 2 * trace->settings.flight_recorder;
 
-	return min_t(u64, whole,
-		     max_t(u64, whole, RECORDER_RING_TOTAL) / (trace->manager->info.lanes - 1));
+	return min_t(u64, whole, max_t(u64, whole, RECORDER_RING_TOTAL) / get_nprocs());
 }

@@ -99,7 +99,7 @@ void trace_report_losses(struct trace *trace, const struct tc_slot_info *before)
 		LOSS(lost_output, "hits lost their output to a full ring; -s makes it larger"),
 		LOSS(skipped_reentry, "hits were skipped, as their CPU was in a handler already"),
 		LOSS(skipped_lock, "hits were skipped, as their globals stayed locked"),
-		LOSS(missed_returns, "returns were missed; .maxactive() allows more calls at once"),
+		LOSS(missed_returns, "returns were missed, as their calls could not be followed"),
 		LOSS(skipped_budget, "hits were passed over, to keep within the CPU budget"),
 		LOSS(pool_failures, "allocations failed, as the trace's memory ran out"),
 		LOSS(stacks_seen_short, "stacks or names were looked at before their tables came"),

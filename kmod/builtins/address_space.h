@@ -14,11 +14,11 @@
  */
 static inline const struct ranges *script_ranges(const struct tc_context *context, bool is_user)
 {
-	const struct task_struct *task = current;
+	const struct task_struct *task = context->task;
 
 	if (!is_user)
 		return kernel_ranges();
-	if (context->may_sleep)
+	if (context->is_control)
 		task = pid_task(
 			find_pid_ns(slot_of_context(context)->config.target_pid, &init_pid_ns),
 			PIDTYPE_PID);

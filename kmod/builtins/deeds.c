@@ -88,19 +88,21 @@ void deeds_exit(void)
 
 void tc_builtin_raise(struct tc_context *context, s64 signal)
 {
+	struct task_struct *task = context->task;
+
 	if ((u64)signal > _NSIG)
 		tc_raise(context, "there is no signal %lld", signal);
-	else if (current->flags & PF_KTHREAD || is_idle_task(current))
+	else if (task->flags & PF_KTHREAD || is_idle_task(task))
 		tc_raise(context, "a kernel thread cannot be sent a signal");
 	else
-		defer(context, current, signal, "");
+		defer(context, task, signal, "");
 }
 
 void tc_builtin_printk(struct tc_context *context, s64 level, const char *text)
 {
 	if ((u64)level > LOGLEVEL_DEBUG)
 		tc_raise(context, "a log level is from 0 to %d", LOGLEVEL_DEBUG);
-	else if (context->may_sleep)
+	else if (context->is_control && context->may_sleep)
 		log_text(level, text);
 	else
 		defer(context, NULL, level, text);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that take, parse and print stacks. */
+#include "kmod/builtins/stacks.h"
+
 #include <linux/cgroup.h>
 #include <linux/ctype.h>
 
@@ -7,23 +9,35 @@
 #include "kmod/kernel_stack.h"
 #include "kmod/user_stack.h"
 #include "runtime/builtins/builtins.h"
+#include "runtime/cost.h"
+#include "runtime/run.h"
 
 static struct tc_stack *keep(struct tc_context *context, const struct tc_trace *trace)
 {
-	struct tc_stack *stack = stacks_keep(context, trace);
+	tc_charge(tc_lane_of(context), tc_stack_cost(trace->depth));
+	return stacks_keep(context, trace);
+}
 
+static struct tc_stack *require(struct tc_context *context, struct tc_stack *stack)
+{
 	if (unlikely(!stack))
-		tc_raise(context, "the trace has no memory left for another stack");
+		tc_raise_no_memory(context);
 	return stack;
+}
+
+struct tc_stack *take_kernel_stack(struct tc_context *context)
+{
+	struct tc_trace trace;
+
+	kernel_stack_of_hit(&trace, stacks_scratch(context),
+			    slot_of_context(context)->stacks.max_depth, context);
+	return keep(context, &trace);
 }
 
 struct tc_stack *tc_builtin_kernel_stack(struct tc_context *context)
 {
-	struct stacks *stacks = &slot_of_context(context)->stacks;
-	struct tc_trace trace;
-
-	kernel_stack_of_hit(&trace, stacks_scratch(stacks, context), stacks->max_depth, context);
-	return keep(context, &trace);
+	return require(context, unlikely(interrupted()) ? interrupted()->kernel_stack :
+							  take_kernel_stack(context));
 }
 
 /* A script can pass any number, so it counts only if the kernel knows a task at that address. */
@@ -43,35 +57,35 @@ struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 	struct task_struct *task;
 	struct tc_trace trace;
 
-	if (address == (long)current)
+	if (address == (long)context->task)
 		return tc_builtin_kernel_stack(context);
 
 	rcu_read_lock();
 	task = checked_task(address);
 	if (task)
-		kernel_stack_of_task(&trace, stacks_scratch(stacks, context), stacks->max_depth,
-				     task);
+		kernel_stack_of_task(&trace, stacks_scratch(context), stacks->max_depth, task);
 	rcu_read_unlock();
 
 	if (task)
-		return keep(context, &trace);
+		return require(context, keep(context, &trace));
 	tc_raise(context, "there is no task at 0x%llx", address);
 	return NULL;
 }
 
-struct tc_stack *tc_builtin_user_stack(struct tc_context *context)
+struct tc_stack *take_user_stack(struct tc_context *context)
 {
 	struct slot *slot = slot_of_context(context);
 	struct tc_trace trace;
 
 	/* The control lane is a kernel thread, which has no user stack to walk. */
-	user_stack_walk(&trace, stacks_scratch(&slot->stacks, context), slot->stacks.max_depth);
+	user_stack_walk(&trace, stacks_scratch(context), slot->stacks.max_depth);
 	if (likely(!trace.snapshot)) {
 		if (unlikely(trace.end == TC_END_NO_MAPPINGS))
 			slot_send_on_errand(slot, ERRAND_REPAIR_SHADOW);
 		return keep(context, &trace);
 	}
 
+	tc_charge(tc_lane_of(context), TC_SNAPSHOT_WORD_COST * trace.snapshot->count);
 	/* Stacks that wait leave half of the memory to the script. */
 	if (atomic64_read(&slot->stacks.snapshot_bytes) < slot->config.limits.memory_max / 2) {
 		struct tc_stack *stack = stacks_keep(context, &trace);
@@ -82,6 +96,12 @@ struct tc_stack *tc_builtin_user_stack(struct tc_context *context)
 	trace.snapshot = NULL;
 	trace.end = TC_END_NO_MEMORY;
 	return keep(context, &trace);
+}
+
+struct tc_stack *tc_builtin_user_stack(struct tc_context *context)
+{
+	return require(context, unlikely(interrupted()) ? interrupted()->user_stack :
+							  take_user_stack(context));
 }
 
 /* Reads the next hex number, and returns the rest; or NULL if there is none. */
@@ -100,7 +120,7 @@ static const char *next_address(const char *text, u64 *ret)
 static struct tc_stack *parse(struct tc_context *context, const char *text, bool is_user)
 {
 	struct stacks *stacks = &slot_of_context(context)->stacks;
-	struct tc_frame *frames = stacks_scratch(stacks, context);
+	struct tc_frame *frames = stacks_scratch(context);
 	struct tc_trace trace = { .frames = frames,
 				  .end = TC_END_FROM_TEXT,
 				  .flags = is_user ? TC_STACK_USER : 0 };
@@ -112,7 +132,7 @@ static struct tc_stack *parse(struct tc_context *context, const char *text, bool
 	for (; trace.depth < stacks->max_depth && (text = next_address(text, &pc)); trace.depth++)
 		frames[trace.depth] = ranges_frame(ranges, pc, trace.depth > 0, TC_FOUND_BY_SCRIPT);
 	rcu_read_unlock();
-	return trace.depth ? keep(context, &trace) : NULL;
+	return trace.depth ? require(context, keep(context, &trace)) : NULL;
 }
 
 struct tc_stack *tc_builtin_kernel_stack_parse(struct tc_context *context, const char *text)
@@ -125,11 +145,11 @@ struct tc_stack *tc_builtin_user_stack_parse(struct tc_context *context, const c
 	return parse(context, text, true);
 }
 
-/* On a CPU's lane. */
-static u64 current_cgroup_id(void)
+/* Interrupts are off. */
+static u64 cgroup_id_of(struct task_struct *task)
 {
 #ifdef CONFIG_CGROUPS
-	return cgroup_id(rcu_dereference_raw(current->cgroups)->dfl_cgrp);
+	return cgroup_id(rcu_dereference_raw(task->cgroups)->dfl_cgrp);
 #else
 	return 0;
 #endif
@@ -137,6 +157,7 @@ static u64 current_cgroup_id(void)
 
 void tc_builtin_stack_print(struct tc_context *context, struct tc_stack *stack, s64 style)
 {
+	struct task_struct *task = context->task;
 	struct tc_stack_record *record;
 
 	stack = tc_stack_current(stack);
@@ -149,11 +170,12 @@ void tc_builtin_stack_print(struct tc_context *context, struct tc_stack *stack, 
 	record->cgroup_id = 0;
 	record->pid = record->tid = 0;
 	memset(record->comm, 0, sizeof(record->comm));
-	if (!context->may_sleep) {
-		record->cgroup_id = current_cgroup_id();
-		record->pid = current->tgid;
-		record->tid = current->pid;
-		memcpy(record->comm, current->comm, sizeof(record->comm) - 1);
+	tc_charge(tc_lane_of(context), tc_stack_data_size(stack));
+	if (!context->is_control) {
+		record->cgroup_id = cgroup_id_of(task);
+		record->pid = task->tgid;
+		record->tid = task->pid;
+		memcpy(record->comm, task->comm, sizeof(record->comm) - 1);
 	}
 	tc_stack_write(stack, &record->stack);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Built-ins about the current task. Ids are the initial namespace's. The kernel's helpers are
+ * Built-ins about the task that was hit. Ids are the initial namespace's. The kernel's helpers are
  * avoided, since a script may be probing them.
  */
 #include "kmod/builtins/task.h"
@@ -10,6 +10,7 @@
 #include <linux/sched/signal.h>
 
 #include "kmod/hit.h"
+
 /* Under RCU. A task that has been reaped, and is about to leave the CPU, has no parent. */
 static const struct task_struct *parent(const struct task_struct *task)
 {
@@ -78,64 +79,74 @@ void task_name(const struct task_struct *task, enum tc_builtin builtin, char *re
 	rcu_read_unlock();
 }
 
+static struct task_struct *task_of(const struct tc_context *context)
+{
+	return context->task;
+}
+
+static const struct cred *cred_of_hit(void)
+{
+	return unlikely(interrupted()) ? interrupted()->cred : current_cred();
+}
+
 s64 tc_builtin_pid(struct tc_context *context)
 {
-	return current->tgid;
+	return task_of(context)->tgid;
 }
 
 s64 tc_builtin_tid(struct tc_context *context)
 {
-	return current->pid;
+	return task_of(context)->pid;
 }
 
 s64 tc_builtin_ppid(struct tc_context *context)
 {
-	return task_number(current, TC_BUILTIN_ppid);
+	return task_number(task_of(context), TC_BUILTIN_ppid);
 }
 
 s64 tc_builtin_pgrp(struct tc_context *context)
 {
-	return group_id(current, PIDTYPE_PGID);
+	return group_id(task_of(context), PIDTYPE_PGID);
 }
 
 s64 tc_builtin_sid(struct tc_context *context)
 {
-	return group_id(current, PIDTYPE_SID);
+	return group_id(task_of(context), PIDTYPE_SID);
 }
 
 s64 tc_builtin_uid(struct tc_context *context)
 {
-	return __kuid_val(current_uid());
+	return __kuid_val(cred_of_hit()->uid);
 }
 
 s64 tc_builtin_euid(struct tc_context *context)
 {
-	return __kuid_val(current_euid());
+	return __kuid_val(cred_of_hit()->euid);
 }
 
 s64 tc_builtin_gid(struct tc_context *context)
 {
-	return __kgid_val(current_gid());
+	return __kgid_val(cred_of_hit()->gid);
 }
 
 s64 tc_builtin_egid(struct tc_context *context)
 {
-	return __kgid_val(current_egid());
+	return __kgid_val(cred_of_hit()->egid);
 }
 
 void tc_builtin_execname(struct tc_context *context, char *result)
 {
-	copy_name(result, current);
+	copy_name(result, task_of(context));
 }
 
 void tc_builtin_pexecname(struct tc_context *context, char *result)
 {
-	task_name(current, TC_BUILTIN_pexecname, result);
+	task_name(task_of(context), TC_BUILTIN_pexecname, result);
 }
 
 s64 tc_builtin_task_current(struct tc_context *context)
 {
-	return (long)current;
+	return (long)task_of(context);
 }
 
 s64 tc_builtin_pid2task(struct tc_context *context, s64 pid)
@@ -152,5 +163,5 @@ s64 tc_builtin_pid2task(struct tc_context *context, s64 pid)
 
 s64 tc_builtin_cpu(struct tc_context *context)
 {
-	return raw_smp_processor_id();
+	return unlikely(interrupted()) ? interrupted()->cpu : raw_smp_processor_id();
 }

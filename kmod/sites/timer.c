@@ -9,9 +9,14 @@
 #include "kmod/sites/kinds.h"
 
 #define INTERRUPT_NS 1000
+#define RETRY_NS NSEC_PER_MSEC
+#define BURST_NS (NSEC_PER_MSEC / 2)
+/* No handler takes longer, unless its virtual CPU was descheduled. */
+#define LONGEST_CHARGE_NS (4 * NSEC_PER_MSEC)
 
 struct clock {
 	struct hrtimer timer;
+	ktime_t due; /* it may be put off, and keeps its phase */
 	const struct timer_site *owner;
 };
 
@@ -25,6 +30,7 @@ struct timer_site {
 };
 
 static enum cpuhp_state hotplug_state;
+static DEFINE_PER_CPU(ktime_t, timers_paid_until);
 
 static struct timer_site *timer_site_of(struct site *site)
 {
@@ -41,17 +47,47 @@ static ktime_t next_interval(const struct timer_site *self)
 	return ns_to_ktime(max_t(u64, interval, TC_MIN_PERIOD_NS));
 }
 
+/* The timers of all traces together get half of a CPU's time at most, but for a short burst. */
+static void charge_cpu(ktime_t started, ktime_t now)
+{
+	ktime_t *paid_until = this_cpu_ptr(&timers_paid_until);
+
+	*paid_until = max(*paid_until, started) + 2 * min_t(s64, now - started, LONGEST_CHARGE_NS);
+}
+
+/* Returns false if it is to be tried again. */
+static bool run(const struct site *site)
+{
+	const struct hit hit = { .regs = get_irq_regs() };
+
+	if (site->kind == TC_SITE_TIMER)
+		return report_lane_run_timer(site, &hit);
+	hit_site(site, &hit);
+	return true;
+}
+
 static enum hrtimer_restart expired(struct hrtimer *timer)
 {
-	const struct timer_site *self = container_of(timer, struct clock, timer)->owner;
-	const struct hit hit = { .regs = get_irq_regs() };
-	ktime_t started = ktime_get(), now;
+	struct clock *clock = container_of(timer, struct clock, timer);
+	ktime_t started = ktime_get(), turn = __this_cpu_read(timers_paid_until) - BURST_NS, now;
+	bool has_run;
 
-	hit_site(&self->site, &hit);
+	if (started < turn) {
+		hrtimer_set_expires(timer, turn);
+		return HRTIMER_RESTART;
+	}
+	has_run = run(&clock->owner->site);
+	now = ktime_get();
+	charge_cpu(started, now);
+	if (!has_run) {
+		hrtimer_set_expires(timer, now + RETRY_NS);
+		return HRTIMER_RESTART;
+	}
 
 	/* However slow the handler, the CPU gets at least as much time for everything else. */
-	now = ktime_get();
-	hrtimer_forward(timer, ktime_add(now, ktime_sub(now, started)), next_interval(self));
+	hrtimer_set_expires(timer, clock->due);
+	hrtimer_forward(timer, now + (now - started), next_interval(clock->owner));
+	clock->due = hrtimer_get_expires(timer);
 	return HRTIMER_RESTART;
 }
 
@@ -59,7 +95,8 @@ static void clock_start(struct clock *clock, const struct timer_site *owner, enu
 {
 	clock->owner = owner;
 	hrtimer_setup(&clock->timer, expired, CLOCK_MONOTONIC, mode);
-	hrtimer_start(&clock->timer, next_interval(owner), mode);
+	clock->due = ktime_get() + next_interval(owner);
+	hrtimer_start(&clock->timer, clock->due, mode);
 }
 
 static int init_timer(struct site *site, const struct tc_site_spec *spec, struct reason *why)
@@ -88,7 +125,7 @@ static void start_timer(struct site *site)
 	struct timer_site *self = timer_site_of(site);
 
 	if (!self->is_ticking)
-		clock_start(&self->single, self, HRTIMER_MODE_REL_HARD);
+		clock_start(&self->single, self, HRTIMER_MODE_ABS_HARD);
 	self->is_ticking = true;
 }
 
@@ -96,6 +133,7 @@ static void disarm_timer(struct site *site)
 {
 	if (timer_site_of(site)->is_ticking)
 		hrtimer_cancel(&timer_site_of(site)->single.timer);
+	flush_work(&site->slot->report.work);
 	timer_site_of(site)->is_ticking = false;
 }
 
@@ -114,7 +152,7 @@ static int cpu_came(unsigned int cpu, struct hlist_node *node)
 {
 	struct timer_site *self = hlist_entry(node, struct timer_site, hotplug_node);
 
-	clock_start(per_cpu_ptr(self->clocks, cpu), self, HRTIMER_MODE_REL_PINNED_HARD);
+	clock_start(per_cpu_ptr(self->clocks, cpu), self, HRTIMER_MODE_ABS_PINNED_HARD);
 	return 0;
 }
 
@@ -128,6 +166,10 @@ static int cpu_goes(unsigned int cpu, struct hlist_node *node)
 
 static int init_profile(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
+	int err = slot_charge_memory(site->slot, percpu_bytes(struct clock), why);
+
+	if (err)
+		return err;
 	timer_site_of(site)->clocks = alloc_percpu(struct clock);
 	return timer_site_of(site)->clocks ? init_timer(site, spec, why) : -ENOMEM;
 }

@@ -9,6 +9,7 @@ enum tc_builtin_flag {
 	TC_MAY_FAIL = 1 << 1,
 	TC_HIT_STATE = 1 << 2,	/* uses what earlier instructions of this hit left behind */
 	TC_SPECULATES = 1 << 3, /* uses the speculation buffers, which are locked like a global */
+	TC_PRINTS = 1 << 4,	/* writes a record */
 };
 
 #define TC_FIRST_CORE_BUILTIN 256

@@ -2,9 +2,10 @@
 /* Doubles to and from decimal text, by exact arithmetic on one long integer. */
 #include "runtime/builtins/builtins.h"
 #include "runtime/builtins/float.h"
-#include "runtime/sink.h"
+#include "runtime/run.h"
 
 #define LIMBS 42
+#define PASS_COST (12ULL * LIMBS)
 #define FRACTION_LIMBS 40
 #define MAX_PRECISION 64
 #define MAX_DIGITS (309 + MAX_PRECISION)
@@ -138,8 +139,13 @@ s64 tc_builtin_string_to_fp(struct tc_context *context, const char *text)
 		is_valid &= take_digits(&at, &exponent, false);
 		number.power += sign * (int)min_t(u64, exponent.digits, 1000000);
 	}
-	if (is_valid && !*at)
+	if (is_valid && !*at) {
+		/* A pass for each power of ten, and up to one for each limb. */
+		u32 power = number.power < 0 ? -number.power : number.power;
+
+		tc_charge(tc_lane_of(context), PASS_COST * (min_t(u32, power, -MIN_POWER) + LIMBS));
 		return to_double(number, negative);
+	}
 	tc_raise(context, "string_to_fp: '%s' is not a number", text);
 	return 0;
 }
@@ -178,5 +184,5 @@ void tc_builtin_fp_to_string(struct tc_context *context, char *result, s64 bits,
 	else
 		put_finite(&sink, tc_float_unpack(bits),
 			   (int)min_t(s64, max_t(s64, precision, 0), MAX_PRECISION));
-	tc_sink_end(&sink);
+	tc_charge(tc_lane_of(context), PASS_COST * (3 * tc_sink_end(&sink) + LIMBS));
 }

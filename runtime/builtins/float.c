@@ -2,6 +2,7 @@
 #include "runtime/builtins/float.h"
 
 #include "runtime/builtins/builtins.h"
+#include "runtime/run.h"
 
 struct layout {
 	int fraction_bits, exponent_bits;
@@ -199,6 +200,7 @@ s64 tc_builtin_fp_rem(struct tc_context *context, s64 a, s64 b)
 	if (tc_float_is_infinite(b) || x.exponent < y.exponent - 1)
 		return a;
 
+	tc_charge(tc_lane_of(context), 14ULL * (x.exponent - (y.exponent - 1)));
 	quotient = divide(&x.digits, divisor, x.exponent - (y.exponent - 1));
 	x.exponent = y.exponent - 1;
 	if (x.digits > y.digits || (x.digits == y.digits && quotient % 2)) {

@@ -2,8 +2,9 @@
 /* Built-ins that report, fail, or hold output back. */
 #include "runtime/builtins/builtins.h"
 #include "runtime/output.h"
-#include "runtime/pool.h"
 #include "runtime/run.h"
+
+#define SETTLE_COST 25
 
 struct tc_speculation {
 	struct tc_speculation *next;
@@ -60,17 +61,20 @@ void tc_builtin_speculate(struct tc_context *context, s64 id, const char *text)
 static void settle(struct tc_context *context, s64 id, bool print)
 {
 	struct tc_speculation **at = &context->program->speculations, *held;
+	struct tc_speculation *previous = NULL;
 
-	while ((held = *at)) {
-		tc_step(tc_lane_of(context));
+	while ((held = *at) && tc_spend(tc_lane_of(context), SETTLE_COST)) {
 		if (held->id != id) {
-			context->program->last_speculation = held;
+			previous = held;
 			at = &held->next;
 			continue;
 		}
 		if (print)
 			tc_output_text(context, held->text, held->length);
+		tc_charge(tc_lane_of(context), 8 * SETTLE_COST + held->length);
 		*at = held->next;
+		if (!held->next)
+			context->program->last_speculation = previous;
 		tc_pool_free(context, held, sizeof(*held) + held->length);
 	}
 }

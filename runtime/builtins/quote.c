@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that make printable text of bytes. */
 #include "runtime/builtins/builtins.h"
-#include "runtime/state.h"
+#include "runtime/run.h"
 
 #define CUT_ENDING "\"..."
+#define ESCAPE_COST 100
+#define READ_COST 160
 
 typedef s64 reader(struct tc_context *context, s64 address, s64 size);
 
@@ -15,9 +17,11 @@ struct source {
 	u64 length;
 };
 
-static bool has_failed(struct tc_context *context)
+static bool can_go_on(struct tc_context *context, reader *read)
 {
-	return tc_lane_of(context)->failure;
+	struct tc_lane *lane = tc_lane_of(context);
+
+	return !lane->failure && tc_spend(lane, ESCAPE_COST + (read ? READ_COST : 0));
 }
 
 static void put_escaped(struct tc_sink *sink, u8 byte)
@@ -38,7 +42,7 @@ static void escape(struct tc_context *context, char *result, const struct source
 	size_t cut_ending = quoted ? strlen(CUT_ENDING) : 0, cut_at = quoted;
 
 	tc_sink_add(&sink, "\"", quoted);
-	for (u64 i = 0; i < source->length && !has_failed(context); i++) {
+	for (u64 i = 0; i < source->length && can_go_on(context, source->read); i++) {
 		put_escaped(&sink, source->read ? source->read(context, source->address + i, 1) :
 						  source->string[i]);
 		if (sink.length + quoted > limit) {
@@ -115,7 +119,7 @@ static void read_utf(struct tc_context *context, char *result, reader *read, u64
 		}
 		if (point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
 			tc_raise(context, "0x%x is not valid in UTF-%u", point, 8 * unit);
-	} while (point && !has_failed(context) && put_utf8(&sink, point));
+	} while (point && can_go_on(context, read) && put_utf8(&sink, point));
 	tc_sink_end(&sink);
 }
 

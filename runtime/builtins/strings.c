@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins on strings. */
 #include "runtime/builtins/builtins.h"
-#include "runtime/state.h"
+#include "runtime/run.h"
 #include "runtime/text.h"
 
 s64 tc_builtin_strlen(struct tc_context *context, const char *string)
@@ -28,9 +28,24 @@ s64 tc_builtin_stringat(struct tc_context *context, const char *string, s64 posi
 	return 0;
 }
 
+/* strstr(), whose time can be the product of the lengths. NULL too if the lane fails. */
+static const char *find(struct tc_context *context, const char *string, const char *part)
+{
+	for (;; string++) {
+		size_t same = 0;
+
+		while (part[same] && string[same] == part[same])
+			same++;
+		if (!part[same])
+			return string;
+		if (!string[same] || !tc_spend(tc_lane_of(context), 14 + 7 * same))
+			return NULL;
+	}
+}
+
 s64 tc_builtin_strpos(struct tc_context *context, const char *string, const char *part)
 {
-	const char *found = strstr(string, part);
+	const char *found = find(context, string, part);
 
 	return found ? found - string : -1;
 }
@@ -39,12 +54,14 @@ void tc_builtin_str_replace(struct tc_context *context, char *result, const char
 			    const char *part, const char *replacement)
 {
 	struct tc_sink sink = TC_SINK(result, context->string_size);
+	size_t part_length = strlen(part), replacement_length = strlen(replacement);
 	const char *found;
 
-	while (*part && tc_sink_room(&sink) && (found = strstr(string, part))) {
+	while (*part && tc_sink_room(&sink) && (found = find(context, string, part)) &&
+	       tc_spend(tc_lane_of(context), 120 + 12 * part_length + replacement_length)) {
 		tc_sink_add(&sink, string, found - string);
-		tc_sink_add(&sink, replacement, strlen(replacement));
-		string = found + strlen(part);
+		tc_sink_add(&sink, replacement, replacement_length);
+		string = found + part_length;
 	}
 	tc_sink_add(&sink, string, strlen(string));
 	tc_sink_end(&sink);
@@ -78,19 +95,34 @@ s64 tc_builtin_strtol(struct tc_context *context, const char *string, s64 base)
 	return negative ? -value : value;
 }
 
+/* The length of the text's start whose bytes are all in the set, or all not in it. */
+static size_t span(const char *text, const u64 set[4], bool is_in)
+{
+	const u8 *at = (const u8 *)text;
+
+	while (*at && (set[*at / 64] >> *at % 64 & 1) == is_in)
+		at++;
+	return at - (const u8 *)text;
+}
+
 void tc_builtin_tokenize(struct tc_context *context, char *result, const char *input,
 			 const char *delimiters)
 {
 	struct tc_lane *lane = tc_lane_of(context);
-	size_t length = 0;
+	size_t length = 0, skipped;
+	u64 set[4] = {};
 
+	for (const u8 *at = (const u8 *)delimiters; *at; at++)
+		set[*at / 64] |= 1ULL << *at % 64;
 	if (*input) {
 		tc_string_put(lane->tokens, input);
 		lane->next_token = lane->tokens;
 	}
 	if (lane->next_token) {
-		lane->next_token += strspn(lane->next_token, delimiters);
-		length = strcspn(lane->next_token, delimiters);
+		skipped = span(lane->next_token, set, true);
+		tc_charge(lane, 12 * skipped);
+		lane->next_token += skipped;
+		length = span(lane->next_token, set, false);
 		memcpy(result, lane->next_token, length);
 		/* The delimiter is consumed, though the next call may name others. */
 		lane->next_token += length + !!lane->next_token[length];

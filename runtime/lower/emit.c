@@ -134,7 +134,7 @@ void tc_emit_store_immediate(struct tc_emitter *e, u8 size, struct tc_address to
 void tc_emit_atomic(struct tc_emitter *e, u8 op, struct tc_address at, enum tc_register value)
 {
 	at = reach(e, at, TC_R5);
-	put(e, BPF_STX | BPF_ATOMIC | BPF_W, at.base, value, (s16)at.offset, op);
+	put(e, BPF_STX | BPF_ATOMIC | BPF_DW, at.base, value, (s16)at.offset, op);
 }
 
 void tc_emit_branch(struct tc_emitter *e, u8 op, enum tc_register a, enum tc_register b, u32 label)

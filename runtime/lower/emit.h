@@ -58,7 +58,7 @@ void tc_emit_alu_immediate(struct tc_emitter *e, u8 op, enum tc_register to, s32
 void tc_emit_load(struct tc_emitter *e, u8 size, enum tc_register to, struct tc_address from);
 void tc_emit_store(struct tc_emitter *e, u8 size, struct tc_address to, enum tc_register from);
 void tc_emit_store_immediate(struct tc_emitter *e, u8 size, struct tc_address to, s32 value);
-/* op is BPF_XCHG or BPF_CMPXCHG, on a u32. */
+/* op is BPF_CMPXCHG or BPF_AND | BPF_FETCH, on a u64. */
 void tc_emit_atomic(struct tc_emitter *e, u8 op, struct tc_address at, enum tc_register value);
 
 /* op is BPF_JEQ and so on. */

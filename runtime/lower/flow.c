@@ -34,7 +34,7 @@ u32 tc_label_of(struct tc_lowering *l, u32 target)
 	return tc_add_stub(l, (struct tc_stub){ .kind = TC_STUB_FAR_JUMP, .at = target });
 }
 
-static u32 failure_label(struct tc_lowering *l)
+u32 tc_failure_label(struct tc_lowering *l)
 {
 	if (l->failure_label == TC_NONE)
 		l->failure_label =
@@ -47,7 +47,7 @@ u32 tc_raising_label(struct tc_lowering *l, void (*function)(struct tc_lane *lan
 	struct tc_stub stub = {
 		.kind = TC_STUB_RAISE,
 		.function = function,
-		.failed = failure_label(l),
+		.failed = tc_failure_label(l),
 	};
 
 	return tc_add_stub(l, stub);
@@ -61,19 +61,15 @@ static void branch_if_failed(struct tc_lowering *l, u32 label)
 
 void tc_check_failure(struct tc_lowering *l)
 {
-	branch_if_failed(l, failure_label(l));
+	branch_if_failed(l, tc_failure_label(l));
 }
 
 void tc_charge_action(struct tc_lowering *l)
 {
-	struct tc_stub stub = { .kind = TC_STUB_REFUEL, .failed = failure_label(l) };
-
-	stub.back = tc_new_label(l->e);
-	tc_emit_load(l->e, BPF_DW, TC_R0, TC_IN_LANE(fuel));
+	tc_emit_load(l->e, BPF_DW, TC_R0, TC_IN_LANE(actions_left));
 	tc_emit_alu_immediate(l->e, BPF_SUB, TC_R0, 1);
-	tc_emit_store(l->e, BPF_DW, TC_IN_LANE(fuel), TC_R0);
-	tc_emit_branch_immediate(l->e, BPF_JSLT, TC_R0, 0, tc_add_stub(l, stub));
-	tc_place_label(l->e, stub.back);
+	tc_emit_store(l->e, BPF_DW, TC_IN_LANE(actions_left), TC_R0);
+	tc_emit_branch_immediate(l->e, BPF_JSLT, TC_R0, 0, tc_raising_label(l, tc_fail_actions));
 }
 
 void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_arrival arrival)
@@ -82,11 +78,43 @@ void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_arrival arrival)
 	tc_emit_exit(l->e);
 }
 
+static u32 resumption(const struct tc_lowering *l, u32 at)
+{
+	return TC_CONTINUATION(l->function->first_insn + at, TC_ARRIVE_RESUMED);
+}
+
+/* Leaves with all frames as they are. A callee does so itself, and its CALL never sees it. */
+static void leave_if_suspended(struct tc_lowering *l)
+{
+	u32 stays = tc_new_label(l->e);
+
+	tc_emit_load(l->e, BPF_W, TC_R0, TC_IN_LANE(failure));
+	tc_emit_branch_immediate(l->e, BPF_JNE, TC_R0, TC_FAILURE_SUSPEND, stays);
+	tc_emit_store_immediate(l->e, BPF_W, TC_IN_LANE(continuation), resumption(l, l->at));
+	tc_emit_constant(l->e, TC_R0, TC_RESULT_SUSPENDED);
+	tc_emit_exit(l->e);
+	tc_place_label(l->e, stays);
+}
+
+/* Any instruction that can fail can have been suspended. */
+static void lower_resume(struct tc_lowering *l)
+{
+	tc_emit_load(l->e, BPF_W, TC_R0, TC_IN_LANE(continuation));
+	for (const struct tc_stub *stub = l->stubs; stub < l->stubs + l->stub_count; stub++)
+		if (stub->kind == TC_STUB_FAILURE)
+			tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0, resumption(l, stub->at),
+						 stub->at - l->first);
+	/* Never reached. */
+	tc_emit_jump(l->e, l->leave_label);
+}
+
 static void lower_failure(struct tc_lowering *l, u32 at)
 {
 	const struct tc_insn *insn = &l->insns[at];
 
 	l->at = at;
+	if (l->routine->is_preemptible)
+		leave_if_suspended(l);
 	if (insn->on_error != TC_NONE) {
 		tc_call_with_lane(l, tc_catch);
 		tc_emit_branch_immediate(l->e, BPF_JNE, TC_R0, 0, tc_label_of(l, insn->on_error));
@@ -114,6 +142,9 @@ static void lower_stub(struct tc_lowering *l, const struct tc_stub *stub)
 		branch_if_failed(l, stub->failed);
 		tc_emit_jump(l->e, stub->back);
 		break;
+	case TC_STUB_RESUME:
+		lower_resume(l);
+		break;
 	case TC_STUB_BUILTIN:
 		tc_turn_to(l, stub->at);
 		tc_call_builtin(l);
@@ -123,8 +154,7 @@ static void lower_stub(struct tc_lowering *l, const struct tc_stub *stub)
 		tc_emit_pointer(l->e, TC_R2, l->routine->locks);
 		tc_emit_constant(l->e, TC_R3, stub->at);
 		tc_call_with_lane(l, tc_lock_rest);
-		tc_emit_branch_immediate(l->e, BPF_JNE, TC_R0, 0, stub->back);
-		tc_emit_constant(l->e, TC_R0, TC_RESULT_LOCK_TIMEOUT);
+		tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0, TC_RESULT_DONE, stub->back);
 		tc_emit_exit(l->e);
 		break;
 	}

@@ -56,7 +56,7 @@ static bool can_run_unlocked(const struct tc_lowering *l, const struct tc_insn *
 		return insn->result != TC_NONE;
 	case TC_OP_GET:
 	case TC_OP_HAS:
-		return tc_insn_lock(l->program, insn).kind == TC_LOCK_NONE;
+		return !tc_insn_use(l->program, insn).access;
 	default:
 		return insn->op != TC_OP_CALL && !tc_op_names_global(insn->op);
 	}
@@ -72,7 +72,7 @@ static u32 find_lock_point(const struct tc_lowering *l, u32 first_piece_end)
 {
 	u32 point = 0;
 
-	if (!tc_is_handler(l) || !l->routine->locks->count)
+	if (!l->routine->locks || !l->routine->locks->count)
 		return 0;
 	while (point < first_piece_end - 1 && can_run_unlocked(l, &l->insns[point]))
 		point++;
@@ -93,6 +93,7 @@ void tc_study_function(struct tc_lowering *l, u32 first_piece_end)
 		mark_target(l, at, l->insns[at].on_error);
 	}
 	find_slots_to_clear(l);
+	tc_sum_costs(l);
 	l->lock_at = find_lock_point(l, first_piece_end);
 }
 
@@ -134,11 +135,13 @@ void tc_lower_entry(struct tc_lowering *l)
 			.failed = l->fail_unlocked_label,
 		};
 
-		tc_emit_load(l->e, BPF_B, TC_R0, TC_IN_LANE(context.may_sleep));
+		tc_emit_load(l->e, BPF_B, TC_R0, TC_IN_LANE(context.is_control));
 		tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0, 0, tc_add_stub(l, stub));
 	}
-	if (l->routine->spends_actions)
+	if (l->routine->has_budget) {
+		tc_emit_constant(l->e, TC_R2, l->routine->cost);
 		tc_call_with_lane(l, tc_start_budget);
+	}
 	if (l->routine->uses_hit_state) {
 		tc_emit_store_immediate(l->e, BPF_DW, TC_IN_LANE(next_token), 0);
 		tc_emit_store_immediate(l->e, BPF_DW, TC_IN_LANE(match), 0);
@@ -162,8 +165,8 @@ static bool locks_inline(const struct tc_lock_set *set)
 static struct tc_address lock_word(struct tc_lowering *l, const struct tc_lock *lock)
 {
 	if (lock->kind == TC_LOCK_LANE)
-		return TC_AT(TC_LANE, lock->variable->share + offsetof(struct tc_share, lock));
-	tc_emit_pointer(l->e, TC_R1, &lock->variable->lock);
+		return TC_IN_LANE(share_lock);
+	tc_emit_pointer(l->e, TC_R1, lock->word);
 	return TC_AT(TC_R1, 0);
 }
 
@@ -172,14 +175,9 @@ static void try_lock(struct tc_lowering *l, const struct tc_lock *lock)
 {
 	struct tc_address word = lock_word(l, lock);
 
-	if (lock->kind == TC_LOCK_LANE) {
-		tc_emit_constant(l->e, TC_R0, 1);
-		tc_emit_atomic(l->e, BPF_XCHG, word, TC_R0);
-	} else {
-		tc_emit_constant(l->e, TC_R0, 0);
-		tc_emit_constant(l->e, TC_R2, TC_LOCK_WRITER);
-		tc_emit_atomic(l->e, BPF_CMPXCHG, word, TC_R2);
-	}
+	tc_emit_constant(l->e, TC_R0, 0);
+	tc_emit_constant(l->e, TC_R2, TC_SPIN_WRITER);
+	tc_emit_atomic(l->e, BPF_CMPXCHG, word, TC_R2);
 }
 
 void tc_lower_locking(struct tc_lowering *l)
@@ -196,6 +194,12 @@ void tc_lower_locking(struct tc_lowering *l)
 			try_lock(l, &set->locks[stub.at]);
 			tc_emit_branch_immediate(l->e, BPF_JNE, TC_R0, 0, tc_add_stub(l, stub));
 		}
+		/* A handler that only writes can run beside any report. */
+		if (set->access & (TC_READS | TC_SCANS)) {
+			tc_emit_pointer(l->e, TC_R0, &l->program->overlaid);
+			tc_emit_load(l->e, BPF_DW, TC_R0, TC_AT(TC_R0, 0));
+			tc_emit_branch_immediate(l->e, BPF_JNE, TC_R0, 0, tc_add_stub(l, stub));
+		}
 	} else {
 		tc_emit_jump(l->e, tc_add_stub(l, stub));
 	}
@@ -206,10 +210,10 @@ static void release_word(struct tc_lowering *l, struct tc_address word)
 {
 #ifdef __x86_64__
 	/* Every store is a release here. */
-	tc_emit_store_immediate(l->e, BPF_W, word, 0);
+	tc_emit_store_immediate(l->e, BPF_B, word, 0);
 #else
-	tc_emit_constant(l->e, TC_R0, 0);
-	tc_emit_atomic(l->e, BPF_XCHG, word, TC_R0);
+	tc_emit_constant(l->e, TC_R0, ~TC_SPIN_WRITER);
+	tc_emit_atomic(l->e, BPF_AND | BPF_FETCH, word, TC_R0);
 #endif
 }
 

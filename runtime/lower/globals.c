@@ -9,10 +9,26 @@
 #define IN_STAT(variable, field) \
 	TC_AT(TC_LANE, (variable)->share + offsetof(struct tc_share, stat.field))
 
+/* Whether the layer depends on the lane; see overlay.h. */
+static bool may_be_lower(const struct tc_lowering *l, const struct tc_variable *variable)
+{
+	return l->routine->is_preemptible && variable->changes;
+}
+
+/* May use R0. */
+static void load_variable(struct tc_lowering *l, enum tc_register to, struct tc_variable *variable)
+{
+	tc_emit_pointer(l->e, to, variable);
+	if (!may_be_lower(l, variable))
+		return;
+	tc_emit_load(l->e, BPF_DW, TC_R0, TC_IN_LANE(layer_offset));
+	tc_emit_alu(l->e, BPF_ADD, to, TC_R0);
+}
+
 /* Calls function(lane, variable, R3...). */
 static void call_on(struct tc_lowering *l, struct tc_variable *variable, const void *function)
 {
-	tc_emit_pointer(l->e, TC_R2, variable);
+	load_variable(l, TC_R2, variable);
 	tc_call_with_lane(l, function);
 }
 
@@ -45,8 +61,8 @@ static void call_with_value_and_word(struct tc_lowering *l, struct tc_variable *
 
 static struct tc_address scalar_address(struct tc_lowering *l, struct tc_variable *scalar)
 {
-	tc_emit_pointer(l->e, TC_R1, &scalar->value);
-	return TC_AT(TC_R1, 0);
+	load_variable(l, TC_R1, scalar);
+	return TC_AT(TC_R1, offsetof(struct tc_variable, value));
 }
 
 static void lower_get(struct tc_lowering *l, struct tc_variable *variable)
@@ -65,16 +81,22 @@ static void lower_get(struct tc_lowering *l, struct tc_variable *variable)
 
 static void set_scalar(struct tc_lowering *l, struct tc_variable *scalar, u32 operand)
 {
+	struct tc_address value = scalar_address(l, scalar);
+
+	if (scalar->is_written_by_report)
+		tc_emit_store_immediate(
+			l->e, BPF_B, TC_AT(TC_R1, offsetof(struct tc_variable, overlay.is_opaque)),
+			1);
 	if (scalar->global->type == 'l') {
-		tc_store_operand(l, scalar_address(l, scalar), operand);
+		tc_store_operand(l, value, operand);
 		return;
 	}
 	tc_load_operand(l, TC_R2, operand);
 	if (scalar->global->type == 's') {
-		tc_emit_pointer(l->e, TC_R1, scalar->value.string);
+		tc_emit_load(l->e, BPF_DW, TC_R1, value);
 		tc_emit_call(l->e, tc_string_copy);
 	} else {
-		tc_emit_pointer(l->e, TC_R1, &scalar->value.stack);
+		tc_emit_address(l->e, TC_R1, value);
 		tc_emit_call(l->e, tc_stack_assign);
 	}
 }
@@ -137,7 +159,7 @@ static void lower_sample(struct tc_lowering *l, struct tc_variable *variable)
 		call_with_value_and_word(l, variable, tc_array_sample_by_word);
 	else if (variable->key_count)
 		call_with_value(l, variable, tc_array_sample);
-	else if (variable->is_plain_stat)
+	else if (variable->is_plain_stat && !may_be_lower(l, variable))
 		sample_inline(l, variable);
 	else
 		call_with_value(l, variable, tc_scalar_sample);
@@ -156,6 +178,7 @@ static void lower_delete(struct tc_lowering *l, struct tc_variable *variable)
 	if (variable->key_count) {
 		tc_emit_constant(l->e, TC_R3, pass_pattern(l, variable));
 		call_on(l, variable, tc_array_delete);
+		tc_check_failure(l);
 	} else if (variable->global->type == 'a') {
 		call_on(l, variable, tc_scalar_reset);
 	} else {
@@ -237,6 +260,8 @@ void tc_lower_global_insn(struct tc_lowering *l)
 	case TC_OP_HAS:
 		tc_emit_constant(l->e, TC_R3, pass_pattern(l, variable));
 		call_on(l, variable, tc_array_has);
+		if (tc_insn_scans(&l->program->image, l->insn))
+			tc_check_failure(l);
 		tc_store_result(l);
 		break;
 	case TC_OP_DELETE:

@@ -3,9 +3,12 @@
 #include "runtime/aggregate.h"
 #include "runtime/array.h"
 #include "runtime/builtins/builtins.h"
+#include "runtime/cost.h"
 #include "runtime/lower/internal.h"
 #include "runtime/match.h"
 #include "runtime/output.h"
+
+#define LOOP_COST 10
 
 /* The lane takes one of the five registers, and a string result another. */
 #define TC_BUILTIN(name, result, arguments, flags, needs) \
@@ -163,8 +166,12 @@ static void lower_concat(struct tc_lowering *l)
 
 static void lower_jump(struct tc_lowering *l)
 {
-	if (l->insn->target <= l->at)
+	if (l->insn->target <= l->at) {
+		if (l->routine->is_metered)
+			tc_lower_spending(l, LOOP_COST + l->costs[l->at + 1] -
+						     l->costs[l->insn->target]);
 		tc_charge_action(l);
+	}
 	tc_emit_jump(l->e, tc_label_of(l, l->insn->target));
 }
 
@@ -217,6 +224,7 @@ static void lower_call(struct tc_lowering *l)
 	const struct tc_insn *insn = l->insn;
 	u32 frame = l->routine->frame_size;
 
+	tc_lower_spending(l, l->program->routines[insn->index].cost);
 	tc_charge_action(l);
 	push_frame(l);
 	tc_continue_at(l, l->program->image.functions[insn->index].first_insn, TC_ARRIVE_CALLED);
@@ -263,7 +271,7 @@ void tc_call_builtin(struct tc_lowering *l)
 	for (u32 i = 0; i < l->insn->operand_count; i++)
 		tc_load_operand(l, next++, l->operands[i]);
 	tc_call_with_lane(l, builtin_functions[l->insn->index]);
-	if (info->flags & TC_MAY_FAIL)
+	if (info->flags & TC_MAY_FAIL || tc_insn_cost(l->program, l->insn).is_unbounded)
 		tc_check_failure(l);
 }
 
@@ -354,6 +362,7 @@ static void lower_match(struct tc_lowering *l)
 	tc_emit_pointer(l->e, TC_R2, &l->program->image.regexes[l->insn->index]);
 	tc_load_operand(l, TC_R3, l->operands[0]);
 	tc_call_with_lane(l, tc_match);
+	tc_check_failure(l);
 	tc_store_result(l);
 }
 

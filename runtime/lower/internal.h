@@ -14,6 +14,7 @@ enum tc_stub_kind {
 	TC_STUB_FAILURE,  /* of instruction `at` */
 	TC_STUB_RAISE,	  /* calls `function`, and goes to `failed` */
 	TC_STUB_REFUEL,	  /* goes to `back` or to `failed` */
+	TC_STUB_RESUME,	  /* to the instruction that was suspended */
 	TC_STUB_LOCK,	  /* `at` locks are held; takes the rest and goes to `back` */
 	TC_STUB_BUILTIN,  /* calls that of instruction `at`, and goes to `back` */
 };
@@ -40,6 +41,8 @@ struct tc_lowering {
 	const struct tc_insn *insns;
 	u8 *marks;   /* each instruction's enum tc_mark */
 	u32 lock_at; /* the instructions before this one run without locks */
+	u64 *costs;  /* for each instruction, the fixed costs of those before it */
+	u64 worst;   /* the most that the instructions so far can cost, were there no loops */
 	/*
 	 * For each slot: the run of instructions that wrote it last, and whether it starts empty.
 	 */
@@ -108,12 +111,21 @@ void tc_lower_stubs(struct tc_lowering *l);
 bool tc_leaves_handler(const struct tc_lowering *l, u32 target);
 u32 tc_label_of(struct tc_lowering *l, u32 target);
 u32 tc_leave_label(const struct tc_lowering *l);
+u32 tc_failure_label(struct tc_lowering *l);
 /* A label at which the instruction fails, with the error that the function raises. */
 u32 tc_raising_label(struct tc_lowering *l, void (*function)(struct tc_lane *lane));
 /* Keeps R0. */
 void tc_check_failure(struct tc_lowering *l);
 void tc_charge_action(struct tc_lowering *l);
 void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_arrival arrival);
+
+/* meter.c. These do nothing in a function that is not metered. */
+void tc_sum_costs(struct tc_lowering *l);
+/* Takes the cost from the fuel, and looks at what is left. */
+void tc_lower_spending(struct tc_lowering *l, u64 cost);
+/* Around each instruction. */
+void tc_meter_before(struct tc_lowering *l);
+void tc_meter_after(struct tc_lowering *l);
 
 /* frame.c */
 void tc_study_function(struct tc_lowering *l, u32 first_piece_end);

@@ -2,17 +2,19 @@
 #include "runtime/lower/lower.h"
 
 #include "runtime/lower/internal.h"
+#include "runtime/report.h"
 
 /* Of TC_EMIT_CAPACITY; the rest is for a piece's entry, locking and exits. */
 #define BODY_CAPACITY 10000
 
 /* No instruction comes to more than this, with its stubs. */
-static u32 worst_size(const struct tc_insn *insn)
+static u32 worst_size(const struct tc_routine *routine, const struct tc_insn *insn)
 {
 	bool is_long =
 		insn->op == TC_OP_CALL || insn->op == TC_OP_SAMPLE || insn->op == TC_OP_PRINT;
 
-	return (36 + 6 * insn->operand_count) * (is_long ? 2 : 1);
+	return (36 + 6 * insn->operand_count) * (is_long ? 2 : 1) +
+	       (routine->is_metered ? 40 + 6 * insn->operand_count : 0);
 }
 
 static void cut_into_pieces(struct tc_program *program)
@@ -25,11 +27,13 @@ static void cut_into_pieces(struct tc_program *program)
 
 		for (u32 at = function->first_insn;
 		     at < function->first_insn + function->insn_count; at++) {
-			if (room < worst_size(&image->insns[at])) {
+			u32 size = worst_size(&program->routines[i], &image->insns[at]);
+
+			if (room < size) {
 				program->piece_count++;
 				room = BODY_CAPACITY;
 			}
-			room -= worst_size(&image->insns[at]);
+			room -= size;
 			program->piece_of[at] = program->piece_count - 1;
 		}
 	}
@@ -61,8 +65,16 @@ static void begin_piece(struct tc_lowering *l)
 /* Goes on to what lane->continuation names. Falls through for the piece's own beginning. */
 static void dispatch(struct tc_lowering *l)
 {
-	bool is_loaded = false;
+	bool is_loaded = l->routine->is_preemptible;
 
+	if (l->routine->is_preemptible) {
+		tc_emit_load(l->e, BPF_W, TC_R0, TC_IN_LANE(continuation));
+		tc_emit_alu(l->e, BPF_MOV, TC_R1, TC_R0);
+		tc_emit_alu_immediate(l->e, BPF_AND, TC_R1, TC_ARRIVAL_MASK);
+		tc_emit_branch_immediate(
+			l->e, BPF_JEQ, TC_R1, TC_ARRIVE_RESUMED,
+			tc_add_stub(l, (struct tc_stub){ .kind = TC_STUB_RESUME }));
+	}
 	for (u32 at = l->first; at < l->end; at++) {
 		u32 insn = l->function->first_insn + at;
 		bool is_call = l->insns[at].op == TC_OP_CALL;
@@ -97,9 +109,11 @@ static int lower_piece(struct tc_lowering *l, struct tc_native *ret)
 		tc_turn_to(l, at);
 		if (l->at == l->lock_at)
 			tc_lower_locking(l);
-		if (l->marks[l->at])
+		if (l->marks[l->at] || l->routine->is_preemptible)
 			tc_place_label(l->e, l->at - l->first);
+		tc_meter_before(l);
 		tc_lower_insn(l);
+		tc_meter_after(l);
 	}
 	if (tc_op_falls_through(l->insn->op))
 		tc_continue_at(l, l->function->first_insn + l->end, TC_ARRIVE_BY_JUMP);
@@ -129,18 +143,25 @@ static int lower_function(struct tc_lowering *l, u32 number, u8 *marks)
 	tc_study_function(l, end_of_piece(l, 0));
 
 	for (l->end = 0; l->end < l->function->insn_count; program->pieces_compiled++) {
-		int err;
+		/* A piece is charged once its size is known, and this tells if it was too much. */
+		int err = program->alloc_error = tc_quota_charge(program->quota, 0);
 
+		if (err)
+			return err;
 		l->first = l->end;
 		l->end = end_of_piece(l, l->first);
 		err = lower_piece(l, &program->pieces[program->pieces_compiled]);
 		if (err)
 			return err;
+		tc_quota_force(program->quota, program->pieces[program->pieces_compiled].size);
 		tc_yield();
 	}
 
 	routine->first_continuation = TC_CONTINUATION(l->function->first_insn, TC_ARRIVE_CALLED);
-	if (runs_in_one_go(l))
+	if (routine->report_locks)
+		routine->entry =
+			(struct tc_native){ .entry = tc_run_preemptible, .argument = routine };
+	else if (runs_in_one_go(l))
 		routine->entry = program->pieces[program->pieces_compiled - 1];
 	else
 		routine->entry = (struct tc_native){ .entry = tc_run_pieces, .argument = routine };
@@ -153,22 +174,28 @@ int tc_lower(struct tc_program *program)
 	struct tc_lowering *l = tc_alloc(sizeof(*l));
 	struct tc_emitter *e = tc_alloc(sizeof(*e));
 	u8 *marks = tc_alloc(insn_count + 1);
+	u64 *costs = tc_alloc((insn_count + 1) * sizeof(*costs));
 	int err = -ENOMEM;
 
-	program->piece_of = tc_alloc((insn_count + 1) * sizeof(u32));
-	if (!l || !e || !marks || !program->piece_of)
+	if (!l || !e || !marks || !costs)
 		goto out;
-	cut_into_pieces(program);
-	program->pieces = tc_alloc((program->piece_count + 1) * sizeof(*program->pieces));
-	if (!program->pieces)
+	program->piece_of = tc_program_alloc(program, (insn_count + 1) * sizeof(u32));
+	if (program->piece_of) {
+		cut_into_pieces(program);
+		program->pieces = tc_program_alloc(program, (program->piece_count + 1) *
+								    sizeof(*program->pieces));
+	}
+	err = program->alloc_error;
+	if (err)
 		goto out;
 
+	l->costs = costs;
 	l->program = program;
 	l->e = e;
-	err = 0;
 	for (u32 i = 0; !err && i < program->image.counts[TC_SECTION_FUNCTIONS]; i++)
 		err = lower_function(l, i, marks);
 out:
+	tc_free(costs);
 	tc_free(marks);
 	tc_free(e);
 	tc_free(l);

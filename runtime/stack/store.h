@@ -31,6 +31,11 @@ struct tc_trace {
 int tc_store_init(struct tc_store *store, u64 memory_max, u64 seed);
 void tc_store_release(struct tc_store *store);
 
+static inline size_t tc_store_size(const struct tc_store *store)
+{
+	return tc_alloc_size((store->bucket_mask + 1) * sizeof(struct tc_stack *));
+}
+
 /* Runs on the context's lane. NULL if the pool is dry. */
 struct tc_stack *tc_store_intern(struct tc_store *store, struct tc_context *context,
 				 const struct tc_trace *trace, bool *is_new);

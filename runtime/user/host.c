@@ -1,16 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/user/internal.h"
 
-#define TIMER_LANE 0
-#define CONTROL_LANE (TC_USER_LANES - 1)
+#include <stdlib.h>
+
+#include "runtime/state.h"
+
+#define CONTROL_LANE TC_CONTROL_LANE(TC_USER_LANES)
 #define DEFAULT_RING_SIZE (1U << 20)
+
+int tc_user_host_load(struct tc_user_host *host, const void *image, size_t size, u32 lanes,
+		      char *why, size_t why_size)
+{
+	const struct tc_program_config config = { .limits = host->config.limits,
+						  .lanes = lanes,
+						  .quota = &host->quota };
+	int err;
+
+	host->quota = (struct tc_quota){ .limit = U64_MAX / 2 };
+	err = tc_program_load(image, size, &config, &host->program, why, why_size);
+	for (u32 lane = 0; !err && lane < lanes; lane++) {
+		struct tc_context *context;
+
+		if (lane < TC_REPORT_LANE(lanes) && tc_program_add_lane(host->program, lane, true))
+			abort();
+		context = tc_program_context(host->program, lane);
+		context->host = host;
+		tc_ring_init(&context->ring, host->rings, lanes, host->config.ring_size, lane);
+	}
+	if (!err)
+		tc_pool_refill(tc_program_context(host->program, 0)->pool);
+	return err;
+}
 
 int tc_user_host_new(const void *image, size_t size, const struct tc_user_config *config,
 		     struct tc_user_host **ret, struct error *error)
 {
 	u32 ring_size = config->ring_size ? config->ring_size : DEFAULT_RING_SIZE;
 	struct tc_user_host *host;
-	struct tc_program *program;
 	char why[256];
 	int err;
 
@@ -18,21 +44,15 @@ int tc_user_host_new(const void *image, size_t size, const struct tc_user_config
 	    ring_size & (ring_size - 1))
 		return error_set(error, -EINVAL,
 				 "a ring's size must be a power of two from 16 KiB to 64 MiB");
-	err = tc_program_load(image, size, &config->limits, TC_USER_LANES, &program, why,
-			      sizeof(why));
-	if (err)
-		return error_set(error, err, "cannot load the script: %s", why);
 
 	host = NEW(struct tc_user_host);
 	host->config = *config;
 	host->config.ring_size = ring_size;
-	host->program = program;
 	host->rings = xzalloc(tc_ring_data_offset(TC_USER_LANES, ring_size, TC_USER_LANES));
-	for (u32 lane = 0; lane < TC_USER_LANES; lane++) {
-		struct tc_context *context = tc_program_context(program, lane);
-
-		context->host = host;
-		tc_ring_init(&context->ring, host->rings, TC_USER_LANES, ring_size, lane);
+	err = tc_user_host_load(host, image, size, TC_USER_LANES, why, sizeof(why));
+	if (err) {
+		tc_user_host_free(host);
+		return error_set(error, err, "cannot load the script: %s", why);
 	}
 	*ret = host;
 	return 0;
@@ -86,20 +106,53 @@ static void drain(struct tc_user_host *host)
 		host->config.drain(host->config.data);
 }
 
+bool tc_user_host_holds_a_lock(const struct tc_user_host *host)
+{
+	const struct tc_program *program = host->program;
+	bool holds = program->lanes_lock || program->reap_lock || program->pool.lock ||
+		     program->overlaid;
+
+	for (u32 i = 0; i < program->variable_count; i++)
+		holds |= program->variables[i].lock || program->variables[i].listed;
+	for (u32 lane = 0; lane < program->lane_count; lane++)
+		holds |= program->lanes[lane]->share_lock;
+	return holds;
+}
+
+enum tc_result tc_user_host_run(struct tc_context *context, const struct tc_native *handler)
+{
+	enum tc_result result = tc_handler_run(handler, context);
+
+	if (result == TC_RESULT_SUSPENDED)
+		result = tc_handler_resume(context);
+	if (context->has_output)
+		tc_output_finish(context);
+	return result;
+}
+
 static void run(struct tc_user_host *host, const struct tc_user_site *site, u32 lane)
 {
 	struct tc_context *context = tc_program_context(host->program, lane);
+	u64 head = context->ring.head;
 	enum tc_result result;
 
 	context->site_number = &site->number;
-	result = tc_handler_run(tc_program_handler(host->program, site->handler), context);
-	if (result == TC_RESULT_ERROR &&
+	result = tc_user_host_run(context, tc_program_handler(host->program, site->handler));
+	if ((result == TC_RESULT_ERROR || result == TC_RESULT_STARVED) &&
 	    ++host->status.errors > tc_program_limits(host->program)->max_errors)
 		host->status.state = TC_USER_FAILED;
-	if (context->has_output) {
-		tc_output_finish(context);
+	while (tc_pool_collect(context))
+		;
+	tc_pool_refill(context->pool);
+	if (context->ring.head != head)
 		drain(host);
-	}
+}
+
+static u32 timer_lane(const struct tc_user_host *host, const struct tc_user_site *timer)
+{
+	return tc_handler_is_preemptible(tc_program_handler(host->program, timer->handler)) ?
+		       TC_REPORT_LANE(TC_USER_LANES) :
+		       0;
 }
 
 static u64 next_period(const struct tc_user_site *timer)
@@ -146,7 +199,7 @@ u64 tc_user_host_tick(struct tc_user_host *host)
 		/* As with the kernel's timers, periods that were missed are not made up for. */
 		timer->due_ns += ((now - timer->due_ns) / period + 1) * period;
 		host->status.hits++;
-		run(host, &timer->site, TIMER_LANE);
+		run(host, &timer->site, timer_lane(host, &timer->site));
 	}
 	return U64_MAX;
 }
@@ -161,9 +214,31 @@ void tc_user_host_stop(struct tc_user_host *host)
 			run(host, &probe->site, CONTROL_LANE);
 }
 
-void tc_host_pool_low(struct tc_context *context)
+void tc_host_tend_pool(struct tc_context *context)
 {
 	tc_pool_refill(context->pool);
+}
+
+bool tc_host_in_nmi(const struct tc_context *context)
+{
+	return false;
+}
+
+void tc_host_preempt_enable(struct tc_context *context)
+{
+	const struct tc_user_host *host = context->host;
+
+	if (host->config.meanwhile && !context->is_control)
+		host->config.meanwhile(host->config.data);
+}
+
+void tc_host_preempt_disable(struct tc_context *context)
+{
+}
+
+bool tc_host_cancels(const struct tc_context *context)
+{
+	return false;
 }
 
 void tc_host_wake_reader(struct tc_context *context)
@@ -175,7 +250,7 @@ bool tc_host_shortcut(u32 builtin, s64 argument, struct tc_shortcut *ret)
 	return false;
 }
 
-bool tc_host_tells_error(struct tc_context *context)
+bool tc_host_tells_error(struct tc_context *context, enum tc_result result)
 {
 	return true;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A host with no kernel, for --runtime=user and for tests. It runs begin, end, error and timer
- * sites in the calling thread, and writes the same rings as the module: lane 0 for timers, and
- * the control lane.
+ * sites in the calling thread, and writes the same rings as a module on a machine with one CPU.
  */
 #pragma once
 
@@ -10,7 +9,7 @@
 #include "runtime/program.h"
 #include "runtime/site.h"
 
-#define TC_USER_LANES 2
+#define TC_USER_LANES TC_LANES(1)
 
 struct tc_user_host;
 
@@ -20,6 +19,8 @@ struct tc_user_config {
 	u32 target_pid;
 	/* Consumes what the rings hold. Called after each hit with output, and when one is full. */
 	void (*drain)(void *data);
+	/* Or NULL. Called whenever a long report lets others run. */
+	void (*meanwhile)(void *data);
 	void *data;
 };
 

@@ -73,8 +73,10 @@ static void store(u8 size, u64 address, u64 value)
 {
 	if (size == BPF_DW)
 		*(u64 *)address = value;
+	else if (size == BPF_W)
+		*(u32 *)address = value;
 	else
-		smp_store_release((u32 *)address, value);
+		smp_store_release((u8 *)address, value);
 }
 
 static void run_store(const struct tc_bpf_insn *insn, u64 *r)
@@ -83,10 +85,10 @@ static void run_store(const struct tc_bpf_insn *insn, u64 *r)
 
 	if (BPF_MODE(insn->code) != BPF_ATOMIC)
 		store(BPF_SIZE(insn->code), address, r[insn->src]);
-	else if (insn->imm == BPF_XCHG)
-		r[insn->src] = xchg((u32 *)address, r[insn->src]);
+	else if (insn->imm == BPF_CMPXCHG)
+		r[TC_R0] = cmpxchg((u64 *)address, r[TC_R0], r[insn->src]);
 	else
-		r[TC_R0] = cmpxchg((u32 *)address, r[TC_R0], r[insn->src]);
+		r[insn->src] = __sync_fetch_and_and((u64 *)address, r[insn->src]);
 }
 
 static void run_call(const struct tc_bpf_insn *insn, u64 *r)
@@ -151,7 +153,9 @@ int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_nati
 	if (!copy)
 		return -ENOMEM;
 	memcpy(copy, insns, count * sizeof(*insns));
-	*ret = (struct tc_native){ .entry = interpret, .argument = copy, .handle = copy };
+	*ret = (struct tc_native){
+		.entry = interpret, .argument = copy, .handle = copy, .size = count * sizeof(*insns)
+	};
 	return 0;
 }
 

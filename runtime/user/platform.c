@@ -14,6 +14,11 @@ void tc_free(const void *memory)
 	free((void *)memory);
 }
 
+void *tc_alloc_atomic(size_t size)
+{
+	return malloc(size);
+}
+
 size_t tc_alloc_size(size_t size)
 {
 	return size;

@@ -1,51 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Budgets, scopes and the accounts of each probe, against a workload with a known count."""
 
-import json
-import re
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from accounts import CALL, CALLER, FUNCTION, attach, last_words, messages, probe, status
 from configs import configure, reload, remove_configs
-from helpers import FIXTURES, Trace, by_architecture, journal, run, tracectl, wait_for
-
-CALLER = FIXTURES / "caller"
-CALL = "syscall.sched_get_priority_min"
-FUNCTION = f'process("{CALLER}").function("one_call")'
-LOSSES = ("LostRing", "LostReentry", "LostLock", "LostBudget", "LostReturn")
-
-# Takes a known time on any machine.
-SPIN = """
-function spin(us) { until = gettimeofday_ns() + 1000 * us; while (gettimeofday_ns() < until) ; }
-"""
-LONG_HANDLERS = ("-DMAXACTION=100000000",)
-
-
-def attach(name, script, *options, **settings):
-    properties = [f"--property={key}={value}" for key, value in settings.items()]
-    tracectl("attach", "--background", "--name", name, *properties, *options, "-e", script)
-
-
-def status(name):
-    return json.loads(tracectl("status", "--json", name).stdout)
-
-
-def probe(state, pattern):
-    (found,) = (one for one in state["Probes"] if re.search(pattern, one["Name"]))
-    assert found["Events"] == found["Handled"] + sum(found[loss] for loss in LOSSES)
-    return found
-
-
-def messages(name):
-    return [entry["MESSAGE"] for entry in journal(f"TRACE_NAME={name}")]
-
-
-def last_words(name):
-    """Detach the trace, and return the line of its end probe that begins with "end"."""
-    tracectl("detach", name)
-    return wait_for(lambda: [line for line in messages(name) if line.startswith("end ")], "end")[0]
+from helpers import Trace, by_architecture, run, tracectl, wait_for
 
 
 def in_unit(unit, *command):
@@ -121,8 +85,8 @@ def test_calls_too_deep_to_follow_are_lost_returns():
 
 
 def test_a_lock_that_stays_taken_loses_the_hit():
-    attach("locked", SPIN + f"""global n probe {CALL} {{ n++; if (cpu() == 1) spin(1500000) }}
-        probe end {{ println("end ", n) }}""", *LONG_HANDLERS, CPUBudget="infinity")
+    attach("locked", f"""global n probe {CALL} {{ n++; if (cpu() == 1) mdelay(1500) }}
+        probe end {{ println("end ", n) }}""", "-g", CPUBudget="infinity")
     # CPU 0 may spend the whole time waiting for CPU 1 to answer an interrupt instead.
     for rounds in range(1, 11):
         with subprocess.Popen(["taskset", "-c", "0", CALLER, "200", "10000"]):
@@ -142,13 +106,13 @@ def test_a_lock_that_stays_taken_loses_the_hit():
 ], ids=["kernel", "user", "tracepoints"])
 def test_over_budget_entries_and_returns_are_sampled_together(entry, leave, guard, request):
     name, calls = f"sampled-{request.node.callspec.id}", 1500
-    attach(name, SPIN + f"""global inside, entries, returns, orphans
+    attach(name, f"""global inside, entries, returns, orphans
         probe {entry} {{ {guard}
-            orphans += inside[tid()]; inside[tid()] = 1; entries++; spin(2000) }}
+            orphans += inside[tid()]; inside[tid()] = 1; entries++; mdelay(2) }}
         probe {leave} {{ {guard}
             orphans += !inside[tid()]; inside[tid()] = 0; returns++ }}
         probe end {{ printf("end %d %d %d\\n", entries, returns, orphans) }}""",
-           *LONG_HANDLERS, CPUBudget="2%", Unit="calls")
+           "-g", CPUBudget="2%", Unit="calls")
     in_unit("calls", CALLER, calls, 500)
 
     state = status(name)
@@ -185,15 +149,36 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     assert int(Path("/proc/systemtap/flood/n").read_text()) == probe(disarmed, "min$")["Handled"]
 
     wait_for(lambda: not status("flood")["Disarmed"], "the next try")
-    run(CALLER, 5)
+    calls = 0
+
+    def handles_another_call():
+        nonlocal calls
+        run(CALLER, 1000)
+        calls += 1000
+        return probe(status("flood"), "min$")["Handled"] > probe(disarmed, "min$")["Handled"]
+
+    wait_for(handles_another_call, "a handler to run again")
     state = status("flood")
     handled = probe(state, "min$")["Handled"]
+    seen = probe(state, "min$")["Events"] - probe(disarmed, "min$")["Events"]
     # So small a budget may be overdrawn again at once.
-    assert probe(state, "min$")["Events"] == probe(disarmed, "min$")["Events"] + 5
+    assert seen == calls or [gap["SampleOneIn"] for gap in state["Gaps"]].count(0) > 1
     gap = state["Gaps"][1]
     assert abs(state["DisarmedUSec"] - (gap["UntilUSec"] - gap["SinceUSec"])) <= 1
     assert last_words("flood") == f"end {handled}"
     assert any("was disarmed and saw no events" in line for line in messages("flood"))
+
+
+@pytest.mark.many_cpus
+def test_the_budget_of_many_cpus_is_not_spent_on_one():
+    """Half of one CPU is within 2% of 32, but beyond ten times 2% of its own."""
+    assert os.cpu_count() == 32
+    attach("one", f"probe {CALL} {{ mdelay(5) }}", "-g", CPUBudget="2%")
+    with subprocess.Popen(["taskset", "-c", "3", CALLER, str(10**12), "5000"]) as load:
+        try:
+            wait_for(lambda: status("one")["SampledUSec"], "sampling", 120)
+        finally:
+            load.kill()
 
 
 def test_a_scope_takes_a_units_events_from_the_first_and_no_others():
@@ -237,19 +222,3 @@ def test_errors_of_a_background_trace_are_counted_and_few_are_logged():
     logged = messages("faulty")
     assert 0 < sum("division by 0" in line for line in logged) < 200
     assert any("ended in an error" in line for line in logged)
-
-
-def test_memory_max_holds_and_the_data_is_kept():
-    attach("hungry", f"""global kept, n probe {CALL} {{ kept[n + 1] = execname(); n++ }}
-        probe end {{ println("end ", n, " ", kept[1]) }}""", MemoryMax="1M", CPUBudget="infinity")
-    run(CALLER, 30000)
-    state = status("hungry")
-    assert 1 << 19 < state["MemoryBytes"] <= state["MemoryMax"] == 1 << 20
-    assert state["PoolFailures"] > 0
-    assert last_words("hungry") == f"end {30000 - state['Errors']} caller"
-
-
-def test_memory_max_too_small_for_the_rings_is_refused():
-    done = tracectl("attach", "--property=MemoryMax=1M", "-s", "4", "-e", "probe begin { exit() }",
-                    "-w", status=1)
-    assert re.search(r"MemoryMax is 1024K, but .* needs \d+K", done.stderr)

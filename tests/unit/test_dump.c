@@ -3,6 +3,7 @@
 #include <json.h>
 
 #include "daemon/dump/formats.h"
+#include "runtime/state.h"
 #include "runtime/user/internal.h"
 #include "tests/unit/support/common.h"
 #include "translator/translate.h"
@@ -43,9 +44,10 @@ static void run_probe(struct fixture *f, u32 site)
 	struct tc_program *program = f->host->program;
 	u32 handler = f->translated.bundle->sites.items[site].handler;
 
-	assert_int_equal(tc_handler_run(tc_program_handler(program, handler),
-					tc_program_context(program, TC_USER_LANES - 1)),
-			 TC_RESULT_DONE);
+	assert_int_equal(
+		tc_handler_run(tc_program_handler(program, handler),
+			       tc_program_context(program, TC_CONTROL_LANE(TC_USER_LANES))),
+		TC_RESULT_DONE);
 }
 
 /* Runs the script's first probe. */
@@ -68,24 +70,28 @@ static void begin(struct fixture *f, const char *script)
 	assert_int_equal(dump_init(&f->dump, bundle, &(struct output_host){}, NULL), 0);
 	f->dump.subject.name = "my-trace";
 	dump_want_all(&f->dump, NULL);
-	dump_wanted_set(&f->dump, &f->copy.left);
+	dump_wanted_set(&f->dump, &f->copy.wanted);
 	f->copy.buffer = xzalloc(tc_dump_buffer_size(f->host->program));
 }
 
-/* Returns whether there are more. */
-static bool step(struct fixture *f)
+static int take_records(struct tc_dump *copy)
 {
-	int err = tc_dump_step(tc_program_context(f->host->program, 0), &f->copy);
+	buffer_add(&container_of(copy, struct fixture, copy)->records, copy->buffer, copy->size);
+	return 0;
+}
 
-	buffer_add(&f->records, f->copy.buffer, f->copy.size);
-	assert_true(!err || err == -EAGAIN);
-	return err;
+static void copy_globals(struct fixture *f)
+{
+	f->copy.flush = take_records;
+	assert_int_equal(
+		tc_dump(tc_program_context(f->host->program, TC_REPORT_LANE(TC_USER_LANES)),
+			&f->copy),
+		0);
 }
 
 static void finish(struct fixture *f)
 {
-	while (step(f))
-		;
+	copy_globals(f);
 	assert_int_equal(dump_load(&f->dump, f->records.data, f->records.size, NULL), 0);
 }
 
@@ -137,7 +143,17 @@ static void test_json_is_valid_whatever_the_strings(void **state)
 				      "{\"Low\":30,\"High\":9223372036854775807,\"Count\":1}]");
 }
 
-static void test_a_large_array_changes_between_steps(void **state)
+static void change_meanwhile(void *fixture)
+{
+	struct fixture *f = fixture;
+	u32 handler = f->translated.bundle->sites.items[1].handler;
+
+	assert_int_equal(tc_user_host_run(tc_program_context(f->host->program, 0),
+					  tc_program_handler(f->host->program, handler)),
+			 TC_RESULT_DONE);
+}
+
+static void test_a_large_dump_is_of_one_instant(void **state)
 {
 	struct fixture *f = *state;
 	const struct dump_global *small, *large;
@@ -145,24 +161,25 @@ static void test_a_large_array_changes_between_steps(void **state)
 
 	begin(f,
 	      "global large, small, turn probe begin { for (i = 0; i < 20000; i++) large[i] = 1; small[0] = 1 }"
-	      " probe end { turn++; small[0]++; for (i = 0; i < 300; i++) {"
-	      " k = 19999 - (turn - 1) * 600 - 2 * i; delete large[k]; large[k] = 2 } }");
-	while (step(f)) {
-		assert_in_range(f->copy.size, 0, 16384);
-		run_probe(f, 1);
-	}
+	      " probe timer.s(1) { turn++; small[0]++; for (i = 0; i < 100; i++) {"
+	      " k = turn * 200 + 2 * i; delete large[k]; large[k + 1]++; large[-k] = 2 } }");
+	f->host->config.meanwhile = change_meanwhile;
+	f->host->config.data = f;
 	finish(f);
+	assert_true(f->host->program->variables[2].value.number > 10);
 
 	large = &f->dump.globals.items[0];
 	small = &f->dump.globals.items[1];
-	assert_true(small->is_at_once && !large->is_at_once);
+	assert_true(small->is_at_once && large->is_at_once);
 	assert_int_equal(small->rows.items[0].rank, 1);
+	assert_int_equal(large->rows.count, 20000);
 	VEC_FOR_EACH(row, &large->rows) {
+		s64 key = dump_entry_of(&f->dump, large, row).keys[0].number;
+
 		assert_int_equal(row->rank, 1);
-		assert_int_equal(seen[dump_entry_of(&f->dump, large, row).keys[0].number]++, 0);
+		assert_in_range(key, 0, 19999);
+		assert_int_equal(seen[key]++, 0);
 	}
-	for (u32 i = 0; i < 20000; i += 2)
-		assert_int_equal(seen[i], 1);
 }
 
 static void test_damaged_records_are_refused(void **state)
@@ -170,7 +187,7 @@ static void test_damaged_records_are_refused(void **state)
 	struct fixture *f = *state;
 
 	begin(f, "global a probe begin { a[\"12345678\"] <<< 1 }");
-	step(f);
+	copy_globals(f);
 	for (u32 size = ((struct tc_dump_record *)f->records.data)->size; size--;) {
 		struct tc_dump_record *cut = xmemdup(f->records.data, max_t(u32, size, 8));
 
@@ -263,7 +280,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_text),
 		TEST(test_json_is_valid_whatever_the_strings),
-		TEST(test_a_large_array_changes_between_steps),
+		TEST(test_a_large_dump_is_of_one_instant),
 		TEST(test_damaged_records_are_refused),
 		TEST(test_globals_as_metrics),
 		TEST(test_entries_that_are_left_out_are_counted),

@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "runtime/match.h"
+#include "runtime/run.h"
 #include "translator/regex/regex.h"
 
 /* As strings are in a handler: aligned, and with room for whole words. */
@@ -296,6 +297,7 @@ static void test_matches_agree_with_regexec(void **state)
 
 			for (int at = 0; at < length; at++)
 				subject[at] = "aabbc."[lrand48() % 6];
+			tc_start_budget(tc_lane_of(c), 0);
 			expected = !regexec(&references[i], subject, 1, &span, 0);
 			assert_int_equal(matches(c, numbers[i], subject), expected);
 			if (!expected)

@@ -144,7 +144,13 @@ static void test_arrays_grow_and_the_default_budget_follows(void **state)
 		assert_int_equal(tc_array_get(lane, &m->program->variables[a]), key % 50001);
 	}
 	assert_int_equal(strlen(machine_run(m, list, MACHINE_CONTROL_LANE)), 50000);
-	assert_non_null(strstr(machine_run(m, endless, 0), "MAXACTION exceeded"));
+	assert_non_null(strstr(machine_run(m, endless, 0), "too much work with interrupts off"));
+}
+
+static void collect_garbage(struct machine *m)
+{
+	while (tc_pool_collect(tc_program_context(m->program, 0)))
+		;
 }
 
 static void test_a_dry_pool_is_a_counted_error(void **state)
@@ -162,17 +168,21 @@ static void test_a_dry_pool_is_a_counted_error(void **state)
 
 	for (int hit = 0; hit < 10 && !*machine_run(m, fill, 0); hit++)
 		;
-	assert_string_equal(
-		m->output.data,
-		"[error: out of memory: the trace's limit (MemoryMax) leaves 300000 bytes for data]");
+	assert_non_null(
+		strstr(m->output.data, "[error: out of memory: the trace's limit (MemoryMax)"));
 	assert_true(tc_pool_failures(pool) > 0);
+	assert_true(tc_pool_is_full(pool));
 	assert_in_range(tc_pool_size(pool), 290000, 300000);
 
 	/* The report can still be sorted, and what one lane frees another can use. */
 	held = m->program->variables[a].table.count;
 	assert_in_range(held, 3000, 300000 / 56);
 	assert_int_equal(strlen(machine_run(m, list, MACHINE_CONTROL_LANE)), held);
-	for (int hit = 0; hit < 3; hit++)
+	assert_in_range(tc_pool_size(pool), 290000, 300000);
+	assert_string_equal(machine_run(m, fill, 1), "");
+	collect_garbage(m);
+	assert_false(tc_pool_is_full(pool));
+	for (int hit = 1; hit < 3; hit++)
 		assert_string_equal(machine_run(m, fill, 1), "");
 }
 
@@ -354,6 +364,7 @@ static void test_twins_merge(void **state)
 	assert_string_equal(machine_run(m, add, 1), "");
 	assert_string_equal(machine_run(m, list, 0), "7: latest 4 latest 6 counter 10 counter 11 "
 						     "samples 4 10 samples 2 11");
+	collect_garbage(m);
 	assert_int_equal(atomic_read(&stacks[3]->references), 0);
 	assert_int_equal(atomic_read(&stacks[2]->twin->references), 0);
 	free(stacks[2]->twin);

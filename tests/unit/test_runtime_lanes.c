@@ -9,7 +9,7 @@
 
 #include "runtime/lock.h"
 
-#define THREADS MACHINE_CONTROL_LANE
+#define THREADS MACHINE_CPUS
 #define HITS 20000
 
 struct runner {
@@ -130,9 +130,9 @@ static void test_a_held_lock_skips_only_the_hits_that_need_it(void **state)
 
 	machine_load(m);
 	variables = m->program->variables;
-	variables[second].lock = variables[setting].lock = TC_LOCK_WRITER;
+	variables[second].lock = variables[setting].lock = TC_SPIN_WRITER;
 	assert_int_equal(machine_hit(m, handler, 0), TC_RESULT_DONE);
-	assert_int_equal(variables[second].lock, TC_LOCK_WRITER);
+	assert_int_equal(variables[second].lock, TC_SPIN_WRITER);
 	assert_int_equal(machine_hit(m, begin, MACHINE_CONTROL_LANE), TC_RESULT_DONE);
 	assert_int_equal(machine_hit(m, handler, 0), TC_RESULT_LOCK_TIMEOUT);
 	assert_int_equal(variables[first].lock, 0);

@@ -128,29 +128,21 @@ static void mutate(struct buffer *bytes, const struct tc_image *image)
 	}
 }
 
-static void assert_no_lock_is_held(const struct tc_program *program)
-{
-	for (u32 i = 0; i < program->variable_count; i++) {
-		const struct tc_variable *variable = &program->variables[i];
-
-		assert_int_equal(variable->lock, 0);
-		for (u32 lane = 0; variable->share && lane < MACHINE_LANES; lane++)
-			assert_int_equal(tc_share_of(program->lanes[lane], variable)->lock, 0);
-	}
-}
-
 /* The stack is the only one there is, so using any other as one is a fault. */
 static void run_everything(struct machine *m, struct tc_stack *stack)
 {
+	static const u32 lanes[] = { 0, MACHINE_REPORT_LANE, MACHINE_CONTROL_LANE };
 	struct tc_variable *holder = &m->program->variables[STACK_GLOBAL];
 
 	if (holder->global->type == 'k' && !holder->key_count)
 		tc_stack_assign(&holder->value.stack, stack);
 	for (u32 handler = 0; handler < m->program->image.counts[TC_SECTION_FUNCTIONS]; handler++) {
-		for (u32 lane = 0; tc_program_handler(m->program, handler) && lane < MACHINE_LANES;
-		     lane += 2) {
+		for (u32 i = 0; tc_program_handler(m->program, handler) && i < ARRAY_SIZE(lanes);
+		     i++) {
+			u32 lane = lanes[i];
+
 			machine_run(m, handler, lane);
-			assert_no_lock_is_held(m->program);
+			assert_false(tc_user_host_holds_a_lock(&m->host));
 			assert_int_equal(m->program->lanes[lane]->failure, TC_FAILURE_NONE);
 		}
 	}
@@ -176,7 +168,7 @@ static void test_mutants_are_refused_or_harmless(void **state)
 	void *seed;
 
 	m->limits = (struct tc_limits){
-		.memory_max = 16384,
+		.memory_max = 128 << 10,
 		.max_action = 50,
 		.max_string_length = 43,
 		.max_nesting = 5,

@@ -111,27 +111,22 @@ void machine_list(struct machine *m, struct machine_listing listing, const u32 *
 
 int machine_try_load(struct machine *m, char *why, size_t why_size)
 {
+	static const struct tc_user_site site;
 	int err;
 
 	if (!m->image.size)
 		tc_builder_finish(m->builder, &m->image);
 	tc_program_free(m->program);
-	m->program = NULL;
-	err = tc_program_load(m->image.data, m->image.size, &m->limits, MACHINE_LANES, &m->program,
-			      why, why_size);
-	if (err)
-		return err;
-
 	memset(m->host.rings, 0, MACHINE_LANES * sizeof(struct tc_ring_shared));
-	for (u32 lane = 0; lane < MACHINE_LANES; lane++) {
-		static const struct tc_user_site site;
-		struct tc_context *context = tc_program_context(m->program, lane);
-
-		context->host = &m->host;
-		context->site_number = &site.number;
-		tc_ring_init(&context->ring, m->host.rings, MACHINE_LANES, RING_SIZE, lane);
-	}
-	return 0;
+	m->host.program = NULL;
+	m->host.config.limits = m->limits;
+	m->host.config.ring_size = RING_SIZE;
+	err = tc_user_host_load(&m->host, m->image.data, m->image.size, MACHINE_LANES, why,
+				why_size);
+	m->program = m->host.program;
+	for (u32 lane = 0; !err && lane < MACHINE_LANES; lane++)
+		tc_program_context(m->program, lane)->site_number = &site.number;
+	return err;
 }
 
 void machine_load(struct machine *m)
@@ -144,12 +139,8 @@ void machine_load(struct machine *m)
 
 enum tc_result machine_hit(struct machine *m, u32 handler, u32 lane)
 {
-	struct tc_context *context = tc_program_context(m->program, lane);
-	enum tc_result result = tc_handler_run(tc_program_handler(m->program, handler), context);
-
-	if (context->has_output)
-		tc_output_finish(context);
-	return result;
+	return tc_user_host_run(tc_program_context(m->program, lane),
+				tc_program_handler(m->program, handler));
 }
 
 /* A stack is shown as its depth. */

@@ -6,8 +6,10 @@
 #include "runtime/user/builder.h"
 #include "runtime/user/internal.h"
 
-#define MACHINE_LANES 5
-#define MACHINE_CONTROL_LANE (MACHINE_LANES - 1)
+#define MACHINE_CPUS 4
+#define MACHINE_LANES TC_LANES(MACHINE_CPUS)
+#define MACHINE_REPORT_LANE TC_REPORT_LANE(MACHINE_LANES)
+#define MACHINE_CONTROL_LANE TC_CONTROL_LANE(MACHINE_LANES)
 
 struct machine {
 	struct tc_builder *builder;
