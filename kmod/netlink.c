@@ -27,6 +27,8 @@ static int request_info(struct request *request)
 		.slots = slots_count(),
 		.hz = HZ,
 		.skipped_idle = hits_skipped_idle(),
+		.memory = READ_ONCE(all_slots_quota.used),
+		.memory_max = READ_ONCE(all_slots_quota.limit),
 	};
 
 	objects_describe(&info);
