@@ -36,6 +36,7 @@ SCRIPT = f"global names, stacks probe timer.ms({PERIOD_MS})" + """ {
     }"""
 IDLE_FUNCTION = "ksys_setsid"
 MILLISECOND = 1_000_000
+RINGS_OFFSET = 64 << 10
 
 
 @pytest.fixture(scope="module")
@@ -255,7 +256,7 @@ def test_a_slot_takes_its_commands_in_any_order(client, image):
 def mapped_rings(client, slot, ring_size):
     with open(protocol.DEVICE, "r+b", buffering=0) as device:
         fcntl.ioctl(device, Ioctl.RINGS, slot)
-        size = 4096 + client.info()["lanes"] * ring_size
+        size = RINGS_OFFSET + client.info()["lanes"] * ring_size
         with pytest.raises(OSError):
             mmap.mmap(device.fileno(), size + 4096)
         with mmap.mmap(device.fileno(), size) as rings:
@@ -266,15 +267,17 @@ def scribble(rings, lanes, ring_size):
     """Over the positions, and over the newest records. No byte makes a record a system() call."""
     chance = random.Random(2)
     harmless = [byte for byte in range(256) if byte % 64 != 7]
+    sizes = [struct.unpack_from("Q", rings, 128 * lane + 8)[0] for lane in range(lanes)]
     for round_ in range(150):
         for lane in range(lanes):
             [head] = struct.unpack_from("Q", rings, 128 * lane)
-            for _ in range(8):
-                at = (head - chance.randrange(1, 400)) % ring_size
-                rings[4096 + lane * ring_size + at] = chance.choice(harmless)
+            for _ in range(8 * (sizes[lane] > 0)):
+                at = (head - chance.randrange(1, 400)) % sizes[lane]
+                rings[RINGS_OFFSET + lane * ring_size + at] = chance.choice(harmless)
             if round_ % 5 == 0:
                 wrong = chance.choice([0, head + 8, head - 3, head + ring_size, -1, 1 << 63])
-                struct.pack_into("Q", rings, 128 * lane + chance.choice([0, 64, 72]), wrong % 2**64)
+                struct.pack_into("Q", rings, 128 * lane + chance.choice([0, 8, 64, 72]),
+                                 wrong % 2**64)
         time.sleep(0.01)
 
 
