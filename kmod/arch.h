@@ -19,13 +19,6 @@
 #error "tracectl supports x86-64 and arm64"
 #endif
 
-/* regs are those just after a user function has returned. */
-static inline unsigned long entry_stack_pointer(struct pt_regs *regs)
-{
-	return user_stack_pointer(regs) -
-	       (machine_of(regs) == TC_MACHINE_I386 ? sizeof(u32) : RETURN_ADDRESS_SIZE);
-}
-
 /* Whether entry_registers() has this one. */
 bool entry_register_is_saved(u64 dwarf_number);
 

@@ -11,6 +11,7 @@
 #include "kmod/shadow.h"
 #include "kmod/sites/cpu_events.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/user_copies.h"
 #include "kmod/slot.h"
 
 struct workqueue_struct *tracectl_workqueue, *tracectl_urgent_workqueue;
@@ -77,6 +78,7 @@ static void __exit tracectl_exit(void)
 	device_exit();
 	slots_wait_for_all();
 
+	user_traps_exit();
 	function_sites_exit();
 	timer_sites_exit();
 	cpu_events_exit();

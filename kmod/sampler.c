@@ -4,7 +4,6 @@
 #include <linux/hash.h>
 #include <linux/slab.h>
 
-#include "kmod/arch.h"
 #include "kmod/hit.h"
 
 #define THREAD_BITS 10
@@ -19,7 +18,7 @@ DEFINE_PER_CPU(u32, cpu_calls);
  */
 struct sampler_tables {
 	struct choice by_thread[1 << THREAD_BITS];
-	u32 passed_calls[1 << SET_BITS][SET_SIZE]; /* tags of calls in flight; 0 is free */
+	u32 passed_calls[1 << SET_BITS][SET_SIZE]; /* tags of system calls in flight; 0 is free */
 };
 
 void sampler_prepare(struct sampler *sampler)
@@ -62,9 +61,10 @@ struct note {
 	u32 tag;
 };
 
-static struct note find_note(struct sampler_tables *tables, u64 call)
+/* A thread makes one system call at a time. */
+static struct note find_note(struct sampler_tables *tables)
 {
-	u64 hash = (call * GOLDEN_RATIO_64 + current->pid) * GOLDEN_RATIO_64;
+	u64 hash = current->pid * GOLDEN_RATIO_64;
 	struct note note = { .set = tables->passed_calls[hash >> (64 - SET_BITS)],
 			     .tag = (u32)(hash >> 16) | 1 };
 
@@ -88,26 +88,18 @@ static void write_note(struct note note, bool is_passed)
 }
 
 /* For what a thread does in its own context: user functions and system calls. */
-static bool choose_for_thread(struct sampler_tables *tables, const struct site *site,
-			      const struct hit *hit)
+static bool choose_for_thread(struct sampler_tables *tables, const struct site *site)
 {
 	struct choice *last = &tables->by_thread[hash_32(current->pid, THREAD_BITS)];
-	bool is_return = site->kind == TC_SITE_USER_RETURN && !hit->is_entry;
 	struct note note;
-	u64 call = 0; /* a thread makes one system call at a time */
 
-	if (site->kind == TC_SITE_USER_ADDRESS)
+	if (!site->system_call)
 		return draw_once(site, last, current->pid);
-	if (site->kind == TC_SITE_USER_RETURN)
-		call = (u64)site->id << 48 ^
-		       (is_return ? entry_stack_pointer(hit->regs) : user_stack_pointer(hit->regs));
-	note = find_note(tables, call);
+	note = find_note(tables);
 
-	if (is_return || site->system_call == SYSTEM_CALL_EXIT) {
+	/* Other sites may wait for the same system call, so its note stays. */
+	if (site->system_call == SYSTEM_CALL_EXIT) {
 		last->function = 0;
-		/* Other sites may wait for the same system call, so its note stays. */
-		if (is_return)
-			write_note(note, false);
 		return !note.entry;
 	}
 	write_note(note, !draw_once(site, last, current->pid));
@@ -128,6 +120,6 @@ bool sampler_chooses(const struct site *site, const struct hit *hit)
 				 raw_cpu_read(cpu_calls));
 	if (slot->sampler.tables && (site->system_call || site->kind == TC_SITE_USER_ADDRESS ||
 				     site->kind == TC_SITE_USER_RETURN))
-		return choose_for_thread(slot->sampler.tables, site, hit);
+		return choose_for_thread(slot->sampler.tables, site);
 	return draw(slot);
 }

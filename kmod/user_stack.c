@@ -77,33 +77,14 @@ static bool follows_call(struct tc_walk *walk, u64 address)
 	       tc_ends_in_call(walk->machine, (const u8 *)&bytes);
 }
 
-/* The kernel frees these before it unlinks them, so they are read as foreign memory. */
-static u64 original_return(const struct uprobe_task *utask, u64 slot, u64 address)
-{
-	const struct return_instance *next = READ_ONCE(utask->return_instances);
-	struct return_instance call;
-
-	for (u32 i = 0; next && i < MAX_URETPROBE_DEPTH; i++, next = call.next) {
-		if (copy_from_kernel_nofault(&call, next, sizeof(call)))
-			break;
-		/* A call that pushes nothing is known by the first CFA at or above slot. */
-		if (RETURN_ADDRESS_SIZE ? call.stack == slot : call.stack >= slot)
-			return call.orig_ret_vaddr;
-	}
-	return address;
-}
-
+/* A probed instruction is single-stepped in a copy. */
 static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 {
-	const struct code_range *range = ranges_find(user_walk_of(walk)->ranges, address);
 	const struct uprobe_task *utask = current->utask;
 
-	if (!range || range->kind != RANGE_TRAMPOLINE)
-		return address;
-	/* A probed instruction is single-stepped in a copy. */
-	if (utask->xol_vaddr && address - utask->xol_vaddr < UPROBE_XOL_SLOT_BYTES)
+	if (address - utask->xol_vaddr < UPROBE_XOL_SLOT_BYTES)
 		return utask->vaddr + address - utask->xol_vaddr;
-	return original_return(utask, slot, address);
+	return address;
 }
 
 /* An address in the kernel becomes 0, without a branch that speculation could pass. */
@@ -216,7 +197,7 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 	self.walk.ops = !may_read_user()		 ? &ops_unreadable :
 			start.machine == TC_MACHINE_I386 ? &ops_32 :
 							   &ops_64;
-	self.walk.is_diverted = utask && (utask->return_instances || utask->xol_vaddr);
+	self.walk.is_diverted = utask && utask->xol_vaddr;
 	self.walk.steps = cached_steps();
 	self.walk.frames = frames;
 	self.walk.depth = 0;

@@ -15,7 +15,7 @@ enum tc_site_kind {
 	TC_SITE_KERNEL_RETURN,	/* the address is the function's */
 	TC_SITE_TRACEPOINT,
 	TC_SITE_USER_ADDRESS, /* by uprobe */
-	TC_SITE_USER_RETURN,  /* the address is the function's first instruction */
+	TC_SITE_USER_RETURN,  /* one instruction by which calls are followed; see tc_user_role */
 	TC_SITE_PROCFS,	      /* TC_TEXT_FUNCTION is the file's path in the trace's folder */
 	TC_SITE_PERF,
 	TC_SITE_COUNTER, /* its handler never runs; TC_TEXT_FUNCTION is its name for @perf */
@@ -64,8 +64,57 @@ struct tc_netfilter_settings {
 	s32 priority;
 };
 
-/* What kinds other than timers and user addresses are told, in the place of offsets and periods. */
+/*
+ * A user function's return probe is a site at its entry, which has the handlers, and further sites
+ * at the instructions by which its calls end or move on. Those run no handler of their own.
+ */
+enum tc_user_role {
+	TC_USER_PROBED_ENTRY,
+	TC_USER_ENTRY, /* of a function that tail calls lead to */
+	TC_USER_RET,
+	TC_USER_JUMP, /* what comes next is an entry */
+	TC_USER_INDIRECT_JUMP,
+	TC_USER_ROLE_COUNT
+};
+
+enum tc_user_flag {
+	TC_USER_IN_GO = 1 << 0,	       /* the stack may move during a call */
+	TC_USER_LOSES_CALLS = 1 << 1,  /* calls that pass here cannot be followed further */
+	TC_USER_LOOPS = 1 << 2,	       /* a jump to the function's own entry, which is no call */
+	TC_USER_READS_MEMORY = 1 << 3, /* the operand is the address of the target */
+	TC_USER_PC_RELATIVE = 1 << 4,  /* the operand counts from the site */
+	TC_USER_IN_PLT = 1 << 5,       /* a target within the PLT leads to the dynamic linker */
+	TC_USER_JOINS = 1 << 6,	       /* an entry at a tail call, which calls in flight pass too */
+};
+
+#define TC_NO_REGISTER 0xff
+
+/* Registers go by their DWARF numbers. */
+struct tc_user_return_settings {
+	u64 file_offset;
+	/* Entries and indirect jumps: how far the function, or the PLT, reaches from the site. */
+	u32 before, after;
+	/*
+	 * An indirect jump's operand is base + index * scale + displacement.
+	 *
+	 * A return that cannot be probed itself has its site at the instruction before it, which
+	 * loads base and index from the top of the stack and then pops displacement bytes.
+	 */
+	s32 displacement;
+	union {
+		/* Jumps: 0 for always; x86's short Jcc opcode; arm64's instruction. */
+		u32 condition;
+		u32 popped; /* returns: bytes of arguments */
+	};
+	u8 role;  /* enum tc_user_role */
+	u8 flags; /* enum tc_user_flag */
+	u8 base, index, scale;
+	u8 reserved[3];
+};
+
+/* What kinds other than timers and user addresses are told, in place of offsets and periods. */
 union tc_site_settings {
+	struct tc_user_return_settings user_return;
 	struct tc_procfs_settings procfs;
 	struct tc_perf_settings perf;
 	struct tc_counter_settings counter;

@@ -3,11 +3,17 @@
  * A probe on a path follows the file at that path. inotify says when to look, and a worker looks.
  * A new file is translated for and gets sites of its own, while processes that run the old one keep
  * theirs. A file that is written to loses its sites first, since their offsets no longer hold.
+ *
+ * A background trace keeps no such file open, so that its file system can be unmounted. That ends
+ * its uprobes, and the next file to be mounted at the path counts as a new one.
  */
 #include "daemon/trace/trace.h"
 
+#include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "daemon/host/roots.h"
 #include "daemon/loop/log.h"
 
@@ -19,8 +25,9 @@ struct follower {
 	struct trace *trace;
 	struct script_file *file;
 	struct job *looking;
-	int inotify; /* the manager's; a worker cannot ask sd-event for it */
-	int watch;   /* of the file itself */
+	int inotify;		 /* the manager's; a worker cannot ask sd-event for it */
+	int watch;		 /* of the file itself */
+	sd_event_source *mounts; /* from an unmount until the file is back */
 	bool needs_look, was_written, look_is_for_write;
 	u64 changed_ns; /* not 0 while the file has no sites */
 };
@@ -37,8 +44,13 @@ static bool is_elsewhere(const struct script_file *file, int fd_on_host)
 {
 	struct stat named, found;
 
-	return !file->version.inode && !fstat(file->fd, &named) && !fstat(fd_on_host, &found) &&
-	       named.st_nlink && (named.st_dev != found.st_dev || named.st_ino != found.st_ino);
+	if (file->version.inode)
+		return false;
+	/* It was closed without ever having been found at its path. */
+	if (fstat(file->fd, &named) < 0)
+		return true;
+	return !fstat(fd_on_host, &found) && named.st_nlink &&
+	       (named.st_dev != found.st_dev || named.st_ino != found.st_ino);
 }
 
 /* In a worker. Watches come first, so that no change falls between them and the look. */
@@ -92,15 +104,37 @@ static void on_look(void *arg, struct job_result *result)
 	bool is_first = !file->version.inode;
 	file->version = seen.version;
 	follower->watch = seen.watch;
-	if (seen.has_changed || file->fd < 0) {
+	if (seen.has_changed) {
 		closep(&file->fd);
 		file->fd = MOVE_FD(result->fd);
-	}
-	if (seen.has_changed) {
+		follower->mounts = sd_event_source_disable_unref(follower->mounts);
 		follower->changed_ns = now_ns();
 	} else if (is_first) {
 		trace_save_metadata(follower->trace);
 	}
+}
+
+static int on_mount(sd_event_source *source, int fd, uint32_t events, void *arg)
+{
+	struct follower *follower = arg;
+
+	follower->needs_look = true;
+	trace_wake(follower->trace);
+	return 0;
+}
+
+/* The host's mounts propagate to the daemon's namespace. */
+static void watch_mounts(struct follower *follower)
+{
+	struct trace *trace = follower->trace;
+	int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return trace_say(trace, LOG_WARNING, "cannot watch for %s to be mounted again: %m",
+				 follower->file->path);
+	must_succeed(sd_event_add_io(trace->manager->event, &follower->mounts, fd,
+				     EPOLLIN | EPOLLET, on_mount, follower));
+	must_succeed(sd_event_source_set_io_fd_own(follower->mounts, true));
 }
 
 static void consider_event(struct follower *follower, const struct inotify_event *event)
@@ -110,6 +144,8 @@ static void consider_event(struct follower *follower, const struct inotify_event
 	if (!is_about_file && !(event->mask & IN_Q_OVERFLOW) &&
 	    !(event->len && path_has_component(follower->file->path, event->name)))
 		return;
+	if (is_about_file && event->mask & IN_UNMOUNT && !follower->mounts)
+		watch_mounts(follower);
 	follower->was_written |= is_about_file && event->mask & IN_MODIFY;
 	follower->needs_look = true;
 	trace_wake(follower->trace);
@@ -184,6 +220,7 @@ void follow_end(struct trace *trace)
 		if (!(*file)->follower)
 			continue;
 		job_cancel((*file)->follower->looking);
+		sd_event_source_disable_unref((*file)->follower->mounts);
 		free(MOVE((*file)->follower));
 		/* Watches are shared between traces, and all go together. */
 		if (!--manager->follower_count)
@@ -258,15 +295,37 @@ static void start_looking(struct follower *follower)
 	struct manager *manager = follower->trace->manager;
 
 	follower->needs_look = false;
-	follower->look_is_for_write = MOVE_OUT(follower->was_written, false);
+	follower->look_is_for_write = MOVE_OUT(follower->was_written, false) || follower->mounts;
 	follower->looking = job_submit(&manager->workers, &type, follower, JOB_WANTED, TIME_LIMIT);
 	follower->inotify = sd_event_source_get_io_fd(manager->inotify);
 	job_lend_fd(follower->looking, follower->inotify);
 	job_lend_fd(follower->looking, follower->file->fd);
 }
 
+/* A module that comes has the script translated again, which needs the very same files. */
+static bool is_needed(const struct trace *trace, const struct script_file *file)
+{
+	const struct follower *follower = file->follower;
+
+	if (follower && (follower->needs_look || follower->looking || follower->changed_ns))
+		return true;
+	return !file->version.inode && trace->bundle->module_patterns.count;
+}
+
+static void close_idle_files(struct trace *trace)
+{
+	if (!trace->options.background || trace->state != TRACE_RUNNING || trace->arming ||
+	    trace->translation)
+		return;
+	VEC_FOR_EACH(file, &trace->files)
+		if (!has_suffix((*file)->name, ".stp") && !has_suffix((*file)->name, ".stpm") &&
+		    !is_needed(trace, *file) && (*file)->fd >= 0)
+			close(MOVE_FD((*file)->fd));
+}
+
 void follow_advance(struct trace *trace)
 {
+	close_idle_files(trace);
 	VEC_FOR_EACH(file, &trace->files) {
 		struct follower *follower = (*file)->follower;
 

@@ -9,6 +9,7 @@
 #include "translator/architecture.h"
 #include "translator/bundle_file.h"
 #include "translator/bundle_options.h"
+#include "translator/returns/returns.h"
 
 /* What goes on to the daemon: this host's entry, whose tables have no bytes if they were kept. */
 static int give_entry(const struct bundle_file *file, struct bundle_entry entry, int folder,
@@ -33,9 +34,8 @@ int shipment_unpack(void *arg, struct worker *worker, struct error *error)
 	AUTO(bundle_file_freep) struct bundle_file *file = NULL;
 	const struct bundle_entry *entry;
 	struct kernel_id kernel;
-	int err = worker_confine(worker, SANDBOX_OFFLINE, error);
+	int err = bundle_file_read(fd, &file, error);
 
-	err = err ?: bundle_file_read(fd, &file, error);
 	err = err ?: kernel_id_running(&direct_opener, &kernel, error);
 	err = err   ?:
 		      bundle_file_select(file, &kernel, request_architecture(&trace->request),
@@ -132,6 +132,16 @@ static int check_file(const struct bundle_target *target, const struct opener *o
 	return 0;
 }
 
+/* Not one of this host's libraries, which tail calls lead to. */
+static bool is_shipped_file(const struct bundle *bundle, const struct bundle_target *target)
+{
+	VEC_FOR_EACH(site, &bundle->sites)
+		if (site->target == target - bundle->targets.items &&
+		    !site_only_follows_calls(site))
+			return target->kind == TARGET_FILE;
+	return false;
+}
+
 int shipment_check(const struct trace *trace, const struct opener *opener,
 		   struct translate_result *ret)
 {
@@ -140,7 +150,7 @@ int shipment_check(const struct trace *trace, const struct opener *opener,
 
 	*ret = (struct translate_result){};
 	VEC_FOR_EACH(target, &bundle->targets)
-		if (target->kind == TARGET_FILE && check_file(target, opener, &error))
+		if (is_shipped_file(bundle, target) && check_file(target, opener, &error))
 			buffer_printf(&ret->diagnostics, "error: %s\n", error.message);
 	if (ret->diagnostics.size)
 		return -ESTALE;

@@ -9,6 +9,7 @@
 #include "daemon/trace/libraries.h"
 #include "daemon/trace/shipment.h"
 #include "translator/object/debug_file.h"
+#include "translator/returns/returns.h"
 
 struct translator {
 	const struct trace *trace;
@@ -145,6 +146,8 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 		empty_caches(&trace->manager->folders);
 	err = trace->settings.bundle ? shipment_check(trace, &opener, &result) :
 				       translate(&trace->request, &host, &result);
+	if (result.bundle)
+		err = returns_add_sites(result.bundle, &trace->request, &host, &result.diagnostics);
 	if (result.bundle) {
 		bundle_serialize(result.bundle, &bundle);
 		if (!trace->bundle &&

@@ -47,9 +47,5 @@ void timer_sites_exit(void);
 /* uprobe.c */
 bool uprobe_site_is_in(const struct site *site, struct file *file);
 
-/* user_calls.c: what entry handlers have saved for the returns of user functions. */
-int user_calls_alloc(struct slot *slot);
+/* user_calls.c: may sleep. The slot's sites are disarmed, and none of their handlers is running. */
 void user_calls_free(struct slot *slot);
-/* Process context. A call is known by its site, the current task and its first stack pointer. */
-void user_call_save(const struct site *site, unsigned long sp, const u64 words[TC_ENTRY_WORDS]);
-bool user_call_take(const struct site *site, unsigned long sp, u64 words[TC_ENTRY_WORDS]);

@@ -1,187 +1,191 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Instructions of user programs, and returns of their functions. */
+/* Instructions of user programs. */
+#include "kmod/sites/uprobe.h"
+
 #include <linux/file.h>
 #include <linux/fs.h>
-#include <linux/path.h>
-#include <linux/sched/signal.h>
+#include <linux/srcu.h>
 
-#include "kmod/arch.h"
-#include "kmod/compat/uprobes.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/user_calls.h"
 
-/* A deeper family tree is not followed. */
-#define MAX_GENERATIONS 256
+/* Keeps a site that leaves a breakpoint which stays armed. */
+DEFINE_STATIC_SRCU(sites_srcu);
 
-struct uprobe_site {
-	struct site site;
-	struct uprobe_hook hook;
-	struct path path;    /* keeps the inode, to which uprobes take no reference */
-	struct pid *process; /* or NULL for all; with site.count, its descendants too */
-};
-
-static struct uprobe_site *uprobe_site_of(const struct site *site)
+static struct breakpoint *breakpoint_of(struct uprobe_consumer *consumer)
 {
-	return container_of(site, struct uprobe_site, site);
-}
-
-/* Under RCU. */
-static bool applies_to(const struct uprobe_site *self, struct task_struct *task)
-{
-	for (u32 i = 0; i < (self->site.count ? MAX_GENERATIONS : 1) && task->pid; i++) {
-		if (task_tgid(task) == self->process)
-			return true;
-		task = rcu_dereference(task->real_parent);
-	}
-	return false;
-}
-
-static bool applies_to_current(const struct uprobe_site *self)
-{
-	bool applies;
-
-	if (!self->process)
-		return true;
-	rcu_read_lock();
-	applies = applies_to(self, current);
-	rcu_read_unlock();
-	return applies;
+	return container_of(consumer, struct breakpoint, hook.consumer);
 }
 
 /* Decides only where breakpoints go: a child inherits them, and other consumers set their own. */
 static bool wants_breakpoint(struct uprobe_consumer *consumer,
 			     UPROBE_FILTER_CONTEXT struct mm_struct *mm)
 {
-	struct uprobe_site *self = container_of(consumer, struct uprobe_site, hook.consumer);
-	struct task_struct *process;
-	bool wants = false;
+	struct breakpoint *breakpoint = breakpoint_of(consumer);
 
-	if (!self->process || mm == current->mm)
-		return applies_to_current(self);
-
-	rcu_read_lock();
-	for_each_process(process) {
-		wants = READ_ONCE(process->mm) == mm && applies_to(self, process);
-		if (wants)
-			break;
-	}
-	rcu_read_unlock();
-	return wants;
-}
-
-static void call_entered(const struct site *site, struct pt_regs *regs)
-{
-	u64 words[TC_ENTRY_WORDS] = {};
-	const struct hit hit = { .regs = regs,
-				 .words = words,
-				 .instruction = instruction_pointer(regs),
-				 .is_entry = true };
-
-	if (current->utask->depth >= MAX_URETPROBE_DEPTH)
-		hit_miss_return(site, &hit);
-	else if (hit_enter_user_call(site, &hit) && site->entry_handler)
-		user_call_save(site, user_stack_pointer(regs), words);
+	return tracees_include_mm(breakpoint->tracees, mm) &&
+	       (READ_ONCE(breakpoint->is_asked_for) ||
+		tracees_may_follow_into(breakpoint->tracees, mm, breakpoint->hook.inode));
 }
 
 static int instruction_reached(struct uprobe_consumer *consumer,
 			       struct pt_regs *regs UPROBE_SESSION_DATA)
 {
-	struct uprobe_site *self = container_of(consumer, struct uprobe_site, hook.consumer);
+	struct breakpoint *breakpoint = breakpoint_of(consumer);
 	const struct hit hit = { .regs = regs, .instruction = instruction_pointer(regs) };
+	bool has_return_sites = false;
+	struct uprobe_site *self;
+	int index;
 
-	if (!applies_to_current(self))
+	if (!tracees_include_current(breakpoint->tracees))
 		return UPROBE_HANDLER_REMOVE;
-	if (self->site.kind == TC_SITE_USER_RETURN)
-		call_entered(&self->site, regs);
-	else
-		hit_site(&self->site, &hit);
+
+	index = srcu_read_lock(&sites_srcu);
+	for_each_armed_site(self, breakpoint)
+	{
+		if (self->site.kind == TC_SITE_USER_ADDRESS)
+			hit_site(&self->site, &hit);
+		else
+			has_return_sites = true;
+	}
+	if (has_return_sites && READ_ONCE(breakpoint->tracees->slot->is_running))
+		user_return_sites_reached(breakpoint, regs);
+	srcu_read_unlock(&sites_srcu, index);
 	return 0;
 }
 
-/* On x86 the return has popped its address, and on i386 perhaps a struct result's too. */
-static bool take_call(const struct site *site, struct pt_regs *regs, u64 words[TC_ENTRY_WORDS])
+static int join_breakpoint(struct uprobe_site *self, const struct tc_site_spec *spec,
+			   struct file *file, struct reason *why)
 {
-	unsigned long sp = entry_stack_pointer(regs);
+	struct tracees *tracees = tracees_get(self->site.slot, spec->pid, spec->count);
+	const char *point = self->site.texts[TC_TEXT_POINT];
+	struct breakpoint *breakpoint;
 
-	return user_call_take(site, sp, words) || (machine_of(regs) == TC_MACHINE_I386 &&
-						   user_call_take(site, sp - sizeof(u32), words));
+	if (tracees == ERR_PTR(-ESRCH))
+		return refuse(why, -ESRCH, "%s: there is no process %u", point, spec->pid);
+	if (IS_ERR(tracees))
+		return PTR_ERR(tracees);
+
+	breakpoint = breakpoint_get(tracees, file, spec->file_offset);
+	if (IS_ERR(breakpoint)) {
+		tracees_put(tracees);
+		return refuse(why, PTR_ERR(breakpoint),
+			      "%s: there is no room for its uprobe within MemoryMax (error %ld)",
+			      point, PTR_ERR(breakpoint));
+	}
+	if (list_empty(&breakpoint->sites)) {
+		breakpoint->hook.consumer.handler = instruction_reached;
+		breakpoint->hook.consumer.filter = wants_breakpoint;
+	}
+	self->breakpoint = breakpoint;
+	list_add_tail_rcu(&self->node, &breakpoint->sites);
+	return 0;
 }
 
-static int call_returned(struct uprobe_consumer *consumer, unsigned long function,
-			 struct pt_regs *regs UPROBE_SESSION_DATA)
+static int init_address(struct uprobe_site *self, u64 semaphore_offset, struct reason *why)
 {
-	struct uprobe_site *self = container_of(consumer, struct uprobe_site, hook.consumer);
-	u64 words[TC_ENTRY_WORDS] = {};
-	const struct hit hit = { .regs = regs, .words = words, .instruction = function };
+	struct breakpoint *breakpoint = self->breakpoint;
 
-	if (!applies_to_current(self) || !READ_ONCE(self->site.slot->is_running))
+	WRITE_ONCE(breakpoint->is_asked_for, true);
+	if (!semaphore_offset || semaphore_offset == breakpoint->hook.semaphore_offset)
 		return 0;
-	if (self->site.entry_handler && !take_call(&self->site, regs, words))
-		hit_miss_return(&self->site, &hit);
-	else
-		hit_site(&self->site, &hit);
+	if (breakpoint->hook.semaphore_offset || breakpoint_is_armed(breakpoint))
+		return refuse(why, -EINVAL, "%s: its instruction is probed with another semaphore",
+			      self->site.texts[TC_TEXT_POINT]);
+	breakpoint->hook.semaphore_offset = semaphore_offset;
 	return 0;
+}
+
+static int init_return(struct uprobe_site *self, const struct tc_user_return_settings *settings,
+		       struct reason *why)
+{
+	struct breakpoint *breakpoint = self->breakpoint;
+	int err = 0;
+
+	if (settings->role >= TC_USER_ROLE_COUNT)
+		return refuse(why, -EINVAL, "%s: there is no role %u",
+			      self->site.texts[TC_TEXT_POINT], settings->role);
+	self->settings = *settings;
+	if (settings->role == TC_USER_PROBED_ENTRY || settings->role == TC_USER_ENTRY) {
+		breakpoint->before = settings->before;
+		breakpoint->after = settings->after;
+		breakpoint->is_entry = true;
+	}
+	if (settings->role == TC_USER_PROBED_ENTRY)
+		err = tracees_add_origin(breakpoint->tracees, breakpoint->hook.inode);
+	return err ?: user_calls_alloc(self->site.slot, why);
 }
 
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	struct uprobe_site *self = uprobe_site_of(site);
+	bool is_return = site->kind == TC_SITE_USER_RETURN;
 	const char *point = site->texts[TC_TEXT_POINT];
 	struct file *file = fget(spec->fd);
+	struct inode *inode;
+	int err;
 
 	if (!file)
 		return refuse(why, -EBADF, "%s: its file is not open", point);
-	self->path = file->f_path;
-	path_get(&self->path);
+	inode = d_real_inode(file->f_path.dentry);
+	if (!(file->f_mode & FMODE_READ))
+		err = refuse(why, -EBADF, "%s: its file is not open for reading", point);
+	else if (!S_ISREG(inode->i_mode) || spec->file_offset >= i_size_read(inode) ||
+		 (!is_return && spec->semaphore_offset >= i_size_read(inode)))
+		err = refuse(why, -EINVAL, "%s: it lies outside its file", point);
+	else
+		err = join_breakpoint(self, spec, file, why);
 	fput(file);
-
-	self->hook.inode = d_real_inode(self->path.dentry);
-	if (!S_ISREG(self->hook.inode->i_mode) ||
-	    spec->file_offset >= i_size_read(self->hook.inode) ||
-	    spec->semaphore_offset >= i_size_read(self->hook.inode))
-		return refuse(why, -EINVAL, "%s: it lies outside its file", point);
-	self->hook.offset = spec->file_offset;
-	self->hook.semaphore_offset = spec->semaphore_offset;
-
-	self->process = spec->pid ? find_get_pid(spec->pid) : NULL;
-	if (spec->pid && !self->process)
-		return refuse(why, -ESRCH, "%s: there is no process %u", point, spec->pid);
-
-	self->hook.consumer.handler = instruction_reached;
-	self->hook.consumer.ret_handler = site->kind == TC_SITE_USER_RETURN ? call_returned : NULL;
-	self->hook.consumer.filter = wants_breakpoint;
-	return site->entry_handler ? user_calls_alloc(site->slot) : 0;
+	if (err)
+		return err;
+	return is_return ? init_return(self, &spec->settings.user_return, why) :
+			   init_address(self, spec->semaphore_offset, why);
 }
 
 static void release(struct site *site)
 {
 	struct uprobe_site *self = uprobe_site_of(site);
+	struct tracees *tracees;
 
-	put_pid(self->process);
-	if (self->path.dentry)
-		path_put(&self->path);
+	if (!self->breakpoint)
+		return;
+	tracees = self->breakpoint->tracees;
+	list_del_rcu(&self->node);
+	if (breakpoint_is_armed(self->breakpoint))
+		synchronize_srcu_expedited(&sites_srcu);
+	breakpoint_put(self->breakpoint);
+	tracees_put(tracees);
 }
 
 static int arm(struct site *site, struct reason *why)
 {
-	int err = uprobe_hook_add(&uprobe_site_of(site)->hook);
+	struct uprobe_site *self = uprobe_site_of(site);
+	int err;
 
+	if (!breakpoint_is_armed(self->breakpoint))
+		self->breakpoint->site_id = site->id;
+	err = breakpoint_arm(self->breakpoint);
 	if (err == -ENOTSUPP || err == -ENOEXEC)
 		return refuse(why, -EOPNOTSUPP, "%s: the kernel cannot probe that instruction",
 			      site->texts[TC_TEXT_POINT]);
 	if (err)
 		return refuse(why, err, "%s: the uprobe failed (error %d)",
 			      site->texts[TC_TEXT_POINT], err);
+	smp_store_release(&self->epoch, self->epoch + 1);
 	return 0;
 }
 
 static void disarm(struct site *site)
 {
-	uprobe_hook_remove(&uprobe_site_of(site)->hook);
+	struct uprobe_site *self = uprobe_site_of(site);
+
+	WRITE_ONCE(self->epoch, self->epoch + 1);
+	breakpoint_disarm(self->breakpoint);
 }
 
 bool uprobe_site_is_in(const struct site *site, struct file *file)
 {
-	return uprobe_site_of(site)->hook.inode == d_real_inode(file->f_path.dentry);
+	return breakpoint_is_in(uprobe_site_of(site)->breakpoint, file);
 }
 
 const struct site_kind uprobe_site_kind = {
@@ -191,5 +195,5 @@ const struct site_kind uprobe_site_kind = {
 	.release = release,
 	.arm = arm,
 	.disarm = disarm,
-	.finish_disarming = uprobe_hooks_wait,
+	.finish_disarming = breakpoints_finish_disarming,
 };

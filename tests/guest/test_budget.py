@@ -74,16 +74,6 @@ def test_timing_a_hit_is_no_event_for_a_probe_on_the_clock_source():
         choice.write_text(usual)
 
 
-def test_calls_too_deep_to_follow_are_lost_returns():
-    attach("deep", f"global n probe {FUNCTION}.return {{ n <<< @entry(pid()) }} "
-           'probe end { println("end ", @count(n)) }', CPUBudget="infinity")
-    run(CALLER, 10, 0, 100)
-    returns = probe(status("deep"), "return")
-    # The kernel follows 64 calls of a thread at once.
-    assert (returns["Handled"], returns["LostReturn"]) == (640, 360)
-    assert last_words("deep") == "end 640"
-
-
 def test_a_lock_that_stays_taken_loses_the_hit():
     attach("locked", f"""global n probe {CALL} {{ n++; if (cpu() == 1) mdelay(1500) }}
         probe end {{ println("end ", n) }}""", "-g", CPUBudget="infinity")

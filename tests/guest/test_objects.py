@@ -311,11 +311,6 @@ def test_the_stack_at_a_go_function_s_entry_is_whole():
     assert names[-1] == "runtime.goexit.abi0"
 
 
-def test_a_return_probe_on_a_go_program_is_refused():
-    script = f'probe process("{OBJECTS / "go"}").function("main.serve").return {{ println("x") }}'
-    assert "Go program" in tracectl("attach", "-e", script, status=1).stderr
-
-
 def test_a_module_whose_only_cfi_is_an_unsorted_eh_frame():
     """The reference is the kernel's own unwinder."""
     script = """probe kernel.function("msleep") {

@@ -404,19 +404,6 @@ static void test_symbols_alone(void **state)
 	assert_contains(session->matches.suggestions.items[0], ".function(\"integers\")");
 }
 
-static void test_unsafe_returns_are_refused(void **state)
-{
-	session_one(session, "process(\"" FIXTURES "variables-go\").function(\"walk\")");
-	assert_int_equal(session_resolve(session, "process(\"" FIXTURES
-						  "variables-go\").function(\"walk\").return"),
-			 -ENOENT);
-	assert_contains(session->error.message, "Go program");
-	assert_int_equal(
-		session_resolve(session, "process(\"%s\").function(\"_start\").return", builds[0]),
-		-ENOENT);
-	assert_contains(session->error.message, "no return address");
-}
-
 /* The address that objdump shows after the function's first `jbe` or `b.ls`. */
 static u64 address_after_check(const char *path, const char *function)
 {
@@ -627,7 +614,6 @@ int main(void)
 		TEST(test_every_prefix_of_an_instruction_counts),
 		TEST(test_thread_locals_of_programs_that_look_like_libraries),
 		TEST(test_symbols_alone),
-		TEST(test_unsafe_returns_are_refused),
 		TEST(test_go_functions_are_probed_past_their_stack_check),
 		TEST(test_go_parameters_are_in_their_registers),
 		TEST(test_versions_and_ifuncs),

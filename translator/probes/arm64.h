@@ -16,5 +16,7 @@ const char *arm64_result(const struct probe_type *type, struct location *ret);
 
 bool arm64_takes_probe(struct binary *binary, struct object_address address);
 address_list arm64_addresses_taken(struct binary *binary, struct object_address start, u32 size);
+/* What adr or adrp at that link-time address computes. */
+u64 arm64_address_computed(u32 instruction, u64 address);
 /* The slot of the GOT that a PLT stub at that link-time address jumps through; or 0. */
 u64 arm64_slot_of_stub(const u8 *code, size_t size, u64 address);

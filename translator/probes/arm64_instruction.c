@@ -107,8 +107,7 @@ bool arm64_takes_probe(struct binary *binary, struct object_address address)
 	return !is(instruction, exclusive) && !is_in_atomic_sequence(binary, address);
 }
 
-/* What adr or adrp at that address computes. */
-static u64 address_computed(u32 instruction, u64 address)
+u64 arm64_address_computed(u32 instruction, u64 address)
 {
 	u32 bits = (instruction >> 5 & 0x7ffff) << 2 | (instruction >> 29 & 3);
 	s64 offset = (s32)(bits << 11) >> 11;
@@ -135,9 +134,9 @@ address_list arm64_addresses_taken(struct binary *binary, struct object_address 
 		struct object_address address;
 
 		if (is(instruction, adrp))
-			pages[instruction & 31] = address_computed(instruction, pc + at);
+			pages[instruction & 31] = arm64_address_computed(instruction, pc + at);
 		else if (is(instruction, adr))
-			target = address_computed(instruction, pc + at);
+			target = arm64_address_computed(instruction, pc + at);
 		else if (is(instruction, add_immediate) && page != NO_PAGE)
 			target = page + immediate_of(instruction);
 		if (target && elf_file_relative(binary->file, LINK_ADDRESS(target), &address))
@@ -152,6 +151,6 @@ u64 arm64_slot_of_stub(const u8 *code, size_t size, u64 address)
 	if (size < 2UL * SIZE || !is(instruction_in(code), adrp) ||
 	    !is(instruction_in(code + SIZE), load_x17_from_x16))
 		return 0;
-	return address_computed(instruction_in(code), address) +
+	return arm64_address_computed(instruction_in(code), address) +
 	       immediate_of(instruction_in(code + SIZE)) * sizeof(u64);
 }

@@ -24,6 +24,7 @@ struct binary {
 	struct table functions, searched_units; /* source.c's */
 	struct table reserved;			/* refusal.c's */
 	bool has_read_reserved;
+	struct relocations *relocations; /* relocations.c's */
 	Dwarf_CFI *eh_frame;
 };
 

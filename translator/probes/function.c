@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .function(): from symbols, and from DWARF for source files and inlined copies. */
 #include "translator/object/demangle.h"
-#include "translator/probes/abi.h"
 #include "translator/probes/die.h"
 #include "translator/probes/instruction.h"
 #include "translator/probes/place.h"
-
-#define MAX_RESOLVER_SIZE 1024
 
 static void add_call(struct code_search *search, const char *name, struct object_address address,
 		     const struct symbol *symbol)
@@ -22,36 +19,18 @@ static void add_call(struct code_search *search, const char *name, struct object
 	code_search_add(search, place);
 }
 
-static bool starts_function(struct binary *binary, struct object_address address)
-{
-	AUTO(freep) Dwarf_Frame *frame = binary_frame_at(binary, address);
-	const struct abi *abi = binary_abi(binary);
-	Dwarf_Op *cfa;
-	size_t count;
-
-	return frame && !dwarf_frame_cfa(frame, &cfa, &count) && count == 1 &&
-	       cfa->atom == DW_OP_bregx && cfa->number == abi->sp &&
-	       cfa->number2 == abi->return_address_size;
-}
-
-/*
- * An IFUNC's symbol is a resolver that picks an implementation when the program starts. All are
- * probed: they are the functions whose addresses it takes.
- */
+/* An IFUNC's symbol is a resolver that picks an implementation at run time. All are probed. */
 static void add_implementations(struct code_search *search, const char *name,
 				const struct symbol *resolver)
 {
 	struct binary *binary = search->query->binary;
-	address_list taken = instruction_addresses_taken(
-		binary, resolver->address, min_t(u32, resolver->size, MAX_RESOLVER_SIZE));
+	address_list choices = instruction_ifunc_choices(binary, resolver->address, resolver->size);
 
 	search->refusal = arena_printf(
 		&binary->probes->arena,
 		"'%s' is an IFUNC whose implementations cannot be found; name one of them", name);
-	VEC_FOR_EACH(target, &taken) {
-		if (starts_function(binary, *target))
-			add_call(search, name, *target, NULL);
-	}
+	VEC_FOR_EACH(target, &choices)
+		add_call(search, name, *target, NULL);
 }
 
 static void add_symbol(struct code_search *search, const struct symbol *symbol)

@@ -1,31 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/instruction.h"
 
+#include <dwarf.h>
+
+#include "translator/probes/abi.h"
 #include "translator/probes/arm64.h"
+#include "translator/returns/decode.h"
 
 #define LONGEST_INSTRUCTION 15
-#define LEA_SIZE 7
+#define MAX_RESOLVER_SIZE 1024
 
-enum { EVEX = 0x62, VEX3 = 0xc4, VEX2 = 0xc5, INT3 = 0xcc, LOCK = 0xf0, HLT = 0xf4 };
-
-/*
- * Uprobes take the opcode of a VEX or EVEX instruction for that of a plain one. So they refuse
- * some, and emulate others as jumps, which corrupts the program.
- */
-static bool x86_takes_uprobe(struct binary *binary, struct object_address address)
-{
-	static const u8 allowed_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
-	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, /* segment prefixes */
-				      EVEX, VEX3, VEX2, INT3, LOCK, HLT };
-
-	for (u32 i = 0; i < LONGEST_INSTRUCTION; i++) {
-		const u8 *byte = binary_bytes_at(binary, OBJECT_ADDRESS(address.value + i), 1);
-
-		if (!byte || !memchr(allowed_prefixes, *byte, sizeof(allowed_prefixes)))
-			return byte && !memchr(refused, *byte, sizeof(refused));
-	}
-	return false;
-}
+enum { EVEX = 0x62, VEX3 = 0xc4, VEX2 = 0xc5 };
 
 bool instruction_takes_probe(struct binary *binary, struct object_address address)
 {
@@ -92,24 +77,49 @@ struct object_address instruction_skip_vector_loads(struct binary *binary,
 	return address;
 }
 
-/* x86-64 takes them with `lea OFFSET(%rip)`. */
-address_list instruction_addresses_taken(struct binary *binary, struct object_address start,
-					 u32 size)
+/* The addresses that a stretch of code computes. */
+static address_list addresses_taken(struct binary *binary, struct object_address start, u32 size)
 {
-	const u8 *code = binary_bytes_at(binary, start, size);
-	address_list taken = { 0 };
-
 	if (binary_abi(binary)->machine == TC_MACHINE_ARM64)
 		return arm64_addresses_taken(binary, start, size);
-	for (u32 at = 0; code && at + LEA_SIZE <= size; at++) {
-		u32 offset;
+	return x86_addresses_taken(binary, start, size);
+}
 
-		if ((code[at] & 0xfb) != 0x48 || code[at + 1] != 0x8d ||
-		    (code[at + 2] & 0xc7) != 0x05)
-			continue;
-		memcpy(&offset, code + at + 3, sizeof(offset));
-		VEC_PUSH_IN(&binary->probes->arena, &taken,
-			    { start.value + at + LEA_SIZE + offset });
+enum frame_use instruction_frame_use(struct binary *binary, struct object_address address)
+{
+	AUTO(freep) Dwarf_Frame *frame = binary_frame_at(binary, address);
+	const struct abi *abi = binary_abi(binary);
+	Dwarf_Op *cfa;
+	size_t count;
+
+	if (!frame || dwarf_frame_cfa(frame, &cfa, &count) || count != 1 ||
+	    cfa->atom != DW_OP_bregx)
+		return FRAME_UNKNOWN;
+	if (cfa->number != abi->sp || cfa->number2 > abi->return_address_size)
+		return FRAME_SET_UP;
+	return cfa->number2 == abi->return_address_size ? FRAME_NONE : FRAME_UNKNOWN;
+}
+
+/* A number may only look like an address. Where the CFI changes, an instruction starts. */
+static bool starts_function(struct binary *binary, struct object_address address)
+{
+	AUTO(freep) Dwarf_Frame *frame = binary_frame_at(binary, address);
+	Dwarf_Addr start;
+
+	return frame && dwarf_frame_info(frame, &start, NULL, NULL) >= 0 &&
+	       start == address_to_link(binary->file->link_base, address).value &&
+	       instruction_frame_use(binary, address) == FRAME_NONE;
+}
+
+address_list instruction_ifunc_choices(struct binary *binary, struct object_address resolver,
+				       u32 size)
+{
+	address_list taken = addresses_taken(binary, resolver, min_t(u32, size, MAX_RESOLVER_SIZE));
+	address_list choices = { 0 };
+
+	VEC_FOR_EACH(target, &taken) {
+		if (starts_function(binary, *target))
+			VEC_PUSH_IN(&binary->probes->arena, &choices, *target);
 	}
-	return taken;
+	return choices;
 }

@@ -8,9 +8,14 @@ typedef VEC(struct object_address) address_list;
 
 /* Whether a uprobe or kprobe can be placed there. */
 bool instruction_takes_probe(struct binary *binary, struct object_address address);
-/* The addresses that a stretch of code computes from its own. */
-address_list instruction_addresses_taken(struct binary *binary, struct object_address start,
-					 u32 size);
+/* The functions whose addresses an IFUNC's resolver, of that size, takes. */
+address_list instruction_ifunc_choices(struct binary *binary, struct object_address resolver,
+				       u32 size);
+
+/* What the CFI says of the stack before an instruction. With no frame, it is as at an entry. */
+enum frame_use { FRAME_UNKNOWN, FRAME_NONE, FRAME_SET_UP };
+enum frame_use instruction_frame_use(struct binary *binary, struct object_address address);
+
 /* Where the unconditional jump to target begins that ends at `end`. False if there is none. */
 bool instruction_jump_before(struct binary *binary, struct object_address end,
 			     struct object_address target, struct object_address *ret);

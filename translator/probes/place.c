@@ -233,7 +233,7 @@ static struct object_address site_address(const struct probe_scope *scope,
 		return scope->address;
 
 	struct object_address address = scope->address;
-	if (scope->is_first_instruction)
+	if ((scope->is_return ? scope->entry : scope)->is_first_instruction)
 		address = instruction_skip_stack_check(scope->binary, address);
 	/* What follows a statement may also be jumped to from elsewhere. */
 	return place->is_call ? instruction_skip_vector_loads(scope->binary, address) : address;

@@ -62,7 +62,6 @@ struct object_address ftrace_site_address(const struct binary *binary, struct ob
 /* refusal.c: NULL, or why a site of that kind cannot be at address. symbol may be NULL. */
 const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 			 struct object_address address, const struct symbol *symbol);
-const char *user_return_refusal(struct binary *binary, const char *name);
 
 /* user_refusal.c: the same in a program or a library. */
 const char *user_site_refusal(struct binary *binary, enum tc_site_kind kind,

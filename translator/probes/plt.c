@@ -2,32 +2,10 @@
 /* process().plt(): the stubs through which a file calls functions in others. */
 #include "translator/probes/arm64.h"
 #include "translator/probes/place.h"
+#include "translator/probes/relocations.h"
 
 #define JUMP_SIZE 6 /* jmp *OFFSET(%rip) */
 #define MOVE_SIZE 6 /* mov $NUMBER, %r11d */
-
-/* Enters the name of the function that each slot of the GOT is for, by the slot's address. */
-static void read_slots(Elf *elf, Elf_Scn *section, struct table *slots)
-{
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	GElf_Shdr header, symbols_header;
-	GElf_Rela relocation;
-	GElf_Sym symbol;
-
-	if (!data || !gelf_getshdr(section, &header) ||
-	    !gelf_getshdr(elf_getscn(elf, header.sh_link), &symbols_header))
-		return;
-
-	Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
-	for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
-		char *name = gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) ?
-				     elf_strptr(elf, symbols_header.sh_link, symbol.st_name) :
-				     NULL;
-
-		if (name && *name)
-			table_put(slots, &relocation.r_offset, sizeof(relocation.r_offset), name);
-	}
-}
 
 /* The slot that a stub jumps through, after any endbr64, mold's mov and bnd; or 0. */
 static u64 slot_of_stub(const u8 *code, size_t size, u64 address)
@@ -61,7 +39,7 @@ static void add_stub(struct query *query, const char *name, struct object_addres
 		    address, NULL);
 }
 
-static void add_stubs(struct query *query, const char *section_name, const struct table *slots)
+static void add_stubs(struct query *query, const char *section_name)
 {
 	struct elf_file *file = query->binary->file;
 	const char *pattern = query_find(query, "plt")->string ?: "*";
@@ -80,7 +58,9 @@ static void add_stubs(struct query *query, const char *section_name, const struc
 		u64 slot = is_arm64 ? arm64_slot_of_stub(code, data->d_size - at,
 							 header.sh_addr + at) :
 				      slot_of_stub(code, size, header.sh_addr + at);
-		const char *name = table_get(slots, &slot, sizeof(slot));
+		const struct relocation *relocation =
+			relocation_at(query->binary, LINK_ADDRESS(slot));
+		const char *name = relocation ? relocation->symbol : NULL;
 		struct object_address address;
 
 		if (name && glob_matches(pattern, name) &&
@@ -91,16 +71,11 @@ static void add_stubs(struct query *query, const char *section_name, const struc
 
 int resolve_plt(struct query *query)
 {
-	struct elf_file *file = query->binary->file;
 	size_t before = query->matches->found.count;
-	struct table slots = { 0 };
 
-	read_slots(file->elf, elf_file_section(file, ".rela.plt"), &slots);
-	read_slots(file->elf, elf_file_section(file, ".rela.dyn"), &slots);
-	add_stubs(query, ".plt", &slots);
-	add_stubs(query, ".plt.sec", &slots);
-	add_stubs(query, ".plt.got", &slots);
-	table_release(&slots, NULL);
+	add_stubs(query, ".plt");
+	add_stubs(query, ".plt.sec");
+	add_stubs(query, ".plt.got");
 	if (query->matches->found.count > before)
 		return 0;
 	return error_set(query->error, -ENOENT, "no PLT entry of %s that can be probed matches",

@@ -45,6 +45,9 @@ struct probe_match *query_add(struct query *query, enum tc_site_kind kind, const
 void query_place(const struct query *query, struct probe_match *match,
 		 struct object_address address, const struct symbol *symbol);
 
+/* moved_code.c: for the matches from first on, if the query names a process. */
+void warn_of_moved_code(const struct query *query, size_t first);
+
 /* subject.c: each calls resolve for every object that the first components name. */
 int for_kernel(struct query *query, resolver *resolve);
 int for_modules(struct query *query, resolver *resolve);

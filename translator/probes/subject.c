@@ -9,7 +9,11 @@ static int resolve_in(struct query *query, resolver *resolve, struct binary *bin
 {
 	query->binary = binary;
 	query->subject_text = subject_text;
-	return resolve(query);
+
+	size_t first = query->matches->found.count;
+	int err = resolve(query);
+	warn_of_moved_code(query, first);
+	return err;
 }
 
 /* The outcome of a search in several objects, the last of which gave err. */

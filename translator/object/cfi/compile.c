@@ -30,64 +30,17 @@ struct compiler {
 	s64 expansion_left, instructions_left;
 };
 
-/* Without section headers, only .eh_frame_hdr tells where .eh_frame begins. */
-static bool find_by_segments(struct cfi_section *section)
-{
-	const struct elf_file *file = section->file;
-	struct object_address address;
-	GElf_Phdr header;
-	size_t size = 0;
-	u64 offset;
-	int i = 0;
-
-	do {
-		if (!gelf_getphdr(file->elf, i++, &header))
-			return false;
-	} while (header.p_type != PT_GNU_EH_FRAME);
-
-	const char *contents = elf_rawfile(file->elf, &size);
-	if (!contents || header.p_offset > size)
-		return false;
-	section->contents = cursor_over(contents + header.p_offset, size - header.p_offset);
-	section->address = LINK_ADDRESS(header.p_vaddr);
-
-	struct cursor cursor = section->contents;
-	u8 version = cursor_unsigned(&cursor, 1), encoding = cursor_unsigned(&cursor, 1);
-	cursor_take(&cursor, 2);
-	section->address = cfi_read_pointer(section, &cursor, encoding);
-	if (version != 1 || cursor.has_failed ||
-	    !elf_file_relative(file, section->address, &address) ||
-	    !elf_file_offset(file, address, &offset) || offset > size)
-		return false;
-
-	const struct tc_segment *segment =
-		tc_segment_find(file->segments, file->segment_count, offset);
-	if (segment)
-		size = min_t(u64, size, segment->start + segment->size);
-	section->contents = cursor_over(contents + offset, size - offset);
-	section->ends_at_empty_entry = true;
-	return true;
-}
-
 static bool find_section(struct compiler *compiler, struct elf_file *holder, const char *name,
 			 struct cfi_section *section)
 {
-	Elf_Scn *found = elf_file_section(holder, name);
 	struct error error;
-	Elf_Data *data;
+	int err = holder == compiler->file || elf_file_section(holder, name) ?
+			  cfi_section_open(holder, name, section, &error) :
+			  -ENOENT;
 
-	*section =
-		(struct cfi_section){ .file = holder, .is_eh_frame = !strcmp(name, ".eh_frame") };
-	if (!found)
-		return section->is_eh_frame && holder == compiler->file &&
-		       find_by_segments(section);
-	if (elf_file_section_data(holder, found, &data, &error)) {
+	if (err && err != -ENOENT)
 		elf_file_warn(compiler->file, "%s", error.message);
-		return false;
-	}
-	section->contents = cursor_over(data->d_buf, data->d_size);
-	section->address = elf_file_section_address(holder, found);
-	return true;
+	return !err;
 }
 
 static void add_section(struct compiler *compiler, struct elf_file *holder, const char *name)

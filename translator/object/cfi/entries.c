@@ -97,13 +97,14 @@ static bool read_augmentation(struct cie *cie, const char *letters, struct curso
 
 	struct cursor data = cursor_take(body, cursor_uleb(body));
 	cie->has_augmentation_data = true;
+	cie->has_lsda = strchr(letters, 'L');
 	for (; *letters; letters++) {
 		if (*letters == 'R')
 			cie->pointer_encoding = cursor_unsigned(&data, 1);
 		else if (*letters == 'S')
 			cie->is_signal_frame = true;
 		else if (*letters == 'L')
-			cursor_take(&data, 1);
+			cie->lsda_encoding = cursor_unsigned(&data, 1);
 		else if (*letters == 'P')
 			read_number(cie->section, &data, cursor_unsigned(&data, 1));
 		else if (*letters != 'B' && *letters != 'G') /* arm64's key and memory tags */
@@ -155,6 +156,15 @@ static const struct cie *cie_at(struct cfi_section *section, u64 offset)
 	return cie->is_sound ? cie : NULL;
 }
 
+static struct link_address read_lsda(const struct cie *cie, struct cursor data)
+{
+	struct cursor raw = data;
+
+	if (!cie->has_lsda || !read_number(cie->section, &raw, cie->lsda_encoding))
+		return LINK_ADDRESS(0);
+	return cfi_read_pointer(cie->section, &data, cie->lsda_encoding);
+}
+
 static bool read_fde(struct cfi_section *section, struct entry *entry, struct fde *fde)
 {
 	struct cursor *body = &entry->body;
@@ -165,8 +175,9 @@ static bool read_fde(struct cfi_section *section, struct entry *entry, struct fd
 
 	fde->start = cfi_read_pointer(section, body, fde->cie->pointer_encoding);
 	fde->size = read_number(section, body, fde->cie->pointer_encoding);
-	if (fde->cie->has_augmentation_data)
-		cursor_take(body, cursor_uleb(body));
+	fde->lsda = fde->cie->has_augmentation_data ?
+			    read_lsda(fde->cie, cursor_take(body, cursor_uleb(body))) :
+			    LINK_ADDRESS(0);
 	fde->instructions = *body;
 	return !body->has_failed;
 }
@@ -186,6 +197,61 @@ bool cfi_next_fde(struct cfi_section *section, struct cursor *rest, struct fde *
 		section->malformed++;
 	}
 	return false;
+}
+
+/* Without section headers, only .eh_frame_hdr tells where .eh_frame begins. */
+static bool find_by_segments(struct cfi_section *section)
+{
+	const struct elf_file *file = section->file;
+	struct object_address address;
+	GElf_Phdr header;
+	size_t size = 0;
+	u64 offset;
+	int i = 0;
+
+	do {
+		if (!gelf_getphdr(file->elf, i++, &header))
+			return false;
+	} while (header.p_type != PT_GNU_EH_FRAME);
+
+	const char *contents = elf_rawfile(file->elf, &size);
+	if (!contents || header.p_offset > size)
+		return false;
+	section->contents = cursor_over(contents + header.p_offset, size - header.p_offset);
+	section->address = LINK_ADDRESS(header.p_vaddr);
+
+	struct cursor cursor = section->contents;
+	u8 version = cursor_unsigned(&cursor, 1), encoding = cursor_unsigned(&cursor, 1);
+	cursor_take(&cursor, 2);
+	section->address = cfi_read_pointer(section, &cursor, encoding);
+	if (version != 1 || cursor.has_failed ||
+	    !elf_file_relative(file, section->address, &address) ||
+	    !elf_file_offset(file, address, &offset) || offset > size)
+		return false;
+
+	const struct tc_segment *segment =
+		tc_segment_find(file->segments, file->segment_count, offset);
+	if (segment)
+		size = min_t(u64, size, segment->start + segment->size);
+	section->contents = cursor_over(contents + offset, size - offset);
+	section->ends_at_empty_entry = true;
+	return true;
+}
+
+int cfi_section_open(struct elf_file *file, const char *name, struct cfi_section *ret,
+		     struct error *error)
+{
+	Elf_Scn *found = elf_file_section(file, name);
+	Elf_Data *data;
+
+	*ret = (struct cfi_section){ .file = file, .is_eh_frame = !strcmp(name, ".eh_frame") };
+	if (!found)
+		return ret->is_eh_frame && find_by_segments(ret) ? 0 : -ENOENT;
+	if (elf_file_section_data(file, found, &data, error))
+		return -EBADMSG;
+	ret->contents = cursor_over(data->d_buf, data->d_size);
+	ret->address = elf_file_section_address(file, found);
+	return 0;
 }
 
 void cfi_section_release(struct cfi_section *section)

@@ -28,8 +28,8 @@ struct cie {
 	u64 code_alignment;
 	s64 data_alignment;
 	u64 return_column;
-	u8 pointer_encoding;
-	bool has_augmentation_data, is_signal_frame;
+	u8 pointer_encoding, lsda_encoding;
+	bool has_lsda, has_augmentation_data, is_signal_frame;
 	struct cursor instructions;
 };
 
@@ -37,9 +37,16 @@ struct fde {
 	const struct cie *cie;
 	struct link_address start;
 	u64 size;
+	struct link_address lsda; /* its table of exception handlers, or 0 */
 	struct cursor instructions;
 };
 
+/*
+ * The file's .eh_frame or .debug_frame; the former also if it has no section headers. -ENOENT, with
+ * no message, if it has none.
+ */
+int cfi_section_open(struct elf_file *file, const char *name, struct cfi_section *ret,
+		     struct error *error);
 /* Reads the FDE at or after *rest, which starts as the contents. False at the end. */
 bool cfi_next_fde(struct cfi_section *section, struct cursor *rest, struct fde *ret);
 /*

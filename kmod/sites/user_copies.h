@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A program that copies its code, to huge pages or into a hook's trampoline, copies our breakpoints
+ * too, and the kernel would kill it for them. So they are taken out of such copies: when one traps,
+ * and when probes are disarmed.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/* All may sleep. */
+
+/* user_copies.c. Whether the current task has trapped at a copied breakpoint, now taken out. */
+bool user_copies_repair_trap(unsigned long address);
+/* In every process. */
+void user_copies_repair_all(void);
+
+/* user_trap.c. Traps are caught from the first call until a while after the last release. */
+void user_traps_acquire(void);
+void user_traps_release(void);
+void user_traps_exit(void);

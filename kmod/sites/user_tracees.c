@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/sites/user_tracees.h"
+
+#include <linux/fs.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+/* A deeper family tree is not followed. */
+#define MAX_GENERATIONS 256
+
+static DEFINE_MUTEX(tracees_lock);
+static LIST_HEAD(all_tracees);
+
+static struct tracees *find_or_make(struct slot *slot, struct pid *process, bool with_descendants)
+{
+	struct tracees *tracees;
+
+	list_for_each_entry(tracees, &all_tracees, node)
+		if (tracees->slot == slot && tracees->process == process &&
+		    tracees->with_descendants == with_descendants)
+			return tracees;
+
+	tracees = kzalloc(sizeof(*tracees), GFP_KERNEL);
+	if (!tracees)
+		return NULL;
+	tracees->slot = slot;
+	tracees->process = get_pid(process);
+	tracees->with_descendants = with_descendants;
+	xa_init(&tracees->origins);
+	list_add(&tracees->node, &all_tracees);
+	return tracees;
+}
+
+struct tracees *tracees_get(struct slot *slot, pid_t pid, bool with_descendants)
+{
+	struct pid *process = pid ? find_get_pid(pid) : NULL;
+	struct tracees *tracees;
+
+	if (pid && !process)
+		return ERR_PTR(-ESRCH);
+	mutex_lock(&tracees_lock);
+	tracees = find_or_make(slot, process, pid && with_descendants);
+	if (tracees)
+		tracees->users++;
+	mutex_unlock(&tracees_lock);
+	put_pid(process);
+	return tracees ?: ERR_PTR(-ENOMEM);
+}
+
+void tracees_put(struct tracees *tracees)
+{
+	mutex_lock(&tracees_lock);
+	if (!--tracees->users) {
+		list_del(&tracees->node);
+		xa_destroy(&tracees->origins);
+		put_pid(tracees->process);
+		kfree(tracees);
+	}
+	mutex_unlock(&tracees_lock);
+}
+
+static unsigned long origin_index(const struct inode *inode)
+{
+	return (unsigned long)inode / sizeof(*inode);
+}
+
+int tracees_add_origin(struct tracees *tracees, const struct inode *inode)
+{
+	return xa_err(xa_store(&tracees->origins, origin_index(inode), xa_mk_value(1), GFP_KERNEL));
+}
+
+/* Under RCU. */
+static bool include(const struct tracees *tracees, struct task_struct *task)
+{
+	for (u32 i = 0; i < (tracees->with_descendants ? MAX_GENERATIONS : 1) && task->pid; i++) {
+		if (task_tgid(task) == tracees->process)
+			return true;
+		task = rcu_dereference(task->real_parent);
+	}
+	return false;
+}
+
+bool tracees_include_current(const struct tracees *tracees)
+{
+	bool is_included;
+
+	if (!tracees->process)
+		return true;
+	rcu_read_lock();
+	is_included = include(tracees, current);
+	rcu_read_unlock();
+	return is_included;
+}
+
+/* Under RCU. NULL if it is not known. A child that is being forked has no parent of its own yet. */
+static struct task_struct *owner_of(struct mm_struct *mm)
+{
+#ifdef CONFIG_MEMCG
+	struct task_struct *owner = rcu_dereference(mm->owner);
+
+	if (owner && task_tgid(owner))
+		return owner;
+#endif
+	return NULL;
+}
+
+bool tracees_include_mm(const struct tracees *tracees, struct mm_struct *mm)
+{
+	struct task_struct *owner;
+	bool is_included;
+
+	if (!tracees->process || mm == current->mm)
+		return tracees_include_current(tracees);
+	rcu_read_lock();
+	owner = owner_of(mm);
+	is_included = !owner || include(tracees, owner);
+	rcu_read_unlock();
+	return is_included;
+}
+
+bool tracees_may_follow_into(struct tracees *tracees, struct mm_struct *mm,
+			     const struct inode *inode)
+{
+	VMA_ITERATOR(iterator, mm, 0);
+	struct vm_area_struct *vma;
+
+	/* A process that is named is likely to load the origin, if it has not yet. */
+	if (tracees->process || xa_load(&tracees->origins, origin_index(inode)))
+		return true;
+	/* Since Linux 6.12, a handler that lets go of a breakpoint has all others asked too. */
+	if (!rwsem_is_locked(&mm->mmap_lock))
+		return true;
+	for_each_vma(iterator, vma)
+		if (vma->vm_file && vma->vm_flags & VM_EXEC &&
+		    xa_load(&tracees->origins, origin_index(file_inode(vma->vm_file))))
+			return true;
+	return false;
+}
