@@ -52,11 +52,18 @@ static void pack(struct buffer *specs, const struct bundle_site *site, u32 numbe
 static int add(struct trace *trace, const struct buffer *specs, struct error *error)
 {
 	struct module *module = trace->manager->module;
-	int err = specs->size ? module_slot_add_sites(module, trace->slot.id, specs) : 0;
 
-	return err ? error_set(error, err, "the module refuses a probe: %s",
-			       module_reason(module)) :
-		     0;
+	if (!specs->size)
+		return 0;
+
+	int err = module_slot_add_sites(module, trace->slot.id, specs);
+	if (err)
+		return error_set(error, err, "the module refuses a probe: %s",
+				 module_reason(module));
+	/* It names the sites that it has left out. */
+	if (*module_reason(module))
+		trace_say(trace, LOG_WARNING, "%s", module_reason(module));
+	return 0;
 }
 
 static int check_kernel(struct trace *trace, const struct bundle_target *target,

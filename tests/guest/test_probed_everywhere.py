@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Real programs do the same with every function of theirs and of libc probed at entry and return."""
+"""Real programs do the same with all of their functions and libc's probed at entry and return."""
 
 import re
 import shlex

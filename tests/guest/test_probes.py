@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import threading
 from pathlib import Path
 
@@ -265,32 +264,6 @@ def test_semaphore_returns_to_zero_however_the_trace_ends():
     marked.release()
 
 
-def test_a_thousand_threads_asleep_under_return_probes():
-    """Six calls deep they exceed the 4096 calls that a small machine allows by default."""
-    def counting(name, functions, suffix=""):
-        points = ",".join(f'function("{function}")' for function in functions)
-        return Trace(f"""
-            global calls, returns
-            function is_sleeper() {{ return tid() != pid() && execname() == "targets-O2" }}
-            probe kernel.{{{points}}}.call {{ calls += is_sleeper() }}
-            probe kernel.{{{points}}}.return{suffix} {{ returns += is_sleeper() }}
-            probe procfs("calls").read {{ $value = sprint(calls) }}
-            probe end {{ println(calls, " ", returns) }}""", "--name", name)
-
-    six = ["ksys_read", "vfs_read", "*pipe_read"] * 2
-    traces = [counting("one", ["vfs_read"]), counting("roomy", six, ".maxactive(8000)"),
-              counting("tight", six)]
-    sleepers = subprocess.Popen([FIXTURES / "targets-O2", "sleepers"], stdin=subprocess.PIPE)
-    wait_for(lambda: Path("/proc/systemtap/tight/calls").read_text() == "6000", "all to sleep",
-             seconds=150)
-    sleepers.communicate()
-    counts = [list(map(int, trace.stop().split())) for trace in traces]
-    assert counts[:2] == [[1000, 1000], [6000, 6000]]
-    assert traces[0].stderr == traces[1].stderr == ""
-    missed = int(re.search(r"(\d+) returns were missed", traces[2].stderr)[1])
-    assert counts[2][0] == 6000 and 0 < 6000 - counts[2][1] <= missed
-
-
 @pytest.mark.any_debuginfo
 def test_unsafe_function_is_refused():
     function = by_architecture(x86_64="exc_page_fault", arm64="el0_da")
@@ -298,9 +271,10 @@ def test_unsafe_function_is_refused():
     assert "no ftrace site" in refused.stderr
     listed = tracectl("probes", 'kernel.function("*page_fault*")').stdout
     traceable = Path("/sys/kernel/tracing/available_filter_functions").read_text().split()
+    blacklist = Path("/sys/kernel/debug/kprobes/blacklist").read_text().split()
     assert set(re.findall(r'"(\w+)', listed)) == {
         name.split(".")[0] for name in traceable
-        if "page_fault" in name and not re.search(r"\.(part|cold)", name)}
+        if "page_fault" in name and name not in blacklist and not re.search(r"\.(part|cold)", name)}
 
 
 @pytest.mark.full

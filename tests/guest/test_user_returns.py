@@ -81,7 +81,8 @@ def test_tail_calls_return_innermost_first_and_into_the_first_caller(tmp_path):
         }""", PROGRAM, tmp_path)
     caller = seen[0].split()[-1]
     assert caller in ("main", "try_all")
-    assert seen == [f"{call} 9 {caller}" for call in ("h_triple 3", "h_onwards 3", "t_tail_calls 2")]
+    calls = ["h_triple 3", "h_onwards 3", "t_tail_calls 2"]
+    assert seen == [f"{call} 9 {caller}" for call in calls]
 
 
 @pytest.mark.parametrize("build", ["O2", "stripped"])
