@@ -7,7 +7,7 @@ FUZZ_FLAGS := $(SANITIZER_FLAGS) -fsanitize=fuzzer-no-link -w
 
 SOURCES_fuzz_support := $(wildcard tests/fuzz/support/*.c)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_ARCHIVES := $(filter-out %/libctl.a %/libdump.a %/libmodule.a,$(call archives_in,$(FUZZ)))
+FUZZ_ARCHIVES := $(filter-out %/libctl.a %/libmodule.a,$(call archives_in,$(FUZZ)))
 
 $(FUZZ)/%: override CC := clang
 $(eval $(call variant,$(FUZZ),$(FUZZ_FLAGS)))
@@ -15,9 +15,12 @@ $(eval $(call variant,$(FUZZ),$(FUZZ_FLAGS)))
 $(FUZZERS): DRIVER := -fsanitize=fuzzer
 $(FUZZERS) $(FUZZ)/convert: $(FUZZ)/%: $(FUZZ)/obj/tests/fuzz/%.o \
 		$(call objects_of,$(FUZZ),fuzz_support) $(FUZZ_ARCHIVES)
-	$(call show,LD,$@)$(LINK) $(FUZZ_FLAGS) $(DRIVER) -o $@ $^ $(LIBS)
+	$(call show,LD,$@)$(LINK) $(FUZZ_FLAGS) $(DRIVER) -o $@ $(filter %.o,$^) \
+		$(FUZZ_ARCHIVES) $(LIBS)
+
+$(FUZZ)/fuzz_records: $(FUZZ)/obj/tests/unit/support/fake_trace.o
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS) $(FUZZ)/convert
 
--include $(wildcard $(FUZZ)/obj/tests/fuzz/*.d $(FUZZ)/obj/tests/fuzz/support/*.d)
+-include $(wildcard $(FUZZ)/obj/tests/*/*.d $(FUZZ)/obj/tests/*/support/*.d)

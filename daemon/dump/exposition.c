@@ -149,6 +149,25 @@ static bool fits_family(const struct metric_family *family, const char *suffix,
 	return !needs_bound && *suffix;
 }
 
+/* To a collector, an empty label is none, and two bounds of one value are one. */
+static bool is_new_series(struct reader *reader, const char *name, const struct label *labels,
+			  int count)
+{
+	AUTO(buffer_release) struct buffer identity = {};
+
+	buffer_add_text(&identity, name);
+	for (const struct label *label = labels; label < labels + count; label++) {
+		bool is_bound = !strcmp(label->name, "le") || !strcmp(label->name, "quantile");
+
+		if (is_bound && is_number(label->value))
+			buffer_printf(&identity, ",%s=%a", label->name,
+				      strtod(label->value, NULL) + 0.0);
+		else if (*label->value)
+			metrics_add_label(&identity, label->name, label->value);
+	}
+	return !table_put_name(&reader->series, identity.data, reader);
+}
+
 static struct metric_family *declare(struct reader *reader, const char *name, enum metric_type type)
 {
 	if (!*name || !strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)))
@@ -179,9 +198,9 @@ static bool take_sample(struct reader *reader)
 
 	suffix = name + strlen(family->name);
 	if (!fits_family(family, suffix, labels, count) ||
-	    table_put_name(&reader->series,
-			   arena_printf(&reader->arena, "%s %s", name, joined.data), reader))
+	    !is_new_series(reader, name, labels, count))
 		return false;
+	family->exposed_by = reader->trace;
 	metrics_add(family, suffix, joined.data, "%s", value);
 	return true;
 }

@@ -20,6 +20,7 @@ struct metric_family {
 	const char *help; /* printable, and escaped */
 	enum metric_type type;
 	struct buffer samples;
+	const char *exposed_by; /* the last trace whose prometheus probe added some; or NULL */
 };
 
 /* Zeroed, it is empty. */
@@ -47,6 +48,7 @@ void metrics_add_label(struct buffer *labels, const char *name, const char *valu
 
 /*
  * Adds what a script's prometheus probe wrote, with a label for its trace. Returns how many lines
- * were left out: they made no sense, or repeated or clashed with others.
+ * were left out: they made no sense, or repeated or clashed with others. The trace's name outlives
+ * the metrics, and its globals are added next.
  */
 u64 metrics_add_exposition(struct metrics *metrics, const char *trace, const char *text);

@@ -113,13 +113,17 @@ static void merge_equal(struct export *export)
 	export->series.count = last + 1 - export->series.items;
 }
 
+/* NULL if the name clashes, as with one that the trace's own prometheus probe has used. */
 static struct metric_family *family_of(struct export *export, const char *suffix,
 				       enum metric_type type, const char *what)
 {
-	return metrics_family(export->metrics,
-			      arena_printf(&export->arena, "%s%s", export->name, suffix), type,
-			      arena_printf(&export->arena, "%s global %s.", what,
-					   metrics_name(&export->arena, export->global->name)));
+	struct metric_family *family = metrics_family(
+		export->metrics, arena_printf(&export->arena, "%s%s", export->name, suffix), type,
+		arena_printf(&export->arena, "%s global %s.", what,
+			     metrics_name(&export->arena, export->global->name)));
+	const char *trace = family ? family->exposed_by : NULL;
+
+	return trace && !strcmp(trace, export->dump->subject.name) ? NULL : family;
 }
 
 static void add_buckets(const struct export *export, struct metric_family *family,

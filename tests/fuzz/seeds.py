@@ -49,6 +49,13 @@ Metrics=yes
 Unit=nginx.service
 """
 
+EXPOSITIONS = (
+    '# HELP a "An" \\n\n# TYPE a counter\na{x="1",y="\\"\\t"} 1 123\na{trace=b} NaN\n\0a 2\n',
+    '# TYPE h histogram\nh_bucket{le="1"} 1\nh_bucket{le="+Inf"} 2\nh_sum 3\nh_count 2\n\0h_sum 1',
+    '# TYPE s summary\ns{quantile="0.5"} 1e3\ns{quantile=".50"} 1\ns_count 1\n# EOF\n',
+    'a{x=""} 1\na 2\na{x="1",y=""} 3\na{x="1"} 4\n',
+)
+
 MARKER_ARGUMENTS = (
     "-4@%edi 8@-24(%rbp) 1@$7 -2@%ah",
     "8@counter+8(%rip) 4@16(%rax,%r8,4) 8f@(,%rbx,8) $counter",
@@ -138,13 +145,63 @@ def _stacks() -> Iterator[bytes]:
                + rule * 15)
 
 
+def _padded(text: bytes) -> bytes:
+    return text + bytes(8 - len(text) % 8)
+
+
+def _stack_data(end: int) -> bytes:
+    """A user stack of three frames in the place of tests/unit/support/fake_trace.h."""
+    frames = (struct.pack("<QII", 0x401000 + offset, offset, 7 | 1 << 28)
+              for offset in (0x1014, 0x1028, 0x1800))
+    return struct.pack("<QHBBI", 1, 3, end, 1, 0) + b"".join(frames)
+
+
+def _ring_records() -> Iterator[bytes]:
+    """Each type of runtime/record.h, in a hit of its own."""
+    def record(kind: int, detail: int, payload: bytes) -> bytes:
+        return struct.pack("<II", 8 + len(payload), kind | detail << 6) + payload
+
+    text, number = _padded(b"a \x1b\xff line\n"), struct.pack("<q", -7)
+    task = struct.pack("<QII16s", 1, 42, 43, b"prog")
+    records = [record(0, 0, bytes(8)), record(2, 0, number + text), record(2, 1, _stack_data(0)),
+               record(2, 2, number + _stack_data(1)), record(3, 10, text),
+               *(record(4, style, task + _stack_data(style)) for style in range(4)),
+               *(record(kind, 0, text) for kind in range(5, 10))]
+    hits = [record(1, 0, struct.pack("<Q", time)) + each for time, each in enumerate(records)]
+    for options in range(16):
+        yield bytes([options]) + b"".join(bytes([lane * 43 % 256, len(hit) // 8]) + hit
+                                          for lane, hit in enumerate(hits))
+
+
+def _dump_records() -> Iterator[bytes]:
+    """Entries of runtime/dump.h for the globals of fuzz_dump.c."""
+    def record(kind: int, number: int, payload: bytes) -> bytes:
+        return struct.pack("<IHH", 8 + len(payload), kind, number) + payload
+
+    def stat(*buckets: int) -> bytes:
+        return struct.pack(f"<5qII{len(buckets)}Q", 3, 12, 1, 9, 4, 2 if buckets else 0,
+                           len(buckets), *buckets)
+
+    one = struct.pack("<q", 1)
+    for texts in (b"plain", b""), (b'<"\\;\n&', b"\xff\x1b"), (b"\xff", b"\\xff"):
+        records = [record(2, 0, one + _stack_data(0)), record(1, 2, b"")]
+        for text in map(_padded, texts):
+            entries = (one, text, text + one + one, one + text, text + stat(), stat(2, 1),
+                       one + stat(1, 0, 2), one + text + stat(), one)
+            records += (record(0, number, entry) for number, entry in enumerate(entries))
+        yield b"".join(records)
+
+
 SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
     "bundle": _bundles,
     "cfi": _cfi,
     "config": _configs,
+    "dump": _dump_records,
     "elf": _made("*.elf"),
+    "exposition": lambda: (text.encode() for text in EXPOSITIONS),
     "location": _locations,
     "marker": _markers,
+    "records": _ring_records,
     "script": _scripts,
     "tables": _made("*.table"),
     "verifier": _made("*.image"),
