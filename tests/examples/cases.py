@@ -33,23 +33,21 @@ def given(arguments):
 # or change what the others see, have a batch to themselves.
 BATCHES = [
     (idle, {
-        "general/ansi_colors": {},
-        "general/ansi_colors2": {},
+        "general/ansi_colors": ends(r"37,1 \|(\x1b\[1;37;4\dm Bold \x1b\[0;0m){8}"),
+        "general/ansi_colors2": ends(r"30,7 \|(\x1b\[7;30;4\dm Colors \x1b\[0;0m){8}"),
         "general/helloworld": ends("hello world"),
         "general/key": ends("TYPEWRITER ON", "DONE"),
         "general/keyhack": ends("DONE", arguments="-g"),
         "general/sizeof_interactive": live("Ready", "task_struct", typed="task_struct\n"),
-        "io/switchfile": {},
-        "network/sk_stream_wait_memory": {},
-        "profiling/ucalls": given("syscalls latency -x <pid>"),
+        "io/switchfile": live("Begin logging\nlog data\nlog data"),
         "virtualization/qemu_count": {},
         "virtualization/qemu_io": {},
     }),
     (idle, {
-        "stapgames/2048": {},
-        "stapgames/block": given("-Itapset/"),
-        "stapgames/eater": given("-Itapset/"),
-        "stapgames/lifegame": given("-Itapset/"),
+        "stapgames/2048": live(r".*\x1b\[38;5;0m [24] \x1b.*"),
+        "stapgames/block": live(r".*\|(\[\d\d\]){10}\|", arguments="-Itapset/"),
+        "stapgames/eater": live(r".*\x1b\[\d+;\d+HM.*", arguments="-Itapset/"),
+        "stapgames/lifegame": live(r".*(\x1b\[\d+;\d+Ho){3}.*", arguments="-Itapset/"),
         "stapgames/pingpong": live(".*\x1b.*", arguments="-Itapset/"),
     }),
     (system.calls, {
@@ -74,9 +72,9 @@ BATCHES = [
                                         arguments="--all-modules"),
     }),
     (system.calls, {
-        "process/thread-business": {},
-        "profiling/container_check": given("-x <pid>"),
-        "profiling/fntimes": given("""'kernel.function("__x64_sys_getpgid")'"""),
+        "process/thread-business": live(r"workload <pid> \d+ (\w+ )*ioctl ioctl ioctl pipe2 .*"),
+        "profiling/container_check": ends("workload, rmdir = ENOENT: 7",
+                                          arguments="-x <pid>"),
         "profiling/syscallerrorsbypid": metrics(
             "syscallerrorsbypid",
             r'syscall_error_count.*,error="ENOENT",pid="workload\[<pid>\]",syscall="rmdir". 7'),
@@ -84,15 +82,36 @@ BATCHES = [
             "syscalllatency", r'syscall_time.*,pid="<pid>",syscall="nanosleep". [\d.]+'),
         "profiling/syscallsbypid": metrics(
             "syscallsbypid", r'syscall_count.*,name="getpgid",pid="workload\[<pid>\]". 4321'),
-        "profiling/timeout": {},
+        "profiling/timeout": live(r"<pid> \| 0 0 0 0 3 1 0\| workload"),
         "profiling/topsys": live(r"getpgid \d{3,4}"),
+        "profiling/ucalls": ends(r"syscall.getpgid 4321 \d+", r"syscall.rmdir 7 \d+",
+                                 arguments="syscalls latency -x <pid>"),
+    }),
+    (system.slow_call, {
+        "profiling/fntimes": ends(r"function read_zero well over maximum time \(\d+ vs \d+\).*",
+                                  arguments="""'kernel.function("read_zero")'"""),
+    }),
+    (system.full_disk, {
+        "io/enospc": ends(r".*: ext4 \(<major>, <minor>\) - no space left .* workload:<pid>\)"),
+    }),
+    (system.huge_pages, {
+        "memory/hugepage_collapse": ends(rf".*{DATE} : workload \(<pid>\) collapse_huge_page.*"),
+        "memory/hugepage_split": ends(rf"{DATE} ?: workload \(<pid>\) split_huge_page.*"),
+    }),
+    (system.reclaim, {
+        "interrupt/interrupts-by-dev": live(r"nvme0q\d+ : [1-9]\d*"),
+        "memory/mmfilepage": ends(r"workload <pid> \d+ \d+ (7[6-9]|[89]\d)\d [5-9]\d\d"),
+        "memory/mmreclaim": ends(r"Totals 0 [5-9]\d\d [5-9]\d\d 0"),
+    }),
+    (network.full_send_buffer, {
+        "network/sk_stream_wait_memory": ends(r"\d+: workload\(<pid>\) blocked on full send buffer",
+                                              r"\d+: workload\(<pid>\) recovered from full .*"),
     }),
     (system.files, {
         "general/alias_suffixes": ends("intervals for open -- .* count:2 .*"),
         "general/regex": ends('opened "?archive.tar.gz"?', arguments="tar.gz"),
         "io/disktop": live(rf"0 <pid> {NUMBER} workload <disk> W 3145728",
                            rf"0 <pid> {NUMBER} workload <disk> R 2097152"),
-        "io/enospc": {},
         "io/inodewatch": ends(r"workload\(<pid>\) vfs_write <kernel_device>/<inode>",
                               r"workload\(<pid>\) vfs_read <kernel_device>/<inode>",
                               arguments="<major> <minor> <inode>"),
@@ -112,7 +131,6 @@ BATCHES = [
     }),
     (system.disk, {
         "general/graphs": live("plot .*"),
-        "interrupt/interrupts-by-dev": {},
         "io/deviceseeks": ends("Device: <disk>", r"64 \|@+ 4", arguments="<disk>"),
         "io/ioblktime": ends(rf"<disk> R {NUMBER} 5 {NUMBER}", rf"<disk> W {NUMBER} 1 {NUMBER}"),
         "io/mbrwatch": ends(r"device <disk> sector 0 \w+, process workload\[<pid>\]",
@@ -128,18 +146,14 @@ BATCHES = [
             arguments="gettimeofday_us() tid() @sum vm.pagefault vm.pagefault.return execname()"),
         "interrupt/scf": {},
         "memory/hugepage_clear_delays": ends(r"workload\( ?<pid>\) count=[1-9].*"),
-        "memory/hugepage_collapse": {},
         "memory/hugepage_cow_delays": {},
-        "memory/hugepage_split": {},
         "memory/hw_watch_sym": ends("vm_dirty_ratio value is accessed",
                                     arguments="--all-modules vm_dirty_ratio"),
-        "memory/mmfilepage": {},
-        "memory/mmreclaim": {},
         "memory/numa_faults": ends(r"workload <pid> \d+ [1-9]\d* .*"),
         "memory/overcommit": ends(
             rf"overcommit blocked malloc, process workload \(<pid>\), {1 << 28} pages"),
         "memory/pfaults": ends(r"\d+:<pid>:<page>d:w:minor:\d+"),
-        "memory/vm.tracepoints": {},
+        "memory/vm.tracepoints": live(r"Process:workload\nSlab_size:\d+ Count:[1-9]\d*"),
     }),
     (system.processes, {
         "general/also_ran": metrics("also_ran", r'usage_count.*,path="/bin/sleep". 1'),
@@ -242,8 +256,13 @@ BATCHES = [
                                   arguments="""'kernel.function("proc_sys_*")'"""),
         "general/para-callgraph": ends(r"\d+ workload\(<pid>\): ?<-proc_sys_read return=0x3",
                                        arguments=f"""{PROC} 'kernel.function("vfs_read")'"""),
-        "general/para-callgraph-verbose": given(f"""{PROC} 'kernel.function("vfs_read")'"""),
-        "general/varwatch": given("""-w 'kernel.statement("do_sys_openat2@fs/open.c:*")' $$vars"""),
+        "general/para-callgraph-verbose": ends(
+            r"\d+ workload\(<pid>\): ?->proc_sys_read iocb=\{.*",
+            r"\d+ workload\(<pid>\): ?<-proc_sys_read return=0x3",
+            arguments=f"""{PROC} 'kernel.function("vfs_read")'"""),
+        "general/varwatch": ends(
+            r"workload\[<pid>\] .*do_sys_openat2@.* \$\$vars:\ndfd=0xf+9c .*",
+            arguments="""-w 'kernel.statement("do_sys_openat2@fs/open.c:*")' $$vars"""),
         "general/whythefail": ends(
             r"workload\[<pid>\] kernel function\(do_sys_openat2\) \$return: -2",
             "exit-hit count: 1", arguments="kernel do_sys_openat2 '$return < 0' -x <pid>"),
@@ -255,18 +274,24 @@ BATCHES = [
         "network/socket-trace": ends(r"\d+ workload\(<pid>\): -> __sys_sendto"),
     }),
     (system.busy, {
-        "process/cycle_thief": given("-x <pid>"),
-        "process/proctop": {},
+        "process/cycle_thief": ends(r"task <pid> on processor \(us\):\n.*\n(.*\n)*\d+ \|@+ \d+",
+                                    arguments="-x <pid>"),
+        "process/proctop": live(r"<pid> workload \w+ [1-9]\d{6,} [1-9]\d{6,} .*"),
         "process/schedtimes": ends(r"workload: <pid> [1-9]\d{5,} .*"),
-        "process/sched-latency": {},
-        "profiling/periodic": given("--all-modules"),
+        "process/sched-latency": live(r"pid:<pid> prio:120\n.*\n(.*\n){0,3}\d+ \|@+ \d+"),
+        "profiling/periodic": ends(r"process kcompactd0\(\d+\) [5-9]\d{5} \d+ \d+",
+                                   arguments="--all-modules"),
         "profiling/pf2": live(r"chacha_\w+ \d+"),
         "profiling/sched_switch": ends(r".* ==> <pid>: 120:R workload", arguments="pid <pid>"),
         "profiling/thread-times": ends(r"workload <pid> .*"),
     }),
     (system.busy, {
-        "profiling/fileline-profile": given("--all-modules --ldd"),
-        "profiling/pf3": given("--all-modules --ldd"),
-        "profiling/pf4": given("--all-modules --ldd"),
+        "profiling/fileline-profile": ends(r"k:\S*chacha\S*\.[chS]:\d+ \d+",
+                                           arguments="--all-modules --ldd"),
+        "profiling/pf3": live(r"k:kernel:chacha_\w+ \d+", arguments="--all-modules --ldd"),
+        "profiling/pf4": ends(
+            r"\d+ hits on cpu \d\nchacha_\w+\+.*\n(.*\n){0,2}"
+            r"get_random_bytes_user\+.*\nvfs_read\+.*",
+            arguments="--all-modules --ldd -x <pid>"),
     }),
 ]

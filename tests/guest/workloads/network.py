@@ -61,6 +61,16 @@ def loopback():
     yield facts
 
 
+def full_send_buffer():
+    """Sends on a TCP connection that nobody reads, until that has blocked for 0.1 s."""
+    with socket.create_server(("127.0.0.1", 0)) as server, connection(server) as (client, _):
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("qq", 0, 100_000))
+        yield
+        client.send(bytes(16 << 20))
+        yield
+
+
 def two_datagrams():
     """Sends "first" and "second", and tells which comes first."""
     receiver = udp_socket()

@@ -25,6 +25,7 @@ CALLS = {"open": (2, None), "futex": (202, 98), "semget": (64, 190), "semop": (6
          "semctl": (66, 191), "io_setup": (206, 0), "io_submit": (209, 2), "nanosleep": (35, 101),
          "ptrace": (101, 117)}
 MIB = 1 << 20
+MADV_COLD, MADV_COLLAPSE = 20, 25
 
 
 def call(name, *arguments):
@@ -111,6 +112,58 @@ def memory():
     with contextlib.suppress(OSError):
         mmap.mmap(-1, 1 << 40, flags=mmap.MAP_PRIVATE)
     Path("/proc/sys/vm/dirty_ratio").read_text()
+    yield
+
+
+def huge_pages():
+    """Fills 4 MiB with small pages and has them collapsed; then splits a huge page."""
+    area = mmap.mmap(-1, 6 * MIB, flags=mmap.MAP_PRIVATE)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(area)) % (2 * MIB)
+    area.madvise(mmap.MADV_NOHUGEPAGE)
+    area[:] = bytes(6 * MIB)
+    yield
+    area.madvise(mmap.MADV_HUGEPAGE)
+    area.madvise(MADV_COLLAPSE, start, 2 * MIB)
+    area.madvise(MADV_COLD, start, 4096)
+    yield
+
+
+def reclaim():
+    """Adds 768 pages of a file to the page cache, and has its control group give them up."""
+    group = Path("/sys/fs/cgroup/reclaimed")
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")
+    group.mkdir()
+    (group / "cgroup.procs").write_text("0")
+    fd = os.open("data", os.O_RDWR | os.O_CREAT)
+    yield
+    os.write(fd, bytes(3 * MIB))
+    os.fsync(fd)
+    with contextlib.suppress(BlockingIOError):
+        (group / "memory.reclaim").write_text("2M")
+    yield
+    Path("/sys/fs/cgroup/cgroup.procs").write_text("0")
+    group.rmdir()
+
+
+def full_disk():
+    """Asks an ext4 file system of 2 MiB for more room than it has."""
+    Path("image").write_bytes(bytes(2 * MIB))
+    os.mkdir("mount")
+    run("sh", "-c", "modprobe loop && mkfs.ext4 -q image && mount -o loop image mount")
+    device = os.stat("mount").st_dev
+    yield {"major": os.major(device), "minor": os.minor(device)}
+    with contextlib.suppress(OSError), open("mount/data", "wb", buffering=0) as file:
+        os.posix_fallocate(file.fileno(), 0, 4 * MIB)
+    yield
+    run("umount", "mount")
+
+
+def slow_call():
+    """Reads one byte of /dev/zero 200 times, and then 256 MiB at once."""
+    fd = os.open("/dev/zero", os.O_RDONLY)
+    yield
+    for size in [1] * 200 + [256 * MIB]:
+        os.read(fd, size)
     yield
 
 
