@@ -23,6 +23,7 @@ from lab.host import JOBS, run  # noqa: E402
 from lab.kernel import get_kernel  # noqa: E402
 
 WORK = TREE / "build/packages"
+LAST_RELEASE = "c396e55"
 SIGNATURE_MARK = b"~Module signature appended~\n"
 
 
@@ -135,6 +136,29 @@ def test_life_in_a_clean_guest(debs, installed, kernel, tmp_path):
     shutil.copy(Path(__file__).with_name("guest.py"), tmp_path)
     subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
                     "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/guest.py"],
+                   check=True)
+
+
+@pytest.fixture(scope="module")
+def released_debs(kernel):
+    folder = TREE / "build/releases" / LAST_RELEASE
+    if not (folder / "build/deb").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        run("git", "clone", TREE.as_uri(), folder)
+        run("git", "checkout", LAST_RELEASE, cwd=folder)
+        run("make", "deb", f"KDIR={kernel.headers}", cwd=folder)
+    return folder / "build/deb"
+
+
+def test_upgrade_from_the_last_release(released_debs, debs, kernel, tmp_path):
+    for folder, source in ("old", released_debs), ("new", debs):
+        (tmp_path / folder).mkdir()
+        for name in ("tracectl", f"tracectl-modules-{kernel.release}"):
+            shutil.copy(package(source, name), tmp_path / folder)
+    for name in ("guest.py", "upgrade.py"):
+        shutil.copy(Path(__file__).with_name(name), tmp_path)
+    subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
+                    "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/upgrade.py"],
                    check=True)
 
 

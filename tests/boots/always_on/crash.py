@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Three boots of one guest: an orderly reboot, a crash, and the morning after."""
+"""Four boots of one guest: an orderly reboot, a crash, and a power cut just after the next boot."""
 
 import signal
 from pathlib import Path
@@ -34,6 +34,12 @@ WantedBy=multi-user.target
 """
 
 
+def cut_power(last_words):
+    print(last_words)
+    run("sleep", 0.5)
+    Path("/proc/sysrq-trigger").write_text("b")
+
+
 def first():
     STATE.mkdir(exist_ok=True)
     Path("/var/state.img").write_bytes(bytes(8 << 20))
@@ -62,9 +68,7 @@ def second():
     run("sync")
     # From here on, only what the daemon has synced itself reaches the disk.
     assert reload()[0] == {"new": "started"}
-    print("crashing")
-    run("sleep", 0.5)
-    Path("/proc/sysrq-trigger").write_text("b")
+    cut_power("crashing")
 
 
 def third():
@@ -79,7 +83,15 @@ def third():
     tracectl("detach", "--all")
     # The first three calls were those of the service that started with the boot.
     assert (printed("old"), printed("new")) == (["count 5"], ["count 2"])
-    print("released")
+    reload()
+    NEXT_BOOT.write_text("fourth")
+    run("sync")
+    cut_power("released")
+
+
+def fourth():
+    assert states() == {"new": "held", "old": "running"}, states()
+    print("survived")
 
 
 globals()[NEXT_BOOT.read_text() if NEXT_BOOT.exists() else "first"]()
