@@ -23,10 +23,16 @@ struct sampler_tables {
 
 void sampler_prepare(struct sampler *sampler)
 {
-	if (sampler->tables)
-		memset(sampler->tables, 0, sizeof(*sampler->tables));
-	else
-		sampler->tables = kvzalloc(sizeof(*sampler->tables), GFP_KERNEL);
+	struct slot *slot = container_of(sampler, struct slot, sampler);
+	size_t size = sizeof(*sampler->tables);
+
+	if (sampler->tables) {
+		memset(sampler->tables, 0, size);
+	} else if (!slot_charge_memory(slot, tc_alloc_size(size), NULL)) {
+		sampler->tables = kvzalloc(size, GFP_SLOT);
+		if (!sampler->tables)
+			slot_uncharge_memory(slot, tc_alloc_size(size));
+	}
 }
 
 void sampler_release(struct sampler *sampler)

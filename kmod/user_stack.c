@@ -9,6 +9,8 @@
 
 #include "kmod/arch.h"
 #include "kmod/file_place.h"
+#include "kmod/online_cpus.h"
+#include "kmod/report_lane.h"
 #include "kmod/shadow.h"
 #include "kmod/shared.h"
 #include "kmod/signal_frame.h"
@@ -130,6 +132,8 @@ struct pt_regs *user_registers(void)
 	const struct mm_struct *mm = current->mm;
 	struct pt_regs *regs = task_pt_regs(current);
 
+	if (unlikely(interrupted()))
+		return interrupted()->has_user_regs ? &interrupted()->user_regs : NULL;
 	if (!mm || current->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return NULL;
 	/*
@@ -218,39 +222,23 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 		trace->end = TC_END_NO_MAPPINGS;
 }
 
-static void free_scratch(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		vfree(per_cpu(scratch_snapshot, cpu));
-		per_cpu(scratch_snapshot, cpu) = NULL;
-	}
-}
+static struct cpu_buffers scratch = CPU_BUFFERS_INIT(scratch_snapshot, TC_SNAPSHOT_MAX_SIZE);
 
 static int start_walking(struct reason *why)
 {
-	int cpu, err = 0;
+	int err = cpu_buffers_alloc(&scratch) ?: shadow_start(why);
 
-	for_each_possible_cpu(cpu) {
-		per_cpu(scratch_snapshot, cpu) =
-			vmalloc_node(TC_SNAPSHOT_MAX_SIZE, cpu_to_node(cpu));
-		if (!per_cpu(scratch_snapshot, cpu))
-			err = -ENOMEM;
-	}
-	if (!err)
-		err = shadow_start(why);
 	if (err == -ENOMEM)
 		refuse(why, err, "there is no memory for user stacks");
 	if (err)
-		free_scratch();
+		cpu_buffers_free(&scratch);
 	return err;
 }
 
 static void stop_walking(void)
 {
 	shadow_stop();
-	free_scratch();
+	cpu_buffers_free(&scratch);
 }
 
 static DEFINE_SHARED(walking, start_walking, stop_walking);

@@ -121,7 +121,9 @@ void tc_builtin_set_user_register(struct tc_context *context, s64 number, s64 va
 {
 	struct pt_regs *regs = user_registers();
 
-	if (regs)
+	if (interrupted())
+		tc_raise(context, "the task has gone on, as the handler took long");
+	else if (regs)
 		write_register(context, regs, machine_of(regs), number, value);
 	else
 		tc_raise(context, "this task has no user registers");

@@ -66,12 +66,10 @@ static int join_breakpoint(struct uprobe_site *self, const struct tc_site_spec *
 	if (IS_ERR(tracees))
 		return PTR_ERR(tracees);
 
-	breakpoint = breakpoint_get(tracees, file, spec->file_offset);
+	breakpoint = breakpoint_get(tracees, file, spec->file_offset, why);
 	if (IS_ERR(breakpoint)) {
 		tracees_put(tracees);
-		return refuse(why, PTR_ERR(breakpoint),
-			      "%s: there is no room for its uprobe within MemoryMax (error %ld)",
-			      point, PTR_ERR(breakpoint));
+		return PTR_ERR(breakpoint);
 	}
 	if (list_empty(&breakpoint->sites)) {
 		breakpoint->hook.consumer.handler = instruction_reached;

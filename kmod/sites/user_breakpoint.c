@@ -12,7 +12,7 @@
 #include "kmod/sites/user_file.h"
 
 /* With the kernel's struct uprobe. */
-#define BREAKPOINT_COST (sizeof(struct breakpoint) + 192)
+#define BREAKPOINT_COST (kmalloc_size_roundup(sizeof(struct breakpoint)) + 192)
 /* How far into a function the site of its entry may lie. */
 #define MAX_ENTRY_DISTANCE 256
 
@@ -123,10 +123,11 @@ static void remove_all(struct user_file *file)
 	uprobe_hooks_wait();
 }
 
-static struct breakpoint *make(struct tracees *tracees, struct file *file, loff_t offset)
+static struct breakpoint *make(struct tracees *tracees, struct file *file, loff_t offset,
+			       struct reason *why)
 {
 	struct breakpoint *breakpoint;
-	int err = slot_charge_memory(tracees->slot, BREAKPOINT_COST, NULL);
+	int err = slot_charge_memory(tracees->slot, BREAKPOINT_COST, why);
 
 	if (err)
 		return ERR_PTR(err);
@@ -155,7 +156,8 @@ static struct breakpoint *make(struct tracees *tracees, struct file *file, loff_
 	return breakpoint;
 }
 
-struct breakpoint *breakpoint_get(struct tracees *tracees, struct file *file, loff_t offset)
+struct breakpoint *breakpoint_get(struct tracees *tracees, struct file *file, loff_t offset,
+				  struct reason *why)
 {
 	const struct tree_key key = { d_real_inode(file->f_path.dentry), offset, tracees };
 	struct breakpoint *breakpoint;
@@ -164,7 +166,7 @@ struct breakpoint *breakpoint_get(struct tracees *tracees, struct file *file, lo
 	breakpoint = breakpoint_of(rb_find(&key, &tree, compare));
 	up_read(&tree_lock);
 	if (!breakpoint)
-		breakpoint = make(tracees, file, offset);
+		breakpoint = make(tracees, file, offset, why);
 	if (!IS_ERR(breakpoint))
 		breakpoint->users++;
 	return breakpoint;

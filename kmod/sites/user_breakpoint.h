@@ -9,6 +9,7 @@
 #include <linux/rbtree.h>
 
 #include "kmod/compat/uprobes.h"
+#include "kmod/reason.h"
 #include "kmod/sites/user_tracees.h"
 
 /* How much of the code on either side of a breakpoint is kept, to know its copies by. */
@@ -37,7 +38,8 @@ struct breakpoint {
 /* All may sleep. Calls for one slot are serialised by its sites_lock. */
 
 /* A new one has no callbacks in hook.consumer yet. */
-struct breakpoint *breakpoint_get(struct tracees *tracees, struct file *file, loff_t offset);
+struct breakpoint *breakpoint_get(struct tracees *tracees, struct file *file, loff_t offset,
+				  struct reason *why);
 void breakpoint_put(struct breakpoint *breakpoint);
 
 int breakpoint_arm(struct breakpoint *breakpoint);

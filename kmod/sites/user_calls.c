@@ -416,7 +416,8 @@ int user_calls_alloc(struct slot *slot, struct reason *why)
 		return 0;
 	calls = charged_alloc(slot, sizeof(*calls), GFP_KERNEL);
 	if (!calls)
-		return refuse(why, -ENOMEM, "MemoryMax leaves no room to follow user calls");
+		return refuse(why, -ENOMEM,
+			      "there is no memory within the limits to follow user calls");
 	calls->slot = slot;
 	INIT_DELAYED_WORK(&calls->reaper, reap_ended);
 	mutex_init(&calls->reap_lock);

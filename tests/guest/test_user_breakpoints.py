@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Breakpoints in programs do no harm: to copied code, to other processes, to file systems."""
 
-import json
 import os
 import re
 import shutil
@@ -11,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import FIXTURES, Trace, journal, run, tracectl, wait_for
+from accounts import attach, messages, status
+from helpers import FIXTURES, Trace, run, tracectl, wait_for
 
 COPIER = FIXTURES / "copier"
 WAYS = ["mremap", "back", "hugetlb", "memfd", "trampoline"]
@@ -41,7 +41,7 @@ def outcome(process):
 @pytest.mark.smoke
 def test_copies_of_probed_code_run_during_the_trace_and_after_it(huge_pages):
     expected = [outcome(copier(way)) for way in WAYS]
-    assert [status for _, status in expected] == [0] * len(WAYS)
+    assert [code for _, code in expected] == [0] * len(WAYS)
 
     trace = Trace(COUNT)
     assert [outcome(copier(way)) for way in WAYS] == expected
@@ -80,8 +80,7 @@ def test_only_the_target_and_its_descendants_get_breakpoints():
 
 
 def handled(name):
-    state = json.loads(tracectl("status", "--json", name).stdout)
-    return sum(account["Handled"] for account in state["Probes"])
+    return sum(account["Handled"] for account in status(name)["Probes"])
 
 
 @pytest.mark.smoke
@@ -104,8 +103,8 @@ def test_a_background_probe_lets_its_file_system_go_and_comes_back_with_it(tmp_p
 
     run("mount", "-o", "loop", image, folder)
     shutil.copy(COPIER, program)
-    tracectl("attach", "--background", "--name", "mounted", "-e",
-             f'global n probe process("{program}").function("main").{{call,return}} {{ n <<< 1 }}')
+    attach("mounted",
+           f'global n probe process("{program}").function("main").{{call,return}} {{ n <<< 1 }}')
     for _ in range(2):
         wait_for(is_probed, "the probes")
         wait_for(is_let_go, "the unmount", seconds=10)
@@ -114,6 +113,5 @@ def test_a_background_probe_lets_its_file_system_go_and_comes_back_with_it(tmp_p
         run("mount", "-o", "loop", image, folder)
     wait_for(is_probed, "the probes")
     wait_for(is_let_go, "the unmount", seconds=10)
-    wait_for(lambda: any("was unmounted" in entry["MESSAGE"]
-                         for entry in journal("TRACE_NAME=mounted")), "the warning")
+    wait_for(lambda: any("was unmounted" in line for line in messages("mounted")), "the warning")
     tracectl("detach", "mounted")

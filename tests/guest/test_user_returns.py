@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Return probes in programs. The fixtures print each call that returns, with its values."""
 
-import json
 import re
 import subprocess
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 
+from accounts import attach, status
 from helpers import FIXTURES, Trace, by_architecture, run, tracectl, wait_for
 
 PROGRAM = FIXTURES / "returns-O2"
@@ -23,17 +23,8 @@ def traced(script, command, tmp_path, *options):
     return done.stdout.splitlines(), output.read_text().splitlines(), done.stderr
 
 
-def status(name):
-    return json.loads(tracectl("status", "--json", name).stdout)
-
-
 def counts(name):
     return sorted((account["Handled"], account["LostReturn"]) for account in status(name)["Probes"])
-
-
-def in_background(name, script, *options):
-    tracectl("attach", "--background", "--name", name, "--property", "CPUBudget=infinity",
-             *options, "-e", script)
 
 
 @pytest.mark.parametrize("build", [
@@ -97,7 +88,8 @@ def test_plt_entries_return_from_their_libraries(build, tmp_path):
 
 
 def test_a_call_that_cannot_be_followed_is_a_missed_return():
-    in_background("missed", f'global n probe process("{PROGRAM}").function("m_*").return {{ n++ }}')
+    attach("missed", f'global n probe process("{PROGRAM}").function("m_*").return {{ n++ }}',
+           CPUBudget="infinity")
     run(PROGRAM, "missed")
     assert counts("missed") == [(0, 3), (0, 3)]
     assert "each call of 'm_unprobeable' will count as a missed return" in tracectl(
@@ -106,9 +98,10 @@ def test_a_call_that_cannot_be_followed_is_a_missed_return():
 
 
 def test_calls_nest_as_deep_as_memory_allows_and_leave_nothing_behind():
-    in_background("deep", f"""global wrong
+    attach("deep", f"""global wrong
         probe process("{PROGRAM}").function("t_recursive").return {{ wrong += $return != 2 * $n }}
-        probe process("{PROGRAM}").function("t_sinks").return {{ wrong++ }}""")
+        probe process("{PROGRAM}").function("t_sinks").return {{ wrong++ }}""",
+           CPUBudget="infinity")
     before = status("deep")["MemoryBytes"]
     run(PROGRAM, "deep", 5000)
     run(PROGRAM, "abandon", 100)
