@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/trace/trace.h"
 
+#include <syslog.h>
+
 #include "translator/object/listing.h"
 
 /* Where a site lies, in the module's terms. */

@@ -99,7 +99,7 @@ static void describe_data(u32 word, u64 pc, struct instruction *to)
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
 		set_operand(to, field(word, 16, 5), 0, 0);
 	} else if ((word & 0xffc00000) == 0xf9400000) { /* ldr at an offset */
-		set_operand(to, base, (s64)(field(word, 10, 12) * sizeof(u64)), sizeof(u64));
+		set_operand(to, base, (s64)field(word, 10, 12) * (s64)sizeof(u64), sizeof(u64));
 	} else if ((word & 0xffe01c00) == 0xf8601800) { /* ldr at an index */
 		set_operand(to, base, 0, sizeof(u64));
 		to->operand.index = field(word, 16, 5);
