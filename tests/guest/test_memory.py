@@ -16,7 +16,8 @@ from helpers import Trace, run, tracectl, wait_for
 MIB = 1 << 20
 TOTAL_LIMIT = Path("/sys/module/tracectl/parameters/memory_max")
 COUNT = f'global n probe {CALL} {{ n++ }} probe end {{ println("end ", n) }}'
-GROW = f"global kept, n probe {CALL} {{ kept[n + 1] = execname(); n++ }}\n"
+GROW = f"""global kept, n probe {CALL} {{ kept[n + 1] = execname(); n++ }}
+           probe end {{ println("end ", n, " ", kept[1]) }}\n"""
 
 
 def kernel_memory():
@@ -82,8 +83,7 @@ def test_a_trace_that_only_counts_takes_little(script):
 
 
 def test_memory_max_holds_and_the_data_is_kept():
-    attach("hungry", GROW + 'probe end { println("end ", n, " ", kept[1]) }', MemoryMax="1M",
-           CPUBudget="infinity")
+    attach("hungry", GROW, MemoryMax="1M", CPUBudget="infinity")
     run(CALLER, 30000)
     state = status("hungry")
     assert 1 << 19 < state["MemoryBytes"] <= state["MemoryMax"] == 1 << 20
@@ -140,8 +140,8 @@ def test_the_limit_of_all_traces_is_a_tenth_of_ram():
 
 def test_at_the_limit_of_all_arming_is_refused_and_no_trace_is_ended():
     with total_limit(6 * MIB):
-        victim = Trace(GROW + "probe end { println(n) }", "--name", "victim", "-s", "1")
-        attach("glutton", "global a, n probe syscall.getpgid { a[n++] = 1 }", CPUBudget="infinity")
+        victim = Trace(GROW, "--name", "victim", "-s", "1")
+        attach("glutton", GROW.replace(CALL, "syscall.getpgid"), CPUBudget="infinity")
         for _ in range(100000):
             os.getpgid(0)
         run(CALLER, 30000)
@@ -160,11 +160,11 @@ def test_at_the_limit_of_all_arming_is_refused_and_no_trace_is_ended():
 
 
 def test_a_real_time_task_on_every_cpu_does_not_starve_the_pool():
-    attach("hog", GROW + 'probe end { println("end ", n) }', CPUBudget="infinity")
+    attach("hog", GROW, CPUBudget="infinity")
     hogs = [subprocess.Popen(["chrt", "-f", "50", "taskset", "-c", str(cpu), CALLER, "40000"])
             for cpu in os.sched_getaffinity(0)]
     assert [hog.wait() for hog in hogs] == [0] * len(hogs)
-    assert last_words("hog") == f"end {40000 * len(hogs)}"
+    assert last_words("hog") == f"end {40000 * len(hogs)} caller"
 
 
 def test_a_cpu_that_comes_online_later_is_traced():
