@@ -8,6 +8,7 @@
 #include "runtime/run.h"
 
 #define PART_COST 45
+#define EXTRACT_COST 60
 #define CELL_COST 120
 
 s64 tc_divide(s64 dividend, s64 divisor)
@@ -360,6 +361,7 @@ static s64 extract(struct tc_parts parts, enum tc_extractor which)
 	struct tc_parts rest = parts;
 	const struct tc_stat *stat;
 
+	tc_charge(parts.lane, EXTRACT_COST);
 	while ((stat = tc_parts_next(&rest))) {
 		total.count += stat->count;
 		total.sum = (u64)total.sum + stat->sum;

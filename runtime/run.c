@@ -8,7 +8,7 @@
 #define MAX_CREDIT 100000
 #define MAX_CREDIT_INTERRUPTIBLE 50000000
 
-#define RAISE_COST 1000
+#define RAISE_COST 1500 /* with the page fault that may be its cause */
 
 enum tc_result tc_run_from(struct tc_lane *lane, u32 next)
 {

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Traces come and go at random while processes, a module, a CPU and the daemon do the same."""
+"""Traces come and go at random while processes, a module, a CPU and the daemon do the same.
+
+One stays throughout. It counts known calls, beside long reports and dumps of its globals.
+"""
 
 import contextlib
 import itertools
@@ -67,7 +70,7 @@ def storms():
 def start_trace(chance, point, handler):
     """Return once it has armed and run, or has gone with the daemon."""
     script = f'probe {point} {{ {handler} }} {REPORT} probe timer.ms(200) {{ println("") }}'
-    trace = subprocess.Popen(["tracectl", "attach", "-w", "-DMAXSKIPPED=2000000000", "-e", script,
+    trace = subprocess.Popen(["tracectl", "attach", "-w", "-e", script,
                               f"--kernel-unwinder={chance.choice(['native', 'dwarf'])}"],
                              stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     assert trace.stdout.readline(), f"{point} was not armed"
@@ -101,6 +104,7 @@ def play_round(number, chance, traces):
     while len(traces) > 2:
         end_trace(traces.pop(chance.randrange(len(traces))),
                   chance.choice([signal.SIGINT, signal.SIGKILL]))
+    tracectl("dump", "steady")
     if number % 7 == 4:
         os.kill(readers.daemon_pid(), signal.SIGKILL)
 
@@ -114,9 +118,14 @@ def test_stress_leaves_an_exact_count_and_nothing_else(request):
     marked = readers.Blocked("/mnt/variables-fixed", env={"LD_PRELOAD": "/mnt/reader-a.so"})
     tracectl("attach", "--background", "--name", "steady", "--property", "CPUBudget=infinity", "-x",
              os.getpid(), "-e", """
-        global n
-        probe syscall.getpgid { if (pid() == target()) n[ubacktrace()]++ }
-        probe end { foreach (s in n) total += n[s]; printf("total %d\\n", total) }""")
+        global n, ballast, total
+        probe begin { for (i = 0; i < 4000; i++) ballast[i] <<< i * 7919 % 10007 }
+        probe syscall.getpgid { if (pid() == target()) { n[ubacktrace()]++; ballast[tid()] <<< 1 } }
+        probe timer.ms(500), end {
+            foreach (i in ballast @sum-) total += !@count(ballast[i])
+            foreach (s in n) total += n[s]
+            delete n }
+        probe end(1) { printf("total %d\\n", total) }""")
     traces.append(start_trace(chance, POINTS[-1], STACKS))
     assert semaphore_of(marked.pid) == 1
 
