@@ -149,41 +149,6 @@ bool hit_run_entry_handler(const struct site *site, const struct hit *hit)
 	return result == TC_RESULT_DONE;
 }
 
-static bool trace_user_call(const struct site *site, const struct hit *hit)
-{
-	return !site->entry_handler || hit_run_entry_handler(site, hit);
-}
-
-bool hit_enter_user_call(const struct site *site, const struct hit *hit)
-{
-	struct lane_guard guard;
-	bool is_traced;
-
-	lane_enter(&guard);
-	is_traced = hit_serve(site, hit, trace_user_call);
-	lane_leave(&guard);
-	return is_traced;
-}
-
-static bool count_missed_return(const struct site *site, const struct hit *hit)
-{
-	hit_count_loss(site, TC_LOSS_RETURN);
-	return true;
-}
-
-void hit_miss_return(const struct site *site, const struct hit *hit)
-{
-	struct lane_guard guard;
-
-	lane_enter(&guard);
-	if (!hit->is_entry)
-		hit_serve(site, hit, count_missed_return);
-	else if (READ_ONCE(site->slot->is_running) &&
-		 is_in_scope(site, hit, &raw_cpu_ptr(site->slot->cpus)->scope))
-		count_missed_return(site, hit);
-	lane_leave(&guard);
-}
-
 void hit_warn(const struct site *site, const char *text)
 {
 	struct lane_guard guard;

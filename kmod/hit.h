@@ -242,10 +242,6 @@ void hit_site(const struct site *site, const struct hit *hit);
 
 /* On a lane, for a return site that has one. Returns false if the handler did not finish. */
 bool hit_run_entry_handler(const struct site *site, const struct hit *hit);
-/* Process context. Returns true if the call is traced, and its entry handler has finished. */
-bool hit_enter_user_call(const struct site *site, const struct hit *hit);
-/* Process context. At either end of a user call whose return handler cannot run. */
-void hit_miss_return(const struct site *site, const struct hit *hit);
 
 /* Process context. Shows a warning if the slot is running, whatever its scope and budget. */
 void hit_warn(const struct site *site, const char *text);

@@ -7,6 +7,7 @@
 #include "runtime/format.h"
 
 /* Formats and regexes may overlap, so their total size is bounded apart from the image's. */
+#define INSNS_PER_YIELD 1024
 #define MAX_SCANNED TC_MAX_IMAGE_SIZE
 
 struct verifier {
@@ -410,6 +411,8 @@ int tc_image_verify(const struct tc_image *image, char *why, size_t why_size)
 	for (u32 i = 0; i < image->counts[TC_SECTION_FUNCTIONS]; i++) {
 		v.function = &image->functions[i];
 		for (v.at = 0; v.at < v.function->insn_count; v.at++) {
+			if (checked % INSNS_PER_YIELD == 0)
+				tc_yield();
 			v.insn = &image->insns[checked++];
 			complaint = check_insn(&v);
 			if (complaint) {

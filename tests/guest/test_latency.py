@@ -113,6 +113,8 @@ def test_a_million_elements_never_hold_up_a_real_time_task():
             step = 0 }}
         probe end {{ foreach (k in a- limit 7) rows++; println("end ", rows) }}""",
            CPUBudget="infinity")
+    # The kernel's own patching of a function's entry is left out of the end.
+    attach("stays", f"global n probe {CALL}, syscall.getpgid {{ n++ }}", CPUBudget="infinity")
     with no_long_delay("filling"):
         run(CALLER, 1000000)
     with no_long_delay("top 50"):

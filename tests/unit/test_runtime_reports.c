@@ -25,15 +25,15 @@ enum probe { FILL, HIT, REPORT, LIST, PROBES };
 	"    g[i] <<< pick(100); two[sprint(i % 40), i] = i } }\n"
 
 /* Each step takes a key of which the arrays have three in four. */
-#define WRITES                                                                             \
-	"k = pick(4000); v = pick(100); op = pick(20000)\n"                                \
-	"if (op < 3000) a[k] += v; else if (op < 5000) a[k] = v;"                          \
-	"else if (op < 7000) delete a[k]; else if (op < 9000) s[k] = sprint(v);"           \
-	"else if (op < 10000) delete s[k]; else if (op < 14000) g[k] <<< v;"               \
-	"else if (op < 15000) delete g[k]; else if (op < 16000) two[sprint(k % 40), k]++;" \
-	"else if (op < 17500) n += v; else if (op < 19960) stat <<< v;"                    \
-	"else if (op < 19970) word = sprint(v); else if (op < 19980) n = v;"               \
-	"else if (op < 19990) delete stat; else if (op == 19990) delete a;"                \
+#define WRITES                                                                                         \
+	"k = pick(4000); v = pick(100); op = pick(20000)\n"                                            \
+	"if (op < 1500) a[k] = a[k] - v; else if (op < 3000) a[k] += v; else if (op < 5000) a[k] = v;" \
+	"else if (op < 7000) delete a[k]; else if (op < 9000) s[k] = sprint(v);"                       \
+	"else if (op < 10000) delete s[k]; else if (op < 14000) g[k] <<< v;"                           \
+	"else if (op < 15000) delete g[k]; else if (op < 16000) two[sprint(k % 40), k]++;"             \
+	"else if (op < 17500) n += v; else if (op < 19960) stat <<< v;"                                \
+	"else if (op < 19970) word = sprint(v); else if (op < 19980) n = v;"                           \
+	"else if (op < 19990) delete stat; else if (op == 19990) delete a;"                            \
 	"else if (op == 19991) delete g; else if (op == 19992) delete two\n"
 
 #define READS                                                                                \

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reading and writing variables. A local is a slot, and a global takes an instruction. */
+#include "runtime/builtins/builtins.h"
 #include "translator/script/emitter.h"
 
 /* A global's keys, and perhaps one more value after them. */
@@ -52,18 +53,6 @@ u32 emit_read(struct emitter *e, struct node *node, u32 to)
 			  NULL, node, to);
 }
 
-u32 emit_assignment(struct emitter *e, struct node *node, u32 to)
-{
-	struct node *place = node->kids[0];
-
-	if (is_local(place))
-		return emit_value(e, node->kids[1], place->variable->operand);
-
-	struct access access = emit_access(e, place, node->kids[1]);
-	emit_on(e, &access, TC_OP_SET, TC_NONE);
-	return access.operands[access.keys];
-}
-
 static void emit_operator(struct emitter *e, enum token_kind op, u32 result, u32 left, u32 right)
 {
 	struct tc_insn insn = operator_insn(op);
@@ -89,6 +78,64 @@ static u32 emit_increase(struct emitter *e, struct node *node, u32 to)
 	u32 sum = to == NOWHERE ? TC_NONE : new_temporary(e, TYPE_LONG);
 	emit_on(e, &access, TC_OP_INCREASE, sum);
 	return sum;
+}
+
+static bool only_reads(const struct node *node)
+{
+	switch (node->kind) {
+	case NODE_BUILTIN:
+		if (!(tc_builtin_info(node->number)->flags & TC_PURE))
+			return false;
+		fallthrough;
+	case NODE_NUMBER:
+	case NODE_STRING:
+	case NODE_VARIABLE:
+	case NODE_UNARY:
+	case NODE_BINARY:
+		for (u32 i = 0; i < node->count; i++)
+			if (!only_reads(node->kids[i]))
+				return false;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* For nodes that only read. */
+static bool is_same(const struct node *a, const struct node *b)
+{
+	if (a->kind != b->kind || a->op != b->op || a->number != b->number ||
+	    a->count != b->count || (a->kind == NODE_VARIABLE && a->variable != b->variable) ||
+	    (a->kind == NODE_STRING && strcmp(a->text, b->text) != 0))
+		return false;
+	for (u32 i = 0; i < a->count; i++)
+		if (!is_same(a->kids[i], b->kids[i]))
+			return false;
+	return true;
+}
+
+/* `x = x + n` is emitted as `x += n`, which a handler can do beside a long report. */
+static bool adds_to(const struct node *place, const struct node *value)
+{
+	return value->kind == NODE_BINARY &&
+	       (value->op == TOKEN_PLUS || value->op == TOKEN_MINUS) && only_reads(place) &&
+	       only_reads(value) && is_same(place, value->kids[0]);
+}
+
+u32 emit_assignment(struct emitter *e, struct node *node, u32 to)
+{
+	struct node *place = node->kids[0];
+
+	if (is_local(place))
+		return emit_value(e, node->kids[1], place->variable->operand);
+
+	struct node *sum = node->kids[1];
+	if (adds_to(place, sum))
+		return emit_increase(e, sum, to);
+
+	struct access access = emit_access(e, place, node->kids[1]);
+	emit_on(e, &access, TC_OP_SET, TC_NONE);
+	return access.operands[access.keys];
 }
 
 static u32 emit_new_value(struct emitter *e, struct node *node, u32 to)
