@@ -4,7 +4,6 @@
  * directly however many trace it. Changes are made under kernel_code_lock.
  */
 #include <linux/hashtable.h>
-#include <linux/mm.h>
 #include <linux/slab.h>
 
 #include "kmod/arch.h"
@@ -184,41 +183,22 @@ void function_site_disarm(struct site *site)
 		function_free(function);
 }
 
-/* Without memory for all, one at a time: removal must not fail. */
-struct ip_batch {
-	unsigned long *ips, single;
-	u32 capacity;
-};
+/*
+ * ftrace patches all that it is given without scheduling, through code that may be traced by then.
+ * For every function of the kernel that would stall the CPU, so it is given this many at a time.
+ */
+static unsigned long batch[2048];
 
-static void batch_alloc(struct ip_batch *batch)
-{
-	struct list_head *node;
-
-	batch->capacity = 0;
-	list_for_each(node, &changes)
-		batch->capacity++;
-	batch->ips = kvmalloc_array(batch->capacity, sizeof(*batch->ips), GFP_KERNEL);
-	if (!batch->ips) {
-		batch->ips = &batch->single;
-		batch->capacity = 1;
-	}
-}
-
-static void batch_free(struct ip_batch *batch)
-{
-	if (batch->ips != &batch->single)
-		kvfree(batch->ips);
-}
-
-static u32 batch_fill(struct ip_batch *batch)
+static u32 batch_fill(void)
 {
 	struct function *function;
 	u32 count = 0;
 
+	cond_resched();
 	list_for_each_entry(function, &changes, change_node) {
-		if (count == batch->capacity)
+		if (count == ARRAY_SIZE(batch))
 			break;
-		batch->ips[count++] = function->ip;
+		batch[count++] = function->ip;
 	}
 	return count;
 }
@@ -241,20 +221,17 @@ static int explain(const struct site *site, int err, struct reason *why)
 
 int function_sites_finish_arming(struct reason *why)
 {
-	struct ip_batch batch;
 	int err = 0;
 
-	batch_alloc(&batch);
 	while (!err && !list_empty(&changes)) {
-		u32 count = batch_fill(&batch);
+		u32 count = batch_fill();
 
-		err = filter_add(&filter, batch.ips, count);
+		err = filter_add(&filter, batch, count);
 		for (; !err && count; count--) {
 			first_change()->is_in_filter = true;
 			list_del_init(&first_change()->change_node);
 		}
 	}
-	batch_free(&batch);
 	if (!err)
 		return 0;
 	return explain(&hlist_entry(first_change()->sites.first, struct function_site, node)->site,
@@ -263,17 +240,13 @@ int function_sites_finish_arming(struct reason *why)
 
 void function_sites_finish_disarming(void)
 {
-	struct ip_batch batch;
-
-	batch_alloc(&batch);
 	while (!list_empty(&changes)) {
-		u32 count = batch_fill(&batch);
+		u32 count = batch_fill();
 
-		filter_remove(&filter, batch.ips, count);
+		filter_remove(&filter, batch, count);
 		for (; count; count--)
 			function_free(first_change());
 	}
-	batch_free(&batch);
 }
 
 int ftrace_hold(const struct site *site, struct reason *why)
