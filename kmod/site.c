@@ -5,6 +5,7 @@
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/refusal.h"
 #include "kmod/slot.h"
+#include "runtime/output.h"
 
 /* The kinds that a batch has touched, each of which has its say at the end. */
 struct touched {
@@ -16,7 +17,7 @@ static int arm_one(struct site *site, struct touched *touched, struct reason *wh
 	const struct site_kind *kind = site_kind_of(site);
 	int err;
 
-	if (site->is_armed || site->has_vanished || !kind->arm ||
+	if (site->is_armed || site->has_vanished || site->is_unchecked || !kind->arm ||
 	    (site->slot->sites_are_paused && !kind->is_service))
 		return 0;
 	touched->kinds[site->kind] = kind;
@@ -171,11 +172,6 @@ static void start_clocks(struct list_head *batch)
 	}
 }
 
-struct left_out {
-	u32 count;
-	struct reason first;
-};
-
 static int enter(struct slot *slot, struct site *site, struct reason *why)
 {
 	int err;
@@ -197,7 +193,7 @@ static int enter(struct slot *slot, struct site *site, struct reason *why)
 }
 
 static int create_batch(struct slot *slot, const struct blob *specs, struct list_head *batch,
-			struct left_out *left_out, struct reason *why)
+			struct reason *why)
 {
 	for (u32 at = 0; at < specs->size; cond_resched()) {
 		struct site *site;
@@ -205,12 +201,6 @@ static int create_batch(struct slot *slot, const struct blob *specs, struct list
 
 		if (err)
 			return err;
-		if (!site) {
-			if (!left_out->count++)
-				left_out->first = *why;
-			why->text[0] = '\0';
-			continue;
-		}
 		err = enter(slot, site, why);
 		if (err) {
 			site_free(site);
@@ -219,6 +209,72 @@ static int create_batch(struct slot *slot, const struct blob *specs, struct list
 		list_add_tail(&site->batch_node, batch);
 	}
 	return 0;
+}
+
+struct left_out {
+	u32 count;
+	u32 first_number;
+	struct reason first;
+};
+
+static int check_late(struct site *site, struct reason *why)
+{
+	int err;
+
+	mutex_lock(&kernel_code_lock);
+	err = site->has_vanished ? 0 : site_check(site, NULL, why);
+	mutex_unlock(&kernel_code_lock);
+	site->is_unchecked = err;
+	return err;
+}
+
+/* Removes the sites that are refused. Checking a wildcard's can take seconds. */
+static int sift_batch(struct slot *slot, struct list_head *batch, struct left_out *left_out,
+		      struct reason *why)
+{
+	struct site *site, *next;
+	struct reason refusal;
+	LIST_HEAD(refused);
+	int err = 0;
+
+	list_for_each_entry_safe(site, next, batch, batch_node) {
+		refusal.text[0] = '\0';
+		err = site->is_unchecked ? check_late(site, &refusal) : 0;
+		if (err == -EPERM) {
+			if (!left_out->count++) {
+				left_out->first = refusal;
+				left_out->first_number = site->number;
+			}
+			list_move_tail(&site->batch_node, &refused);
+			err = 0;
+		} else if (err) {
+			*why = refusal;
+			break;
+		}
+		cond_resched();
+	}
+	site_checks_finish();
+	remove_batch(slot, &refused);
+	return err;
+}
+
+static void describe_left_out(const struct left_out *left_out, struct reason *ret)
+{
+	refuse(ret, 0, "probe sites left out: %u, such as this: %s", left_out->count,
+	       left_out->first.text);
+}
+
+/* Before the begin probes, so nothing else uses their lane. */
+static void warn_of_left_out(struct tc_context *control, const struct left_out *left_out)
+{
+	const u32 *site_number = control->site_number;
+	struct reason warning;
+
+	describe_left_out(left_out, &warning);
+	control->site_number = &left_out->first_number;
+	tc_output_message(control, TC_RECORD_WARNING, 0, warning.text);
+	tc_output_finish(control);
+	control->site_number = site_number;
 }
 
 int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
@@ -234,31 +290,35 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
 	}
 
 	remove_vanished(slot);
-	err = create_batch(slot, specs, &batch, &left_out, why);
+	err = create_batch(slot, specs, &batch, why);
 	site_checks_finish();
 	if (!err && slot->sites_state == SITES_ARMED)
-		err = arm_batch(&batch, why);
+		err = sift_batch(slot, &batch, &left_out, why) ?: arm_batch(&batch, why);
 	if (err)
 		remove_batch(slot, &batch);
 	else if (READ_ONCE(slot->is_running))
 		start_clocks(&batch);
 	mutex_unlock(&slot->sites_lock);
 	if (!err && left_out.count)
-		refuse(why, 0, "probe sites left out: %u, such as this: %s", left_out.count,
-		       left_out.first.text);
+		describe_left_out(&left_out, why);
 	return err;
 }
 
 int sites_arm(struct slot *slot, struct reason *why)
 {
+	struct left_out left_out = {};
 	LIST_HEAD(batch);
 	int err;
 
 	mutex_lock(&slot->sites_lock);
-	slot->sites_state = SITES_ARMED;
 	collect(slot, &batch, is_any);
-	err = arm_batch(&batch, why);
+	err = sift_batch(slot, &batch, &left_out, why);
+	slot->sites_state = SITES_ARMED;
+	if (!err)
+		err = arm_batch(&batch, why);
 	mutex_unlock(&slot->sites_lock);
+	if (!err && left_out.count)
+		warn_of_left_out(slot->control, &left_out);
 	if (err && !why->text[0])
 		refuse(why, err, "the probes could not be armed (error %d)", err);
 	return err;

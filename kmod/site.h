@@ -34,6 +34,7 @@ struct site {
 	/* Under kernel_code_lock in kernel code, and else under the slot's sites_lock. */
 	struct kernel_place *place; /* with a reference; or NULL */
 	struct list_head place_node;
+	bool is_unchecked; /* it may be left out, which is decided when it is first armed */
 	bool is_armed;
 	bool has_vanished; /* with its code or its file; it only waits to be freed */
 
@@ -91,10 +92,7 @@ struct site *sites_next_of_kind(struct slot *slot, enum tc_site_kind kind, unsig
 
 /* site_spec.c */
 const struct site_kind *site_kind_of(const struct site *site);
-/*
- * Makes an unarmed site of the spec at *at, and moves *at past it. One that is left out is NULL,
- * with the reason in why. site_checks_finish() follows the last.
- */
+/* Makes an unarmed site of the spec at *at, and moves *at past it. site_checks_finish() follows. */
 int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct site **ret,
 		struct reason *why);
 /* For a kind's init: charges the slot until the site is freed. */

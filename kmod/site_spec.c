@@ -131,12 +131,19 @@ static u32 locate_absolute(struct site *site, u64 address)
 	return place;
 }
 
-/* A site that is refused gets no account. */
+static bool may_be_left_out(const struct tc_site_spec *spec)
+{
+	return kinds[spec->kind]->in_kernel_code && spec->kind != TC_SITE_KERNEL_ABSOLUTE &&
+	       !spec->settings.is_named;
+}
+
 static int check_and_init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	const struct site_kind *kind = site_kind_of(site);
-	int err = site_check(site, spec, why);
+	int err;
 
+	site->is_unchecked = may_be_left_out(spec);
+	err = site->is_unchecked ? 0 : site_check(site, &spec->settings, why);
 	if (!err && site->kind > TC_SITE_ERROR)
 		err = open_account(site);
 	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
@@ -193,12 +200,6 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 				      check_and_init(site, spec, why);
 }
 
-static bool may_be_left_out(const struct tc_site_spec *spec)
-{
-	return kinds[spec->kind]->in_kernel_code && spec->kind != TC_SITE_KERNEL_ABSOLUTE &&
-	       !spec->settings.is_named;
-}
-
 int site_charge_memory(struct site *site, size_t bytes, struct reason *why)
 {
 	int err = slot_charge_memory(site->slot, bytes, why);
@@ -232,10 +233,8 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 	err = site_charge_memory(site, size, why) ?: init(site, spec, why);
 	if (err) {
 		site_free(site);
-		site = NULL;
-	}
-	if (err && !(err == -EPERM && may_be_left_out(spec)))
 		return err;
+	}
 	*at += spec->size;
 	*ret = site;
 	return 0;

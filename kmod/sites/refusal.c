@@ -170,7 +170,7 @@ static int check_perf_type(const struct site *site, u32 type, struct reason *why
 	return 0;
 }
 
-int site_check(const struct site *site, const struct tc_site_spec *spec, struct reason *why)
+int site_check(const struct site *site, const union tc_site_settings *settings, struct reason *why)
 {
 	switch (site->kind) {
 	case TC_SITE_KERNEL_ENTRY:
@@ -180,11 +180,11 @@ int site_check(const struct site *site, const struct tc_site_spec *spec, struct 
 	case TC_SITE_TRACEPOINT:
 		return check_tracepoint(site, why);
 	case TC_SITE_WATCH:
-		return check_watchpoint(site, &spec->settings.watch, why);
+		return check_watchpoint(site, &settings->watch, why);
 	case TC_SITE_PERF:
-		return check_perf_type(site, spec->settings.perf.type, why);
+		return check_perf_type(site, settings->perf.type, why);
 	case TC_SITE_COUNTER:
-		return check_perf_type(site, spec->settings.counter.type, why);
+		return check_perf_type(site, settings->counter.type, why);
 	default:
 		return 0;
 	}

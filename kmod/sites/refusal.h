@@ -9,9 +9,9 @@
 
 /*
  * Returns -EPERM, with the reason, for a site that must not be armed. One in kernel code has its
- * address, and is checked under kernel_code_lock. May sleep.
+ * address, needs no settings, and is checked under kernel_code_lock. May sleep.
  */
-int site_check(const struct site *site, const struct tc_site_spec *spec, struct reason *why);
+int site_check(const struct site *site, const union tc_site_settings *settings, struct reason *why);
 /* Follows each batch of checks, outside kernel_code_lock. */
 void site_checks_finish(void);
 void site_checks_exit(void);

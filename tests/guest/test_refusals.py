@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import leftovers
-from helpers import FIXTURES, RELEASE, Trace, by_architecture, run, tracectl
-from protocol import Client, Refusal, Site, build, site, stored_image
+from helpers import FIXTURES, RELEASE, Trace, by_architecture, run, tracectl, wait_for
+from protocol import Client, Command, Refusal, Site, State, build, site, stored_image
 from readers import on_read
 
 pytestmark = pytest.mark.no_debuginfo
@@ -76,10 +76,14 @@ def slot(image, kernel):
 @pytest.mark.smoke
 def test_no_request_gets_a_site_on_the_blacklist(slot, kernel):
     assert RETURN_MACHINERY in kernel.blacklist.values()
-    slot.client.add_sites(slot.id, b"".join(
-        slot.spec(kind, address) for kind in IN_CODE
-        for address in [*kernel.blacklist, kernel.symbols["ksys_setsid"]]))
+    specs = b"".join(slot.spec(kind, address) for kind in IN_CODE
+                     for address in [*kernel.blacklist, kernel.symbols["ksys_setsid"]])
+    slot.client.add_sites(slot.id, specs)
+    slot.client.ask(Command.SLOT_START, slot=slot.id)
+    wait_for(lambda: slot.client.slot_info(slot.id)["state"] == State.RUNNING, "the start")
     assert slot.count() == len(IN_CODE)
+    slot.client.add_sites(slot.id, specs)
+    assert slot.count() == 2 * len(IN_CODE)
     [address] = [start for start, name in kernel.blacklist.items() if name == RETURN_MACHINERY]
     for kind in (*IN_CODE, Site.KERNEL_ABSOLUTE):
         assert "blacklist" in slot.refusal(kind, address)
