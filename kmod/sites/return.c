@@ -190,7 +190,8 @@ static void grow(struct work_struct *work)
 
 static void note_shortage(struct irq_work *work)
 {
-	queue_work(tracectl_workqueue, &container_of(work, struct return_hooks, shortage)->growth);
+	queue_work(tracectl_urgent_workqueue,
+		   &container_of(work, struct return_hooks, shortage)->growth);
 }
 
 static int hooks_create(struct slot *slot, struct reason *why)

@@ -12,6 +12,8 @@ import pytest
 
 from helpers import FIXTURES, Trace, run, tracectl, wait_for
 
+pytestmark = pytest.mark.no_debuginfo
+
 MIB = 1 << 20
 
 
@@ -61,12 +63,15 @@ def read_77_bytes(times):
 
 
 @pytest.mark.parametrize("threads, depth", [
-    (1000, 6), pytest.param(5000, 1, marks=pytest.mark.full)])
+    (1000, 6), pytest.param(5000, 1, marks=[pytest.mark.full, pytest.mark.any_debuginfo])])
 def test_threads_that_block_later_starve_nobody(threads, depth):
     growing = counting("growing", depth)
     roomy = counting("roomy", depth, suffix=".maxactive(8000)")
+    before = memory("growing")
     with crowd(threads, "growing", threads * depth):
         read_77_bytes(100)
+        # Each call keeps at least the 16 words for @entry.
+        assert memory("growing") - before > 128 * (threads * depth - 2000)
     assert outcome(roomy) == (threads * depth, threads * depth, 100 * depth, 0)
     calls, returns, others, missed = outcome(growing)
     assert (calls, others) == (threads * depth, 100 * depth)
@@ -80,6 +85,7 @@ def kernel_memory():
 
 
 @pytest.mark.possible_cpus
+@pytest.mark.any_debuginfo
 def test_hooks_do_not_grow_with_the_possible_cpus():
     def cost(name, suffix):
         before = kernel_memory()
@@ -96,6 +102,7 @@ def test_hooks_do_not_grow_with_the_possible_cpus():
         assert memory(name) > memory("plain")
 
 
+@pytest.mark.smoke
 def test_a_cpu_that_comes_later_gives_calls_back():
     online = Path("/sys/devices/system/cpu/cpu1/online")
     online.write_text("0")

@@ -9,6 +9,8 @@ import pytest
 
 from helpers import Trace, run, tracectl, wait_for
 
+pytestmark = pytest.mark.no_debuginfo
+
 MAX_RATE = Path("/proc/sys/kernel/perf_event_max_sample_rate")
 BUSY = "while :; do :; done"
 

@@ -21,7 +21,9 @@ BATCHES = ("[a-c]*", "[d-h]*", "[i-m]*", "[n-r]*", "[s-t]*", "__[a-m]*", "{__[!a
 MACHINERY = ("{*probe*,*hook*,*_handler,*tramp*,*nmi*,*exception*,*_nofault,"
              "*unwind*,*irq_work*,*queue_work*,*wake_up*,hrtimer_*,*call_rcu*,*switch*,*idle*}")
 READS = 7
+# If the guest hangs, its console shows how far this came.
 LIGHT_LOAD = f"""
+    exec 9>/dev/kmsg; BASH_XTRACEFD=9; set -x
     {FIXTURES}/reader-a {READS}; {FIXTURES}/awkward thread 2; {FIXTURES}/awkward signal
     chcpu --disable 1; chcpu --enable 1; echo l >/proc/sysrq-trigger
 """
@@ -72,7 +74,7 @@ def script_for(patterns, one_in):
 
 def in_the_foreground(script, load):
     Path("load").write_text(load + "touch done")
-    done = tracectl("attach", "-DMAXSKIPPED=2000000000", "-e", script, "-c", "bash -e load")
+    done = tracectl("attach", "-e", script, "-c", "bash -e load")
     assert "left out" not in done.stderr and Path("done").exists(), done.stderr
     assert re.search(rf"^end {READS} {READS} [1-9]\d\d+$", done.stdout, re.M), done.stdout[-500:]
 
@@ -97,6 +99,7 @@ def test_the_functions_that_tracing_itself_runs_through():
 
 
 @pytest.mark.full
+@pytest.mark.any_debuginfo
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("attach", [in_the_foreground, in_the_background])
 @pytest.mark.parametrize("patterns", [*BATCHES, "*"])
@@ -105,6 +108,7 @@ def test_every_function(patterns, attach):
 
 
 @pytest.mark.full
+@pytest.mark.any_debuginfo
 def test_the_batches_hold_every_function():
     def listed(patterns):
         return {line for each in patterns.strip("{}").split(",")
@@ -115,6 +119,7 @@ def test_the_batches_hold_every_function():
 
 
 @pytest.mark.full
+@pytest.mark.any_debuginfo
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("options", [["-o", "/dev/null"], ["--background", "--name=echo"]],
                          ids=["foreground", "background"])
@@ -127,7 +132,7 @@ def test_output_from_what_delivers_output_does_not_feed_itself(options):
         probe kernel.{{{points}}}.call, kernel.{{{points}}}.return {{
             println(ppfunc()); kept[n++] = ppfunc()
         }}"""
-    attach = ["tracectl", "attach", "-DMAXSKIPPED=2000000000", *options, "-e", script]
+    attach = ["tracectl", "attach", *options, "-e", script]
     if "--background" not in options:
         Path("load").write_text(LOAD)
         run(*attach, "-c", "bash -e load")
