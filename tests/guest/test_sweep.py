@@ -98,17 +98,17 @@ def test_the_functions_that_tracing_itself_runs_through():
     in_the_foreground(script_for(MACHINERY, 20), LIGHT_LOAD)
 
 
-@pytest.mark.full
-@pytest.mark.any_debuginfo
-@pytest.mark.timeout(600)
+@pytest.mark.sweep
+@pytest.mark.no_debuginfo
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("attach", [in_the_foreground, in_the_background])
 @pytest.mark.parametrize("patterns", [*BATCHES, "*"])
 def test_every_function(patterns, attach):
     attach(script_for(patterns, 1000 if patterns == "*" else 50), LOAD)
 
 
-@pytest.mark.full
-@pytest.mark.any_debuginfo
+@pytest.mark.sweep
+@pytest.mark.no_debuginfo
 def test_the_batches_hold_every_function():
     def listed(patterns):
         return {line for each in patterns.strip("{}").split(",")
@@ -118,9 +118,9 @@ def test_the_batches_hold_every_function():
     assert set().union(*map(listed, BATCHES)) == whole and len(whole) > 25000
 
 
-@pytest.mark.full
-@pytest.mark.any_debuginfo
-@pytest.mark.timeout(600)
+@pytest.mark.sweep
+@pytest.mark.no_debuginfo
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("options", [["-o", "/dev/null"], ["--background", "--name=echo"]],
                          ids=["foreground", "background"])
 def test_output_from_what_delivers_output_does_not_feed_itself(options):

@@ -15,7 +15,7 @@ from .tally import Tally, count_as_one, count_pytest, count_tap
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
              "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
-             "possible-cpus", "latency")
+             "possible-cpus", "latency", "sweep")
 # These boot no guest, so they run beside the regular stages that do.
 ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
 PORTS = ("--kernel=6.12", "--arch=arm64")
@@ -84,6 +84,8 @@ def _stages() -> dict[str, list[Step]]:
         "possible-cpus": [_scenarios(guest, "--possible-cpus=256", "-m", "possible_cpus")
                           for guest in ("--kernel=6.1", "--kernel=6.12")],
         "latency": [_scenarios("--kernel=6.1", "--icount")],
+        "sweep": [_scenarios(guest, "--no-debuginfo", "--timeout=5400", "-m", "sweep")
+                  for guest in ("--kernel=6.1", *PORTS)],
         "servers": [_scenarios("--kernel=6.1", "--servers")],
         "monitoring": [_scenarios("--kernel=6.1", "--monitoring")],
         "boots": [_pytest("tests/boots")],
