@@ -125,7 +125,8 @@
  *
  * s: Version, ArmingBlocked (why configured traces are not armed, or "")
  * t: Pid, ProtocolVersion (the module's), Traces, Objects, Places, TableBytes, TableBytesMax,
- *    Workers (running), Jobs (waiting for one), SkippedIdle (events where RCU does not watch)
+ *    Workers (running), Jobs (waiting for one), SkippedIdle (events where RCU does not watch),
+ *    MemoryBytes and MemoryMax (of all traces together)
  */
 #define BUS_GET_STATUS "GetStatus"
 

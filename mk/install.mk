@@ -47,7 +47,7 @@ install-data:
 	for file in $(TAPSET:translator/%=%); do \
 		install -D -p -m 644 translator/$$file $(DESTDIR)$(DATADIR)/$$file; \
 	done
-	$(call install_data,README.md $(wildcard docs/*.md),$(DOCDIR))
+	$(call install_data,README.md CHANGELOG.md $(wildcard docs/*.md),$(DOCDIR))
 	$(call install_data,$(wildcard docs/examples/*),$(DOCDIR)/examples)
 	$(call install_data,$(wildcard docs/tapset/*),$(DOCDIR)/tapset)
 	$(call install_data,$(wildcard units/*.catalog),$(CATALOGDIR))
