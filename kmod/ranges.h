@@ -18,9 +18,8 @@
 
 enum range_kind {
 	RANGE_CODE,
-	RANGE_UNTRACKED,  /* a file for which there was no room to make a place */
-	RANGE_TRAMPOLINE, /* where uprobes single-step, and where return probes return to */
-	RANGE_DATA,	  /* the kernel's and its modules', for names */
+	RANGE_UNTRACKED, /* a file for which there was no room to make a place */
+	RANGE_DATA,	 /* the kernel's and its modules', for names */
 };
 
 struct code_range {

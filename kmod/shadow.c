@@ -120,8 +120,6 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 	} else if (name && strcmp(name, "[vdso]") == 0) {
 		range.place = vdso_place_get(vma);
 	} else {
-		if (name && strcmp(name, "[uprobes]") == 0)
-			range.kind = RANGE_TRAMPOLINE;
 		return range;
 	}
 

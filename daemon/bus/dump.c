@@ -202,7 +202,7 @@ static int serve(void *arg, struct worker *worker, struct error *error)
 	AUTO(closep)
 	int exposition =
 		call->format == FORMAT_OPENMETRICS ? results_open_exposition(trace) : -ENOENT;
-	err = worker_confine(worker, SANDBOX_OFFLINE, error) ?: results_load(&results, copy, error);
+	err = worker_confine(worker, error) ?: results_load(&results, copy, error);
 	if (err)
 		return err;
 	if (call->copy < 0 && asks_for_names(call, &results.dump, worker))

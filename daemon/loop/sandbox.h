@@ -6,8 +6,6 @@
 #include "daemon/host/users.h"
 #include "runtime/platform.h"
 
-enum sandbox_kind { SANDBOX_OFFLINE };
-
 struct privileges {
 	bool is_root;
 	u64 capabilities; /* of root: a bit for each */

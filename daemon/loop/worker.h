@@ -99,7 +99,7 @@ int job_map_result(int fd, struct iovec *ret);
 /* The rest is for use in the worker. */
 
 /* Gives up the privileges that its kind starts with. */
-int worker_confine(struct worker *worker, enum sandbox_kind kind, struct error *error);
+int worker_confine(struct worker *worker, struct error *error);
 /* Asks the job's open(). Returns a descriptor or a negative errno. */
 int worker_open(struct worker *worker, const char *path);
 /* A few bytes that go with a success. */

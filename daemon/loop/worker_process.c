@@ -106,7 +106,7 @@ void worker_main(struct worker *worker, const struct job_type *type, void *arg)
 	      0);
 }
 
-int worker_confine(struct worker *worker, enum sandbox_kind kind, struct error *error)
+int worker_confine(struct worker *worker, struct error *error)
 {
 	return getuid() ? 0 : sandbox_become(worker->account, error);
 }

@@ -161,7 +161,7 @@ int place_compile(void *arg, struct worker *worker, struct error *error)
 	if (place->info.kind == TC_PLACE_IS_MODULE)
 		options.opener = loading_opener(&with_loading, options.opener, place->places);
 
-	int err = worker_confine(worker, SANDBOX_OFFLINE, error);
+	int err = worker_confine(worker, error);
 	if (err)
 		return err;
 	if (place_is_foreign(place) && !sandbox_forbid_writing())

@@ -152,7 +152,7 @@ static int export_all(void *arg, struct worker *worker, struct error *error)
 	VEC_FOR_EACH(export, &exports)
 		open_export(export, error);
 
-	int err = worker_confine(worker, SANDBOX_OFFLINE, error);
+	int err = worker_confine(worker, error);
 	if (err)
 		return err;
 

@@ -138,7 +138,7 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 	struct translate_result result;
 
 	closep(&root);
-	int err = worker_confine(worker, SANDBOX_OFFLINE, error);
+	int err = worker_confine(worker, error);
 	if (err)
 		return err;
 
