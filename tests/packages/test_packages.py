@@ -158,6 +158,7 @@ def test_upgrade_from_the_last_release(released_debs, debs, kernel, tmp_path):
     for name in ("guest.py", "upgrade.py"):
         shutil.copy(Path(__file__).with_name(name), tmp_path)
     subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
+                    "--timeout", "1200",
                     "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/upgrade.py"],
                    check=True)
 
