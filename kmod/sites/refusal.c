@@ -9,6 +9,8 @@
  * handled. A handler that ran there could hit a breakpoint, which is fatal then, and a hook on its
  * return would be handled by itself, without end.
  *
+ * The few returns that need more than these are in runtime/unhookable.h.
+ *
  * What a handler calls needs no rule, since the CPU is marked busy first; see hit.h. Returns that
  * cannot be hooked at some moments are passed over at those moments; see return.c.
  */
@@ -26,6 +28,7 @@
 #include "kmod/filter.h"
 #include "kmod/kernel_code.h"
 #include "kmod/sites/kinds.h"
+#include "runtime/unhookable.h"
 
 #define forbid(site, why, reason) \
 	refuse(why, -EPERM, "%s cannot be probed: %s", (site)->texts[TC_TEXT_POINT], reason)
@@ -98,17 +101,11 @@ static int check_function(const struct site *site, unsigned long start, struct r
 	return err;
 }
 
-/*
- * A task's hooks are a stack, which these would leave out of step with its frames. A function that
- * ends its task does no harm: its hook never fires, and goes with the task.
- */
 static int check_return(const struct site *site, const char *name, struct reason *why)
 {
-	if (!strcmp(name, "__switch_to"))
-		return forbid(site, why, "the function returns in another task");
-	if (!strcmp(name, "bpf_throw"))
-		return forbid(site, why, "the function never returns, although its callers do");
-	return 0;
+	const char *reason = tc_return_refusal(name);
+
+	return reason ? forbid(site, why, reason) : 0;
 }
 
 static int check_code(const struct site *site, struct reason *why)

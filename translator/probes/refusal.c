@@ -2,6 +2,7 @@
 /* The places that must not be probed. In the kernel this predicts what kmod/sites/refusal.c says.
  */
 #include "runtime/stack/arm64.h"
+#include "runtime/unhookable.h"
 #include "translator/probes/abi.h"
 #include "translator/probes/instruction.h"
 #include "translator/probes/place.h"
@@ -77,9 +78,7 @@ const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 		return "it has no ftrace site, which is how the kernel marks code that is unsafe to trace";
 	if (symbol->flags & SYMBOL_IS_BLACKLISTED)
 		return "the function is on the blacklist of kprobes";
-	if (is_return && !strcmp(name, "__switch_to"))
-		return "it returns on another task's stack";
-	if (is_return && !strcmp(name, "bpf_throw"))
-		return "it never returns, although its callers do";
+	if (is_return)
+		return tc_return_refusal(name);
 	return kind == TC_SITE_KERNEL_ADDRESS ? kprobe_refusal(binary, address, symbol) : NULL;
 }
