@@ -26,4 +26,4 @@ struct user_file {
  * the inode is dropped; no process has the file mapped by then, unless it has no users either.
  */
 struct user_file *user_file_get(struct file *file, void (*let_go)(struct user_file *file));
-void user_file_put(struct user_file *file);
+void user_file_put(struct user_file *self);
