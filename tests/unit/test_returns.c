@@ -35,15 +35,16 @@ static const char *return_sites(struct arena *arena, const char *path, const cha
 	return shell_output_in(arena, "printf '%s' | sort", buffer_text(&lines));
 }
 
-/* Those of the functions whose names match, which hold no data. */
+/* Those of the functions whose names match. One that starts with a lock prefix cannot be probed. */
 static const char *disassembled(struct arena *arena, const char *path, const char *names)
 {
-	return shell_output_in(
-		arena,
-		"objdump -d --no-show-raw-insn %s | awk '/>:$/ { on = $2 ~ /^<(%s)/ } "
-		"on && /\\t(repz |bnd )?ret/ { printf \"%%8s\\n\", "
-		"substr($1, 1, length($1) - 1) }' | tr ' ' 0 | sort",
-		path, names);
+	return shell_output_in(arena,
+			       "objdump -d --no-show-raw-insn %s | awk '"
+			       "/>:$/ { on = $2 ~ /^<(%s)/; first = NR + 1 } "
+			       "NR == first && /lock/ { on = 0 } "
+			       "on && /\\t(repz |bnd )?ret/ { printf \"%%8s\\n\", "
+			       "substr($1, 1, length($1) - 1) }' | tr ' ' 0 | sort",
+			       path, names);
 }
 
 static void test_every_return_of_a_compiled_program_is_found(void **state)
