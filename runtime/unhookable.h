@@ -9,6 +9,7 @@ static inline const char *tc_return_refusal(const char *name)
 {
 	/* Every hooked return calls these, and would be hooked anew. The last two are lockdep's. */
 	static const char *const on_the_way_back[] = { "kprobe_busy_begin", "kprobe_busy_end",
+						       "arch_kretprobe_fixup_return",
 						       "rcu_read_lock_any_held",
 						       "rcu_lockdep_current_cpu_online" };
 

@@ -134,7 +134,8 @@ def test_the_listing_has_what_is_armed(kernel):
               if "probe" in name and not re.search(r"\.(part|cold)| ", name)}
     assert wanted & set(kernel.blacklist.values())
     wanted -= {name.split(".")[0] for name in kernel.blacklist.values()}
-    wanted -= {"kprobe_busy_begin", "kprobe_busy_end"}  # arm64's return hook calls them
+    # arm64's return hook calls these.
+    wanted -= {"kprobe_busy_begin", "kprobe_busy_end", "arch_kretprobe_fixup_return"}
     assert {name for name in hooked if "probe" in name} == wanted
     assert listed('kernel.function("*probe*").return') >= wanted
     assert not listed('kernel.function("*probe*").return') & set(kernel.blacklist.values())
