@@ -51,16 +51,19 @@ static void *reserve(struct tc_lane *lane, enum tc_record_type type, u32 detail,
 }
 
 /* Whether an empty ring has room for it, wherever the ring's end falls. */
-static bool always_fits(const struct tc_ring *ring, u32 size)
+static bool always_fits(const struct tc_ring *ring, u64 size)
 {
 	return size <= ring->size / 2 - sizeof(struct tc_hit_record);
 }
 
-static bool wait_for_room(struct tc_context *context)
+/* A hit is passed on in pieces only if it is large, so that a stalled reader tears no other. */
+static bool wait_for_room(struct tc_context *context, u32 size)
 {
+	struct tc_ring *ring = &context->ring;
 	bool has_room;
 
-	tc_ring_publish(&context->ring);
+	if (!always_fits(ring, ring->next - ring->head + size))
+		tc_ring_publish(ring);
 	tc_host_wake_reader(context);
 	tc_host_preempt_enable(context);
 	has_room = tc_host_wait_for_reader(context);
@@ -88,7 +91,7 @@ void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u3
 			context->has_lost_output = true;
 			return NULL;
 		}
-		context->is_losing_output = !context->may_sleep || !wait_for_room(context);
+		context->is_losing_output = !context->may_sleep || !wait_for_room(context, size);
 	}
 	return NULL;
 }

@@ -2,6 +2,7 @@
 """What traces take of the kernel's memory, against the kernel's own count."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -161,7 +162,9 @@ def test_at_the_limit_of_all_arming_is_refused_and_no_trace_is_ended():
 
 def test_a_real_time_task_on_every_cpu_does_not_starve_the_pool():
     attach("hog", GROW, CPUBudget="infinity")
-    hogs = [subprocess.Popen(["chrt", "-f", "50", "taskset", "-c", str(cpu), CALLER, "40000"])
+    # chrt would make the probed call itself.
+    real_time = functools.partial(os.sched_setscheduler, 0, os.SCHED_FIFO, os.sched_param(50))
+    hogs = [subprocess.Popen(["taskset", "-c", str(cpu), CALLER, "40000"], preexec_fn=real_time)
             for cpu in os.sched_getaffinity(0)]
     assert [hog.wait() for hog in hogs] == [0] * len(hogs)
     assert last_words("hog") == f"end {40000 * len(hogs)} caller"
