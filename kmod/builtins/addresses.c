@@ -114,5 +114,5 @@ s64 tc_builtin_thread_pointer(struct tc_context *context)
 {
 	if (!user_registers())
 		tc_raise(context, "this task has no thread-local variables");
-	return user_thread_pointer();
+	return interrupted() ? interrupted()->thread_pointer : user_thread_pointer();
 }

@@ -94,12 +94,11 @@ def check_dumps_under_load(entries):
             load.kill()
 
     assert found["up"]["Value"] == -found["down"]["Value"]
-    assert not found["steady"]["AtOnce"]
+    assert found["steady"]["AtOnce"] and found["churn"]["AtOnce"]
     assert [(entry["Keys"], entry["Value"]) for entry in found["steady"]["Entries"]] == [
         ([i], i) for i in reversed(range(entries))]
     keys = [entry["Keys"][0] for entry in found["churn"]["Entries"]]
-    assert len(keys) == len(set(keys))
-    assert all(0 <= found["up"]["Value"] - key < 9000 for key in keys)
+    assert keys == list(range(found["up"]["Value"], found["up"]["Value"] - 9000, -1))
     assert status("busy")["SkippedLock"] == 0
 
 

@@ -81,32 +81,20 @@ static void drain(void *arg)
 		output_drain(*output, true);
 }
 
-static void require_no_lock_held(const struct tc_program *program)
-{
-	for (u32 i = 0; i < program->variable_count; i++) {
-		const struct tc_variable *variable = &program->variables[i];
-
-		require(!variable->lock);
-		for (u32 lane = 0; variable->share && lane < TC_USER_LANES; lane++)
-			require(!tc_share_of(program->lanes[lane], variable)->lock);
-	}
-}
-
 static void run_handlers(struct tc_user_host *host, struct output **output)
 {
 	static const struct tc_user_site site;
 
 	for (u32 i = 0; i < MAX_HANDLERS * TC_USER_LANES; i++) {
-		const struct tc_native *handler = tc_program_handler(host->program, i / 2);
-		struct tc_context *context = tc_program_context(host->program, i % 2);
+		const struct tc_native *handler =
+			tc_program_handler(host->program, i / TC_USER_LANES);
+		struct tc_context *context = tc_program_context(host->program, i % TC_USER_LANES);
 
 		if (!handler)
 			continue;
 		context->site_number = &site.number;
-		tc_handler_run(handler, context);
-		if (context->has_output)
-			tc_output_finish(context);
-		require_no_lock_held(host->program);
+		tc_user_host_run(context, handler);
+		require(!tc_user_host_holds_a_lock(host));
 		drain(output);
 	}
 }
