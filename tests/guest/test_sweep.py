@@ -19,7 +19,8 @@ BATCHES = ("[a-c]*", "[d-h]*", "[i-m]*", "[n-r]*", "[s-t]*", "__[a-m]*", "{__[!a
            "[!a-t_]*")
 # What runs on the way to a handler, within it, and for the errands that it leaves.
 MACHINERY = ("{*probe*,*hook*,*_handler,*tramp*,*nmi*,*exception*,*_nofault,"
-             "*unwind*,*irq_work*,*queue_work*,*wake_up*,hrtimer_*,*call_rcu*,*switch*,*idle*}")
+             "*irq_work*,*queue_work*,*wake_up*,hrtimer_*,*call_rcu*,*switch*,*idle*"
+             + by_architecture(x86_64=",*unwind*}", arm64="}"))
 READS = 7
 # If the guest hangs, its console shows how far this came.
 LIGHT_LOAD = f"""
