@@ -6,7 +6,6 @@
  */
 #include "kmod/builtins/deeds.h"
 
-#include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/sched/signal.h>
 
@@ -118,12 +117,16 @@ void tc_builtin_panic(struct tc_context *context, const char *text)
 	panic("%s", text);
 }
 
+/* Not udelay(): a busy hypervisor can spoil its calibration a hundredfold. */
 void tc_builtin_delay_us(struct tc_context *context, s64 microseconds)
 {
+	u64 ns = (u64)microseconds * NSEC_PER_USEC, until = tc_clock_ns() + ns;
+
 	if ((u64)microseconds > MAX_DELAY_US) {
 		tc_raise(context, "a delay is from 0 to %ld seconds", MAX_DELAY_US / USEC_PER_SEC);
 		return;
 	}
-	mdelay(microseconds / USEC_PER_MSEC);
-	udelay(microseconds % USEC_PER_MSEC);
+	/* A clock that counts ticks stands still here. No round takes less than a nanosecond. */
+	while (ns-- && tc_clock_ns() < until)
+		cpu_relax();
 }
