@@ -74,8 +74,8 @@ enum tc_command {
 	/*
 	 * UPLOAD is a run of struct tc_site_spec. All are added or none; in a running slot they are
 	 * armed before the reply. Sites in a module are dropped when it goes. A site in kernel
-	 * code that must not be probed is left out, unless it is_named; the extended ack of the
-	 * success then says so.
+	 * code that must not be probed is left out, unless it is_named; a warning record says so
+	 * at the start, or in a running slot the extended ack of the success.
 	 */
 	TC_CMD_SLOT_ADD_SITES, /* SLOT, UPLOAD */
 	/* Makes the loading of each module whose name matches the glob wait for the daemon. */
