@@ -38,7 +38,14 @@ static struct frame_id identify_frame(const struct uprobe_site *self, struct pt_
 static struct user_frame *take_frame(const struct uprobe_site *self, struct pt_regs *regs,
 				     unsigned long sp)
 {
-	return user_frame_take(self->breakpoint->tracees, identify_frame(self, regs, sp));
+	const struct tracees *tracees = self->breakpoint->tracees;
+	struct frame_id id = identify_frame(self, regs, sp);
+	struct user_frame *frame = user_frame_take(tracees, id);
+
+	/* Go's signal handlers make the stack a goroutine's in the middle of a call. */
+	if (!frame && id.goroutine)
+		frame = user_frame_take(tracees, (struct frame_id){ .sp = sp });
+	return frame;
 }
 
 /* Another tracer's uretprobe replaces the address after our entry has read it. */

@@ -53,6 +53,17 @@ def test_goroutines_return_on_stacks_that_have_moved(tmp_path):
     assert remarks == ""
 
 
+def test_a_go_function_that_changes_the_goroutine_returns(tmp_path):
+    _, seen, _ = traced("""global calls, returns
+        probe process.function("runtime.setg*").call { calls++ }
+        probe process.function("runtime.setg*").return { returns++ }
+        probe process.function("main.t_descend") { raise(28) }  # SIGWINCH, which Go handles
+        probe end { println(calls > 20, " ", calls - returns <= 1) }""",
+                        FIXTURES / "returns-go", tmp_path, "-g")
+    # One may be under way at the exit.
+    assert seen == ["1 1"]
+
+
 def test_rust_returns_and_panics(tmp_path):
     program = FIXTURES / "returns-rust"
     printed, seen, remarks = traced(f'probe process.function("t_*").return {PRINT_CALL}',
