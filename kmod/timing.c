@@ -81,9 +81,11 @@ static void report_site(struct tc_context *context, const struct site *site)
 
 void timing_report(struct slot *slot)
 {
+	static const u32 no_site = U32_MAX;
 	struct site *site;
 	unsigned long id;
 
+	slot->control->site_number = &no_site;
 	/* The sites are closed, so the set stays as it is. */
 	print(slot->control, "----- probe hit report:\n");
 	xa_for_each(&slot->sites, id, site) {

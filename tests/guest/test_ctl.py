@@ -172,8 +172,9 @@ def test_without_the_daemon():
     assert "tracectld.socket" in run("unshare", "--mount", "sh", "-c", hidden, status=1).stderr
 
 
-def test_timing_report():
-    trace = Trace(COUNTER, "-t")
+@pytest.mark.parametrize("script", [COUNTER, f"{PROBE} {{ }}"], ids=["end", "bare"])
+def test_timing_report(script):
+    trace = Trace(script, "-t")
     for _ in range(25):
         os.getpgid(0)
     report = trace.stop().split("----- probe hit report:\n")[1]

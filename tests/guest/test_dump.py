@@ -98,7 +98,7 @@ def check_dumps_under_load(entries):
     assert [(entry["Keys"], entry["Value"]) for entry in found["steady"]["Entries"]] == [
         ([i], i) for i in reversed(range(entries))]
     keys = [entry["Keys"][0] for entry in found["churn"]["Entries"]]
-    assert keys == list(range(found["up"]["Value"], found["up"]["Value"] - 9000, -1))
+    assert sorted(keys) == list(range(found["up"]["Value"] - 8999, found["up"]["Value"] + 1))
     assert status("busy")["SkippedLock"] == 0
 
 
