@@ -83,7 +83,8 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 	const struct hit hit = { .regs = regs };
 
 	note_sample(self, cpu, event, tc_clock_ns());
-	if (is_software_event(event))
+	/* Not is_software_event(), which Linux 6.1 answers only for the events of user space. */
+	if (event->pmu->task_ctx_nr == perf_sw_context)
 		hit_site(&self->site, &hit);
 	else if (cpu->tail.is_queued || cpu->last_ns < cpu->rests_until_ns)
 		count_lost(&self->site, 1);
