@@ -19,6 +19,7 @@
 #define UNTRACKED_REPAIR_DELAY (5 * HZ)
 /* A hook cannot sleep, so it leaves a process with more mappings than this to the repair. */
 #define MAX_COPIED_IN_HOOK 256
+#define MAX_COPIES_IN_A_ROW 8
 
 struct shadow {
 	struct hlist_node node;
@@ -106,25 +107,64 @@ static void lock_and_publish(const struct mm_struct *mm, struct ranges *ranges)
 	spin_unlock(&bucket_of(mm)->lock);
 }
 
-/* The caller puts the place. */
+static bool maps_compiled_code(const struct vm_area_struct *vma)
+{
+	return vma->vm_file && S_ISREG(file_inode(vma->vm_file)->i_mode) &&
+	       !file_holds_generated_code(vma->vm_file);
+}
+
+/* The file's mapping at address, or past the copies of code that begin there. */
+static struct vm_area_struct *file_beside(struct mm_struct *mm, u64 address, bool is_above)
+{
+	for (u32 i = 0; i < MAX_COPIES_IN_A_ROW; i++) {
+		struct vm_area_struct *vma = vma_lookup(mm, address);
+
+		if (!vma || maps_compiled_code(vma))
+			return vma;
+		address = is_above ? vma->vm_end : vma->vm_start - 1;
+	}
+	return NULL;
+}
+
+/*
+ * Programs move their text to huge pages by mapping a copy over it. So code in a gap within a file's
+ * image is taken for that file's. Returns what is left of the mapping that it came from, or NULL.
+ */
+static struct vm_area_struct *replaced_text(struct mm_struct *mm, u64 start, u64 end)
+{
+	struct vm_area_struct *below = file_beside(mm, start - 1, false);
+	struct vm_area_struct *above = below ? file_beside(mm, end, true) : NULL;
+
+	if (!above || above->vm_file != below->vm_file)
+		return NULL;
+	if (below->vm_flags & VM_EXEC)
+		return below;
+	return above->vm_flags & VM_EXEC ? above : NULL;
+}
+
+/* The caller holds the mmap lock, and puts the place. */
 static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset,
 				  pid_t pid)
 {
 	struct code_range range = { .start = start, .end = end };
-	struct file *file = vma->vm_file;
 	const char *name =
-		!file && vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
+		!vma->vm_file && vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
+	u64 bias = start - (page_offset << PAGE_SHIFT);
+	const struct vm_area_struct *text;
 
-	if (file && S_ISREG(file_inode(file)->i_mode) && !file_holds_generated_code(file)) {
-		range.place = file_place_get(file, pid);
+	if (maps_compiled_code(vma)) {
+		range.place = file_place_get(vma->vm_file, pid);
 	} else if (name && strcmp(name, "[vdso]") == 0) {
 		range.place = vdso_place_get(vma);
+	} else if ((text = replaced_text(vma->vm_mm, start, end))) {
+		range.place = file_place_get(text->vm_file, pid);
+		bias = text->vm_start - ((u64)text->vm_pgoff << PAGE_SHIFT);
 	} else {
 		return range;
 	}
 
 	if (range.place)
-		range.bias = start - (page_offset << PAGE_SHIFT);
+		range.bias = bias;
 	else
 		range.kind = RANGE_UNTRACKED;
 	return range;

@@ -60,6 +60,16 @@ def test_code_that_was_moved_before_the_trace_is_named():
     assert re.findall(r'function\("(\w+).* will not fire in process', trace.stderr) == ["leaf"]
 
 
+@pytest.mark.parametrize("way", ["mremap", "back", "memfd"])
+def test_stacks_go_through_code_that_was_moved(way):
+    before = copier(way)
+    trace = Trace('probe syscall.getppid { if (execname() == "copier") print_ubacktrace() }')
+    outcome(before)
+    outcome(copier(way))
+    names = [name for name in re.findall(r" : (\w+)\+", trace.stop()) if "libc" not in name]
+    assert names == 2 * ["getppid", "ask", "relay", "main", "_start"]
+
+
 def has_private_code(pid):
     """Whether a breakpoint has given the process a page of libc of its own."""
     smaps = Path(f"/proc/{pid}/smaps").read_text()
