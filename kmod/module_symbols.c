@@ -53,6 +53,7 @@ static size_t list_symbols(const struct kernel_place *place, char *text, size_t 
 		const struct tc_segment *segment =
 			tc_segment_find(place->segments, place->segment_count, symbol->st_value);
 
+		cond_resched();
 		if (!segment || !*name || symbol->st_shndx == SHN_UNDEF ||
 		    symbol->st_shndx == SHN_ABS)
 			continue;

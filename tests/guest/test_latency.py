@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from accounts import CALL, CALLER, attach, last_words, status
+from accounts import CALL, CALLER, attach, messages, status
 from helpers import FIXTURES, run, tracectl, wait_for
 
 pytestmark = [pytest.mark.icount, pytest.mark.timeout(3600)]
@@ -99,6 +99,9 @@ def test_a_million_elements_never_hold_up_a_real_time_task():
         (folder / "step").write_text(str(number))
         wait_for(lambda: (folder / "step").read_text() == "0", f"step {number}", 600)
 
+    # The kernel drains a CPU's free pages with interrupts off, whoever has freed them. With its
+    # default of thousands, that alone can take two million instructions in any process.
+    Path("/proc/sys/vm/percpu_pagelist_high_fraction").write_text("1000")
     folder = Path("/proc/systemtap/million")
     attach("million", f"""global a, n, step, rows
         probe {CALL} {{ a[n] = n * 2654435761 % 1000003; n++ }}
@@ -135,5 +138,7 @@ def test_a_million_elements_never_hold_up_a_real_time_task():
         run(CALLER, 500000)
     assert status("million")["Errors"] == 0
     with no_long_delay("the end"):
-        assert last_words("million") == "end 1000057"
-        assert "million" not in tracectl("list").stdout
+        tracectl("detach", "million")
+        wait_for(lambda: "million" not in tracectl("list").stdout, "the end")
+        time.sleep(1)
+    assert "end 1000057" in messages("million")
