@@ -2,6 +2,7 @@
 #include "kmod/hit.h"
 
 #include "kmod/clock.h"
+#include "kmod/irq_throttle.h"
 #include "runtime/output.h"
 
 #define NO_LIMIT U32_MAX
@@ -62,22 +63,43 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 	return false;
 }
 
+static bool serve_timed(const struct site *site, const struct hit *hit, hit_action *action,
+			u64 start_ns)
+{
+	struct counters *counters = counters_of(site);
+	bool is_limited = irq_throttle_applies(site), result = false;
+	u64 cost_ns;
+
+	if (READ_ONCE(counters->context->needs_care) && !is_wanted(site, hit)) {
+		is_limited = false;
+	} else if (is_limited && irq_throttle_is_overdrawn(start_ns) &&
+		   !hit_was_chosen_at_entry(site, hit)) {
+		hit_count_loss(site, TC_LOSS_BUDGET);
+		meter_time_each_hit(&counters->meter, start_ns);
+		is_limited = false;
+	} else {
+		result = action(site, hit);
+	}
+	cost_ns = meter_stop(&counters->meter, start_ns, site_kind_of(site)->trap_ns);
+	budget_charge(site->slot, cost_ns);
+	if (is_limited)
+		irq_throttle_charge(start_ns, cost_ns);
+	return result;
+}
+
 bool hit_serve(const struct site *site, const struct hit *hit, hit_action *action)
 {
 	struct counters *counters = counters_of(site);
-	struct meter *meter = &counters->meter;
-	bool result = false;
 	u64 start_ns;
 
 	if (!smp_load_acquire(&site->slot->is_running))
 		return false;
 	raw_cpu_write(cpu_business, counters->context);
-	start_ns = meter_start(meter);
-	if (likely(!READ_ONCE(counters->context->needs_care)) || is_wanted(site, hit))
-		result = action(site, hit);
+	start_ns = meter_start(&counters->meter);
 	if (unlikely(start_ns))
-		budget_charge(site->slot, meter_stop(meter, start_ns, site_kind_of(site)->trap_ns));
-	return result;
+		return serve_timed(site, hit, action, start_ns);
+	return (likely(!READ_ONCE(counters->context->needs_care)) || is_wanted(site, hit)) &&
+	       action(site, hit);
 }
 
 void hit_skip_nested(const struct site *site, const struct hit *hit)

@@ -7,6 +7,7 @@
 #define MAX_STRIDE 1024
 #define AIMED_GAP_NS (4 * NSEC_PER_MSEC) /* between timed hits */
 #define SLOW_HIT_NS (20 * NSEC_PER_USEC)
+#define EXACT_NS (100 * NSEC_PER_MSEC)
 
 static u32 next_stride(const struct meter *meter, u64 gap_ns)
 {
@@ -15,6 +16,11 @@ static u32 next_stride(const struct meter *meter, u64 gap_ns)
 	if (gap_ns > AIMED_GAP_NS)
 		return meter->stride / 2;
 	return min(2 * meter->stride + 2, (u32)MAX_STRIDE);
+}
+
+void meter_time_each_hit(struct meter *meter, u64 now_ns)
+{
+	meter->exact_until_ns = max(meter->exact_until_ns, now_ns + EXACT_NS);
 }
 
 u64 meter_stop(struct meter *meter, u64 start_ns, u32 trap_ns)

@@ -22,6 +22,9 @@ static __always_inline u64 meter_start(struct meter *meter)
 	return likely(--meter->countdown >= 0) ? 0 : tc_clock_ns();
 }
 
+/* On a lane, within a timed hit. For a while, no hit of the probe is left untimed. */
+void meter_time_each_hit(struct meter *meter, u64 now_ns);
+
 /* On a lane. For time that was measured otherwise. */
 static inline void meter_add(struct meter *meter, u64 ns)
 {

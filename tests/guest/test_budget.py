@@ -159,6 +159,20 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     assert any("was disarmed and saw no events" in line for line in messages("flood"))
 
 
+def test_slow_handlers_within_the_tick_leave_time_for_tasks():
+    """Together they would take several ticks, for each tick."""
+    points = ",".join(f'kernel.function("{name}").call' for name in (
+        "hrtimer_interrupt", "update_process_times", "account_process_tick", "rcu_sched_clock_irq"))
+    slow = f"probe {points} {{ for (i = 0; i < 10000; i++) x = (x * 31 + i) % 65521; sink <<< x }} "
+    attach("tick", f"global n, sink probe {CALL} {{ n++ }} " + slow * 16,
+           "-DMAXACTION=20000", CPUBudget="infinity")
+    run(CALLER, 1000)
+    state = wait_for(lambda: (now := status("tick"))["SkippedBudget"] and now, "throttling")
+    tracectl("detach", "tick")
+    calls = probe(state, "min$")
+    assert (calls["Events"], calls["Handled"], state["Errors"]) == (1000, 1000, 0)
+
+
 @pytest.mark.many_cpus
 def test_the_budget_of_many_cpus_is_not_spent_on_one():
     """Half of one CPU is within 2% of 32, but beyond ten times 2% of its own."""

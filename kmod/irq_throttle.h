@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * If the handlers within a tick took longer than a tick, the CPU would never run a task again, not
+ * even the one that enforces budgets. So the handlers of all slots that hit within interrupts get a
+ * quarter of each CPU, whatever their budgets. Only timed hits come here; see meter.h.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+struct site;
+
+/* All on a lane. */
+
+/* Whether a hit of the site, here and now, comes under the limit. */
+bool irq_throttle_applies(const struct site *site);
+bool irq_throttle_is_overdrawn(u64 now_ns);
+void irq_throttle_charge(u64 start_ns, u64 cost_ns);
