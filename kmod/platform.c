@@ -63,6 +63,12 @@ int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_nati
 	if (!program)
 		return -ENOMEM;
 
+	/* Only the kernel's own callers count in these, which grow with the possible CPUs. */
+	free_percpu(program->stats);
+	free_percpu(program->active);
+	program->stats = NULL;
+	program->active = NULL;
+
 	program->len = count;
 	memcpy(program->insnsi, insns, count * sizeof(*insns));
 
