@@ -127,8 +127,9 @@ static struct vm_area_struct *file_beside(struct mm_struct *mm, u64 address, boo
 }
 
 /*
- * Programs move their text to huge pages by mapping a copy over it. So code in a gap within a file's
- * image is taken for that file's. Returns what is left of the mapping that it came from, or NULL.
+ * Programs move their text to huge pages by mapping a copy over it. So code in a gap within a
+ * file's image is taken for that file's. Returns what is left of the mapping that it came from, or
+ * NULL.
  */
 static struct vm_area_struct *replaced_text(struct mm_struct *mm, u64 start, u64 end)
 {

@@ -170,7 +170,8 @@ enum tc_function_flag {
 	TC_FUNCTION_CONTROL = 1 << 1,
 	/* A handler of timers or files. On the report lane it may go on for as long as it needs. */
 	TC_FUNCTION_PREEMPTIBLE = 1 << 2,
-	TC_FUNCTION_EVENTS = 1 << 3, /* a handler of other sites, whether or not it is preemptible */
+	/* A handler of other sites, whether or not it is preemptible. */
+	TC_FUNCTION_EVENTS = 1 << 3,
 };
 
 /*

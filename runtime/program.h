@@ -94,7 +94,7 @@ struct tc_program_config {
 int tc_program_load(const void *image, size_t size, const struct tc_program_config *config,
 		    struct tc_program **ret, char *why, size_t why_size);
 /* May sleep, and may run beside handlers, but not beside itself. With force, exceeds the quota. */
-int tc_program_add_lane(struct tc_program *program, u32 lane, bool force);
+int tc_program_add_lane(struct tc_program *program, u32 number, bool force);
 /* May sleep. No handler is running. The stacks that it refers to are not put. */
 void tc_program_free(struct tc_program *program);
 
@@ -103,7 +103,7 @@ u32 tc_program_needs(const struct tc_program *program);			     /* enum tc_need *
 /* False if the kernel has left any of it to its interpreter. */
 bool tc_program_is_native(const struct tc_program *program);
 /* NULL if the lane has not been added. */
-struct tc_context *tc_program_context(struct tc_program *program, u32 lane);
+struct tc_context *tc_program_context(struct tc_program *program, u32 number);
 /* Whether handlers write more than errors to the lane's ring. */
 bool tc_program_prints_on(const struct tc_program *program, u32 lane);
 

@@ -27,7 +27,7 @@ enum tc_arrival { TC_ARRIVE_CALLED, TC_ARRIVE_BY_JUMP, TC_ARRIVE_RETURNING, TC_A
 /* The entry of a handler that has several pieces or makes calls. The argument is its tc_routine. */
 unsigned int tc_run_pieces(const void *context, const void *argument);
 
-enum tc_result tc_run_from(struct tc_lane *lane, u32 continuation);
+enum tc_result tc_run_from(struct tc_lane *lane, u32 next);
 
 /* Arrays grow, so the default budget grows with the elements that a foreach goes through. */
 void tc_credit_elements(struct tc_lane *lane, u64 count);

@@ -155,9 +155,8 @@ static const char *check_function(struct verifier *v, u32 number)
 		REQUIRE(parameters[tc_slot_kind(*type)]++ < function->slots[tc_slot_kind(*type)],
 			"a parameter has no slot");
 	REQUIRE(!function->reserved &&
-			(!function->flags ||
-			 (function->flags & TC_FUNCTION_HANDLER &&
-			  function->flags < TC_FUNCTION_EVENTS * 2)),
+			(!function->flags || (function->flags & TC_FUNCTION_HANDLER &&
+					      function->flags < TC_FUNCTION_EVENTS * 2)),
 		"its flags are not valid");
 	REQUIRE(!function->flags || (!*types && function->result == 'v'),
 		"a handler has parameters or a result");
