@@ -116,7 +116,8 @@ def test_the_batches_hold_every_function():
                 for line in tracectl("probes", f'kernel.function("{each}").return').stdout.split()}
 
     whole = listed("*")
-    assert set().union(*map(listed, BATCHES)) == whole and len(whole) > 25000
+    # The batches list more names, since a function with several comes under each that matches.
+    assert whole - set().union(*map(listed, BATCHES)) == set() and len(whole) > 25000
 
 
 @pytest.mark.sweep
