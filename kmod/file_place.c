@@ -165,7 +165,7 @@ static struct place *find_or_create(const struct file_key *key, struct file *fil
 }
 
 /* A loader has just read the header, so it is in the page cache. */
-static bool starts_as_elf(struct address_space *mapping)
+bool starts_as_elf(struct address_space *mapping)
 {
 	struct page *page = find_get_page(mapping, 0);
 	bool is_elf = false;

@@ -14,6 +14,9 @@
 struct place *file_place_get(struct file *file, pid_t mapped_by);
 struct place *vdso_place_get(const struct vm_area_struct *vma);
 
+/* Process context; does not sleep. False too if the first page is not in memory. */
+bool starts_as_elf(struct address_space *mapping);
+
 /*
  * Process context; does not sleep. A JIT may keep its code in a file that it maps twice. That
  * changes at each write and has no tables, so it gets no place and counts as anonymous memory.

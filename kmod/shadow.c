@@ -113,6 +113,11 @@ static bool maps_compiled_code(const struct vm_area_struct *vma)
 	       !file_holds_generated_code(vma->vm_file);
 }
 
+static u64 bias_of(const struct vm_area_struct *vma)
+{
+	return vma->vm_start - ((u64)vma->vm_pgoff << PAGE_SHIFT);
+}
+
 /* The file's mapping at address, or past the copies of code that begin there. */
 static struct vm_area_struct *file_beside(struct mm_struct *mm, u64 address, bool is_above)
 {
@@ -136,7 +141,8 @@ static struct vm_area_struct *replaced_text(struct mm_struct *mm, u64 start, u64
 	struct vm_area_struct *below = file_beside(mm, start - 1, false);
 	struct vm_area_struct *above = below ? file_beside(mm, end, true) : NULL;
 
-	if (!above || above->vm_file != below->vm_file)
+	if (!above || above->vm_file != below->vm_file || bias_of(above) != bias_of(below) ||
+	    !starts_as_elf(below->vm_file->f_mapping))
 		return NULL;
 	if (below->vm_flags & VM_EXEC)
 		return below;
@@ -159,7 +165,7 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 		range.place = vdso_place_get(vma);
 	} else if ((text = replaced_text(vma->vm_mm, start, end))) {
 		range.place = file_place_get(text->vm_file, pid);
-		bias = text->vm_start - ((u64)text->vm_pgoff << PAGE_SHIFT);
+		bias = bias_of(text);
 	} else {
 		return range;
 	}
