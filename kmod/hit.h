@@ -83,11 +83,14 @@ static __always_inline void lane_leave(const struct lane_guard *guard)
 
 /*
  * Parts of the idle loop can be probed although RCU ignores them, as it does a CPU that is coming
- * or has gone. Nothing of ours is safe there.
+ * or has gone. Nothing of ours is safe there. Nor is it in the thread that has just taken its CPU
+ * offline: an irq_work that is queued there never runs.
  */
+#define OFFLINE_TASK_FLAGS (PF_IDLE | PF_KTHREAD)
+
 static __always_inline bool hit_is_outside_rcu(void)
 {
-	if (likely(!(current->flags & PF_IDLE)) ||
+	if (likely(!(current->flags & OFFLINE_TASK_FLAGS)) ||
 	    (rcu_is_watching() && cpu_online(raw_smp_processor_id())))
 		return false;
 	raw_cpu_inc(cpu_skipped_idle);
@@ -200,7 +203,7 @@ static __always_inline void hit_on_lane(const struct site *site, const struct hi
 /* Interrupts are off. Whether sites can be looked at without asking RCU. */
 static __always_inline bool hit_may_be_quick(void)
 {
-	return likely(!(current->flags & PF_IDLE));
+	return likely(!(current->flags & OFFLINE_TASK_FLAGS));
 }
 
 /*
