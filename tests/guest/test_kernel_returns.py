@@ -78,6 +78,14 @@ def test_threads_that_block_later_starve_nobody(threads, depth):
     assert calls - returns <= missed <= calls // 10
 
 
+def test_calls_that_find_no_room_are_counted_as_missed():
+    tight = counting("tight", 6, "--property=MemoryMax=1M")
+    with crowd(1000, "tight", 6000):
+        pass
+    calls, returns, _, missed = outcome(tight)
+    assert calls == 6000 and 0 < calls - returns <= missed
+
+
 def kernel_memory():
     """Bytes that are not free, of the kinds that return hooks come from."""
     fields = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))

@@ -76,6 +76,8 @@ static void begin(struct fixture *f, const char *script)
 
 static int take_records(struct tc_dump *copy)
 {
+	/* A piece ends with the entry that takes it past 64 KiB. */
+	assert_in_range(copy->size, 0, 65536 + 1024);
 	buffer_add(&container_of(copy, struct fixture, copy)->records, copy->buffer, copy->size);
 	return 0;
 }
