@@ -4,6 +4,7 @@
 import argparse
 import os
 import shlex
+import subprocess
 import sys
 
 from .architecture import ARCHITECTURES
@@ -36,6 +37,8 @@ def main() -> None:
         parser.add_argument(option, dest=option, metavar=value, help="as for tests/vm")
     parser.add_argument("--monitoring", action="store_true",
                         help="run the scenarios marked monitoring, in a guest with Prometheus")
+    parser.add_argument("--generated", metavar="NAME",
+                        help="trace the wide set of that generator's programs")
     options, rest = parser.parse_known_args()
 
     machine = ["--no-debuginfo"] if options.no_debuginfo else []
@@ -45,6 +48,13 @@ def main() -> None:
     if options.monitoring:
         machine += ["--with", MONITORING_PACKAGES]
         rest += ["-m", "monitoring"]
+    if options.generated:
+        share = TREE / ARCHITECTURES[options.arch].qualify(f"build/generated-{options.generated}")
+        if subprocess.call([TREE / "tests/generate", "--wide", f"--arch={options.arch}",
+                            options.generated, share]):
+            sys.exit(1)
+        machine.append(f"--share={share}")
+        rest.append(f"test_generated_{options.generated}.py")
     if options.stress:
         rest += ["-m", "stress", f"--stress-seconds={options.stress}"]
     if options.icount:
