@@ -4,7 +4,8 @@
 
 ASAN := build/asan
 
-PACKAGES := libnl-genl-3.0 libdw libelf libdebuginfod libsystemd libbpf json-c liblzma libgcrypt
+PACKAGES := libnl-genl-3.0 libdw libelf libdebuginfod libsystemd libbpf json-c liblzma libzstd \
+	libgcrypt
 
 # Deferred until first use, since `make deps` may have to install the packages first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \

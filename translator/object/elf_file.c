@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "translator/object/module_layout.h"
+#include "translator/object/split_dwarf.h"
 
 #define MAX_COPY_SIZE (2ULL << 30)
 #define MIN_PAGE_SIZE 4096ULL
@@ -192,6 +193,7 @@ void elf_file_free(struct elf_file *file)
 {
 	if (!file)
 		return;
+	split_dwarf_free(file->split);
 	dwarf_end(file->dwarf);
 	elf_file_free(file->shared);
 	elf_file_free(file->minidebuginfo);
@@ -199,6 +201,9 @@ void elf_file_free(struct elf_file *file)
 	elf_end(file->elf);
 	closep(&file->fd);
 	free(file->copy);
+	VEC_FOR_EACH(contents, &file->unpacked)
+		free(*contents);
+	VEC_FREE(&file->unpacked);
 	spans_release(&file->code);
 	VEC_FREE(&file->symbols.all);
 	arena_release(&file->arena);

@@ -89,7 +89,9 @@ struct elf_file {
 	struct module_section *module_sections;
 	struct elf_symbols symbols;
 	bool has_read_symbols, has_searched;
+	VEC(void *) unpacked; /* sections that libelf could not decompress */
 	Dwarf *dwarf;
+	struct split_dwarf *split;
 	struct elf_file *minidebuginfo;
 	struct elf_file *shared; /* dwz's common file */
 };
@@ -109,6 +111,8 @@ PRINTF_LIKE(2, 3) void elf_file_warn(struct elf_file *file, const char *format, 
 
 /* "" if it has none. */
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
+/* Whether it has that name, or the one that GNU's compression makes of it. */
+bool elf_file_section_is(const struct elf_file *file, const GElf_Shdr *header, const char *name);
 /* The first section of that name that has contents, or NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /* A module's sections have the addresses of its layout: see module_layout.h. */
@@ -153,12 +157,16 @@ struct elf_dwarf {
 	Dwarf *dwarf;
 	struct elf_file
 		*file; /* the one that holds it: pass its addresses to elf_file_relative() */
+
+	/* For split_dwarf.h. */
+	struct elf_file *program;
+	const struct opener *opener;
 };
 
 /*
  * The DWARF of the file or else of its debug file, with dwz's common file attached and a module's
  * relocations applied. Searches for the debug file if need be. -ENODATA, with the remedy, if
- * there is none.
+ * there is none. The result borrows opener.
  */
 int elf_file_dwarf(struct elf_file *file, const struct opener *opener, struct elf_dwarf *ret,
 		   struct error *error);

@@ -8,6 +8,7 @@
 #include "runtime/tables/lines.h"
 #include "translator/object/demangle.h"
 #include "translator/object/interner.h"
+#include "translator/object/split_dwarf.h"
 
 #define MAX_LINE_NUMBER 0xffffffU
 #define MAX_DIE_DEPTH 512
@@ -341,9 +342,12 @@ int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, s
 	buffer_extend(&builder.texts, 1);
 	add_text(&builder, "??");
 	interner_add(&builder.lines, &(struct tc_line){});
-	while (!dwarf_get_units(dwarf->dwarf, unit, &unit, NULL, &type, &root, NULL))
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			add_unit(&builder, &root);
+	while (!dwarf_get_units(dwarf->dwarf, unit, &unit, NULL, &type, &root, NULL)) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
+			continue;
+		split_dwarf_resolve(dwarf, &root);
+		add_unit(&builder, &root);
+	}
 
 	spans_flatten(&builder.positions);
 	if (builder.entries.count)

@@ -10,6 +10,7 @@
 #include "translator/object/key.h"
 #include "translator/object/line_table.h"
 #include "translator/object/module_layout.h"
+#include "translator/object/split_dwarf.h"
 #include "translator/object/symbol_table.h"
 
 /* Smaller blobs are made as quickly as they are stored, and short-lived programs make many. */
@@ -89,7 +90,12 @@ static void add_lines(struct job *job)
 		note(job, OBJECT_TEXT_MISSING, "no source lines: %s", error.message);
 		/* What was lacking may be dwz's common file, of which the key says nothing. */
 		job->is_cacheable = false;
-	} else if (dwarf.file == job->file) {
+		return;
+	}
+
+	/* Nor does it say which .dwo files there are. */
+	job->is_cacheable &= !split_dwarf_is_incomplete(&dwarf);
+	if (dwarf.file == job->file) {
 		buffer_add_text(&job->parts.texts[OBJECT_TEXT_LINE_SOURCE], ".debug_line");
 	} else {
 		buffer_printf(&job->parts.texts[OBJECT_TEXT_LINE_SOURCE], ".debug_line of %s",

@@ -80,7 +80,7 @@ static int read_dwarf(struct binary *binary, struct error *error)
 				     error);
 	if (err)
 		return err;
-	binary->dwarf_types = dwarf_source_new(probes, binary->dwarf.dwarf, binary_is_user(binary));
+	binary->dwarf_types = dwarf_source_new(probes, &binary->dwarf, binary_is_user(binary));
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "runtime/platform.h"
+#include "translator/object/split_dwarf.h"
 
 /* Deeper nesting than this is taken for a damaged file. */
 #define MAX_DIE_DEPTH 128
@@ -15,14 +15,23 @@
 	for (Dwarf_Die child, *child##_at = dwarf_child(parent, &(child)) ? NULL : &(child); \
 	     child##_at; child##_at = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
 
-/* Steps through all units. *cursor starts as NULL. */
-static inline bool die_next_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *ret)
+/* Steps through the units that one file holds. *cursor starts as NULL. */
+static inline bool die_next_own_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *ret)
 {
 	while (!dwarf_get_units(dwarf, *cursor, cursor, NULL, NULL, ret, NULL)) {
 		if (ret->addr)
 			return true;
 	}
 	return false;
+}
+
+/* The same, with split units in place of their skeletons. */
+static inline bool die_next_unit(const struct elf_dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *ret)
+{
+	if (!die_next_own_unit(dwarf->dwarf, cursor, ret))
+		return false;
+	split_dwarf_resolve(dwarf, ret);
+	return true;
 }
 
 static inline u64 die_number(Dwarf_Die *die, unsigned int name, u64 otherwise)

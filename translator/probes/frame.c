@@ -96,8 +96,13 @@ static bool find_instance(struct probe_scope *scope, const char *why)
 	if (scope->instance.die.addr ||
 	    (!binary_load_dwarf(scope->binary, &error) && find_function(scope)))
 		return true;
+
+	Dwarf_Die unit;
+	const char *reason = NULL;
+	if (scope->binary->dwarf.dwarf && source_unit_at(scope->binary, scope->address, &unit))
+		reason = split_dwarf_resolve(&scope->binary->dwarf, &unit);
 	scope->lack = arena_printf(&scope->probes->arena, "%s%s%s", why ?: "", why ? ", and " : "",
-				   error.message);
+				   reason ?: error.message);
 	return false;
 }
 

@@ -166,7 +166,7 @@ static bool find_die(struct probe_scope *scope, struct binary *binary, const cha
 	    source_unit_at(binary, scope->address, &unit) &&
 	    find_below(&unit, name, has_symbol, 0, ret))
 		return true;
-	while (die_next_unit(binary->dwarf.dwarf, &cursor, &unit)) {
+	while (die_next_unit(&binary->dwarf, &cursor, &unit)) {
 		const char *path = file ? source_unit_path(binary, &unit) : "";
 
 		if ((file && !path_matches(file, path)) || strlen(path) >= best ||

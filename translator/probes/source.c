@@ -11,16 +11,15 @@
 bool source_unit_at(struct binary *binary, struct object_address address, Dwarf_Die *ret)
 {
 	Dwarf_Addr pc = binary_to_dwarf(binary, address);
+	bool found = dwarf_addrdie(binary->dwarf.dwarf, pc, ret);
 	Dwarf_CU *cursor = NULL;
 
-	if (dwarf_addrdie(binary->dwarf.dwarf, pc, ret))
-		return true;
 	/* clang writes no .debug_aranges. */
-	while (die_next_unit(binary->dwarf.dwarf, &cursor, ret)) {
-		if (dwarf_haspc(ret, pc) > 0)
-			return true;
-	}
-	return false;
+	while (!found && die_next_own_unit(binary->dwarf.dwarf, &cursor, ret))
+		found = dwarf_haspc(ret, pc) > 0;
+	if (found)
+		split_dwarf_resolve(&binary->dwarf, ret);
+	return found;
 }
 
 static const char *path_in_unit(struct binary *binary, Dwarf_Die *unit, const char *path)
@@ -200,7 +199,7 @@ static void walk_units(struct walk *walk, const char *path)
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
 
-	while (die_next_unit(walk->binary->dwarf.dwarf, &cursor, &unit)) {
+	while (die_next_unit(&walk->binary->dwarf, &cursor, &unit)) {
 		if (!path || path_matches(path, source_unit_path(walk->binary, &unit)))
 			dwarf_getfuncs(&unit, walk_function, walk, 0);
 	}

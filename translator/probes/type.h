@@ -66,7 +66,7 @@ struct type_source {
 
 	const struct btf_table *btf; /* borrowed, as is dwarf */
 
-	Dwarf *dwarf;
+	const struct elf_dwarf *dwarf;
 };
 
 struct type_source *type_source_new(struct probes *probes, bool is_user);
@@ -104,6 +104,7 @@ struct type_source *btf_source_new(struct probes *probes, const struct btf_table
 				   bool is_user);
 const struct probe_type *type_from_btf(struct type_source *source, u32 id);
 
-struct type_source *dwarf_source_new(struct probes *probes, Dwarf *dwarf, bool is_user);
+struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwarf *dwarf,
+				     bool is_user);
 /* The type that die's DW_AT_type names. */
 const struct probe_type *type_of_die(struct type_source *source, Dwarf_Die *die);

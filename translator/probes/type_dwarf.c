@@ -247,12 +247,18 @@ static bool find_below(Dwarf_Die *parent, enum type_kind kind, const char *name,
 	return false;
 }
 
-static bool find_in_file(Dwarf *dwarf, enum type_kind kind, const char *name, Dwarf_Die *ret)
+static bool find_in_units(const struct elf_dwarf *dwarf, enum type_kind kind, const char *name,
+			  Dwarf_Die *ret)
 {
+	Dwarf *shared = dwarf_getalt(dwarf->dwarf);
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
 
-	while (dwarf && die_next_unit(dwarf, &cursor, &unit)) {
+	while (die_next_unit(dwarf, &cursor, &unit)) {
+		if (find_below(&unit, kind, name, 0, ret))
+			return true;
+	}
+	for (cursor = NULL; shared && die_next_own_unit(shared, &cursor, &unit);) {
 		if (find_below(&unit, kind, name, 0, ret))
 			return true;
 	}
@@ -267,8 +273,7 @@ static const struct probe_type *find(struct type_source *source, enum type_kind 
 	Dwarf_Die die;
 
 	if (!type) {
-		bool found = find_in_file(source->dwarf, kind, name, &die) ||
-			     find_in_file(dwarf_getalt(source->dwarf), kind, name, &die);
+		bool found = find_in_units(source->dwarf, kind, name, &die);
 
 		type = found ? convert(source, &die, 0) : source->void_type;
 		table_put_name(&source->names, key, (void *)type);
@@ -276,7 +281,8 @@ static const struct probe_type *find(struct type_source *source, enum type_kind 
 	return type == source->void_type ? NULL : type;
 }
 
-struct type_source *dwarf_source_new(struct probes *probes, Dwarf *dwarf, bool is_user)
+struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwarf *dwarf,
+				     bool is_user)
 {
 	struct type_source *source = type_source_new(probes, is_user);
 
