@@ -29,3 +29,15 @@ u32 kernel_register_offset(u64 dwarf_number);
 bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u64 number, u64 *ret);
 /* The same; nor does it change the stack pointer or the program counter. */
 bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value);
+
+/* The low 128 bits. */
+struct vector_register {
+	u64 words[2];
+};
+
+/*
+ * Of the current task, whose user code has just been stopped; false if there is none of that
+ * number. They are in the CPU unless the kernel has put them aside. Interrupts are off, so that
+ * stays so.
+ */
+bool read_user_vector_register(u64 number, struct vector_register *ret);

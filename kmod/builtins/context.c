@@ -111,6 +111,16 @@ s64 tc_builtin_user_register(struct tc_context *context, s64 number)
 	return read_register(context, regs, machine_of(regs), number);
 }
 
+s64 tc_builtin_vector_register(struct tc_context *context, s64 number, s64 word)
+{
+	struct vector_register value;
+
+	if (tc_builtin_user_mode(context) && read_user_vector_register(number, &value))
+		return value.words[word & 1];
+	tc_raise(context, "this probe has no vector register %lld", number);
+	return 0;
+}
+
 s64 tc_builtin_trace_argument(struct tc_context *context, s64 index)
 {
 	const struct site *site = site_of(context);

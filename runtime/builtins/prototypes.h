@@ -34,6 +34,7 @@ s64 tc_builtin_addr(struct tc_context *);
 s64 tc_builtin_uaddr(struct tc_context *);
 s64 tc_builtin_register(struct tc_context *, s64);
 s64 tc_builtin_user_register(struct tc_context *, s64);
+s64 tc_builtin_vector_register(struct tc_context *, s64, s64);
 s64 tc_builtin_trace_argument(struct tc_context *, s64);
 s64 tc_builtin_site_base(struct tc_context *);
 s64 tc_builtin_kernel_base(struct tc_context *);

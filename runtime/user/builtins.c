@@ -84,6 +84,7 @@ NUMBER(kernel_base, 0)
 
 NEEDS_KERNEL(s64, register, s64 number)
 NEEDS_KERNEL(s64, user_register, s64 number)
+NEEDS_KERNEL(s64, vector_register, s64 number, s64 word)
 NEEDS_KERNEL(s64, trace_argument, s64 number)
 NEEDS_KERNEL(s64, site_base)
 NEEDS_KERNEL(void, entry_set, s64 number, s64 value)
