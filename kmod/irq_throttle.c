@@ -4,14 +4,13 @@
 #include <linux/percpu.h>
 #include <linux/preempt.h>
 
+#include "kmod/cpu_share.h"
 #include "kmod/site.h"
 
 #define SHARE 4
 #define SAVINGS_NS (100 * NSEC_PER_MSEC)
-/* A timed hit stands for no more, unless its virtual CPU was descheduled. */
-#define LONGEST_CHARGE_NS (4 * NSEC_PER_MSEC)
 
-static DEFINE_PER_CPU(u64, paid_until_ns);
+static DEFINE_PER_CPU(struct cpu_share, handlers_share);
 
 bool irq_throttle_applies(const struct site *site)
 {
@@ -25,12 +24,10 @@ bool irq_throttle_applies(const struct site *site)
 
 bool irq_throttle_is_overdrawn(u64 now_ns)
 {
-	return raw_cpu_read(paid_until_ns) > now_ns + SAVINGS_NS;
+	return (s64)now_ns < cpu_share_next_turn(raw_cpu_ptr(&handlers_share), SAVINGS_NS);
 }
 
 void irq_throttle_charge(u64 start_ns, u64 cost_ns)
 {
-	u64 *paid_until = raw_cpu_ptr(&paid_until_ns);
-
-	*paid_until = max(*paid_until, start_ns) + SHARE * min_t(u64, cost_ns, LONGEST_CHARGE_NS);
+	cpu_share_charge(raw_cpu_ptr(&handlers_share), SHARE, start_ns, cost_ns);
 }

@@ -6,13 +6,13 @@
 #include <asm/irq_regs.h>
 
 #include "kmod/compat/timers.h"
+#include "kmod/cpu_share.h"
 #include "kmod/sites/kinds.h"
 
 #define INTERRUPT_NS 1000
 #define RETRY_NS NSEC_PER_MSEC
 #define BURST_NS (NSEC_PER_MSEC / 2)
-/* No handler takes longer, unless its virtual CPU was descheduled. */
-#define LONGEST_CHARGE_NS (4 * NSEC_PER_MSEC)
+#define SHARE 2 /* the timers of all traces together get half of a CPU, but for a short burst */
 
 struct clock {
 	struct hrtimer timer;
@@ -30,7 +30,7 @@ struct timer_site {
 };
 
 static enum cpuhp_state hotplug_state;
-static DEFINE_PER_CPU(ktime_t, timers_paid_until);
+static DEFINE_PER_CPU(struct cpu_share, timers_share);
 
 static struct timer_site *timer_site_of(struct site *site)
 {
@@ -47,14 +47,6 @@ static ktime_t next_interval(const struct timer_site *self)
 	return ns_to_ktime(max_t(u64, interval, TC_MIN_PERIOD_NS));
 }
 
-/* The timers of all traces together get half of a CPU's time at most, but for a short burst. */
-static void charge_cpu(ktime_t started, ktime_t now)
-{
-	ktime_t *paid_until = this_cpu_ptr(&timers_paid_until);
-
-	*paid_until = max(*paid_until, started) + 2 * min_t(s64, now - started, LONGEST_CHARGE_NS);
-}
-
 /* Returns false if it is to be tried again. */
 static bool run(const struct site *site)
 {
@@ -69,7 +61,8 @@ static bool run(const struct site *site)
 static enum hrtimer_restart expired(struct hrtimer *timer)
 {
 	struct clock *clock = container_of(timer, struct clock, timer);
-	ktime_t started = ktime_get(), turn = __this_cpu_read(timers_paid_until) - BURST_NS, now;
+	struct cpu_share *share = this_cpu_ptr(&timers_share);
+	ktime_t started = ktime_get(), turn = cpu_share_next_turn(share, BURST_NS), now;
 	bool has_run;
 
 	if (started < turn) {
@@ -78,7 +71,7 @@ static enum hrtimer_restart expired(struct hrtimer *timer)
 	}
 	has_run = run(&clock->owner->site);
 	now = ktime_get();
-	charge_cpu(started, now);
+	cpu_share_charge(share, SHARE, started, now - started);
 	if (!has_run) {
 		hrtimer_set_expires(timer, now + RETRY_NS);
 		return HRTIMER_RESTART;
