@@ -10,6 +10,7 @@
 #include "kmod/hit.h"
 #include "kmod/sites/user_copies.h"
 #include "kmod/sites/user_file.h"
+#include "kmod/sites/user_removed.h"
 
 /* With the kernel's struct uprobe. */
 #define BREAKPOINT_COST (kmalloc_size_roundup(sizeof(struct breakpoint)) + 192)
@@ -219,8 +220,17 @@ int breakpoint_arm(struct breakpoint *breakpoint)
 	return err;
 }
 
+static struct original_code original_of(const struct breakpoint *breakpoint)
+{
+	struct original_code original = { breakpoint->hook.inode, breakpoint->hook.offset };
+
+	memcpy(original.bytes, breakpoint->code, sizeof(original.bytes));
+	return original;
+}
+
 void breakpoint_disarm(struct breakpoint *breakpoint)
 {
+	const struct original_code original = original_of(breakpoint);
 	struct user_file *file = breakpoint->file;
 
 	mutex_lock(&file->lock);
@@ -228,6 +238,8 @@ void breakpoint_disarm(struct breakpoint *breakpoint)
 	if (!breakpoint->armed_users && file->inode)
 		uprobe_hook_remove(&breakpoint->hook);
 	mutex_unlock(&file->lock);
+	if (!breakpoint_is_armed(breakpoint))
+		removed_breakpoints_add(&original);
 	WRITE_ONCE(has_disarmed, true);
 	user_traps_release();
 }
@@ -315,17 +327,12 @@ bool breakpoints_are_in(const struct inode *inode)
 
 struct original_code *breakpoints_list_originals(size_t *count)
 {
-	struct original_code *originals, *next;
+	struct original_code *originals;
 
 	down_read(&tree_lock);
-	*count = tree_size;
-	originals = next = kvmalloc_array(tree_size, sizeof(*originals), GFP_KERNEL | __GFP_NOWARN);
+	originals = removed_breakpoints_list(tree_size, count);
 	for (struct rb_node *node = rb_first(&tree); originals && node; node = rb_next(node)) {
-		const struct breakpoint *breakpoint = breakpoint_of(node);
-
-		next->inode = breakpoint->hook.inode;
-		next->offset = breakpoint->hook.offset;
-		memcpy(next++->bytes, breakpoint->code, sizeof(breakpoint->code));
+		originals[(*count)++] = original_of(breakpoint_of(node));
 		cond_resched();
 	}
 	up_read(&tree_lock);

@@ -17,7 +17,7 @@
 
 #include "kmod/compat/user_pages.h"
 #include "kmod/sites/user_branch.h"
-#include "kmod/sites/user_breakpoint.h"
+#include "kmod/sites/user_removed.h"
 
 #define TRAP_SIZE UPROBE_SWBP_INSN_SIZE
 /* So many bytes around a trap are proof. A trampoline has fewer, but then jumps back. */
@@ -63,6 +63,11 @@ static bool may_hold_copy(const struct vm_area_struct *vma)
 	       !breakpoints_are_in(file_inode(file));
 }
 
+static bool is_or_was_probed(const struct inode *inode)
+{
+	return breakpoints_are_in(inode) || removed_breakpoints_may_be_in(inode);
+}
+
 static bool maps(struct mm_struct *mm, const struct inode *inode)
 {
 	VMA_ITERATOR(iterator, mm, 0);
@@ -70,7 +75,7 @@ static bool maps(struct mm_struct *mm, const struct inode *inode)
 
 	for_each_vma(iterator, vma)
 		if (vma->vm_file && (inode ? file_inode(vma->vm_file) == inode :
-					     breakpoints_are_in(file_inode(vma->vm_file))))
+					     is_or_was_probed(file_inode(vma->vm_file))))
 			return true;
 	return false;
 }

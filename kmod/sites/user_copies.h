@@ -2,7 +2,7 @@
 /*
  * A program that copies its code, to huge pages or into a hook's trampoline, copies our breakpoints
  * too, and the kernel would kill it for them. So they are taken out of such copies: when one traps,
- * and when probes are disarmed.
+ * when probes are disarmed, and once more when traps are no longer caught.
  */
 #pragma once
 

@@ -12,8 +12,12 @@
 #include "kmod/module.h"
 #include "kmod/sites/user_branch.h"
 #include "kmod/sites/user_copies.h"
+#include "kmod/sites/user_removed.h"
 
-/* Registering patches the kernel, which traces in quick succession need not each wait for. */
+/*
+ * For copies that were under way when the last trace ended. Also, registering patches the kernel,
+ * which traces in quick succession need not each wait for.
+ */
 #define LINGER (30 * HZ)
 
 static DEFINE_MUTEX(traps_lock);
@@ -86,17 +90,24 @@ static void keep_unoptimized(struct kprobe *unused, struct pt_regs *regs, unsign
 {
 }
 
+static void unregister_if_unused(struct work_struct *work);
+static DECLARE_DELAYED_WORK(unregistering, unregister_if_unused);
+
 static void unregister_if_unused(struct work_struct *work)
 {
+	/* This may wait for a process, which a new trace must not. */
+	if (READ_ONCE(is_registered) && !READ_ONCE(users))
+		user_copies_repair_all();
+
 	mutex_lock(&traps_lock);
-	if (is_registered && !users) {
-		unregister_kprobe(&probe);
+	if (!users && !delayed_work_pending(&unregistering)) {
+		if (is_registered)
+			unregister_kprobe(&probe);
 		is_registered = false;
+		removed_breakpoints_forget();
 	}
 	mutex_unlock(&traps_lock);
 }
-
-static DECLARE_DELAYED_WORK(unregistering, unregister_if_unused);
 
 void user_traps_acquire(void)
 {

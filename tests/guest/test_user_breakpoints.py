@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
+import leftovers
 from accounts import attach, messages, status
 from helpers import FIXTURES, Trace, run, tracectl, wait_for
 
 COPIER = FIXTURES / "copier"
-WAYS = ["mremap", "back", "hugetlb", "memfd", "trampoline"]
+WAYS = ["mremap", "back", "hugetlb", "memfd", "trampoline", "late"]
 COUNT = (f'global n probe process("{COPIER}").{{function("leaf"),function("middle"),'
          'function("hooked")}.{call,return} { n <<< 1 }')
 
@@ -50,6 +51,18 @@ def test_copies_of_probed_code_run_during_the_trace_and_after_it(huge_pages):
     trace.stop()
     assert "runs a copy of" in trace.stderr
     assert [outcome(process) for process in waiting] == expected
+
+
+@pytest.mark.full
+def test_a_copy_that_was_under_way_runs_long_after_the_trace():
+    expected, _ = outcome(copier("late"))
+    trace = Trace(COUNT)
+    process = copier("late")
+    trace.stop()
+    print(file=process.stdin, flush=True)
+    wait_for(lambda: "force_sig" not in (leftovers.DEBUG / "kprobes/list").read_text(),
+             "the end of catching traps", 90)
+    assert outcome(process) == (expected, 0)
 
 
 def test_code_that_was_moved_before_the_trace_is_named():
