@@ -42,6 +42,7 @@ struct slot_cpu {
 /* What a handler cannot do itself, and leaves to the slot's irq_work. */
 enum slot_errand {
 	ERRAND_WAKE_READER,
+	ERRAND_REFILL_POOL,
 	ERRAND_TEND_POOL,
 	ERRAND_ADVANCE,
 	ERRAND_STACKS,
@@ -75,7 +76,7 @@ struct slot {
 	atomic64_t errors;
 	atomic64_t own_errors, skips; /* towards their limits */
 	struct irq_work errand_work;
-	struct work_struct life_work, pool_work;
+	struct work_struct life_work, pool_work, errand_rest_work;
 
 	/* Written by life_work alone. */
 	enum tc_slot_state state;

@@ -142,12 +142,13 @@ static void stop(struct slot *slot)
 static void finish(struct slot *slot)
 {
 	WRITE_ONCE(slot->is_finished, true);
+	flush_work(&slot->errand_rest_work);
 	report_lane_drain(slot);
 	stacks_close(&slot->stacks);
-	/* The pool's work can leave an errand, and that can queue it once more. */
+	/* The pool's work can leave an errand. */
 	cancel_work_sync(&slot->pool_work);
 	irq_work_sync(&slot->errand_work);
-	cancel_work_sync(&slot->pool_work);
+	cancel_work_sync(&slot->errand_rest_work);
 	budget_close(&slot->budget);
 	sites_free(slot);
 	slot_put(slot);
@@ -201,17 +202,35 @@ void slot_send_on_errand(struct slot *slot, enum slot_errand errand)
 		irq_work_queue(&slot->errand_work);
 }
 
+/*
+ * What this calls may be probed, and each hit may ask for the same errand again. The interrupt
+ * would then follow itself for ever. So an errand stays pending until a task has taken it on.
+ */
 static void run_errands(struct irq_work *work)
 {
 	struct slot *slot = container_of(work, struct slot, errand_work);
+
+	/* A reader asks to be woken once, and a pool can grow only so far. */
+	if (test_and_clear_bit(ERRAND_WAKE_READER, &slot->errands))
+		wake_up_interruptible(&slot->rings.reader_wait);
+	if (test_bit(ERRAND_REFILL_POOL, &slot->errands) &&
+	    tc_pool_refill_atomically(slot->control->pool))
+		clear_bit(ERRAND_REFILL_POOL, &slot->errands);
+	if (READ_ONCE(slot->errands) & ~BIT(ERRAND_WAKE_READER))
+		queue_work(tracectl_urgent_workqueue, &slot->errand_rest_work);
+}
+
+static void run_rest_of_errands(struct work_struct *work)
+{
+	struct slot *slot = container_of(work, struct slot, errand_rest_work);
 	unsigned long errands = xchg(&slot->errands, 0);
 
 	if (errands & BIT(ERRAND_WAKE_READER))
 		wake_up_interruptible(&slot->rings.reader_wait);
-	if (errands & BIT(ERRAND_TEND_POOL)) {
-		tc_pool_refill_atomically(slot->control->pool);
+	if (READ_ONCE(slot->is_finished))
+		return;
+	if (errands & (BIT(ERRAND_REFILL_POOL) | BIT(ERRAND_TEND_POOL)))
 		queue_work(tracectl_urgent_workqueue, &slot->pool_work);
-	}
 	if (errands & BIT(ERRAND_ADVANCE))
 		queue_advance(slot);
 	if (errands & BIT(ERRAND_STACKS))
@@ -243,11 +262,14 @@ void slot_life_init(struct slot *slot)
 {
 	INIT_WORK(&slot->life_work, advance);
 	INIT_WORK(&slot->pool_work, tend_pool);
+	INIT_WORK(&slot->errand_rest_work, run_rest_of_errands);
 	init_irq_work(&slot->errand_work, run_errands);
 }
 
 void tc_host_tend_pool(struct tc_context *context)
 {
+	if (tc_pool_is_running_out(context->pool))
+		slot_send_on_errand(slot_of_context(context), ERRAND_REFILL_POOL);
 	slot_send_on_errand(slot_of_context(context), ERRAND_TEND_POOL);
 }
 

@@ -116,12 +116,17 @@ void tc_pool_refill(struct tc_pool *pool)
 		tc_yield();
 }
 
-void tc_pool_refill_atomically(struct tc_pool *pool)
+bool tc_pool_is_running_out(const struct tc_pool *pool)
 {
-	for (u32 i = 0; i < ATOMIC_CHUNKS_AT_ONCE && free_bytes(pool) < reserve_bytes(pool) * 2 / 3;
-	     i++)
+	return free_bytes(pool) < reserve_bytes(pool) * 2 / 3;
+}
+
+bool tc_pool_refill_atomically(struct tc_pool *pool)
+{
+	for (u32 i = 0; i < ATOMIC_CHUNKS_AT_ONCE && tc_pool_is_running_out(pool); i++)
 		if (tc_slabs_grow(&pool->slabs, ATOMIC_CHUNK_SIZE, false))
-			return;
+			return false;
+	return true;
 }
 
 void tc_pool_init(struct tc_pool *pool, struct tc_program *program, bool is_used)

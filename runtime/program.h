@@ -161,7 +161,8 @@ bool tc_pool_collect(struct tc_context *context);
 /* May sleep, and may run beside handlers. Fills the reserve, and gives back what is beyond it. */
 void tc_pool_refill(struct tc_pool *pool);
 /* In an interrupt: fills most of it, so that handlers need not wait for a thread to get a CPU. */
-void tc_pool_refill_atomically(struct tc_pool *pool);
+bool tc_pool_refill_atomically(struct tc_pool *pool); /* false if it got too little */
+bool tc_pool_is_running_out(const struct tc_pool *pool);
 u64 tc_pool_size(const struct tc_pool *pool);
 u64 tc_pool_failures(const struct tc_pool *pool);
 /* An allocation has failed at a limit, and little has been freed since. */

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import accounts
 from helpers import FIXTURES, RELEASE, SLOWDOWN, by_architecture, journal, run, tracectl, wait_for
 from readers import MARKED_SIZE
 
@@ -97,6 +98,36 @@ def in_the_background(script, load):
 @pytest.mark.no_debuginfo
 def test_the_functions_that_tracing_itself_runs_through():
     in_the_foreground(script_for(MACHINERY, 20), LIGHT_LOAD)
+
+
+@pytest.mark.no_debuginfo
+@pytest.mark.parametrize("limit, count", [("CPUBudget=0.001%", "LostBudget"),
+                                          ("MemoryMax=1M", "Handled")])
+def test_a_trace_at_its_limit_does_not_keep_a_single_cpu_in_interrupts(limit, count):
+    """Each hit asks for an interrupt, in which the probed functions run."""
+    run("chcpu", "--disable", "1")
+    try:
+        accounts.attach("limited", """global n, kept%[5000]
+            probe kernel.{function("irq_exit_rcu"),function("*irq_work*"),function("*queue_work*"),
+                          function("mod_delayed_work_on"),function("vfs_read")}.call {
+                try { kept[n++] = sprintf("%400d", n) } catch {}
+            }""", "--property=CPUBudget=infinity", f"--property={limit}")
+        run("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=5000")
+        assert sum(each[count] for each in accounts.status("limited")["Probes"]) > 0
+    finally:
+        run("chcpu", "--enable", "1")
+
+
+@pytest.mark.no_debuginfo
+def test_output_from_a_cpu_that_goes_offline_does_not_keep_the_trace_from_ending():
+    Path("load").write_text("for i in 1 2 3; do chcpu --disable 1; chcpu --enable 1; done")
+    done = tracectl("attach", "-c", "bash -e load", "-e", """
+        probe kernel.{function("cpuhp_*"),function("*cpu_dying*"),function("complete"),
+                      function("*cpu_stop*"),function("tick_*cancel*")}.call {
+            println(ppfunc()); kept[n++] = ppfunc()
+        }
+        global n, kept%[5000] probe end { println("end ", [0] in kept) }""")
+    assert "cpuhp_invoke_callback\n" in done.stdout and done.stdout.endswith("end 1\n")
 
 
 @pytest.mark.sweep
