@@ -3,7 +3,7 @@
  * A set of functions at whose entries ftrace calls us. The caller serialises; all calls may sleep.
  *
  * An empty ftrace filter means every function, and unregistering waits for every task to schedule.
- * So a filter always holds a sentinel, a function that is never called, and stays registered from
+ * So a filter always holds a sentinel, a function that does nothing, and stays registered from
  * its first use. A callback may still run just after its address has been removed.
  *
  * While a filter has sites it is permanent, so that kernel.ftrace_enabled cannot silence it unseen.

@@ -9,5 +9,10 @@
 	}
 
 SENTINEL(sentinel_for_hooks)
-SENTINEL(sentinel_for_functions)
 SENTINEL(sentinel_for_returns)
+
+/* Only this one is ever called, for its return to be hooked. */
+noinline void sentinel_for_functions(void)
+{
+	barrier();
+}

@@ -258,6 +258,16 @@ static int sift_batch(struct slot *slot, struct list_head *batch, struct left_ou
 	return err;
 }
 
+/* Some refusals show only once a site is armed, though before it can do harm. */
+static int arm_allowed(struct slot *slot, struct list_head *batch, struct left_out *left_out,
+		       struct reason *why)
+{
+	int err = sift_batch(slot, batch, left_out, why);
+
+	slot->sites_state = SITES_ARMED;
+	return err ?: arm_batch(batch, why) ?: sift_batch(slot, batch, left_out, why);
+}
+
 static void describe_left_out(const struct left_out *left_out, struct reason *ret)
 {
 	refuse(ret, 0, "probe sites left out: %u, such as this: %s", left_out->count,
@@ -293,7 +303,7 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
 	err = create_batch(slot, specs, &batch, why);
 	site_checks_finish();
 	if (!err && slot->sites_state == SITES_ARMED)
-		err = sift_batch(slot, &batch, &left_out, why) ?: arm_batch(&batch, why);
+		err = arm_allowed(slot, &batch, &left_out, why);
 	if (err)
 		remove_batch(slot, &batch);
 	else if (READ_ONCE(slot->is_running))
@@ -312,10 +322,7 @@ int sites_arm(struct slot *slot, struct reason *why)
 
 	mutex_lock(&slot->sites_lock);
 	collect(slot, &batch, is_any);
-	err = sift_batch(slot, &batch, &left_out, why);
-	slot->sites_state = SITES_ARMED;
-	if (!err)
-		err = arm_batch(&batch, why);
+	err = arm_allowed(slot, &batch, &left_out, why);
 	mutex_unlock(&slot->sites_lock);
 	if (!err && left_out.count)
 		warn_of_left_out(slot->control, &left_out);

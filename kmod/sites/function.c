@@ -73,6 +73,8 @@ static noinline void serve_all_sites(unsigned long ip, struct ftrace_regs *fregs
 			else
 				return_site_entered(&self->site, &hit, guard);
 		}
+	} else if (!guard.was_busy) {
+		return_sentinel_entered(&hit);
 	}
 	lane_leave(&guard);
 }

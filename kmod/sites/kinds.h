@@ -34,6 +34,10 @@ void function_sites_exit(void);
 /* return.c */
 /* Between lane_enter() and lane_leave(), at the entry of the site's function. */
 void return_site_entered(const struct site *site, const struct hit *hit, struct lane_guard guard);
+/* On a lane, at the entry of a function that has no site, such as the sentinel. */
+void return_sentinel_entered(const struct hit *hit);
+/* Under kernel_code_lock. Known once the site has been armed. */
+bool return_site_is_called_by_hook(const struct site *site);
 /* May sleep. The slot's sites are disarmed, and none of their handlers is running. */
 void return_hooks_free(struct slot *slot);
 

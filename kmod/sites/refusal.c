@@ -9,7 +9,9 @@
  * handled. A handler that ran there could hit a breakpoint, which is fatal then, and a hook on its
  * return would be handled by itself, without end.
  *
- * The few returns that need more than these are in runtime/unhookable.h.
+ * The return hook also calls functions that are on no list, and a hook on one of those would fire
+ * itself in the same way. return.c finds them by trying. The few returns that break the order of a
+ * task's hooks are in runtime/unhookable.h.
  *
  * What a handler calls needs no rule, since the CPU is marked busy first; see hit.h. Returns that
  * cannot be hooked at some moments are passed over at those moments; see return.c.
@@ -17,9 +19,7 @@
 #include "kmod/sites/refusal.h"
 
 #include <linux/kallsyms.h>
-#include <linux/kprobes.h>
 #include <linux/perf_event.h>
-#include <linux/slab.h>
 #include <linux/xarray.h>
 
 #include "kmod/arch.h"
@@ -27,6 +27,7 @@
 #include "kmod/compat/tracepoints.h"
 #include "kmod/filter.h"
 #include "kmod/kernel_code.h"
+#include "kmod/sites/blacklist.h"
 #include "kmod/sites/kinds.h"
 #include "runtime/unhookable.h"
 
@@ -34,47 +35,18 @@
 	refuse(why, -EPERM, "%s cannot be probed: %s", (site)->texts[TC_TEXT_POINT], reason)
 
 /*
- * The blacklist is not exported, so the question is put by registering a disabled kprobe. These
- * wait here, under kernel_code_lock, to share the grace period that unregistering takes.
- */
-static struct kprobe *trials[1024];
-static u32 trial_count;
-
-/*
- * A trial searches several of the kernel's tables. So the functions of vmlinux that have passed are
+ * Asking searches several of the kernel's tables. So the functions of vmlinux that have passed are
  * remembered, with a bit for every four bytes of code. Under kernel_code_lock.
  */
 static DEFINE_XARRAY(passed);
 #define BYTES_PER_BIT 4
 #define BYTES_PER_ENTRY (32 * BYTES_PER_BIT)
 
-static void end_trials(void)
+/* err is what kprobes have said of the site. */
+static int judge(const struct site *site, int err, const char *reason, struct reason *why)
 {
-	unregister_kprobes(trials, trial_count);
-	while (trial_count)
-		kfree(trials[--trial_count]);
-}
-
-static int try_kprobe(const struct site *site, unsigned long address, const char *reason,
-		      struct reason *why)
-{
-	struct kprobe *probe = kzalloc(sizeof(*probe), GFP_KERNEL);
-	int err;
-
-	if (!probe)
-		return -ENOMEM;
-	if (trial_count == ARRAY_SIZE(trials))
-		end_trials();
-	probe->addr = (kprobe_opcode_t *)address;
-	probe->flags = KPROBE_FLAG_DISABLED;
-	err = register_kprobe(probe);
-	if (!err) {
-		trials[trial_count++] = probe;
-		return 0;
-	}
-	kfree(probe);
 	/* The address has passed, but its module is about to go and will take the site along. */
-	if (err == -ENOENT && site->place->module)
+	if (!err || (err == -ENOENT && site->place->module))
 		return 0;
 	return err == -ENOMEM ? err : forbid(site, why, reason);
 }
@@ -94,7 +66,8 @@ static int check_function(const struct site *site, unsigned long start, struct r
 	if (err)
 		return refuse(why, err, "%s: ftrace refused it (error %d)",
 			      site->texts[TC_TEXT_POINT], err);
-	err = try_kprobe(site, start, "the function is on the blacklist of kprobes", why);
+	err = judge(site, blacklist_try_function(start),
+		    "the function is on the blacklist of kprobes", why);
 	/* Without memory it is only tried again. */
 	if (!err && !site->place->module)
 		xa_store(&passed, start / BYTES_PER_ENTRY, xa_mk_value(bits | bit), GFP_KERNEL);
@@ -103,7 +76,8 @@ static int check_function(const struct site *site, unsigned long start, struct r
 
 static int check_return(const struct site *site, const char *name, struct reason *why)
 {
-	const char *reason = tc_return_refusal(name);
+	const char *reason = return_site_is_called_by_hook(site) ? TC_CALLED_BY_RETURN_HOOK :
+								   tc_return_refusal(name);
 
 	return reason ? forbid(site, why, reason) : 0;
 }
@@ -130,8 +104,8 @@ static int check_code(const struct site *site, struct reason *why)
 	if (!err)
 		err = check_function(site, site->address - offset, why);
 	if (!err && offset)
-		err = try_kprobe(site, site->address,
-				 "the kernel allows no probe at that instruction", why);
+		err = judge(site, blacklist_try_instruction(site->address),
+			    "the kernel allows no probe at that instruction", why);
 	return err;
 }
 
@@ -190,7 +164,7 @@ int site_check(const struct site *site, const union tc_site_settings *settings, 
 void site_checks_finish(void)
 {
 	mutex_lock(&kernel_code_lock);
-	end_trials();
+	blacklist_finish();
 	mutex_unlock(&kernel_code_lock);
 }
 

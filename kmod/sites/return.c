@@ -10,6 +10,7 @@
 
 #include "kmod/compat/kretprobes.h"
 #include "kmod/filter.h"
+#include "kmod/kernel_code.h"
 #include "kmod/module.h"
 #include "kmod/sites/kinds.h"
 
@@ -18,6 +19,13 @@
 #define MAX_POOL_CALLS 8192U /* the kernel frees a pool in one RCU callback */
 #define MAX_POOLS 160
 #define RETRY_DELAY HZ
+
+struct return_site {
+	struct function_site entry;
+	/* Under kernel_code_lock; hits read the state without. */
+	enum { UNTRIED, HOOKABLE, CALLED_BY_HOOK } state;
+	struct list_head untried_node;
+};
 
 struct call {
 	struct slot *slot; /* no call of a pool that has been freed reaches call_returned() */
@@ -42,6 +50,22 @@ struct return_hooks {
 
 /* The site whose entry is being handled, until a pool has given it a call. */
 static DEFINE_PER_CPU(const struct site *, entering);
+
+/* Those that have been armed for the first time in this batch. Under kernel_code_lock. */
+static LIST_HEAD(untried_sites);
+
+/* A hooked call of the sentinel, which shows what the kernel calls on the way back. */
+struct trial_call {
+	struct site site; /* its id is that of no site, so no handler runs */
+	bool is_hooked;
+};
+
+static DEFINE_PER_CPU(struct trial_call *, trial_call);
+
+static struct return_site *return_site_of(const struct site *site)
+{
+	return container_of(site, struct return_site, entry.site);
+}
 
 /* On a lane. Returns nonzero to leave the call alone. */
 static int call_entered(struct kretprobe_instance *instance, struct pt_regs *regs)
@@ -138,10 +162,61 @@ static bool hook_return(const struct site *site, const struct hit *hit)
 
 void return_site_entered(const struct site *site, const struct hit *hit, struct lane_guard guard)
 {
+	struct return_site *self = return_site_of(site);
+
 	if (unlikely(guard.was_busy))
 		hit_skip_nested(site, hit);
-	else
+	else if (likely(READ_ONCE(self->state) == HOOKABLE))
 		hit_serve(site, hit, hook_return);
+	else if (raw_cpu_read(trial_call) && !in_nmi())
+		WRITE_ONCE(self->state, CALLED_BY_HOOK);
+}
+
+void return_sentinel_entered(const struct hit *hit)
+{
+	struct trial_call *trial = raw_cpu_read(trial_call);
+
+	if (trial && !trial->is_hooked && !in_nmi())
+		trial->is_hooked = hook_from_any(trial->site.slot->return_hooks, &trial->site, hit);
+}
+
+bool return_site_is_called_by_hook(const struct site *site)
+{
+	return return_site_of(site)->state == CALLED_BY_HOOK;
+}
+
+static bool make_trial_call(struct slot *slot)
+{
+	struct trial_call trial = { .site.slot = slot };
+
+	local_irq_disable();
+	this_cpu_write(trial_call, &trial);
+	sentinel_for_functions();
+	this_cpu_write(trial_call, NULL);
+	local_irq_enable();
+	return trial.is_hooked;
+}
+
+/* A site that the trial call has entered never hooks anything, and is checked again. */
+static int finish_arming(struct reason *why)
+{
+	struct return_site *self, *next;
+	int err = function_sites_finish_arming(why);
+
+	self = list_first_entry_or_null(&untried_sites, struct return_site, untried_node);
+	if (err || !self)
+		return err;
+	if (!make_trial_call(self->entry.site.slot))
+		return refuse(why, -EBUSY, "%s: the kernel hooks no return at present",
+			      self->entry.site.texts[TC_TEXT_POINT]);
+	list_for_each_entry_safe(self, next, &untried_sites, untried_node) {
+		list_del_init(&self->untried_node);
+		if (self->state == CALLED_BY_HOOK)
+			self->entry.site.is_unchecked = true;
+		else
+			WRITE_ONCE(self->state, HOOKABLE);
+	}
+	return 0;
 }
 
 static int add_pool(struct return_hooks *hooks, u32 calls, struct reason *why)
@@ -248,21 +323,38 @@ static int make_room(struct return_hooks *hooks, u32 calls, struct reason *why)
 
 static int arm(struct site *site, struct reason *why)
 {
+	struct return_site *self = return_site_of(site);
 	int err = site->slot->return_hooks ? 0 : hooks_create(site->slot, why);
 
 	if (!err)
 		err = make_room(site->slot->return_hooks, site->count, why);
-	return err ?: function_site_arm(site, why);
+	if (!err)
+		err = function_site_arm(site, why);
+	if (err)
+		return err;
+	INIT_LIST_HEAD(&self->untried_node);
+	/* The hook's own code is all in vmlinux. */
+	if (site->place->module)
+		WRITE_ONCE(self->state, HOOKABLE);
+	else if (self->state == UNTRIED)
+		list_add_tail(&self->untried_node, &untried_sites);
+	return 0;
+}
+
+static void disarm(struct site *site)
+{
+	list_del_init(&return_site_of(site)->untried_node);
+	function_site_disarm(site);
 }
 
 const struct site_kind return_site_kind = {
-	.size = sizeof(struct function_site),
+	.size = sizeof(struct return_site),
 	.other_memory = FUNCTION_MEMORY,
 	.in_kernel_code = true,
 	.has_address = true,
 	.trap_ns = 50,
 	.arm = arm,
-	.disarm = function_site_disarm,
-	.finish_arming = function_sites_finish_arming,
+	.disarm = disarm,
+	.finish_arming = finish_arming,
 	.finish_disarming = function_sites_finish_disarming,
 };

@@ -20,13 +20,15 @@ IN_CODE = (Site.KERNEL_ENTRY, Site.KERNEL_RETURN, Site.KERNEL_ADDRESS)
 UNTRACEABLE = by_architecture(x86_64="exc_page_fault", arm64="el0_da")
 RETURN_MACHINERY = by_architecture(x86_64="kretprobe_rethook_handler",
                                    arm64="__kretprobe_trampoline_handler")
+# Neither is on the blacklist. x86's hook does without them.
+ARM64_HOOK_CALLS = ("kprobe_busy_begin", "kprobe_busy_end")
 
 
 class Kernel:
     def __init__(self):
         tracectl("list")
         lines = run("grep", "-E", r" [tT] (_stext|sentinel_for_hooks|ksys_setsid|"
-                    f"{UNTRACEABLE})(\\s|$)", "/proc/kallsyms").stdout.splitlines()
+                    f"{UNTRACEABLE}|{'|'.join(ARM64_HOOK_CALLS)})(\\s|$)", "/proc/kallsyms").stdout.splitlines()
         self.symbols = {words[2]: int(words[0], 16) for words in map(str.split, lines)}
         self.blacklist = {
             int(start, 16): name for start, name in re.findall(
@@ -87,6 +89,17 @@ def test_no_request_gets_a_site_on_the_blacklist(slot, kernel):
     [address] = [start for start, name in kernel.blacklist.items() if name == RETURN_MACHINERY]
     for kind in (*IN_CODE, Site.KERNEL_ABSOLUTE):
         assert "blacklist" in slot.refusal(kind, address)
+
+
+@pytest.mark.smoke
+def test_no_request_hooks_the_return_of_what_the_hook_calls(slot, kernel):
+    names = [*ARM64_HOOK_CALLS, "ksys_setsid"]
+    slot.client.add_sites(slot.id, b"".join(
+        slot.spec(Site.KERNEL_RETURN, kernel.symbols[name], settings=NAMED) for name in names))
+    slot.client.ask(Command.SLOT_START, slot=slot.id)
+    wait_for(lambda: slot.client.slot_info(slot.id)["state"] == State.RUNNING, "the start")
+    run("setsid", "--wait", "true")
+    assert slot.count() == by_architecture(x86_64=3, arm64=1)
 
 
 def test_hand_made_sites_are_refused_with_the_reason(slot, kernel):

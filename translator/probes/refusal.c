@@ -59,6 +59,20 @@ static const char *kprobe_refusal(struct binary *binary, struct object_address a
 	return table_get(&binary->reserved, &key, sizeof(key));
 }
 
+static const char *return_refusal(const char *name)
+{
+	/* The module finds out which apply to its kernel. The last two are lockdep's. */
+	static const char *const called_by_hook[] = { "kprobe_busy_begin", "kprobe_busy_end",
+						      "arch_kretprobe_fixup_return",
+						      "rcu_read_lock_any_held",
+						      "rcu_lockdep_current_cpu_online" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(called_by_hook); i++)
+		if (!strcmp(name, called_by_hook[i]))
+			return TC_CALLED_BY_RETURN_HOOK;
+	return tc_return_refusal(name);
+}
+
 const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 			 struct object_address address, const struct symbol *symbol)
 {
@@ -79,6 +93,6 @@ const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 	if (symbol->flags & SYMBOL_IS_BLACKLISTED)
 		return "the function is on the blacklist of kprobes";
 	if (is_return)
-		return tc_return_refusal(name);
+		return return_refusal(name);
 	return kind == TC_SITE_KERNEL_ADDRESS ? kprobe_refusal(binary, address, symbol) : NULL;
 }
