@@ -112,8 +112,26 @@ struct tc_user_return_settings {
 	u8 reserved[3];
 };
 
-/* What kinds other than timers and user addresses are told, in place of offsets and periods. */
+/* What a TC_SITE_USER_ADDRESS or a TC_SITE_KERNEL_ADDRESS is for. Only the first runs its handler.
+ */
+enum tc_instruction_role {
+	TC_INSTRUCTION_PROBED,
+	TC_INSTRUCTION_BACK_EDGE,   /* it leads to the probed one, which is then no new hit */
+	TC_INSTRUCTION_STARTS_FILE, /* it runs once the file is loaded, and raises the semaphore */
+	TC_INSTRUCTION_ROLE_COUNT
+};
+
+struct tc_instruction_settings {
+	u64 file_offset, semaphore_offset; /* in kernel code, is_named lies here */
+	u32 role;			   /* enum tc_instruction_role */
+	u32 loop;      /* the same for a probed instruction and its back edges; 0 if it has none */
+	u32 condition; /* of a back edge, as in struct tc_user_return_settings */
+	s32 semaphore_distance; /* in memory, from the instruction that starts the file */
+};
+
+/* What kinds other than timers are told, in place of offsets and periods. */
 union tc_site_settings {
+	struct tc_instruction_settings instruction;
 	struct tc_user_return_settings user_return;
 	struct tc_procfs_settings procfs;
 	struct tc_perf_settings perf;

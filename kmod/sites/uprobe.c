@@ -6,7 +6,9 @@
 #include <linux/fs.h>
 #include <linux/srcu.h>
 
+#include "kmod/sites/back_edge.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/semaphore.h"
 #include "kmod/sites/user_calls.h"
 
 /* Keeps a site that leaves a breakpoint which stays armed. */
@@ -43,10 +45,14 @@ static int instruction_reached(struct uprobe_consumer *consumer,
 	index = srcu_read_lock(&sites_srcu);
 	for_each_armed_site(self, breakpoint)
 	{
-		if (self->site.kind == TC_SITE_USER_ADDRESS)
-			hit_site(&self->site, &hit);
-		else
+		if (self->site.kind != TC_SITE_USER_ADDRESS)
 			has_return_sites = true;
+		else if (instruction_is_hit(&self->site, &self->instruction, regs))
+			hit_site(&self->site, &hit);
+		else if (self->instruction.role == TC_INSTRUCTION_BACK_EDGE)
+			back_edge_reached(&self->site, &self->instruction, regs);
+		else if (self->instruction.role == TC_INSTRUCTION_STARTS_FILE)
+			semaphore_raise(self, regs);
 	}
 	if (has_return_sites && READ_ONCE(breakpoint->tracees->slot->is_running))
 		user_return_sites_reached(breakpoint, regs);
@@ -80,12 +86,19 @@ static int join_breakpoint(struct uprobe_site *self, const struct tc_site_spec *
 	return 0;
 }
 
-static int init_address(struct uprobe_site *self, u64 semaphore_offset, struct reason *why)
+static int init_address(struct uprobe_site *self, const struct tc_instruction_settings *settings,
+			struct reason *why)
 {
 	struct breakpoint *breakpoint = self->breakpoint;
+	u64 semaphore_offset = settings->semaphore_offset;
 
+	if (settings->role >= TC_INSTRUCTION_ROLE_COUNT)
+		return refuse(why, -EINVAL, "%s: there is no role %u",
+			      self->site.texts[TC_TEXT_POINT], settings->role);
+	self->instruction = *settings;
 	WRITE_ONCE(breakpoint->is_asked_for, true);
-	if (!semaphore_offset || semaphore_offset == breakpoint->hook.semaphore_offset)
+	if (settings->role != TC_INSTRUCTION_PROBED || !semaphore_offset ||
+	    semaphore_offset == breakpoint->hook.semaphore_offset)
 		return 0;
 	if (breakpoint->hook.semaphore_offset || breakpoint_is_armed(breakpoint))
 		return refuse(why, -EINVAL, "%s: its instruction is probed with another semaphore",
@@ -137,7 +150,7 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	if (err)
 		return err;
 	return is_return ? init_return(self, &spec->settings.user_return, why) :
-			   init_address(self, spec->semaphore_offset, why);
+			   init_address(self, &spec->settings.instruction, why);
 }
 
 static void release(struct site *site)

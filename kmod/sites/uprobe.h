@@ -8,9 +8,12 @@
 struct uprobe_site {
 	struct site site;
 	struct breakpoint *breakpoint;
-	struct list_head node;			 /* among the breakpoint's sites */
-	struct tc_user_return_settings settings; /* of a TC_SITE_USER_RETURN */
-	u32 epoch;				 /* counts armings and disarmings */
+	struct list_head node; /* among the breakpoint's sites */
+	union {
+		struct tc_instruction_settings instruction; /* of a TC_SITE_USER_ADDRESS */
+		struct tc_user_return_settings settings;    /* of a TC_SITE_USER_RETURN */
+	};
+	u32 epoch; /* counts armings and disarmings */
 };
 
 static inline struct uprobe_site *uprobe_site_of(const struct site *site)

@@ -313,6 +313,35 @@ bool breakpoints_cover(const struct tracees *tracees, unsigned long function)
 	return entry && is_trap_at(function + first - start) && is_trap_at(function + last - start);
 }
 
+/* The offset of the first armed marker with that semaphore from start on; or -1. */
+static loff_t next_marker(const struct inode *inode, loff_t semaphore_offset, loff_t start)
+{
+	const struct breakpoint *breakpoint;
+	loff_t found = -1;
+
+	down_read(&tree_lock);
+	for_each_breakpoint(breakpoint, inode, start, LLONG_MAX)
+	{
+		if (breakpoint->hook.semaphore_offset == semaphore_offset &&
+		    breakpoint_is_armed(breakpoint)) {
+			found = breakpoint->hook.offset;
+			break;
+		}
+	}
+	up_read(&tree_lock);
+	return found;
+}
+
+u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset,
+			      unsigned long bias)
+{
+	u32 count = 0;
+
+	for (loff_t at = 0; (at = next_marker(inode, semaphore_offset, at)) >= 0; at++)
+		count += is_trap_at(bias + at);
+	return count;
+}
+
 bool breakpoints_are_in(const struct inode *inode)
 {
 	const struct breakpoint *first;

@@ -58,6 +58,13 @@ bool breakpoint_is_in(const struct breakpoint *breakpoint, struct file *file);
 /* Whether calls are followed in the function that starts at that address of the current process. */
 bool breakpoints_cover(const struct tracees *tracees, unsigned long function);
 
+/*
+ * How many markers with that semaphore any slot has probed in the current process, which has the
+ * file's code at its offset plus bias.
+ */
+u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset,
+			      unsigned long bias);
+
 struct original_code {
 	const struct inode *inode; /* only a key */
 	loff_t offset;

@@ -8,6 +8,7 @@
  * what it finds.
  */
 #include "kmod/hit.h"
+#include "kmod/sites/back_edge.h"
 #include "kmod/sites/uprobe.h"
 #include "kmod/sites/user_branch.h"
 #include "kmod/sites/user_calls.h"
@@ -66,17 +67,6 @@ static bool serve(const struct site *site, const struct hit *hit, hit_action *ac
 	result = hit_serve(site, hit, action);
 	lane_leave(&guard);
 	return result;
-}
-
-static bool do_nothing(const struct site *site, const struct hit *hit)
-{
-	return true;
-}
-
-/* A trap that runs no handler costs the trace's budget all the same. */
-static void charge_trap(const struct uprobe_site *self)
-{
-	serve(&self->site, &(struct hit){}, do_nothing);
 }
 
 static bool begin_call(const struct site *site, const struct hit *hit)
@@ -315,7 +305,7 @@ void user_return_sites_reached(struct breakpoint *breakpoint, struct pt_regs *re
 	{
 		if (self->site.kind != TC_SITE_USER_RETURN || has_role(self, TC_USER_PROBED_ENTRY))
 			continue;
-		charge_trap(self);
+		charge_trap_to(&self->site);
 		if (has_role(self, TC_USER_RET))
 			returning(self, regs);
 		else if (has_role(self, TC_USER_JUMP))
