@@ -30,6 +30,9 @@ bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u6
 /* The same; nor does it change the stack pointer or the program counter. */
 bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value);
 
+/* Whether the current task's user registers had all been saved when an NMI came, with these. */
+bool user_registers_are_saved(const struct pt_regs *nmi_regs);
+
 /* The low 128 bits. */
 struct vector_register {
 	u64 words[2];

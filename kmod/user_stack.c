@@ -9,6 +9,7 @@
 
 #include "kmod/arch.h"
 #include "kmod/file_place.h"
+#include "kmod/hit.h"
 #include "kmod/online_cpus.h"
 #include "kmod/report_lane.h"
 #include "kmod/shadow.h"
@@ -16,6 +17,7 @@
 #include "kmod/signal_frame.h"
 #include "kmod/stacks.h"
 #include "kmod/step_cache.h"
+#include "kmod/user_memory.h"
 #include "kmod/vdso.h"
 
 struct user_walk {
@@ -56,7 +58,7 @@ static bool may_read_user(void)
 {
 	char nothing;
 
-	return copy_from_user_nofault(&nothing, NULL, 0) == 0;
+	return read_user_nofault(&nothing, 0, 0) == 0;
 }
 
 static bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret)
@@ -127,6 +129,21 @@ static const struct tc_walk_ops ops_64 = USER_WALK_OPS(read_64, follows_call, st
 static const struct tc_walk_ops ops_32 = USER_WALK_OPS(read_32, follows_call, NULL);
 static const struct tc_walk_ops ops_unreadable = USER_WALK_OPS(read_nothing, NULL, NULL);
 
+/* Threads that the kernel has made within a process, as for io_uring and vhost. */
+#ifdef PF_USER_WORKER
+#define WORKER_FLAGS (PF_IO_WORKER | PF_USER_WORKER)
+#else
+#define WORKER_FLAGS PF_IO_WORKER
+#endif
+
+static noinline bool nmi_came_within_entry_code(void)
+{
+	const struct tc_context *context = raw_cpu_read(cpu_business);
+
+	return site_of(context)->kind == TC_SITE_PERF &&
+	       !user_registers_are_saved(hit_of(context)->regs);
+}
+
 struct pt_regs *user_registers(void)
 {
 	const struct mm_struct *mm = current->mm;
@@ -134,7 +151,9 @@ struct pt_regs *user_registers(void)
 
 	if (unlikely(interrupted()))
 		return interrupted()->has_user_regs ? &interrupted()->user_regs : NULL;
-	if (!mm || current->flags & (PF_KTHREAD | PF_IO_WORKER))
+	if (!mm || current->flags & (PF_KTHREAD | WORKER_FLAGS))
+		return NULL;
+	if (unlikely(in_nmi()) && nmi_came_within_entry_code())
 		return NULL;
 	/*
 	 * During exec the new memory comes first; its code's end is set just before the registers.
@@ -157,7 +176,7 @@ static struct tc_stack_span span_from(u64 sp)
 }
 
 static noinline const struct tc_snapshot *take_snapshot(struct user_walk *self,
-							const struct tc_walk_start *start)
+							struct tc_walk_start *start)
 {
 	struct tc_snapshot *snapshot = raw_cpu_read(scratch_snapshot);
 	struct tc_stack_span spans[2] = { span_from(start->sp) };
@@ -169,6 +188,7 @@ static noinline const struct tc_snapshot *take_snapshot(struct user_walk *self,
 		if (find_interrupted_sp(&self->walk, spans[0], &sp))
 			spans[span_count++] = span_from(sp);
 	}
+	start->is_sample = !start->in_system_call && (in_hardirq() || interrupted());
 	tc_snapshot_take(snapshot, &self->walk, start, spans, span_count);
 	snapshot->mappings = (void *)self->ranges;
 	vdso_note_image(current->mm);

@@ -11,7 +11,7 @@
 int user_stacks_acquire(struct reason *why);
 void user_stacks_release(void);
 
-/* Any context. NULL if the task has no registers that belong to its present memory. */
+/* In a handler. NULL if the task has no registers that belong to its present memory. */
 struct pt_regs *user_registers(void);
 
 /*

@@ -33,10 +33,15 @@ static void add_register(struct buffer *to, enum tc_machine machine, u32 number)
 
 static void add_cfa(struct buffer *to, enum tc_machine machine, const struct tc_rule *rule)
 {
-	bool is_loaded = rule->cfa_kind == TC_CFA_LOADED;
+	bool is_loaded = rule->cfa_kind != TC_CFA_REGISTER;
 
 	buffer_add_text(to, is_loaded ? "cfa=[" : "cfa=");
 	add_register(to, machine, rule->cfa_register);
+	if (rule->cfa_kind == TC_CFA_INDEXED) {
+		buffer_add_text(to, "+");
+		add_register(to, machine, rule->cfa_index);
+		buffer_printf(to, "*%u", rule->cfa_scale);
+	}
 	buffer_printf(to, "%+d%s", rule->cfa_offset, is_loaded ? "]" : "");
 	if (is_loaded && rule->cfa_addend)
 		buffer_printf(to, "%+d", rule->cfa_addend);
@@ -120,8 +125,8 @@ static void add_rule_and_source(struct buffer *to, const struct output_place *pl
 		return;
 	}
 	add_rule(to, place->unwind->machine, rule);
-	if (rule->flags & TC_RULE_FROM_PLT)
-		buffer_add_text(to, " from the PLT's instructions");
+	if (rule->flags & TC_RULE_FROM_CODE)
+		buffer_add_text(to, " from the instructions");
 	else
 		add_source(to, place->unwind_source,
 			   rule->flags & TC_RULE_FROM_DEBUG_FRAME ? ".debug_frame" : ".eh_frame");

@@ -31,3 +31,9 @@ bool entry_register_is_saved(u64 dwarf_number)
 {
 	return dwarf_number <= 8 || (dwarf_number >= TC_ARM64_FP && dwarf_number <= TC_ARM64_PC);
 }
+
+/* Entry code runs with every kind of interrupt masked. */
+bool user_registers_are_saved(const struct pt_regs *nmi_regs)
+{
+	return true;
+}

@@ -5,6 +5,7 @@
 
 #include "kmod/arch.h"
 #include "kmod/hit.h"
+#include "kmod/user_memory.h"
 #include "kmod/user_stack.h"
 #include "runtime/builtins/builtins.h"
 
@@ -37,7 +38,7 @@ static bool store(bool is_user, u64 address, u64 value, size_t size)
 
 	pagefault_disable();
 	if (is_user)
-		is_stored = !copy_from_user_nofault(&old, u64_to_user_ptr(address), size) &&
+		is_stored = !read_user_nofault(&old, address, size) &&
 			    !copy_to_user_nofault(u64_to_user_ptr(address), &value, size);
 	else
 		is_stored = !copy_from_kernel_nofault(&old, (const void *)address, size) &&

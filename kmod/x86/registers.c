@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/arch.h"
 
+#include <linux/sched/task_stack.h>
+#include <asm/cpu_entry_area.h>
+
 #define AT(name) offsetof(struct pt_regs, name)
 
 /* By DWARF number. The last of each is the instruction pointer. */
@@ -49,4 +52,16 @@ bool entry_register_is_saved(u64 dwarf_number)
 {
 	/* All up to r9 but rbx, and rip. */
 	return (dwarf_number <= 9 && dwarf_number != 3) || dwarf_number == 16;
+}
+
+/* Entry code is on the user's stack, then on the CPU's own, and then fills the task's pt_regs. */
+bool user_registers_are_saved(const struct pt_regs *nmi_regs)
+{
+	unsigned long sp = nmi_regs->sp, saved = (unsigned long)task_pt_regs(current);
+
+	if (nmi_regs->cs & SEGMENT_RPL_MASK)
+		return true;
+	return sp >= TASK_SIZE_MAX && sp - saved - 1 >= sizeof(struct pt_regs) &&
+	       sp - (unsigned long)cpu_entry_stack(raw_smp_processor_id()) >
+		       sizeof(struct entry_stack);
 }

@@ -3,6 +3,8 @@
 
 /* Stands in for every word that was not kept: neither code nor stack lies there. */
 #define NOT_A_POINTER 1
+/* The same for a register, which a rule may also use as an index. */
+#define NOT_KEPT (TC_MAX_CFA_INDEX + 2)
 
 /* A function may keep registers this far below the stack pointer. */
 #define RED_ZONE 128
@@ -97,21 +99,23 @@ static void search_span(struct capture *capture, struct tc_stack_span span)
 	}
 }
 
-static u64 kept_register(struct capture *capture, u32 number)
+/* Samples differ anyway. A probe in a loop must not get a new snapshot for each count. */
+static u64 kept_register(struct capture *capture, u32 number, bool is_sample)
 {
 	struct tc_walk *walk = capture->walk;
 	u64 value;
 
 	if (!walk->ops->read_register(walk, number, &value))
-		return NOT_A_POINTER;
+		return NOT_KEPT;
+	if (is_sample && value <= TC_MAX_CFA_INDEX)
+		return value;
 	if (tc_is_arm64(walk->machine) && number == TC_ARM64_LR) {
 		value = tc_walk_strip(walk, value);
 		if (walk->is_diverted)
 			value = walk->ops->undivert(walk, capture->snapshot->sp, value);
 	}
-	return points_into_stack(capture, value) || points_into_code(capture, value) ?
-		       value :
-		       NOT_A_POINTER;
+	return points_into_stack(capture, value) || points_into_code(capture, value) ? value :
+										       NOT_KEPT;
 }
 
 void tc_snapshot_take(struct tc_snapshot *snapshot, struct tc_walk *walk,
@@ -144,7 +148,7 @@ void tc_snapshot_take(struct tc_snapshot *snapshot, struct tc_walk *walk,
 	}
 
 	for (u32 i = 0; i < TC_SNAPSHOT_REGISTERS; i++)
-		snapshot->registers[i] = kept_register(&capture, i);
+		snapshot->registers[i] = kept_register(&capture, i, start->is_sample);
 	for (u32 i = 0; i < capture.span_count; i++)
 		search_span(&capture, capture.spans[i]);
 }

@@ -3,8 +3,9 @@
  * What it takes to walk a stack later, once its tables are there.
  *
  * A walk only ever uses words that point into code or into the stack, so a snapshot keeps those and
- * nothing else. That makes it small, keeps the program's data out of it, and makes the snapshots of
- * a loop equal, so that a hot probe in a new program needs only one.
+ * nothing else, but for small numbers in the registers of a sample. That makes it small, keeps the
+ * program's data out of it, and makes the snapshots of a loop equal, so that a hot probe in a new
+ * program needs only one.
  */
 #pragma once
 

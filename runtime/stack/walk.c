@@ -82,13 +82,29 @@ static __always_inline struct tc_saved find_save(struct tc_walk *walk, u8 kind, 
 	return likely(kind == TC_SAVE_SAME) ? same : find_unusual_save(walk, kind, offset);
 }
 
+static noinline enum tc_stack_end add_index(struct tc_walk *walk, const struct tc_rule *rule,
+					    u64 *address)
+{
+	u64 index;
+	enum tc_stack_end end = load(walk, find_register(walk, rule->cfa_index), &index);
+
+	if (end != STEPPED)
+		return end;
+	*address += index * rule->cfa_scale;
+	return index <= TC_MAX_CFA_INDEX ? STEPPED : TC_END_LOST_REGISTER;
+}
+
 static __always_inline enum tc_stack_end find_cfa(struct tc_walk *walk, const struct tc_rule *rule,
 						  u64 *ret)
 {
 	enum tc_stack_end end = load(walk, find_register(walk, rule->cfa_register), ret);
 
 	*ret += rule->cfa_offset;
-	if (unlikely(rule->cfa_kind == TC_CFA_LOADED) && end == STEPPED) {
+	if (likely(rule->cfa_kind == TC_CFA_REGISTER))
+		return end;
+	if (rule->cfa_kind == TC_CFA_INDEXED && end == STEPPED)
+		end = add_index(walk, rule, ret);
+	if (end == STEPPED) {
 		end = load(walk, tc_saved_in_memory(*ret), ret);
 		*ret += rule->cfa_addend;
 	}
@@ -321,8 +337,14 @@ static enum tc_stack_end step(struct tc_walk *walk, const struct tc_walk_start *
 		frame->is_return = false;
 
 	if (likely(rule->cfa_kind != TC_CFA_NONE)) {
+		enum tc_stack_end end;
+
 		walk->found_by = TC_FOUND_BY_TABLE;
-		return step_by_rule(walk, rule);
+		end = step_by_rule(walk, rule);
+		/* The code was taken for a function, but may run in the frame of another. */
+		if (likely(end != TC_END_BAD_RETURN) || !(rule->flags & TC_RULE_FROM_CODE))
+			return end;
+		is_in_code = locate(walk, walk->pc - !walk->is_interrupted);
 	}
 	walk->found_by = TC_FOUND_BY_FRAME_POINTER;
 	return is_in_code ? step_without_rule(walk, start) : TC_END_NO_CFI;

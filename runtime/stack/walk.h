@@ -70,6 +70,7 @@ struct tc_walk_start {
 	u64 stack_base;	 /* the stack pointer with which the process began; 0 if none */
 	u8 address_bits; /* on arm64: those below a return address's authentication code */
 	bool in_system_call;
+	bool is_sample; /* an interrupt has stopped the code, at any instruction */
 	bool is_return; /* pc is a return address, and only sp, fp and aux mean anything */
 	enum tc_found_by found_by;
 };

@@ -47,6 +47,7 @@ enum tc_cfa_kind {
 	TC_CFA_REGISTER,    /* cfa_register + cfa_offset */
 	TC_CFA_LOADED,	    /* *(cfa_register + cfa_offset) + cfa_addend */
 	TC_CFA_UNSUPPORTED, /* there is CFI, but no rule can express it */
+	TC_CFA_INDEXED,	    /* as TC_CFA_LOADED, with cfa_index * cfa_scale added to the address */
 	TC_CFA_KIND_COUNT
 };
 
@@ -66,9 +67,12 @@ enum tc_rule_flag {
 	TC_RULE_SIGNAL = 1 << 0, /* the caller was interrupted, and a sigcontext holds its state */
 	TC_RULE_SIGNED_RETURN = 1 << 1,	   /* the return address carries an authentication code */
 	TC_RULE_FROM_DEBUG_FRAME = 1 << 2, /* rather than .eh_frame */
-	TC_RULE_FROM_PLT = 1 << 3, /* from the instructions of a PLT or stub that has no CFI */
-	TC_RULE_GO_ROOT = 1 << 4,  /* the outermost frame in Go, although its CFI names a caller */
+	TC_RULE_FROM_CODE = 1 << 3,	   /* from the instructions, which have no CFI */
+	TC_RULE_GO_ROOT = 1 << 4, /* the outermost frame in Go, although its CFI names a caller */
 };
+
+/* The largest value of cfa_index that is believed. */
+#define TC_MAX_CFA_INDEX 0xffff
 
 struct tc_rule {
 	s32 cfa_offset;
@@ -77,7 +81,7 @@ struct tc_rule {
 	u8 cfa_kind, cfa_register;
 	u8 ra_kind, fp_kind, aux_kind;
 	u8 flags;
-	u16 reserved;
+	u8 cfa_index, cfa_scale;
 };
 
 struct tc_row {

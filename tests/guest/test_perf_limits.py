@@ -3,11 +3,12 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from helpers import Trace, run, tracectl, wait_for
+from helpers import FIXTURES, Trace, run, tracectl, wait_for
 
 pytestmark = pytest.mark.no_debuginfo
 
@@ -58,6 +59,33 @@ def test_a_handler_runs_in_the_nmi_but_not_in_the_part_that_is_timed():
     run("rmmod", "nmi_pmu")
     assert set(lines) == {"bash 0 1"}
     assert (len(lines), counts["Events"]) == (counts["Handled"], 200)
+
+
+@pytest.mark.full
+@pytest.mark.only_on("x86_64")
+def test_an_nmi_sees_no_user_registers_until_entry_code_has_saved_them():
+    run("modprobe", "nmi_pmu")
+    type_ = int(Path("/sys/bus/event_source/devices/nmi_pmu/type").read_text())
+    trace = Trace(f"""probe perf.type({type_}).config(0).sample(1) {{
+        if (execname() == "caller" && !user_mode()) println(symname(addr()), " ", uaddr() != 0)
+    }}""")
+    caller = subprocess.Popen(["taskset", "--cpu-list", "0", FIXTURES / "caller", str(10**12)])
+
+    def interrupt():
+        run("taskset", "--cpu-list", 1, "bash", "-c",
+            "for i in {1..20}; do echo >/sys/module/nmi_pmu/parameters/overflow; done")
+        return re.search("^entry_SYSCALL_64(_safe_stack)? ", trace.stdout, re.MULTILINE)
+
+    try:
+        wait_for(interrupt, "an NMI within entry code", 300)
+    finally:
+        caller.kill()
+        caller.wait()
+        samples = {tuple(line.split()) for line in trace.stop().splitlines()}
+        run("rmmod", "nmi_pmu")
+    assert {seen for name, seen in samples if re.fullmatch("entry_SYSCALL_64(_safe_stack)?", name)
+            } == {"0"}
+    assert {seen for name, seen in samples if re.match("do_syscall|syscall_e|__x64", name)} == {"1"}
 
 
 @pytest.mark.only_on("arm64")

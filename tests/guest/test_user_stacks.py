@@ -2,7 +2,10 @@
 """User stacks against eu-stack, gdb and a single-stepper that follows calls."""
 
 import itertools
+import os
 import re
+import shlex
+import shutil
 
 import pytest
 
@@ -12,6 +15,18 @@ from helpers import (FIXTURES, LIBRARIES, UNMOVED, Trace, as_in_system_call, by_
 
 OTHER_BUILD = by_architecture(x86_64="awkward-32", arm64="awkward-signed")
 LOADER = by_architecture(x86_64="ld-linux-x86-64.so.2", arm64="ld-linux-aarch64.so.1")
+EXPONENTIATE = """
+import ctypes, time
+crypto = ctypes.CDLL("./crypto.so")
+crypto.BN_new.restype = crypto.BN_CTX_new.restype = ctypes.c_void_p
+*numbers, context = map(ctypes.c_void_p, [*(crypto.BN_new() for _ in range(4)),
+                                          crypto.BN_CTX_new()])
+for number, bits in zip(numbers, (8, 383, 383, 384)):
+    crypto.BN_rand(number, bits, 0, 1)
+start = time.process_time()
+while time.process_time() < start + 1:
+    crypto.BN_mod_exp_mont_consttime(*numbers, context, None)
+"""
 
 _copies = itertools.count(1)
 
@@ -118,23 +133,66 @@ def test_500_frames_of_a_page_each():
         assert "depth-limit" in end_reason(text)
 
 
-@pytest.mark.smoke
-@pytest.mark.any_debuginfo
-def test_every_instruction_has_a_whole_stack():
+def stacks_at_every_instruction(fixture):
+    """Each has been compared with what the stepper saw, and comes with the frames beyond that."""
     trace = Trace('probe kernel.function("ptrace_stop") !, kernel.function("ptrace_stop.part.0") '
                   '{ if (execname() == "stepped") '
                   '{ printf("read %d\\n", pid()); print_ubacktrace() } }')
-    program = never_seen("stepper")
+    program = never_seen(fixture)
     steps = [[int(word, 16) for word in line.split()] for line in run(program).stdout.splitlines()]
     output = trace.stop()
     stacks = [stack for _, stack in readers.stacks(output)]
 
-    assert len(stacks) == len(steps) > 1000
+    assert len(stacks) == len(steps) > 200
     cut = re.findall(r"(?:^ 0x.*\n)*^(?!read| 0x).+", output, re.MULTILINE)
     assert not cut, "\n".join(list(dict.fromkeys(cut))[:8])
     for step, stack in zip(steps, stacks):
         assert readers.addresses(stack[:len(step)]) == step
-        assert readers.own_names(stack[len(step):]) == ["run_child", "main", "_start"]
+    return stacks, {tuple(stack[len(step):]) for step, stack in zip(steps, stacks)}
+
+
+@pytest.mark.only_on("x86_64")
+def test_every_instruction_of_a_stripped_library_without_cfi_has_a_whole_stack():
+    stacks, [rest] = stacks_at_every_instruction("stepper-musl")
+    assert [name for _, name, path in rest if "ld-musl" not in path] == ["run_child", "main",
+                                                                         "_start"]
+    assert {"getppid", "raise", "vfork"} <= {stack[0][1] for stack in stacks}
+
+
+@pytest.mark.only_on("x86_64")
+@pytest.mark.parametrize("mode, own, outermost", [
+    ("deep", ["descend", "deep", "main"], "_start"),
+    ("signal", ["on_signal", "on_signal_stack", "main"], "_start"),
+    ("thread", ["descend", "deep", "thread_main"], "__clone")])
+def test_first_stack_of_a_static_program_whose_library_has_no_cfi(mode, own, outermost):
+    for text in printed_stacks(never_seen("awkward-musl"), mode):
+        names = functions(text)
+        assert [name for name in names if name in own] == own and names[-1] == outermost, text
+        assert names[names.index("read") + 1] == "wait_for_input"
+        assert end_reason(text) is None
+
+
+@pytest.mark.only_on("x86_64")
+def test_samples_in_assembly_whose_frame_address_is_an_indexed_load():
+    """The copy of the library has no table yet."""
+    shutil.copy(LIBRARIES / "libcrypto.so.3", "crypto.so")
+    os.chown("crypto.so", 1000, 1000)
+    output = tracectl("attach", "-e", """global stacks
+        probe timer.profile { if (pid() == target()) stacks[ubacktrace()] <<< 1 }
+        probe end { foreach (stack in stacks) { println("read 0"); print_usyms(stack) } }""",
+                      "--explain-unwind", "-c", f"python3 -Sc {shlex.quote(EXPONENTIATE)}").stdout
+    indexed = [text for text in output.split("read 0\n") if re.match(r".*cfa=\[rsp\+\w+\*8", text)]
+    assert len(indexed) > 5 and not re.search("unsupported-rule|lost-register", output)
+    # The function's CFI is wrong for the few instructions in which it negates the index.
+    whole = [text for text in indexed if "BN_mod_exp_mont_consttime" in text and "_start" in text]
+    assert len(whole) > 0.9 * len(indexed)
+
+
+@pytest.mark.smoke
+@pytest.mark.any_debuginfo
+def test_every_instruction_has_a_whole_stack():
+    stacks, [rest] = stacks_at_every_instruction("stepper")
+    assert len(stacks) > 1000 and readers.own_names(rest) == ["run_child", "main", "_start"]
     visited = {name or path for stack in stacks for _, name, path in stack[:1]}
     assert {"realigned", "inner_handler", "leave"} <= visited
     assert {path for stack in stacks for _, _, path in stack[:1]} >= {
@@ -189,6 +247,28 @@ def test_stack_page_in_swap():
     for text in texts:
         assert functions(text) == ["wait_for_input", "swapped"]
         assert "unreadable" in end_reason(text)
+
+
+@pytest.mark.only_on("arm64")
+def test_a_probe_within_a_context_switch_never_reads_the_next_tasks_memory():
+    """Two forks take turns on one CPU, with their own letters at the same address."""
+    trace = Trace("""global address, letter, wrong, unreadable
+        probe syscall.write { if (count == 77) { address[tid()] = buf_uaddr
+                                                 letter[tid()] = user_char(buf_uaddr) } }
+        probe kernel.function("fpsimd_thread_switch").call {
+            if (tid() in address)
+                try { wrong += user_char(address[tid()]) != letter[tid()] } catch { unreadable++ }
+        }
+        probe end { println(wrong, " ", unreadable > 50) }""")
+    run("taskset", "--cpu-list", 0, "python3", "-Sc", """if True:
+        import os
+        text, sink = bytearray(77), os.open("/dev/null", os.O_WRONLY)
+        text[0] = 1 + bool(os.fork())
+        os.write(sink, text)
+        for _ in range(200):
+            os.sched_yield()
+        os._exit(0)""")
+    assert trace.stop() == "0 1\n"
 
 
 def test_stacks_of_the_dynamic_loader_and_of_clone_are_whole():

@@ -155,12 +155,12 @@ static void unusual_frames_become_plain_rules(void **state)
 		{ "signal_return",
 		  { CFA(TC_CFA_LOADED, RSP, 160), RA(TC_SAVE_AT_SP, 168),
 		    .flags = TC_RULE_SIGNAL } },
-		{ "indexed", { .cfa_kind = TC_CFA_UNSUPPORTED } },
+		{ "indexed",
+		  { CFA(TC_CFA_INDEXED, RSP, 8), .cfa_index = R9, .cfa_scale = 8, USUAL_RA } },
 		{ "loaded_twice", { .cfa_kind = TC_CFA_UNSUPPORTED } },
 		{ "far_return", { CFA(TC_CFA_REGISTER, RSP, 8), RA(TC_SAVE_UNSUPPORTED, 0) } },
 	};
 	static const u64 inexpressible[CFI_OBSTACLE_COUNT] = {
-		[CFI_OBSTACLE_ARITHMETIC] = 1,
 		[CFI_OBSTACLE_INDIRECTION] = 1,
 		[CFI_OBSTACLE_OFFSET] = 1,
 	};
@@ -230,7 +230,7 @@ static void a_plt_without_cfi_has_rows_at_every_instruction(void **state)
 		for (char *rest = listing, *line; *(line = strsep(&rest, "\n"));) {
 			const struct tc_rule *rule = rule_at(&result, strtoull(line, NULL, 16));
 
-			assert_int_equal(rule->flags, TC_RULE_FROM_PLT);
+			assert_int_equal(rule->flags, TC_RULE_FROM_CODE);
 			if (strstr(line, "jmp    *") && first_jump)
 				assert_int_equal(rule->cfa_offset, 8);
 			else if (strstr(line, "jmp    *"))

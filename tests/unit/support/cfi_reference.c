@@ -173,7 +173,9 @@ static struct caller table_caller(struct machine *machine, const struct tc_rule 
 	struct tc_machine_registers numbers = tc_machine_registers(machine->kind);
 	u64 cfa = register_value(machine, rule->cfa_register) + rule->cfa_offset;
 
-	if (rule->cfa_kind == TC_CFA_LOADED)
+	if (rule->cfa_kind == TC_CFA_INDEXED)
+		cfa += register_value(machine, rule->cfa_index) * rule->cfa_scale;
+	if (rule->cfa_kind != TC_CFA_REGISTER)
 		cfa = load(machine, cfa) + rule->cfa_addend;
 	return (struct caller){
 		.sp = known(machine, cfa),
@@ -274,7 +276,7 @@ static const char *compare_at(const struct comparer *comparer, u32 address, u64 
 		*next = machine.has_read_pc ? (u64)address + PLT_STEP : end - source->base;
 		return problem;
 	}
-	if (rule->cfa_kind == TC_CFA_NONE || (rule->flags & TC_RULE_FROM_PLT))
+	if (rule->cfa_kind == TC_CFA_NONE || (rule->flags & TC_RULE_FROM_CODE))
 		return NULL;
 	return "the table has a rule and libdw has none";
 }

@@ -73,7 +73,7 @@ static void decode_plt(const struct code *code, struct spans *stretches)
 }
 
 /* A return address is looked up one byte back, so the span starts at the nop before it. */
-static bool find_signal_return(const struct code *code, struct spans *stretches)
+static void find_signal_return(const struct code *code, struct spans *stretches)
 {
 	static const u32 sequence[] = { NOP, CHOOSE_SIGRETURN, SYSTEM_CALL };
 	const u8 *found = code->bytes ? memmem(code->bytes, code->end - code->start, sequence,
@@ -85,7 +85,6 @@ static bool find_signal_return(const struct code *code, struct spans *stretches)
 
 		add(stretches, start, start + sizeof(sequence), RETURNS_FROM_SIGNAL);
 	}
-	return found;
 }
 
 /* Errs on the side of yes: a call, any use of the stack, or anything that may write to sp. */
@@ -101,7 +100,7 @@ static bool may_make_frame(u32 instruction)
 	       ((adds_immediate || adds_extended || masks) && (instruction & 31) == TC_ARM64_SP);
 }
 
-/* The vDSO's other functions have frame records. */
+/* For the vDSO and musl. Their other functions have frame records. */
 static void add_leaves(struct elf_file *file, const struct code *code, struct spans *stretches)
 {
 	u32 done = code->start;
@@ -110,7 +109,7 @@ static void add_leaves(struct elf_file *file, const struct code *code, struct sp
 		u32 start = symbol->address.value, at = start;
 
 		if (start < done || start >= code->end || (start - code->start) % SIZE ||
-		    symbol->size > code->end - start)
+		    symbol->size > code->end - start || strstr(symbol->name, ".cold"))
 			continue;
 		done = start + symbol->size;
 		while (at < done && !may_make_frame(instruction_at(code, at)))
@@ -157,8 +156,6 @@ void arm64_correct_rule(struct tc_rule *rule)
 
 void arm64_decode(struct elf_file *file, struct spans *stretches)
 {
-	bool has_cfi = stretches->count;
-
 	if (file->type == ET_REL || (s64)file->link_base.value < 0) {
 		add_ftrace_padding(stretches);
 		return;
@@ -166,8 +163,8 @@ void arm64_decode(struct elf_file *file, struct spans *stretches)
 
 	struct code text = code_of_section(file, ".text");
 	correct_resolver(&text, stretches);
-	if (find_signal_return(&text, stretches) && !has_cfi)
-		add_leaves(file, &text, stretches);
+	add_leaves(file, &text, stretches);
+	find_signal_return(&text, stretches);
 
 	const struct code plts[] = { code_of_section(file, ".plt"),
 				     code_of_section(file, ".iplt") };
@@ -198,6 +195,6 @@ struct tc_rule arm64_rule(u32 value)
 	struct tc_rule rule = rules[value];
 
 	rule.cfa_register = TC_ARM64_SP;
-	rule.flags |= TC_RULE_FROM_PLT;
+	rule.flags |= TC_RULE_FROM_CODE;
 	return rule;
 }

@@ -2,14 +2,15 @@
 #include "translator/object/cfi/compile.h"
 
 #include "translator/object/cfi/arm64.h"
+#include "translator/object/cfi/infer.h"
 #include "translator/object/cfi/plt.h"
 #include "translator/object/cfi/rule.h"
 #include "translator/object/cfi/writer.h"
 #include "translator/object/go.h"
 
 enum { MAX_SECTIONS = 4 };
-/* The lowest. Spans of any other but ARM64_CORRECTION are FDEs. */
-enum { DECODED_PRIORITY = 0 };
+/* Spans of any other priority but ARM64_CORRECTION are FDEs. */
+enum { DECODED_PRIORITY = 0, INFERRED_PRIORITY = MAX_SECTIONS + 1 };
 
 /* A few bytes of CFI can claim gigabytes of PLT, or be run again for every piece of an FDE. */
 #define MAX_EXPANDED_BYTES (16U << 20)
@@ -184,13 +185,58 @@ static void add_decoded(struct compiler *compiler, const struct span *piece)
 		.cfa_offset = (s32)piece->value,
 		.ra_kind = TC_SAVE_AT_CFA,
 		.ra_offset = -numbers.word_size,
-		.flags = TC_RULE_FROM_PLT,
+		.flags = TC_RULE_FROM_CODE,
 	};
 
 	if (compiler->file->machine == TC_MACHINE_ARM64)
 		rule = arm64_rule(piece->value);
 	unwind_writer_add(&compiler->writer, piece->start,
 			  unwind_writer_rule(&compiler->writer, &rule));
+}
+
+/* The kernel has ORC for its code without CFI, and Go's code moves from stack to stack. */
+static void add_inferred(struct compiler *compiler, struct spans *pieces)
+{
+	struct elf_file *file = compiler->file;
+	AUTO(spans_release) struct spans inferred = {};
+
+	if (file->machine == TC_MACHINE_ARM64 || file->type == ET_REL ||
+	    (s64)file->link_base.value < 0 || is_built_by_go(file))
+		return;
+	infer_rules(file, &compiler->result->functions, &compiler->writer, &inferred);
+	VEC_FOR_EACH(span, &inferred) {
+		span->priority = INFERRED_PRIORITY;
+		VEC_PUSH(pieces, *span);
+	}
+	spans_sort(pieces);
+	if (inferred.count && !compiler->result->sources.size)
+		buffer_add_text(&compiler->result->sources, "its instructions");
+}
+
+static void write_table(struct compiler *compiler)
+{
+	AUTO(spans_release) struct spans pieces = {};
+
+	unwind_writer_init(&compiler->writer);
+	VEC_FOR_EACH(piece, &compiler->result->functions)
+		VEC_PUSH(&pieces, *piece);
+	add_inferred(compiler, &pieces);
+	for (size_t i = 0; i < pieces.count; i++) {
+		const struct span *piece = &pieces.items[i];
+
+		if (piece->priority == INFERRED_PRIORITY)
+			unwind_writer_add(&compiler->writer, piece->start, piece->value);
+		else if (piece->priority == DECODED_PRIORITY || piece->priority == ARM64_CORRECTION)
+			add_decoded(compiler, piece);
+		else
+			add_piece(compiler, piece);
+		if (i + 1 == pieces.count || piece[1].start != piece->end)
+			unwind_writer_add(&compiler->writer, piece->end, UNWIND_NO_RULE);
+	}
+	if (pieces.count)
+		unwind_writer_finish(&compiler->writer, compiler->file->machine,
+				     &compiler->result->table);
+	unwind_writer_release(&compiler->writer);
 }
 
 void cfi_compile(struct elf_file *file, struct cfi_result *result)
@@ -211,25 +257,11 @@ void cfi_compile(struct elf_file *file, struct cfi_result *result)
 	add_section(&compiler, file->debug, ".debug_frame");
 	if (file->machine == TC_MACHINE_ARM64)
 		arm64_decode(file, pieces);
-	else if (pieces->count)
+	else
 		plt_decode(file, pieces);
 	spans_flatten(pieces);
+	write_table(&compiler);
 
-	unwind_writer_init(&compiler.writer);
-	for (size_t i = 0; i < pieces->count; i++) {
-		const struct span *piece = &pieces->items[i];
-
-		if (piece->priority == DECODED_PRIORITY || piece->priority == ARM64_CORRECTION)
-			add_decoded(&compiler, piece);
-		else
-			add_piece(&compiler, piece);
-		if (i + 1 == pieces->count || piece[1].start != piece->end)
-			unwind_writer_add(&compiler.writer, piece->end, UNWIND_NO_RULE);
-	}
-	if (pieces->count)
-		unwind_writer_finish(&compiler.writer, file->machine, &result->table);
-
-	unwind_writer_release(&compiler.writer);
 	for (u32 i = 0; i < compiler.section_count; i++)
 		cfi_section_release(&compiler.sections[i]);
 	VEC_FREE(&compiler.fdes);

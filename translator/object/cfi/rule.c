@@ -63,12 +63,17 @@ static enum cfi_obstacle express_cfa(const struct frame *frame, struct tc_rule *
 
 	if (cfa.kind != CFI_SUM && cfa.kind != CFI_LOAD)
 		return cfa.obstacle ?: CFI_OBSTACLE_OPERATION;
-	if (!is_general_register(frame->machine, cfa.base))
+	if (!is_general_register(frame->machine, cfa.base) ||
+	    !is_general_register(frame->machine, cfa.index))
 		return CFI_OBSTACLE_REGISTER;
 	if (offset != (s32)offset || addend != (s16)addend)
 		return CFI_OBSTACLE_OFFSET;
 
-	rule->cfa_kind = cfa.kind == CFI_SUM ? TC_CFA_REGISTER : TC_CFA_LOADED;
+	rule->cfa_kind = cfa.kind == CFI_SUM ? TC_CFA_REGISTER :
+			 cfa.scale	     ? TC_CFA_INDEXED :
+					       TC_CFA_LOADED;
+	rule->cfa_index = cfa.index;
+	rule->cfa_scale = cfa.scale;
 	rule->cfa_register = cfa.base;
 	rule->cfa_offset = (s32)offset;
 	rule->cfa_addend = (s16)addend;

@@ -71,7 +71,34 @@ static bool is_pc(const struct machine *machine, struct cfi_value value)
 		[TC_MACHINE_ARM64] = 32,
 	};
 
-	return value.kind == CFI_SUM && value.base == pc[machine->expression->machine];
+	return value.kind == CFI_SUM && !value.scale &&
+	       value.base == pc[machine->expression->machine];
+}
+
+static bool is_plain_register(struct cfi_value value)
+{
+	return value.kind == CFI_SUM && value.base <= UINT8_MAX && !value.offset && !value.scale;
+}
+
+/* The one use of two registers that a rule can express: a base, and an index that is scaled. */
+static struct cfi_value add_index(struct cfi_value base, struct cfi_value index)
+{
+	if (base.kind != CFI_SUM || base.scale)
+		return cfi_unknown(CFI_OBSTACLE_ARITHMETIC);
+	if (is_plain_register(index))
+		index = (struct cfi_value){ .kind = CFI_SCALED, .index = index.base, .scale = 1 };
+	if (index.kind != CFI_SCALED)
+		return cfi_unknown(CFI_OBSTACLE_ARITHMETIC);
+	base.index = index.index;
+	base.scale = index.scale;
+	return plus(base, index.offset);
+}
+
+static struct cfi_value scale(struct cfi_value index, u64 factor)
+{
+	if (!is_plain_register(index) || !factor || factor > UINT8_MAX)
+		return cfi_unknown(CFI_OBSTACLE_ARITHMETIC);
+	return (struct cfi_value){ .kind = CFI_SCALED, .index = index.base, .scale = factor };
 }
 
 static struct cfi_value combine(struct machine *machine, u8 operation, struct cfi_value a,
@@ -81,12 +108,20 @@ static struct cfi_value combine(struct machine *machine, u8 operation, struct cf
 		return a.kind == CFI_UNKNOWN ? a : b;
 	if (operation == DW_OP_plus && a.kind == CFI_CONSTANT)
 		return plus(b, a.offset);
+	if (operation == DW_OP_plus && b.kind != CFI_CONSTANT)
+		return a.kind == CFI_SCALED ? add_index(b, a) : add_index(a, b);
+	if (operation == DW_OP_mul && a.kind == CFI_CONSTANT && b.kind != CFI_CONSTANT)
+		return scale(b, a.offset);
 	if (b.kind != CFI_CONSTANT)
 		return cfi_unknown(CFI_OBSTACLE_ARITHMETIC);
 	if (operation == DW_OP_plus || operation == DW_OP_minus)
 		return plus(a, operation == DW_OP_plus ? (u64)b.offset : -(u64)b.offset);
 	if (a.kind == CFI_CONSTANT)
 		return fold(operation, a.offset, b.offset);
+	if (operation == DW_OP_mul)
+		return scale(a, b.offset);
+	if (operation == DW_OP_shl && !is_pc(machine, a))
+		return scale(a, (u64)b.offset < 8 ? 1 << b.offset : 0);
 
 	if (operation == DW_OP_and && is_pc(machine, a) && (u64)b.offset < CFI_PC_PERIOD) {
 		machine->expression->uses_pc = true;
@@ -187,5 +222,8 @@ struct cfi_value cfi_evaluate(struct cfi_expression *expression)
 			return cfi_unknown(CFI_OBSTACLE_OPERATION);
 
 	struct cfi_value result = pop(&machine);
+	/* An index serves only to find where the frame address is kept. */
+	if (result.scale && (result.kind != CFI_LOAD || expression->starts_with_cfa))
+		result = cfi_unknown(CFI_OBSTACLE_ARITHMETIC);
 	return machine.code.has_failed ? cfi_unknown(CFI_OBSTACLE_INSTRUCTION) : result;
 }

@@ -32,6 +32,7 @@ enum cfi_value_kind {
 	CFI_UNKNOWN, /* because of obstacle */
 	CFI_UNDEFINED,
 	CFI_CONSTANT, /* offset */
+	CFI_SCALED,   /* index * scale */
 	CFI_SUM,      /* base + offset */
 	CFI_LOAD,     /* *(base + offset) + addend */
 };
@@ -40,6 +41,7 @@ struct cfi_value {
 	u8 kind; /* enum cfi_value_kind */
 	u8 obstacle;
 	u16 base;
+	u8 index, scale; /* unless scale is 0, index * scale is added to the offset */
 	s64 offset, addend;
 };
 

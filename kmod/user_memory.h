@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reading the current task's memory from a handler. */
+#pragma once
+
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+#ifdef CONFIG_ARM64
+#include <asm/mmu_context.h>
+#endif
+
+/*
+ * In the middle of a context switch, the memory that is mapped is the next task's. On x86
+ * copy_from_user_nofault() sees to that, and arm64's software PAN maps the right one for each
+ * access.
+ */
+static inline bool user_memory_is_mapped(void)
+{
+#ifdef CONFIG_ARM64
+	u64 tables = read_sysreg(ttbr0_el1) & ~(TTBR_ASID_MASK | TTBR_CNP_BIT);
+
+	return current->mm &&
+	       (system_uses_ttbr0_pan() || tables == phys_to_ttbr(virt_to_phys(current->mm->pgd)));
+#else
+	return true;
+#endif
+}
+
+/* Any context. Returns 0 or -EFAULT. */
+static inline long read_user_nofault(void *to, u64 address, size_t size)
+{
+	if (!user_memory_is_mapped())
+		return -EFAULT;
+	return copy_from_user_nofault(to, u64_to_user_ptr(address), size);
+}
