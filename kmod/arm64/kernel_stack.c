@@ -12,6 +12,7 @@
 #include <linux/sched/task_stack.h>
 
 #include "kmod/arch.h"
+#include "kmod/graph_tracer.h"
 #include "kmod/kernel_code.h"
 #include "runtime/stack/arm64.h"
 
@@ -79,7 +80,8 @@ static u64 true_return(const struct kernel_walk *self, u64 caller_fp, u64 addres
 		if (!--left)
 			break;
 	}
-	return tc_arm64_strip(address, ADDRESS_BITS);
+	return graph_tracer_true_return(self->task, caller_fp,
+					tc_arm64_strip(address, ADDRESS_BITS));
 }
 
 static bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret)
@@ -227,7 +229,8 @@ static bool follow_tables(struct kernel_walk *self)
 	if (!rule || (!start.sp && !tc_arm64_recover_sp(rule, at->fp, &start.sp)))
 		return false;
 	walk->ops = &kernel_walk_ops;
-	walk->is_diverted = self->task->kretprobe_instances.first != NULL;
+	walk->is_diverted =
+		self->task->kretprobe_instances.first || graph_tracer_has_calls_of(self->task);
 	tc_walk(walk, &start);
 	if (walk->depth <= depth + 1) {
 		walk->depth = depth;
@@ -283,9 +286,16 @@ static bool start_at_hit(struct kernel_walk *self, const struct site *site, cons
 		return true;
 	}
 	/* After a return, the link register has the trampoline. */
-	if (site->kind == TC_SITE_KERNEL_RETURN)
+	if (site->kind == TC_SITE_KERNEL_RETURN) {
+		self->at.pc = graph_tracer_returned_to(hit->regs);
 		self->at.regs = NULL;
-	return !user_mode(hit->regs);
+	}
+	if (user_mode(hit->regs))
+		return false;
+	/* For a context switch, perf makes up registers from a function's frame record. */
+	if (site->kind == TC_SITE_PERF && hit->regs->sp != (u64)(hit->regs + 1))
+		return step_by_record(self);
+	return true;
 }
 
 void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,

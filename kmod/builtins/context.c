@@ -5,6 +5,7 @@
 #include <linux/timex.h>
 
 #include "kmod/arch.h"
+#include "kmod/graph_tracer.h"
 #include "kmod/hit.h"
 #include "kmod/kernel_code.h"
 #include "kmod/user_stack.h"
@@ -62,6 +63,8 @@ s64 tc_builtin_addr(struct tc_context *context)
 {
 	if (is_kernel_entry(context))
 		return site_of(context)->address;
+	if (site_of(context)->kind == TC_SITE_KERNEL_RETURN)
+		return graph_tracer_returned_to(hit_of(context)->regs);
 	return hit_of(context)->regs ? instruction_pointer(hit_of(context)->regs) : 0;
 }
 

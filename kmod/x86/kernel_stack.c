@@ -54,7 +54,7 @@ static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 	llist_for_each_entry(node, current->rethooks.first, llist)
 		if (node->frame == slot)
 			address = node->ret_addr;
-	return address;
+	return graph_tracer_true_return(current, slot, address);
 }
 
 static const struct tc_walk_ops kernel_walk_ops = {
@@ -68,7 +68,7 @@ static const struct tc_walk_ops kernel_walk_ops = {
 static enum tc_stack_end follow_tables(struct kernel_walk *self, const struct tc_walk_start *start)
 {
 	self->walk.ops = &kernel_walk_ops;
-	self->walk.is_diverted = current->rethooks.first != NULL;
+	self->walk.is_diverted = has_diverted_returns();
 	return tc_walk(&self->walk, start);
 }
 
@@ -90,6 +90,8 @@ static enum tc_stack_end walk_by_both(struct kernel_walk *self)
 	enum tc_stack_end end;
 
 	while (!native_is_at_end(native, &end)) {
+		pass_graph_tracer(native);
+
 		const struct tc_walk_start start = {
 			.machine = TC_MACHINE_X86_64,
 			.pc = native->ip,
@@ -148,6 +150,22 @@ static enum tc_stack_end walk_from_callback(struct kernel_walk *self, const stru
 	return end;
 }
 
+/*
+ * For a context switch or a migration, perf makes up registers: a function's return address, and in
+ * the place of the stack pointer, the address of its frame.
+ */
+static bool are_made_up_by_perf(const struct site *site, const struct pt_regs *regs)
+{
+	return site->kind == TC_SITE_PERF && !(regs->flags & X86_EFLAGS_FIXED);
+}
+
+static noinline enum tc_stack_end walk_from_caller_of(struct kernel_walk *self, u64 frame,
+						      bool use_tables)
+{
+	unwind_start(&self->native, current, NULL, (unsigned long *)frame);
+	return use_tables ? walk_by_both(self) : walk_natively(self);
+}
+
 static __always_inline void begin(struct kernel_walk *self, struct tc_frame *frames, u32 max_depth)
 {
 	self->walk.frames = frames;
@@ -173,9 +191,15 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 		end = use_tables ? walk_from_registers(
 					   &self, make_up_registers(&self, at.pc, at.sp, at.fp)) :
 				   walk_by_orc(&self, &at, NULL);
+	} else if (regs && are_made_up_by_perf(site, regs)) {
+		end = walk_from_caller_of(&self, regs->sp, use_tables);
 	} else if (regs && !user_mode(regs)) {
-		const struct origin at = { regs->ip, regs->sp, regs->bp };
+		struct origin at = { regs->ip, regs->sp, regs->bp };
 
+		if (site->kind == TC_SITE_KERNEL_RETURN && graph_tracer_has_calls_of(current)) {
+			at.pc = graph_tracer_returned_to(regs);
+			regs = make_up_registers(&self, at.pc, at.sp, at.fp);
+		}
 		end = use_tables ? walk_from_registers(&self, regs) : walk_by_orc(&self, &at, regs);
 	} else if (!regs && hit->origin) {
 		end = walk_from_callback(&self, hit->origin, use_tables);

@@ -4,6 +4,7 @@
 
 #include <asm/unwind.h>
 
+#include "kmod/graph_tracer.h"
 #include "kmod/hit.h"
 #include "kmod/ranges.h"
 
@@ -27,6 +28,20 @@ static inline struct pt_regs *make_up_registers(struct kernel_walk *self, u64 pc
 static inline void start_native(struct kernel_walk *self, struct pt_regs *regs)
 {
 	__unwind_start(&self->native, current, regs, NULL);
+}
+
+/* Cached steps do not see through the trampolines of return probes and of function graphs. */
+static inline bool has_diverted_returns(void)
+{
+	return current->rethooks.first || graph_tracer_has_calls_of(current);
+}
+
+/* The native unwinder stops at the tracer's trampoline if it finds that behind a return probe's. */
+static inline void pass_graph_tracer(struct unwind_state *native)
+{
+	if (graph_tracer_has_calls_of(native->task) && !native->regs)
+		native->ip = graph_tracer_true_return(native->task,
+						      native->sp - RETURN_ADDRESS_SIZE, native->ip);
 }
 
 static inline bool native_is_at_end(struct unwind_state *native, enum tc_stack_end *ret)

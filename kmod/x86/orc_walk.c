@@ -11,9 +11,10 @@ static bool add_native_frame(struct kernel_walk *self, enum tc_stack_end *ret)
 {
 	struct unwind_state *native = &self->native;
 	struct tc_walk *walk = &self->walk;
-	struct tc_frame frame =
-		ranges_frame(self->ranges, native->ip, !native->signal, native_found_by(native));
+	struct tc_frame frame;
 
+	pass_graph_tracer(native);
+	frame = ranges_frame(self->ranges, native->ip, !native->signal, native_found_by(native));
 	if ((frame.place == TC_PLACE_NONE || unwind_error(native)) &&
 	    !unwind_get_return_address(native)) {
 		*ret = TC_END_KERNEL_UNWINDER;
@@ -42,16 +43,6 @@ static __always_inline bool read_within(const struct tc_stride_host *host, u64 a
 		return false;
 	*ret = READ_ONCE_NOCHECK(*(const u64 *)address);
 	return true;
-}
-
-/* Only the native unwinder sees through the trampolines of return probes and of function graphs. */
-static bool has_diverted_returns(void)
-{
-#ifdef CONFIG_FUNCTION_GRAPH_TRACER
-	if (current->ret_stack && current->curr_ret_depth >= 0)
-		return true;
-#endif
-	return current->rethooks.first;
 }
 
 static bool is_entry_from_user(const struct tc_walk *walk, const struct tc_step *step,

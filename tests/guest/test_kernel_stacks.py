@@ -181,6 +181,49 @@ def test_return_probes_leave_kernel_stacks_as_they_were(subject, unwinder):
         assert re.search(r'returned\["subject_recurse"\]=(0x)?5$', text, re.MULTILINE), text
 
 
+@UNWINDERS
+@pytest.mark.parametrize("graph_is_first", [False, True])
+def test_the_function_graph_tracer_leaves_kernel_stacks_as_they_were(subject, unwinder,
+                                                                     graph_is_first):
+    """ftrace calls the tracer that came last first. A return probe's hook may be either."""
+    with kernel_stacks.reference("subject_a:subject_leaf") as expected:
+        exercise_subject("recurse")
+    script = f"""probe module("subject_a").function("subject_leaf").{{call,return}} {{ {PRINT} }}
+        probe module("subject_a").function("subject_recurse").return {{ }}
+        probe module("subject_a").function("subject_leaf").return {{
+            printf("to %x\\n", caller_addr())
+        }}"""
+    files = {"set_ftrace_filter": "subject_* vfs_write", "current_tracer": "function_graph"}
+    try:
+        if not graph_is_first:
+            run("sh", "-c", "systemctl stop tracectld.service; rmmod tracectl")
+        trace = Trace(script, f"--kernel-unwinder={unwinder}") if graph_is_first else None
+        for name, text in files.items():
+            (kernel_stacks.TRACEFS / name).write_text(text)
+        trace = trace or Trace(script, f"--kernel-unwinder={unwinder}")
+        exercise_subject("recurse")
+        output = trace.stop()
+    finally:
+        (kernel_stacks.TRACEFS / "current_tracer").write_text("nop")
+        (kernel_stacks.TRACEFS / "set_ftrace_filter").write_text("")
+
+    at_entry, at_return = kernel_stacks.split(output)
+    assert [kernel_stacks.addresses(at_entry)] == expected
+    assert [[frame.address for frame in at_return]] == expected
+    assert f"to {expected[0][0]:x}\n" in output
+
+
+@UNWINDERS
+def test_stack_of_a_context_switch(unwinder):
+    output = tracectl("attach", f"--kernel-unwinder={unwinder}", "-c", "sleep 0.1", "-e", f"""
+        probe kernel.trace("sched_switch"), perf.sw.context_switches.sample(1) {{
+            if (pid() == target()) {{ {PRINT} }}
+        }}""").stdout
+    stacks = [[frame.function for frame in stack] for stack in kernel_stacks.split(output)]
+    by_tracepoint, by_perf = [stack for stack in stacks if "do_nanosleep" in stack][:2]
+    assert by_perf == by_tracepoint[by_tracepoint.index("__schedule") + 1:]
+
+
 def test_stack_of_another_task():
     with subprocess.Popen(["sleep", "1000"]) as sleeper:
         proc_stack = Path(f"/proc/{sleeper.pid}/stack")
