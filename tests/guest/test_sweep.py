@@ -123,7 +123,7 @@ def test_output_from_a_cpu_that_goes_offline_does_not_keep_the_trace_from_ending
     Path("load").write_text("for i in 1 2 3; do chcpu --disable 1; chcpu --enable 1; done")
     done = tracectl("attach", "-c", "bash -e load", "-e", """
         probe kernel.{function("cpuhp_*"),function("*cpu_dying*"),function("complete"),
-                      function("*cpu_stop*"),function("tick_*cancel*")}.call {
+                      function("*cpu_stop*")}.call {
             println(ppfunc()); kept[n++] = ppfunc()
         }
         global n, kept%[5000] probe end { println("end ", [0] in kept) }""")
