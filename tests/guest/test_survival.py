@@ -4,6 +4,7 @@
 import collections
 import contextlib
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 from configs import (READER, UNIT_DROP_IN, configure, counter, is_probed, printed, reload,
                      remove_configs, states, traces, write)
 from helpers import SLOWDOWN, Trace, journal, run, tracectl, wait_for
-from readers import daemon_pid
+from readers import build_id, daemon_pid
 
 # Calls getpgid(n) for n from 1, in bursts, until its input ends. Prints the last n.
 CALLER = """
@@ -108,6 +109,18 @@ def test_the_watchdog_replaces_a_hung_daemon():
     assert printed("watched") == ["count 3"]
 
 
+def is_swap_pending():
+    is_pending = json.loads(tracectl("status", "--json").stdout)["SwapPending"]
+    assert is_pending == ("reload --module" in tracectl("status").stdout)
+    return is_pending
+
+
+def install_another_build_of_the_module():
+    path = Path(run("modinfo", "--filename", "tracectl").stdout.strip())
+    identity = bytes.fromhex(build_id(path))
+    path.write_bytes(path.read_bytes().replace(identity, identity[::-1]))
+
+
 def test_swapping_the_module_arms_everything_again():
     configure("filed", counter())
     reload()
@@ -115,6 +128,9 @@ def test_swapping_the_module_arms_everything_again():
     write(Path("lib/twice.stp"), "function twice(n) { return 2 * n }")
     tracectl("attach", "--background", "--name", "manual", "-I", "lib", "-e",
              counter().replace("n++", "n += twice($1)"), "5")
+    assert not is_swap_pending()
+    install_another_build_of_the_module()
+    assert is_swap_pending()
     run(READER, 2)
     foreground = Trace("probe end { println(1) }")
     assert "foreground" in tracectl("reload", "--module", status=1).stderr
@@ -122,7 +138,7 @@ def test_swapping_the_module_arms_everything_again():
 
     loaded = Path("/sys/module/tracectl").stat().st_ino
     assert tracectl("reload", "--module").stdout.endswith("filed: started\nmanual: started\n")
-    assert Path("/sys/module/tracectl").stat().st_ino != loaded
+    assert Path("/sys/module/tracectl").stat().st_ino != loaded and not is_swap_pending()
     run(READER, 3)
     tracectl("detach", "--all")
     assert printed("filed") == ["count 2", "count 3"]
