@@ -121,7 +121,7 @@ static void test_structures_by_value(void **state)
 		assert_int_equal(value("mixed->count"), 3);
 		assert_int_equal(value("large->words[2]"), 6);
 		assert_int_equal(value("last"), 7);
-		assert_contains(refusal("scale"), "floating-point register");
+		assert_int_equal(value("scale"), 0x3fe0000000000000); /* 0.5 */
 		assert_contains(refusal("pair"), "not an integer");
 	}
 }
@@ -181,7 +181,7 @@ static void test_pretty_printing(void **state)
 
 	stop_at(builds[1], "function(\"by_value\")");
 	assert_string_equal(printed_group("parms", 0),
-			    "pair={...} scale=? mixed={...} large={...} last=0x7");
+			    "pair={...} scale=0x3fe0000000000000 mixed={...} large={...} last=0x7");
 	assert_contains(printed_group("parms", 1),
 			"pair={.low=-1, .high=2} scale=? mixed={.ratio=?, .count=3}");
 }

@@ -10,7 +10,8 @@
 
 const char *arm64_next(struct convention *convention, const struct probe_type *type,
 		       struct location *ret);
-const char *arm64_result(const struct probe_type *type, struct location *ret);
+const char *arm64_result(struct binary *binary, const struct probe_type *type, struct location *ret,
+			 bool *ret_is_in_memory);
 
 /* arm64_instruction.c: as in instruction.h. */
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The procedure call standard of arm64, AAPCS64. */
 #include "translator/probes/arm64.h"
+#include "translator/probes/effect.h"
 
 #define WORD 8ULL
 #define ARGUMENT_REGISTERS 8 /* of each kind */
@@ -8,70 +9,68 @@
 
 struct passing {
 	u64 size, alignment;
-	u64 float_size; /* of every scalar in it, unless is_mixed */
-	bool is_mixed, is_unknown;
+	u64 unit; /* the size of every float or vector in it, unless is_mixed */
+	u32 visits;
+	bool has_vectors, is_mixed, is_by_reference, is_unknown;
+	bool is_overaligned; /* DWARF does not show whether by itself, which does not count */
 };
 
-static void classify_part(const struct probe_type *type, u32 depth, struct passing *passing)
+/* Returns the number of floats or vectors in it. */
+static u64 classify_part(const struct probe_type *type, u32 depth, struct passing *passing)
 {
+	u64 count = 0;
+
+	passing->is_overaligned |= type->alignment > WORD;
 	type = type_complete(type);
-	if (type->has_special_passing || type->is_declaration || depth > MAX_TYPE_DEPTH) {
+	passing->is_overaligned |= type->alignment > WORD;
+	passing->is_by_reference |= type->is_passed_by_reference;
+	if (type->is_declaration || depth > MAX_TYPE_DEPTH || passing->visits++ > MAX_TYPE_VISITS) {
 		passing->is_unknown = true;
 	} else if (type_has_fields(type)) {
-		VEC_FOR_EACH(member, &type->members)
-			classify_part(member->type, depth + 1, passing);
-	} else if (type->kind == TYPE_ARRAY) {
-		classify_part(type->target, depth + 1, passing);
+		VEC_FOR_EACH(member, &type->members) {
+			u64 own = member->is_static ?
+					  0 :
+					  classify_part(member->type, depth + 1, passing);
+
+			count = type->kind == TYPE_UNION ? max_t(u64, count, own) : count + own;
+		}
+	} else if (type->kind == TYPE_ARRAY && !type->is_vector) {
+		count = type->count * classify_part(type->target, depth + 1, passing);
 	} else {
-		passing->is_unknown |= !type->size;
-		passing->is_mixed |= type->kind != TYPE_FLOAT ||
-				     (passing->float_size && passing->float_size != type->size);
-		passing->float_size = type->size;
-		if (type->size > WORD)
+		u64 unit = type->is_complex ? type->size / 2 : type->size;
+
+		passing->is_unknown |= !unit || (type->is_vector && unit < WORD);
+		passing->is_mixed |=
+			(type->kind != TYPE_FLOAT && !type->is_vector) || unit > 2 * WORD ||
+			(passing->unit &&
+			 (passing->unit != unit || passing->has_vectors != type->is_vector));
+		passing->unit = unit;
+		passing->has_vectors = type->is_vector;
+		if (unit > WORD)
 			passing->alignment = 2 * WORD;
+		count = 1 + type->is_complex;
 	}
-}
-
-static struct passing classify(const struct probe_type *type)
-{
-	struct passing passing = { .size = type_complete(type)->size, .alignment = WORD };
-
-	classify_part(type, 0, &passing);
-	return passing;
+	return count;
 }
 
 /* Up to four floats of one size take a vector register each. Anything else takes none. */
-static u32 count_vectors(const struct passing *passing)
+static struct passing classify(const struct probe_type *type, u32 *ret_vectors)
 {
-	u64 count =
-		passing->is_mixed || !passing->float_size ? 0 : passing->size / passing->float_size;
+	struct passing passing = { .size = type_complete(type)->size, .alignment = WORD };
+	u64 count = classify_part(type, 0, &passing);
+	bool is_homogeneous = !passing.is_mixed && !passing.is_by_reference &&
+			      count <= MAX_FLOAT_MEMBERS && count * passing.unit == passing.size;
 
-	return count <= MAX_FLOAT_MEMBERS ? count : 0;
+	*ret_vectors = is_homogeneous ? count : 0;
+	passing.is_by_reference |= !*ret_vectors && passing.size > 2 * WORD;
+	return passing;
 }
 
-static struct location in_registers(struct probes *probes, u32 first, u64 size)
+static void place_in_registers(struct binary *binary, u32 first, u32 count, u64 size,
+			       struct location *ret)
 {
-	struct location location = { 0 };
-
-	for (u32 i = 0; i < 2; i++) {
-		struct location_part part = { .kind = PART_MISSING, .size = WORD };
-
-		if (i * WORD < size) {
-			part.kind = PART_COMPUTED;
-			part.fetch = fetch_register(probes, first + i);
-		}
-		VEC_PUSH_IN(&probes->arena, &location.parts, part);
-	}
-	return location;
-}
-
-static const struct fetch *take_stack(struct convention *convention, u64 size, u64 alignment)
-{
-	struct probes *probes = convention->probes;
-	u64 offset = ALIGN(convention->stack_bytes, alignment);
-
-	convention->stack_bytes = offset + ALIGN(size, WORD);
-	return fetch_with(probes, FETCH_ADD, fetch_register(probes, TC_ARM64_SP), (s64)offset);
+	for (u32 i = 0; i < count; i++)
+		convention_add_register(binary, first + i, size, ret);
 }
 
 /* Once something has not fitted the registers of a kind, nothing more goes into them. */
@@ -83,58 +82,49 @@ static bool take_registers(u32 *used, u32 count)
 	return fits;
 }
 
-/* What is larger than two words is copied by the caller, who passes the copy's address. */
-static const struct fetch *take_reference(struct convention *convention, bool is_user)
-{
-	u32 number = convention->integer_registers;
-
-	if (take_registers(&convention->integer_registers, 1))
-		return fetch_register(convention->probes, number);
-	return fetch_memory(convention->probes, is_user, take_stack(convention, WORD, WORD), WORD);
-}
-
 const char *arm64_next(struct convention *convention, const struct probe_type *type,
 		       struct location *ret)
 {
-	struct probes *probes = convention->probes;
-	struct passing passing = classify(type);
-	u32 vectors = count_vectors(&passing);
+	struct binary *binary = convention->binary;
+	u32 vectors;
+	struct passing passing = classify(type, &vectors);
+	u64 size = passing.is_by_reference ? WORD : passing.size;
+	u64 alignment = passing.is_by_reference ? WORD : passing.alignment;
+	u32 words = ALIGN(size, WORD) / WORD;
 
-	convention->is_lost |= passing.is_unknown;
-	if (convention->is_lost)
+	if (passing.is_unknown || (passing.is_overaligned && !passing.is_by_reference))
 		return unclassified;
-	if (vectors) {
-		if (take_registers(&convention->vector_registers, vectors))
-			return in_vector_register;
-	} else if (passing.size > 2 * WORD) {
-		*ret = location_whole(probes, PART_IN_MEMORY,
-				      take_reference(convention, type->source->is_user));
-		return NULL;
-	} else {
-		u32 first = ALIGN(convention->integer_registers, (u32)(passing.alignment / WORD));
+	if (!vectors)
+		convention->integer_registers =
+			ALIGN(convention->integer_registers, (u32)(alignment / WORD));
 
-		convention->integer_registers = first;
-		if (take_registers(&convention->integer_registers,
-				   ALIGN(passing.size, WORD) / WORD)) {
-			*ret = in_registers(probes, first, passing.size);
-			return NULL;
-		}
-	}
-	*ret = location_whole(probes, PART_IN_MEMORY,
-			      take_stack(convention, passing.size, passing.alignment));
+	if (vectors && take_registers(&convention->vector_registers, vectors))
+		place_in_registers(binary, FIRST_VECTOR + convention->vector_registers - vectors,
+				   vectors, passing.unit, ret);
+	else if (!vectors && take_registers(&convention->integer_registers, words))
+		place_in_registers(binary, convention->integer_registers - words, words, WORD, ret);
+	else
+		*ret = location_whole(binary->probes, PART_IN_MEMORY,
+				      convention_take_stack(convention, size, alignment));
+
+	/* The caller has made a copy. */
+	if (passing.is_by_reference)
+		*ret = location_pointed_at(binary->probes, ret, binary_is_user(binary), WORD);
 	return NULL;
 }
 
-const char *arm64_result(const struct probe_type *type, struct location *ret)
+const char *arm64_result(struct binary *binary, const struct probe_type *type, struct location *ret,
+			 bool *ret_is_in_memory)
 {
-	struct passing passing = classify(type);
+	u32 vectors;
+	struct passing passing = classify(type, &vectors);
 
 	if (passing.is_unknown)
 		return unclassified;
-	if (count_vectors(&passing))
-		return in_vector_register;
-	if (passing.size > 2 * WORD)
-		return "it is returned in memory whose address no register keeps";
-	*ret = in_registers(type->source->probes, 0, passing.size);
+	if (vectors)
+		place_in_registers(binary, FIRST_VECTOR, vectors, passing.unit, ret);
+	else if (!passing.is_by_reference)
+		place_in_registers(binary, 0, ALIGN(passing.size, WORD) / WORD, WORD, ret);
+	*ret_is_in_memory = passing.is_by_reference;
 	return NULL;
 }

@@ -43,6 +43,41 @@ static inline u64 die_number(Dwarf_Die *die, unsigned int name, u64 otherwise)
 										       number;
 }
 
+static inline bool die_flag(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	bool flag = false;
+
+	dwarf_formflag(dwarf_attr_integrate(die, name, &attribute), &flag);
+	return flag;
+}
+
+/* Go writes DWARF 4's expressions in an older form, which libdw refuses. A short one is the same.
+ */
+static inline Dwarf_Attribute *as_expression(Dwarf_Attribute *attribute)
+{
+	Dwarf_Block block;
+
+	if (attribute && attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
+	    block.length < 0x80)
+		attribute->form = DW_FORM_exprloc;
+	return attribute;
+}
+
+/* The first operation of an expression that is in no list; or NULL. */
+static inline const Dwarf_Op *die_single_expression(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_formblock(as_expression(dwarf_attr(die, name, &attribute)), &block) ||
+	    dwarf_getlocation(&attribute, &ops, &count) || !count)
+		return NULL;
+	return ops;
+}
+
 static inline const char *die_text(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;

@@ -3,6 +3,8 @@
 
 #include "translator/probes/session.h"
 
+#define MAX_VISITS 4096
+
 static_assert(sizeof(struct fetch) == 16 + 3 * sizeof(void *), "a hash key must have no padding");
 
 static const struct fetch *intern(struct probes *probes, struct fetch wanted)
@@ -116,6 +118,12 @@ const struct fetch *fetch_register(struct probes *probes, u32 number)
 	return fetch_call(probes, "register", fetch_constant(probes, number), NULL);
 }
 
+const struct fetch *fetch_vector(struct probes *probes, u32 number, u32 word)
+{
+	return fetch_call(probes, "vector_register", fetch_constant(probes, number),
+			  fetch_constant(probes, word));
+}
+
 const struct fetch *fetch_memory(struct probes *probes, bool is_user, const struct fetch *address,
 				 u32 size)
 {
@@ -133,10 +141,48 @@ const struct fetch *fetch_memory(struct probes *probes, bool is_user, const stru
 			    fetch_with(probes, FETCH_SHIFT_LEFT, high, 8LL * low));
 }
 
+bool fetch_is_call_of(const struct fetch *fetch, const char *builtin)
+{
+	return fetch->kind == FETCH_CALL && !strcmp(fetch->builtin, builtin);
+}
+
+bool fetch_reads_memory(const struct fetch *fetch)
+{
+	return fetch_is_call_of(fetch, "read_user") || fetch_is_call_of(fetch, "read_kernel");
+}
+
+static bool is_operand(const struct fetch *fetch)
+{
+	return fetch->kind == FETCH_OPERAND;
+}
+
+static bool is_register(const struct fetch *fetch)
+{
+	return fetch_is_call_of(fetch, "register") || fetch_is_call_of(fetch, "vector_register");
+}
+
+/* A small graph can stand for a vast tree, which is then taken to have one. */
+static bool has_node(const struct fetch *fetch, bool (*is_wanted)(const struct fetch *fetch),
+		     u32 *visits)
+{
+	return fetch && (++*visits > MAX_VISITS || is_wanted(fetch) ||
+			 has_node(fetch->left, is_wanted, visits) ||
+			 has_node(fetch->right, is_wanted, visits));
+}
+
+bool fetch_has_operand(const struct fetch *fetch)
+{
+	return has_node(fetch, is_operand, &(u32){ 0 });
+}
+
+bool fetch_has_register(const struct fetch *fetch)
+{
+	return has_node(fetch, is_register, &(u32){ 0 });
+}
+
 static bool is_read_of(const struct fetch *word, u32 width)
 {
-	return word->kind == FETCH_CALL && !strncmp(word->builtin, "read_", 5) &&
-	       word->right->number * 8 == width;
+	return fetch_reads_memory(word) && word->right->number * 8 == width;
 }
 
 const struct fetch *fetch_bits(struct probes *probes, const struct fetch *word, u32 first,

@@ -15,9 +15,18 @@ const struct fetch *fetch_both(struct probes *probes, const struct fetch *first,
 			       const struct fetch *second);
 const struct fetch *fetch_kept(struct probes *probes, const struct fetch *frame, s64 keeper);
 const struct fetch *fetch_register(struct probes *probes, u32 number);
+/* Word 0 or 1 of a program's vector register. */
+const struct fetch *fetch_vector(struct probes *probes, u32 number, u32 word);
 /* size is 1 to 8. The result is zero-extended. */
 const struct fetch *fetch_memory(struct probes *probes, bool is_user, const struct fetch *address,
 				 u32 size);
 /* The width bits from bit first upwards, extended to 64. */
 const struct fetch *fetch_bits(struct probes *probes, const struct fetch *word, u32 first,
 			       u32 width, bool is_signed);
+
+bool fetch_is_call_of(const struct fetch *fetch, const char *builtin);
+/* Its left is then the address, and its right the size. */
+bool fetch_reads_memory(const struct fetch *fetch);
+/* Whether there is one anywhere in a tree, which may be NULL. */
+bool fetch_has_operand(const struct fetch *fetch);
+bool fetch_has_register(const struct fetch *fetch);

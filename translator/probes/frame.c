@@ -1,22 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A function's parameters, locals and result. At the first instruction the calling convention
- * places the parameters, from their types in BTF or DWARF, unless the compiler was free to depart
- * from it. Otherwise DWARF's locations do.
+ * A function's parameters and locals. At a kernel function's entry, the calling convention places
+ * the parameters by their types in BTF, unless the compiler was free to depart from it. Otherwise
+ * they come from DWARF.
  */
-#include "translator/probes/convention.h"
 #include "translator/probes/die.h"
-#include "translator/probes/scope.h"
+#include "translator/probes/go_frame.h"
+#include "translator/probes/parameters.h"
 #include "translator/probes/source.h"
 
 #define MAX_LISTED_LINES 8
-
-static bool is_plain(const struct binary *binary, const struct symbol *symbol)
-{
-	size_t length;
-
-	return symbol_variant(symbol_name(&binary->symbols, symbol), &length) == VARIANT_PLAIN;
-}
 
 /* BTF keeps one function of each name, and does not say which. */
 static bool has_namesake(const struct binary *binary, const struct symbol *symbol)
@@ -47,7 +40,7 @@ static const struct btf_type *btf_prototype(struct probe_scope *scope, const cha
 	*why = NULL;
 	if (!scope->is_ftrace || binary_load_btf(binary, NULL))
 		return NULL;
-	if (!is_plain(binary, scope->symbol)) {
+	if (!symbol_is_plain(binary, scope->symbol)) {
 		*why = "the compiler has changed this function's parameters";
 		return NULL;
 	}
@@ -62,8 +55,8 @@ static const struct btf_type *btf_prototype(struct probe_scope *scope, const cha
 static void add_btf_parameters(struct probe_scope *scope, const struct btf_type *prototype)
 {
 	struct type_source *types = scope->binary->btf_types;
-	struct convention convention =
-		convention_start(scope->binary, type_from_btf(types, prototype->type));
+	struct convention convention = convention_start(scope->binary, CONVENTION_C,
+							type_from_btf(types, prototype->type));
 
 	for (u32 i = 0; i < btf_vlen(prototype); i++) {
 		const struct btf_param *parameter = btf_params(prototype) + i;
@@ -88,53 +81,59 @@ static bool find_function(struct probe_scope *scope)
 	return true;
 }
 
-/* Sets the scope's lack if it fails. why is what kept BTF from serving, or NULL. */
-static bool find_instance(struct probe_scope *scope, const char *why)
+/* -g1 and -gline-tables-only name the functions, and describe no type or variable. */
+static bool has_only_names(Dwarf_Die *function)
 {
-	struct error error = { "the debug info does not describe this function" };
+	Dwarf_Die origin = *function, unit;
 
-	if (scope->instance.die.addr ||
-	    (!binary_load_dwarf(scope->binary, &error) && find_function(scope)))
-		return true;
-
-	Dwarf_Die unit;
-	const char *reason = NULL;
-	if (scope->binary->dwarf.dwarf && source_unit_at(scope->binary, scope->address, &unit))
-		reason = split_dwarf_resolve(&scope->binary->dwarf, &unit);
-	scope->lack = arena_printf(&scope->probes->arena, "%s%s%s", why ?: "", why ? ", and " : "",
-				   reason ?: error.message);
-	return false;
-}
-
-static bool is_c_family(int language)
-{
-	switch (language) {
-	case DW_LANG_C:
-	case DW_LANG_C89:
-	case DW_LANG_C99:
-	case DW_LANG_C11:
-	case DW_LANG_C_plus_plus:
-	case DW_LANG_C_plus_plus_03:
-	case DW_LANG_C_plus_plus_11:
-	case DW_LANG_C_plus_plus_14:
-		return true;
-	default:
+	die_follow(function, DW_AT_abstract_origin, &origin);
+	if (dwarf_hasattr_integrate(function, DW_AT_prototyped) ||
+	    !dwarf_diecu(&origin, &unit, NULL, NULL))
 		return false;
+	if (dwarf_srclang(&unit) == DW_LANG_Mips_Assembler)
+		return true;
+	if (dwarf_hasattr_integrate(function, DW_AT_type) || dwarf_srclang(&unit) == DW_LANG_Go)
+		return false;
+	DIE_FOR_EACH_CHILD(child, &origin) {
+		if (dwarf_hasattr_integrate(&child, DW_AT_type))
+			return false;
 	}
+	DIE_FOR_EACH_CHILD(child, &unit) {
+		if (dwarf_hasattr(&child, DW_AT_byte_size) ||
+		    dwarf_tag(&child) == DW_TAG_imported_unit)
+			return false;
+	}
+	return true;
 }
 
-static bool follows_convention(struct probe_scope *scope)
+/* Returns NULL, or why DWARF does not describe the function. */
+static const char *find_instance(struct probe_scope *scope)
 {
-	Dwarf_Die *die = &scope->instance.die;
+	struct binary *binary = scope->binary;
+	struct error error;
+	Dwarf_Die unit;
 
-	/* On i386 gcc passes a static function's arguments in registers, and does not say so. */
-	if (binary_abi(scope->binary)->machine == TC_MACHINE_I386 &&
-	    !dwarf_hasattr_integrate(die, DW_AT_external))
-		return false;
-	return scope->is_first_instruction && !instance_is_inlined(&scope->instance) &&
-	       scope->symbol && is_plain(scope->binary, scope->symbol) &&
-	       is_c_family(die_language(die)) &&
-	       die_number(die, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
+	if (!scope->instance.die.addr && binary_load_dwarf(binary, &error))
+		return arena_strdup(&scope->probes->arena, error.message);
+	if (scope->instance.die.addr || find_function(scope))
+		return has_only_names(&scope->instance.die) ?
+			       "the debug info has this function's name and lines, and no variables" :
+			       NULL;
+	return (source_unit_at(binary, scope->address, &unit) ? split_dwarf_resolve(&binary->dwarf, &unit) : NULL) ?:
+		       "the debug info does not describe this function";
+}
+
+bool frame_find_description(struct probe_scope *scope, const struct btf_type **ret_prototype)
+{
+	const char *why;
+
+	*ret_prototype = btf_prototype(scope, &why);
+
+	const char *lack = *ret_prototype ? NULL : find_instance(scope);
+	if (lack)
+		scope->lack =
+			why ? arena_printf(&scope->probes->arena, "%s, and %s", why, lack) : lack;
+	return !lack;
 }
 
 /* The child of an instance that stands for a parameter of its origin. */
@@ -155,85 +154,74 @@ static bool find_concrete(Dwarf_Die *instance, Dwarf_Die *abstract, Dwarf_Die *r
 static struct variable variable_of_die(struct probe_scope *scope, Dwarf_Die *die,
 				       enum variable_role role)
 {
-	struct variable variable = { .name = dwarf_diename(die),
-				     .role = role,
-				     .type = type_of_die(scope->binary->dwarf_types, die),
-				     .die = *die };
-
-	variable.problem = location_of_die(scope, scope->binary, die, &variable.location);
-	return variable;
+	return (struct variable){ .name = dwarf_diename(die),
+				  .role = role,
+				  .type = type_of_die(scope->binary->dwarf_types, die),
+				  .die = *die };
 }
 
-/* Returns false if the parameter could be found after the prologue, and not here. */
-static bool add_parameter(struct probe_scope *scope, Dwarf_Die *die, struct convention *convention)
+static bool is_at_entry(const struct probe_scope *scope)
 {
-	/* Go lists its results as parameters. */
-	Dwarf_Attribute attribute;
-	bool is_result = false;
-	dwarf_formflag(dwarf_attr_integrate(die, DW_AT_variable_parameter, &attribute), &is_result);
+	return scope->is_first_instruction && !instance_is_inlined(&scope->instance);
+}
 
-	struct variable variable =
-		variable_of_die(scope, die, is_result ? ROLE_LOCAL : ROLE_PARAMETER);
-	struct location passed = { 0 };
-	const char *problem = convention_next(convention, variable.type, &passed);
-	bool awaits_prologue =
-		scope->is_first_instruction && !instance_is_inlined(&scope->instance) &&
-		location_awaits_prologue(scope->binary, &scope->instance.function, die);
+static void list_go_parameters(struct probe_scope *scope, parameter_list *to)
+{
+	die_list all = go_parameters_of(scope);
 
-	/* Of a structure on the stack, DWARF may describe only the part that is used. */
-	bool agree = !problem && !variable.problem && passed.parts.count == 1 &&
-		     passed.parts.items->kind == variable.location.parts.items->kind &&
-		     passed.parts.items->fetch == variable.location.parts.items->fetch;
-
-	/* Or begin its list of places only at the first use. */
-	bool is_listed_later = !problem && variable.problem && dwarf_hasattr(die, DW_AT_location) &&
-			       passed.parts.items->kind == PART_IN_MEMORY;
-	if (awaits_prologue || agree || is_listed_later) {
-		variable.location = passed;
-		variable.problem = problem;
+	VEC_FOR_EACH(die, &all) {
+		if (!die_flag(die, DW_AT_variable_parameter))
+			VEC_PUSH(to, { .variable = variable_of_die(scope, die, ROLE_PARAMETER) });
 	}
-	if (variable.name)
-		scope_add(scope, variable);
-	return !awaits_prologue || !convention->is_lost;
 }
 
 /* They are taken in the origin's order, which also has those that were optimised out. */
-static bool add_parameters(struct probe_scope *scope)
+static void list_parameters(struct probe_scope *scope, parameter_list *to)
 {
 	Dwarf_Die *instance = &scope->instance.die, origin = *instance;
-	bool has_origin = die_follow(instance, DW_AT_abstract_origin, &origin), found_all = true;
-	struct convention convention =
-		convention_start(scope->binary, type_of_die(scope->binary->dwarf_types, instance));
+	bool has_origin = die_follow(instance, DW_AT_abstract_origin, &origin), has_gap = false;
 
-	convention.is_lost |= !follows_convention(scope);
 	DIE_FOR_EACH_CHILD(child, &origin) {
 		Dwarf_Die parameter = child;
 		int tag = dwarf_tag(&child);
 
-		convention.is_lost |= tag == DW_TAG_GNU_formal_parameter_pack;
-		if (tag != DW_TAG_formal_parameter)
+		has_gap |= tag == DW_TAG_GNU_formal_parameter_pack;
+		if (tag != DW_TAG_formal_parameter || die_flag(&child, DW_AT_variable_parameter))
 			continue;
 		if (has_origin && !find_concrete(instance, &child, &parameter)) {
 			/* Not every variant of a C++ constructor has every hidden parameter. */
 			if (dwarf_hasattr(&child, DW_AT_artificial))
 				continue;
-			convention.is_lost = true;
+			has_gap = true;
 		}
-		found_all &= add_parameter(scope, &parameter, &convention);
+		VEC_PUSH(to, { variable_of_die(scope, &parameter, ROLE_PARAMETER),
+			       .follows_gap = has_gap });
 	}
-	return found_all;
+}
+
+static void add_parameters(struct probe_scope *scope)
+{
+	parameter_list parameters = { 0 };
+
+	if (is_at_entry(scope) && die_language(&scope->instance.die) == DW_LANG_Go)
+		list_go_parameters(scope, &parameters);
+	else
+		list_parameters(scope, &parameters);
+
+	if (is_at_entry(scope))
+		parameters_locate_at_entry(scope, &parameters);
+	else
+		parameters_locate_in_body(scope, &parameters);
+	VEC_FOR_EACH(each, &parameters) {
+		if (each->variable.name)
+			scope_add(scope, each->variable);
+	}
+	VEC_FREE(&parameters);
 }
 
 bool frame_needs_prologue(const struct probe_scope *scope)
 {
-	struct probe_scope trial = *scope;
-	bool may_need = false;
-
-	DIE_FOR_EACH_CHILD(child, &trial.instance.die)
-		may_need |=
-			dwarf_tag(&child) == DW_TAG_formal_parameter &&
-			location_awaits_prologue(scope->binary, &trial.instance.function, &child);
-	return may_need && !add_parameters(&trial);
+	return false;
 }
 
 const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable)
@@ -249,6 +237,7 @@ const char *frame_where_readable(const struct probe_scope *scope, const struct v
 
 	source_lines lines = source_lines_of(scope->binary, &trial.instance);
 	trial.is_ftrace = trial.is_first_instruction = false;
+	trial.is_statement = true;
 	VEC_FOR_EACH(line, &lines) {
 		trial.address = line->address;
 		if (count < MAX_LISTED_LINES && line->address.value != scope->address.value &&
@@ -261,16 +250,32 @@ const char *frame_where_readable(const struct probe_scope *scope, const struct v
 			    count > 1 ? "s" : "", list.data);
 }
 
-static void add_local(struct probe_scope *scope, Dwarf_Die *die)
+static bool is_in_memory(const struct location *location)
+{
+	VEC_FOR_EACH(part, &location->parts) {
+		if (part->kind == PART_IN_MEMORY)
+			return true;
+	}
+	return false;
+}
+
+/* Go lists its results as parameters, and has them in the caller's frame. */
+static void add_local(struct probe_scope *scope, Dwarf_Die *die, bool is_result)
 {
 	struct variable variable = variable_of_die(scope, die, ROLE_LOCAL);
+	struct location *location = &variable.location;
 
+	if (!variable.name || dwarf_hasattr_integrate(die, DW_AT_artificial) ||
+	    dwarf_hasattr(die, DW_AT_declaration))
+		return;
+	variable.problem = scope->is_first_instruction ?
+				   location_before_prologue(scope, die, location) :
+				   location_of_die(scope, scope->binary, die, location);
 	if (!variable.problem && scope->is_first_instruction &&
-	    location_awaits_prologue(scope->binary, &scope->instance.function, die))
+	    (location_awaits_prologue(scope->binary, location) ||
+	     (is_result && is_in_memory(location))))
 		variable.problem = "it does not exist yet when the function is entered";
-	if (variable.name && !dwarf_hasattr_integrate(die, DW_AT_artificial) &&
-	    !dwarf_hasattr(die, DW_AT_declaration))
-		scope_add(scope, variable);
+	scope_add(scope, variable);
 }
 
 static void add_locals(struct probe_scope *scope, Dwarf_Die *block, u32 depth)
@@ -278,8 +283,11 @@ static void add_locals(struct probe_scope *scope, Dwarf_Die *block, u32 depth)
 	Dwarf_Addr pc = binary_to_dwarf(scope->binary, scope->address);
 
 	DIE_FOR_EACH_CHILD(child, block) {
-		if (dwarf_tag(&child) == DW_TAG_variable)
-			add_local(scope, &child);
+		bool is_result = dwarf_tag(&child) == DW_TAG_formal_parameter &&
+				 die_flag(&child, DW_AT_variable_parameter);
+
+		if (is_result || dwarf_tag(&child) == DW_TAG_variable)
+			add_local(scope, &child, is_result);
 	}
 	DIE_FOR_EACH_CHILD(child, block) {
 		if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < MAX_DIE_DEPTH &&
@@ -290,41 +298,15 @@ static void add_locals(struct probe_scope *scope, Dwarf_Die *block, u32 depth)
 
 void load_frame(struct probe_scope *scope)
 {
-	const char *why;
-	const struct btf_type *prototype = btf_prototype(scope, &why);
+	const struct btf_type *prototype;
 
+	if (!frame_find_description(scope, &prototype))
+		return;
 	if (prototype) {
 		add_btf_parameters(scope, prototype);
-	} else if (find_instance(scope, why)) {
-		add_parameters(scope);
-		if (!scope->is_ftrace)
-			add_locals(scope, &scope->instance.die, 0);
-	}
-}
-
-void load_result(struct probe_scope *scope)
-{
-	struct probe_scope *entry = scope->entry;
-	struct variable result = { .name = "return", .role = ROLE_RESULT };
-	const char *why;
-	const struct btf_type *prototype = btf_prototype(entry, &why);
-
-	if (prototype) {
-		result.type = type_from_btf(scope->binary->btf_types, prototype->type);
-	} else if (find_instance(entry, why)) {
-		result.type = type_of_die(scope->binary->dwarf_types, &entry->instance.die);
-	} else {
-		scope->lack = arena_printf(&scope->probes->arena, "%s; returnval() needs no types",
-					   entry->lack);
 		return;
 	}
-
-	const struct probe_type *type = type_strip(result.type);
-	if (type->kind == TYPE_VOID)
-		return;
-	if (!prototype && type_has_fields(type) && !is_c_family(die_language(&entry->instance.die)))
-		result.problem = "this language does not say how a structure is returned";
-	else
-		result.problem = convention_result(scope->binary, type, &result.location);
-	scope_add(scope, result);
+	add_parameters(scope);
+	if (!scope->is_ftrace)
+		add_locals(scope, &scope->instance.die, 0);
 }

@@ -4,6 +4,7 @@
  * site, at that entry, then keeps the value for each call.
  */
 #include "translator/probes/instruction.h"
+#include "translator/probes/origin.h"
 #include "translator/probes/place.h"
 #include "translator/probes/source.h"
 
@@ -42,8 +43,32 @@ static s64 number_of(struct probes *probes, const struct probe_keeper *keeper)
 	return (s64)probes->keepers.count - 1;
 }
 
-const char *keeper_add(struct probe_scope *scope, const struct fetch *frame,
-		       const struct fetch *value, s64 *ret)
+u64 registers_spoiled_before_site(const struct probe_scope *scope)
+{
+	struct binary *binary = scope->binary;
+	u32 site = binary_is_user(binary) ?
+			   instruction_skip_vector_loads(binary, scope->address).value :
+			   0;
+	struct effect effect;
+	u64 spoiled = 0;
+
+	for (u32 at = scope->address.value; at < site && effect_at(binary, at, &effect);
+	     at += effect.instruction.size)
+		spoiled |= effect.written;
+	return spoiled;
+}
+
+static bool reads_any_of(const struct fetch *fetch, u64 registers)
+{
+	for (; fetch; fetch = fetch->left) {
+		if (register_bit(register_of_fetch(fetch)) & registers)
+			return true;
+	}
+	return false;
+}
+
+const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
+			const struct fetch *frame, const struct fetch **ret)
 {
 	struct probes *probes = scope->probes;
 	struct binary *binary = scope->binary;
@@ -60,16 +85,25 @@ const char *keeper_add(struct probe_scope *scope, const struct fetch *frame,
 			       .pid = scope->pid,
 			       .with_descendants = scope->with_descendants };
 
+	if (!refusal && reads_any_of(value, registers_spoiled_before_site(scope)))
+		refusal = "its first instruction changes that register";
 	if (refusal)
 		return arena_printf(
 			&probes->arena,
-			"it needs DW_OP_entry_value, and the entry of '%s' cannot be probed: %s",
+			"it needs a register from the entry of '%s', which cannot be probed: %s",
 			name, refusal);
 
 	struct probe_match *match = query_add(
 		&query, kind, arena_printf(&probes->arena, "the entry of %s", name), name, scope);
 	query_place(&query, match, address, scope->symbol);
-	*ret = number_of(probes, &(struct probe_keeper){ *match, frame, value });
+
+	const struct abi *abi = binary_abi(binary);
+	struct probe_keeper keeper = { *match,
+				       fetch_with(probes, FETCH_ADD,
+						  fetch_register(probes, abi->sp),
+						  abi->return_address_size),
+				       value };
+	*ret = fetch_kept(probes, frame, number_of(probes, &keeper));
 	return NULL;
 }
 

@@ -59,6 +59,16 @@ static void print_string(struct printer *printer, const struct probe_value *valu
 								 MAX_PRINTED_STRING });
 }
 
+/* An integer of 128 bits, in hexadecimal. */
+static void print_wide(struct printer *printer, const struct probe_value *value)
+{
+	struct type_member half = { .type = value->type, .bit_offset = 64, .bit_size = 64 };
+
+	print_number(printer, value_of_member(value, &half), "0x%016x");
+	half.bit_offset = 0;
+	print_number(printer, value_of_member(value, &half), "%016x");
+}
+
 static void print_value(struct printer *printer, const struct probe_value *value, u32 levels);
 
 /* Anonymous members are printed as if their fields were the parent's. */
@@ -72,6 +82,8 @@ static void print_fields(struct printer *printer, const struct probe_value *valu
 			buffer_add_text(&printer->pending, ", ...");
 			return;
 		}
+		if (!field)
+			continue;
 		if (!member->name) {
 			if (nesting < MAX_TYPE_DEPTH)
 				print_fields(printer, field, levels, nesting + 1, is_first);
@@ -116,6 +128,9 @@ static void print_value(struct printer *printer, const struct probe_value *value
 		print_number(printer, value, "%p");
 	} else if (type->kind == TYPE_FLOAT) {
 		buffer_add_text(&printer->pending, "?");
+	} else if (type->kind == TYPE_INTEGER && type->size == 2 * sizeof(u64) &&
+		   !value->bit_size) {
+		print_wide(printer, value);
 	} else if (type->is_character && !value->bit_size) {
 		print_number(printer, value, "'%#c'");
 	} else {
@@ -171,6 +186,19 @@ static void print_variables(struct printer *printer, struct probe_scope *scope, 
 	}
 }
 
+/* Among all that a wildcard matches, some functions are nearly always without a description. */
+static void print_unknown(struct printer *printer, const char *name, const char *lack)
+{
+	struct probes *probes = printer->probes;
+
+	buffer_add_text(&printer->pending, "?");
+	if (!probes->has_unknown_group)
+		VEC_PUSH_IN(&probes->arena, &probes->warnings,
+			    arena_printf(&probes->arena, "$$%s is \"?\" in some functions: %s",
+					 name, lack));
+	probes->has_unknown_group = true;
+}
+
 static u32 roles_of_group(const char *name)
 {
 	if (!strcmp(name, "parms"))
@@ -197,7 +225,14 @@ int probe_print_group(struct probe_scope *scope, const char *name, u32 depth,
 		return error_set(error, -ENOENT, "there is no $$%s at this probe point", name);
 	} else {
 		ret->is_from_entry = scope->entry && roles != ROLE_RESULT;
-		print_variables(&printer, ret->is_from_entry ? scope->entry : scope, roles, depth);
+
+		struct probe_scope *holder = scope_load(ret->is_from_entry ? scope->entry : scope);
+		if (holder->lack && scope->is_named)
+			return error_set(error, -ENOENT, "cannot find $$%s: %s", name,
+					 holder->lack);
+		if (holder->lack)
+			print_unknown(&printer, name, holder->lack);
+		print_variables(&printer, holder, roles, depth);
 	}
 	finish(&printer);
 	return 0;

@@ -157,6 +157,17 @@ int probe_variable(struct probe_scope *scope, const char *name, const struct pro
 		return 0;
 	}
 
+	/* For the same: how many arguments a Go function takes in registers; -1 for any other. */
+	if (!strcmp(name, "__go_registers")) {
+		const struct probe_scope *entry = scope->entry ?: scope;
+		enum convention_kind kind = go_convention_of(entry->binary, entry->symbol);
+		s64 count = kind ? (s64)go_integer_register_count(entry->binary, kind) : -1;
+
+		*ret = probe_typed(scope->probes, fetch_constant(scope->probes, count),
+				   long_type(scope->probes));
+		return 0;
+	}
+
 	const struct variable *variable = find_variable(scope, name);
 	bool is_from_entry = !variable && scope->entry && strcmp(name, "return") != 0;
 

@@ -2,8 +2,7 @@
 /* The variables that can be seen from a site. They are worked out when a script first names one. */
 #pragma once
 
-#include "translator/probes/binary.h"
-#include "translator/probes/value.h"
+#include "translator/probes/convention.h"
 
 enum variable_role { ROLE_PARAMETER = 1 << 0, ROLE_LOCAL = 1 << 1, ROLE_RESULT = 1 << 2 };
 
@@ -42,12 +41,17 @@ struct probe_scope {
 	bool has_address;
 	struct object_address address;
 	bool is_first_instruction, is_ftrace;
+	bool is_statement; /* it stands for a line, which may follow others at that address */
+	bool is_named;	   /* by the script, with no wildcard */
 	const struct symbol *symbol; /* of the function around the address; or NULL */
 	struct instance instance;
 	u32 pid; /* these two as in struct query */
 	bool with_descendants;
 	const char *arguments; /* a marker's */
 	u32 btf_id;	       /* a tracepoint's prototype */
+
+	enum convention_kind convention;   /* that fits the parameters, at a first instruction */
+	struct frame_layout *frame_layout; /* frame_base.c's */
 };
 
 struct probe_scope *scope_new(struct probes *probes, struct binary *binary,
@@ -80,9 +84,14 @@ const char *scope_thread_block(struct probe_scope *scope, struct binary *binary,
 /* keeper.c */
 /* That of the first instruction of the function around user's address; or NULL. */
 struct probe_scope *keeper_scope(const struct probe_scope *user);
-/* Gives the number of the keeper there. Returns NULL, or why there can be none. */
-const char *keeper_add(struct probe_scope *scope, const struct fetch *frame,
-		       const struct fetch *value, s64 *ret);
+/*
+ * Has a site there keep value. The result reads it in the call whose CFA is frame. Returns NULL, or
+ * why there can be no such site.
+ */
+const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
+			const struct fetch *frame, const struct fetch **ret);
+/* The registers that are loaded before the site of a scope at a first instruction is reached. */
+u64 registers_spoiled_before_site(const struct probe_scope *scope);
 
 /* global.c */
 /* As scope_address(), for an address in binary's DWARF. */
@@ -92,10 +101,12 @@ const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary
 int global_find(struct probe_scope *scope, struct binary *binary, const char *name,
 		const char *file, const struct probe_value **ret, struct error *error);
 
-/* frame.c: the values of load() for sites in functions. */
+/* frame.c and result.c: the values of load() for sites in functions. */
 
 void load_frame(struct probe_scope *scope);
 void load_result(struct probe_scope *scope);
+/* Finds the scope's instance, unless BTF gives a prototype. Sets its lack if there is neither. */
+bool frame_find_description(struct probe_scope *scope, const struct btf_type **ret_prototype);
 /* For a message: the lines at which a variable that has a problem can be read; or "". */
 const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable);
 /* Whether some parameter can be found only once the function has stored it in its frame. */
@@ -106,9 +117,12 @@ bool frame_needs_prologue(const struct probe_scope *scope);
 /* Of a variable of binary's, at the scope's address. Returns NULL, or why it has none. */
 const char *location_of_die(struct probe_scope *scope, struct binary *binary, Dwarf_Die *die,
 			    struct location *ret);
-/* Whether a parameter has one location for the whole function, which the prologue sets up. */
-bool location_awaits_prologue(const struct binary *binary, Dwarf_Die *function,
-			      Dwarf_Die *parameter);
+/* The same at a first instruction. Registers as the prologue will leave them are operands. */
+const char *location_before_prologue(struct probe_scope *scope, Dwarf_Die *die,
+				     struct location *ret);
+/* The first addresses after the scope's at which it gets a new location. Returns how many. */
+size_t location_later_starts(struct probe_scope *scope, Dwarf_Die *die, struct object_address *ret,
+			     size_t room);
 
 /* current.c: each gives NULL if the kernel's types are not known. */
 

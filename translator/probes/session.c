@@ -28,6 +28,7 @@ void probes_free(struct probes *probes)
 		binary_release(*binary);
 	table_release(&probes->fetches, NULL);
 	table_release(&probes->builtin_names, NULL);
+	table_release(&probes->direct_calls, NULL);
 	table_release(&probes->modules, NULL);
 	table_release(&probes->files, NULL);
 	buffer_release(&probes->trace_events);

@@ -18,8 +18,10 @@ struct probes {
 	const struct translate_host *host;
 	struct arena arena;
 	struct table fetches, builtin_names;
+	struct table direct_calls; /* direct_calls.c's, by binary */
 	struct probe_scope *empty_scope;
 	string_list warnings;
+	bool has_unknown_group; /* print.c has warned of it */
 	VEC(struct probe_keeper) keepers;
 
 	struct kernel_id kernel_id;

@@ -69,7 +69,7 @@ const struct probe_type *type_complete(const struct probe_type *type)
 	if (!type_has_fields(type))
 		return type;
 	if (type->is_declaration && type->name)
-		type = type->source->find(type->source, type->kind, type->name) ?: type;
+		type = type->source->find_definition(type) ?: type;
 	if (!type->has_members && !type->is_declaration) {
 		struct probe_type *unfinished = (struct probe_type *)type;
 
@@ -77,30 +77,6 @@ const struct probe_type *type_complete(const struct probe_type *type)
 		type->source->load_members(unfinished);
 	}
 	return type;
-}
-
-static bool find_member(const struct probe_type *type, const char *name, u32 depth,
-			struct type_member *ret)
-{
-	type = type_complete(type);
-	VEC_FOR_EACH(member, &type->members) {
-		if (member->name && !strcmp(member->name, name)) {
-			*ret = *member;
-			return true;
-		}
-	}
-	VEC_FOR_EACH(member, &type->members) {
-		if (!member->name && depth && find_member(member->type, name, depth - 1, ret)) {
-			ret->bit_offset += member->bit_offset;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool type_find_member(const struct probe_type *type, const char *name, struct type_member *ret)
-{
-	return find_member(type, name, MAX_TYPE_DEPTH, ret);
 }
 
 /* Compilers spell these in several ways, and an object need not use them all. */

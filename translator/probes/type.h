@@ -9,6 +9,7 @@
 
 /* Type information is not trusted: chains and nestings deeper than this are cut. */
 #define MAX_TYPE_DEPTH 32
+#define MAX_TYPE_VISITS 4096
 
 enum type_kind {
 	TYPE_VOID, /* also whatever is not understood */
@@ -29,6 +30,10 @@ struct type_member {
 	const struct probe_type *type;
 	u64 bit_offset;
 	u32 bit_size; /* 0 unless it is a bit field */
+	bool is_base, is_static;
+	/* For a virtual base: where the table of virtual functions has its offset. Else 0. */
+	s32 vtable_slot;
+	u8 slot_size;
 };
 
 struct probe_type {
@@ -38,15 +43,18 @@ struct probe_type {
 	u64 size;
 	u64 count;			 /* an array's; 0 if unknown */
 	const struct probe_type *target; /* what is pointed at, held or renamed */
-	bool is_signed, is_character;
-	bool is_declaration;	  /* the members are described elsewhere, if at all */
-	bool has_special_passing; /* a vector, or a C++ class that may travel by reference */
+	u64 alignment;			 /* 0 unless the source asks for one */
+	bool is_signed, is_character, is_boolean;
+	bool is_vector, is_complex, is_long_double;
+	bool is_declaration;	     /* the members are described elsewhere, if at all */
+	bool is_passed_by_reference; /* a C++ class that cannot be copied bit by bit */
 
 	/* For the back end. */
 	bool has_members;
 	VEC(struct type_member) members;
 	u32 btf_id;
 	Dwarf_Die die;
+	const char *qualified_name; /* a declaration's, once it has been needed */
 };
 
 /* The types of one object, and the address space in which their data lies. */
@@ -59,6 +67,8 @@ struct type_source {
 	 */
 	const struct probe_type *(*find)(struct type_source *source, enum type_kind kind,
 					 const char *name);
+	/* That of a type which is only declared; or NULL. */
+	const struct probe_type *(*find_definition)(const struct probe_type *declaration);
 	struct table types; /* by the back end's key */
 	struct table names; /* what find() has found in DWARF */
 	struct table pointers;
@@ -81,8 +91,6 @@ const struct probe_type *type_pointer_to(const struct probe_type *target);
 const struct probe_type *type_strip(const struct probe_type *type);
 /* Stripped; of a struct or union, the definition with its members loaded, if there is one. */
 const struct probe_type *type_complete(const struct probe_type *type);
-/* Looks into anonymous members too. The offset counts from the start of type. */
-bool type_find_member(const struct probe_type *type, const char *name, struct type_member *ret);
 /* "struct file", "file", "size_t" or "unsigned int", each with any number of stars; or NULL. */
 const struct probe_type *type_parse(struct type_source *source, const char *text);
 /* As -L shows it: "char const*". */
@@ -106,5 +114,7 @@ const struct probe_type *type_from_btf(struct type_source *source, u32 id);
 
 struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwarf *dwarf,
 				     bool is_user);
+/* type_class.c */
+void dwarf_load_members(struct probe_type *type);
 /* The type that die's DW_AT_type names. */
 const struct probe_type *type_of_die(struct type_source *source, Dwarf_Die *die);

@@ -136,6 +136,11 @@ static const struct probe_type *find(struct type_source *source, enum type_kind 
 	return id ? type_from_btf(source, id) : NULL;
 }
 
+static const struct probe_type *find_definition(const struct probe_type *declaration)
+{
+	return find(declaration->source, declaration->kind, declaration->name);
+}
+
 struct type_source *btf_source_new(struct probes *probes, const struct btf_table *btf, bool is_user)
 {
 	struct type_source *source = type_source_new(probes, is_user);
@@ -143,5 +148,6 @@ struct type_source *btf_source_new(struct probes *probes, const struct btf_table
 	source->btf = btf;
 	source->load_members = load_members;
 	source->find = find;
+	source->find_definition = find_definition;
 	return source;
 }

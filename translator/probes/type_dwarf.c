@@ -22,6 +22,7 @@ static struct probe_type *convert_sized(struct type_source *source, enum type_ki
 	type->name = dwarf_diename(die);
 	type->size = die_number(die, DW_AT_byte_size, 0);
 	type->is_declaration = dwarf_hasattr(die, DW_AT_declaration);
+	type->alignment = die_number(die, DW_AT_alignment, 0);
 	type->die = *die;
 	return type;
 }
@@ -34,6 +35,7 @@ static const struct probe_type *convert_wrapper(struct type_source *source, enum
 	type->name = name;
 	type->target = convert_target(source, die, depth);
 	type->size = type->target->size;
+	type->alignment = die_number(die, DW_AT_alignment, type->target->alignment);
 	return type;
 }
 
@@ -46,7 +48,11 @@ static const struct probe_type *convert_base(struct type_source *source, Dwarf_D
 
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_character = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
-	type->has_special_passing = encoding == DW_ATE_complex_float;
+	type->is_boolean = encoding == DW_ATE_boolean;
+	type->is_complex = encoding == DW_ATE_complex_float;
+	/* clang calls every complex type just that. */
+	type->is_long_double = is_float && type->size > sizeof(u64) << type->is_complex &&
+			       !strstr(type->name ?: "", "128");
 	return type;
 }
 
@@ -63,7 +69,7 @@ static const struct probe_type *convert_dimensions(Dwarf_Die *array, Dwarf_Die *
 	type->count =
 		die_number(range, DW_AT_count, die_number(range, DW_AT_upper_bound, U64_MAX) + 1);
 	type->size = type->count * type->target->size;
-	type->has_special_passing = dwarf_hasattr(array, DW_AT_GNU_vector);
+	type->is_vector = dwarf_hasattr(array, DW_AT_GNU_vector);
 	return type;
 }
 
@@ -81,6 +87,31 @@ static const struct probe_type *convert_pointer(struct type_source *source, Dwar
 	narrow->size = size;
 	narrow->target = target;
 	return narrow;
+}
+
+/* A pointer to a member is an offset, or two words for a method. nullptr_t has no other tag. */
+static const struct probe_type *convert_cxx_word(struct type_source *source, Dwarf_Die *die,
+						 u32 depth)
+{
+	const char *name = dwarf_diename(die);
+	u8 size = sizeof(u64);
+	Dwarf_Die unit;
+
+	dwarf_diecu(die, &unit, &size, NULL);
+	if (dwarf_tag(die) == DW_TAG_unspecified_type)
+		return name && strstr(name, "nullptr") ? type_integer(source, name, size, false) :
+							 source->void_type;
+	if (type_strip(convert_target(source, die, depth))->kind != TYPE_FUNCTION)
+		return type_integer(source, "pointer to member", size, true);
+
+	struct probe_type *pair = type_new(source, TYPE_STRUCT);
+	const struct probe_type *word = type_integer(source, "long", size, true);
+	pair->size = 2ULL * size;
+	pair->has_members = true;
+	VEC_PUSH_IN(&source->probes->arena, &pair->members, { .name = "__pfn", .type = word });
+	VEC_PUSH_IN(&source->probes->arena, &pair->members,
+		    { "__delta", word, .bit_offset = 8ULL * size });
+	return pair;
 }
 
 static const struct probe_type *convert_die(struct type_source *source, Dwarf_Die *die, u32 depth)
@@ -118,7 +149,13 @@ static const struct probe_type *convert_die(struct type_source *source, Dwarf_Di
 	case DW_TAG_atomic_type:
 		return convert_target(source, die, depth);
 	case DW_TAG_subroutine_type:
-		return type_new(source, TYPE_FUNCTION);
+		/* In Go it is a pointer, and has a size. */
+		type = type_new(source, TYPE_FUNCTION);
+		type->size = die_number(die, DW_AT_byte_size, 0);
+		return type;
+	case DW_TAG_ptr_to_member_type:
+	case DW_TAG_unspecified_type:
+		return convert_cxx_word(source, die, depth);
 	default:
 		type = type_new(source, TYPE_VOID);
 		type->name = dwarf_diename(die) ?: "?";
@@ -147,58 +184,6 @@ const struct probe_type *type_of_die(struct type_source *source, Dwarf_Die *die)
 	return convert_target(source, die, 0);
 }
 
-/* False for a virtual base class, whose place is known only at run time. */
-static bool member_byte_offset(Dwarf_Die *die, u64 *ret)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-
-	*ret = 0;
-	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute))
-		return true;
-	if (dwarf_getlocation(&attribute, &ops, &count) || count != 1 ||
-	    ops->atom != DW_OP_plus_uconst)
-		return false;
-	*ret = ops->number;
-	return true;
-}
-
-static void add_member(struct probe_type *type, Dwarf_Die *die)
-{
-	struct type_member member = { .name = dwarf_diename(die),
-				      .type = type_of_die(type->source, die),
-				      .bit_size = die_number(die, DW_AT_bit_size, 0) };
-	u64 bytes;
-
-	if (dwarf_hasattr(die, DW_AT_declaration) || !member_byte_offset(die, &bytes))
-		return;
-	member.bit_offset = die_number(die, DW_AT_data_bit_offset, 8 * bytes);
-	/* Before DWARF 5, bit fields count from the most significant bit of their storage. */
-	if (dwarf_hasattr(die, DW_AT_bit_offset))
-		member.bit_offset += 8 * die_number(die, DW_AT_byte_size, member.type->size) -
-				     die_number(die, DW_AT_bit_offset, 0) - member.bit_size;
-	VEC_PUSH_IN(&type->source->probes->arena, &type->members, member);
-}
-
-static void load_members(struct probe_type *type)
-{
-	bool has_methods = false;
-
-	DIE_FOR_EACH_CHILD(child, &type->die) {
-		int tag = dwarf_tag(&child);
-
-		if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
-			add_member(type, &child);
-		has_methods |= tag == DW_TAG_subprogram;
-	}
-	/* gcc does not say whether a class is trivial to copy; one with no methods is. */
-	type->has_special_passing =
-		die_number(&type->die, DW_AT_calling_convention,
-			   has_methods ? DW_CC_pass_by_reference : DW_CC_pass_by_value) !=
-		DW_CC_pass_by_value;
-}
-
 static enum type_kind kind_of_tag(int tag)
 {
 	switch (tag) {
@@ -217,9 +202,17 @@ static enum type_kind kind_of_tag(int tag)
 	}
 }
 
-/* name may be qualified, as in "ns::outer::inner", and may leave out leading namespaces. */
-static bool find_below(Dwarf_Die *parent, enum type_kind kind, const char *name, u32 depth,
-		       Dwarf_Die *ret)
+/*
+ * name may be qualified, as in "ns::outer::inner". Unless is_whole, it may leave out leading
+ * namespaces.
+ */
+struct wanted {
+	enum type_kind kind;
+	const char *name;
+	bool is_whole;
+};
+
+static bool find_below(Dwarf_Die *parent, struct wanted wanted, u32 depth, Dwarf_Die *ret)
 {
 	DIE_FOR_EACH_CHILD(child, parent) {
 		int tag = dwarf_tag(&child);
@@ -229,56 +222,87 @@ static bool find_below(Dwarf_Die *parent, enum type_kind kind, const char *name,
 
 		const char *own = dwarf_diename(&child) ?: "";
 		size_t length = strlen(own);
-		bool leads = length && !strncmp(name, own, length);
+		bool leads = length && !strncmp(wanted.name, own, length);
 
-		if (leads && !name[length] && kind_of_tag(tag) == kind &&
+		if (leads && !wanted.name[length] && kind_of_tag(tag) == wanted.kind &&
 		    !dwarf_hasattr(&child, DW_AT_declaration)) {
 			*ret = child;
 			return true;
 		}
 		if (depth == MAX_DIE_DEPTH)
 			continue;
-		if (leads && !strncmp(name + length, "::", 2) &&
-		    find_below(&child, kind, name + length + 2, depth + 1, ret))
+		if (leads && !strncmp(wanted.name + length, "::", 2) &&
+		    find_below(&child,
+			       (struct wanted){ wanted.kind, wanted.name + length + 2,
+						wanted.is_whole },
+			       depth + 1, ret))
 			return true;
-		if (tag == DW_TAG_namespace && find_below(&child, kind, name, depth + 1, ret))
+		if (tag == DW_TAG_namespace && !wanted.is_whole &&
+		    find_below(&child, wanted, depth + 1, ret))
 			return true;
 	}
 	return false;
 }
 
-static bool find_in_units(const struct elf_dwarf *dwarf, enum type_kind kind, const char *name,
-			  Dwarf_Die *ret)
+static bool find_in_units(const struct elf_dwarf *dwarf, struct wanted wanted, Dwarf_Die *ret)
 {
 	Dwarf *shared = dwarf_getalt(dwarf->dwarf);
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
 
 	while (die_next_unit(dwarf, &cursor, &unit)) {
-		if (find_below(&unit, kind, name, 0, ret))
+		if (find_below(&unit, wanted, 0, ret))
 			return true;
 	}
 	for (cursor = NULL; shared && die_next_own_unit(shared, &cursor, &unit);) {
-		if (find_below(&unit, kind, name, 0, ret))
+		if (find_below(&unit, wanted, 0, ret))
 			return true;
 	}
 	return false;
 }
 
-static const struct probe_type *find(struct type_source *source, enum type_kind kind,
-				     const char *name)
+static const struct probe_type *find_wanted(struct type_source *source, struct wanted wanted)
 {
-	const char *key = arena_printf(&source->probes->arena, "%d %s", kind, name);
+	AUTO(freep) char *key = xasprintf("%d %d %s", wanted.kind, wanted.is_whole, wanted.name);
 	const struct probe_type *type = table_get_name(&source->names, key);
 	Dwarf_Die die;
 
 	if (!type) {
-		bool found = find_in_units(source->dwarf, kind, name, &die);
-
-		type = found ? convert(source, &die, 0) : source->void_type;
+		type = find_in_units(source->dwarf, wanted, &die) ? convert(source, &die, 0) :
+								    source->void_type;
 		table_put_name(&source->names, key, (void *)type);
 	}
 	return type == source->void_type ? NULL : type;
+}
+
+static const struct probe_type *find(struct type_source *source, enum type_kind kind,
+				     const char *name)
+{
+	return find_wanted(source, (struct wanted){ kind, name, false });
+}
+
+/* Another namespace may have a class of the same name. */
+static const struct probe_type *find_definition(const struct probe_type *declaration)
+{
+	struct probe_type *known = (struct probe_type *)declaration;
+	AUTO(freep) Dwarf_Die *scopes = NULL;
+
+	if (!known->qualified_name) {
+		int count = dwarf_getscopes_die(&known->die, &scopes);
+
+		known->qualified_name = known->name;
+		/* The first is itself, and the last its unit. */
+		for (int i = 1; i < count - 1; i++) {
+			int tag = dwarf_tag(&scopes[i]);
+
+			if (tag == DW_TAG_namespace || kind_of_tag(tag) != TYPE_VOID)
+				known->qualified_name = arena_printf(
+					&known->source->probes->arena, "%s::%s",
+					dwarf_diename(&scopes[i]) ?: "", known->qualified_name);
+		}
+	}
+	return find_wanted(known->source,
+			   (struct wanted){ known->kind, known->qualified_name, true });
 }
 
 struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwarf *dwarf,
@@ -287,7 +311,8 @@ struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwa
 	struct type_source *source = type_source_new(probes, is_user);
 
 	source->dwarf = dwarf;
-	source->load_members = load_members;
+	source->load_members = dwarf_load_members;
 	source->find = find;
+	source->find_definition = find_definition;
 	return source;
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/value.h"
 
-#define MAX_LISTED_TEXT 700
-
 static struct probes *probes_of(const struct probe_value *value)
 {
 	return value->type->source->probes;
@@ -13,14 +11,42 @@ struct location location_whole(struct probes *probes, enum part_kind kind,
 {
 	struct location location = { 0 };
 
-	VEC_PUSH_IN(&probes->arena, &location.parts,
-		    { .kind = kind,
-		      .fetch = fetch,
-		      .size = kind == PART_COMPUTED ? sizeof(u64) : U64_MAX });
+	VEC_PUSH_IN(
+		&probes->arena, &location.parts,
+		{ .kind = kind, .fetch = fetch, .width = kind == PART_COMPUTED ? 64 : U64_MAX });
 	return location;
 }
 
-static struct probe_value *value_copy(const struct probe_value *value)
+void location_append(struct probes *probes, struct location *to, const struct location *from,
+		     u64 first_bit, u64 width)
+{
+	VEC_FOR_EACH(each, &from->parts) {
+		struct location_part part = *each;
+		u64 skipped = min_t(u64, first_bit, part.width);
+
+		first_bit -= skipped;
+		part.first_bit += skipped;
+		part.width = min_t(u64, part.width - skipped, width);
+		width -= part.width;
+		if (part.width)
+			VEC_PUSH_IN(&probes->arena, &to->parts, part);
+	}
+	if (width)
+		VEC_PUSH_IN(&probes->arena, &to->parts, { .kind = PART_MISSING, .width = width });
+}
+
+struct location location_pointed_at(struct probes *probes, const struct location *pointer,
+				    bool is_user, u32 size)
+{
+	const struct location_part *part = pointer->parts.items;
+
+	return location_whole(probes, PART_IN_MEMORY,
+			      part->kind == PART_IN_MEMORY ?
+				      fetch_memory(probes, is_user, part->fetch, size) :
+				      part->fetch);
+}
+
+struct probe_value *value_copy(const struct probe_value *value)
 {
 	return arena_memdup(&probes_of(value)->arena, value, sizeof(*value));
 }
@@ -35,10 +61,8 @@ const struct probe_value *value_at(const struct probe_type *type, const struct f
 	return value_new(type, location_whole(type->source->probes, PART_IN_MEMORY, address));
 }
 
-/* A value in memory that was reached through origin. */
-static const struct probe_value *value_reached(const struct probe_value *origin,
-					       const struct probe_type *type,
-					       const struct fetch *address)
+const struct probe_value *value_reached(const struct probe_value *origin,
+					const struct probe_type *type, const struct fetch *address)
 {
 	struct probe_value *value = value_copy(value_at(type, address));
 
@@ -63,13 +87,13 @@ const struct location_part *value_find_part(const struct probe_value *value, u64
 	u64 bit = value->bit_offset;
 
 	VEC_FOR_EACH(part, &value->location.parts) {
-		if (part->size == U64_MAX || bit + width <= 8 * part->size) {
-			*ret_bit = bit;
+		if (part->width == U64_MAX || bit + width <= part->width) {
+			*ret_bit = part->first_bit + bit;
 			return part->kind == PART_MISSING ? NULL : part;
 		}
-		if (bit < 8 * part->size)
+		if (bit < part->width)
 			break;
-		bit -= 8 * part->size;
+		bit -= part->width;
 	}
 	return NULL;
 }
@@ -99,30 +123,68 @@ int probe_address(const struct probe_value *value, struct probe_integer *ret, st
 	return 0;
 }
 
-static int read_bits(const struct probe_value *value, const struct probe_type *type,
-		     const struct fetch **ret, struct error *error)
+/* NULL unless one part has them all, and one read can get them. */
+static const struct fetch *read_within_part(const struct probe_value *value, u64 width,
+					    bool is_signed)
 {
 	struct probes *probes = probes_of(value);
-	u64 width = value->bit_size ?: 8 * type->size, bit;
+	u64 bit;
 	const struct location_part *part = value_find_part(value, width, &bit);
 
-	if (!part)
-		return error_set(error, -ENODATA,
-				 "this part of the variable is optimised out here");
+	if (!part || part->kind == PART_IMPLICIT_POINTER)
+		return NULL;
 
 	bool in_memory = part->kind == PART_IN_MEMORY;
 	u64 first = in_memory ? bit % 8 : bit;
-	if (!width || width > 64 || first + width > 64)
-		return error_set(error, -EINVAL, "a value of type '%s' does not fit 64 bits",
-				 type_name(value->type));
+	if (first + width > 64)
+		return NULL;
 
 	const struct fetch *word = part->fetch;
 	if (in_memory)
-		word = fetch_memory(probes, type->source->is_user,
+		word = fetch_memory(probes, value->type->source->is_user,
 				    fetch_with(probes, FETCH_ADD, word, (s64)(bit / 8)),
 				    (first + width + 7) / 8);
-	*ret = fetch_bits(probes, word, first, width, type->is_signed);
-	return 0;
+	return fetch_bits(probes, word, first, width, is_signed);
+}
+
+/* Takes as many low bits as it can at once, and then the others. */
+static const struct fetch *read_across_parts(const struct probe_value *value, u64 width,
+					     bool is_signed)
+{
+	struct probes *probes = probes_of(value);
+	const struct fetch *low = read_within_part(value, width, is_signed), *high;
+	struct probe_value rest = *value;
+	u64 taken = width;
+
+	if (low)
+		return low;
+	while (!low && --taken)
+		low = read_within_part(value, taken, false);
+	rest.bit_offset += taken;
+	high = low ? read_across_parts(&rest, width - taken, is_signed) : NULL;
+	return high ? fetch_binary(probes, FETCH_OR, low,
+				   fetch_with(probes, FETCH_SHIFT_LEFT, high, (s64)taken)) :
+		      NULL;
+}
+
+static int read_bits(const struct probe_value *value, const struct probe_type *type,
+		     const struct fetch **ret, struct error *error)
+{
+	u64 width = value->bit_size ?: 8 * type->size, bit;
+
+	if (!width || width > 64)
+		return error_set(error, -EINVAL, "a value of type '%s' does not fit 64 bits",
+				 type_name(value->type));
+	*ret = read_across_parts(value, width, type->is_signed);
+	if (*ret)
+		return 0;
+
+	const struct location_part *part = value_find_part(value, width, &bit);
+	return error_set(
+		error, -ENODATA, "%s",
+		part && part->kind == PART_IMPLICIT_POINTER ?
+			"this pointer is optimised out here; what it points at can be read" :
+			"this part of the variable is optimised out here");
 }
 
 int probe_read(const struct probe_value *value, struct probe_integer *ret, struct error *error)
@@ -156,73 +218,24 @@ int probe_read(const struct probe_value *value, struct probe_integer *ret, struc
 int value_follow(const struct probe_value *pointer, const struct probe_value **ret,
 		 struct error *error)
 {
+	const struct probe_type *type = type_strip(pointer->type);
 	struct probe_integer address;
+	u64 bit;
+	const struct location_part *part = value_find_part(pointer, 8 * type->size, &bit);
+
+	if (type->kind == TYPE_POINTER && part && part->kind == PART_IMPLICIT_POINTER) {
+		struct probe_value *target = value_copy(value_new(type->target, *part->target));
+
+		target->bit_offset = 8 * part->target_offset;
+		target->is_from_entry = pointer->is_from_entry;
+		*ret = target;
+		return 0;
+	}
+
 	int err = probe_read(pointer, &address, error);
-
 	if (!err)
-		*ret = value_reached(pointer, type_strip(pointer->type)->target, address.fetch);
+		*ret = value_reached(pointer, type->target, address.fetch);
 	return err;
-}
-
-const struct probe_value *value_of_member(const struct probe_value *value,
-					  const struct type_member *member)
-{
-	struct probe_value *part = value_copy(value);
-
-	part->type = member->type;
-	part->is_member = true;
-	part->bit_offset += member->bit_offset;
-	part->bit_size = member->bit_size;
-	return part;
-}
-
-static void list_members(const struct probe_type *type, u32 depth, struct buffer *to)
-{
-	VEC_FOR_EACH(member, &type_complete(type)->members) {
-		if (to->size > MAX_LISTED_TEXT)
-			return;
-		if (member->name)
-			buffer_printf(to, " %s", member->name);
-		else if (depth)
-			list_members(member->type, depth - 1, to);
-		if (member->name && to->size > MAX_LISTED_TEXT)
-			buffer_add_text(to, " ...");
-	}
-}
-
-static int no_such_member(const struct probe_type *type, const char *name, struct error *error)
-{
-	AUTO(buffer_release) struct buffer members = { 0 };
-
-	if (!type_has_fields(type))
-		return error_set(error, -EINVAL, "'%s' has no members, so no '%s'; try @cast",
-				 type_name(type), name);
-	if (type->is_declaration)
-		return error_set(
-			error, -ENOENT,
-			"'%s' is only declared here; use @cast with the module that defines it",
-			type_name(type));
-	list_members(type, MAX_TYPE_DEPTH, &members);
-	return error_set(error, -ENOENT, "'%s' has no member '%s'; it has:%s", type_name(type),
-			 name, buffer_text(&members));
-}
-
-int probe_member(const struct probe_value *value, const char *name, const struct probe_value **ret,
-		 struct error *error)
-{
-	struct type_member member;
-	enum type_kind kind;
-
-	while ((kind = type_strip(value->type)->kind) == TYPE_POINTER || kind == TYPE_ARRAY) {
-		int err = value_follow(value, &value, error);
-
-		if (err)
-			return err;
-	}
-	if (!type_find_member(value->type, name, &member))
-		return no_such_member(type_complete(value->type), name, error);
-	*ret = value_of_member(value, &member);
-	return 0;
 }
 
 int probe_index(const struct probe_value *value, const struct fetch *index,
@@ -251,6 +264,14 @@ int probe_index(const struct probe_value *value, const struct fetch *index,
 	}
 
 	int err = probe_read(value, &base, error);
+	/* An implicit pointer can be followed though it cannot be read. */
+	if (err && type->kind == TYPE_POINTER && index->kind == FETCH_CONSTANT &&
+	    (u64)index->number <= U32_MAX && !value_follow(value, &value, NULL)) {
+		*ret = value_of_member(
+			value, &(struct type_member){ .type = type->target,
+						      .bit_offset = 8 * stride * index->number });
+		return 0;
+	}
 	if (err)
 		return err;
 	*ret = value_reached(value, type->target,

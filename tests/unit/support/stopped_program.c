@@ -20,6 +20,7 @@ static void wait_for_trap(struct stopped_program *program)
 	assert_int_equal(waitpid(program->pid, &status, 0), program->pid);
 	assert_true(WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP);
 	assert_int_equal(ptrace(PTRACE_GETREGS, program->pid, NULL, &program->registers), 0);
+	assert_int_equal(ptrace(PTRACE_GETFPREGS, program->pid, NULL, &program->vectors), 0);
 }
 
 static u64 peek(const struct stopped_program *program, u64 address)
@@ -129,6 +130,11 @@ static s64 call(const struct stopped_program *program, const char *builtin, u64 
 	if (!strcmp(builtin, "register")) {
 		assert_in_range(left, 0, ARRAY_SIZE(registers) - 1);
 		return (s64)registers[left];
+	}
+	if (!strcmp(builtin, "vector_register")) {
+		const unsigned int *halves = program->vectors.xmm_space + 4 * left + 2 * right;
+
+		return (s64)(halves[0] | (u64)halves[1] << 32);
 	}
 	assert_string_equal(builtin, "read_user");
 	assert_true(right == 1 || right == 2 || right == 4 || right == 8);

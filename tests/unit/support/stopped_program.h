@@ -10,6 +10,7 @@ struct stopped_program {
 	pid_t pid;
 	u64 base; /* of the site's object */
 	struct user_regs_struct registers;
+	struct user_fpregs_struct vectors;
 };
 
 /* Stops at the first hit. The site may be in a library of the program's. */
