@@ -3,8 +3,13 @@
  * A global that the script writes and never reads is printed at the end, by a probe written here.
  */
 #include "base/cleanup.h"
+#include "runtime/builtins/builtins.h"
+#include "runtime/stack/frame.h"
 #include "translator/script/library.h"
 #include "translator/script/passes.h"
+
+#define SOURCE_NAME "<display of globals>"
+#define STRING_FORMAT "\"%#s\""
 
 static const char *conversion(const struct cell *cell)
 {
@@ -66,7 +71,7 @@ static void add_probe(struct translation *t, const struct definition *declaratio
 	buffer_add_text(&text, " }");
 
 	struct location whole = source_whole(
-		source_new(&t->arena, "<display of globals>", SOURCE_TAPSET, text.data, text.size));
+		source_new(&t->arena, SOURCE_NAME, SOURCE_TAPSET, text.data, text.size));
 	if (parse_definitions(t, &whole, &parsed))
 		return;
 	parsed.items[0]->file = declaration->file; /* so that it sees a private one */
@@ -83,4 +88,43 @@ void display_unread_globals(struct translation *t, const definition_list *script
 	}
 	bind_probes(t);
 	infer_types(t);
+}
+
+/* The shape is a dump's: <stack> in the line, and then the frames. */
+struct node *display_stacks(struct translation *t, struct node *print)
+{
+	const struct source *source = print->at->source;
+
+	if (source->origin != SOURCE_TAPSET || strcmp(source->name, SOURCE_NAME) != 0)
+		return print;
+
+	struct print *changed = arena_memdup(&t->arena, print->print, sizeof(*changed));
+	AUTO(buffer_release) struct buffer format = {};
+	const char *rest = changed->format;
+	node_list statements = {};
+	u32 kept = 0;
+
+	T_PUSH(t, &statements, print);
+	for (u32 i = 0; i < print->count; i++) {
+		struct node *value = print->kids[i];
+
+		if (value->type != TYPE_LONG) {
+			const char *conversion = strstr(rest, STRING_FORMAT);
+
+			buffer_add(&format, rest, conversion - rest);
+			buffer_add_text(&format,
+					value->type == TYPE_STACK ? "<stack>" : STRING_FORMAT);
+			rest = conversion + strlen(STRING_FORMAT);
+		}
+		if (value->type == TYPE_STACK)
+			T_PUSH(t, &statements,
+			       node_builtin(t, print->at, TC_BUILTIN_stack_print, value,
+					    node_number(t, print->at, TC_STYLE_FULL)));
+		else
+			print->kids[kept++] = value;
+	}
+	changed->format = arena_printf(&t->arena, "%s%s", buffer_text(&format), rest);
+	print->print = changed;
+	print->count = kept;
+	return node_with(t, NODE_BLOCK, print->at, statements.items, statements.count);
 }

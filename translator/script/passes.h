@@ -22,6 +22,8 @@ void analyse_usage(struct translation *t);
 void infer_types(struct translation *t);
 /* display.c: adds end probes that print the globals which are written and never read. */
 void display_unread_globals(struct translation *t, const definition_list *script);
+/* display.c: what takes the place of a print, once stacks are known, so that those get names. */
+struct node *display_stacks(struct translation *t, struct node *print);
 
 /* fold.c */
 void fold_constants(struct translation *t);

@@ -222,8 +222,9 @@ static struct node *settle(struct analysis *a, struct node *node)
 		node->kids[i] = settle(a, node->kids[i]);
 	if (node->kind == NODE_BUILTIN)
 		return settle_builtin(t, node);
-	if ((node->kind == NODE_PRINT && prints_record(node)) ||
-	    (node->kind == NODE_BINARY && settle_equality(t, node)))
+	if (node->kind == NODE_PRINT && prints_record(node))
+		return display_stacks(t, node);
+	if (node->kind == NODE_BINARY && settle_equality(t, node))
 		return node;
 
 	u32 first_passed = node->count - passes_on(node);
