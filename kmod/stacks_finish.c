@@ -4,6 +4,7 @@
 #include "kmod/file_place.h"
 #include "kmod/hit.h"
 #include "kmod/ranges.h"
+#include "kmod/stack_owner.h"
 
 /*
  * A stack is given up after the first time, unless others are being finished, and after the last.
@@ -72,6 +73,7 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool must_fini
 	twin = stacks_keep(context, &trace);
 	if (twin) {
 		tc_stack_get(twin);
+		stack_add_owner(twin, &stack->owner);
 		smp_store_release(&stack->twin, twin);
 	} else if (must_finish) {
 		WRITE_ONCE(stack->data.end, TC_END_NO_MEMORY);
@@ -109,6 +111,9 @@ static void retire_finished(struct slot *slot, struct tc_stack *finished)
 		struct tc_snapshot *snapshot = stack->spent_snapshot;
 		struct lane_guard guard;
 
+		/* A handler may have been taking it while it was finished. */
+		if (stack->twin)
+			stack_add_owner(stack->twin, &stack->owner);
 		ranges_put(snapshot->mappings);
 		atomic64_sub(tc_snapshot_size(snapshot), &slot->stacks.snapshot_bytes);
 		lane_enter(&guard);

@@ -110,6 +110,11 @@ enum tc_failure {
 
 #define TC_MESSAGE_SIZE 256 /* at least; it is never smaller than a string */
 
+struct tc_taken_stack {
+	const struct tc_stack *stack;
+	const void *task;
+};
+
 /* A lane's memory is this, then its shares, its frames and its buffers. */
 struct tc_lane {
 	struct tc_context context;
@@ -117,9 +122,14 @@ struct tc_lane {
 	u32 failure_position;
 	bool is_starved; /* the error is that memory ran out, by no fault of the script's */
 	bool can_suspend;
+	bool is_unpaired; /* see in_flight.h */
+	bool has_withdrawn_output;
 	u64 layer_offset; /* from a variable to the layer of it that this lane sees */
 	u64 hit_time_ns;
-	struct tc_record *open_record; /* see tc_print_open() */
+	struct tc_record *open_record;	/* see tc_print_open() */
+	struct tc_hit_record *piece;	/* of the output that is not yet published */
+	u64 piece_start;		/* its position */
+	struct tc_taken_stack taken[2]; /* the host's: the last kernel stack, and user stack */
 
 	s64 fuel; /* work until tc_refuel(); see cost.h */
 	u64 work; /* done before that was drawn */
@@ -189,6 +199,7 @@ struct tc_program {
 
 	const struct tc_lock_set *overlaid; /* or NULL */
 	struct tc_lock_set *dump_locks;
+	struct tc_in_flight *in_flight; /* or NULL */
 
 	/*
 	 * One for each global, and a last one that stands for the speculation buffers. Then as many

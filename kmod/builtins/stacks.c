@@ -2,11 +2,11 @@
 /* Built-ins that take, parse and print stacks. */
 #include "kmod/builtins/stacks.h"
 
-#include <linux/cgroup.h>
 #include <linux/ctype.h>
 
 #include "kmod/builtins/address_space.h"
 #include "kmod/kernel_stack.h"
+#include "kmod/stack_owner.h"
 #include "kmod/user_stack.h"
 #include "runtime/builtins/builtins.h"
 #include "runtime/cost.h"
@@ -25,6 +25,11 @@ static struct tc_stack *require(struct tc_context *context, struct tc_stack *sta
 	return stack;
 }
 
+static struct tc_stack *require_own(struct tc_context *context, struct tc_stack *stack)
+{
+	return require(context, stack_taken_from(context, stack, context->task));
+}
+
 struct tc_stack *take_kernel_stack(struct tc_context *context)
 {
 	struct tc_trace trace;
@@ -36,8 +41,8 @@ struct tc_stack *take_kernel_stack(struct tc_context *context)
 
 struct tc_stack *tc_builtin_kernel_stack(struct tc_context *context)
 {
-	return require(context, unlikely(interrupted()) ? interrupted()->kernel_stack :
-							  take_kernel_stack(context));
+	return require_own(context, unlikely(interrupted()) ? interrupted()->kernel_stack :
+							      take_kernel_stack(context));
 }
 
 /* A script can pass any number, so it counts only if the kernel knows a task at that address. */
@@ -54,6 +59,8 @@ static struct task_struct *checked_task(s64 address)
 struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 {
 	struct stacks *stacks = &slot_of_context(context)->stacks;
+	struct tc_stack_owner owner;
+	struct tc_stack *stack;
 	struct task_struct *task;
 	struct tc_trace trace;
 
@@ -62,12 +69,18 @@ struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 
 	rcu_read_lock();
 	task = checked_task(address);
-	if (task)
+	if (task) {
 		kernel_stack_of_task(&trace, stacks_scratch(context), stacks->max_depth, task);
+		owner = stack_owner_of(task);
+	}
 	rcu_read_unlock();
 
-	if (task)
-		return require(context, keep(context, &trace));
+	if (task) {
+		stack = require(context, keep(context, &trace));
+		if (stack)
+			stack_add_owner(stack, &owner);
+		return stack;
+	}
 	tc_raise(context, "there is no task at 0x%llx", address);
 	return NULL;
 }
@@ -100,8 +113,8 @@ struct tc_stack *take_user_stack(struct tc_context *context)
 
 struct tc_stack *tc_builtin_user_stack(struct tc_context *context)
 {
-	return require(context, unlikely(interrupted()) ? interrupted()->user_stack :
-							  take_user_stack(context));
+	return require_own(context, unlikely(interrupted()) ? interrupted()->user_stack :
+							      take_user_stack(context));
 }
 
 /* Reads the next hex number, and returns the rest; or NULL if there is none. */
@@ -132,7 +145,12 @@ static struct tc_stack *parse(struct tc_context *context, const char *text, bool
 	for (; trace.depth < stacks->max_depth && (text = next_address(text, &pc)); trace.depth++)
 		frames[trace.depth] = ranges_frame(ranges, pc, trace.depth > 0, TC_FOUND_BY_SCRIPT);
 	rcu_read_unlock();
-	return trace.depth ? require(context, keep(context, &trace)) : NULL;
+	if (!trace.depth)
+		return NULL;
+	/* A report's text may be of any process, and an event's is taken to be of its own. */
+	if (context->lane >= tc_report_lane(context->program))
+		return require(context, keep(context, &trace));
+	return require_own(context, keep(context, &trace));
 }
 
 struct tc_stack *tc_builtin_kernel_stack_parse(struct tc_context *context, const char *text)
@@ -145,38 +163,17 @@ struct tc_stack *tc_builtin_user_stack_parse(struct tc_context *context, const c
 	return parse(context, text, true);
 }
 
-/* Interrupts are off. */
-static u64 cgroup_id_of(struct task_struct *task)
+void tc_builtin_stack_print(struct tc_context *context, struct tc_stack *given, s64 style)
 {
-#ifdef CONFIG_CGROUPS
-	return cgroup_id(rcu_dereference_raw(task->cgroups)->dfl_cgrp);
-#else
-	return 0;
-#endif
-}
-
-void tc_builtin_stack_print(struct tc_context *context, struct tc_stack *stack, s64 style)
-{
-	struct task_struct *task = context->task;
-	struct tc_stack_record *record;
-
-	stack = tc_stack_current(stack);
-	record = tc_output_reserve(
+	struct tc_stack *stack = tc_stack_current(given);
+	struct tc_stack_record *record = tc_output_reserve(
 		context, TC_RECORD_STACK, (u64)style < TC_STYLE_COUNT ? style : TC_STYLE_FULL,
 		offsetof(struct tc_stack_record, stack) + tc_stack_data_size(stack));
+
 	if (!record)
 		return;
-
-	record->cgroup_id = 0;
-	record->pid = record->tid = 0;
-	memset(record->comm, 0, sizeof(record->comm));
 	tc_charge(tc_lane_of(context), tc_stack_data_size(stack));
-	if (!context->is_control) {
-		record->cgroup_id = cgroup_id_of(task);
-		record->pid = task->tgid;
-		record->tid = task->pid;
-		memcpy(record->comm, task->comm, sizeof(record->comm) - 1);
-	}
+	stack_describe_owner(context, given, record);
 	tc_stack_write(stack, &record->stack);
 }
 

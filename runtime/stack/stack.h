@@ -17,6 +17,14 @@ enum tc_stack_life {
 	TC_STACK_DEAD,
 };
 
+/* The host's note of the task that a stack was first taken from. */
+struct tc_stack_owner {
+	u32 process; /* its pid plus one; 0 for none */
+	u32 tid;
+	u64 cgroup_id;
+	char comm[16];
+};
+
 struct tc_stack {
 	struct tc_stack *next;	      /* in its hash bucket */
 	struct tc_stack *next_listed; /* among those to be finished, or freed */
@@ -29,6 +37,7 @@ struct tc_stack {
 	bool printed;  /* a record names this provisional stack by its serial */
 	u32 waits_for; /* the place that a provisional stack needs next */
 	u64 since_ns;  /* when it began to wait; once finished, when it last had to be kept */
+	struct tc_stack_owner owner;
 	struct tc_stack_data data;
 };
 
