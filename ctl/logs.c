@@ -56,8 +56,11 @@ static void print_entry(sd_journal *journal)
 {
 	AUTO(freep) char *count = read_field(journal, "TRACE_COUNT");
 	AUTO(freep) char *pid = read_field(journal, "TRACE_PID");
+	AUTO(freep) char *sampled = read_field(journal, "TRACE_SAMPLED");
 
 	print_time(journal);
+	if (sampled)
+		fputs("[sampled] ", stdout);
 	if (count) {
 		if (pid && strcmp(pid, "0") != 0) {
 			print_field(journal, "", "TRACE_COMM", "");

@@ -73,29 +73,58 @@ static struct tc_gap *open_gap(struct tc_gaps *gaps)
 	return gaps->count && !gap->end_ns ? gap : NULL;
 }
 
-static void end_gap(struct tc_gaps *gaps, struct tc_gap *gap, u64 now)
+static void end_gap(struct tc_gaps *gaps, struct tc_gap *gap, u64 duration_ns)
 {
-	gap->end_ns = max(now, gap->start_ns);
-	*(gap->one_in ? &gaps->sampled_ns : &gaps->disarmed_ns) += gap->end_ns - gap->start_ns;
+	gap->end_ns = gap->start_ns + duration_ns;
+	*(gap->one_in ? &gaps->sampled_ns : &gaps->disarmed_ns) += duration_ns;
+}
+
+static struct tc_ring_shared *shared_with_reader(struct slot *slot)
+{
+	return slot->control->ring.shared;
+}
+
+static void note_loss(struct slot *slot)
+{
+	struct tc_ring_shared *shared = shared_with_reader(slot);
+	u64 now = tc_clock_ns();
+
+	if (!READ_ONCE(shared->first_gap_ns))
+		WRITE_ONCE(shared->first_gap_ns, now);
+	WRITE_ONCE(shared->last_gap_ns, now);
+}
+
+void budget_note_throttled(const struct site *site)
+{
+	note_loss(site->slot);
+	in_flight_note_miss(site);
 }
 
 /* A stretch of sampling is one gap, however its rate changes. */
 static void note_gap(struct budget *budget, u32 one_in)
 {
+	struct slot *slot = container_of(budget, struct slot, budget);
 	struct tc_gaps *gaps = &budget->gaps;
-	u64 now = ktime_get_real_ns();
 	struct tc_gap *gap;
+	u64 now;
 
 	spin_lock(&budget->gaps_lock);
+	now = ktime_get_ns();
 	gap = open_gap(gaps);
+	if (gap || one_in != 1) {
+		note_loss(slot);
+		smp_store_release(&shared_with_reader(slot)->is_in_gap, one_in != 1);
+	}
 	if (gap && gap->one_in && one_in > 1) {
 		gap->one_in = max(gap->one_in, one_in);
 	} else {
 		if (gap)
-			end_gap(gaps, gap, now);
+			end_gap(gaps, gap, now - budget->gap_start_ns);
+		budget->gap_start_ns = now;
 		if (one_in != 1)
 			gaps->latest[gaps->count++ % TC_KEPT_GAPS] =
-				(struct tc_gap){ .start_ns = now, .one_in = one_in };
+				(struct tc_gap){ .start_ns = ktime_get_real_ns(),
+						 .one_in = one_in };
 	}
 	spin_unlock(&budget->gaps_lock);
 }
@@ -130,7 +159,11 @@ static void disarm(struct slot *slot)
 	struct budget *budget = &slot->budget;
 
 	set_rate(slot, 0);
+	in_flight_invalidate(slot);
 	sites_pause(slot);
+	in_flight_end_sampling(slot);
+	/* Handlers that were under way may have added to it since. */
+	in_flight_invalidate(slot);
 	budget->pause_ns = clamp_t(u64, 2 * budget->pause_ns, FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
 	budget->next_step_ns = tc_clock_ns() + budget->pause_ns;
 }
@@ -143,10 +176,17 @@ static void tighten(struct slot *slot)
 		sampler_prepare(&slot->sampler);
 		set_watchful(slot, true);
 	}
-	if (budget->one_in < THINNEST && sampler_is_ready(&slot->sampler))
+	if (budget->one_in < THINNEST && sampler_is_ready(&slot->sampler) &&
+	    in_flight_begin_sampling(slot)) {
 		set_rate(slot, min_t(u32, budget->one_in * THINNING, THINNEST));
-	else
+	} else {
+		/* Pauses are the sampling of a slot that has no other, and grow only beyond that.
+		 */
+		if (budget->one_in == 1 &&
+		    tc_clock_ns() - budget->resumed_ns > budget->pause_ns / THINNEST)
+			budget->pause_ns = 0;
 		disarm(slot);
+	}
 	start_afresh(slot);
 }
 
@@ -159,7 +199,8 @@ static void try_again(struct slot *slot)
 		disarm(slot);
 		return;
 	}
-	slot->budget.next_step_ns = tc_clock_ns() + ALL_CLEAR_NS;
+	slot->budget.resumed_ns = tc_clock_ns();
+	slot->budget.next_step_ns = slot->budget.resumed_ns + ALL_CLEAR_NS;
 	set_rate(slot, 1);
 }
 
@@ -176,6 +217,8 @@ static void relax(struct slot *slot, u64 now)
 	budget->next_step_ns = now + ALL_CLEAR_NS;
 	if (one_in != budget->one_in)
 		set_rate(slot, one_in);
+	if (one_in == 1)
+		in_flight_end_sampling(slot);
 }
 
 static void review(struct work_struct *work)
@@ -219,9 +262,11 @@ void budget_close(struct budget *budget)
 void budget_describe(struct budget *budget, struct tc_slot_info *info)
 {
 	struct tc_gap *gap;
+	u64 duration_ns;
 
 	spin_lock(&budget->gaps_lock);
 	info->gaps = budget->gaps;
+	duration_ns = ktime_get_ns() - budget->gap_start_ns;
 	spin_unlock(&budget->gaps_lock);
 
 	info->cpu_budget_ppm = budget->ppm;
@@ -229,7 +274,7 @@ void budget_describe(struct budget *budget, struct tc_slot_info *info)
 	/* The totals count a gap that goes on, too. */
 	gap = open_gap(&info->gaps);
 	if (gap) {
-		end_gap(&info->gaps, gap, ktime_get_real_ns());
+		end_gap(&info->gaps, gap, duration_ns);
 		gap->end_ns = 0;
 	}
 }

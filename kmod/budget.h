@@ -2,7 +2,8 @@
 /*
  * A slot's CPU budget. What a slot leaves unspent is saved up for half a minute, so a burst is
  * traced in full. A slot that overdraws is sampled ever more thinly, then disarmed for a while, and
- * then tried again. All of this goes on without the daemon.
+ * then tried again. One that cannot be sampled (in_flight.h) is disarmed at once. All of this goes
+ * on without the daemon.
  *
  * The budget is a share of all CPUs' time. So that it cannot be all of one thread's on a large
  * machine, no one CPU gives more than ten times that share of its own.
@@ -14,6 +15,7 @@
 
 #include "kmod/uapi.h"
 
+struct site;
 struct slot;
 
 /* The same two measures as below, for one CPU. */
@@ -35,15 +37,18 @@ struct budget {
 	bool is_watchful; /* it is sampled, or was so lately */
 	u64 reviewed_ns;
 	u64 next_step_ns; /* of a disarmed slot: the retry; of a watchful one: the all-clear */
-	u64 pause_ns;
+	u64 pause_ns, resumed_ns;
 
 	spinlock_t gaps_lock;
 	struct tc_gaps gaps;
+	u64 gap_start_ns; /* of the latest, on a clock that is never set */
 };
 
 void budget_init(struct budget *budget);
 /* From a handler. */
 void budget_charge(struct slot *slot, u64 cost_ns);
+/* Any context. For an event that a limit other than this one has passed over. */
+void budget_note_throttled(const struct site *site);
 bool budget_is_overdrawn(const struct budget *budget);
 /* Any context but a handler. */
 void budget_review_now(struct budget *budget);

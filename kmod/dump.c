@@ -72,6 +72,7 @@ static void write_all(struct dump *dump, struct slot *slot, bool with_stacks)
 		report_lane_give(slot);
 		return;
 	}
+	in_flight_settle(slot);
 	write_globals(dump, slot->report.context);
 	report_lane_give(slot);
 	if (with_stacks && slot->stacks.max_depth)

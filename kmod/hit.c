@@ -57,7 +57,8 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 
 	if (!is_in_scope(site, hit, &raw_cpu_ptr(slot->cpus)->scope))
 		return false;
-	if (!smp_load_acquire(&slot->budget.is_watchful) || sampler_chooses(site, hit))
+	if (in_flight_admits(site, !smp_load_acquire(&slot->budget.is_watchful) ||
+					   sampler_chooses(site, hit)))
 		return true;
 	hit_count_loss(site, TC_LOSS_BUDGET);
 	return false;
@@ -75,6 +76,7 @@ static bool serve_timed(const struct site *site, const struct hit *hit, hit_acti
 	} else if (is_limited && irq_throttle_is_overdrawn(start_ns) &&
 		   !hit_was_chosen_at_entry(site, hit)) {
 		hit_count_loss(site, TC_LOSS_BUDGET);
+		budget_note_throttled(site);
 		meter_time_each_hit(&counters->meter, start_ns);
 		is_limited = false;
 	} else {
@@ -127,10 +129,14 @@ void hit_conclude(struct tc_context *context, enum tc_result result)
 		tc_output_finish(context);
 	if (is_error(result))
 		count_error(site, result);
-	if (result != TC_RESULT_DONE && !is_error(result))
+	if (result == TC_RESULT_EXCLUDED)
+		report_lane_await(&site->slot->report);
+	if (result != TC_RESULT_DONE && !is_error(result)) {
+		in_flight_note_miss(site);
 		count_skipped(site, TC_LOSS_LOCK);
-	else if (context->has_lost_output && site->account)
+	} else if (context->has_lost_output && site->account) {
 		hit_count_loss(site, TC_LOSS_RING);
+	}
 	context->has_lost_output = false;
 }
 

@@ -29,8 +29,10 @@ static bool is_timer(const struct site *site)
 
 static bool try_to_take(struct report_lane *lane, const struct site *site)
 {
-	if (test_and_set_bit_lock(0, &lane->is_taken))
+	if (test_and_set_bit_lock(0, &lane->is_taken)) {
+		report_lane_await(lane);
 		return false;
+	}
 	/* Tasks get a turn between timers, and a long report rests for as long as it has run. */
 	if (is_timer(site) && lane->timer &&
 	    (atomic_read(&lane->waiting_tasks) ||
@@ -40,6 +42,7 @@ static bool try_to_take(struct report_lane *lane, const struct site *site)
 	}
 	lane->site = site;
 	lane->spent_ns = 0;
+	WRITE_ONCE(lane->is_awaited, false);
 	return true;
 }
 
@@ -205,6 +208,8 @@ static bool run(const struct site *site, const struct hit *hit)
 	if (result != TC_RESULT_LOCK_TIMEOUT && result != TC_RESULT_EXCLUDED) {
 		attempt->outcome = OUTCOME_OVER;
 		finish(context, result);
+	} else {
+		report_lane_await(lane);
 	}
 	if (is_report)
 		report_lane_give(site->slot);

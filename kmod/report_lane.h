@@ -40,6 +40,7 @@ struct report_lane {
 	struct tc_context *context;
 	unsigned long is_taken;
 	atomic_t waiting_tasks;
+	bool is_awaited; /* the holder keeps a timer, a task or a handler from running */
 	struct work_struct work;
 
 	/* The holder's. */
@@ -64,6 +65,13 @@ int report_lane_take(struct slot *slot);
 void report_lane_give(struct slot *slot);
 /* May sleep. Waits until the lane is free, and takes it. */
 void report_lane_drain(struct slot *slot);
+
+/* Any context. */
+static inline void report_lane_await(struct report_lane *lane)
+{
+	if (!READ_ONCE(lane->is_awaited))
+		WRITE_ONCE(lane->is_awaited, true);
+}
 
 static inline bool report_lane_is_taken(const struct report_lane *lane)
 {

@@ -14,7 +14,7 @@ DEFINE_PER_CPU(u32, cpu_calls);
 
 /*
  * Lanes use these side by side. They hold only hints: after a collision, a return runs without its
- * entry, as it does when a trace begins.
+ * entry, as it does when a trace begins. in_flight.c sees to it that it finds no older one.
  */
 struct sampler_tables {
 	struct choice by_thread[1 << THREAD_BITS];

@@ -9,6 +9,7 @@
 #include <linux/wait_bit.h>
 
 #include "kmod/slot_table.h"
+#include "runtime/in_flight.h"
 
 static atomic_t unfreed;
 
@@ -23,6 +24,7 @@ static void slot_free(struct kref *kref)
 	rings_release(&slot->rings);
 	accounts_release(&slot->accounts);
 	sampler_release(&slot->sampler);
+	in_flight_release(&slot->in_flight);
 	free_percpu(slot->cpus);
 	kfree(slot->scope);
 	slot_table_release(slot);
@@ -183,6 +185,10 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 		const struct tc_context *context = tc_program_context(slot->program, lane);
 
 		info->lost_output += context ? READ_ONCE(context->lost_output) : 0;
+	}
+	if (slot->program->in_flight) {
+		info->in_flight_drops = READ_ONCE(slot->program->in_flight->drops);
+		info->unpaired = READ_ONCE(slot->program->in_flight->unpaired);
 	}
 	accounts_total(&slot->accounts, info);
 	budget_describe(&slot->budget, info);

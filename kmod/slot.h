@@ -18,6 +18,7 @@
 #include "kmod/budget.h"
 #include "kmod/client.h"
 #include "kmod/companion.h"
+#include "kmod/in_flight.h"
 #include "kmod/lanes.h"
 #include "kmod/memory_limit.h"
 #include "kmod/report_lane.h"
@@ -102,6 +103,7 @@ struct slot {
 	struct stacks stacks;
 	struct budget budget;
 	struct sampler sampler;
+	struct in_flight in_flight;
 };
 
 static inline struct slot *slot_of_context(const struct tc_context *context)

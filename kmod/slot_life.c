@@ -9,10 +9,11 @@
 #include "kmod/slot.h"
 #include "kmod/timing.h"
 #include "kmod/user_stack.h"
+#include "runtime/in_flight.h"
 
 /* How long an end probe of a background slot waits for a reader that makes no progress. */
 #define READER_PATIENCE (30 * HZ)
-/* A report keeps timers and some handlers from running meanwhile. */
+/* Likewise for a report that keeps a timer, a task or a handler from running meanwhile. */
 #define REPORT_READER_PATIENCE (5 * HZ)
 
 static void set_state(struct slot *slot, enum tc_slot_state state)
@@ -23,7 +24,8 @@ static void set_state(struct slot *slot, enum tc_slot_state state)
 
 static bool needs_care(const struct slot *slot)
 {
-	return !READ_ONCE(slot->is_running) || slot->scope || READ_ONCE(slot->budget.is_watchful);
+	return !READ_ONCE(slot->is_running) || slot->scope || READ_ONCE(slot->budget.is_watchful) ||
+	       READ_ONCE(slot->in_flight.has_missed);
 }
 
 /* Several CPUs may be here at once, and the last word must be the true one. */
@@ -72,6 +74,7 @@ static void run_control_sites(struct slot *slot, enum tc_site_kind kind)
 	 * The caretaker of stacks cannot tell when a sleeping handler is done, so it is kept out.
 	 */
 	mutex_lock(&slot->stacks.lock);
+	in_flight_settle(slot);
 	for (id = 0; (site = sites_next_of_kind(slot, kind, &id)); id++) {
 		if (slot_wishes(slot, WISH_HASTE) || (kind == TC_SITE_BEGIN && must_stop(slot)))
 			break;
@@ -79,6 +82,8 @@ static void run_control_sites(struct slot *slot, enum tc_site_kind kind)
 		if (!hit_run_on_control_lane(site) && slot->config.flags & TC_SLOT_BACKGROUND)
 			note_stop(slot, TC_STOP_ERRORS);
 	}
+	if (kind == TC_SITE_BEGIN && slot->program->in_flight)
+		tc_in_flight_note_begun(slot->program);
 	mutex_unlock(&slot->stacks.lock);
 }
 
@@ -282,13 +287,16 @@ void tc_host_wake_reader(struct tc_context *context)
 static bool wait_for_progress(struct tc_context *context, long patience)
 {
 	const u64 *tail = &context->ring.shared->tail;
+	struct slot *slot = slot_of_context(context);
 	u64 before = READ_ONCE(*tail);
 	unsigned long start = jiffies;
 
 	do {
-		if (tc_host_cancels(context) || (long)(jiffies - start) > patience)
+		bool is_awaited = context->is_control || READ_ONCE(slot->report.is_awaited);
+
+		if (tc_host_cancels(context) || (is_awaited && (long)(jiffies - start) > patience))
 			return false;
-		wake_up_interruptible(&slot_of_context(context)->rings.reader_wait);
+		wake_up_interruptible(&slot->rings.reader_wait);
 		schedule_timeout_idle(1);
 	} while (READ_ONCE(*tail) == before && before != context->ring.head);
 	return true;

@@ -308,6 +308,7 @@ struct tc_slot_info {
 	u32 cpu_budget_ppm;
 	u32 one_in; /* events that are handled now: 1 for all, 0 while it is disarmed */
 	struct tc_gaps gaps;
+	u64 in_flight_drops, unpaired; /* see runtime/in_flight.h */
 	u64 memory_max;
 	u32 is_memory_full; /* an allocation has failed at a limit, and nothing was freed since */
 	u32 reserved;

@@ -144,6 +144,14 @@ enum tc_extractor {
 #define TC_COLUMN_EXTRACT(which) (11 + (which)) /* for aggregates: an enum tc_extractor */
 #define TC_DESCENDING 0x80
 
+/* The mode of some instructions that have no other. The daemon sets these; see in_flight.h. */
+enum tc_pairing_mode {
+	TC_EXPECTS_ELEMENT = 1 << 0, /* GET: after a gap, finding nothing makes the hit unpaired */
+	TC_NEEDS_PAIRING = 1 << 1,   /* an effect that an unpaired hit leaves out */
+	TC_BEGINS_PAIRING = 1 << 2,  /* EACH_NEXT: the hit is no longer unpaired */
+	TC_STOPS_AT_ZERO = 1 << 3,   /* INCREASE: after a gap, the global does not go negative */
+};
+
 /* Targets count instructions from the function's first. */
 struct tc_insn {
 	u8 op;
@@ -194,6 +202,10 @@ enum tc_global_flag {
 	 * When stack keys turn out equal, longs add up as aggregates do; else the later write wins.
 	 */
 	TC_GLOBAL_COUNTER = 1 << 2,
+	/* The daemon sets the rest; see in_flight.h. */
+	TC_GLOBAL_IN_FLIGHT = 1 << 3,
+	TC_GLOBAL_KEEPS_BEGIN = 1 << 4, /* dropping it goes back to what begin has left */
+	TC_GLOBAL_BY_THREAD = 1 << 5,	/* its key is tid(), and only calls use it */
 };
 
 enum tc_histogram { TC_HISTOGRAM_NONE, TC_HISTOGRAM_LOG, TC_HISTOGRAM_LINEAR };

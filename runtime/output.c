@@ -7,6 +7,8 @@
 #include "runtime/text.h"
 
 #define READ_COST 180
+/* The reader makes text of a whole piece at once. */
+#define PIECE_SIZE (32U << 10)
 
 static void publish(struct tc_context *context)
 {
@@ -22,31 +24,55 @@ void tc_output_finish(struct tc_context *context)
 	if (unlikely(lane->context.is_losing_output)) {
 		lane->context.is_losing_output = false;
 		tc_ring_discard(&context->ring);
-		context->lost_output++;
-		context->has_lost_output = true;
+		context->lost_output += !lane->has_withdrawn_output;
+		context->has_lost_output |= !lane->has_withdrawn_output;
+		lane->has_withdrawn_output = false;
 		return;
 	}
 	publish(context);
 }
 
-/* Puts a HIT record first if none is waiting to be published. */
+void tc_output_withdraw(struct tc_lane *lane)
+{
+	struct tc_context *context = &lane->context;
+
+	if (context->lane < tc_report_lane(context->program))
+		context->has_output = context->is_losing_output = lane->has_withdrawn_output = true;
+}
+
+static bool needs_hit_record(const struct tc_lane *lane)
+{
+	const struct tc_context *context = &lane->context;
+
+	return context->ring.next == context->ring.head ||
+	       (context->lane >= tc_report_lane(context->program) &&
+		context->ring.next - lane->piece_start >= PIECE_SIZE);
+}
+
+/* Puts a HIT record first if none is waiting to be published, or its piece is full. */
 static void *reserve(struct tc_lane *lane, enum tc_record_type type, u32 detail, u32 size)
 {
 	struct tc_ring *ring = &lane->context.ring;
+	struct tc_hit_record *hit = NULL;
 	u64 start = ring->next;
 	void *record;
 
-	if (start == ring->head) {
-		struct tc_hit_record *hit = tc_ring_reserve(
-			ring, TC_RECORD_HIT, *lane->context.site_number, sizeof(*hit));
-
+	if (needs_hit_record(lane)) {
+		hit = tc_ring_reserve(ring, TC_RECORD_HIT, *lane->context.site_number,
+				      sizeof(*hit));
 		if (!hit)
 			return NULL;
 		hit->time_ns = lane->hit_time_ns;
 	}
 	record = tc_ring_reserve(ring, type, detail, size);
-	if (!record)
+	if (!record) {
 		ring->next = start;
+	} else if (hit) {
+		if (start != ring->head)
+			lane->piece->header.type = TC_RECORD_PIECE;
+		lane->piece = hit;
+		lane->piece_start = start;
+	}
 	return record;
 }
 
@@ -62,8 +88,10 @@ static bool wait_for_room(struct tc_context *context, u32 size)
 	struct tc_ring *ring = &context->ring;
 	bool has_room;
 
-	if (!always_fits(ring, ring->next - ring->head + size))
+	if (ring->next != ring->head && !always_fits(ring, ring->next - ring->head + size)) {
+		tc_lane_of(context)->piece->header.type = TC_RECORD_PIECE;
 		tc_ring_publish(ring);
+	}
 	tc_host_wake_reader(context);
 	tc_host_preempt_enable(context);
 	has_room = tc_host_wait_for_reader(context);
@@ -94,6 +122,16 @@ void *tc_output_reserve(struct tc_context *context, enum tc_record_type type, u3
 		context->is_losing_output = !context->may_sleep || !wait_for_room(context, size);
 	}
 	return NULL;
+}
+
+void tc_output_expect(struct tc_lane *lane, u64 size)
+{
+	const struct tc_ring *ring = &lane->context.ring;
+
+	/* The ring's end may waste as much again. */
+	if (lane->can_suspend &&
+	    tc_ring_used(ring) + 2 * (size + sizeof(*lane->piece)) > ring->size)
+		tc_fail(lane, TC_FAILURE_SUSPEND);
 }
 
 /* Room for a string and its NUL, which is already there. */

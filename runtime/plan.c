@@ -4,6 +4,7 @@
 #include "runtime/builtins/builtins.h"
 #include "runtime/cost.h"
 #include "runtime/each.h"
+#include "runtime/in_flight.h"
 #include "runtime/run.h"
 
 #define RECURSION_ALLOWANCE 32
@@ -76,7 +77,7 @@ static u32 access_of(const struct tc_image *image, const struct tc_insn *insn)
 	}
 }
 
-static bool prints(const struct tc_insn *insn)
+bool tc_insn_prints(const struct tc_insn *insn)
 {
 	if (insn->op == TC_OP_BUILTIN)
 		return tc_builtin_info(insn->index)->flags & TC_PRINTS;
@@ -153,7 +154,7 @@ static void note_needs(struct planner *p, const struct tc_insn *insn, u32 at)
 	add_worst(&p->nodes[p->function], cost.fixed + tc_insn_worst_extra(p->program, insn));
 	p->calls |= insn->op == TC_OP_CALL;
 	p->is_unbounded |= insn->target <= at || cost.is_unbounded;
-	p->prints |= prints(insn);
+	p->prints |= tc_insn_prints(insn);
 	p->needs |= needs_of_task(p->program, insn);
 	if (insn->op == TC_OP_BUILTIN && tc_builtin_info(insn->index)->flags & TC_HIT_STATE)
 		p->uses_hit_state = true;
@@ -379,7 +380,7 @@ static int plan(struct planner *p)
 		if (err)
 			return err;
 	}
-	return size_frames(p);
+	return size_frames(p) ?: tc_in_flight_init(p->program);
 }
 
 int tc_plan(struct tc_program *program)

@@ -9,6 +9,8 @@ u32 tc_slot_offset(const struct tc_program *program, const struct tc_function *f
 
 /* The variable that the instruction uses, and how. The access is 0 if it needs no lock. */
 struct tc_use tc_insn_use(const struct tc_program *program, const struct tc_insn *insn);
+/* Whether it writes records. */
+bool tc_insn_prints(const struct tc_insn *insn);
 
 /*
  * May sleep. Needs the variables. Fills in the routines but for their entries, and the program's

@@ -61,7 +61,8 @@ struct tc_native {
 	unsigned int (*entry)(const void *context, const void *argument);
 	const void *argument;
 	void *handle;
-	u32 size; /* of the memory that it takes */
+	u32 size;	       /* of the memory that it takes */
+	bool writes_in_flight; /* of a handler; see in_flight.h */
 };
 
 /* The imm of a BPF call to function. Returns -ERANGE if it is out of reach. */

@@ -22,6 +22,7 @@ enum tc_record_type {
 	TC_RECORD_SYSTEM,  /* a string: the command for system() */
 	TC_RECORD_SWITCH_FILE, /* nothing more */
 	TC_RECORD_RELEASE,     /* no payload: a flight recorder is to write out what it holds */
+	TC_RECORD_PIECE,       /* like HIT, and more of the hit is to come */
 };
 
 struct tc_record {
@@ -36,8 +37,8 @@ static inline struct tc_record tc_record_header(enum tc_record_type type, u32 de
 }
 
 /*
- * The report and control lanes may print more than a ring holds. Their output then comes in several
- * pieces, each with a HIT record of the same time and site.
+ * The report and control lanes may print more than a ring holds. Long output of theirs comes in
+ * pieces of the same time and site, of which the last has a HIT record and the others a PIECE.
  */
 struct tc_hit_record {
 	struct tc_record header;
@@ -46,7 +47,7 @@ struct tc_hit_record {
 
 struct tc_stack_record {
 	struct tc_record header;
-	/* The task that printed it; all zero in begin, end and error probes. */
+	/* The task that it was taken from; all zero if that is not known. */
 	u64 cgroup_id;
 	u32 pid, tid;
 	char comm[16];

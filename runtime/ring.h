@@ -23,7 +23,10 @@
 struct tc_ring_shared {
 	u64 head; /* the writer's: whole hits lie before it */
 	u64 size; /* the writer's, set once before the head moves: a power of two */
-	u64 writer_padding[6];
+	/* The writer's, in the control lane: when budgets passed over events. CLOCK_MONOTONIC. */
+	u64 first_gap_ns, last_gap_ns; /* 0 if they never have */
+	u64 is_in_gap;		       /* then the last is now */
+	u64 writer_padding[3];
 	u64 tail;    /* the reader's */
 	u64 wake_at; /* the reader's: poll() reports input once head has reached it */
 	/* The reader's notes to its successor, which the writer ignores. */

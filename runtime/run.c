@@ -82,14 +82,10 @@ void tc_pause_if_due(struct tc_lane *lane)
 	tc_pause(&lane->context);
 }
 
-/* Only in its thread can a report wait for the reader. */
 static bool must_suspend(const struct tc_lane *lane)
 {
-	const struct tc_ring *ring = &lane->context.ring;
-
 	return lane->work > TC_MAX_ATOMIC_WORK ||
-	       READ_ONCE(lane->context.program->report_is_awaited) ||
-	       (lane->context.has_output && tc_ring_used(ring) > ring->size - ring->size / 4);
+	       READ_ONCE(lane->context.program->report_is_awaited);
 }
 
 u64 tc_refuel(struct tc_lane *lane)
@@ -208,6 +204,12 @@ u64 tc_report_failure(struct tc_lane *lane)
 		return TC_RESULT_DONE;
 	if (failure == TC_FAILURE_TIMEOUT)
 		return TC_RESULT_CUT_SHORT;
+	/* Such as reading through a pointer that was dropped. */
+	if (failure == TC_FAILURE_ERROR && lane->is_unpaired && !lane->is_starved &&
+	    lane->context.lane < tc_report_lane(lane->context.program)) {
+		tc_output_withdraw(lane);
+		return TC_RESULT_DONE;
+	}
 	if (!tc_host_tells_error(&lane->context, result))
 		return result;
 	/* The message need not be lost along with what the hit printed. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/run_image.h"
 
-#include "runtime/image.h"
+#include "translator/dataflow/in_flight.h"
 
 static bool can_wait(enum tc_site_kind kind)
 {
@@ -26,4 +26,5 @@ void bundle_copy_image_to_run(const struct bundle *bundle, struct buffer *to)
 	VEC_FOR_EACH(site, &bundle->sites)
 		if (site->handler < count && site->kind > TC_SITE_ERROR && !can_wait(site->kind))
 			functions[site->handler].flags |= TC_FUNCTION_EVENTS;
+	bundle_mark_in_flight(bundle, &image);
 }

@@ -33,7 +33,7 @@ struct dump_subject {
 	const char *name;
 	u64 time_usec; /* real time */
 	u64 hits, lost, errors;
-	bool is_sampled;	   /* or disarmed, at any time */
+	bool is_sampled;	   /* or disarmed or throttled, at any time */
 	VEC(struct dump_gap) gaps; /* the latest */
 	const struct tc_account *probes;
 	size_t probe_count;

@@ -14,6 +14,7 @@
 #define MAX_VALUE 40
 #define MAX_LABELS 64
 #define OWN_PREFIX "tracectld_"
+#define RENAMED "exported_"
 
 struct label {
 	const char *name, *value;
@@ -105,21 +106,26 @@ static int compare_labels(const void *a, const void *b)
 	return strcmp(((const struct label *)a)->name, ((const struct label *)b)->name);
 }
 
-/* Sorted, so that equal series read the same. The script's own label `trace` makes way. */
-static bool join_labels(const struct reader *reader, struct label *labels, int count,
-			struct buffer *to)
+static bool is_our_label(const struct reader *reader, const char *name)
+{
+	return !strcmp(name, "trace") || (reader->metrics->is_sampled && !strcmp(name, "sampled"));
+}
+
+/* Sorted, so that equal series read the same. The script's own labels make way for ours. */
+static bool join_labels(struct reader *reader, struct label *labels, int count, struct buffer *to)
 {
 	qsort(labels, count, sizeof(*labels), compare_labels);
-	metrics_add_label(to, "trace", reader->trace);
+	metrics_add_trace_labels(reader->metrics, to, reader->trace);
 	for (int i = 0; i < count; i++) {
-		if (i && !compare_labels(&labels[i - 1], &labels[i]))
+		const char *name = labels[i].name;
+
+		if ((i && !compare_labels(&labels[i - 1], &labels[i])) ||
+		    (!strncmp(name, RENAMED, strlen(RENAMED)) &&
+		     is_our_label(reader, name + strlen(RENAMED))))
 			return false;
-		if (strcmp(labels[i].name, "trace") == 0)
-			metrics_add_label(to, "exported_trace", labels[i].value);
-		else if (strcmp(labels[i].name, "exported_trace") == 0)
-			return false;
-		else
-			metrics_add_label(to, labels[i].name, labels[i].value);
+		if (is_our_label(reader, name))
+			name = arena_printf(&reader->arena, RENAMED "%s", name);
+		metrics_add_label(to, name, labels[i].value);
 	}
 	return true;
 }

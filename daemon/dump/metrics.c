@@ -104,3 +104,11 @@ void metrics_add_label(struct buffer *labels, const char *name, const char *valu
 	}
 	buffer_add_text(labels, "\"");
 }
+
+void metrics_add_trace_labels(const struct metrics *metrics, struct buffer *labels,
+			      const char *trace)
+{
+	metrics_add_label(labels, "trace", trace);
+	if (metrics->is_sampled)
+		metrics_add_label(labels, "sampled", "true");
+}

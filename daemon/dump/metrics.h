@@ -28,6 +28,7 @@ struct metrics {
 	struct arena arena;
 	VEC(struct metric_family *) families;
 	struct table by_name; /* each name that a family's samples may have */
+	bool is_sampled;      /* the trace whose series are being added lacks events */
 };
 
 void metrics_release(struct metrics *metrics);
@@ -45,6 +46,9 @@ void metrics_write(const struct metrics *metrics, struct buffer *to);
 const char *metrics_name(struct arena *arena, const char *text);
 /* Appends name="value". The value may be foreign text. */
 void metrics_add_label(struct buffer *labels, const char *name, const char *value);
+/* Appends those that each series of a trace's own has: `trace`, and perhaps `sampled`. */
+void metrics_add_trace_labels(const struct metrics *metrics, struct buffer *labels,
+			      const char *trace);
 
 /*
  * Adds what a script's prometheus probe wrote, with a label for its trace. Returns how many lines

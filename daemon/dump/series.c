@@ -27,6 +27,9 @@ static void add_label(struct export *export, struct buffer *labels, const char *
 {
 	AUTO(buffer_release) struct buffer text = {};
 
+	/* The names of keys are in lower case, so this one is free. */
+	if (export->metrics->is_sampled && !strcmp(name, "sampled"))
+		name = "Sampled";
 	if (value.type == 'l')
 		buffer_printf(&text, "%lld", value.number);
 	else if (value.type == 'k')
@@ -50,7 +53,7 @@ static struct series series_of(struct export *export, const struct dump_entry *e
 	AUTO(buffer_release) struct buffer labels = {};
 	struct series series = { .number = 1 };
 
-	metrics_add_label(&labels, "trace", export->dump->subject.name);
+	metrics_add_trace_labels(export->metrics, &labels, export->dump->subject.name);
 	for (u32 i = 0; i < export->global->key_count; i++)
 		add_label(export, &labels, export->global->key_names[i], entry->keys[i]);
 	if (entry->value.type == 'a') {
@@ -251,6 +254,7 @@ u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to)
 	struct table names = {};
 	u64 left_out = 0;
 
+	to->is_sampled = dump->subject.is_sampled;
 	VEC_FOR_EACH(global, &dump->globals) {
 		size_t count = min_t(size_t, global->rows.count, max_entries);
 

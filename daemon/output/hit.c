@@ -319,7 +319,10 @@ bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 
 	const struct sink_hit hit = {
 		.time_ns = records->start->time_ns,
 		.lane = lane,
-		.is_control = lane == printer->config->lanes - 1,
+		.is_event = lane < TC_REPORT_LANE(printer->config->lanes),
+		.is_unfinished = records->start->header.type == TC_RECORD_PIECE,
+		.is_periodic = flags & PRINT_PERIODIC,
+		.is_sampled = flags & PRINT_SAMPLED,
 		.is_unlimited = flags & PRINT_UNLIMITED,
 		.point = point_of(printer->config, records->start->header.detail),
 	};

@@ -21,9 +21,11 @@ int hit_printer_init(struct hit_printer *printer, const struct output_config *co
 void hit_printer_release(struct hit_printer *printer);
 
 enum print_flag {
-	PRINT_URGENT = 1 << 0, /* warnings, errors and system() */
-	PRINT_OUTPUT = 1 << 1, /* the other records */
-	PRINT_UNLIMITED = 1 << 2,
+	PRINT_URGENT = 1 << 0,	  /* warnings, errors and system() */
+	PRINT_OUTPUT = 1 << 1,	  /* the other records */
+	PRINT_UNLIMITED = 1 << 2, /* these three as in struct sink_hit */
+	PRINT_PERIODIC = 1 << 3,
+	PRINT_SAMPLED = 1 << 4,
 };
 
 /*

@@ -17,6 +17,13 @@
 #define END_PATIENCE_NS (2 * NSEC_PER_SEC)
 #define EXIT_PATIENCE_NS (200 * NSEC_PER_MSEC)
 
+/* A hit that is being logged. */
+struct open_hit {
+	struct sink_hit hit;
+	u64 time_usec;	    /* real time */
+	struct buffer line; /* still without its newline */
+};
+
 struct journal_sink {
 	struct output_sink sink;
 	struct journal_config config;
@@ -25,10 +32,10 @@ struct journal_sink {
 	struct cgroups cgroups;
 	struct limiter lines;
 	struct repeats repeats;
+	bool limits_reports;
 
-	struct buffer line; /* still without its newline */
-	struct sink_hit line_hit;
-	u64 line_due_ns;
+	struct open_hit open[2]; /* by is_event, as events may come between a report's pieces */
+	u64 clock_offset_ns;	 /* from CLOCK_MONOTONIC to real time */
 
 	u64 unreported_drops;
 	u64 window_end_ns; /* 0 while there is nothing to fold or report */
@@ -40,15 +47,32 @@ static struct journal_sink *journal_sink_of(struct output_sink *sink)
 	return container_of(sink, struct journal_sink, sink);
 }
 
-static u64 realtime_us(u64 monotonic_ns)
+/* The offset is kept until the clock is set, since each reading of it comes out a little different.
+ */
+static u64 realtime_us(struct journal_sink *self, u64 monotonic_ns)
 {
+	u64 before_ns = tc_clock_ns(), after_ns, real_ns;
 	struct timespec real;
 
 	clock_gettime(CLOCK_REALTIME, &real);
-	return (real.tv_sec * NSEC_PER_SEC + real.tv_nsec - tc_clock_ns() + monotonic_ns) / 1000;
+	after_ns = tc_clock_ns();
+	real_ns = real.tv_sec * NSEC_PER_SEC + real.tv_nsec;
+	if (real_ns - self->clock_offset_ns - before_ns > after_ns - before_ns)
+		self->clock_offset_ns = real_ns - before_ns - (after_ns - before_ns) / 2;
+	return (self->clock_offset_ns + monotonic_ns) / 1000;
 }
 
-static void begin_entry(const struct journal_sink *self, struct buffer *entry, const char *id,
+/* It is one of the open hits. */
+static u64 time_usec_of(struct journal_sink *self, const struct sink_hit *hit)
+{
+	struct open_hit *open = &self->open[hit->is_event];
+
+	if (!open->time_usec)
+		open->time_usec = realtime_us(self, hit->time_ns);
+	return open->time_usec;
+}
+
+static void begin_entry(struct journal_sink *self, struct buffer *entry, const char *id,
 			int priority, const struct sink_hit *hit)
 {
 	const char *name = self->config.trace_name;
@@ -58,8 +82,10 @@ static void begin_entry(const struct journal_sink *self, struct buffer *entry, c
 	entry_add(entry, "SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER);
 	entry_add_text(entry, "TRACE_NAME", name, strlen(name), "");
 	if (hit) {
-		entry_add(entry, "TRACE_TIME=%llu", realtime_us(hit->time_ns));
+		entry_add(entry, "TRACE_TIME=%llu", time_usec_of(self, hit));
 		entry_add(entry, "TRACE_HIT=%llu-%u", hit->time_ns, hit->lane);
+		if (hit->is_sampled)
+			entry_add(entry, "TRACE_SAMPLED=1");
 	}
 }
 
@@ -70,7 +96,8 @@ static void keep_books(struct journal_sink *self)
 	if (self->config.unwritten)
 		WRITE_ONCE(*self->config.unwritten, self->unreported_drops + self->repeats.pending +
 							    self->writer.queued_weight +
-							    (self->line.size != 0));
+							    !!self->open[0].line.size +
+							    !!self->open[1].line.size);
 }
 
 static void drop(struct journal_sink *self, u64 count)
@@ -85,10 +112,15 @@ static void send_entry(struct journal_sink *self, struct buffer *entry, u64 coun
 	drop(self, MOVE_OUT(self->writer.lost_weight, 0));
 }
 
+static bool is_unlimited(const struct journal_sink *self, const struct sink_hit *hit)
+{
+	return hit->is_unlimited || (hit->is_periodic && !self->limits_reports);
+}
+
 static void log_message(struct journal_sink *self, const char *id, int priority,
 			const struct sink_hit *hit, const char *text, size_t size)
 {
-	if (!hit->is_unlimited && !limiter_admits(&self->lines, hit->time_ns)) {
+	if (!is_unlimited(self, hit) && !limiter_admits(&self->lines, hit->time_ns)) {
 		drop(self, 1);
 		return;
 	}
@@ -97,37 +129,52 @@ static void log_message(struct journal_sink *self, const char *id, int priority,
 	send_entry(self, &self->entry, 1);
 }
 
-static void log_line(struct journal_sink *self)
+static void log_line(struct journal_sink *self, struct open_hit *open)
 {
-	log_message(self, JOURNAL_ID_OUTPUT, LOG_INFO, &self->line_hit, buffer_text(&self->line),
-		    self->line.size);
-	buffer_truncate(&self->line, 0);
-	self->line_due_ns = 0;
+	log_message(self, JOURNAL_ID_OUTPUT, LOG_INFO, &open->hit, buffer_text(&open->line),
+		    open->line.size);
+	buffer_truncate(&open->line, 0);
 }
 
-static void log_unfinished_line(struct journal_sink *self)
+static void log_unfinished_line(struct journal_sink *self, struct open_hit *open)
 {
-	if (self->line.size)
-		log_line(self);
+	if (open->line.size)
+		log_line(self, open);
+}
+
+static void close_if_whole(struct journal_sink *self, struct open_hit *open)
+{
+	if (!open->hit.is_unfinished)
+		log_unfinished_line(self, open);
+}
+
+static struct open_hit *turn_to(struct journal_sink *self, const struct sink_hit *hit)
+{
+	struct open_hit *open = &self->open[hit->is_event];
+
+	close_if_whole(self, &self->open[!hit->is_event]);
+	if (!sink_hits_are_one(hit, &open->hit)) {
+		log_unfinished_line(self, open);
+		open->time_usec = 0;
+	}
+	open->hit = *hit;
+	return open;
 }
 
 static void take_text(struct output_sink *sink, const struct sink_hit *hit, const char *text,
 		      size_t size)
 {
 	struct journal_sink *self = journal_sink_of(sink);
-
-	if (hit->time_ns != self->line_hit.time_ns || hit->lane != self->line_hit.lane)
-		log_unfinished_line(self);
-	self->line_hit = *hit;
+	struct open_hit *open = turn_to(self, hit);
 
 	while (size) {
-		size_t room = min_t(size_t, size, MAX_LINE - self->line.size);
+		size_t room = min_t(size_t, size, MAX_LINE - open->line.size);
 		const char *newline = memchr(text, '\n', room);
 		size_t length = newline ? (size_t)(newline - text) : room;
 
-		buffer_add(&self->line, text, length);
-		if (newline || self->line.size == MAX_LINE)
-			log_line(self);
+		buffer_add(&open->line, text, length);
+		if (newline || open->line.size == MAX_LINE)
+			log_line(self, open);
 		length += newline != NULL;
 		text += length;
 		size -= length;
@@ -140,7 +187,7 @@ static void take_diagnostic(struct output_sink *sink, const struct sink_hit *hit
 {
 	struct journal_sink *self = journal_sink_of(sink);
 
-	log_unfinished_line(self);
+	log_unfinished_line(self, turn_to(self, hit));
 	log_message(self, JOURNAL_ID_DIAGNOSTIC, severity == SINK_ERROR ? LOG_ERR : LOG_WARNING,
 		    hit, message, strlen(message));
 	keep_books(self);
@@ -190,9 +237,10 @@ static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
 	struct journal_sink *self = journal_sink_of(sink);
 	struct buffer *first_repeat = NULL;
 
-	log_unfinished_line(self);
-	switch (hit->is_unlimited ? REPEAT_LOG :
-				    repeats_judge(&self->repeats, hit, stack, &first_repeat)) {
+	log_unfinished_line(self, turn_to(self, hit));
+	switch (is_unlimited(self, hit) ?
+			REPEAT_LOG :
+			repeats_judge(&self->repeats, hit, stack, &first_repeat)) {
 	case REPEAT_LOG:
 		describe_stack(self, &self->entry, hit, stack);
 		send_stack(self, &self->entry, 1);
@@ -263,11 +311,8 @@ static u64 flush(struct output_sink *sink, u64 now_ns)
 	bool was_full = is_full(sink);
 	u64 retry_ns;
 
-	/* On the control lane, the rest of the line may come in the hit's next piece. */
-	if (self->line.size && !self->line_due_ns)
-		self->line_due_ns = now_ns + (self->line_hit.is_control ? NSEC_PER_SEC : 0);
-	if (now_ns >= self->line_due_ns && !was_full)
-		log_unfinished_line(self);
+	for (size_t i = 0; i < ARRAY_SIZE(self->open) && !was_full; i++)
+		close_if_whole(self, &self->open[i]);
 
 	/* While journald takes nothing, the window only grows. */
 	if (self->window_end_ns && now_ns >= self->window_end_ns) {
@@ -283,8 +328,7 @@ static u64 flush(struct output_sink *sink, u64 now_ns)
 
 	if (was_full)
 		return is_full(sink) ? retry_ns : now_ns;
-	return min_t(u64, retry_ns,
-		     min_t(u64, self->line_due_ns ?: U64_MAX, self->window_end_ns ?: U64_MAX));
+	return min_t(u64, retry_ns, self->window_end_ns ?: U64_MAX);
 }
 
 /* What a trace that goes on cannot write stays in the books, for the next daemon to report. */
@@ -292,7 +336,10 @@ static void free_sink(struct output_sink *sink)
 {
 	struct journal_sink *self = journal_sink_of(sink);
 
-	log_unfinished_line(self);
+	for (size_t i = 0; i < ARRAY_SIZE(self->open); i++) {
+		log_unfinished_line(self, &self->open[i]);
+		buffer_release(&self->open[i].line);
+	}
 	end_window(self);
 	if (self->is_ending && self->config.heir) {
 		journal_writer_bequeath(&self->writer, self->config.heir);
@@ -303,7 +350,6 @@ static void free_sink(struct output_sink *sink)
 
 	journal_writer_release(&self->writer);
 	repeats_release(&self->repeats);
-	buffer_release(&self->line);
 	buffer_release(&self->entry);
 	cgroups_release(&self->cgroups);
 	free((char *)self->config.trace_name);
@@ -318,6 +364,7 @@ struct output_sink *journal_sink_new(const struct journal_config *config)
 	self->config = *config;
 	self->config.trace_name = xstrdup(config->trace_name);
 	self->config.rate = rate;
+	self->limits_reports = config->rate;
 	self->writer = (struct journal_writer){ .send = config->send, .arg = config->arg };
 	self->lines = limiter_new(rate, REPEATS_WINDOW_SECONDS);
 	/* A new stack is what a trace is there to show, so a low rate does not hold it back. */

@@ -22,7 +22,7 @@
 
 struct journal_config {
 	const char *trace_name; /* copied */
-	/* Lines a second, and repeated stacks a second; 0 for the default. */
+	/* Lines a second, and repeated stacks a second. The default, 0, spares reports. */
 	u32 rate;
 	/* Kept equal to the number of entries taken, and neither written nor reported. May be NULL.
 	 */

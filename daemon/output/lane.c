@@ -76,9 +76,14 @@ static const struct tc_record *record_at(const struct lane *lane, size_t offset)
 	return record;
 }
 
+static bool is_heading(const struct tc_record *record)
+{
+	return record->type == TC_RECORD_HIT || record->type == TC_RECORD_PIECE;
+}
+
 static bool starts_hit(const struct tc_record *record)
 {
-	return record->type == TC_RECORD_HIT && record->size >= sizeof(struct tc_hit_record);
+	return is_heading(record) && record->size >= sizeof(struct tc_hit_record);
 }
 
 static struct lane_hit hit_at(const struct lane *lane, const struct tc_record *first)
@@ -86,7 +91,7 @@ static struct lane_hit hit_at(const struct lane *lane, const struct tc_record *f
 	size_t end = (const char *)first - lane->queue.data + first->size;
 	const struct tc_record *record;
 
-	while ((record = record_at(lane, end)) && record->type != TC_RECORD_HIT)
+	while ((record = record_at(lane, end)) && !is_heading(record))
 		end += record->size;
 	return (struct lane_hit){ (const struct tc_hit_record *)first, lane->queue.data + end };
 }
@@ -164,6 +169,15 @@ static void spill(struct lane *lane)
 		lane->spilled++;
 	WRITE_ONCE(lane->shared->spilled, lane->spilled);
 	advance_tail(lane, 0);
+}
+
+bool lane_holds_long_hit(const struct lane *lane)
+{
+	const struct tc_record *first = find_hit(lane, offset_of(lane, lane->tail));
+
+	while (first && first->type != TC_RECORD_PIECE)
+		first = find_hit(lane, hit_at(lane, first).end - lane->queue.data);
+	return first;
 }
 
 void lane_make_room(struct lane *lane, bool may_spill)

@@ -37,6 +37,8 @@ bool lane_peek(struct lane *lane, struct lane_hit *ret);
 void lane_consume(struct lane *lane, const struct lane_hit *hit);
 /* Each hit in the queue in turn, once, whichever reader it is that asks. */
 bool lane_next_unseen(struct lane *lane, struct lane_hit *ret);
+/* Whether a hit that comes in pieces takes up room in the ring. */
+bool lane_holds_long_hit(const struct lane *lane);
 /*
  * Gives the writer back what has been skipped. With may_spill, and a ring that is filling up, also
  * what is still in the queue, which this reader's death would then lose.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/cleanup.h"
 #include "daemon/output/recorder.h"
+#include "daemon/output/reports.h"
 
 /* How long a handler may take between reading the clock and publishing, with order kept. */
 #define SETTLE_NS (20 * NSEC_PER_MSEC)
@@ -32,6 +33,7 @@ struct output {
 	u32 front_count;
 	u64 hits;
 	struct recorder recorder;
+	struct reports reports;
 	struct buffer playback;
 	bool is_playing_back;
 };
@@ -57,6 +59,7 @@ int output_new(const struct output_config *config, struct output **ret, struct e
 
 	output->config = *config;
 	output->recorder.size = config->flight_recorder;
+	output->reports.config = &output->config;
 	output->lanes = xzalloc(config->lanes * sizeof(*output->lanes));
 	output->fronts = xzalloc(config->lanes * sizeof(*output->fronts));
 	for (u32 i = 0; i < config->lanes; i++)
@@ -77,6 +80,7 @@ void output_free(struct output *output)
 		return;
 	output->config.sink->free(output->config.sink);
 	hit_printer_release(&output->printer);
+	reports_release(&output->reports);
 	for (u32 i = 0; i < output->config.lanes; i++)
 		lane_release(&output->lanes[i]);
 	buffer_release(&output->playback);
@@ -177,11 +181,15 @@ static void pass_front(struct output *output, struct front *front)
 static bool print_front(struct output *output, struct front *front)
 {
 	struct tc_ring_shared *shared = output->lanes[front->lane].shared;
+	u32 flags = print_flags(output, front) |
+		    reports_judge(&output->reports, &front->hit, front->lane);
 	bool is_printed;
 
+	/* A script that has its flight recorder written out must not get round the log rate. */
+	if (output->recorder.size)
+		flags &= ~PRINT_PERIODIC;
 	WRITE_ONCE(shared->is_in_hit, true);
-	is_printed =
-		hit_print(&output->printer, &front->hit, front->lane, print_flags(output, front));
+	is_printed = hit_print(&output->printer, &front->hit, front->lane, flags);
 	if (is_printed)
 		pass_front(output, front);
 	WRITE_ONCE(shared->is_in_hit, false);
@@ -218,6 +226,17 @@ static enum pause print_in_order(struct output *output, u64 now_ns, bool writers
 	return PAUSE_EMPTY;
 }
 
+/* A report keeps others waiting while it waits for room, so it is taken in however slow the sink.
+ */
+static bool takes_in_report(const struct output *output, u32 number)
+{
+	const struct lane *lane = &output->lanes[number];
+
+	return number == TC_REPORT_LANE(output->config.lanes) && !output->recorder.size &&
+	       lane_queued(lane) < output->config.report_memory &&
+	       (lane->spilled || lane_holds_long_hit(lane));
+}
+
 static void serve_writers(struct output *output, enum pause pause)
 {
 	bool spills = pause == PAUSE_STACK_WAITS && backlog(output) < MAX_BACKLOG;
@@ -225,9 +244,11 @@ static void serve_writers(struct output *output, enum pause pause)
 
 	for (u32 i = 0; i < output->config.lanes; i++) {
 		struct lane *lane = &output->lanes[i];
+		bool takes_in = takes_in_report(output, i);
 
-		lane_make_room(lane, spills);
-		lane_wake_after(lane, wakes_when_filling ? lane->size / 4 : pause == PAUSE_EMPTY);
+		lane_make_room(lane, spills || takes_in);
+		lane_wake_after(lane, wakes_when_filling || takes_in ? lane->size / 4 :
+								       pause == PAUSE_EMPTY);
 	}
 	/* A writer that missed the new wake_at has published before the host's next poll(). */
 	smp_mb();

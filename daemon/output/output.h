@@ -39,6 +39,7 @@ struct output_config {
 	struct output_host host;
 	struct output_sink *sink; /* the output takes it over, even if output_new() fails */
 	u64 flight_recorder;	  /* bytes of the latest hits to hold back; 0 for none */
+	u64 report_memory;	  /* bytes of long reports that may wait for the sink */
 	bool explain_unwind;
 	bool marks_kernel_unwinder; /* --kernel-unwinder=dwarf: say where the table did not serve */
 	bool no_warnings;	    /* -w */

@@ -7,7 +7,10 @@
 struct sink_hit {
 	u64 time_ns; /* CLOCK_MONOTONIC */
 	u32 lane;
-	bool is_control;   /* a begin, end or error probe */
+	bool is_event;	    /* otherwise it may come in several pieces, of equal time and lane */
+	bool is_unfinished; /* another piece is to come, perhaps after other hits */
+	bool is_periodic;   /* a report, which the default log rate lets through whole */
+	bool is_sampled;   /* it prints totals, and a budget has passed over some of their events */
 	bool is_unlimited; /* free of the log rate */
 	const char *point; /* pp(); it stays in place */
 };
@@ -20,12 +23,16 @@ struct sink_stack {
 	u64 id;
 	u32 depth;
 	const char *end;		      /* "complete", or the reason */
-	const struct tc_stack_record *record; /* for the task that printed it; or NULL */
+	const struct tc_stack_record *record; /* for the task that it was taken from; or NULL */
 };
 
 enum sink_severity { SINK_WARNING, SINK_ERROR };
 
-/* A long hit of a begin, end or error probe comes in several pieces with equal sink_hits. */
+static inline bool sink_hits_are_one(const struct sink_hit *a, const struct sink_hit *b)
+{
+	return a->time_ns == b->time_ns && a->lane == b->lane;
+}
+
 struct output_sink {
 	void (*text)(struct output_sink *sink, const struct sink_hit *hit, const char *text,
 		     size_t size);

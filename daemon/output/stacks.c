@@ -253,11 +253,11 @@ static void add_identity(struct buffer *to, const struct located *at)
 
 	if (to->size)
 		buffer_add_text(to, " ");
-	/* The address of code in no known object would differ from run to run. */
+	/* Code in no known object has only its run-time address to tell it from other such code. */
 	if (build_id && *build_id)
 		buffer_printf(to, "%s+0x%x", build_id, at->address);
 	else
-		buffer_add_text(to, "?");
+		buffer_printf(to, "?+0x%llx", at->frame->pc);
 }
 
 /* FNV-1a. Stack ids are compared across hosts and versions, so this must never change. */

@@ -5,11 +5,14 @@
 #include "daemon/output/text.h"
 
 #define GATHERED_SIZE (32U << 10)
+#define SAMPLED_MARK \
+	"WARNING: these totals are too low: over its CPU budget, the trace was sampled or paused\n"
 
 struct text_sink {
 	struct output_sink sink;
 	struct text_writer writer;
 	struct buffer gathered; /* for stdout */
+	struct sink_hit marked; /* the last that was said to be sampled */
 };
 
 static struct text_sink *text_sink_of(struct output_sink *sink)
@@ -25,11 +28,25 @@ static void write_gathered(struct text_sink *self)
 	buffer_truncate(&self->gathered, 0);
 }
 
+/* Before each report, and once a second for events. */
+static void mark_as_sampled(struct text_sink *self, const struct sink_hit *hit)
+{
+	if (sink_hits_are_one(hit, &self->marked) ||
+	    (hit->is_event && self->marked.time_ns &&
+	     hit->time_ns < self->marked.time_ns + NSEC_PER_SEC))
+		return;
+	self->marked = *hit;
+	write_gathered(self);
+	self->writer.write(self->writer.arg, TEXT_STDERR, SAMPLED_MARK, strlen(SAMPLED_MARK));
+}
+
 static void take_text(struct output_sink *sink, const struct sink_hit *hit, const char *text,
 		      size_t size)
 {
 	struct text_sink *self = text_sink_of(sink);
 
+	if (hit->is_sampled)
+		mark_as_sampled(self, hit);
 	if (self->gathered.size + size > GATHERED_SIZE)
 		write_gathered(self);
 	buffer_add(&self->gathered, text, size);

@@ -36,7 +36,6 @@ static void describe_gap(struct dump *dump, const struct dump_gap *gap)
 
 static void describe_gaps(struct dump *dump, const struct tc_gaps *gaps)
 {
-	dump->subject.is_sampled = gaps->count;
 	if (gaps->count)
 		dump_add_caveat(
 			dump,
@@ -53,6 +52,11 @@ static void describe_gaps(struct dump *dump, const struct tc_gaps *gaps)
 	}
 }
 
+static bool is_sampled(const struct trace *trace)
+{
+	return trace->slot.gaps.count || trace->slot.skipped_budget;
+}
+
 static void describe_subject(struct dump *dump, const struct trace *trace)
 {
 	const struct tc_slot_info *slot = &trace->slot;
@@ -64,7 +68,20 @@ static void describe_subject(struct dump *dump, const struct trace *trace)
 	subject->errors = slot->errors;
 	subject->lost = slot->skipped_reentry + slot->skipped_lock + slot->missed_returns +
 			slot->skipped_budget;
+	subject->is_sampled = is_sampled(trace);
 	describe_gaps(dump, &slot->gaps);
+	if (subject->is_sampled && !slot->gaps.count)
+		dump_add_caveat(
+			dump,
+			"The counts are too low: hits in interrupts or of perf events were throttled.");
+	if (slot->in_flight_drops)
+		dump_add_caveat(
+			dump,
+			"What was in flight between probes was dropped %llu times, after missed events.",
+			slot->in_flight_drops);
+	if (slot->unpaired)
+		dump_add_caveat(dump, "%llu values are left out, as their first event was missed.",
+				slot->unpaired);
 	if (subject->lost)
 		dump_add_caveat(dump, "%llu events did not run their handlers.", subject->lost);
 	if (subject->errors)
@@ -140,6 +157,7 @@ int results_add_exposition(const struct trace *trace, int fd, struct metrics *to
 			error, err,
 			"the prometheus probe of trace '%s' failed (%s); its log may say why",
 			trace->name, strerror(-err));
+	to->is_sampled = is_sampled(trace);
 	*left_out += metrics_add_exposition(to, trace->name, buffer_text(&text));
 	return 0;
 }

@@ -52,6 +52,12 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
 	wire_u64(wire, &trace->gap_edges_reported);
 	wire_u64(wire, &trace->options.timeout_ms);
+	/* The first release wrote no more. */
+	if (!wire->to && !wire->left)
+		return;
+	WIRE_VEC(wire, &trace->warnings, wire_text);
+	for (size_t i = 0; i < MAX_LOSS_COUNTERS; i++)
+		wire_u64(wire, &trace->losses_reported[i]);
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)
@@ -117,6 +123,8 @@ int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, st
 
 	if (err)
 		return err;
+	VEC_FOR_EACH(warning, &trace->warnings)
+		table_put_name(&trace->warnings_given, *warning, trace);
 	VEC_FOR_EACH(id, &attached.served_modules)
 		VEC_PUSH(&trace->served_modules, *id);
 	return bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);

@@ -25,7 +25,6 @@ struct reader {
 	void *rings;
 	size_t size;
 	struct output *output;
-	struct tc_slot_info reported;
 	u64 next_report_ns;
 	struct command_limit commands;
 };
@@ -155,6 +154,7 @@ int reader_open(struct trace *trace, struct error *error)
 			  switch_file },
 		.sink = new_sink(trace),
 		.flight_recorder = trace->settings.flight_recorder,
+		.report_memory = trace->slot.memory_max,
 		.explain_unwind = trace->options.explain_unwind,
 		.marks_kernel_unwinder = trace->options.kernel_unwinder == TC_UNWINDER_DWARF,
 		.no_warnings = trace->request.no_warnings,
@@ -169,11 +169,10 @@ static void report_losses(struct trace *trace)
 	struct reader *reader = trace->reader;
 	u64 refused = MOVE_OUT(reader->commands.refused, 0);
 
-	trace_report_losses(trace, &reader->reported);
+	trace_report_losses(trace);
 	if (refused)
 		trace_say(trace, LOG_WARNING, "%llu system() commands came too fast to be run",
 			  refused);
-	reader->reported = trace->slot;
 	reader->next_report_ns = now_ns() + LOSS_REPORT_NS;
 }
 

@@ -36,14 +36,23 @@ static const char *next_line(const char *line)
 /* Returns true the first time. */
 static bool note_warning(struct trace *trace, const char *line)
 {
-	return !table_put(&trace->warnings_given, line, strcspn(line, "\n"), trace);
+	size_t length = strcspn(line, "\n");
+
+	if (table_put(&trace->warnings_given, line, length, trace))
+		return false;
+	VEC_PUSH_IN(&trace->arena, &trace->warnings, arena_strndup(&trace->arena, line, length));
+	return true;
 }
 
 void trace_warn_once(struct trace *trace, const char *text)
 {
+	size_t given = trace->warnings.count;
+
 	for (const char *line = text; *line && !trace->request.no_warnings; line = next_line(line))
 		if (note_warning(trace, line))
 			trace_say(trace, LOG_WARNING, "%.*s", (int)strcspn(line, "\n"), line);
+	if (trace->warnings.count != given && trace_takes_sites(trace))
+		trace_save_metadata(trace);
 }
 
 void trace_pass_diagnostics(struct trace *trace, const char *text)
@@ -86,31 +95,41 @@ void trace_log_detached(struct trace *trace)
 		log_change(trace, JOURNAL_ID_DETACHED, message);
 }
 
-void trace_report_losses(struct trace *trace, const struct tc_slot_info *before)
+void trace_report_losses(struct trace *trace)
 {
-#define LOSS(field, text)                               \
-	{                                               \
-		trace->slot.field - before->field, text \
-	}
+	const struct tc_slot_info *slot = &trace->slot;
+	/* A slot's metadata has these by position, so new ones go last. */
 	const struct {
-		u64 count;
+		u64 total, least_told;
 		const char *text;
 	} losses[] = {
-		LOSS(lost_output, "hits lost their output to a full ring; -s makes it larger"),
-		LOSS(skipped_reentry, "hits were skipped, as their CPU was in a handler already"),
-		LOSS(skipped_lock, "hits were skipped, as their globals stayed locked"),
-		LOSS(missed_returns, "returns were missed, as their calls could not be followed"),
-		LOSS(skipped_budget, "hits were passed over, to keep within the CPU budget"),
-		LOSS(pool_failures, "allocations failed, as the trace's memory ran out"),
-		LOSS(stacks_seen_short, "stacks or names were looked at before their tables came"),
+		{ slot->lost_output, 1,
+		  "hits lost their output to a full ring; -s makes it larger" },
+		{ slot->skipped_reentry, 1,
+		  "hits were skipped, as their CPU was in a handler already" },
+		{ slot->skipped_lock, 1, "hits were skipped, as their globals stayed locked" },
+		{ slot->missed_returns, 1,
+		  "returns were missed, as their calls could not be followed" },
+		{ slot->skipped_budget, 1, "hits were passed over, to keep within the CPU budget" },
+		{ slot->pool_failures, 1, "allocations failed, as the trace's memory ran out" },
+		{ slot->stacks_seen_short, 1,
+		  "stacks or names were looked at before their tables came" },
+		{ trace->options.background ? slot->errors : 0, 2,
+		  "hits ended in an error; only a few a second are logged" },
+		{ slot->in_flight_drops, 1,
+		  "times, what was in flight between probes was dropped after missed events" },
+		{ slot->unpaired, 1, "values were left out, as their first event was missed" },
 	};
-#undef LOSS
+	bool has_news = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
-		if (losses[i].count)
-			trace_say(trace, LOG_WARNING, "%llu %s", losses[i].count, losses[i].text);
-	if (trace->options.background && trace->slot.errors - before->errors > 1)
-		trace_say(trace, LOG_WARNING,
-			  "%llu hits ended in an error; only a few a second are logged",
-			  trace->slot.errors - before->errors);
+	static_assert(ARRAY_SIZE(losses) <= MAX_LOSS_COUNTERS, "room for each");
+	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
+		u64 count = losses[i].total - MOVE_OUT(trace->losses_reported[i], losses[i].total);
+
+		if (count >= losses[i].least_told)
+			trace_say(trace, LOG_WARNING, "%llu %s", count, losses[i].text);
+		has_news |= count != 0;
+	}
+	if (has_news && trace_takes_sites(trace))
+		trace_save_metadata(trace);
 }

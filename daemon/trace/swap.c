@@ -52,6 +52,8 @@ static void forget_slot(struct trace *trace)
 {
 	trace->later_points.count = 0;
 	trace->gap_edges_reported = 0;
+	trace->warnings.count = 0;
+	memset(trace->losses_reported, 0, sizeof(trace->losses_reported));
 	VEC_FOR_EACH(file, &trace->files)
 		(*file)->version = (struct file_version){ 0 };
 }

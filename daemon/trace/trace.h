@@ -63,6 +63,8 @@ struct file_sighting {
 
 typedef VEC(struct file_sighting) sighting_list;
 
+#define MAX_LOSS_COUNTERS 16
+
 struct trace {
 	TAILQ_ENTRY(trace) link;
 	struct manager *manager;
@@ -99,7 +101,9 @@ struct trace {
 	u64 preloading_since_ns;
 	struct reader *reader;
 	struct table warnings_given;
-	u64 gap_edges_reported; /* starts and ends, of slot.gaps */
+	string_list warnings;			/* the same, in order */
+	u64 losses_reported[MAX_LOSS_COUNTERS]; /* in report.c's order */
+	u64 gap_edges_reported;			/* starts and ends, of slot.gaps */
 
 	/* For one that never had a client. */
 	bool is_unattended;
@@ -160,8 +164,8 @@ void trace_warn_once(struct trace *trace, const char *text);
 void trace_pass_diagnostics(struct trace *trace, const char *text);
 void trace_log_attached(struct trace *trace);
 void trace_log_detached(struct trace *trace);
-/* What has been lost since the counters were `before`. */
-void trace_report_losses(struct trace *trace, const struct tc_slot_info *before);
+/* What has been lost since the last time, whichever daemon that was. */
+void trace_report_losses(struct trace *trace);
 
 /* budget.c: its limits. */
 

@@ -38,8 +38,10 @@ static bool has_tails(const struct perf_site *self)
 
 static void count_lost(const struct site *site, u64 count)
 {
-	if (count && smp_load_acquire(&site->slot->is_running))
-		hit_count_losses(site, TC_LOSS_BUDGET, count);
+	if (!count || !smp_load_acquire(&site->slot->is_running))
+		return;
+	hit_count_losses(site, TC_LOSS_BUDGET, count);
+	budget_note_throttled(site);
 }
 
 /* A counter that is stopped counts nothing, so the samples are reckoned from the time. */

@@ -146,6 +146,8 @@ void tc_lower_entry(struct tc_lowering *l)
 		tc_emit_store_immediate(l->e, BPF_DW, TC_IN_LANE(next_token), 0);
 		tc_emit_store_immediate(l->e, BPF_DW, TC_IN_LANE(match), 0);
 	}
+	if (tc_is_handler(l) && l->program->in_flight)
+		tc_begin_pairing(l);
 
 	for (const char *type = "lsk"; *type; type++)
 		clear_slots(l, *type);

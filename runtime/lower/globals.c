@@ -4,6 +4,7 @@
 #include "runtime/array.h"
 #include "runtime/each.h"
 #include "runtime/histogram.h"
+#include "runtime/in_flight.h"
 #include "runtime/lower/internal.h"
 
 #define IN_STAT(variable, field) \
@@ -67,6 +68,13 @@ static struct tc_address scalar_address(struct tc_lowering *l, struct tc_variabl
 
 static void lower_get(struct tc_lowering *l, struct tc_variable *variable)
 {
+	if (tc_pairing_mode(l->program, l->insn)) {
+		u32 unchecked = tc_skip_without_gaps(l);
+
+		tc_pass_values(l, variable->key_count);
+		call_on(l, variable, tc_expect_element);
+		tc_place_label(l->e, unchecked);
+	}
 	if (is_keyed_by_word(variable)) {
 		tc_load_operand(l, TC_R3, l->operands[0]);
 		call_on(l, variable, tc_array_get_by_word);
@@ -116,7 +124,7 @@ static void add_to(struct tc_lowering *l, struct tc_address word, u32 operand)
 	tc_emit_store(l->e, BPF_DW, word, TC_R0);
 }
 
-static void lower_increase(struct tc_lowering *l, struct tc_variable *variable)
+static void increase(struct tc_lowering *l, struct tc_variable *variable)
 {
 	if (is_keyed_by_word(variable)) {
 		call_with_value_and_word(l, variable, tc_array_increase_by_word);
@@ -126,6 +134,23 @@ static void lower_increase(struct tc_lowering *l, struct tc_variable *variable)
 		add_to(l, scalar_address(l, variable), l->operands[0]);
 		tc_store_result(l);
 	}
+}
+
+static void lower_increase(struct tc_lowering *l, struct tc_variable *variable)
+{
+	u32 unchecked, done;
+
+	if (!(tc_pairing_mode(l->program, l->insn) & TC_STOPS_AT_ZERO)) {
+		increase(l, variable);
+		return;
+	}
+	unchecked = tc_skip_without_gaps(l);
+	done = tc_new_label(l->e);
+	call_with_value(l, variable, tc_gauge_increase);
+	tc_emit_jump(l->e, done);
+	tc_place_label(l->e, unchecked);
+	increase(l, variable);
+	tc_place_label(l->e, done);
 }
 
 /* Replaces the word by R2, unless `keeps` holds between them. */

@@ -9,6 +9,8 @@
 #include "runtime/output.h"
 
 #define LOOP_COST 10
+#define HISTOGRAM_ROW_SIZE 128
+#define UNKNOWN_OUTPUT_SIZE (128U << 10)
 
 /* The lane takes one of the five registers, and a string result another. */
 #define TC_BUILTIN(name, result, arguments, flags, needs) \
@@ -366,6 +368,25 @@ static void lower_match(struct tc_lowering *l)
 	tc_store_result(l);
 }
 
+/* The most that the instruction can print. */
+static u64 output_size(const struct tc_lowering *l)
+{
+	const struct tc_program *program = l->program;
+	const struct tc_insn *insn = l->insn;
+	u64 value_size = max_t(u64, program->string_stride,
+			       sizeof(struct tc_stack_record) +
+				       program->limits.max_backtrace * sizeof(struct tc_frame));
+
+	if (insn->op == TC_OP_PRINT_HISTOGRAM)
+		return (program->variables[insn->index].buckets + 2) * HISTOGRAM_ROW_SIZE;
+	if (insn->op == TC_OP_PRINT && !program->printers[insn->index].reads_memory)
+		return program->printers[insn->index].max_size ?: insn->operand_count * value_size;
+	if (insn->op == TC_OP_BUILTIN && insn->index != TC_BUILTIN_commit &&
+	    insn->index != TC_BUILTIN_companion_call)
+		return sizeof(struct tc_record) + value_size;
+	return UNKNOWN_OUTPUT_SIZE;
+}
+
 void tc_lower_insn(struct tc_lowering *l)
 {
 	static void (*const lowerers[TC_OP_COUNT])(struct tc_lowering * l) = {
@@ -377,9 +398,20 @@ void tc_lower_insn(struct tc_lowering *l)
 		[TC_OP_BUILTIN] = lower_builtin, [TC_OP_CAUGHT] = lower_caught,
 		[TC_OP_PRINT] = lower_print,	 [TC_OP_MATCH] = lower_match,
 	};
+	u32 pairing = tc_pairing_mode(l->program, l->insn);
+	u32 skipped = pairing & TC_NEEDS_PAIRING ? tc_skip_if_unpaired(l) : TC_NONE;
 
+	if (pairing & TC_BEGINS_PAIRING)
+		tc_begin_pairing(l);
+	if (l->routine->is_preemptible && tc_insn_prints(l->insn)) {
+		tc_emit_constant(l->e, TC_R2, output_size(l));
+		tc_call_with_lane(l, tc_output_expect);
+		tc_check_failure(l);
+	}
 	if (tc_op_names_global(l->insn->op))
 		tc_lower_global_insn(l);
 	else
 		lowerers[l->insn->op](l);
+	if (skipped != TC_NONE)
+		tc_place_label(l->e, skipped);
 }

@@ -156,3 +156,12 @@ bool tc_lower_shortcut(struct tc_lowering *l);
 void tc_call_builtin(struct tc_lowering *l);
 void tc_lower_insn(struct tc_lowering *l);
 void tc_lower_global_insn(struct tc_lowering *l);
+
+/* pairing.c */
+
+/* The instruction's enum tc_pairing_mode, as far as that can apply to it. */
+u32 tc_pairing_mode(const struct tc_program *program, const struct tc_insn *insn);
+void tc_begin_pairing(struct tc_lowering *l);
+/* Each returns a label, for the caller to place after what is skipped. */
+u32 tc_skip_without_gaps(struct tc_lowering *l);
+u32 tc_skip_if_unpaired(struct tc_lowering *l);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/lower/lower.h"
 
+#include "runtime/in_flight.h"
 #include "runtime/lower/internal.h"
 #include "runtime/report.h"
 
@@ -8,13 +9,16 @@
 #define BODY_CAPACITY 10000
 
 /* No instruction comes to more than this, with its stubs. */
-static u32 worst_size(const struct tc_routine *routine, const struct tc_insn *insn)
+static u32 worst_size(const struct tc_program *program, const struct tc_routine *routine,
+		      const struct tc_insn *insn)
 {
 	bool is_long =
 		insn->op == TC_OP_CALL || insn->op == TC_OP_SAMPLE || insn->op == TC_OP_PRINT;
 
 	return (36 + 6 * insn->operand_count) * (is_long ? 2 : 1) +
-	       (routine->is_metered ? 40 + 6 * insn->operand_count : 0);
+	       (routine->is_metered ? 40 + 6 * insn->operand_count : 0) +
+	       (routine->is_preemptible && tc_insn_prints(insn) ? 8 : 0) +
+	       (tc_pairing_mode(program, insn) ? 48 + 12 * insn->operand_count : 0);
 }
 
 static void cut_into_pieces(struct tc_program *program)
@@ -27,7 +31,7 @@ static void cut_into_pieces(struct tc_program *program)
 
 		for (u32 at = function->first_insn;
 		     at < function->first_insn + function->insn_count; at++) {
-			u32 size = worst_size(&program->routines[i], &image->insns[at]);
+			u32 size = worst_size(program, &program->routines[i], &image->insns[at]);
 
 			if (room < size) {
 				program->piece_count++;
@@ -165,6 +169,8 @@ static int lower_function(struct tc_lowering *l, u32 number, u8 *marks)
 		routine->entry = program->pieces[program->pieces_compiled - 1];
 	else
 		routine->entry = (struct tc_native){ .entry = tc_run_pieces, .argument = routine };
+	routine->entry.writes_in_flight =
+		tc_is_handler(l) && tc_handler_writes_in_flight(program, number);
 	return 0;
 }
 

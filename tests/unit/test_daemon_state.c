@@ -155,10 +155,11 @@ static void an_earlier_daemons_tables_count(void **state)
 static void adopted_release(struct trace *trace)
 {
 	bundle_free(trace->bundle);
+	table_release(&trace->warnings_given, NULL);
 	arena_release(&trace->arena);
 }
 
-static void metadata_says_which_gaps_were_reported(void **state)
+static void metadata_says_what_was_reported(void **state)
 {
 	const struct translate_host host = { .opener = &direct_opener,
 					     .tapset_folder = "translator/tapset" };
@@ -166,6 +167,8 @@ static void metadata_says_which_gaps_were_reported(void **state)
 	struct trace old = {
 		.request = { .script_name = "s", .script = SCRIPT, .script_size = strlen(SCRIPT) },
 		.gap_edges_reported = 5,
+		.warnings = { (const char *[]){ "given" }, 1, 0 },
+		.losses_reported = { 0, 9 },
 		.options.timeout_ms = 7000,
 	};
 	AUTO(adopted_release) struct trace adopted = {};
@@ -177,6 +180,8 @@ static void metadata_says_which_gaps_were_reported(void **state)
 	assert_int_equal(trace_unpack_metadata(&adopted, metadata.data, metadata.size, NULL), 0);
 	assert_int_equal(adopted.gap_edges_reported, 5);
 	assert_int_equal(adopted.options.timeout_ms, 7000);
+	assert_non_null(table_get_name(&adopted.warnings_given, "given"));
+	assert_int_equal(adopted.losses_reported[1], 9);
 }
 
 /* As `date -u -d @1709294400` gives it. */
@@ -195,7 +200,7 @@ int main(void)
 		STORE_TEST(tables_that_no_place_holds_go_first),
 		STORE_TEST(roots_files_have_no_quota),
 		STORE_TEST(an_earlier_daemons_tables_count),
-		cmocka_unit_test(metadata_says_which_gaps_were_reported),
+		cmocka_unit_test(metadata_says_what_was_reported),
 		cmocka_unit_test(gaps_are_dated_in_utc),
 	};
 

@@ -161,7 +161,7 @@ static void test_an_entry_for_each_line(void **state)
 	fake_text(trace, "a");
 	fake_text(trace, "b\nc");
 	fake_publish(trace);
-	fake_say(trace, FAKE_CONTROL_LANE, 2, "d");
+	fake_piece(trace, FAKE_CONTROL_LANE, 2, "d");
 	fake_trace_drain(trace);
 	fake_say(trace, FAKE_CONTROL_LANE, 2, "e\n");
 	fake_trace_drain(trace);
@@ -170,6 +170,51 @@ static void test_an_entry_for_each_line(void **state)
 	assert_string_equal(field(0, "MESSAGE"), "ab");
 	assert_string_equal(field(1, "MESSAGE"), "c");
 	assert_string_equal(field(2, "MESSAGE"), "de");
+}
+
+static void test_an_event_between_a_reports_pieces_cuts_no_line(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+
+	fake_piece(trace, FAKE_REPORT_LANE, 1, "a\nb");
+	fake_say(trace, 0, 2, "event\n");
+	fake_trace_drain(trace);
+	fake_say(trace, FAKE_REPORT_LANE, 1, "c");
+	fake_trace_drain(trace);
+
+	assert_int_equal(entries.count, 3);
+	assert_string_equal(field(1, "MESSAGE"), "event");
+	assert_string_equal(field(2, "MESSAGE"), "bc");
+	assert_string_equal(field(2, "TRACE_TIME"), field(0, "TRACE_TIME"));
+}
+
+static void test_times_never_run_backwards(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+
+	for (u64 time_ns = 1; time_ns <= 2000; time_ns++) {
+		fake_say(trace, FAKE_CONTROL_LANE, time_ns, "line\n");
+		fake_trace_drain(trace);
+	}
+	for (size_t i = 1; i < 2000; i++)
+		assert_true(strcmp(field(i - 1, "TRACE_TIME"), field(i, "TRACE_TIME")) <= 0);
+}
+
+static void test_stacks_that_differ_in_generated_code_stay_apart(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+
+	for (u32 i = 0; i < 5 * RATE; i++) {
+		const struct tc_frame frames[] = { { .pc = 0x7000 + i },
+						   fake_frame(0x2028, TC_FOUND_BY_TABLE) };
+
+		fake_hit(trace, 0, 1 + i);
+		fake_stack(trace, TC_STYLE_FULL, TC_END_COMPLETE, frames, 2);
+		deliver(trace);
+	}
+	assert_int_equal(entries.count, 5 * RATE);
+	assert_string_equal(field(1, "TRACE_FRAMES"), "?+0x7001 abcd+0x2028");
+	assert_string_not_equal(field(0, "TRACE_STACK_ID"), field(1, "TRACE_STACK_ID"));
 }
 
 static void test_foreign_text_stays_text(void **state)
@@ -356,6 +401,9 @@ int main(void)
 		TEST(test_fields_of_a_stack),
 		TEST(test_the_stack_id_ignores_where_code_was_loaded),
 		TEST(test_an_entry_for_each_line),
+		TEST(test_an_event_between_a_reports_pieces_cuts_no_line),
+		TEST(test_times_never_run_backwards),
+		TEST(test_stacks_that_differ_in_generated_code_stay_apart),
 		TEST(test_foreign_text_stays_text),
 		TEST(test_what_is_printable),
 		TEST(test_repeats_under_the_rate_are_all_logged),

@@ -248,3 +248,11 @@ struct tc_frame fake_frame(u32 address, enum tc_found_by found_by)
 		.is_return = found_by != TC_FOUND_BY_REGISTERS,
 	};
 }
+
+void fake_piece(struct fake_trace *trace, u32 lane, u64 time_ns, const char *text)
+{
+	trace->ring = &trace->rings[lane];
+	fake_record(trace, TC_RECORD_PIECE, 0, &time_ns, sizeof(time_ns));
+	fake_text(trace, text);
+	fake_publish(trace);
+}

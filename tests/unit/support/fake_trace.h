@@ -6,6 +6,7 @@
 #include "runtime/ring.h"
 
 #define FAKE_LANES 3
+#define FAKE_REPORT_LANE 1
 #define FAKE_CONTROL_LANE 2
 #define FAKE_RING_SIZE TC_RING_MIN_SIZE
 #define FAKE_POINT "kernel.function(\"f\")"
@@ -53,6 +54,8 @@ void fake_trace_drain(struct fake_trace *trace);
 void fake_hit(struct fake_trace *trace, u32 lane, u64 time_ns);
 void *fake_record(struct fake_trace *trace, enum tc_record_type type, u32 detail,
 		  const void *payload, size_t size);
+/* A whole piece of one text, of a hit that goes on. */
+void fake_piece(struct fake_trace *trace, u32 lane, u64 time_ns, const char *text);
 void fake_text(struct fake_trace *trace, const char *text);
 struct tc_stack_record *fake_stack(struct fake_trace *trace, enum tc_stack_style style,
 				   enum tc_stack_end end, const struct tc_frame *frames, u32 depth);
