@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "ctl/local.h"
 #include "ctl/message.h"
+#include "translator/object/debuginfod.h"
 
 #define MAX_SCRIPT_SIZE (16U << 20)
 
@@ -87,6 +88,47 @@ static void empty_folder(const char *path)
 	closedir(folder);
 }
 
+/* Returns whether any has come. The first that has not gives a warning. */
+static bool fetch_debug_files(const char *urls, const char *folder, const struct buffer *wanted,
+			      bool is_quiet)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < wanted->size / sizeof(struct build_id); i++) {
+		struct error error;
+
+		if (!debuginfod_fetch(urls, folder, (const struct build_id *)wanted->data + i,
+				      &error))
+			has_any = true;
+		else if (!MOVE_OUT(is_quiet, true))
+			fprintf(stderr, "WARNING: %s\n", error.message);
+	}
+	return has_any;
+}
+
+/* Where the user has named a debuginfod server, what the translator lacks is fetched for a second
+ * try. */
+static int translate_with_server(const struct translate_request *request,
+				 struct translate_host host, struct translate_result *ret)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	if (!urls || !*urls || !host.cache_folder)
+		return translate(request, &host, ret);
+
+	AUTO(freep) char *servers = xstrdup(urls);
+	AUTO(freep) char *folder = xasprintf("%s/debuginfod", host.cache_folder);
+	struct debuginfod_opener with_fetched;
+
+	host.opener = debuginfod_opener(&with_fetched, host.opener, folder);
+
+	int err = translate(request, &host, ret);
+	if (!fetch_debug_files(servers, folder, &ret->wanted, request->no_warnings))
+		return err;
+	translate_result_release(ret);
+	return translate(request, &host, ret);
+}
+
 /* host lacks the tapset. */
 static int translate_and_print(const struct translate_request *request, struct translate_host host,
 			       struct translate_result *ret)
@@ -96,7 +138,7 @@ static int translate_and_print(const struct translate_request *request, struct t
 	host.tapset_folder = tapset_folder;
 	host.kallsyms_fd = -1;
 
-	int err = translate(request, &host, ret);
+	int err = translate_with_server(request, host, ret);
 	fwrite(buffer_text(&ret->diagnostics), 1, ret->diagnostics.size, stderr);
 	fwrite(buffer_text(&ret->output), 1, ret->output.size, stdout);
 	fflush(stdout);

@@ -141,6 +141,7 @@ int translate(const struct translate_request *request, const struct translate_ho
 	string_list warnings = probes_warnings(t.probes);
 	VEC_FOR_EACH(warning, &warnings)
 		report_warning(&t, NULL, "%s", *warning);
+	probes_list_wanted_debug_files(t.probes, &ret->wanted);
 	if (!has_failed(&t))
 		return 0;
 	if (t.diagnostics.errors <= t.misses_of_files)
@@ -155,6 +156,7 @@ void translate_result_release(struct translate_result *result)
 {
 	bundle_free(MOVE(result->bundle));
 	buffer_release(&result->embedded_c);
+	buffer_release(&result->wanted);
 	buffer_release(&result->output);
 	buffer_release(&result->diagnostics);
 }

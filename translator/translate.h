@@ -68,6 +68,8 @@ struct translate_result {
 	struct buffer embedded_c;  /* for embedded_c_parse(), from -p4 on; empty if there is none */
 	struct buffer output;	   /* for stdout */
 	struct buffer diagnostics; /* for stderr, ready to print */
+	struct buffer
+		wanted; /* a struct build_id for each object whose DWARF was looked for in vain */
 	u32 lacks; /* on failure: what is to be probed and is not there, if that may explain it all
 		    */
 };

@@ -39,9 +39,7 @@ void places_release(struct places *places)
 {
 	timer_release(&places->retries);
 	job_cancel(places->trimming);
-	job_cancel(places->fetches.job);
-	VEC_FREE(&places->fetches.queue);
-	table_release(&places->fetches.asked, NULL);
+	fetches_release(&places->fetches);
 	table_release(&places->by_id, place_free);
 	table_release(&places->keys_by_file, free);
 	objects_release(&places->objects);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/places/fetch.h"
 #include "daemon/host/folders.h"
 #include "daemon/loop/worker.h"
 #include "daemon/output/place.h"
@@ -49,16 +50,6 @@ struct demand {
 };
 
 TAILQ_HEAD(place_list, place);
-
-/* fetch.c's. */
-struct fetches {
-	const char *urls; /* NULL if there is no server */
-	struct table asked;
-	VEC(struct build_id) queue; /* the job works on the first */
-	struct job *job;
-	u32 failures; /* in a row */
-	u64 paused_until_ns;
-};
 
 struct places {
 	struct module *module;

@@ -13,6 +13,7 @@
 #include "daemon/configured/configured.h"
 #include "daemon/host/roots.h"
 #include "daemon/loop/log.h"
+#include "daemon/trace/debug_files.h"
 #include "daemon/trace/shipment.h"
 
 #define TIME_LIMIT 600
@@ -23,6 +24,7 @@ struct translation {
 	struct job *job;
 	u64 began_ns;
 	char *asked; /* the name that the client is opening */
+	struct debug_files debug_files;
 };
 
 struct script_file *trace_find_file(const struct trace *trace, const char *name)
@@ -199,9 +201,12 @@ void translation_cancel(struct trace *trace)
 		return;
 	job_cancel(trace->translation->job);
 	job_cancel(MOVE(trace->opening));
+	debug_files_release(&trace->translation->debug_files);
 	free(trace->translation->asked);
 	free(MOVE(trace->translation));
 }
+
+static void submit(struct trace *trace);
 
 static void on_translated(void *arg, struct job_result *result)
 {
@@ -211,9 +216,17 @@ static void on_translated(void *arg, struct job_result *result)
 	struct bundle *bundle = NULL;
 	struct error error;
 	int err = read_outcome(result, &arena, &outcome, &bundle, &error);
+	struct iovec wanted = { (void *)outcome.wanted, err ? 0 : outcome.wanted_size };
 
-	trace->translated_ns = trace->translation->began_ns;
 	trace->translation->job = NULL;
+	if (debug_files_await(&trace->translation->debug_files, trace, wanted, outcome.has_failed,
+			      submit)) {
+		bundle_free(bundle);
+		return;
+	}
+
+	bool lacks_download = !trace->bundle && debug_files_report(trace, wanted);
+	trace->translated_ns = trace->translation->began_ns;
 	translation_cancel(trace);
 	free(MOVE(trace->renewal_problem));
 	if (bundle && result->is_transient)
@@ -222,7 +235,8 @@ static void on_translated(void *arg, struct job_result *result)
 			"probes may be missing: some file could not be read, for want of memory or "
 			"descriptors, or because of an I/O error");
 	if (!trace->bundle && !bundle)
-		trace->failure_is_transient = result->is_transient || error_is_transient(err);
+		trace->failure_is_transient =
+			result->is_transient || error_is_transient(err) || lacks_download;
 
 	if (trace->bundle && err)
 		trace->renewal_problem = xasprintf("cannot translate: %s", error.message);
@@ -262,15 +276,13 @@ static void begin_unpacking(struct trace *trace)
 	job_lend_fd(trace->translation->job, manager->folders.fetched);
 }
 
-void translation_begin(struct trace *trace)
+static void submit(struct trace *trace)
 {
 	static const struct job_type type = { "tracectl-script", translate_in_worker,
 					      open_for_worker, on_translated };
 	struct manager *manager = trace->manager;
-	struct translation *translation = trace->translation = NEW(struct translation);
+	struct translation *translation = trace->translation;
 
-	if (trace->settings.bundle && !trace->shipment && !trace->bundle)
-		return begin_unpacking(trace);
 	translation->began_ns = now_ns();
 	/* One module can make every trace translate again, so those take turns. */
 	translation->job = job_submit(&manager->workers, &type, trace,
@@ -278,8 +290,18 @@ void translation_begin(struct trace *trace)
 	if (trace->bundle)
 		job_persist(translation->job);
 	job_lend_fd(translation->job, manager->folders.translator_cache);
+	job_lend_fd(translation->job, manager->folders.fetched);
 	if (trace->options.kbuild.poison_cache && !trace->bundle)
 		job_lend_fd(translation->job, manager->folders.object_cache);
+}
+
+void translation_begin(struct trace *trace)
+{
+	trace->translation = NEW(struct translation);
+	if (trace->settings.bundle && !trace->shipment && !trace->bundle)
+		begin_unpacking(trace);
+	else
+		submit(trace);
 }
 
 bool translation_renew(struct trace *trace, u64 after_ns)

@@ -9,6 +9,7 @@
 #include "daemon/trace/libraries.h"
 #include "daemon/trace/shipment.h"
 #include "translator/object/debug_file.h"
+#include "translator/object/debuginfod.h"
 #include "translator/returns/returns.h"
 
 struct translator {
@@ -24,6 +25,7 @@ void wire_translation_outcome(struct wire *wire, struct translation_outcome *out
 	wire_bytes(wire, &outcome->output, &outcome->output_size);
 	wire_bytes(wire, &outcome->bundle, &outcome->bundle_size);
 	wire_bytes(wire, &outcome->embedded_c, &outcome->embedded_c_size);
+	wire_bytes(wire, &outcome->wanted, &outcome->wanted_size);
 	wire_text(wire, &outcome->diagnostics);
 	WIRE_VEC(wire, &outcome->preloads, wire_text);
 }
@@ -66,8 +68,10 @@ static int open_for_translator(void *arg, const char *path)
 
 	/* From here on this process may be a stranger's, so it must not write to the cache. */
 	translator->has_foreign_input = true;
-	if (!sandbox_forbid_writing())
+	if (!sandbox_forbid_writing()) {
 		close(translator->trace->manager->folders.translator_cache);
+		close(translator->trace->manager->folders.fetched);
+	}
 	return fd;
 }
 
@@ -122,9 +126,13 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 	AUTO(freep)
 	char *cache = folder_path(trace->manager->folders.translator_cache);
 	int root = root_of_process(HOST_PID);
+	AUTO(freep) char *fetched = folder_path(trace->manager->folders.fetched);
+	struct debuginfod_opener with_fetched;
 	struct loading_opener with_loading;
 	struct translate_host host = {
-		.opener = loading_opener(&with_loading, &opener, &trace->manager->places),
+		.opener = loading_opener(&with_loading,
+					 debuginfod_opener(&with_fetched, &opener, fetched),
+					 &trace->manager->places),
 		.tapset_folder = TRACECTL_DATADIR "/tapset",
 		.cache_folder = trace->options.kbuild.disable_cache ? NULL : cache,
 		.kallsyms_fd = max_t(int, root_open(root, "/proc/kallsyms"), -1),
@@ -164,6 +172,8 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 		.bundle_size = bundle.size,
 		.embedded_c = result.embedded_c.data,
 		.embedded_c_size = result.embedded_c.size,
+		.wanted = result.wanted.data,
+		.wanted_size = result.wanted.size,
 		.diagnostics = buffer_text(&result.diagnostics),
 		.preloads = { libraries.files.items, libraries.files.count },
 	};

@@ -8,8 +8,8 @@
 struct translation_outcome {
 	bool has_failed;
 	u32 lacks;
-	const void *output, *bundle, *embedded_c;
-	size_t output_size, bundle_size, embedded_c_size;
+	const void *output, *bundle, *embedded_c, *wanted;
+	size_t output_size, bundle_size, embedded_c_size, wanted_size;
 	const char *diagnostics;
 	string_list preloads; /* as they were given to the opener */
 };

@@ -24,9 +24,12 @@ def say(message: str) -> None:
 
 
 def tool_environment() -> dict[str, str]:
-    """Our environment with the sbin folders on PATH, and without a calling make's settings."""
+    """Our environment with the sbin folders on PATH, and without a calling make's settings.
+
+    No test is to ask the user's debuginfod server.
+    """
     env = {name: value for name, value in os.environ.items()
-           if name not in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS")}
+           if name not in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "DEBUGINFOD_URLS")}
     env["PATH"] += ":/usr/sbin:/sbin"
     return env
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/build_id.h"
 
+#include <stdlib.h>
+
 #include <elf.h>
 
 #include "translator/object/cursor.h"
@@ -47,4 +49,16 @@ struct build_id_text build_id_format(const struct build_id *id)
 	for (size_t i = 0; i < id->size; i++)
 		snprintf(result.text + 2 * i, 3, "%02x", id->bytes[i]);
 	return result;
+}
+
+struct build_id build_id_parse(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+	struct build_id id = { 0 };
+
+	if (text[length] || length % 2 || length / 2 > BUILD_ID_MAX)
+		return id;
+	for (; *text; text += 2)
+		id.bytes[id.size++] = strtoul((char[]){ text[0], text[1], '\0' }, NULL, 16);
+	return id;
 }

@@ -22,3 +22,5 @@ struct build_id build_id_from_notes(const void *notes, size_t size);
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 /* Lower-case hex, or "none". */
 struct build_id_text build_id_format(const struct build_id *id);
+/* The reverse. What is not hex counts as none. */
+struct build_id build_id_parse(const char *text);

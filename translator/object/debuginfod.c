@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <sys/stat.h>
 
 #include "translator/object/debug_file.h"
 
@@ -38,17 +39,33 @@ static int library_load(struct library *library, struct error *error)
 	return library->client ? 0 : error_set(error, -ENOMEM, "cannot start a debuginfod client");
 }
 
+/* libdebuginfod would not ask again for ten minutes, and takes any HTTP error for "not found". */
+static void forget_failure(const struct build_id *id)
+{
+	AUTO(freep)
+	char *path = xasprintf("%s/%s/debuginfo", getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR),
+			       build_id_format(id).text);
+	struct stat status;
+
+	if (!stat(path, &status) && !status.st_size)
+		unlink(path);
+}
+
 static int fetch(const struct library *library, const char *urls, const struct build_id *id,
 		 struct elf_file **ret, struct error *error)
 {
 	AUTO(elf_file_freep) struct elf_file *file = NULL;
 	AUTO(freep) char *path = NULL;
+
+	forget_failure(id);
+
 	AUTO(closep) int fd = library->find(library->client, id->bytes, id->size, &path);
 
 	if (fd < 0)
 		return error_set(error, fd,
 				 "cannot fetch the debug file of build-id %s from %s: %s",
-				 build_id_format(id).text, urls, strerror(-fd));
+				 build_id_format(id).text, urls,
+				 fd == -ENOENT ? "no server has it" : strerror(-fd));
 
 	int err = elf_file_open(fd, path, 0, &file, error);
 	if (!err && !build_id_equal(&file->build_id, id))
@@ -74,7 +91,8 @@ int debuginfod_fetch(const char *urls, const char *folder, const struct build_id
 	if (!id->size)
 		return error_set(error, -EINVAL, "a debuginfod server needs a build-id");
 	if (setenv(DEBUGINFOD_URLS_ENV_VAR, urls, 1) ||
-	    setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, folder, 1))
+	    setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, folder, 1) ||
+	    setenv(DEBUGINFOD_RETRY_LIMIT_ENV_VAR, "0", 0))
 		return error_set(error, -errno, "cannot set up a debuginfod client: %m");
 
 	int err = library_load(&library, error) ?: fetch(&library, urls, id, &file, error);

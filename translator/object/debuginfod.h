@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Debug files from a server. Fetching is a step of its own, for a process that nothing waits for:
- * it only fills a folder. Searches then see that folder through debuginfod_opener().
+ * Debug files from a server. Fetching is a step of its own, so that only one process needs the
+ * network: it fills a folder. Searches then see that folder through debuginfod_opener().
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 /*
  * Fetches a build's debug file, and the dwz file that it needs, from urls (separated by spaces)
  * into folder. May block for as long as the server does. Sets libdebuginfod's environment
- * variables, so call it in a process of its own. -ENOENT if no server has the file.
+ * variables. -ENOENT if no server has the file, or one answers with an error.
  */
 int debuginfod_fetch(const char *urls, const char *folder, const struct build_id *id,
 		     struct error *error);

@@ -21,6 +21,8 @@ struct probes *probes_new(const struct translate_request *request,
 void probes_free(struct probes *probes);
 /* What the user should know, such as that a debug file is of another build. */
 string_list probes_warnings(struct probes *probes);
+/* Appends the struct build_id of each object whose DWARF was needed, and could not be loaded. */
+void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to);
 
 /* Probe points. */
 

@@ -58,6 +58,16 @@ string_list probes_warnings(struct probes *probes)
 	return warnings;
 }
 
+void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to)
+{
+	VEC_FOR_EACH(each, &probes->binaries) {
+		struct build_id id = build_id_parse((*each)->target.build_id);
+
+		if ((*each)->dwarf_attempt.result && id.size)
+			buffer_add(to, &id, sizeof(id));
+	}
+}
+
 int attempt_record(struct probes *probes, struct attempt *attempt, int result,
 		   const struct error *error)
 {
