@@ -129,3 +129,14 @@ def test_writing_a_modules_variables(specimen):
     assert trace.stop() == "1\n"
     assert (PARAMETERS / "result").read_text() == "987\n"
     assert (PARAMETERS / "run").read_text() == "6 -1000 70000 -2 second\n"
+
+
+def test_positions_of_go_arguments():
+    """main.many takes eighteen, which is more than the registers of either machine hold."""
+    output = tracectl("attach", "-g", "-c", FIXTURES / "arguments-go", "-e", """
+        probe process.function("main.many") {
+            for (n = 1; n <= 18; n++) printf("%d ", long_arg(n))
+            set_long_arg(2, 1002); set_long_arg(18, 2018)
+        }
+        probe process.function("main.many").return { println($return) }""").stdout
+    assert output.split() == [str(n) for n in [*range(1, 19), sum(range(1, 19)) + 3000]]

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/build_id.h"
 
-#include <stdlib.h>
-
 #include <elf.h>
+#include <stdlib.h>
 
 #include "translator/object/cursor.h"
 

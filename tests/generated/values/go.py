@@ -59,7 +59,9 @@ class Go(Generator):
             if name != "_":
                 values[name] = value
                 used = self.used_leaves(value.type)
-                required += [name + leaf.path for leaf in used]
+                # Less than a word on the stack cannot be placed unless DWARF says where it is.
+                if sum(leaf.bits for leaf in value.type.leaves) >= 64:
+                    required += [name + leaf.path for leaf in used]
                 self.chance.choice([early, late]).append(uses(name, used))
                 late.append(f"kept = &{name}; " * self.maybe(0.06))
         results = [self.new_value(self.new_type())
