@@ -231,6 +231,20 @@ static void apply_blacklist_table(struct binary *binary)
 	}
 }
 
+/* The list has one name for a function, which may be the first of a section and so have labels. */
+static void flag_aliases_of_blacklisted(struct symbols *symbols)
+{
+	struct table starts = { 0 };
+
+	VEC_FOR_EACH(symbol, &symbols->all)
+		if (symbol->flags & SYMBOL_IS_BLACKLISTED)
+			table_put(&starts, &symbol->address, sizeof(symbol->address), symbol);
+	VEC_FOR_EACH(symbol, &symbols->all)
+		if (table_get(&starts, &symbol->address, sizeof(symbol->address)))
+			symbol->flags |= SYMBOL_IS_BLACKLISTED;
+	table_release(&starts, NULL);
+}
+
 static void flag_freed_code(struct binary *kernel)
 {
 	struct object_address end;
@@ -314,6 +328,7 @@ int kernel_read_symbols(struct binary *kernel, struct error *error)
 	flag_freed_code(kernel);
 	if (!apply_blacklist(kernel, NULL))
 		apply_blacklist_table(kernel);
+	flag_aliases_of_blacklisted(&kernel->symbols);
 	if (!apply_ftrace_list(kernel, NULL))
 		apply_site_table(kernel);
 	else
