@@ -49,6 +49,7 @@ static const struct tc_cost builtin_costs[TC_BUILTIN_LIMIT] = {
 	[TC_BUILTIN_warn] = { .fixed = 200, 6 },
 	[TC_BUILTIN_system] = { .fixed = 200, 6 },
 	[TC_BUILTIN_strtol] = { .fixed = 60, 30 },
+	[TC_BUILTIN_json_escape] = { .fixed = 100, 40 },
 	[TC_BUILTIN_tokenize] = { .fixed = 200, 15 },
 	[TC_BUILTIN_ctime] = { .fixed = 4000 },
 	[TC_BUILTIN_speculate] = { .fixed = 200, 6, ELEMENT_WORST },

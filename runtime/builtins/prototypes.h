@@ -134,4 +134,5 @@ void tc_builtin_quote_kernel(struct tc_context *, char *, s64, s64, s64);
 void tc_builtin_quote_user(struct tc_context *, char *, s64, s64, s64);
 void tc_builtin_read_kernel_utf(struct tc_context *, char *, s64, s64);
 void tc_builtin_read_user_utf(struct tc_context *, char *, s64, s64);
+void tc_builtin_json_escape(struct tc_context *, char *, const char *, s64, s64);
 void tc_builtin_switch_file(struct tc_context *);

@@ -88,6 +88,56 @@ void tc_builtin_quote_user(struct tc_context *context, char *result, s64 address
 	quote_memory(context, result, tc_builtin_read_user, address, length, longest);
 }
 
+/* The length of the valid UTF-8 sequence that the string starts with, or 0. */
+static size_t utf8_length(const u8 *text)
+{
+	static const u32 lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	size_t length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+	u32 point = text[0] & 0x7f >> length;
+
+	if (text[0] < 0xc0 || text[0] >= 0xf8)
+		return text[0] < 0x80;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		point = point << 6 | (text[i] & 0x3f);
+	}
+	if (point < lowest[length] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+		return 0;
+	return length;
+}
+
+/* JSON has no way to say a byte of invalid UTF-8, so that becomes the text \xNN, as in dumps. */
+static void put_json_character(struct tc_sink *sink, const u8 *text, size_t length)
+{
+	static const char digits[] = "0123456789abcdef";
+	const char *escape = length ? "\\u00" : "\\\\x";
+
+	if (length && *text >= ' ' && *text != '"' && *text != '\\') {
+		tc_sink_add(sink, (const char *)text, length);
+		return;
+	}
+	tc_sink_add(sink, escape, strlen(escape));
+	tc_sink_put(sink, digits[*text >> 4]);
+	tc_sink_put(sink, digits[*text & 15]);
+}
+
+void tc_builtin_json_escape(struct tc_context *context, char *result, const char *string, s64 start,
+			    s64 count)
+{
+	struct tc_sink sink = TC_SINK(result, context->string_size);
+	const u8 *text = (const u8 *)string;
+
+	for (u64 at = 0; text[at] && (at < (u64)start || at - start < (u64)count);) {
+		size_t length = utf8_length(text + at);
+
+		if (at >= (u64)start)
+			put_json_character(&sink, text + at, length);
+		at += length ?: 1;
+	}
+	tc_sink_end(&sink);
+}
+
 /* Returns false, and adds nothing, if it does not fit. */
 static bool put_utf8(struct tc_sink *sink, u32 point)
 {
