@@ -7,6 +7,7 @@
 #include "kmod/module.h"
 #include "kmod/netlink.h"
 #include "kmod/object.h"
+#include "kmod/page_cache.h"
 #include "kmod/place.h"
 #include "kmod/shadow.h"
 #include "kmod/sites/cpu_events.h"
@@ -39,6 +40,7 @@ static int __init tracectl_init(void)
 	if (err)
 		goto exit_online_cpus;
 	deeds_init();
+	page_cache_init();
 	err = cpu_events_init();
 	if (err)
 		goto exit_timer_sites;
@@ -83,6 +85,7 @@ static void __exit tracectl_exit(void)
 	timer_sites_exit();
 	cpu_events_exit();
 	deeds_exit();
+	page_cache_exit();
 	shadow_exit();
 	kernel_code_exit();
 	places_exit();

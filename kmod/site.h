@@ -30,6 +30,8 @@ struct site {
 	/* By these the sampler keeps the sites of one call together. */
 	u32 function_hash;
 	enum { SYSTEM_CALL_NONE, SYSTEM_CALL_ENTRY, SYSTEM_CALL_EXIT } system_call;
+	struct tc_syscall_layout syscall;
+	bool faults_in; /* what the system call is about to read, before the handler runs */
 
 	/* Under kernel_code_lock in kernel code, and else under the slot's sites_lock. */
 	struct kernel_place *place; /* with a reference; or NULL */

@@ -8,6 +8,7 @@
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/refusal.h"
 #include "kmod/slot.h"
+#include "kmod/syscall.h"
 #include "kmod/timing.h"
 
 #define MAX_SPEC_SIZE (64U << 10)
@@ -137,6 +138,16 @@ static bool may_be_left_out(const struct tc_site_spec *spec)
 	       !spec->settings.is_named;
 }
 
+static int init_syscall(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	u32 at_entry = site->kind == TC_SITE_KERNEL_RETURN ? spec->entry_handler : spec->handler;
+
+	if (site->kind != TC_SITE_KERNEL_ENTRY && site->kind != TC_SITE_KERNEL_RETURN)
+		return 0;
+	return syscall_site_init(site, &spec->settings.syscall.layout,
+				 tc_program_handler_needs(site->slot->program, at_entry), why);
+}
+
 static int check_and_init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	const struct site_kind *kind = site_kind_of(site);
@@ -148,6 +159,8 @@ static int check_and_init(struct site *site, const struct tc_site_spec *spec, st
 		err = open_account(site);
 	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
 		err = timing_add(site);
+	if (!err)
+		err = init_syscall(site, spec, why);
 	if (!err && kind->init)
 		err = kind->init(site, spec, why);
 	return err;

@@ -356,3 +356,8 @@ const struct tc_native *tc_program_handler(const struct tc_program *program, u32
 		return NULL;
 	return &program->routines[number].entry;
 }
+
+u32 tc_program_handler_needs(const struct tc_program *program, u32 number)
+{
+	return tc_program_handler(program, number) ? program->routines[number].needs : 0;
+}

@@ -109,6 +109,8 @@ bool tc_program_prints_on(const struct tc_program *program, u32 lane);
 
 /* A handler takes its own locks. NULL if the image has no such handler. */
 const struct tc_native *tc_program_handler(const struct tc_program *program, u32 number);
+/* What it needs, with all that it calls: enum tc_need. 0 if there is no such handler. */
+u32 tc_program_handler_needs(const struct tc_program *program, u32 number);
 
 static inline enum tc_result tc_handler_run(const struct tc_native *handler,
 					    struct tc_context *context)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/platform.h"
+#include "runtime/syscall.h"
 
 enum tc_site_kind {
 	TC_SITE_BEGIN, /* these three run in the order in which they were added */
@@ -138,6 +139,7 @@ union tc_site_settings {
 	struct tc_counter_settings counter;
 	struct tc_watch_settings watch;
 	struct tc_netfilter_settings netfilter;
+	struct tc_syscall_settings syscall;
 	u64 absolute_address;
 	u32 is_named; /* other kernel code: if the module refuses it, that is an error */
 };

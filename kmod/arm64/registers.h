@@ -7,6 +7,7 @@
 #include <asm/memory.h>
 #include <asm/ptrace.h>
 #include <asm/sysreg.h>
+#include <asm/unistd.h>
 
 #define KERNEL_MACHINE TC_MACHINE_ARM64
 
@@ -76,4 +77,47 @@ static __always_inline u64 ordered_cycles(void)
 static __always_inline void note_origin(unsigned long *pc, unsigned long *sp, unsigned long *fp)
 {
 	*fp = (unsigned long)__builtin_frame_address(0);
+}
+
+/* How the names of the system calls' functions begin. */
+#define SYSCALL_PREFIXES "__arm64_sys_", "__arm64_compat_sys_"
+
+/* regs are the current task's. */
+static inline bool is_compat_call(struct pt_regs *regs)
+{
+	return is_32bit(regs);
+}
+
+#define AARCH32_EXECVE 11
+#define AARCH32_EXECVEAT 387
+
+/*
+ * An exec of a program of the other width leaves the number in the old width's table. It shows by
+ * the register that held the number, which has been cleared.
+ */
+static inline int syscall_number_of(struct pt_regs *regs)
+{
+	int number = regs->syscallno;
+
+	if (is_32bit(regs) && !regs->regs[7])
+		return number == __NR_execve   ? AARCH32_EXECVE :
+		       number == __NR_execveat ? AARCH32_EXECVEAT :
+						 number;
+	if (!is_32bit(regs) && !regs->regs[8])
+		return number == AARCH32_EXECVE	  ? __NR_execve :
+		       number == AARCH32_EXECVEAT ? __NR_execveat :
+						    number;
+	return number;
+}
+
+/* The register of a system call's argument, from 0. has_result: the result has been stored. */
+static __always_inline u64 syscall_register(struct pt_regs *regs, bool is_compat, u32 index,
+					    bool has_result)
+{
+	return has_result && !index ? regs->orig_x0 : regs->regs[index];
+}
+
+static inline void set_syscall_register(struct pt_regs *regs, bool is_compat, u32 index, u64 value)
+{
+	regs->regs[index] = value;
 }

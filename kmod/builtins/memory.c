@@ -4,25 +4,39 @@
  */
 #include <linux/uaccess.h>
 
+#include "kmod/page_cache.h"
 #include "runtime/builtins/builtins.h"
+#include "runtime/run.h"
 
 /* A power of two, so that an aligned piece never crosses a page. */
-#define PIECE_SIZE 64
+#define PIECE_SIZE PAGE_CACHE_PIECE
+/* Of the fault that fails, and of the lookup. */
+#define ABSENT_PAGE_COST 2500
 
 enum space { KERNEL_SPACE, USER_SPACE };
+
+static __always_inline bool copy_user(struct tc_context *context, void *to, u64 address,
+				      size_t size)
+{
+	if (page_cache_read_again(to, address, size) ||
+	    likely(!copy_from_user_nofault(to, u64_to_user_ptr(address), size)))
+		return true;
+	tc_charge(tc_lane_of(context), ABSENT_PAGE_COST);
+	return page_cache_read(to, address, size);
+}
 
 /* to is on the stack, where the checks of hardened usercopy take no lock. */
 static bool copy_in(struct tc_context *context, enum space space, void *to, u64 address,
 		    size_t size)
 {
-	long err = space == USER_SPACE ?
-			   copy_from_user_nofault(to, u64_to_user_ptr(address), size) :
-			   copy_from_kernel_nofault(to, (const void *)address, size);
+	bool is_copied = space == USER_SPACE ?
+				 copy_user(context, to, address, size) :
+				 !copy_from_kernel_nofault(to, (const void *)address, size);
 
-	if (unlikely(err))
+	if (unlikely(!is_copied))
 		tc_raise(context, "%s address 0x%llx cannot be read",
 			 space == USER_SPACE ? "user" : "kernel", address);
-	return !err;
+	return is_copied;
 }
 
 static s64 read_integer(struct tc_context *context, enum space space, u64 address, u64 size)

@@ -4,12 +4,14 @@
  * directly however many trace it. Changes are made under kernel_code_lock.
  */
 #include <linux/hashtable.h>
+#include <linux/module.h>
 #include <linux/slab.h>
 
 #include "kmod/arch.h"
 #include "kmod/filter.h"
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/refusal.h"
+#include "kmod/syscall.h"
 
 struct function {
 	struct hlist_node node;
@@ -17,6 +19,7 @@ struct function {
 	struct hlist_head sites;
 	struct list_head change_node;
 	bool is_in_filter;
+	bool faults_in; /* one of its sites does, or did */
 	struct rcu_head rcu;
 };
 
@@ -56,18 +59,57 @@ static __always_inline struct function *find(unsigned long ip)
 	return NULL;
 }
 
-static noinline void serve_all_sites(unsigned long ip, struct ftrace_regs *fregs)
+/*
+ * ftrace calls us from a trampoline of our own where no other tracer is at the function, and then
+ * holds nothing. The trampoline lasts as long as the module. Otherwise it walks its list of tracers
+ * with preemption off, as it always does on arm64.
+ */
+static bool may_sleep(const struct ftrace_ops *ops, unsigned long caller,
+		      const struct lane_guard *guard)
+{
+	return caller - ops->trampoline < ops->trampoline_size && !guard->was_busy &&
+	       !raw_irqs_disabled_flags(guard->irq_flags) && !preempt_count();
+}
+
+/* On a lane, at a system call's entry. Returns true if it has left the lane in between. */
+static noinline bool fault_in_arguments(const struct function *function, struct lane_guard *guard)
+{
+	const struct function_site *self;
+	struct absent_pages absent;
+
+	hlist_for_each_entry_rcu_notrace(self, &function->sites, node) {
+		if (self->site.faults_in && syscall_site_is_meant(&self->site))
+			break;
+	}
+	if (!self || !syscall_find_absent_pages(&self->site, &absent) ||
+	    !try_module_get(THIS_MODULE))
+		return false;
+	lane_leave(guard);
+	syscall_fault_in(&absent);
+	module_put(THIS_MODULE);
+	lane_enter(guard);
+	return true;
+}
+
+static noinline void serve_all_sites(unsigned long ip, unsigned long caller,
+				     const struct ftrace_ops *ops, struct ftrace_regs *fregs)
 {
 	const struct hit hit = { .regs = entry_registers(fregs), .is_entry = true };
 	struct function_site *self;
 	struct function *function;
 	struct lane_guard guard;
 
-	if (lane_enter(&guard))
-		sampler_note_call();
+	lane_enter(&guard);
 	function = likely(!hit_is_outside_rcu()) ? find(ip) : NULL;
+	if (likely(function) && unlikely(READ_ONCE(function->faults_in)) &&
+	    may_sleep(ops, caller, &guard) && fault_in_arguments(function, &guard))
+		function = find(ip);
+	if (!guard.was_busy)
+		sampler_note_call();
 	if (likely(function)) {
 		hlist_for_each_entry_rcu_notrace(self, &function->sites, node) {
+			if (!syscall_site_is_meant(&self->site))
+				continue;
 			if (likely(self->site.kind == TC_SITE_KERNEL_ENTRY))
 				hit_on_lane(&self->site, &hit, &guard);
 			else
@@ -111,7 +153,7 @@ static void function_entered(unsigned long ip, unsigned long parent_ip, struct f
 	} else if (likely(serve_only_site(false, ip, fregs))) {
 		return;
 	}
-	serve_all_sites(ip, fregs);
+	serve_all_sites(ip, _RET_IP_, ops, fregs);
 }
 
 static struct function_site *only_entry_site(const struct function *function)
@@ -119,8 +161,9 @@ static struct function_site *only_entry_site(const struct function *function)
 	struct function_site *first =
 		hlist_entry_safe(function->sites.first, struct function_site, node);
 
-	return first && !first->node.next && first->site.kind == TC_SITE_KERNEL_ENTRY ? first :
-											NULL;
+	if (!first || first->node.next || first->site.kind != TC_SITE_KERNEL_ENTRY)
+		return NULL;
+	return first->site.faults_in || first->site.syscall.subcall ? NULL : first;
 }
 
 static void update_shortcut(size_t bucket)
@@ -165,6 +208,8 @@ int function_site_arm(struct site *site, struct reason *why)
 	/* Handlers run in the order in which the script has them. */
 	self->ip = ip;
 	site->is_kernel_entry = site->kind == TC_SITE_KERNEL_ENTRY;
+	if (site->faults_in)
+		WRITE_ONCE(self->function->faults_in, true);
 	hlist_add_tail_rcu(&self->node, &self->function->sites);
 	update_shortcut(bucket_of(ip));
 	return 0;

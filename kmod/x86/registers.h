@@ -3,6 +3,7 @@
 #pragma once
 
 #include <linux/clocksource.h>
+#include <linux/thread_info.h>
 #include <linux/uaccess.h>
 #include <asm/ibt.h>
 #include <asm/ptrace.h>
@@ -78,4 +79,41 @@ static __always_inline void note_origin(unsigned long *pc, unsigned long *sp, un
 		     "lea (%%rsp), %1\n\t"
 		     "lea (%%rip), %0"
 		     : "=r"(*pc), "=r"(*sp), "=r"(*fp));
+}
+
+/* How the names of the system calls' functions begin. */
+#define SYSCALL_PREFIXES "__x64_sys_", "__ia32_sys_", "__ia32_compat_sys_"
+
+/* regs are the current task's. A 64-bit program makes a 32-bit call with int 0x80. */
+static inline bool is_compat_call(struct pt_regs *regs)
+{
+	return in_ia32_syscall() || is_32bit(regs);
+}
+
+static inline int syscall_number_of(struct pt_regs *regs)
+{
+	return regs->orig_ax;
+}
+
+static __always_inline unsigned long *syscall_register_at(struct pt_regs *regs, bool is_compat,
+							  u32 index)
+{
+#define AT(name) offsetof(struct pt_regs, name)
+	static const u8 offsets[2][6] = { { AT(di), AT(si), AT(dx), AT(r10), AT(r8), AT(r9) },
+					  { AT(bx), AT(cx), AT(dx), AT(si), AT(di), AT(bp) } };
+#undef AT
+
+	return (void *)regs + offsets[is_compat][index];
+}
+
+/* The register of a system call's argument, from 0. has_result: the result has been stored. */
+static __always_inline u64 syscall_register(struct pt_regs *regs, bool is_compat, u32 index,
+					    bool has_result)
+{
+	return *syscall_register_at(regs, is_compat, index);
+}
+
+static inline void set_syscall_register(struct pt_regs *regs, bool is_compat, u32 index, u64 value)
+{
+	*syscall_register_at(regs, is_compat, index) = value;
 }

@@ -13,6 +13,12 @@ def test_system_call_aliases_are_current():
     assert is_current, "run `make syscall-tapset`"
 
 
+def test_system_call_functions_are_current():
+    committed = (TREE / "translator/probes/syscall_variants.def").read_text()
+    is_current = committed == syscalls.variants_file()
+    assert is_current, "run `make syscall-tapset`"
+
+
 def test_reference_pages_are_current():
     committed = {path.name: path.read_text() for path in (TREE / "docs/tapset").iterdir()}
     stale = {name for name, _ in committed.items() ^ reference.pages(TAPSET).items()}

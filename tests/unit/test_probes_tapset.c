@@ -86,21 +86,23 @@ static void test_every_function(void **state)
 
 static void test_system_calls_are_all_there(void **state)
 {
+	/* Each call has a function for 64-bit programs, and nearly each has more for 32-bit ones.
+	 */
 	size_t listed = strtoul(
 		shell_output_in(
 			&kernel->arena,
 			"grep '^[a-z]' translator/syscalls/calls.table | grep -Evc 'entry=none|on=arm64|number='"),
 		NULL, 10);
+	size_t sites = assert_translates("probe syscall.* { println(name, argstr) }");
 
 	const char *probes = shell_output_in(
 		&kernel->arena,
 		"sed -n '/\"arm64\" %%?/,/^%%)/d; /\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 ? {/p; /^probe.*\\.return/,/^$/d; '"
 		"'s/^\\t\\(\\w*\\) = .*/if (0) \\1;/p; /^}/p' " FOLDER "syscall.stp");
 
-	assert_int_equal(assert_translates(probes), listed);
-	assert_int_equal(assert_translates("probe syscall.* { println(name, argstr) }"), listed);
-	assert_int_equal(assert_translates("probe nd_syscall.*.return { println(retstr) }"),
-			 listed);
+	assert_in_range(sites, 2 * listed, 3 * listed);
+	assert_int_equal(assert_translates(probes), sites);
+	assert_int_equal(assert_translates("probe nd_syscall.*.return { println(retstr) }"), sites);
 }
 
 int main(void)

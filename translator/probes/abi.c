@@ -15,11 +15,8 @@ static const struct abi x86_64 = {
 	.return_address_size = 8,
 	.ftrace_registers = ((BIT(DWARF_R10) - 1) & ~BIT(DWARF_RBX)) | BIT(DWARF_RIP),
 	.ftrace_section = "__mcount_loc",
-	.syscall_prefix = "__x64_sys_",
-	.syscall_number = "orig_ax",
-	.syscall_arguments = { DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_R10, DWARF_R8, DWARF_R9 },
-	.syscall_arguments_32bit = { DWARF_RBX, DWARF_RCX, DWARF_RDX, DWARF_RSI, DWARF_RDI,
-				     DWARF_RBP },
+	.syscall_prefix = "__x64_",
+	.compat_syscall_prefix = "__ia32_",
 };
 
 static const struct abi x86_32 = {
@@ -40,10 +37,8 @@ static const struct abi arm64 = {
 	.ftrace_registers = (BIT(9) - 1) | (BIT(TC_ARM64_PC + 1) - BIT(TC_ARM64_FP)),
 	.ftrace_padding = 2 * TC_ARM64_INSTRUCTION_SIZE,
 	.ftrace_section = "__patchable_function_entries",
-	.syscall_prefix = "__arm64_sys_",
-	.syscall_number = "syscallno",
-	.syscall_arguments = { 0, 1, 2, 3, 4, 5 },
-	.syscall_arguments_32bit = { 0, 1, 2, 3, 4, 5 },
+	.syscall_prefix = "__arm64_",
+	.compat_syscall_prefix = "__arm64_",
 };
 
 static const struct abi *abi_of(enum tc_machine machine)

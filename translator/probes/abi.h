@@ -41,10 +41,8 @@ struct abi {
 	/* For a kernel. */
 	u64 ftrace_registers; /* a bit for each that is kept at a function's entry */
 	u8 ftrace_padding;    /* from a function's symbol to where gcc's debug info begins it */
-	const char *ftrace_section; /* where a module lists its sites */
-	const char *syscall_prefix;
-	const char *syscall_number; /* the member of struct pt_regs */
-	u8 syscall_arguments[6], syscall_arguments_32bit[6];
+	const char *ftrace_section;			    /* where a module lists its sites */
+	const char *syscall_prefix, *compat_syscall_prefix; /* before "sys_" or "compat_sys_" */
 };
 
 const struct abi *kernel_abi(struct probes *probes);

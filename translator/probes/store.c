@@ -43,7 +43,7 @@ static const char *register_setter(const struct location_part *part)
 		return NULL;
 	if (!strcmp(part->fetch->builtin, "register"))
 		return "set_register";
-	return strcmp(part->fetch->builtin, "user_register") ? NULL : "set_user_register";
+	return strcmp(part->fetch->builtin, "syscall_argument") ? NULL : "set_syscall_argument";
 }
 
 static struct probe_store store_in_register(const struct probe_value *value,
