@@ -27,4 +27,8 @@ $(OUT)/cfi-compare: $(OUT)/obj/tests/cfi/compare.o $(OUT)/obj/tests/unit/support
 		$(call archives_in,$(OUT))
 	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
 
+# Lists the inlined copies in a kernel's DWARF, for tests/tapset/test_inlining.py.
+$(OUT)/inlined-copies: $(OUT)/obj/tests/tapset/inlined_copies.o
+	$(call show,LD,$@)$(LINK) -o $@ $^ $(LIBS)
+
 -include $(wildcard $(OUT)/obj/tests/bench/*.d $(OUT)/obj/tests/cfi/*.d $(OUT)/obj/tests/unit/support/*.d)

@@ -20,8 +20,6 @@ KERNELS = [("6.1", X86_64), ("6.12", X86_64), ("6.1", ARM64)]
 LEFT_OUT = re.compile(r"stap(io|run)?\..*|module_size")
 # The walker cannot start from registers that a script supplies.
 MISSING = {("print_ubacktrace", 3), ("print_ubacktrace_fileline", 3)}
-# What each kernel has no function for; docs/tapset says so.
-ABSENT = {("6.12", X86_64): {"vm.write_shared_copy"}}
 
 
 def label(kernel):
@@ -79,7 +77,7 @@ def test_every_probe_of_the_reference_is_there_with_its_variables():
 @pytest.mark.parametrize("kernel", KERNELS, ids=label)
 def test_every_alias_translates_with_all_its_variables(kernel):
     """A variable is looked at only if a script names it."""
-    names = {each.names[0] for each in own("probe")} - ABSENT.get(kernel, set())
+    names = {each.names[0] for each in own("probe")}
     script = "".join(f"probe {name} {'?' if name.startswith('syscall.') else ''} {{ "
                      + "".join(f"if (0) {variable}; " for variable in LIBRARY.variables(name))
                      + "}\n" for name in sorted(names))
