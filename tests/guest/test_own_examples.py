@@ -41,9 +41,25 @@ CASES = {
     system.leaking: {
         "leaks": ("-x <pid>", "3000009 bytes in 3 blocks" + FRAMES + r"\n0x.*libffi.*"),
     },
+    system.leaking_in_other_ways: {
+        "leaks": ("-x <pid>", "127000000 bytes in 7 blocks"),
+    },
+    system.copies: {
+        "busy-files": ("-G top=100", f"{31 + 512 + (1 << 20)} 0 <folder>/source",
+                       "<size> 31 <folder>/target", "0 <size> <folder>/copy",
+                       f"0 {1 << 20} <folder>/duplicate"),
+    },
     system.disk: {"block-latency": ("", "<disk> R: 5 requests", "<disk> W: 1 requests")},
     system.files: {"busy-files": ("", "2097152 3145728 <folder>/data")},
-    system.proc_file: {"failed-opens": ("-x <pid>", r'workload\[<pid>\] "/proc/nothing": ENOENT')},
+    system.proc_file: {
+        "failed-opens": ("-x <pid>", r'workload\[<pid>\] "/proc/nothing": ENOENT',
+                         r'workload\[<pid>\] "/proc/no-openat2": ENOENT',
+                         r'\S+\[<pid>\] "/proc/no-uring": ENOENT'),
+    },
+    network.unusual_connections: {
+        "connections": ("", r"workload\[<pid>\] connects to 127.0.0.4 port <fast_port>",
+                        r"workload\[<pid>\] connects to 127.0.0.5 port <queued_port>"),
+    },
     network.loopback: {
         "connections": ("", r"workload\[<pid>\] connects to 127.0.0.1 port <port>",
                         r"workload\[<pid>\] accepts 127.0.0.1 on port <port>"),

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from helpers import run, wait_for
 
+from . import uring
+
 SO_ATTACH_FILTER, SO_DETACH_FILTER = 26, 27
 
 
@@ -59,6 +61,18 @@ def loopback():
         receiver.recv(100)
     sender.sendto(b"to nobody", ("127.0.0.1", 9))
     yield facts
+
+
+def unusual_connections():
+    """Connects once by TCP Fast Open, and once through io_uring."""
+    with (socket.create_server(("127.0.0.4", 0)) as fast, socket.socket() as first,
+          socket.create_server(("127.0.0.5", 0)) as queued, socket.socket() as second):
+        port = queued.getsockname()[1]
+        yield {"fast_port": fast.getsockname()[1], "queued_port": port}
+        first.sendto(b"hello", socket.MSG_FASTOPEN, fast.getsockname())
+        address = struct.pack("=H", socket.AF_INET) + struct.pack("!H4B8x", port, 127, 0, 0, 5)
+        uring.request(uring.CONNECT, second.fileno(), address, offset=len(address))
+        yield
 
 
 def full_send_buffer():

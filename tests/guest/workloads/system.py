@@ -19,11 +19,13 @@ from pathlib import Path
 
 from helpers import ARCHITECTURE, by_architecture, run, wait_for
 
+from . import uring
+
 libc = ctypes.CDLL(None, use_errno=True)
 # Those that Python does not make, by their numbers on x86-64 and on arm64.
 CALLS = {"open": (2, None), "futex": (202, 98), "semget": (64, 190), "semop": (65, 193),
          "semctl": (66, 191), "io_setup": (206, 0), "io_submit": (209, 2), "nanosleep": (35, 101),
-         "ptrace": (101, 117)}
+         "ptrace": (101, 117), "openat2": (437, 437)}
 MIB = 1 << 20
 MADV_COLD, MADV_COLLAPSE = 20, 25
 
@@ -78,6 +80,26 @@ def files():
         call("open", b"archive.tar.gz", os.O_RDONLY)
         call("open", b"archive.txt", os.O_RDONLY)
     yield
+
+
+def copies():
+    """Moves a different power of two between two files in each way, and copies one with cp."""
+    Path("source").write_bytes(bytes(MIB))
+    source, target = os.open("source", os.O_RDONLY), os.open("target", os.O_WRONLY | os.O_CREAT)
+    pipe = os.pipe()
+    yield
+    os.preadv(source, [bytearray(1)], 0)
+    os.pwritev(target, [bytes(1)], 0)
+    os.copy_file_range(source, target, 2)
+    os.sendfile(target, source, 0, 4)
+    os.splice(source, pipe[1], 8)
+    os.splice(pipe[0], target, 8)
+    uring.request(uring.READ, source, bytes(16), 16)
+    uring.request(uring.WRITE, target, bytes(16), 16)
+    _read_asynchronously(source)
+    run("cp", "--reflink=never", "target", "copy")
+    run("cp", "source", "duplicate")
+    yield {"size": os.path.getsize("target")}
 
 
 def scratch_disk():
@@ -209,10 +231,12 @@ def tracing_child():
 
 
 def proc_file():
-    """Reads one file of /proc, and fails to open another."""
+    """Reads one file of /proc, and fails to open others."""
     yield
     Path("/proc/sys/vm/swappiness").read_text()
     libc.open(b"/proc/nothing", os.O_RDONLY)
+    call("openat2", 0, b"/proc/no-openat2", bytes(24), 24)
+    uring.request(uring.OPENAT, 0, b"/proc/no-uring")
     yield
 
 
@@ -268,6 +292,28 @@ def leaking():
     blocks = [libc.malloc(1000003) for _ in range(5)]
     for block in blocks[:2]:
         libc.free(ctypes.c_void_p(block))
+    yield
+
+
+def leaking_in_other_ways():
+    """Keeps one block from each of the other allocators, and frees another."""
+    size, block = ctypes.c_size_t, ctypes.c_void_p
+    for name in "aligned_alloc memalign valloc pvalloc calloc realloc reallocarray".split():
+        getattr(libc, name).restype = block
+
+    def posix_memalign():
+        libc.posix_memalign(ctypes.byref(result := block()), size(64), size(1_000_000))
+        return result.value
+
+    yield
+    for is_freed in False, True:
+        blocks = [posix_memalign(), libc.aligned_alloc(size(64), size(2_000_000)),
+                  libc.memalign(size(8), size(4_000_000)), libc.valloc(size(8_000_000)),
+                  libc.pvalloc(size(16_000_000)), libc.calloc(size(32), size(1_000_000)),
+                  libc.reallocarray(block(libc.realloc(None, size(5))), size(64), size(1_000_000))]
+        assert not libc.realloc(block(blocks[0]), size(1 << 62))
+        for each in blocks * is_freed:
+            libc.free(block(each))
     yield
 
 
