@@ -14,7 +14,7 @@ pytestmark = pytest.mark.no_debuginfo
 PROGRAMS = by_architecture(x86_64=["replay-32", "replay-int80"], arm64=["replay-32"])
 IMAGE, IMAGE_SIZE, DATA = 0x1000_0000, 0x10_0000, 0x8000
 UMASK = 60
-STAP_NAMES = {"pread64": "pread", "pwrite64": "pwrite", "umount2": "umount", "_llseek": "llseek"}
+STAP_NAMES = {"pread64": "pread", "pwrite64": "pwrite", "umount2": "umount"}
 LINE = re.compile(r"^(\w+)\((.*)\) += (.*)", re.MULTILINE)
 PRINTER = r"""
     @define mine %( if (substr(execname(), 0, 6) != "replay") next %)
@@ -68,6 +68,12 @@ def low_half(text):
     return int(text, 8 if re.match(r"0\d", text) else 0) & 0xffffffff
 
 
+def large_numbers(text):
+    """But for the addresses of the image's data, which strace shows by their contents."""
+    numbers = {int(word, 0) for word in re.findall(r"(?<![\w.])-?(?:0x\w+|[1-9]\d*)", text)}
+    return {each for each in numbers if abs(each) > 999 and not IMAGE <= each < IMAGE + IMAGE_SIZE}
+
+
 def is_same_result(ours, theirs):
     if theirs.startswith("-1 "):
         return f"({theirs.split()[1]})" in ours
@@ -107,7 +113,7 @@ def problems_of_plain_call(ours, theirs):
 
 
 def decoded_calls(image):
-    """Each call's registers, and the line for it. Nothing here succeeds, but for the queue."""
+    """Each call's registers, and the line for it. None of them succeeds."""
     big, other = 0x1_2345_6789, 0x2_0000_0001
     low, high, other_low, other_high = 0x2345_6789, 1, 1, 2
     path, text = image.put(b"/no/such\0"), image.put(b"hello")
@@ -162,17 +168,18 @@ def decoded_calls(image):
          f"sync_file_range(77, {big}, {other}, SYNC_FILE_RANGE_WRITE)"),
         ((90, image.words(0, 70001, 1, 2, 77, 8192)),
          "mmap(0x0, 70001, PROT_READ, MAP_PRIVATE, 77, 8192)"),
-        ((82, image.words(-1, 0, 0, 0, time32)), "select(-1, 0x0, 0x0, 0x0, [70001.000005])"),
+        ((82, image.words(-1, 0, 0, 0, image.words(70001, 5))),
+         "select(-1, 0x0, 0x0, 0x0, [70001.000005])"),
         ((22, path), 'umount("/no/such", 0x0)'),
         ((102, 3, image.words(77, address, 16)), "connect(77, {AF_INET, 192.0.2.1, 8080}, 16)"),
         ((102, 9, image.words(77, text, 5, 0x40)), 'send(77, "hello", 5, MSG_DONTWAIT)'),
         ((102, 4, image.words(77, 70001)), "listen(77, 70001)"),
         ((117, 4, 70001, 1, 0, text, time32), f"semtimedop(70001, {text:#x}, 1, [70001.000000005])"),
         ((117, 14, 70001, 0x102, 0, text), f"msgctl(70001, IPC_STAT, {text:#x})"),
-        ((117, 12, 70001, 5, 0o4000, image.words(text, -70002)),
-         f"msgrcv(70001, {text:#x}, 5, -70002, IPC_NOWAIT)"),
-        ((117, 0x1000c, 70001, 5, 0o4000, text, -70002),
-         f"msgrcv(70001, {text:#x}, 5, -70002, IPC_NOWAIT)"),
+        ((117, 12, 70001, 5, 0o4000, image.words(text, -7)),
+         f"msgrcv(70001, {text:#x}, 5, -7, IPC_NOWAIT)"),
+        ((117, 0x1000c, 70001, 5, 0o4000, text, -7),
+         f"msgrcv(70001, {text:#x}, 5, -7, IPC_NOWAIT)"),
     ]
 
 
@@ -198,9 +205,10 @@ def test_calls_agree_with_strace():
 
         for (_, lines), (name, arguments, result), (_, expected) in zip(
                 next(runs), decoded_log, decoded, strict=True):
-            numbers = set(re.findall(r"(?<![\w.])-?\d{4,}\b", expected))
-            is_as_strace = (expected.startswith(STAP_NAMES.get(name, name) + "(")
-                            and numbers <= set(re.findall(r"-?\d+", arguments)))
+            # strace takes the upper halves of the other program's registers for real.
+            is_as_strace = program != "replay-32" or (
+                expected.startswith(STAP_NAMES.get(name, name) + "(")
+                and large_numbers(expected) <= large_numbers(arguments))
             if ([f"{line[0]}({line[1]})" for line in lines] != [expected] or not is_as_strace
                     or not is_same_result(lines[0][2], result)):
                 problems.append(f"{program}: {lines}, not {expected}: {name}({arguments}) {result}")

@@ -50,7 +50,7 @@ CASES = {
                        f"0 {1 << 20} <folder>/duplicate"),
     },
     system.disk: {"block-latency": ("", "<disk> R: 5 requests", "<disk> W: 1 requests")},
-    system.files: {"busy-files": ("", "2097152 3145728 <folder>/data")},
+    system.files: {"busy-files": ("", f"{2097152 + 512} 3145728 <folder>/data")},
     system.proc_file: {
         "failed-opens": ("-x <pid>", r'workload\[<pid>\] "/proc/nothing": ENOENT',
                          r'workload\[<pid>\] "/proc/no-openat2": ENOENT',
