@@ -38,7 +38,7 @@ static const char *decode_field(const char **at)
 
 static int catch_entry(void *arg, const void *data, size_t size)
 {
-	struct caught entry = { arena_alloc(&arena, 20 * sizeof(char *)), 0 };
+	struct caught entry = { arena_alloc(&arena, 100 * sizeof(char *)), 0 };
 
 	if (send_error)
 		return send_error;
