@@ -7,11 +7,20 @@
 
 #include <linux/irq_work.h>
 #include <linux/pagemap.h>
+#include <linux/sched/clock.h>
 #include <linux/uaccess.h>
 #include <linux/userfaultfd_k.h>
 
+#include "kmod/hit.h"
+
+#define MAX_LOCKS_IN_A_ROW 64
+#define REST_NS (4 * NSEC_PER_MSEC)
+
 struct lookup {
 	struct irq_work unlocking;
+	const struct mm_struct *last_mm; /* only a key */
+	u64 unlocked_ns;
+	u32 locks_in_a_row;
 	unsigned long address; /* of the piece; 0 if there is none */
 	u8 piece[PAGE_CACHE_PIECE];
 };
@@ -22,6 +31,27 @@ static DEFINE_PER_CPU(struct lookup, lookups);
 static void unlock_mappings(struct irq_work *work)
 {
 	mmap_read_unlock_non_owner(this_cpu_xchg(page_cache_mm, NULL));
+	container_of(work, struct lookup, unlocking)->unlocked_ns = local_clock();
+}
+
+/*
+ * The end of the irq_work's interrupt counts as the task's own time. A probe there could raise the
+ * next one, and the task would never go on.
+ */
+static bool must_rest(struct lookup *lookup, const struct mm_struct *mm)
+{
+	const struct tc_context *context = raw_cpu_read(cpu_business);
+
+	if (!context || context == LANE_HOUSEKEEPING || site_of(context)->system_call ||
+	    !site_kind_of(site_of(context))->in_kernel_code)
+		return false;
+	if (lookup->last_mm != mm || local_clock() - lookup->unlocked_ns > REST_NS)
+		lookup->locks_in_a_row = 0;
+	lookup->last_mm = mm;
+	if (lookup->locks_in_a_row == MAX_LOCKS_IN_A_ROW)
+		return true;
+	lookup->locks_in_a_row++;
+	return false;
 }
 
 /* Interrupts are off. The memory outlasts the lock, since exit_mmap() waits for it. */
@@ -29,7 +59,7 @@ static bool lock_mappings(struct lookup *lookup, struct mm_struct *mm)
 {
 	if (__this_cpu_read(page_cache_mm))
 		return __this_cpu_read(page_cache_mm) == mm;
-	if (!mmap_read_trylock(mm))
+	if (must_rest(lookup, mm) || !mmap_read_trylock(mm))
 		return false;
 	rwsem_release(&mm->mmap_lock.dep_map, _RET_IP_);
 	lookup->address = 0;

@@ -2,9 +2,8 @@
 /*
  * Built-ins that read foreign memory. None pages anything in; a bad address is the script's error.
  */
-#include <linux/uaccess.h>
-
 #include "kmod/page_cache.h"
+#include "kmod/user_memory.h"
 #include "runtime/builtins/builtins.h"
 #include "runtime/run.h"
 
@@ -19,7 +18,7 @@ static __always_inline bool copy_user(struct tc_context *context, void *to, u64 
 				      size_t size)
 {
 	if (page_cache_read_again(to, address, size) ||
-	    likely(!copy_from_user_nofault(to, u64_to_user_ptr(address), size)))
+	    likely(!read_user_nofault(to, address, size)))
 		return true;
 	tc_charge(tc_lane_of(context), ABSENT_PAGE_COST);
 	return page_cache_read(to, address, size);

@@ -62,6 +62,17 @@ def test_a_page_in_the_page_cache_is_read_in_any_probe():
                                          '"/no/such/par"', "unreadable", hex(copied.pointer.value)]
 
 
+def test_reading_at_the_end_of_each_interrupt_lets_the_task_go_on():
+    """Each such read raises an interrupt."""
+    mapping = Mapping("endless")
+    trace = own_trace(f"""global n
+        probe kernel.function("irq_exit_rcu").return {{
+            MINE n += user_string({mapping.pointer.value}, "") == "{mapping.path}"
+        }}
+        probe end {{ println(n > 0) }}""")
+    assert sum(range(10**6)) and trace.stop() == "1\n"
+
+
 @pytest.mark.only_on("x86_64")
 def test_what_a_call_reads_is_fetched_from_the_disk():
     old, new, entered, argument, buffer = mappings = [
