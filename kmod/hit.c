@@ -45,7 +45,7 @@ static bool is_error(enum tc_result result)
 
 static bool is_in_scope(const struct site *site, const struct hit *hit, struct scope_cache *cache)
 {
-	const char *scope = site->slot->scope;
+	const struct scope *scope = rcu_dereference_raw(site->slot->scope);
 
 	return !scope || site_kind_of(site)->is_service || hit_was_chosen_at_entry(site, hit) ||
 	       scope_holds(scope, hit_task(site, hit), cache);

@@ -3,6 +3,7 @@
 
 #include "kmod/builtins/deeds.h"
 #include "kmod/device.h"
+#include "kmod/exec_watch.h"
 #include "kmod/kernel_code.h"
 #include "kmod/module.h"
 #include "kmod/netlink.h"
@@ -14,6 +15,7 @@
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/user_copies.h"
 #include "kmod/slot.h"
+#include "kmod/tracepoint_hook.h"
 
 struct workqueue_struct *tracectl_workqueue, *tracectl_urgent_workqueue;
 
@@ -80,6 +82,8 @@ static void __exit tracectl_exit(void)
 	device_exit();
 	slots_wait_for_all();
 
+	exec_watches_exit();
+	tracepoint_hooks_exit();
 	user_traps_exit();
 	function_sites_exit();
 	timer_sites_exit();

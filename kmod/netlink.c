@@ -76,6 +76,9 @@ static int request_upload_chunk(struct request *request)
 	  SMALL_REPLY + TC_MAX_DEPTH * sizeof(struct tc_frame))                                  \
 	X(SLOT_CONFINE, slot_confine, ATTR(SLOT), 0)                                             \
 	X(SLOT_ACCOUNTS, slot_accounts, ATTR(SLOT) | ATTR(OFFSET), SMALL_REPLY + METADATA_CHUNK) \
+	X(SLOT_HAS_SITES_IN, slot_has_sites_in, ATTR(SLOT) | ATTR(FD), 0)                        \
+	X(SLOT_WATCH_PATHS, slot_watch_paths, ATTR(SLOT) | ATTR(UPLOAD), 0)                      \
+	X(SLOT_RELEASE_PROCESS, slot_release_process, ATTR(SLOT) | ATTR(PID), 0)                 \
 	X(SLOT_DROP_SITES, slot_drop_sites, ATTR(SLOT) | ATTR(FD), 0)                            \
 	X(SLOT_SET_METADATA, slot_set_metadata, ATTR(SLOT) | ATTR(METADATA), 0)
 
@@ -105,7 +108,8 @@ static const struct nla_policy policy[TC_ATTR_COUNT] = {
 	[TC_ATTR_NEXT] = { .type = NLA_FLAG },
 	[TC_ATTR_SERIAL] = { .type = NLA_U64 },
 	[TC_ATTR_CPU_BUDGET] = { .type = NLA_U32 },
-	[TC_ATTR_SCOPE] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
+	[TC_ATTR_SCOPE] = { .type = NLA_NUL_STRING, .len = TC_MAX_SCOPE - 1 },
+	[TC_ATTR_PID] = { .type = NLA_U32 },
 	[TC_ATTR_HOOKS] = NLA_POLICY_EXACT_LEN(TC_HOOK_COUNT * sizeof(u32)),
 };
 

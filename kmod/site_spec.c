@@ -6,6 +6,7 @@
 #include "kmod/kernel_code.h"
 #include "kmod/site.h"
 #include "kmod/sites/kinds.h"
+#include "kmod/sites/program.h"
 #include "kmod/sites/refusal.h"
 #include "kmod/slot.h"
 #include "kmod/syscall.h"
@@ -45,6 +46,7 @@ static const struct site_kind *const kinds[TC_SITE_KIND_COUNT] = {
 		IS_ENABLED(CONFIG_NETFILTER) ? &netfilter_site_kind : &absent_site_kind,
 	[TC_SITE_CENSUS] = &census_site_kind,
 	[TC_SITE_KERNEL_ABSOLUTE] = &kprobe_site_kind,
+	[TC_SITE_PROGRAM] = &program_site_kind,
 };
 
 const struct site_kind *site_kind_of(const struct site *site)

@@ -8,7 +8,9 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
+#include "kmod/exec_watch.h"
 #include "kmod/slot_table.h"
+#include "kmod/target_set.h"
 #include "runtime/in_flight.h"
 
 static atomic_t unfreed;
@@ -26,7 +28,9 @@ static void slot_free(struct kref *kref)
 	sampler_release(&slot->sampler);
 	in_flight_release(&slot->in_flight);
 	free_percpu(slot->cpus);
-	kfree(slot->scope);
+	scope_free(rcu_dereference_protected(slot->scope, true));
+	exec_watch_free(slot);
+	target_set_release(slot);
 	slot_table_release(slot);
 	slot_memory_release(slot);
 	kfree(slot);
@@ -132,7 +136,10 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	budget_init(&slot->budget);
 	slot_life_init(slot);
 
-	err = slot_explain_memory(slot, load(slot, image, why), why) ?: slot_table_enter(slot, why);
+	err = slot_explain_memory(slot, load(slot, image, why), why);
+	if (!err && tc_program_needs(slot->program) & TC_NEED_TARGET_SET)
+		err = target_set_need(slot, why);
+	err = err ?: slot_table_enter(slot, why);
 	if (err) {
 		slot_put(slot);
 		return err;
@@ -141,27 +148,45 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	return 0;
 }
 
-int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why)
+int slot_confine(struct slot *slot, u32 budget_ppm, const char *text, struct reason *why)
 {
-	char *copy;
-	int err = 0;
+	struct scope *scope = NULL;
+	int err;
 
 	if (budget_ppm > TC_WHOLE_BUDGET)
 		return refuse(why, -ERANGE, "a CPU budget is at most 100%%");
-	copy = kstrdup(scope, GFP_KERNEL);
-	if (scope && !copy)
-		return -ENOMEM;
+	err = text ? scope_new(text, &scope, why) : 0;
+	if (err)
+		return err;
+
+	/* Without the lock, which is held while a probed file hangs. */
+	if (scope && !budget_ppm && rcu_access_pointer(slot->scope)) {
+		scope_free(unrcu_pointer(xchg(&slot->scope, RCU_INITIALIZER(scope))));
+		return 0;
+	}
 
 	mutex_lock(&slot->sites_lock);
 	if (slot->sites_state == SITES_UNARMED) {
-		swap(slot->scope, copy);
+		scope = unrcu_pointer(xchg(&slot->scope, RCU_INITIALIZER(scope)));
 		slot->budget.ppm = budget_ppm;
 	} else {
 		err = refuse(why, -EBUSY, "a budget and a scope are set before the start");
 	}
 	mutex_unlock(&slot->sites_lock);
-	kfree(copy);
+	scope_free(scope);
 	return err;
+}
+
+static bool has_seen_outsider(const struct slot *slot)
+{
+	int cpu;
+
+	if (!rcu_access_pointer(slot->scope))
+		return false;
+	for_each_possible_cpu(cpu)
+		if (READ_ONCE(per_cpu_ptr(slot->cpus, cpu)->scope.has_seen_outsider))
+			return true;
+	return false;
 }
 
 void slot_describe(struct slot *slot, struct tc_slot_info *info)
@@ -193,6 +218,8 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 	accounts_total(&slot->accounts, info);
 	budget_describe(&slot->budget, info);
 	stacks_describe(&slot->stacks, info);
+	exec_watch_describe(slot, info);
+	info->seen = atomic_read(&slot->seen) | (has_seen_outsider(slot) ? TC_SEEN_OUTSIDER : 0);
 }
 
 void slots_wait_for_all(void)

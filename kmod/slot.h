@@ -67,11 +67,16 @@ struct slot {
 	struct tc_program *program;
 	struct tc_context *control;
 	struct rings rings;
-	char *scope;		     /* or NULL; set before the start */
 	struct companion *companion; /* or NULL; from before it is prepared until it has stopped */
+
+	/* Each may be NULL, and is set under sites_lock. */
+	struct scope __rcu *scope; /* from before the start; it may be replaced */
+	struct target_set *target_set;
+	struct exec_watch *exec_watch;
 
 	/* Any context. */
 	struct tc_quota quota;
+	atomic_t seen; /* enum tc_seen */
 	unsigned long wishes, errands;
 	u32 stop_cause; /* enum tc_stop_cause: the first one stays */
 	atomic64_t errors;
@@ -116,6 +121,12 @@ static inline bool slot_wishes(const struct slot *slot, enum slot_wish wish)
 	return test_bit(wish, &slot->wishes);
 }
 
+static inline void slot_note_seen(struct slot *slot, enum tc_seen what)
+{
+	if (!(atomic_read(&slot->seen) & what))
+		atomic_or(what, &slot->seen);
+}
+
 /* slot.c. All may sleep. */
 
 /* Enters a new slot in the table, and returns it with a reference. */
@@ -123,7 +134,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 		u32 creator, struct slot **ret, struct reason *why);
 void slot_put(struct slot *slot);
 int slot_check_lockdown(const struct slot *slot, struct reason *why);
-/* Before the start. scope may be NULL. */
+/* As TC_CMD_SLOT_CONFINE says. scope may be NULL. */
 int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why);
 void slot_describe(struct slot *slot, struct tc_slot_info *info);
 

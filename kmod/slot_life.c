@@ -2,6 +2,7 @@
 /* A slot's way from loaded to removed, and the errands that its handlers leave. */
 #include "kmod/clock.h"
 #include "kmod/events.h"
+#include "kmod/exec_watch.h"
 #include "kmod/hit.h"
 #include "kmod/module.h"
 #include "kmod/shadow.h"
@@ -24,8 +25,8 @@ static void set_state(struct slot *slot, enum tc_slot_state state)
 
 static bool needs_care(const struct slot *slot)
 {
-	return !READ_ONCE(slot->is_running) || slot->scope || READ_ONCE(slot->budget.is_watchful) ||
-	       READ_ONCE(slot->in_flight.has_missed);
+	return !READ_ONCE(slot->is_running) || rcu_access_pointer(slot->scope) ||
+	       READ_ONCE(slot->budget.is_watchful) || READ_ONCE(slot->in_flight.has_missed);
 }
 
 /* Several CPUs may be here at once, and the last word must be the true one. */
@@ -96,6 +97,10 @@ static void prepare(struct slot *slot)
 		}
 		slot->has_shadow = true;
 	}
+	if (exec_watch_start(slot, &slot->message)) {
+		note_stop(slot, TC_STOP_ARMING_FAILED);
+		return;
+	}
 	set_state(slot, TC_SLOT_PREPARED);
 }
 
@@ -122,6 +127,7 @@ static void stop(struct slot *slot)
 {
 	set_running(slot, false);
 	set_state(slot, TC_SLOT_STOPPING);
+	exec_watch_stop(slot);
 	/* A report may wait for the daemon, which must not be waiting for the sites meanwhile. */
 	report_lane_drain(slot);
 	report_lane_give(slot);

@@ -2,8 +2,10 @@
 /* The netlink commands for slots. */
 #include <linux/file.h>
 
+#include "kmod/exec_watch.h"
 #include "kmod/netlink.h"
 #include "kmod/site.h"
+#include "kmod/sites/program.h"
 #include "kmod/slot_table.h"
 
 int request_slot_create(struct request *request)
@@ -34,6 +36,29 @@ int request_slot_drop_sites(struct request *request)
 		return refuse(request->why, -EBADF, "the descriptor is not open");
 	sites_drop_in_file(request->slot, file);
 	fput(file);
+	return 0;
+}
+
+int request_slot_has_sites_in(struct request *request)
+{
+	struct file *file = fget(request_u32(request, TC_ATTR_FD));
+	bool has_sites;
+
+	if (!file)
+		return refuse(request->why, -EBADF, "the descriptor is not open");
+	has_sites = slot_has_sites_in(request->slot, file);
+	fput(file);
+	return has_sites ? 0 : refuse(request->why, -ENODATA, "the slot has no site in that file");
+}
+
+int request_slot_watch_paths(struct request *request)
+{
+	return exec_watch_create(request->slot, &request->upload, request->why);
+}
+
+int request_slot_release_process(struct request *request)
+{
+	exec_watch_release_process(request->slot, request_u32(request, TC_ATTR_PID));
 	return 0;
 }
 

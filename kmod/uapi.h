@@ -34,6 +34,8 @@
 #define TC_OTHER_PROBES "(others)"
 #define TC_WHOLE_BUDGET 1000000
 #define TC_KEPT_GAPS 16
+#define TC_MAX_SCOPE (32U << 10) /* with the NUL */
+#define TC_MAX_SCOPE_NAMES 512
 
 /* Each line gives the request's attributes, [optional ones], and after "->" the reply's. */
 enum tc_command {
@@ -100,12 +102,21 @@ enum tc_command {
 	TC_CMD_STACK_GET,	  /* SLOT, SERIAL -> DATA (struct tc_stack_data) */
 	TC_CMD_SLOT_DROP_SITES,	  /* SLOT, FD: disarms and drops the slot's sites in that file */
 	TC_CMD_SLOT_SET_METADATA, /* SLOT, METADATA */
-	/* Before the start. */
+	/* Before the start; but a SCOPE alone replaces the slot's at any time, if it has one. */
 	TC_CMD_SLOT_CONFINE, /* SLOT, [CPU_BUDGET], [SCOPE] */
 	/* Up to 16 KiB of struct tc_account, from the OFFSET'th on; empty after the last. */
 	TC_CMD_SLOT_ACCOUNTS, /* SLOT, OFFSET -> DATA */
 	/* Before PREPARE: gives the slot the loaded module that has its embedded C. */
 	TC_CMD_SLOT_SET_COMPANION, /* SLOT, NAME */
+	TC_CMD_SLOT_HAS_SITES_IN,  /* SLOT, FD: ENODATA if none is in that file, beneath any overlay
+				    */
+	/*
+	 * Before PREPARE, for a slot with a target. UPLOAD is the paths of the probed files, each
+	 * with a NUL. A descendant that may run other copies of them becomes the slot's held_pid,
+	 * and if it has just executed a program it waits, briefly, to be released.
+	 */
+	TC_CMD_SLOT_WATCH_PATHS,     /* SLOT, UPLOAD */
+	TC_CMD_SLOT_RELEASE_PROCESS, /* SLOT, PID */
 	TC_CMD_COUNT
 };
 
@@ -136,8 +147,9 @@ enum tc_attribute {
 	TC_ATTR_SERIAL,	     /* u64 */
 	TC_ATTR_HOOKS,	     /* a u32 for each of TC_HOOKS: its object-relative address */
 	TC_ATTR_CPU_BUDGET,  /* u32: parts of TC_WHOLE_BUDGET, which is all the time of all CPUs */
-	TC_ATTR_SCOPE, /* string: a control group's path, from its leading slash; or a unit's name
-			*/
+	/* string: a line for each control group (from its leading slash), unit or template */
+	TC_ATTR_SCOPE,
+	TC_ATTR_PID, /* u32 */
 	TC_ATTR_COUNT
 };
 
@@ -225,9 +237,9 @@ struct tc_site_spec {
 	u32 entry_handler; /* return sites: runs at each call; or TC_NO_HANDLER */
 	u32 place;	   /* kernel sites: a bound place */
 	s32 fd;		   /* user sites: the file, a descriptor of the sender */
-	u32 pid;	   /* user sites: only this process; 0 for all */
-	u32 address;	   /* object-relative */
-	u32 count; /* tracepoints: arguments; kernel returns: calls to have room for at once */
+	u32 pid;     /* user sites: only this process, or with a count the target set; 0 for all */
+	u32 address; /* object-relative */
+	u32 count;   /* tracepoints: arguments; kernel returns: calls to have room for at once */
 	union {
 		struct {
 			u64 file_offset;	  /* user sites: of the instruction */
@@ -287,6 +299,15 @@ struct tc_account {
 	char name[192];
 };
 
+/* What has happened at least once. It tells why a slot has had no hit. */
+enum tc_seen {
+	TC_SEEN_MAPPING = 1 << 0,	/* a probed file was mapped where its sites apply */
+	TC_SEEN_OTHER_MAPPING = 1 << 1, /* or by another process */
+	TC_SEEN_PROGRAM = 1 << 2,	/* runs_program gave true */
+	TC_SEEN_OUTSIDER = 1 << 3,	/* an event was outside the scope */
+	TC_SEEN_MEMBER = 1 << 4,	/* target_set_has gave true */
+};
+
 struct tc_slot_info {
 	u32 id;
 	u32 state;	/* enum tc_slot_state */
@@ -310,6 +331,9 @@ struct tc_slot_info {
 	struct tc_gaps gaps;
 	u64 in_flight_drops, unpaired; /* see runtime/in_flight.h */
 	u64 memory_max;
+	u32 held_pid;	    /* or 0; see TC_CMD_SLOT_WATCH_PATHS */
+	u32 late_processes; /* that went on without having been released */
+	u64 seen;	    /* enum tc_seen */
 	u32 is_memory_full; /* an allocation has failed at a limit, and nothing was freed since */
 	u32 reserved;
 };

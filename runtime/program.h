@@ -36,6 +36,7 @@ enum tc_need {
 	TC_NEED_USER_NAMES = 1 << 3,
 	TC_NEED_LINES = 1 << 4, /* line tables in the module, for the names that are needed */
 	TC_NEED_GURU = 1 << 5,	/* changes the system */
+	TC_NEED_TARGET_SET = 1 << 9,
 
 	/* Only from tc_handler_needs(): what it takes of the task that it runs in. */
 	TC_NEED_OWN_KERNEL_STACK = 1 << 6,

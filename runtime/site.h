@@ -24,6 +24,7 @@ enum tc_site_kind {
 	TC_SITE_NETFILTER,
 	TC_SITE_CENSUS,		 /* once for each process that is there at the start */
 	TC_SITE_KERNEL_ABSOLUTE, /* becomes a TC_SITE_KERNEL_ADDRESS in whatever lies there */
+	TC_SITE_PROGRAM, /* its handler never runs; its file is a program for runs_program */
 	TC_SITE_KIND_COUNT
 };
 
@@ -141,6 +142,7 @@ union tc_site_settings {
 	struct tc_netfilter_settings netfilter;
 	struct tc_syscall_settings syscall;
 	u64 absolute_address;
+	u64 program_key;
 	u32 is_named; /* other kernel code: if the module refuses it, that is an error */
 };
 

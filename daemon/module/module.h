@@ -75,6 +75,9 @@ int module_slot_create(struct module *module, const char *name, const struct tc_
 		       u32 *ret);
 int module_slot_add_sites(struct module *module, u32 slot, const struct buffer *specs);
 int module_slot_drop_sites(struct module *module, u32 slot, int fd);
+int module_slot_has_sites_in(struct module *module, u32 slot, int fd);
+int module_slot_watch_paths(struct module *module, u32 slot, const struct buffer *paths);
+int module_slot_release_process(struct module *module, u32 slot, u32 pid);
 int module_slot_hold_module(struct module *module, u32 slot, const char *glob);
 /* scope may be NULL. */
 int module_slot_confine(struct module *module, u32 slot, u32 budget_ppm, const char *scope);

@@ -196,11 +196,32 @@ int module_slot_set_metadata(struct module *module, u32 slot, const struct buffe
 	return give_to_slot(module, TC_CMD_SLOT_SET_METADATA, slot, TC_ATTR_METADATA, metadata);
 }
 
+static int send_number(struct module *module, enum tc_command command, u32 slot,
+		       enum tc_attribute type, u32 number)
+{
+	begin_slot(module, command, slot);
+	netlink_put_u32(module, type, number);
+	return netlink_send(module);
+}
+
 int module_slot_drop_sites(struct module *module, u32 slot, int fd)
 {
-	begin_slot(module, TC_CMD_SLOT_DROP_SITES, slot);
-	netlink_put_u32(module, TC_ATTR_FD, fd);
-	return netlink_send(module);
+	return send_number(module, TC_CMD_SLOT_DROP_SITES, slot, TC_ATTR_FD, fd);
+}
+
+int module_slot_has_sites_in(struct module *module, u32 slot, int fd)
+{
+	return send_number(module, TC_CMD_SLOT_HAS_SITES_IN, slot, TC_ATTR_FD, fd);
+}
+
+int module_slot_watch_paths(struct module *module, u32 slot, const struct buffer *paths)
+{
+	return give_to_slot(module, TC_CMD_SLOT_WATCH_PATHS, slot, TC_ATTR_UPLOAD, paths);
+}
+
+int module_slot_release_process(struct module *module, u32 slot, u32 pid)
+{
+	return send_number(module, TC_CMD_SLOT_RELEASE_PROCESS, slot, TC_ATTR_PID, pid);
 }
 
 int module_slot_hold_module(struct module *module, u32 slot, const char *glob)

@@ -10,6 +10,7 @@
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/semaphore.h"
 #include "kmod/sites/user_calls.h"
+#include "kmod/target_set.h"
 
 /* Keeps a site that leaves a breakpoint which stays armed. */
 DEFINE_STATIC_SRCU(sites_srcu);
@@ -24,8 +25,12 @@ static bool wants_breakpoint(struct uprobe_consumer *consumer,
 			     UPROBE_FILTER_CONTEXT struct mm_struct *mm)
 {
 	struct breakpoint *breakpoint = breakpoint_of(consumer);
+	bool is_tracee = tracees_include_mm(breakpoint->tracees, mm);
 
-	return tracees_include_mm(breakpoint->tracees, mm) &&
+	if (READ_ONCE(breakpoint->is_asked_for) || breakpoint->is_probed_entry)
+		slot_note_seen(breakpoint->tracees->slot,
+			       is_tracee ? TC_SEEN_MAPPING : TC_SEEN_OTHER_MAPPING);
+	return is_tracee &&
 	       (READ_ONCE(breakpoint->is_asked_for) ||
 		tracees_may_follow_into(breakpoint->tracees, mm, breakpoint->hook.inode));
 }
@@ -60,13 +65,31 @@ static int instruction_reached(struct uprobe_consumer *consumer,
 	return 0;
 }
 
+static int need_target_set(struct site *site, pid_t pid, struct reason *why)
+{
+	const char *point = site->texts[TC_TEXT_POINT];
+	int err;
+
+	if (pid != site->slot->config.target_pid)
+		return refuse(why, -EINVAL, "%s: only the target's descendants can be followed",
+			      point);
+	err = target_set_need(site->slot, why);
+	if (!err && !site->slot->target_set->has_target)
+		return refuse(why, -ESRCH, "%s: there is no process %u", point, pid);
+	return err;
+}
+
 static int join_breakpoint(struct uprobe_site *self, const struct tc_site_spec *spec,
 			   struct file *file, struct reason *why)
 {
-	struct tracees *tracees = tracees_get(self->site.slot, spec->pid, spec->count);
 	const char *point = self->site.texts[TC_TEXT_POINT];
 	struct breakpoint *breakpoint;
+	struct tracees *tracees;
+	int err = spec->pid && spec->count ? need_target_set(&self->site, spec->pid, why) : 0;
 
+	if (err)
+		return err;
+	tracees = tracees_get(self->site.slot, spec->pid, spec->count);
 	if (tracees == ERR_PTR(-ESRCH))
 		return refuse(why, -ESRCH, "%s: there is no process %u", point, spec->pid);
 	if (IS_ERR(tracees))
@@ -122,8 +145,10 @@ static int init_return(struct uprobe_site *self, const struct tc_user_return_set
 		breakpoint->after = settings->after;
 		breakpoint->is_entry = true;
 	}
-	if (settings->role == TC_USER_PROBED_ENTRY)
+	if (settings->role == TC_USER_PROBED_ENTRY) {
+		breakpoint->is_probed_entry = true;
 		err = tracees_add_origin(breakpoint->tracees, breakpoint->hook.inode);
+	}
 	return err ?: user_calls_alloc(self->site.slot, why);
 }
 

@@ -342,6 +342,22 @@ u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset
 	return count;
 }
 
+bool breakpoints_of_slot_are_in(const struct slot *slot, const struct inode *inode)
+{
+	const struct breakpoint *breakpoint;
+	bool has_any = false;
+
+	down_read(&tree_lock);
+	for_each_breakpoint(breakpoint, inode, 0, LLONG_MAX)
+	{
+		has_any = breakpoint->tracees->slot == slot;
+		if (has_any)
+			break;
+	}
+	up_read(&tree_lock);
+	return has_any;
+}
+
 bool breakpoints_are_in(const struct inode *inode)
 {
 	const struct breakpoint *first;

@@ -24,6 +24,7 @@ struct breakpoint {
 	struct list_head sites;
 	bool is_asked_for; /* by the script, and not just to follow tail calls */
 	bool is_entry;	   /* calls are followed from here; then the function's extent is known */
+	bool is_probed_entry; /* of a function with a return probe */
 	u32 before, after;
 	u32 site_id; /* of one of them, in whose name the user is warned */
 
@@ -64,6 +65,8 @@ bool breakpoints_cover(const struct tracees *tracees, unsigned long function);
  */
 u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset,
 			      unsigned long bias);
+
+bool breakpoints_of_slot_are_in(const struct slot *slot, const struct inode *inode);
 
 struct original_code {
 	const struct inode *inode; /* only a key */

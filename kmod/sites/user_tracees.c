@@ -6,11 +6,16 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-/* A deeper family tree is not followed. */
-#define MAX_GENERATIONS 256
+#include "kmod/slot.h"
+#include "kmod/target_set.h"
 
 static DEFINE_MUTEX(tracees_lock);
 static LIST_HEAD(all_tracees);
+
+static bool tracees_are_all(const struct tracees *tracees)
+{
+	return !tracees->process && !tracees->with_descendants;
+}
 
 static struct tracees *find_or_make(struct slot *slot, struct pid *process, bool with_descendants)
 {
@@ -34,10 +39,10 @@ static struct tracees *find_or_make(struct slot *slot, struct pid *process, bool
 
 struct tracees *tracees_get(struct slot *slot, pid_t pid, bool with_descendants)
 {
-	struct pid *process = pid ? find_get_pid(pid) : NULL;
+	struct pid *process = pid && !with_descendants ? find_get_pid(pid) : NULL;
 	struct tracees *tracees;
 
-	if (pid && !process)
+	if (pid && !with_descendants && !process)
 		return ERR_PTR(-ESRCH);
 	mutex_lock(&tracees_lock);
 	tracees = find_or_make(slot, process, pid && with_descendants);
@@ -70,36 +75,25 @@ int tracees_add_origin(struct tracees *tracees, const struct inode *inode)
 	return xa_err(xa_store(&tracees->origins, origin_index(inode), xa_mk_value(1), GFP_KERNEL));
 }
 
-/* Under RCU. */
 static bool include(const struct tracees *tracees, struct task_struct *task)
 {
-	for (u32 i = 0; i < (tracees->with_descendants ? MAX_GENERATIONS : 1) && task->pid; i++) {
-		if (task_tgid(task) == tracees->process)
-			return true;
-		task = rcu_dereference(task->real_parent);
-	}
-	return false;
+	if (tracees->with_descendants)
+		return target_set_has(tracees->slot->target_set, task->tgid);
+	return !tracees->process || task_tgid(task) == tracees->process;
 }
 
 bool tracees_include_current(const struct tracees *tracees)
 {
-	bool is_included;
-
-	if (!tracees->process)
-		return true;
-	rcu_read_lock();
-	is_included = include(tracees, current);
-	rcu_read_unlock();
-	return is_included;
+	return include(tracees, current);
 }
 
-/* Under RCU. NULL if it is not known. A child that is being forked has no parent of its own yet. */
+/* Under RCU. NULL if it is not known. A child that is being forked is in no target set yet. */
 static struct task_struct *owner_of(struct mm_struct *mm)
 {
 #ifdef CONFIG_MEMCG
 	struct task_struct *owner = rcu_dereference(mm->owner);
 
-	if (owner && task_tgid(owner))
+	if (owner && smp_load_acquire(&owner->__state) != TASK_NEW && task_tgid(owner))
 		return owner;
 #endif
 	return NULL;
@@ -110,7 +104,7 @@ bool tracees_include_mm(const struct tracees *tracees, struct mm_struct *mm)
 	struct task_struct *owner;
 	bool is_included;
 
-	if (!tracees->process || mm == current->mm)
+	if (tracees_are_all(tracees) || mm == current->mm)
 		return tracees_include_current(tracees);
 	rcu_read_lock();
 	owner = owner_of(mm);
@@ -126,7 +120,7 @@ bool tracees_may_follow_into(struct tracees *tracees, struct mm_struct *mm,
 	struct vm_area_struct *vma;
 
 	/* A process that is named is likely to load the origin, if it has not yet. */
-	if (tracees->process || xa_load(&tracees->origins, origin_index(inode)))
+	if (!tracees_are_all(tracees) || xa_load(&tracees->origins, origin_index(inode)))
 		return true;
 	/* Since Linux 6.12, a handler that lets go of a breakpoint has all others asked too. */
 	if (!rwsem_is_locked(&mm->mmap_lock))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The processes that some of a slot's user sites apply to: all, one, or one and its descendants. */
+/* The processes that some of a slot's user sites apply to: all, one, or the target set. */
 #pragma once
 
 #include <linux/list.h>
@@ -11,8 +11,8 @@ struct slot;
 
 struct tracees {
 	struct slot *slot;
-	struct pid *process; /* or NULL for all */
-	bool with_descendants;
+	struct pid *process;   /* or NULL */
+	bool with_descendants; /* they are the slot's target set */
 	struct xarray origins; /* the inodes whose functions have return probes */
 	pid_t last_copier;     /* that the user has been warned of */
 
@@ -20,7 +20,10 @@ struct tracees {
 	u32 users;
 };
 
-/* These three may sleep. pid is 0 for all; -ESRCH if there is no such process. */
+/*
+ * These three may sleep. pid is 0 for all; -ESRCH if there is no such process. With descendants it
+ * is the slot's target, whose set has been made.
+ */
 struct tracees *tracees_get(struct slot *slot, pid_t pid, bool with_descendants);
 void tracees_put(struct tracees *tracees);
 int tracees_add_origin(struct tracees *tracees, const struct inode *inode);

@@ -30,8 +30,8 @@ struct tc_builtin_info {
 	const char *name;
 	const char *arguments;
 	char result;
-	u8 flags; /* enum tc_builtin_flag */
-	u8 needs; /* enum tc_need */
+	u8 flags;  /* enum tc_builtin_flag */
+	u16 needs; /* enum tc_need */
 };
 
 /* NULL if there is none of that number. */

@@ -128,6 +128,7 @@ NEEDS_KERNEL(s64, visited_number, s64 builtin)
 NEEDS_KERNEL(void, visited_name, char *result, s64 builtin)
 NEEDS_KERNEL(s64, module_address, s64 build, s64 key)
 NEEDS_KERNEL(s64, thread_pointer)
+NEEDS_KERNEL(s64, target_set_next, s64 id)
 NEEDS_KERNEL(s64, file_bias, s64 inode, s64 size)
 
 EMPTY_STRING(stack_hex, struct tc_stack *stack)
@@ -226,4 +227,15 @@ void tc_builtin_read_user_string(struct tc_context *context, char *result, s64 a
 		length += size;
 	}
 	result[length] = 0;
+}
+
+/* No fork is seen from here. */
+s64 tc_builtin_target_set_has(struct tc_context *context, s64 id)
+{
+	return id && id == host_of(context)->config.target_pid;
+}
+
+s64 tc_builtin_runs_program(struct tc_context *context, s64 key)
+{
+	return false;
 }

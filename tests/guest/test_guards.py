@@ -89,7 +89,7 @@ def every_kind_of_site(handler, program):
         Site.KERNEL_ENTRY: in_kernel, Site.KERNEL_ADDRESS: in_kernel, Site.KERNEL_RETURN: in_kernel,
         Site.KERNEL_ABSOLUTE: dict(settings=build("tc_site_settings", absolute_address=absolute)),
         Site.TRACEPOINT: dict(name=b"sched_process_exec", count=3),
-        Site.USER_ADDRESS: in_program, Site.USER_RETURN: in_program,
+        Site.USER_ADDRESS: in_program, Site.USER_RETURN: in_program, Site.PROGRAM: in_program,
         Site.PROCFS: dict(settings=build("tc_procfs_settings", mode=0o400)),
         Site.PERF: dict(settings=build("tc_perf_settings", type=software, config=page_faults,
                                        period=1000)),
