@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/packet.h"
+#include "base/pids.h"
 #include "ctl/bus.h"
 #include "ctl/input.h"
 #include "ctl/message.h"
@@ -78,7 +79,7 @@ static bool append_options(sd_bus_message *call, const struct attach_options *op
 	return sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "{sv}") >= 0 &&
 	       append_text(call, ATTACH_NAME, options->name) >= 0 &&
 	       append_text(call, ATTACH_KERNEL_UNWINDER, options->kernel_unwinder) >= 0 &&
-	       append_text(call, ATTACH_LIBRARY_PATH, getenv("LD_LIBRARY_PATH")) >= 0 &&
+	       append_text(call, ATTACH_LIBRARY_PATH, options->request.library_path) >= 0 &&
 	       append_flag(call, ATTACH_BACKGROUND, options->background) >= 0 &&
 	       append_flag(call, ATTACH_TIMING, options->timing) >= 0 &&
 	       append_flag(call, ATTACH_EXPLAIN_UNWIND, options->explain_unwind) >= 0 &&
@@ -127,7 +128,10 @@ static int attach(struct daemon_run *run, struct error *error)
 /* If the answer cannot be sent, the stream has closed, and the next read says so. */
 static void serve_open(const struct daemon_run *run, const char *path)
 {
-	AUTO(closep) int fd = opener_open(&direct_opener, path);
+	AUTO(closep)
+	int fd = strncmp(path, STREAM_PIDFD, strlen(STREAM_PIDFD)) ?
+			 opener_open(&direct_opener, path) :
+			 pidfd_of((pid_t)strtol(path + strlen(STREAM_PIDFD), NULL, 10));
 	struct stream_frame frame = { .type = STREAM_OPENED, .value = fd < 0 ? fd : 0 };
 	const struct packet packet = {
 		.header = &frame,

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/pids.h"
 #include "ctl/message.h"
 #include "ctl/session.h"
 #include "ctl/signals.h"
@@ -59,10 +60,11 @@ static void leave_terminal(struct session *session)
 static const char *program_of(struct arena *arena, pid_t pid)
 {
 	const char *link = arena_printf(arena, "/proc/%d/exe", pid);
-	AUTO(freep) char *path = realpath(link, NULL);
+	const char *in_proc = arena_printf(arena, "/proc/%d/exe", pid_in_proc(pid));
+	AUTO(freep) char *path = realpath(in_proc, NULL);
 	struct stat by_link, by_path;
 
-	if (stat(link, &by_link))
+	if (stat(in_proc, &by_link))
 		return NULL;
 	if (!path || stat(path, &by_path) || by_path.st_dev != by_link.st_dev ||
 	    by_path.st_ino != by_link.st_ino)
@@ -80,6 +82,8 @@ static int choose_target(struct session *session, struct error *error)
 	request->client_pid = getpid();
 	if (request->target_pid)
 		request->target_path = program_of(&options->arena, (pid_t)request->target_pid);
+	else
+		request->library_path = getenv("LD_LIBRARY_PATH");
 	if (!options->command)
 		return 0;
 
@@ -87,6 +91,7 @@ static int choose_target(struct session *session, struct error *error)
 	if (err)
 		return attach_options_run_script(options) ? err : 0;
 	request->target_path = command.program;
+	request->library_path = command.library_path ?: request->library_path;
 	if (!attach_options_run_script(options))
 		return 0;
 

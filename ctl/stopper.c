@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
+#include "base/pids.h"
 #include "ctl/bus.h"
 #include "ctl/signals.h"
 
@@ -39,8 +39,7 @@ void stopper_start(const char *trace_name, pid_t target)
 	stopper = (struct stopper){
 		.trace_name = xstrdup(trace_name),
 		.causes = { { .fd = signals_stop_fd(), .events = POLLIN },
-			    { .fd = target ? (int)syscall(SYS_pidfd_open, target, 0) : -1,
-			      .events = POLLIN } },
+			    { .fd = target ? pidfd_of(target) : -1, .events = POLLIN } },
 	};
 	/* Signals must go on waking the main thread. */
 	sigfillset(&all);

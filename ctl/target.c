@@ -36,6 +36,11 @@ static const char *find_program(struct arena *arena, const char *name)
 	return NULL;
 }
 
+static bool is_assignment(const char *word)
+{
+	return word[strcspn(word, "=/")] == '=';
+}
+
 /* An assignment, a keyword or a built-in: no program of that name can be expected. */
 static bool is_shell_word(const char *word)
 {
@@ -46,7 +51,20 @@ static bool is_shell_word(const char *word)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (strcmp(word, words[i]) == 0)
 			return true;
-	return word[strcspn(word, "=/")] == '=';
+	return is_assignment(word);
+}
+
+/* Those that come first, or after env(1). */
+static void take_assignments(struct arena *arena, char **words, struct command *command)
+{
+	static const char prefix[] = "LD_LIBRARY_PATH=";
+	char **word = words + !strcmp(basename(*words), "env");
+
+	for (; *word && is_assignment(*word); word++)
+		if (!strncmp(*word, prefix, strlen(prefix)))
+			command->library_path = *word + strlen(prefix);
+	if (*word && is_assignment(*words))
+		command->program = find_program(arena, *word);
 }
 
 static void use_shell(struct arena *arena, const char *text, struct command *ret)
@@ -90,6 +108,7 @@ int command_parse(struct arena *arena, const char *text, struct command *ret, st
 				 access(words[0], F_OK) || !strchr(words[0], '/') ?
 					 "command not found" :
 					 "not an executable file");
+	take_assignments(arena, words, ret);
 	return 0;
 }
 

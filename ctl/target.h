@@ -14,6 +14,7 @@ struct command {
 	char **words;	     /* ends with NULL */
 	const char *path;    /* of the program to execute */
 	const char *program; /* the one that the command names first, even under a shell; or NULL */
+	const char *library_path; /* if it sets LD_LIBRARY_PATH for that program; or NULL */
 };
 
 /* Splits and expands the text as a shell would. Only what needs a shell is given to one. */

@@ -85,7 +85,8 @@
  * s: Name, Script (its file's name), ScriptHash (SHA-256), User, Message (the last error, or ""),
  *    State ("translating", "preparing", "prepared", "running", "stopping"), KernelUnwinder
  *    Config (its path, or ""), ConfigProblem (why what it says is not what runs, or "");
- *    State may also be "waiting", "failed", "held", "disabled" or "exited", with no slot
+ *    State may also be "waiting", "failed", "held", "disabled" or "exited", with no slot.
+ *    One that is "waiting" for its Scope has a slot
  * b: Background, Native (compiled by the JIT)
  * t: Uid, ClientPid, TargetPid, AttachedUSec (real time), Slot, Sites, Hits, Errors,
  * SkippedReentry, SkippedLock, MissedReturns, LostOutput, PoolFailures, MemoryBytes, Stacks,
@@ -145,6 +146,8 @@ struct stream_frame {
 };
 
 #define STREAM_MAX_PAYLOAD (32U << 10)
+/* With a number, in place of a path: asks a client in a PID namespace for that process's pidfd. */
+#define STREAM_PIDFD "pidfd:"
 
 enum stream_frame_type {
 	/* To the client. Texts have no NUL at their end, and longer output takes several frames. */

@@ -25,7 +25,9 @@ struct manager {
 	struct textfile *textfile;
 	struct commands *commands; /* NULL while there are none */
 	sd_event_source *inotify;  /* NULL while no trace follows a path */
+	sd_event_source *mounts;   /* likewise */
 	u32 follower_count;
+	struct unit_events *unit_events; /* NULL while no trace has a scope */
 
 	sd_event_source *watcher;
 	struct timer arrivals, collector, preloader, exit_deadline;

@@ -30,9 +30,10 @@ struct translate_request {
 	const char *search_path;     /* the user's PATH, for process("name"); or NULL */
 	const char *target_path;     /* the program of -c or -x, for a bare `process`; or NULL */
 	const char *architecture;    /* from architecture_named(); or NULL for our own. Not sent. */
-	u32 target_pid;
-	u32 client_pid; /* of the process that writes the output, for stp_pid() */
-	u32 last_pass;	/* -p1 to -p4 print that pass's result; 0 for all */
+	const char *library_path; /* LD_LIBRARY_PATH, of -c or with no target; or NULL. Not sent. */
+	u32 target_pid;		  /* as the client numbers it, like each id in a probe point */
+	u32 client_pid;		  /* of the process that writes the output, for stp_pid() */
+	u32 last_pass;		  /* -p1 to -p4 print that pass's result; 0 for all */
 	enum translate_listing listing;
 	u32 verbosity;
 	bool guru, unoptimized, no_warnings, warnings_are_errors;
@@ -59,6 +60,10 @@ struct translate_host {
 	/* Or NULL for the running one. If set, `opener` is its own, and -I folders are ours. */
 	const struct target_system *system;
 	bool is_portable; /* the result is for other hosts, where inodes and processes differ */
+	u32 viewer_pid;	  /* a descendant whose files are meant instead of the target's; or 0 */
+	/* Gives what pid() does for the client's number, or 0. NULL if the two are the same. */
+	u32 (*host_pid)(void *arg, u32 pid);
+	void *arg;
 };
 
 enum translate_lack { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };

@@ -179,6 +179,9 @@ int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
 	trace->options = attachment.options;
 	trace->settings = settings;
 	trace->origin = origin;
+	trace->pids.differ = !process_shares_namespace((pid_t)origin.pid, "pid");
+	if (trace->pids.differ)
+		trace->request.client_pid = origin.pid;
 
 	err = trace_attach(trace, stream);
 	if (err) {

@@ -9,6 +9,7 @@
 #include "daemon/host/interlock.h"
 #include "daemon/output/journal.h"
 #include "daemon/results/results.h"
+#include "daemon/trace/scope.h"
 
 /* A reply being built. The first failure sticks. */
 struct reply {
@@ -153,20 +154,25 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 	put_text(reply, "State",
 		 trace->state == TRACE_INACTIVE && trace->configured ?
 			 configured_state_name(trace->configured) :
+		 scope_absence(trace) ? "waiting" :
 		 states[trace->state] ?:
 					"stopping");
 	put_text(reply, "Config", configured_path(trace));
-	put_text(reply, "ConfigProblem", trace->configured ? trace->configured->problem : NULL);
+	put_text(reply, "ConfigProblem",
+		 trace->configured ? trace->configured->problem ?: scope_absence(trace) : NULL);
 	put_text(reply, "Script", trace->request.script_name);
 	put_text(reply, "ScriptHash", trace->script_hash);
 	put_text(reply, "User", trace->origin.user);
-	put_text(reply, "Message", trace->message);
+	put_text(reply, "Message",
+		 trace->message		   ?:
+			 trace->configured ? NULL :
+					     scope_absence(trace));
 	put_text(reply, "KernelUnwinder", kernel_unwinder_names[trace->options.kernel_unwinder]);
 	put_flag(reply, "Background", trace->options.background);
 	put_flag(reply, "Native", slot->is_native);
 	put_number(reply, "Uid", trace->origin.uid);
 	put_number(reply, "ClientPid", trace->origin.pid);
-	put_number(reply, "TargetPid", trace->request.target_pid);
+	put_number(reply, "TargetPid", trace_host_pid(trace, trace->request.target_pid));
 	put_number(reply, "AttachedUSec", trace->origin.time_usec);
 	put_number(reply, "Slot", slot->id);
 	put_number(reply, "Sites", slot->sites);

@@ -43,13 +43,13 @@ static bool parse_memory_max(const char *value, struct arena *arena, void *field
 	return parse_size_between(value, MIN_MEMORY, MAX_MEMORY, field);
 }
 
-/* Only these kinds of unit have processes. As for systemctl, a bare name is a service's. */
+/* Only these kinds of unit have processes, or group them. As for systemctl, a bare name is a
+ * service's. */
 static bool parse_unit(const char *value, struct arena *arena, void *field)
 {
-	static const char *const with_processes[] = { ".service", ".scope", ".slice",
-						      ".socket",  ".mount", ".swap" };
-	static const char *const without[] = { ".target", ".timer", ".path", ".device",
-					       ".automount" };
+	static const char *const with_processes[] = { ".service", ".scope", ".slice", ".socket",
+						      ".mount",	  ".swap",  ".target" };
+	static const char *const without[] = { ".timer", ".path", ".device", ".automount" };
 	const char *suffix = strrchr(value, '.') ?: "";
 	bool has_suffix = false;
 

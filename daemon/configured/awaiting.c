@@ -102,6 +102,12 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *aw
 	return 0;
 }
 
+static int on_mount(sd_event_source *source, int fd, uint32_t events, void *awaiting)
+{
+	look_soon(awaiting);
+	return 0;
+}
+
 static void start_looking(void *arg)
 {
 	static const struct job_type type = { "tracectl-await", look, NULL, on_look };
@@ -118,6 +124,8 @@ static void start_looking(void *arg)
 	if (!awaiting->inotify)
 		awaiting->inotify =
 			inotify_source_new(awaiting->workers->event, on_inotify, awaiting);
+	if (!awaiting->mounts)
+		awaiting->mounts = mounts_source_new(awaiting->workers->event, on_mount, awaiting);
 	awaiting->inotify_fd =
 		awaiting->inotify ? sd_event_source_get_io_fd(awaiting->inotify) : -1;
 	awaiting->looking = job_submit(awaiting->workers, &type, awaiting, JOB_WANTED, TIME_LIMIT);
@@ -128,10 +136,10 @@ static void start_looking(void *arg)
 static void note_new_list(struct awaiting *awaiting)
 {
 	job_cancel(MOVE(awaiting->looking));
-	if (LIST_EMPTY(&awaiting->waiters))
-		awaiting->inotify = sd_event_source_disable_unref(awaiting->inotify);
-	else
-		look_soon(awaiting);
+	if (!LIST_EMPTY(&awaiting->waiters))
+		return look_soon(awaiting);
+	awaiting->inotify = sd_event_source_disable_unref(awaiting->inotify);
+	awaiting->mounts = sd_event_source_disable_unref(awaiting->mounts);
 }
 
 struct waiter *waiter_new(struct awaiting *awaiting, const sighting_list *files,

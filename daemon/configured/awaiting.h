@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Tells when a file that a failed translation asked for has come or changed. inotify says when to
- * look, and a worker looks. It also looks now and then, since a mount makes no event.
+ * Tells when a file that a failed translation asked for has come or changed. inotify and mounts
+ * say when to look, and a worker looks. It also looks now and then, since not all file systems
+ * tell.
  */
 #pragma once
 
@@ -13,6 +14,7 @@ struct awaiting {
 	struct workers *workers;
 	LIST_HEAD(, waiter) waiters;
 	sd_event_source *inotify; /* NULL while nobody waits */
+	sd_event_source *mounts;  /* likewise */
 	int inotify_fd;		  /* a worker cannot ask sd-event for it */
 	struct job *looking;
 	struct timer timer;

@@ -11,6 +11,7 @@
 #include "daemon/host/interlock.h"
 #include "daemon/host/roots.h"
 #include "daemon/loop/log.h"
+#include "daemon/trace/scope.h"
 
 #define READING_TIME_LIMIT 60
 #define DEFAULT_BOOT_DEADLINE_SECONDS 30
@@ -184,14 +185,20 @@ static void reply_with_outcome(const struct configuration *configuration, sd_bus
 		return;
 	sd_bus_message_open_container(reply, 'a', "a{sv}");
 	TAILQ_FOREACH(configured, &configuration->traces, link) {
+		const char *absence = configured->state == CONFIGURED_ARMED && configured->running ?
+					      scope_absence(configured->running) :
+					      NULL;
+
 		if (configured->state == CONFIGURED_DROPPED && !configured->change)
 			continue;
 		sd_bus_message_open_container(reply, 'a', "{sv}");
 		append_text(reply, "Name", configured->name);
-		append_text(reply, "State", configured_state_name(configured));
+		append_text(reply, "State",
+			    absence ? "waiting" : configured_state_name(configured));
 		append_text(reply, "Change", configured->change ?: "");
-		append_text(reply, "Problem", configured->problem ?: "");
-		sd_bus_message_append(reply, "{sv}", "Running", "b", !!configured->running);
+		append_text(reply, "Problem", configured->problem ?: absence ?: "");
+		sd_bus_message_append(reply, "{sv}", "Running", "b",
+				      configured->running && !absence);
 		sd_bus_message_close_container(reply);
 	}
 	sd_bus_message_close_container(reply);

@@ -71,13 +71,14 @@ uid_t user_behind_process(pid_t pid, uid_t uid)
 	return login == (uid_t)-1 ? uid : login;
 }
 
-static bool shares_user_namespace(pid_t pid)
+bool process_shares_namespace(pid_t pid, const char *kind)
 {
-	AUTO(freep) char *path = xasprintf("/proc/%d/ns/user", pid);
+	AUTO(freep) char *path = xasprintf("/proc/%d/ns/%s", pid, kind);
+	AUTO(freep) char *own_path = xasprintf("/proc/self/ns/%s", kind);
 	struct stat ours, theirs;
 
-	/* A kernel without user namespaces has no such link. */
-	if (stat("/proc/self/ns/user", &ours) < 0)
+	/* A kernel without such namespaces has no such link. */
+	if (stat(own_path, &ours) < 0)
 		return errno == ENOENT;
 	return !stat(path, &theirs) && theirs.st_ino == ours.st_ino;
 }
@@ -89,5 +90,5 @@ bool process_may_trace(pid_t pid)
 
 	return pid > 0 && !syscall(SYS_capget, &header, sets) &&
 	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) &&
-	       shares_user_namespace(pid);
+	       process_shares_namespace(pid, "user");
 }

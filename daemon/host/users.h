@@ -19,3 +19,5 @@ char *user_name(uid_t uid);
 bool process_may_trace(pid_t pid);
 /* Who logged in to start the process, which sudo does not change; or else uid. */
 uid_t user_behind_process(pid_t pid, uid_t uid);
+/* kind is a name in /proc/PID/ns. */
+bool process_shares_namespace(pid_t pid, const char *kind);

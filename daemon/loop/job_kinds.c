@@ -51,6 +51,8 @@ static const struct job_kind kinds[] = {
 	/* /var/lib/tracectl and tracectl-companion.socket are root's. */
 	{ .name = "tracectl-note", .privileges = { .is_root = true } },
 	{ .name = "tracectl-c", .privileges = { .is_root = true, .has_sockets = true } },
+	/* So is systemd's own socket. */
+	{ .name = "tracectl-unit", .privileges = { .is_root = true, .has_sockets = true } },
 };
 
 const struct job_kind *job_kind_named(const char *name)

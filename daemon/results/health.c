@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/loop/log.h"
 #include "daemon/results/results.h"
+#include "daemon/trace/scope.h"
 
 struct reading {
 	const char *name; /* a counter's ends in _total */
@@ -40,8 +41,8 @@ void health_add_trace(struct metrics *to, const struct trace *trace)
 	const struct output_counters output = reader_counters(trace);
 	const struct tc_slot_info *slot = &trace->slot;
 	const struct reading readings[] = {
-		{ "trace_running", "Whether the trace is running.", trace->state == TRACE_RUNNING,
-		  NULL },
+		{ "trace_running", "Whether the trace is running.",
+		  trace->state == TRACE_RUNNING && !scope_absence(trace), NULL },
 		{ "trace_probes", "The places at which its handlers run.", slot->sites, NULL },
 		{ "trace_hits_total", "Events that reached a handler.", slot->hits, NULL },
 		{ "trace_errors_total", "Handlers that ended in an error.", slot->errors, NULL },

@@ -17,10 +17,7 @@ static void wire_file(struct wire *wire, struct script_file **entry)
 	struct script_file *file = *entry;
 	wire_text(wire, &file->name);
 	wire_text(wire, &file->path);
-	wire_u64(wire, &file->version.device);
-	wire_u64(wire, &file->version.inode);
-	wire_u64(wire, &file->version.size);
-	wire_u64(wire, &file->version.modified_ns);
+	wire_file_version(wire, &file->version);
 }
 
 /* What has a serialisation of its own, or does not live in the trace's arena. */
@@ -58,6 +55,7 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	WIRE_VEC(wire, &trace->warnings, wire_text);
 	for (size_t i = 0; i < MAX_LOSS_COUNTERS; i++)
 		wire_u64(wire, &trace->losses_reported[i]);
+	wire_client_pids(wire, &trace->pids);
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)

@@ -6,6 +6,7 @@
 
 #include "base/realtime.h"
 #include "daemon/loop/log.h"
+#include "daemon/trace/scope.h"
 
 /* The rings' default shrinks as CPUs multiply. */
 #define DEFAULT_RING_TOTAL (16U << 20)
@@ -60,11 +61,6 @@ int budget_share_memory(const struct trace *trace, struct tc_slot_config *config
 	return 0;
 }
 
-const char *trace_scope(const struct trace *trace)
-{
-	return trace->settings.control_group ?: trace->settings.unit;
-}
-
 int budget_confine(struct trace *trace, struct error *error)
 {
 	struct module *module = trace->manager->module;
@@ -74,7 +70,7 @@ int budget_confine(struct trace *trace, struct error *error)
 		return 0;
 
 	int err = module_slot_confine(module, trace->slot.id, settings->cpu_budget_ppm,
-				      trace_scope(trace));
+				      scope_names(trace));
 	if (err)
 		return error_set(error, err, "the module refuses the trace's limits: %s",
 				 module_reason(module));

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A probe on a path follows the file at that path. inotify says when to look, and a worker looks.
- * A new file is translated for and gets sites of its own, while processes that run the old one keep
- * theirs. A file that is written to loses its sites first, since their offsets no longer hold.
+ * A probe on a path follows the file at that path. inotify and mounts say when to look, and a
+ * worker looks. A new file is translated for and gets sites of its own, while processes that run
+ * the old one keep theirs. A file that is written to loses its sites first, since their offsets no
+ * longer hold.
  *
- * A background trace keeps no such file open, so that its file system can be unmounted. That ends
- * its uprobes, and the next file to be mounted at the path counts as a new one.
+ * A file may look the same and yet have no sites: an overlay has copied it up, or its file system
+ * was unmounted in between, which a background trace allows. Only the module can tell.
  */
 #include "daemon/trace/trace.h"
 
-#include <fcntl.h>
-#include <sys/epoll.h>
 #include <sys/stat.h>
 
 #include "base/files.h"
@@ -20,15 +19,18 @@
 #define TIME_LIMIT 60
 /* A file is translated once it has been left alone for this long. */
 #define QUIET_NS (200 * NSEC_PER_MSEC)
+/* A host with containers mounts all the time. */
+#define MOUNT_PAUSE_NS NSEC_PER_SEC
 
 struct follower {
 	struct trace *trace;
 	struct script_file *file;
 	struct job *looking;
-	int inotify;		 /* the manager's; a worker cannot ask sd-event for it */
-	int watch;		 /* of the file itself */
-	sd_event_source *mounts; /* from an unmount until the file is back */
+	int inotify; /* the manager's; a worker cannot ask sd-event for it */
+	int watch;   /* of the file itself */
 	bool needs_look, was_written, look_is_for_write;
+	bool has_seen_mount, is_unprobeable;
+	u64 looked_ns;
 	u64 changed_ns; /* not 0 while the file has no sites */
 };
 
@@ -38,6 +40,30 @@ struct sighting {
 	int watch;
 	bool has_changed;
 };
+
+/* Its sites, if it has any, are the right ones. */
+static bool was_armed(const struct trace *trace, const struct file_version *version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(trace->armed_versions); i++)
+		if (!memcmp(&trace->armed_versions[i], version, sizeof(*version)))
+			return true;
+	return false;
+}
+
+void follow_note_armed(struct trace *trace, const struct file_version *version)
+{
+	if (!was_armed(trace, version))
+		trace->armed_versions[trace->armed_count++ % ARRAY_SIZE(trace->armed_versions)] =
+			*version;
+}
+
+static void forget_armed(struct trace *trace, const struct file_version *version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(trace->armed_versions); i++)
+		if (trace->armed_versions[i].device == version->device &&
+		    trace->armed_versions[i].inode == version->inode)
+			trace->armed_versions[i] = (struct file_version){ 0 };
+}
 
 /* The client may have been in a container or a chroot, where the path means another file. */
 static bool is_elsewhere(const struct script_file *file, int fd_on_host)
@@ -74,16 +100,17 @@ static int look(void *arg, struct worker *worker, struct error *error)
 	struct file_version old = file->version.inode ? file->version : file_version_of(file->fd);
 	struct file_version new = file_version_of(fd);
 	bool has_changed = follower->look_is_for_write || memcmp(&old, &new, sizeof(old)) != 0;
+	const struct trace *trace = follower->trace;
 	AUTO(module_freep) struct module *module = NULL;
+	int err = module_connect(&module, error);
 
-	/* This also keeps a file that comes back to its path from getting each site twice. */
-	if (has_changed) {
-		int err = module_connect(&module, error);
-
-		if (err)
-			return err;
-		module_slot_drop_sites(module, follower->trace->slot.id, fd);
-	}
+	if (err)
+		return err;
+	/* One that comes back to its path may have been written to meanwhile. */
+	if (follower->look_is_for_write || (has_changed && !was_armed(trace, &new)))
+		module_slot_drop_sites(module, trace->slot.id, fd);
+	if (!has_changed && !follower->changed_ns && !follower->is_unprobeable)
+		has_changed = module_slot_has_sites_in(module, trace->slot.id, fd) == -ENODATA;
 	worker_set_note(worker, &(struct sighting){ new, watch, has_changed },
 			sizeof(struct sighting));
 	return fd;
@@ -107,34 +134,30 @@ static void on_look(void *arg, struct job_result *result)
 	if (seen.has_changed) {
 		closep(&file->fd);
 		file->fd = MOVE_FD(result->fd);
-		follower->mounts = sd_event_source_disable_unref(follower->mounts);
 		follower->changed_ns = now_ns();
-	} else if (is_first) {
-		trace_save_metadata(follower->trace);
+	} else if (!follower->changed_ns && !follower->is_unprobeable) {
+		follow_note_armed(follower->trace, &seen.version);
 	}
+	if (follower->look_is_for_write)
+		forget_armed(follower->trace, &seen.version);
+	if (is_first && !seen.has_changed)
+		trace_save_metadata(follower->trace);
 }
 
 static int on_mount(sd_event_source *source, int fd, uint32_t events, void *arg)
 {
-	struct follower *follower = arg;
+	struct manager *manager = arg;
+	struct trace *trace;
 
-	follower->needs_look = true;
-	trace_wake(follower->trace);
+	TAILQ_FOREACH(trace, &manager->traces, link) {
+		VEC_FOR_EACH(file, &trace->files) {
+			if (!(*file)->follower)
+				continue;
+			(*file)->follower->has_seen_mount = true;
+			trace_wake(trace);
+		}
+	}
 	return 0;
-}
-
-/* The host's mounts propagate to the daemon's namespace. */
-static void watch_mounts(struct follower *follower)
-{
-	struct trace *trace = follower->trace;
-	int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return trace_say(trace, LOG_WARNING, "cannot watch for %s to be mounted again: %m",
-				 follower->file->path);
-	must_succeed(sd_event_add_io(trace->manager->event, &follower->mounts, fd,
-				     EPOLLIN | EPOLLET, on_mount, follower));
-	must_succeed(sd_event_source_set_io_fd_own(follower->mounts, true));
 }
 
 static void consider_event(struct follower *follower, const struct inotify_event *event)
@@ -144,8 +167,6 @@ static void consider_event(struct follower *follower, const struct inotify_event
 	if (!is_about_file && !(event->mask & IN_Q_OVERFLOW) &&
 	    !(event->len && path_has_component(follower->file->path, event->name)))
 		return;
-	if (is_about_file && event->mask & IN_UNMOUNT && !follower->mounts)
-		watch_mounts(follower);
 	follower->was_written |= is_about_file && event->mask & IN_MODIFY;
 	follower->needs_look = true;
 	trace_wake(follower->trace);
@@ -168,9 +189,12 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *ma
 	return 0;
 }
 
-static bool open_inotify(struct manager *manager)
+static bool open_sources(struct manager *manager)
 {
-	manager->inotify = inotify_source_new(manager->event, on_inotify, manager);
+	if (!manager->mounts)
+		manager->mounts = mounts_source_new(manager->event, on_mount, manager);
+	if (manager->mounts && !manager->inotify)
+		manager->inotify = inotify_source_new(manager->event, on_inotify, manager);
 	return manager->inotify;
 }
 
@@ -183,7 +207,7 @@ void follow_begin(struct trace *trace)
 		if (target->kind != TARGET_FILE || !file || file->follower || *file->path != '/' ||
 		    !strncmp(file->name, "/proc/", strlen("/proc/")))
 			continue;
-		if (!trace->manager->inotify && !open_inotify(trace->manager)) {
+		if (!open_sources(trace->manager)) {
 			trace_say(trace, LOG_WARNING, "cannot watch for a new %s: %m", file->path);
 			return;
 		}
@@ -220,11 +244,13 @@ void follow_end(struct trace *trace)
 		if (!(*file)->follower)
 			continue;
 		job_cancel((*file)->follower->looking);
-		sd_event_source_disable_unref((*file)->follower->mounts);
 		free(MOVE((*file)->follower));
-		/* Watches are shared between traces, and all go together. */
-		if (!--manager->follower_count)
-			manager->inotify = sd_event_source_disable_unref(manager->inotify);
+		manager->follower_count--;
+	}
+	/* Watches are shared between traces, and all go together. */
+	if (!manager->follower_count) {
+		manager->inotify = sd_event_source_disable_unref(manager->inotify);
+		manager->mounts = sd_event_source_disable_unref(manager->mounts);
 	}
 }
 
@@ -232,19 +258,26 @@ void follow_end(struct trace *trace)
 static int arm(void *arg, struct worker *worker, struct error *error)
 {
 	const struct trace *trace = arg;
+	const struct script_file *file = trace->arming->follower->file;
 	AUTO(module_freep) struct module *module = NULL;
 	int err = module_connect(&module, error);
 
 	if (err)
 		return err;
+	if (was_armed(trace, &file->version) &&
+	    !module_slot_has_sites_in(module, trace->slot.id, file->fd))
+		return 0;
 	/* An earlier worker may have been killed after it had added them. */
-	module_slot_drop_sites(module, trace->slot.id, trace->arming->follower->file->fd);
+	module_slot_drop_sites(module, trace->slot.id, file->fd);
 	err = module_slot_add_sites(module, trace->slot.id, &trace->arming->specs);
 	return err ? error_set(error, err, "%s", module_reason(module)) : 0;
 }
 
-static void report(const struct follower *follower, const char *problem)
+static void report(struct follower *follower, const char *problem)
 {
+	follower->is_unprobeable = problem;
+	if (!problem)
+		follow_note_armed(follower->trace, &follower->file->version);
 	if (problem)
 		trace_say(follower->trace, LOG_WARNING, "the new %s is not probed: %s",
 			  follower->file->path, problem);
@@ -294,8 +327,9 @@ static void start_looking(struct follower *follower)
 	static const struct job_type type = { "tracectl-look", look, NULL, on_look };
 	struct manager *manager = follower->trace->manager;
 
-	follower->needs_look = false;
-	follower->look_is_for_write = MOVE_OUT(follower->was_written, false) || follower->mounts;
+	follower->needs_look = follower->has_seen_mount = false;
+	follower->looked_ns = now_ns();
+	follower->look_is_for_write = MOVE_OUT(follower->was_written, false);
 	follower->looking = job_submit(&manager->workers, &type, follower, JOB_WANTED, TIME_LIMIT);
 	follower->inotify = sd_event_source_get_io_fd(manager->inotify);
 	job_lend_fd(follower->looking, follower->inotify);
@@ -315,12 +349,20 @@ static bool is_needed(const struct trace *trace, const struct script_file *file)
 static void close_idle_files(struct trace *trace)
 {
 	if (!trace->options.background || trace->state != TRACE_RUNNING || trace->arming ||
-	    trace->translation)
+	    trace->translation || trace->examination)
 		return;
 	VEC_FOR_EACH(file, &trace->files)
 		if (!has_suffix((*file)->name, ".stp") && !has_suffix((*file)->name, ".stpm") &&
 		    !is_needed(trace, *file) && (*file)->fd >= 0)
 			close(MOVE_FD((*file)->fd));
+}
+
+bool follow_is_idle(const struct trace *trace)
+{
+	VEC_FOR_EACH(file, &trace->files)
+		if ((*file)->follower && (*file)->follower->looking)
+			return false;
+	return !trace->arming;
 }
 
 void follow_advance(struct trace *trace)
@@ -329,8 +371,12 @@ void follow_advance(struct trace *trace)
 	VEC_FOR_EACH(file, &trace->files) {
 		struct follower *follower = (*file)->follower;
 
-		if (!follower || follower->looking || trace->arming)
+		if (!follower || follower->looking || trace->arming || trace->examination)
 			continue;
+		if (follower->has_seen_mount && now_ns() < follower->looked_ns + MOUNT_PAUSE_NS)
+			timer_fire_by(&trace->timer, follower->looked_ns + MOUNT_PAUSE_NS);
+		else
+			follower->needs_look |= follower->has_seen_mount;
 		if (follower->needs_look)
 			start_looking(follower);
 		else if (follower->changed_ns && now_ns() < follower->changed_ns + QUIET_NS)

@@ -4,32 +4,15 @@
 #include <gelf.h>
 #include <limits.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "base/cleanup.h"
+#include "translator/object/ld_cache.h"
 
 #define MAX_FILES 1024
 #define MAX_MAPS_SIZE (64U << 20)
 #define ANY_MACHINE EM_NONE
 #define ORIGIN "$ORIGIN"
 #define DEFAULT_FOLDERS "/lib64:/usr/lib64:/lib:/usr/lib"
-
-#define CACHE_PATH "/etc/ld.so.cache"
-#define CACHE_MAGIC "glibc-ld.so.cache1.1"
-
-struct cache_entry {
-	uint32_t flags, name, path, os_version;
-	uint64_t hardware;
-};
-
-struct cache {
-	char magic[sizeof(CACHE_MAGIC) - 1];
-	uint32_t count, unused[6];
-	struct cache_entry entries[];
-};
 
 /* An object whose needs are being looked for. */
 struct dependent {
@@ -60,41 +43,14 @@ static bool add_from_folders(struct libraries *list, const struct dependent *dep
 	return false;
 }
 
-static void map_cache(struct libraries *list)
-{
-	AUTO(closep) int fd = opener_open(list->opener, CACHE_PATH);
-	struct stat status;
-
-	list->cache = "";
-	if (fd < 0 || fstat(fd, &status) < 0 || (size_t)status.st_size < sizeof(struct cache))
-		return;
-
-	const char *data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (data == MAP_FAILED || memcmp(data, CACHE_MAGIC, strlen(CACHE_MAGIC)) != 0)
-		return;
-	list->cache = data;
-	list->cache_size = status.st_size;
-}
-
-static const char *cache_text(const struct libraries *list, uint32_t offset)
-{
-	return offset < list->cache_size &&
-			       memchr(list->cache + offset, 0, list->cache_size - offset) ?
-		       list->cache + offset :
-		       "";
-}
-
 static bool add_from_cache(struct libraries *list, unsigned int machine, const char *needed)
 {
-	if (!list->cache)
-		map_cache(list);
+	size_t position = 0;
 
-	const struct cache *cache = (const struct cache *)list->cache;
-	for (size_t i = 0; sizeof(*cache) + (i + 1) * sizeof(*cache->entries) <= list->cache_size &&
-			   i < cache->count;
-	     i++)
-		if (!strcmp(cache_text(list, cache->entries[i].name), needed) &&
-		    add(list, cache_text(list, cache->entries[i].path), machine, true))
+	if (!MOVE_OUT(list->has_read_cache, true))
+		ld_cache_read(list->opener, LD_CACHE_PATH, &list->cache);
+	for (const char *path; (path = ld_cache_next(&list->cache, needed, &position));)
+		if (add(list, path, machine, true))
 			return true;
 	return false;
 }

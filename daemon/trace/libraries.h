@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "base/buffer.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "translator/opener.h"
@@ -19,8 +20,8 @@ struct libraries {
 
 	struct arena arena;
 	struct table seen;
-	const char *cache; /* ld.so.cache */
-	size_t cache_size;
+	struct buffer cache; /* ld.so.cache */
+	bool has_read_cache;
 };
 
 void libraries_add_file(struct libraries *list, const char *name);

@@ -19,8 +19,8 @@ u32 bundle_find_target(const struct bundle *bundle, enum bundle_target_kind kind
 	return BUNDLE_NO_TARGET;
 }
 
-static void pack(struct buffer *specs, const struct bundle_site *site, u32 number,
-		 struct position position)
+static void pack(const struct trace *trace, struct buffer *specs, const struct bundle_site *site,
+		 u32 number, struct position position)
 {
 	size_t size = sizeof(struct tc_site_spec);
 
@@ -37,7 +37,7 @@ static void pack(struct buffer *specs, const struct bundle_site *site, u32 numbe
 		.entry_handler = site->entry_handler,
 		.place = position.place,
 		.fd = position.fd,
-		.pid = site->pid,
+		.pid = trace_host_pid(trace, site->pid),
 		.address = position.address,
 		.count = site->count,
 		.file_offset = site->file_offset,
@@ -108,7 +108,7 @@ int sites_add_first(struct trace *trace, struct error *error)
 						 target->name);
 			position.fd = file->fd;
 		}
-		pack(&specs, site, site - bundle->sites.items, position);
+		pack(trace, &specs, site, site - bundle->sites.items, position);
 	}
 	return add(trace, &specs, error);
 }
@@ -161,7 +161,7 @@ void sites_pack_file(struct trace *trace, const struct bundle *bundle, u32 targe
 
 	VEC_FOR_EACH(site, &bundle->sites)
 		if (site->target == target)
-			pack(specs, site, number_of(&numbering, site),
+			pack(trace, specs, site, number_of(&numbering, site),
 			     (struct position){ .address = site->address, .fd = fd });
 }
 
@@ -236,7 +236,7 @@ int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 targe
 			}
 			position.address += symbol->address.value;
 		}
-		pack(&specs, site, number_of(&numbering, site), position);
+		pack(trace, &specs, site, number_of(&numbering, site), position);
 	}
 	if (missing && place->info.flags & TC_PLACE_HELD)
 		return error_set(error, -ENOENT, "it has no symbol %s", missing);

@@ -5,6 +5,7 @@
 #include "daemon/bus/server.h"
 #include "daemon/configured/configured.h"
 #include "daemon/loop/log.h"
+#include "daemon/trace/scope.h"
 #include "translator/run_image.h"
 
 static void advance(void *arg);
@@ -34,6 +35,8 @@ void trace_free(struct trace *trace)
 {
 	TAILQ_REMOVE(&trace->manager->traces, trace, link);
 	follow_end(trace);
+	descendants_cancel(trace);
+	scope_end(trace);
 	translation_cancel(trace);
 	companion_cancel(trace);
 	reader_close(trace);
@@ -144,7 +147,7 @@ static struct tc_slot_config slot_config(const struct trace *trace)
 		.limits = trace->bundle->limits,
 		.flags = (trace->request.guru ? TC_SLOT_GURU : 0) |
 			 (trace->options.timing ? TC_SLOT_TIMED : 0),
-		.target_pid = trace->request.target_pid,
+		.target_pid = trace_host_pid(trace, trace->request.target_pid),
 		.kernel_unwinder = trace->options.kernel_unwinder,
 	};
 
@@ -185,7 +188,7 @@ static int create_slot(struct trace *trace, struct error *error)
 	if (!err)
 		err = reader_open(trace, error);
 	if (!err)
-		err = sites_add_first(trace, error);
+		err = sites_add_first(trace, error) ?: descendants_watch(trace, error);
 	return err ?: arrivals_subscribe(trace, error);
 }
 
@@ -244,6 +247,7 @@ static void announce_readiness(struct trace *trace)
 static void announce_start(struct trace *trace)
 {
 	trace->state = TRACE_RUNNING;
+	trace->has_run = true;
 	if (trace->stream)
 		stream_send(trace->stream, STREAM_STARTED, 0, "", 0);
 	if (trace->options.background)
@@ -258,18 +262,23 @@ static void go_on(struct trace *trace)
 		trace->state = TRACE_LOADING;
 		manager_traces_changed(trace->manager);
 	}
+	if (trace->state >= TRACE_LOADING && !scope_advance(trace) && !trace->has_slot)
+		return;
 	if (trace->state == TRACE_LOADING)
 		load(trace);
 	if (trace->state == TRACE_PREPARING && trace->slot.state == TC_SLOT_PREPARED) {
 		trace->state = TRACE_PRELOADING;
 		trace_begin_preloading(trace);
 	}
-	if (trace->state == TRACE_PRELOADING && trace_preloading_is_over(trace))
+	if (trace->state == TRACE_PRELOADING && trace_preloading_is_over(trace) &&
+	    !trace->slot.held_pid)
 		announce_readiness(trace);
 	if (trace->state == TRACE_STARTING && trace->slot.state == TC_SLOT_RUNNING)
 		announce_start(trace);
-	if (trace_takes_sites(trace))
-		follow_advance(trace);
+	if (!trace_takes_sites(trace))
+		return;
+	descendants_advance(trace);
+	follow_advance(trace);
 }
 
 /* May be repeated, to turn a stop into a forced one. */
@@ -285,6 +294,7 @@ static void stop(struct trace *trace)
 	translation_cancel(trace);
 	companion_cancel(trace);
 	follow_end(trace);
+	descendants_cancel(trace);
 	timer_fire_soon(&trace->manager->arrivals);
 	trace_refresh(trace);
 }
@@ -316,6 +326,8 @@ static void finish(struct trace *trace)
 	reader_close(trace);
 
 	bool has_failed = ended_badly(trace);
+	if (!has_failed)
+		trace_remark_if_no_hits(trace);
 	if (trace->has_slot)
 		module_slot_remove(manager->module, trace->slot.id);
 	trace_log_detached(trace);

@@ -10,6 +10,7 @@
 #include "daemon/host/watches.h"
 #include "daemon/manager.h"
 #include "daemon/output/output.h"
+#include "daemon/trace/client_pids.h"
 #include "translator/native/kbuild_options.h"
 
 enum trace_state {
@@ -79,6 +80,8 @@ struct trace {
 	struct trace_options options;
 	struct trace_settings settings;
 	struct trace_origin origin;
+	struct client_pids pids;
+	struct scope *scope;   /* or NULL */
 	struct stream *stream; /* while it has a client */
 	VEC(struct script_file *) files;
 	VEC(const char *) preloads; /* names among the files */
@@ -88,14 +91,17 @@ struct trace {
 	struct bundle *shipment; /* out of a bundle file, until its files have been checked */
 	struct pending_companion *companion;
 	struct translation *translation;
-	VEC(struct bundle *) renewals;	/* the latest last */
-	u64 translated_ns;		/* when the last translation that has ended began */
-	char *renewal_problem;		/* why that one gave no bundle, or NULL */
-	VEC(const char *) later_points; /* of sites that the first bundle lacks */
-	VEC(u32) served_modules;	/* places that need no more sites; on the heap */
-	struct arming *arming;		/* of a file that is followed */
+	VEC(struct bundle *) renewals;		/* the latest last */
+	u64 translated_ns;			/* when the last translation that has ended began */
+	char *renewal_problem;			/* why that one gave no bundle, or NULL */
+	VEC(const char *) later_points;		/* of sites that the first bundle lacks */
+	VEC(u32) served_modules;		/* places that need no more sites; on the heap */
+	struct arming *arming;			/* of a file that is followed */
+	struct examination *examination;	/* of a descendant's files */
+	struct file_version armed_versions[16]; /* the latest files that were given sites */
+	u32 armed_count, late_processes_reported;
 
-	bool has_slot, slot_has_changed;
+	bool has_slot, slot_has_changed, has_run;
 	struct tc_slot_info slot;
 	VEC(u32) awaited_places;
 	u64 preloading_since_ns;
@@ -176,8 +182,6 @@ int budget_share_memory(const struct trace *trace, struct tc_slot_config *config
 int budget_confine(struct trace *trace, struct error *error);
 /* Says when sampling or disarming has begun or ended: once, whichever daemon it is. */
 void budget_report(struct trace *trace);
-/* A control group's path, a unit's name, or NULL. */
-const char *trace_scope(const struct trace *trace);
 u64 gaps_first_kept(const struct tc_gaps *gaps);
 
 /* tables.c: the tables that it needs. */
@@ -252,6 +256,25 @@ void arrivals_serve(void *arg);
 void follow_begin(struct trace *trace);
 void follow_advance(struct trace *trace);
 void follow_end(struct trace *trace);
+/* No worker is adding or dropping sites. */
+bool follow_is_idle(const struct trace *trace);
+void follow_note_armed(struct trace *trace, const struct file_version *version);
+
+/* descendants.c: their own copies of the probed files. */
+
+/* Once the slot has its first sites. */
+int descendants_watch(struct trace *trace, struct error *error);
+void descendants_advance(struct trace *trace);
+void descendants_cancel(struct trace *trace);
+/* The host's number of the process that a translation is for; or 0. */
+u32 descendants_examined(const struct trace *trace);
+/* That translation's outcome: a bundle and the version of each of its targets, or a problem. */
+void descendants_take(struct trace *trace, const struct bundle *bundle,
+		      const struct file_version *versions, const char *problem);
+
+/* no_hits.c: for a trace that has ended well, before its slot is removed. */
+
+void trace_remark_if_no_hits(struct trace *trace);
 
 /* adoption.c: a background slot carries all that it takes to become a trace again. */
 

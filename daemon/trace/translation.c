@@ -9,6 +9,7 @@
 
 #include <sys/mman.h>
 
+#include "base/pids.h"
 #include "daemon/config/folders.h"
 #include "daemon/configured/configured.h"
 #include "daemon/host/roots.h"
@@ -68,8 +69,10 @@ void translation_file_opened(struct trace *trace, int fd)
 		return;
 	}
 	job_answer(translation->job, fd);
-	if (fd < 0)
+	if (fd < 0 || trace_note_pidfd(trace, name, fd)) {
+		closep(&fd);
 		return;
+	}
 
 	/* A trace that is attached again knows the path already. */
 	struct script_file *file = trace_find_file(trace, name);
@@ -96,12 +99,37 @@ static int open_other_file(void *path)
 	return fd < 0 || file_is_elf(fd) ? fd : -EACCES;
 }
 
+static int open_file_of_process(void *path)
+{
+	int fd = opener_open(&direct_opener, path);
+
+	return fd < 0 || file_is_elf(fd) ? fd : -EACCES;
+}
+
+/* NULL unless the name is below the folder of the target or the process that is being examined. */
+static char *path_of_viewer(const struct trace *trace, const char *name, bool is_kept)
+{
+	const char *rest;
+	u32 pid = pid_in_path(name, &rest);
+
+	if (!pid || !trace->bundle)
+		return NULL;
+	if (pid == descendants_examined(trace))
+		return xstrdup(name);
+	if (pid == trace->request.target_pid && !is_kept)
+		return xasprintf("/proc/%u/%s", trace_host_pid(trace, pid), rest);
+	return NULL;
+}
+
 static void open_for_worker(void *arg, struct job *job, const char *name)
 {
 	struct trace *trace = arg;
 	const struct script_file *file = trace_find_file(trace, name);
+	char *viewed = path_of_viewer(trace, name, file && file->fd >= 0);
 
-	if (file && file->fd >= 0) {
+	if (viewed) {
+		job_answer_by(job, open_file_of_process, viewed);
+	} else if (file && file->fd >= 0) {
 		/* Only one worker at a time has the file, and it may have read from it before. */
 		lseek(file->fd, 0, SEEK_SET);
 		job_answer(job, file->fd);
@@ -164,25 +192,49 @@ static void take_first(struct trace *trace, const struct translation_outcome *ou
 		VEC_PUSH_IN(&trace->arena, &trace->preloads, arena_strdup(&trace->arena, *name));
 }
 
+/* Why a later translation's sites cannot go with the slot's image; or NULL. */
+static char *find_misfit(const struct trace *trace, const struct translation_outcome *outcome,
+			 const struct bundle *bundle)
+{
+	size_t length = strlen(outcome->diagnostics);
+
+	if (!bundle)
+		return xasprintf("%s:\n%.*s",
+				 trace->settings.bundle ? "the bundle no longer fits" :
+				 trace->examination	? "the script does not translate for it" :
+							  "the script no longer translates",
+				 (int)(length ? length - 1 : 0), outcome->diagnostics);
+	if (bundle->image_size != trace->bundle->image_size ||
+	    memcmp(bundle->image, trace->bundle->image, bundle->image_size) != 0)
+		return xstrdup("the script needs other code for this build");
+	return NULL;
+}
+
+static void take_examination(struct trace *trace, const struct translation_outcome *outcome,
+			     struct bundle *bundle, const char *failure)
+{
+	AUTO(freep)
+	char *problem = failure ? xstrdup(failure) : find_misfit(trace, outcome, bundle);
+
+	if (!problem && outcome->versions.count != bundle->targets.count)
+		problem = xstrdup("the worker's result is damaged");
+	descendants_take(trace, bundle, outcome->versions.items, problem);
+	bundle_free(bundle);
+}
+
 static void take_renewal(struct trace *trace, const struct translation_outcome *outcome,
 			 struct bundle *bundle)
 {
-	if (!bundle) {
-		size_t length = strlen(outcome->diagnostics);
+	AUTO(freep) char *misfit = find_misfit(trace, outcome, bundle);
 
-		trace->renewal_problem =
-			xasprintf("%s:\n%.*s",
-				  trace->settings.bundle ? "the bundle no longer fits" :
-							   "the script no longer translates",
-				  (int)(length ? length - 1 : 0), outcome->diagnostics);
-	} else if (bundle->image_size != trace->bundle->image_size ||
-		   memcmp(bundle->image, trace->bundle->image, bundle->image_size) != 0) {
+	if (!bundle) {
+		trace->renewal_problem = MOVE(misfit);
+	} else if (misfit) {
 		bool is_replaced = trace->configured && configured_trace_is_outdated(trace);
 
-		trace->renewal_problem =
-			xasprintf("the script needs other code for this build, so it %s",
-				  is_replaced ? "starts again, with new globals" :
-						"has to be attached again");
+		trace->renewal_problem = xasprintf("%s, so it %s", misfit,
+						   is_replaced ? "starts again, with new globals" :
+								 "has to be attached again");
 		bundle_free(bundle);
 	} else {
 		if (trace->renewals.count == MAX_RENEWALS) {
@@ -226,9 +278,11 @@ static void on_translated(void *arg, struct job_result *result)
 	}
 
 	bool lacks_download = !trace->bundle && debug_files_report(trace, wanted);
-	trace->translated_ns = trace->translation->began_ns;
+	if (!trace->examination) {
+		trace->translated_ns = trace->translation->began_ns;
+		free(MOVE(trace->renewal_problem));
+	}
 	translation_cancel(trace);
-	free(MOVE(trace->renewal_problem));
 	if (bundle && result->is_transient)
 		trace_say(
 			trace, LOG_WARNING,
@@ -238,7 +292,9 @@ static void on_translated(void *arg, struct job_result *result)
 		trace->failure_is_transient =
 			result->is_transient || error_is_transient(err) || lacks_download;
 
-	if (trace->bundle && err)
+	if (trace->examination)
+		take_examination(trace, &outcome, bundle, err ? error.message : NULL);
+	else if (trace->bundle && err)
 		trace->renewal_problem = xasprintf("cannot translate: %s", error.message);
 	else if (trace->bundle)
 		take_renewal(trace, &outcome, bundle);
@@ -285,8 +341,9 @@ static void submit(struct trace *trace)
 
 	translation->began_ns = now_ns();
 	/* One module can make every trace translate again, so those take turns. */
-	translation->job = job_submit(&manager->workers, &type, trace,
-				      trace->bundle ? JOB_WANTED : JOB_URGENT, TIME_LIMIT);
+	translation->job = job_submit(
+		&manager->workers, &type, trace,
+		trace->bundle && !trace->examination ? JOB_WANTED : JOB_URGENT, TIME_LIMIT);
 	if (trace->bundle)
 		job_persist(translation->job);
 	job_lend_fd(translation->job, manager->folders.translator_cache);
@@ -308,7 +365,7 @@ bool translation_renew(struct trace *trace, u64 after_ns)
 {
 	if (trace->translated_ns > after_ns)
 		return true;
-	if (!trace->translation)
+	if (!trace->translation && !trace->examination)
 		translation_begin(trace);
 	return false;
 }

@@ -11,7 +11,8 @@ struct translation_outcome {
 	const void *output, *bundle, *embedded_c, *wanted;
 	size_t output_size, bundle_size, embedded_c_size, wanted_size;
 	const char *diagnostics;
-	string_list preloads; /* as they were given to the opener */
+	VEC(struct file_version) versions; /* of the bundle's targets, as they were read */
+	string_list preloads;		   /* as they were given to the opener */
 };
 
 void wire_translation_outcome(struct wire *wire, struct translation_outcome *outcome);

@@ -53,7 +53,7 @@ MISTAKES = [
     ("Arguments=50 # ms", "a comment needs a line of its own"),
     ("Arguments='a b", "the closing ' is missing"),
     ("Global=text=two words", "'words' is not NAME=VALUE"),
-    ("Unit=multi-user.target", "a unit that has processes"),
+    ("Unit=fstrim.timer", "a unit that has processes"),
     ("Guru=maybe", "not yes or no"),
     ("Script=lost.stp", "lost.stp: No such file"),
     ("Script=/etc", "Is a directory"),

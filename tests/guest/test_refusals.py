@@ -141,6 +141,7 @@ def listed(point):
 def test_the_listing_has_what_is_armed(kernel):
     armed = Trace('probe kernel.function("*probe*").return {}')
     hooked = {line.split()[0].split(".")[0] for line in leftovers.hooked_functions().splitlines()}
+    run("true")  # a fork calls uprobe_copy_process
     armed.stop()
     traceable = Path("/sys/kernel/tracing/available_filter_functions").read_text().splitlines()
     wanted = {name.split(".")[0] for name in traceable

@@ -2,8 +2,6 @@
 /* Fetch trees that look into the kernel's structures, mostly at the running task. */
 #include "translator/probes/scope.h"
 
-#define MAX_ANCESTORS 8
-
 const struct fetch *fetch_member(struct probes *probes, const struct fetch *pointer,
 				 const char *type, const char *members)
 {
@@ -45,48 +43,49 @@ static const struct fetch *is_named(struct probes *probes, const char *members, 
 	return all;
 }
 
-/* Size stands in for the device, whose number differs between stat(2) and an overlay or btrfs. */
-static const struct fetch *is_same_file(struct binary *program)
+/* Another host's copy has another inode, and may be stripped. */
+static const struct fetch *runs_program_named(struct probes *probes, const char *name)
 {
-	struct probes *probes = program->probes;
-	const struct fetch *inode = fetch_current(probes, "mm->exe_file->f_inode->i_ino");
-	const struct fetch *size = fetch_current(probes, "mm->exe_file->f_inode->i_size");
-
-	/* Another host's copy has another inode, and may be stripped. */
-	if (probes->host->is_portable)
-		return is_named(probes, "mm->exe_file->f_path->dentry->d_name->name",
-				basename(program->path));
-	if (!inode || !size)
-		return NULL;
-	return fetch_both(probes, fetch_with(probes, FETCH_EQUAL, inode, (s64)program->inode),
-			  fetch_with(probes, FETCH_EQUAL, size, (s64)program->file->size));
-}
-
-const struct fetch *fetch_runs_program(struct binary *program)
-{
-	struct probes *probes = program->probes;
 	const struct fetch *memory = fetch_current(probes, "mm");
 	const struct fetch *file = fetch_current(probes, "mm->exe_file");
-	const struct fetch *is_same = is_same_file(program);
+	const struct fetch *is_same =
+		is_named(probes, "mm->exe_file->f_path->dentry->d_name->name", name);
 
 	if (!memory || !file || !is_same)
 		return NULL;
 	return fetch_both(probes, fetch_both(probes, memory, file), is_same);
 }
 
-const struct fetch *fetch_descends_from(struct probes *probes, u32 pid)
+/* The key comes from the name, so the image stays the same when another file takes that name. */
+const struct fetch *fetch_runs_program(struct binary *program, const char *name)
 {
-	const struct fetch *task = fetch_call(probes, "task_current", NULL, NULL);
-	const struct fetch *none_is = NULL;
+	struct probes *probes = program->probes;
+	struct probe_program wanted = { &program->target, tc_symbol_key(name) };
+	bool is_known = false;
 
-	for (int i = 0; i <= MAX_ANCESTORS; i++) {
-		const struct fetch *id =
-			task ? fetch_member(probes, task, "task_struct", "tgid") : NULL;
+	if (probes->host->is_portable)
+		return runs_program_named(probes, basename(program->path));
+	VEC_FOR_EACH(known, &probes->programs)
+		is_known |= known->key == wanted.key && known->target == wanted.target;
+	if (!is_known)
+		VEC_PUSH_IN(&probes->arena, &probes->programs, wanted);
+	return fetch_call(probes, "runs_program", fetch_constant(probes, (s64)wanted.key), NULL);
+}
 
-		if (!id)
-			return NULL;
-		none_is = fetch_both(probes, none_is, fetch_with(probes, FETCH_XOR, id, pid));
-		task = fetch_member(probes, task, "task_struct", "real_parent");
-	}
-	return fetch_with(probes, FETCH_EQUAL, none_is, 0);
+probe_programs probes_programs(const struct probes *probes)
+{
+	return probes->programs;
+}
+
+const struct fetch *fetch_is_traced(struct probes *probes)
+{
+	const struct fetch *is_member =
+		fetch_call(probes, "target_set_has", fetch_call(probes, "pid", NULL, NULL), NULL);
+
+	/* A bundle file is given its target when it is run. */
+	if (probes->host->is_portable)
+		return fetch_binary(probes, FETCH_OR, is_member,
+				    fetch_with(probes, FETCH_EQUAL,
+					       fetch_call(probes, "target", NULL, NULL), 0));
+	return probes->request->target_pid ? is_member : NULL;
 }

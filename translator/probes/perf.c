@@ -13,7 +13,6 @@ static int find_program(struct query *query, struct binary **ret)
 	struct probes *probes = query->probes;
 	const struct point_component *process = query_find(query, "process");
 	const char *name = process ? process->string ?: probes->request->target_path : NULL;
-	u32 target = probes->request->target_pid;
 
 	*ret = NULL;
 	if (!process)
@@ -25,8 +24,8 @@ static int find_program(struct query *query, struct binary **ret)
 	int err = binary_load_btf(kernel_binary(probes), query->error) ?:
 			  program_binary(probes, name, ret, query->error);
 	if (!err)
-		query->guard = fetch_both(probes, fetch_runs_program(*ret),
-					  target ? fetch_descends_from(probes, target) : NULL);
+		query->guard =
+			fetch_both(probes, fetch_runs_program(*ret, name), fetch_is_traced(probes));
 	return err;
 }
 

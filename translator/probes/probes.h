@@ -24,6 +24,16 @@ string_list probes_warnings(struct probes *probes);
 /* Appends the struct build_id of each object whose DWARF was needed, and could not be loaded. */
 void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to);
 
+/* A file that guards ask for by its key. It needs a TC_SITE_PROGRAM. */
+struct probe_program {
+	const struct bundle_target *target;
+	u64 key;
+};
+
+typedef VEC(struct probe_program) probe_programs;
+
+probe_programs probes_programs(const struct probes *probes);
+
 /* Probe points. */
 
 enum point_argument { POINT_BARE, POINT_STRING, POINT_NUMBER };

@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds programs and their libraries, as the shell and the dynamic linker would. */
+/* Finds programs, as the shell would. */
 #include <dirent.h>
 #include <sys/stat.h>
 
-#include "translator/probes/binary.h"
+#include "translator/probes/container.h"
 #include "translator/system.h"
 
 #define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-#define SYSTEM_LIBRARY_PATH "/lib64:/usr/lib64:/lib:/usr/lib"
 #define MAX_INTERPRETERS 4
-#define MAX_INCLUDE_DEPTH 4
-#define MAX_LIBRARIES 4096
 
 static const char *real_path(struct probes *probes, int fd, const char *path)
 {
@@ -76,7 +73,8 @@ static const char *search_folders(struct probes *probes, const char *folders, co
 	for (const char *folder; (folder = strsep(&rest, ":"));) {
 		const char *path =
 			arena_printf(&probes->arena, "%s/%s", *folder ? folder : ".", name);
-		AUTO(closep) int fd = opener_open(probes->host->opener, path);
+		AUTO(closep)
+		int fd = opener_open(probes->host->opener, path_for_target(probes, path));
 		struct stat status;
 
 		if (fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) &&
@@ -173,131 +171,6 @@ string_list program_glob(struct probes *probes, const char *pattern)
 	return paths;
 }
 
-static void add_configured_folders(struct probes *probes, const char *pattern, int depth,
-				   struct buffer *folders)
-{
-	string_list paths = program_glob(probes, pattern);
-
-	VEC_FOR_EACH(path, &paths) {
-		AUTO(buffer_release) struct buffer text = { 0 };
-
-		session_read_file(probes, *path, &text);
-		for (char *rest = text.data, *line; (line = next_line(&rest));) {
-			if (line[0] == '/')
-				buffer_printf(folders, "%.*s:", (int)strcspn(line, " \t#"), line);
-			else if (!strncmp(line, "include ", 8) && depth < MAX_INCLUDE_DEPTH)
-				add_configured_folders(probes, line + 8, depth + 1, folders);
-		}
-	}
-}
-
-static string_list dynamic_texts(struct binary *binary, s64 tag)
-{
-	Elf_Scn *section = elf_file_section(binary->file, ".dynamic");
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	string_list texts = { 0 };
-	GElf_Shdr header;
-	GElf_Dyn entry;
-
-	if (!data || !gelf_getshdr(section, &header))
-		return texts;
-	for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
-		const char *text =
-			entry.d_tag == tag ?
-				elf_strptr(binary->file->elf, header.sh_link, entry.d_un.d_val) :
-				NULL;
-
-		if (text)
-			VEC_PUSH_IN(&binary->probes->arena, &texts, text);
-	}
-	return texts;
-}
-
-static void add_run_path(struct binary *binary, s64 tag, struct buffer *folders)
-{
-	string_list texts = dynamic_texts(binary, tag);
-	int origin_length = (int)(basename(binary->path) - binary->path);
-
-	VEC_FOR_EACH(text, &texts) {
-		for (const char *at = *text; *at;) {
-			size_t skip = !strncmp(at, "$ORIGIN", 7)   ? 7 :
-				      !strncmp(at, "${ORIGIN}", 9) ? 9 :
-								     0;
-
-			if (skip)
-				buffer_printf(folders, "%.*s", origin_length, binary->path);
-			else
-				buffer_add(folders, at, 1);
-			at += skip ?: 1;
-		}
-		buffer_add_text(folders, ":");
-	}
-}
-
-static void add_once(struct probes *probes, binary_list *list, struct binary *binary)
-{
-	VEC_FOR_EACH(known, list) {
-		if (*known == binary)
-			return;
-	}
-	VEC_PUSH_IN(&probes->arena, list, binary);
-}
-
-static struct binary *find_library(struct binary *user, const char *folders, const char *name)
-{
-	struct probes *probes = user->probes;
-	char *rest = arena_strdup(&probes->arena, folders);
-	struct binary *library;
-
-	if (strchr(name, '/'))
-		return file_binary(probes, name, &library, NULL) ? NULL : library;
-	for (const char *folder; (folder = strsep(&rest, ":"));) {
-		if (!file_binary(probes, arena_printf(&probes->arena, "%s/%s", folder, name),
-				 &library, NULL) &&
-		    library->file->machine == user->file->machine)
-			return library;
-	}
-	return NULL;
-}
-
-static bool library_matches(const char *pattern, const char *path)
-{
-	AUTO(freep) char *versioned = xasprintf("%s.*", pattern);
-
-	return path_matches(pattern, path) || path_matches(versioned, path);
-}
-
-static binary_list needed_libraries(struct binary *program, const char *pattern)
-{
-	struct probes *probes = program->probes;
-	AUTO(buffer_release) struct buffer system = { 0 };
-	binary_list all = { 0 }, matching = { 0 };
-
-	add_configured_folders(probes, "/etc/ld.so.conf", 0, &system);
-	buffer_add_text(&system, SYSTEM_LIBRARY_PATH);
-	add_once(probes, &all, program);
-	for (size_t i = 0; i < all.count && i < MAX_LIBRARIES; i++) {
-		AUTO(buffer_release) struct buffer folders = { 0 };
-		string_list names = dynamic_texts(all.items[i], DT_NEEDED);
-
-		add_run_path(all.items[i], DT_RPATH, &folders);
-		add_run_path(program, DT_RPATH, &folders);
-		add_run_path(all.items[i], DT_RUNPATH, &folders);
-		buffer_add_text(&folders, system.data);
-		VEC_FOR_EACH(name, &names) {
-			struct binary *library = find_library(program, folders.data, *name);
-
-			if (!library)
-				continue;
-			add_once(probes, &all, library);
-			if (library_matches(pattern, library->target.name) ||
-			    library_matches(pattern, library->path))
-				add_once(probes, &matching, library);
-		}
-	}
-	return matching;
-}
-
 code_mappings process_code_mappings(struct probes *probes, u32 pid)
 {
 	struct arena *arena = &probes->arena;
@@ -324,32 +197,4 @@ code_mappings process_code_mappings(struct probes *probes, u32 pid)
 		VEC_PUSH_IN(arena, &mappings, mapping);
 	}
 	return mappings;
-}
-
-static binary_list mapped_libraries(struct binary *program, u32 pid, const char *pattern)
-{
-	struct probes *probes = program->probes;
-	code_mappings mappings = process_code_mappings(probes, pid);
-	binary_list matching = { 0 };
-
-	VEC_FOR_EACH(mapping, &mappings) {
-		struct binary *library;
-
-		if (library_matches(pattern, mapping->name) &&
-		    !file_binary(probes, mapping->path, &library, NULL) && library != program)
-			add_once(probes, &matching, library);
-	}
-	return matching;
-}
-
-binary_list program_libraries(struct binary *program, u32 pid, const char *pattern)
-{
-	binary_list libraries = { 0 };
-	struct binary *library;
-
-	if (strchr(pattern, '/') && !file_binary(program->probes, pattern, &library, NULL))
-		add_once(program->probes, &libraries, library);
-	if (!libraries.count && pid)
-		libraries = mapped_libraries(program, pid, pattern);
-	return libraries.count ? libraries : needed_libraries(program, pattern);
 }

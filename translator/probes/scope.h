@@ -130,7 +130,7 @@ size_t location_later_starts(struct probe_scope *scope, Dwarf_Die *die, struct o
 const struct fetch *fetch_member(struct probes *probes, const struct fetch *pointer,
 				 const char *type, const char *members);
 const struct fetch *fetch_current(struct probes *probes, const char *members);
-/* Whether the running task has executed that program. */
-const struct fetch *fetch_runs_program(struct binary *program);
-/* Whether it belongs to that process, or to one a few generations below. */
-const struct fetch *fetch_descends_from(struct probes *probes, u32 pid);
+/* Whether the running task has executed the program that the script gives that name. */
+const struct fetch *fetch_runs_program(struct binary *program, const char *name);
+/* Whether it is the target or one of its descendants; NULL if there is no target. */
+const struct fetch *fetch_is_traced(struct probes *probes);

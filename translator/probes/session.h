@@ -23,6 +23,8 @@ struct probes {
 	string_list warnings;
 	bool has_unknown_group; /* print.c has warned of it */
 	VEC(struct probe_keeper) keepers;
+	probe_programs programs;
+	struct replaced_files *replaced_files; /* container.c's */
 
 	struct kernel_id kernel_id;
 	struct binary *kernel;

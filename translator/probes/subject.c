@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The components that say in which objects to look: kernel, module(), process() and library(). */
+#include "translator/probes/container.h"
 #include "translator/probes/query.h"
 
 #define OWN_MODULE "tracectl"
@@ -108,10 +109,14 @@ static int note_if_absent(struct query *query, const char *name, int err)
 }
 
 static int resolve_in_libraries(struct query *query, resolver *resolve, struct binary *program,
-				const char *subject_text)
+				const char *name, const char *subject_text)
 {
 	const char *pattern = query_find(query, "library")->string;
-	binary_list libraries = program_libraries(program, query->pid, pattern);
+	/* The command of -c has not been executed yet, and that of -x may only start the program.
+	 */
+	bool is_running =
+		!query->with_descendants || process_runs(viewing_process(query->probes), program);
+	binary_list libraries = program_libraries(program, is_running ? query->pid : 0, pattern);
 	int err = 0;
 
 	if (!libraries.count && strchr(pattern, '/'))
@@ -122,7 +127,7 @@ static int resolve_in_libraries(struct query *query, resolver *resolve, struct b
 				 program->path, pattern);
 	/* A uprobe fires in every process that maps the library. */
 	if (!query->pid || query->with_descendants)
-		query->guard = fetch_runs_program(program);
+		query->guard = fetch_runs_program(program, name);
 	VEC_FOR_EACH(library, &libraries) {
 		err = resolve_in(query, resolve, *library,
 				 arena_printf(&query->probes->arena, "%s.library(\"%s\")",
@@ -144,7 +149,7 @@ static int resolve_in_program(struct query *query, resolver *resolve, const char
 				   arena_printf(arena, "process(%u)", query->pid) :
 				   arena_printf(arena, "process(\"%s\")", program->path);
 	if (query_find(query, "library"))
-		return resolve_in_libraries(query, resolve, program, text);
+		return resolve_in_libraries(query, resolve, program, name, text);
 	return resolve_in(query, resolve, program, text);
 }
 
@@ -193,30 +198,40 @@ static int resolve_for_program(struct query *query, resolver *resolve, const str
 
 	if (err)
 		return err;
-	query->guard = fetch_both(query->probes, fetch_runs_program(program), guard);
+	query->guard = fetch_both(query->probes, fetch_runs_program(program, name), guard);
 	return resolve_in(query, resolve, NULL,
 			  arena_printf(&query->probes->arena, "process(\"%s\")", program->path));
+}
+
+static int resolve_for_process(struct query *query, resolver *resolve, s64 number)
+{
+	struct probes *probes = query->probes;
+	const struct translate_host *host = probes->host;
+	s64 pid = host->host_pid ? host->host_pid(host->arg, number) : number;
+
+	if (host->host_pid && (!pid || number != (u32)number))
+		return error_set(query->error, -ENOENT, "there is no process %lld", number);
+	query->guard = fetch_with(probes, FETCH_EQUAL, fetch_call(probes, "pid", NULL, NULL), pid);
+	return resolve(query);
 }
 
 int for_tasks(struct query *query, resolver *resolve)
 {
 	struct probes *probes = query->probes;
 	const struct point_component *process = &query->components[0];
-	u32 target = probes->request->target_pid;
 	int err = binary_load_btf(kernel_binary(probes), query->error);
 
 	if (err)
 		return err;
-	if (process->argument == POINT_NUMBER) {
-		query->guard = fetch_with(probes, FETCH_EQUAL,
-					  fetch_call(probes, "pid", NULL, NULL), process->number);
-		return resolve(query);
-	}
+	if (process->argument == POINT_NUMBER)
+		return resolve_for_process(query, resolve, process->number);
 
-	const struct fetch *guard = target ? fetch_descends_from(probes, target) : NULL;
+	const struct fetch *guard = fetch_is_traced(probes);
 	if (process->argument == POINT_BARE) {
 		/* Kernel threads have no memory of their own. */
-		query->guard = guard ?: fetch_current(probes, "mm");
+		query->guard = probes->request->target_pid ?
+				       guard :
+				       fetch_both(probes, fetch_current(probes, "mm"), guard);
 		return resolve(query);
 	}
 

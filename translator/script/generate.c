@@ -76,6 +76,24 @@ static int compare_sites(const void *a, const void *b)
 	return left->order < right->order ? -1 : 1;
 }
 
+/* They run no handler, and borrow that of a site with a guard, and its account. */
+static void add_program_sites(struct emitter *e, struct table *targets,
+			      const struct bundle_site *guarded)
+{
+	probe_programs programs = probes_programs(e->t->probes);
+	struct bundle_site site = { .kind = TC_SITE_PROGRAM,
+				    .handler = guarded->handler,
+				    .entry_handler = TC_NO_HANDLER,
+				    .symbol = "" };
+
+	memcpy((void *)site.texts, (const void *)guarded->texts, sizeof(site.texts));
+	VEC_FOR_EACH(program, &programs) {
+		site.target = target_index(e, targets, program->target);
+		site.settings.program_key = program->key;
+		VEC_PUSH_IN(&e->bundle->arena, &e->bundle->sites, site);
+	}
+}
+
 static void add_sites(struct emitter *e)
 {
 	struct program *program = e->t->program;
@@ -96,6 +114,12 @@ static void add_sites(struct emitter *e)
 		for (u32 i = 0; i < TC_SITE_TEXT_COUNT; i++)
 			copy.texts[i] = keep(bundle, copy.texts[i]);
 		VEC_PUSH_IN(&bundle->arena, &bundle->sites, copy);
+	}
+	VEC_FOR_EACH(site, &program->sites) {
+		if (!site->match.guard)
+			continue;
+		add_program_sites(e, &targets, &bundle->sites.items[site - program->sites.items]);
+		break;
 	}
 	table_release(&targets, NULL);
 	VEC_FOR_EACH(pattern, &program->module_patterns)
