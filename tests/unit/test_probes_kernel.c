@@ -188,9 +188,10 @@ static void test_ftrace_list_and_cache(void **state)
 	lab_kernel_set_file(kernel, FTRACE_LIST, "vfs_read\nvfs_write\nvfs_open [other]\n");
 	assert_true(reads_kallsyms_for_vfs_functions(cache));
 	assert_false(reads_kallsyms_for_vfs_functions(cache));
-	shell_output_in(&session->arena,
-			"printf xx | dd of=$(echo %s/*) bs=1 seek=5000 conv=notrunc status=none",
-			cache);
+	shell_output_in(
+		&session->arena,
+		"printf xx | dd of=$(echo %s/*.functions) bs=1 seek=5000 conv=notrunc status=none",
+		cache);
 	assert_true(reads_kallsyms_for_vfs_functions(cache));
 	assert_false(reads_kallsyms_for_vfs_functions(cache));
 	shell_output_in(&session->arena, "rm -r %s", cache);

@@ -69,3 +69,21 @@ char *demangle_bare(const char *name)
 {
 	return demangle_with(name, DMGL_ANSI);
 }
+
+static bool may_be_structor(const char *name)
+{
+	return name[0] == '_' && name[1] == 'Z' && (name[2] == 'N' || name[2] == 'Z') &&
+	       strnlen(name, MAX_MANGLED) < MAX_MANGLED;
+}
+
+bool is_structor(const char *name)
+{
+	return may_be_structor(name) &&
+	       (is_gnu_v3_mangled_ctor(name) || is_gnu_v3_mangled_dtor(name));
+}
+
+bool is_base_structor(const char *name)
+{
+	return may_be_structor(name) && (is_gnu_v3_mangled_ctor(name) == gnu_v3_base_object_ctor ||
+					 is_gnu_v3_mangled_dtor(name) == gnu_v3_base_object_dtor);
+}

@@ -2,6 +2,8 @@
 #include "translator/probes/binary.h"
 
 #include "translator/object/debug_file.h"
+#include "translator/probes/body.h"
+#include "translator/probes/folding.h"
 #include "translator/probes/type.h"
 
 struct binary *binary_new(struct probes *probes, enum bundle_target_kind kind, const char *name)
@@ -20,6 +22,9 @@ void binary_release(struct binary *binary)
 	table_release(&binary->functions, NULL);
 	table_release(&binary->reserved, NULL);
 	table_release(&binary->searched_units, NULL);
+	table_release(&binary->scopes, NULL);
+	body_free(binary->body);
+	folding_release(binary);
 	symbols_release(&binary->symbols);
 	btf_table_release(&binary->btf);
 	btf__free(binary->parsed_btf);
@@ -132,8 +137,29 @@ Dwarf_Frame *binary_frame_at(struct binary *binary, struct object_address addres
 	return NULL;
 }
 
+/* Its relocations have not been applied. */
+static const u8 *module_code_at(struct elf_file *file, struct object_address address, size_t size)
+{
+	u64 linked = address_to_link(file->link_base, address).value;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+
+		u64 offset = linked - elf_file_section_address(file, section).value;
+		const Elf_Data *data = offset < header.sh_size ? elf_rawdata(section, NULL) : NULL;
+		if (data && data->d_buf && offset + size <= data->d_size)
+			return (const u8 *)data->d_buf + offset;
+	}
+	return NULL;
+}
+
 const u8 *binary_bytes_at(struct binary *binary, struct object_address address, size_t size)
 {
+	if (binary->file->type == ET_REL)
+		return module_code_at(binary->file, address, size);
+
 	size_t file_size;
 	const char *contents = elf_rawfile(binary->file->elf, &file_size);
 	u64 offset;

@@ -22,6 +22,10 @@ struct binary {
 	struct btf *parsed_btf; /* only if a table has had to be built */
 
 	struct table functions, searched_units; /* source.c's */
+	struct table scopes;			/* source_names.c's */
+	struct body *body;			/* body.c's */
+	struct folding *folding;		/* folding.c's */
+	u32 loop_count;				/* place.c's: the sites that have back edges */
 	struct table reserved;			/* refusal.c's */
 	bool has_read_reserved;
 	struct relocations *relocations; /* relocations.c's */

@@ -5,6 +5,7 @@
 
 #include "translator/probes/abi.h"
 #include "translator/probes/arm64.h"
+#include "translator/probes/relocations.h"
 #include "translator/returns/decode.h"
 
 #define LONGEST_INSTRUCTION 15
@@ -111,15 +112,122 @@ static bool starts_function(struct binary *binary, struct object_address address
 	       instruction_frame_use(binary, address) == FRAME_NONE;
 }
 
+/* The words of the GOT, or other pointers, that a stretch of code loads. */
+static address_list words_loaded(struct binary *binary, struct object_address start, u32 size)
+{
+	u32 pages[REGISTER_COUNT] = { 0 };
+	address_list words = { 0 };
+	struct instruction each;
+
+	for (u32 at = 0; at < size && decode(binary, start.value + at, &each); at += each.size) {
+		const struct operand *operand = &each.operand;
+		u32 base = operand->is_pc_relative	  ? each.address :
+			   operand->base < REGISTER_COUNT ? pages[operand->base] :
+							    0;
+
+		if (each.flow != FLOW_ON || !each.has_operand)
+			continue;
+		if (base && operand->memory_size == binary_abi(binary)->word_size)
+			VEC_PUSH_IN(&binary->probes->arena, &words,
+				    { base + operand->displacement });
+		if (each.destination < REGISTER_COUNT)
+			pages[each.destination] = operand->is_pc_relative && !operand->memory_size ?
+							  base + operand->displacement :
+							  0;
+	}
+	return words;
+}
+
 address_list instruction_ifunc_choices(struct binary *binary, struct object_address resolver,
 				       u32 size)
 {
 	address_list taken = addresses_taken(binary, resolver, min_t(u32, size, MAX_RESOLVER_SIZE));
+	address_list words = words_loaded(binary, resolver, min_t(u32, size, MAX_RESOLVER_SIZE));
 	address_list choices = { 0 };
 
+	VEC_FOR_EACH(word, &words) {
+		const struct relocation *relocation =
+			relocation_at(binary, address_to_link(binary->file->link_base, *word));
+		struct symbol_range named =
+			symbols_named(&binary->symbols,
+				      relocation && relocation->symbol ? relocation->symbol : "");
+		struct object_address pointee;
+
+		if (named.count && !(named.items->flags & SYMBOL_IS_IFUNC))
+			VEC_PUSH_IN(&binary->probes->arena, &taken, named.items->address);
+		else if (relocation && !relocation->is_ifunc &&
+			 relocated_pointer(binary, *word, &pointee))
+			VEC_PUSH_IN(&binary->probes->arena, &taken, pointee);
+	}
 	VEC_FOR_EACH(target, &taken) {
 		if (starts_function(binary, *target))
 			VEC_PUSH_IN(&binary->probes->arena, &choices, *target);
 	}
 	return choices;
+}
+
+static bool starts_with(struct binary *binary, struct object_address address, const char *text)
+{
+	const u8 *bytes = binary_bytes_at(binary, address, strlen(text));
+
+	return bytes && !memcmp(bytes, text, strlen(text));
+}
+
+const char *instruction_ifunc_obstacle(struct binary *binary, struct object_address resolver,
+				       u32 size)
+{
+	size = min_t(u32, size, MAX_RESOLVER_SIZE);
+
+	address_list taken = addresses_taken(binary, resolver, size);
+	address_list words = words_loaded(binary, resolver, size);
+	struct instruction each;
+
+	/* It looks the function up by its name and version. */
+	VEC_FOR_EACH(address, &taken) {
+		if (starts_with(binary, *address, "__vdso_") ||
+		    starts_with(binary, *address, "__kernel_") ||
+		    starts_with(binary, *address, "LINUX_2."))
+			return "it picks the kernel's code in the vDSO, which uprobes cannot reach";
+	}
+	VEC_FOR_EACH(word, &words) {
+		const struct relocation *relocation =
+			relocation_at(binary, address_to_link(binary->file->link_base, *word));
+
+		if (relocation && relocation->is_foreign_function)
+			return "it may pick a function of another file";
+	}
+	for (u32 at = 0; at < size && decode(binary, resolver.value + at, &each); at += each.size) {
+		const char *callee = instruction_callee(binary, &each) ?: "";
+
+		if (!strcmp(callee, "dlsym") || !strcmp(callee, "dlvsym") || strstr(callee, "vdso"))
+			return "it looks up the function that it picks at run time";
+	}
+	return NULL;
+}
+
+const char *instruction_callee(struct binary *binary, const struct instruction *instruction)
+{
+	const struct operand *operand = &instruction->operand;
+	struct object_address target = { instruction->target };
+
+	if (instruction->flow < FLOW_CALL || instruction->flow > FLOW_INDIRECT_JUMP)
+		return NULL;
+	if (operand->is_pc_relative && operand->memory_size && binary_is_user(binary)) {
+		struct object_address slot = { instruction->address + operand->displacement };
+		const struct relocation *relocation =
+			relocation_at(binary, address_to_link(binary->file->link_base, slot));
+
+		if (relocation && relocation->symbol)
+			return relocation->symbol;
+		relocated_pointer(binary, slot, &target);
+	}
+	if (!target.value)
+		return NULL;
+
+	const struct symbol *symbol = symbols_function_at(&binary->symbols, target);
+	if (symbol && symbol->address.value == target.value &&
+	    !strstr(symbol_name(&binary->symbols, symbol), "$plt"))
+		return symbol_name(&binary->symbols, symbol);
+	return binary_is_user(binary) && (!symbol || !symbol->size) ? plt_callee(binary, target) :
+								      NULL;
 }

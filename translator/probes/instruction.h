@@ -11,6 +11,16 @@ bool instruction_takes_probe(struct binary *binary, struct object_address addres
 /* The functions whose addresses an IFUNC's resolver, of that size, takes. */
 address_list instruction_ifunc_choices(struct binary *binary, struct object_address resolver,
 				       u32 size);
+/* NULL, or why that resolver may also pick code that lies outside its file. */
+const char *instruction_ifunc_obstacle(struct binary *binary, struct object_address resolver,
+				       u32 size);
+
+struct instruction;
+
+/* The symbol that a call or a jump leads to, also through the PLT or the GOT; or NULL. */
+const char *instruction_callee(struct binary *binary, const struct instruction *instruction);
+/* plt.c: the same for the stub at address. */
+const char *plt_callee(struct binary *binary, struct object_address address);
 
 /* What the CFI says of the stack before an instruction. With no frame, it is as at an entry. */
 enum frame_use { FRAME_UNKNOWN, FRAME_NONE, FRAME_SET_UP };

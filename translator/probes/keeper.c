@@ -3,6 +3,7 @@
  * DWARF may say that a variable equals what a register held when the function was entered. A second
  * site, at that entry, then keeps the value for each call.
  */
+#include "translator/probes/entries.h"
 #include "translator/probes/instruction.h"
 #include "translator/probes/origin.h"
 #include "translator/probes/place.h"
@@ -87,6 +88,9 @@ const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
 
 	if (!refusal && reads_any_of(value, registers_spoiled_before_site(scope)))
 		refusal = "its first instruction changes that register";
+	if (!refusal && !scope->is_ftrace &&
+	    entries_of_function(scope, address).all.items->back_edges.count)
+		refusal = "a loop leads back to it";
 	if (refusal)
 		return arena_printf(
 			&probes->arena,

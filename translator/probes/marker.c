@@ -2,11 +2,14 @@
 /* process().mark(): the static markers of <sys/sdt.h>. */
 #include <ctype.h>
 
+#include "translator/object/elf_dynamic.h"
 #include "translator/probes/operand.h"
-#include "translator/probes/query.h"
+#include "translator/probes/place.h"
+#include "translator/probes/relocations.h"
 
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3
+#define SMALLEST_PAGE 4096
 
 struct marker {
 	u64 pc, base, semaphore; /* as they were linked */
@@ -94,7 +97,63 @@ static bool file_offset_of(Elf *elf, u64 address, u64 *ret)
 	return false;
 }
 
-static void add_marker(struct query *query, const struct marker *marker)
+/* Whether an earlier writable segment, which is RELRO, maps the same page of the file. */
+static bool is_mapped_twice(Elf *elf, u64 offset)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		u64 end = header.p_offset + header.p_filesz;
+		u64 page = max_t(u64, header.p_align, SMALLEST_PAGE);
+
+		if (header.p_type == PT_LOAD && header.p_flags & PF_W && end && end <= offset &&
+		    (end - 1) / page == offset / page)
+			return true;
+	}
+	return false;
+}
+
+static bool can_start(struct binary *binary, u64 linked, struct object_address *ret)
+{
+	return linked && elf_file_relative(binary->file, LINK_ADDRESS(linked), ret) &&
+	       !user_site_refusal(binary, TC_SITE_USER_ADDRESS, *ret);
+}
+
+/* The first code that runs once the file has been loaded. A library's entry point never does. */
+static bool find_first_code(struct binary *binary, struct object_address *ret)
+{
+	struct elf_file *file = binary->file;
+	struct object_address constructors;
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(file->elf, &header))
+		return false;
+	if (file->type == ET_EXEC || elf_dynamic_value(file, DT_FLAGS_1) & DF_1_PIE)
+		return can_start(binary, header.e_entry, ret);
+	if (can_start(binary, elf_dynamic_value(file, DT_INIT), ret))
+		return true;
+	return elf_dynamic_value(file, DT_INIT_ARRAYSZ) &&
+	       elf_file_relative(file, LINK_ADDRESS(elf_dynamic_value(file, DT_INIT_ARRAY)),
+				 &constructors) &&
+	       relocated_pointer(binary, constructors, ret) &&
+	       !user_site_refusal(binary, TC_SITE_USER_ADDRESS, *ret);
+}
+
+/* See kmod/sites/semaphore.h. It is a copy of the marker's own site, which was added last. */
+static void add_starter(struct query *query, struct object_address start, u64 semaphore)
+{
+	struct probe_match starter = query->matches->found.items[query->matches->found.count - 1];
+	struct tc_instruction_settings *settings = &starter.site.settings.instruction;
+
+	query_place(query, &starter, start, NULL);
+	settings->role = TC_INSTRUCTION_STARTS_FILE;
+	settings->semaphore_distance =
+		(s32)(semaphore - address_to_link(query->binary->file->link_base, start).value);
+	VEC_PUSH_IN(&query->probes->arena, &query->matches->found, starter);
+}
+
+/* False if its semaphore cannot be raised. */
+static bool add_marker(struct query *query, const struct marker *marker)
 {
 	struct binary *binary = query->binary;
 	struct elf_file *file = binary->file;
@@ -103,14 +162,18 @@ static void add_marker(struct query *query, const struct marker *marker)
 	u64 shift = base && marker->base ?
 			    elf_file_section_address(file, base).value - marker->base :
 			    0;
-	struct object_address address;
+	struct object_address address, start;
 	u64 offset, semaphore = 0;
 
 	if (!elf_file_relative(file, LINK_ADDRESS(marker->pc + shift), &address) ||
 	    !elf_file_offset(file, address, &offset) ||
 	    (marker->semaphore &&
 	     !file_offset_of(file->elf, marker->semaphore + shift, &semaphore)))
-		return;
+		return true;
+
+	bool needs_starter = semaphore && is_mapped_twice(file->elf, semaphore);
+	if (needs_starter && !find_first_code(binary, &start))
+		return false;
 
 	struct probe_scope *scope = scope_new(query->probes, binary, load_arguments);
 	scope->name = marker->name;
@@ -131,6 +194,9 @@ static void add_marker(struct query *query, const struct marker *marker)
 			  function ? symbol_name(&binary->symbols, function) : "", scope);
 	query_place(query, match, address, NULL);
 	match->site.semaphore_offset = semaphore;
+	if (needs_starter)
+		add_starter(query, start, marker->semaphore + shift);
+	return true;
 }
 
 /* dtrace(1) spells a dash as two underscores. */
@@ -168,10 +234,15 @@ int resolve_marker(struct query *query)
 		    !parse_marker(bytes + contents, note.n_descsz, word_size, &marker) ||
 		    (provider && !glob_matches(provider->string, marker.provider)))
 			continue;
-		if (glob_matches(pattern, marker.name) || glob_matches(spelled, marker.name))
-			add_marker(query, &marker);
-		else
+		if (!glob_matches(pattern, marker.name) && !glob_matches(spelled, marker.name)) {
 			nearest_offer(&nearest, marker.name);
+		} else if (!add_marker(query, &marker)) {
+			query->matches->found.count = before;
+			return error_set(
+				query->error, -ENOENT,
+				"the semaphore of '%s' shares a page with RELRO, and %s has no initialisation code at which to raise it",
+				marker.name, query->binary->path);
+		}
 	}
 	if (query->matches->found.count > before)
 		return 0;

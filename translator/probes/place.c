@@ -5,7 +5,8 @@
 
 #include "translator/probes/abi.h"
 #include "translator/probes/die.h"
-#include "translator/probes/instruction.h"
+#include "translator/probes/entries.h"
+#include "translator/probes/folding.h"
 
 #define MAX_ACTIVE_CALLS 1000000
 
@@ -86,19 +87,46 @@ bool code_search_has_found(const struct code_search *search)
 	return search->query->matches->found.count > search->found_before;
 }
 
+void code_search_warn(struct code_search *search, const char *format, ...)
+{
+	struct probes *probes = search->query->probes;
+	va_list args;
+
+	va_start(args, format);
+	AUTO(freep) char *text = xvasprintf(format, args);
+	va_end(args);
+	VEC_PUSH_IN(
+		&probes->arena, &probes->warnings,
+		arena_printf(&probes->arena, "%s %s", query_text(search->query, NULL, NULL), text));
+}
+
+static int refuse_all(struct code_search *search)
+{
+	bool has_others = code_search_has_found(search) && !search->pattern.lines.count;
+
+	search->query->matches->found.count = search->found_before;
+	search->refusal = search->doubt;
+	if (!has_others)
+		return error_set(search->query->error, -ENOENT, "%s", search->doubt);
+	return error_set(search->query->error, -ENOENT, "%s; \"%s@*\" takes its other places",
+			 search->doubt, search->pattern.name);
+}
+
 int code_search_conclude(struct code_search *search, const char *what)
 {
 	struct query *query = search->query;
 	const struct binary *binary = query->binary;
 
-	/* Only a wildcard leaves places out without a word. */
+	if (search->doubt && (search->names_doubted || !code_search_has_found(search)))
+		return refuse_all(search);
+	if (search->doubt)
+		code_search_warn(search, "leaves out %zu of its places, where %s",
+				 search->doubt_count, search->doubt);
+	/* Only a wildcard leaves out without a word what cannot be probed at all. */
 	if (code_search_has_found(search) && search->refused_count &&
 	    !is_glob(search->pattern.name))
-		VEC_PUSH_IN(&query->probes->arena, &query->probes->warnings,
-			    arena_printf(&query->probes->arena,
-					 "%s leaves out %zu of its places, where %s",
-					 query_text(query, NULL, NULL), search->refused_count,
-					 search->refusal));
+		code_search_warn(search, "leaves out %zu of its places, where %s",
+				 search->refused_count, search->refusal);
 	if (code_search_has_found(search))
 		return 0;
 	if (search->refusal)
@@ -179,10 +207,7 @@ static struct probe_scope *scope_at_return(struct probe_scope *entry)
 	return scope;
 }
 
-/*
- * Only where it must: a loop at the top of a function comes back to the end of the prologue, but
- * never to the first instruction.
- */
+/* Only where it must, since a loop at the top of a function comes back there. */
 static void skip_prologue_if_needed(struct probe_scope *scope)
 {
 	if (scope->instance.die.addr && frame_needs_prologue(scope) &&
@@ -200,16 +225,44 @@ void code_search_refuse(struct code_search *search, const struct code_place *pla
 	search->refused_count++;
 }
 
-/* A function and another that is inlined at its very start are two places. */
+static bool asks_for_all(const struct code_pattern *pattern, const struct code_place *place)
+{
+	if (place->line && pattern->lines.count)
+		return pattern->lines.count == 1 &&
+		       pattern->lines.items->first == pattern->lines.items->last;
+	return (!is_glob(pattern->name) || !strcmp(pattern->name, place->name)) &&
+	       !is_glob(pattern->file ?: "");
+}
+
+void code_search_doubt(struct code_search *search, const struct code_place *place,
+		       const char *reason)
+{
+	struct binary *binary = search->query->binary;
+	struct arena *arena = &binary->probes->arena;
+	Dwarf_Die function = place->instance.function;
+	bool is_copy = function.addr && instance_is_inlined(&place->instance);
+
+	search->doubt = arena_printf(
+		arena, "%s'%s'%s cannot be probed: %s",
+		place->line ? arena_printf(arena, "line %u of ", place->line) : "", place->name,
+		is_copy ? arena_printf(arena, ", as inlined in '%s',",
+				       source_name_of(binary, &function)) :
+			  "",
+		reason);
+	search->doubt_count++;
+	search->names_doubted |= asks_for_all(&search->pattern, place);
+}
+
+/*
+ * A function and another that is inlined at its very start are two places. Several units may
+ * describe the one copy that the linker has kept.
+ */
 static bool is_new(struct code_search *search, struct code_place *place)
 {
-	Dwarf_Die origin = { 0 };
+	bool is_copy = !place->is_call && place->instance.die.addr;
+	const u64 key[] = { place->address.value, place->line, place->jump.value, place->view,
+			    is_copy && !place->line ? tc_symbol_key(place->name) : 0 };
 
-	if (!place->is_call && place->instance.die.addr)
-		die_follow(&place->instance.die, DW_AT_abstract_origin, &origin);
-
-	const uintptr_t key[] = { place->address.value, (uintptr_t)origin.addr, place->line,
-				  place->jump.value };
 	return !table_put(&search->addresses, key, sizeof(key), search);
 }
 
@@ -239,7 +292,40 @@ static struct object_address site_address(const struct probe_scope *scope,
 	return place->is_call ? instruction_skip_vector_loads(scope->binary, address) : address;
 }
 
-void code_search_add(struct code_search *search, struct code_place place)
+/* Copies of the match that was added last go before it, so that they are armed first. */
+static void add_back_edges(struct query *query, const struct entry_point *entry)
+{
+	struct probe_matches *matches = query->matches;
+	struct probe_match probed = matches->found.items[--matches->found.count];
+
+	probed.site.settings.instruction.loop = ++query->binary->loop_count;
+	VEC_FOR_EACH(edge, &entry->back_edges) {
+		struct probe_match match = probed;
+
+		query_place(query, &match, edge->address,
+			    symbols_function_at(&query->binary->symbols, edge->address));
+		match.site.settings.instruction.role = TC_INSTRUCTION_BACK_EDGE;
+		match.site.settings.instruction.condition = edge->condition;
+		VEC_PUSH_IN(&query->probes->arena, &matches->found, match);
+	}
+	VEC_PUSH_IN(&query->probes->arena, &matches->found, probed);
+}
+
+/* The calls of a copy that lies in freed code are over. */
+static void refuse_site(struct code_search *search, const struct code_place *place,
+			const struct entry_point *entry, const char *reason)
+{
+	if (entry && place->symbol && place->symbol->flags & SYMBOL_IS_FREED)
+		search->refusal = search->refusal ?: reason;
+	else if (entry && !place->line && asks_for_all(&search->pattern, place))
+		code_search_doubt(search, place, reason);
+	else
+		code_search_refuse(search, place, reason);
+}
+
+/* entry is NULL unless the place is one of several that were found for it. */
+static void add_site(struct code_search *search, struct code_place place,
+		     const struct entry_point *entry)
 {
 	struct query *query = search->query;
 	struct binary *binary = query->binary;
@@ -251,26 +337,74 @@ void code_search_add(struct code_search *search, struct code_place place)
 		place.symbol = symbols_function_at(&binary->symbols, place.address);
 
 	struct probe_scope *scope = scope_at(query, &place);
+	bool starts_function = scope->is_first_instruction && kind == TC_SITE_USER_ADDRESS &&
+			       !entry && !place.jump.value && !place.is_exact;
 	if (query_find(query, "return"))
 		scope = scope_at_return(scope);
 	else if (place.is_call && binary_is_user(binary) && !place.jump.value)
 		skip_prologue_if_needed(scope);
 	scope->name = place.label;
+	if (entry && entry->no_values) {
+		scope->load = NULL;
+		scope->lack = entry->no_values;
+	}
 
 	struct object_address address = site_address(scope, &place);
 	const struct symbol *symbol =
 		place.jump.value ? symbols_function_at(&binary->symbols, address) : place.symbol;
 	const char *reason = site_refusal(binary, kind, address, symbol);
-	if (reason) {
-		code_search_refuse(search, &place, reason);
-		return;
+	if (reason)
+		return refuse_site(search, &place, entry, reason);
+	if (starts_function) {
+		struct entry_points own = entries_of_function(scope, address);
+
+		if (own.doubt)
+			return code_search_doubt(search, &place, own.doubt);
+		entry = own.all.items;
 	}
 
 	struct probe_match *match =
 		query_add(query, kind, point_text(search, &place), place.name, scope);
 	const struct point_component *active = query_find(query, "maxactive");
 	query_place(query, match, address, symbol);
+	match->guard = fetch_both(query->probes, match->guard, place.guard);
 	match->is_dispensable = place.is_dispensable;
 	if (active && kind == TC_SITE_KERNEL_RETURN)
 		match->site.count = active->number;
+	if (entry && entry->back_edges.count)
+		add_back_edges(query, entry);
+}
+
+static void add_entries(struct code_search *search, struct code_place place,
+			struct entry_points entries)
+{
+	struct binary *binary = search->query->binary;
+	const struct symbol *symbol = symbols_function_at(&binary->symbols, place.instance.entry);
+	const char *doubt = entries.doubt;
+
+	if (!doubt && entries.all.count)
+		doubt = folding_obstacle(binary, &place.instance, search->pattern.name, place.line);
+	if (doubt && !(symbol && symbol->flags & SYMBOL_IS_FREED))
+		return code_search_doubt(search, &place, doubt);
+	VEC_FOR_EACH(entry, &entries.all) {
+		place.address = entry->address;
+		place.jump = entry->only_way;
+		place.view = entry->view;
+		add_site(search, place, entry);
+	}
+}
+
+void code_search_add(struct code_search *search, struct code_place place)
+{
+	if (place.instance.die.addr && instance_is_inlined(&place.instance) && !place.line &&
+	    !place.label)
+		add_entries(search, place, entries_of_copy(search->query->binary, &place.instance));
+	else
+		add_site(search, place, NULL);
+}
+
+void code_search_add_line(struct code_search *search, struct code_place place)
+{
+	add_entries(search, place,
+		    entries_of_line(search->query->binary, &place.instance, place.line));
 }

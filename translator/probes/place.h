@@ -25,6 +25,10 @@ struct code_search {
 	struct table addresses; /* that have a site already */
 	size_t refused_count;
 	const char *refusal; /* why the last place that matched cannot be probed */
+	/* The same for those without which the others would give a wrong count. */
+	size_t doubt_count;
+	const char *doubt;
+	bool names_doubted; /* the pattern asks for all of such a function or line */
 };
 
 struct code_place {
@@ -38,6 +42,8 @@ struct code_place {
 	struct object_address jump;  /* unless 0: the site is at this jump to the function */
 	u32 line;		     /* 0 for that of the function's declaration */
 	const char *label;	     /* or NULL */
+	const struct fetch *guard;   /* besides the query's; or NULL */
+	u32 view;		     /* tells apart those at one address */
 };
 
 int code_search_start(struct code_search *search, struct query *query, const char *component);
@@ -50,10 +56,19 @@ int code_search_conclude(struct code_search *search, const char *what);
 struct line_range code_pattern_range(const struct code_pattern *pattern,
 				     const struct line_range *range, struct instance *instance);
 
-/* Adds a match, unless there is one at that address or it is not safe to probe. */
+/*
+ * Adds a match, unless there is one at that address or it is not safe to probe. The start of an
+ * inlined copy stands for each of its entries.
+ */
 void code_search_add(struct code_search *search, struct code_place place);
+/* The same for each copy of the place's line in its instance. */
+void code_search_add_line(struct code_search *search, struct code_place place);
 void code_search_refuse(struct code_search *search, const struct code_place *place,
 			const char *reason);
+/* For a place whose hits would not be its calls. Only a wildcard goes on, with a warning. */
+void code_search_doubt(struct code_search *search, const struct code_place *place,
+		       const char *reason);
+PRINTF_LIKE(2, 3) void code_search_warn(struct code_search *search, const char *format, ...);
 
 /* ftrace knows a function by its symbol, which may be NULL, and not by its debug info's entry. */
 struct object_address ftrace_site_address(const struct binary *binary, struct object_address entry,

@@ -4,6 +4,7 @@
 #include "translator/probes/place.h"
 #include "translator/probes/relocations.h"
 
+#define STUB_SIZE 16
 #define JUMP_SIZE 6 /* jmp *OFFSET(%rip) */
 #define MOVE_SIZE 6 /* mov $NUMBER, %r11d */
 
@@ -20,6 +21,20 @@ static u64 slot_of_stub(const u8 *code, size_t size, u64 address)
 		return 0;
 	memcpy(&offset, code + at + 2, sizeof(offset));
 	return address + at + JUMP_SIZE + offset;
+}
+
+const char *plt_callee(struct binary *binary, struct object_address address)
+{
+	const u8 *code = binary_bytes_at(binary, address, STUB_SIZE);
+	u64 linked = address_to_link(binary->file->link_base, address).value;
+	u64 slot = !code ? 0 :
+		   binary->file->machine == TC_MACHINE_ARM64 ?
+			   arm64_slot_of_stub(code, STUB_SIZE, linked) :
+			   slot_of_stub(code, STUB_SIZE, linked);
+	const struct relocation *relocation =
+		slot ? relocation_at(binary, LINK_ADDRESS(slot)) : NULL;
+
+	return relocation ? relocation->symbol : NULL;
 }
 
 static void add_stub(struct query *query, const char *name, struct object_address address)
@@ -52,7 +67,7 @@ static void add_stubs(struct query *query, const char *section_name)
 
 	/* An arm64 stub grows with the branch protection, whatever the header says. */
 	bool is_arm64 = file->machine == TC_MACHINE_ARM64;
-	size_t size = is_arm64 ? TC_ARM64_INSTRUCTION_SIZE : header.sh_entsize == 8 ? 8 : 16;
+	size_t size = is_arm64 ? TC_ARM64_INSTRUCTION_SIZE : header.sh_entsize == 8 ? 8 : STUB_SIZE;
 	for (size_t at = 0; data->d_buf && at + size <= data->d_size; at += size) {
 		const u8 *code = (const u8 *)data->d_buf + at;
 		u64 slot = is_arm64 ? arm64_slot_of_stub(code, data->d_size - at,

@@ -43,6 +43,8 @@ static void read_section(struct binary *binary, Elf_Scn *section, const GElf_Shd
 			    { .place = LINK_ADDRESS(entry.r_offset),
 			      .symbol = name && *name ? name : NULL,
 			      .is_ifunc = GELF_R_TYPE(entry.r_info) == ifunc_type,
+			      .is_foreign_function = name && !symbol.st_shndx &&
+						     GELF_ST_TYPE(symbol.st_info) == STT_FUNC,
 			      .has_addend = header->sh_type == SHT_RELA,
 			      .addend = LINK_ADDRESS(entry.r_addend) });
 	}

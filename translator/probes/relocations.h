@@ -6,9 +6,10 @@
 
 struct relocation {
 	struct link_address place;
-	const char *symbol; /* NULL for an address in the file itself */
-	bool is_ifunc;	    /* that address is a resolver's */
-	bool has_addend;    /* else the file holds the address at the place */
+	const char *symbol;	  /* NULL for an address in the file itself */
+	bool is_ifunc;		  /* that address is a resolver's */
+	bool is_foreign_function; /* the symbol is a function that the file does not define */
+	bool has_addend;	  /* else the file holds the address at the place */
 	struct link_address addend;
 };
 

@@ -4,6 +4,7 @@
 #include "translator/object/demangle.h"
 #include "translator/probes/abi.h"
 #include "translator/probes/die.h"
+#include "translator/probes/wrappers.h"
 
 /* Shorter names may be stored in the DIE itself. */
 #define MIN_POOLED_NAME 8
@@ -45,41 +46,79 @@ const char *source_file_of(struct binary *binary, Dwarf_Die *die)
 	return path ? path_in_unit(binary, &unit, path) : NULL;
 }
 
-static const char *linkage_name(Dwarf_Die *die)
+Dwarf_Die source_declaration(Dwarf_Die *die)
 {
-	return die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name);
-}
+	Dwarf_Die declaration = *die;
+	Dwarf_Attribute link;
 
-const char *source_name_of(struct binary *binary, Dwarf_Die *die)
-{
-	const char *mangled = linkage_name(die);
-	AUTO(freep) char *readable = mangled ? demangle_bare(mangled) : NULL;
-
-	return readable		  ? arena_strdup(&binary->probes->arena, readable) :
-	       dwarf_diename(die) ?:
-				    "?";
-}
-
-bool mangled_name_matches(const char *pattern, const char *mangled)
-{
-	if (mangled[0] != '_' || (mangled[1] != 'Z' && mangled[1] != 'R'))
-		return false;
-
-	/* Demangling is slow, and an identifier is spelled out in the mangled name. */
-	const char *last = strrchr(pattern, ':') ? strrchr(pattern, ':') + 1 : pattern;
-	if (!strpbrk(last, "*?[(<>{~ ") && !strstr(last, "operator") && !strstr(mangled, last))
-		return false;
-
-	AUTO(freep)
-	char *readable = strchr(pattern, '(') ? demangle(mangled) : demangle_bare(mangled);
-	AUTO(freep) char *instance = xasprintf("%s<*>", pattern);
-	for (const char *name = readable; name;) {
-		if (glob_matches(pattern, name) || glob_matches(instance, name))
-			return true;
-		name += strcspn(name, ":(");
-		name = !strncmp(name, "::", 2) ? name + 2 : NULL;
+	for (u32 depth = 0; depth < MAX_DIE_DEPTH; depth++) {
+		if (!dwarf_formref_die(dwarf_attr(&declaration, DW_AT_abstract_origin, &link) ?:
+					       dwarf_attr(&declaration, DW_AT_specification, &link),
+				       &declaration))
+			break;
 	}
-	return false;
+	return declaration;
+}
+
+bool source_is_by_gcc(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	return dwarf_diecu(die, &unit, NULL, NULL) &&
+	       !strncmp(die_text(&unit, DW_AT_producer) ?: "", "GNU ", 4);
+}
+
+/* gcc gives them the coroutine's own name. */
+static bool resumes_coroutine(Dwarf_Die *die)
+{
+	Dwarf_Die declaration = source_declaration(die), first;
+
+	return dwarf_hasattr(&declaration, DW_AT_artificial) &&
+	       !dwarf_child(&declaration, &first) &&
+	       !strcmp(dwarf_diename(&first) ?: "", "frame_ptr");
+}
+
+static bool is_wrapped_by(Dwarf_Die *copy, const char *wrapper)
+{
+	AUTO(freep) char *wrapped = wrapped_name(wrapper);
+	const char *own = wrapped ? source_linkage_name(copy) : NULL;
+	AUTO(freep)
+	char *outer = own ? demangle(wrapped) : NULL,
+	     *inner = own ? demangle(own) : NULL;
+
+	return outer && inner && !strcmp(outer, inner);
+}
+
+bool source_continues_call(Dwarf_Die *copy, Dwarf_Die *caller)
+{
+	const char *outer = source_linkage_name(caller) ?: "";
+	u64 line = die_number(copy, DW_AT_call_line, 0);
+
+	if (resumes_coroutine(copy) || is_wrapped_by(copy, outer))
+		return true;
+	if (source_declaration(copy).addr != source_declaration(caller).addr)
+		return false;
+	if ((*(dwarf_diename(copy) ?: "") == '~' || is_structor(outer)) && !is_base_structor(outer))
+		return true;
+	/* It calls the part from where the function is declared. A lambda has no such place. */
+	return source_is_by_gcc(copy) &&
+	       (!line || (line == die_number(copy, DW_AT_decl_line, line) &&
+			  (!dwarf_hasattr_integrate(copy, DW_AT_decl_column) ||
+			   die_number(copy, DW_AT_call_column, 0) ==
+				   die_number(copy, DW_AT_decl_column, 0))));
+}
+
+bool source_is_part(struct binary *binary, const struct instance *instance)
+{
+	const struct symbol *symbol =
+		instance_is_inlined(instance) ?
+			NULL :
+			symbols_function_at(&binary->symbols, instance->entry);
+	size_t length;
+
+	return symbol &&
+	       (symbol_variant(symbol_name(&binary->symbols, symbol), &length) > VARIANT_CLONE ||
+		wrapper_forwards(binary, symbol));
 }
 
 bool source_entry_of(struct binary *binary, Dwarf_Die *die, struct object_address *ret)
@@ -99,39 +138,53 @@ struct walk {
 	instance_list found;
 };
 
+void source_want(struct table *declarations, Dwarf_Die *die)
+{
+	Dwarf_Die declaration = source_declaration(die);
+
+	table_put(declarations, (void *)&declaration.addr, sizeof(void *), declarations);
+}
+
+static bool is_listed(const struct table *declarations, Dwarf_Die *die)
+{
+	if (!declarations || !declarations->count)
+		return false;
+
+	Dwarf_Die declaration = source_declaration(die);
+	return table_get(declarations, (void *)&declaration.addr, sizeof(void *));
+}
+
 static bool is_wanted(struct walk *walk, Dwarf_Die *die)
 {
 	const struct source_filter *filter = walk->filter;
-	const char *name = dwarf_diename(die);
 
-	if (!name || !glob_matches(filter->name, name)) {
-		const char *mangled = binary_is_user(walk->binary) ? linkage_name(die) : NULL;
-
-		if (!mangled || (!glob_matches(filter->name, mangled) &&
-				 !mangled_name_matches(filter->name, mangled)))
-			return false;
-	}
-	return !filter->file || path_matches(filter->file, source_file_of(walk->binary, die));
+	return ((filter->name && source_name_matches(walk->binary, filter->name, die)) ||
+		is_listed(filter->declarations, die)) &&
+	       (!filter->file || path_matches(filter->file, source_file_of(walk->binary, die)));
 }
 
-static void consider(struct walk *walk, Dwarf_Die *die, Dwarf_Die *function)
+/* caller is NULL for the function itself. */
+static void consider(struct walk *walk, Dwarf_Die *die, Dwarf_Die *caller, Dwarf_Die *function)
 {
 	struct instance instance = { .die = *die, .function = *function };
 
-	if (is_wanted(walk, die) && source_entry_of(walk->binary, die, &instance.entry))
+	if (is_wanted(walk, die) && source_entry_of(walk->binary, die, &instance.entry) &&
+	    (walk->filter->wants_pieces || !caller || !source_continues_call(die, caller)))
 		VEC_PUSH_IN(&walk->binary->probes->arena, &walk->found, instance);
 }
 
-static void walk_inlined(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *function, u32 depth)
+static void walk_inlined(struct walk *walk, Dwarf_Die *block, Dwarf_Die *caller,
+			 Dwarf_Die *function, u32 depth)
 {
-	DIE_FOR_EACH_CHILD(child, parent) {
+	DIE_FOR_EACH_CHILD(child, block) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_inlined_subroutine)
-			consider(walk, &child, function);
+			consider(walk, &child, caller, function);
 		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
 		    depth < MAX_DIE_DEPTH)
-			walk_inlined(walk, &child, function, depth + 1);
+			walk_inlined(walk, &child, tag == DW_TAG_lexical_block ? caller : &child,
+				     function, depth + 1);
 	}
 }
 
@@ -143,9 +196,9 @@ static int walk_function(Dwarf_Die *function, void *arg)
 	if (!die_has_code(function) || !source_entry_of(walk->binary, function, &entry))
 		return DWARF_CB_OK;
 	if (walk->filter->wants_functions)
-		consider(walk, function, function);
+		consider(walk, function, NULL, function);
 	if (walk->filter->wants_inlined)
-		walk_inlined(walk, function, function, 0);
+		walk_inlined(walk, function, function, function, 0);
 	return DWARF_CB_OK;
 }
 
@@ -188,21 +241,26 @@ static bool may_have_name(struct binary *binary, const char *name)
 	Elf_Scn *section = elf_file_section(binary->dwarf.file, ".debug_str");
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 
-	if (binary->target.kind != TARGET_KERNEL || !data || is_glob(name) ||
+	if (binary->target.kind != TARGET_KERNEL || !data || !name || is_glob(name) ||
 	    strlen(name) < MIN_POOLED_NAME)
 		return true;
 	return memmem(data->d_buf, data->d_size, name, strlen(name) + 1);
 }
 
-static void walk_units(struct walk *walk, const char *path)
+/* Returns whether any unit has that path. */
+static bool walk_units(struct walk *walk, const char *path)
 {
 	Dwarf_CU *cursor = NULL;
+	bool has_any = false;
 	Dwarf_Die unit;
 
 	while (die_next_unit(&walk->binary->dwarf, &cursor, &unit)) {
-		if (!path || path_matches(path, source_unit_path(walk->binary, &unit)))
-			dwarf_getfuncs(&unit, walk_function, walk, 0);
+		if (path && !path_matches(path, source_unit_path(walk->binary, &unit)))
+			continue;
+		dwarf_getfuncs(&unit, walk_function, walk, 0);
+		has_any = true;
 	}
+	return has_any;
 }
 
 void source_find_in_unit(struct binary *binary, Dwarf_Die *unit, const struct source_filter *filter,
@@ -222,9 +280,9 @@ instance_list source_find(struct binary *binary, const struct source_filter *fil
 	if (!may_have_name(binary, filter->name))
 		return walk.found;
 	/* Few of the kernel's C files are included by others. */
-	if (binary->target.kind == TARGET_KERNEL && suffix && !strcmp(suffix, ".c"))
-		walk_units(&walk, filter->file);
-	if (!walk.found.count)
+	bool has_unit = binary->target.kind == TARGET_KERNEL && suffix && !strcmp(suffix, ".c") &&
+			walk_units(&walk, filter->file);
+	if (!walk.found.count && !(has_unit && filter->declarations && filter->declarations->count))
 		walk_units(&walk, NULL);
 	return walk.found;
 }

@@ -3,15 +3,6 @@
 #include "translator/probes/die.h"
 #include "translator/probes/source.h"
 
-struct row {
-	Dwarf_Addr address;
-	const char *file;
-	int number;
-	bool ends_prologue;
-};
-
-typedef VEC(struct row) row_list;
-
 static Dwarf_Addr row_address(Dwarf_Lines *lines, size_t index)
 {
 	Dwarf_Addr address = U64_MAX;
@@ -20,11 +11,16 @@ static Dwarf_Addr row_address(Dwarf_Lines *lines, size_t index)
 	return address;
 }
 
-static void add_rows(Dwarf_Lines *lines, size_t count, Dwarf_Addr start, Dwarf_Addr end,
-		     row_list *rows)
+void source_add_rows(Dwarf_Die *die, Dwarf_Addr start, Dwarf_Addr end, source_rows *to)
 {
-	size_t low = 0, high = count;
+	Dwarf_Lines *lines;
+	Dwarf_Die unit;
+	size_t count;
 
+	if (!dwarf_diecu(die, &unit, NULL, NULL) || dwarf_getsrclines(&unit, &lines, &count))
+		return;
+
+	size_t low = 0, high = count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -35,31 +31,33 @@ static void add_rows(Dwarf_Lines *lines, size_t count, Dwarf_Addr start, Dwarf_A
 	}
 	for (; low < count && row_address(lines, low) < end; low++) {
 		Dwarf_Line *line = dwarf_onesrcline(lines, low);
-		struct row row = { .address = row_address(lines, low),
-				   .file = dwarf_linesrc(line, NULL, NULL) };
-		bool is_statement = false, is_end = true;
+		struct source_row row = { .address = row_address(lines, low),
+					  .file = dwarf_linesrc(line, NULL, NULL) };
+		bool is_end = true;
 
-		dwarf_linebeginstatement(line, &is_statement);
+		dwarf_linebeginstatement(line, &row.is_statement);
 		dwarf_lineendsequence(line, &is_end);
 		dwarf_lineprologueend(line, &row.ends_prologue);
-		if (is_statement && !is_end && row.file && !dwarf_lineno(line, &row.number))
-			VEC_PUSH(rows, row);
+		dwarf_linecol(line, &row.column);
+		if (!is_end && row.file && !dwarf_lineno(line, &row.number))
+			VEC_PUSH(to, row);
 	}
 }
 
 /* The rows that begin a statement, range by range. To be freed. */
-static row_list rows_of(Dwarf_Die *die)
+static source_rows rows_of(Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
-	row_list rows = { 0 };
-	Dwarf_Lines *lines;
-	Dwarf_Die unit;
-	size_t count;
+	source_rows rows = { 0 };
+	size_t kept = 0;
 
-	if (!dwarf_diecu(die, &unit, NULL, NULL) || dwarf_getsrclines(&unit, &lines, &count))
-		return rows;
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		add_rows(lines, count, start, end, &rows);
+		source_add_rows(die, start, end, &rows);
+	VEC_FOR_EACH(row, &rows) {
+		if (row->is_statement)
+			rows.items[kept++] = *row;
+	}
+	rows.count = kept;
 	return rows;
 }
 
@@ -67,7 +65,7 @@ static row_list rows_of(Dwarf_Die *die)
 u32 source_first_line(struct instance *instance)
 {
 	u32 line = die_number(&instance->die, DW_AT_decl_line, 0);
-	row_list rows = line ? (row_list){ 0 } : rows_of(&instance->die);
+	source_rows rows = line ? (source_rows){ 0 } : rows_of(&instance->die);
 
 	if (rows.count)
 		line = rows.items[0].number;
@@ -130,7 +128,7 @@ source_lines source_lines_of(struct binary *binary, struct instance *instance)
 		return lines;
 
 	u32 end = next_declaration(&instance->die, file, first, 0);
-	row_list rows = rows_of(&instance->die);
+	source_rows rows = rows_of(&instance->die);
 	VEC_FOR_EACH(row, &rows) {
 		struct source_line line = { .number = row->number };
 
@@ -148,7 +146,7 @@ source_lines source_lines_of(struct binary *binary, struct instance *instance)
 
 u32 source_line_at(struct binary *binary, struct instance *instance, struct object_address address)
 {
-	row_list rows = rows_of(&instance->die);
+	source_rows rows = rows_of(&instance->die);
 	u32 line = 0;
 
 	VEC_FOR_EACH(row, &rows) {
@@ -164,7 +162,7 @@ bool source_prologue_end(struct binary *binary, struct instance *instance,
 			 struct object_address *ret)
 {
 	Dwarf_Addr entry = binary_to_dwarf(binary, instance->entry), end = 0;
-	row_list rows = rows_of(&instance->die);
+	source_rows rows = rows_of(&instance->die);
 
 	VEC_FOR_EACH(row, &rows) {
 		if (row->ends_prologue || (!end && row->address > entry))

@@ -10,11 +10,13 @@ static int find_instances(struct code_search *search, struct query *query, const
 {
 	int err = code_search_start(search, query, component) ?:
 			  binary_load_dwarf(query->binary, query->error);
+	bool wants_pieces = search->pattern.lines.count || query_find(query, "label");
 
 	if (!err)
 		*ret = source_find(query->binary,
 				   &(struct source_filter){ search->pattern.name,
-							    search->pattern.file, true, true });
+							    search->pattern.file, true, true,
+							    wants_pieces, NULL });
 	return err;
 }
 
@@ -32,8 +34,8 @@ static void add_lines(struct code_search *search, struct instance *instance,
 {
 	VEC_FOR_EACH(line, lines) {
 		if (line->number >= range.first && line->number <= range.last)
-			code_search_add(search,
-					place_in(search, instance, line->address, line->number));
+			code_search_add_line(
+				search, place_in(search, instance, line->address, line->number));
 	}
 }
 
@@ -67,10 +69,42 @@ static void suggest_line(struct code_search *search, struct instance *instance, 
 					   search->pattern.file, line));
 }
 
-static void add_statements(struct code_search *search, struct instance *instance)
+static source_lines *lines_of_function(struct binary *binary, struct table *known,
+				       struct instance *instance)
 {
-	source_lines lines = source_lines_of(search->query->binary, instance);
+	struct arena *arena = &binary->probes->arena;
+	AUTO(freep)
+	char *key = xasprintf("%s:%u:%s", source_file_of(binary, &instance->die) ?: "",
+			      source_first_line(instance), dwarf_diename(&instance->die) ?: "");
 
+	if (!table_get_name(known, key))
+		table_put_name(known, key, ARENA_NEW(arena, source_lines));
+	return table_get_name(known, key);
+}
+
+/* A line may begin outside the ranges of one instance, and within those of another. */
+static void gather_lines(struct binary *binary, struct table *known, struct instance *instance)
+{
+	source_lines own = source_lines_of(binary, instance);
+	source_lines *all = lines_of_function(binary, known, instance);
+
+	VEC_FOR_EACH(line, &own) {
+		size_t at = 0;
+
+		while (at < all->count && all->items[at].number < line->number)
+			at++;
+		if (at < all->count && all->items[at].number == line->number)
+			continue;
+		VEC_PUSH_IN(&binary->probes->arena, all, *line);
+		memmove(all->items + at + 1, all->items + at,
+			(all->count - 1 - at) * sizeof(*line));
+		all->items[at] = *line;
+	}
+}
+
+static void add_statements(struct code_search *search, struct instance *instance,
+			   source_lines lines)
+{
 	VEC_FOR_EACH(given, &search->pattern.lines) {
 		struct line_range range = code_pattern_range(&search->pattern, given, instance);
 		u32 nearest = nearest_line(&lines, range);
@@ -91,12 +125,18 @@ int resolve_statement(struct query *query)
 
 	if (err)
 		return err;
+
+	struct table known = { 0 };
+	for (size_t i = 0; search.pattern.lines.count && i < instances.count; i++)
+		gather_lines(query->binary, &known, &instances.items[i]);
 	VEC_FOR_EACH(instance, &instances) {
 		if (search.pattern.lines.count)
-			add_statements(&search, instance);
-		else
+			add_statements(&search, instance,
+				       *lines_of_function(query->binary, &known, instance));
+		else if (!source_is_part(query->binary, instance))
 			code_search_add(&search, place_in(&search, instance, instance->entry, 0));
 	}
+	table_release(&known, NULL);
 	return code_search_conclude(&search, "line with code");
 }
 

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#define CACHE_FORMAT 0x34304d5953435454ULL /* changes with the layout */
+#define CACHE_FORMAT 0x35304d5953435454ULL /* changes with the layout */
 #define LANDING_PAD_SIZE 4		   /* endbr64, before an ftrace site */
 
 static u32 add_name(struct symbols *symbols, const char *name)
@@ -30,7 +30,8 @@ void symbols_add_listed(struct symbols *symbols, const char *name, struct object
 			char type)
 {
 	u32 flags = (strchr("tTwW", type) ? SYMBOL_IS_CODE : 0) |
-		    (isupper(type) ? SYMBOL_IS_GLOBAL : 0);
+		    (isupper(type) ? SYMBOL_IS_GLOBAL : 0) |
+		    (strchr("wW", type) ? SYMBOL_IS_WEAK : 0);
 
 	symbols_add(symbols, name, NULL, (struct symbol){ .address = address, .flags = flags });
 }
@@ -45,6 +46,8 @@ void symbols_add_file(struct symbols *symbols, struct elf_file *file)
 			continue;
 		if (symbol->type != STT_OBJECT && symbol->is_code)
 			flags |= SYMBOL_IS_CODE;
+		if (symbol->binding == STB_WEAK)
+			flags |= SYMBOL_IS_WEAK;
 		if (symbol->type == STT_GNU_IFUNC)
 			flags |= SYMBOL_IS_IFUNC;
 		if (symbol->is_old_version)
@@ -234,7 +237,8 @@ static int compare_addresses(const void *left, const void *right)
 		       (a < b) - (a > b);
 }
 
-const struct symbol *symbols_function_at(struct symbols *symbols, struct object_address address)
+/* The number of functions that start at address or before it. */
+static size_t count_up_to(struct symbols *symbols, struct object_address address)
 {
 	if (!symbols->code.count) {
 		VEC_FOR_EACH(symbol, &symbols->all) {
@@ -242,7 +246,7 @@ const struct symbol *symbols_function_at(struct symbols *symbols, struct object_
 				VEC_PUSH(&symbols->code, symbol);
 		}
 		if (!symbols->code.count)
-			return NULL;
+			return 0;
 		qsort(symbols->code.items, symbols->code.count, sizeof(void *), compare_addresses);
 	}
 
@@ -255,11 +259,37 @@ const struct symbol *symbols_function_at(struct symbols *symbols, struct object_
 		else
 			high = middle;
 	}
+	return low;
+}
 
-	const struct symbol *symbol = low ? symbols->code.items[low - 1] : NULL;
+const struct symbol *symbols_function_at(struct symbols *symbols, struct object_address address)
+{
+	size_t count = count_up_to(symbols, address);
+	const struct symbol *symbol = count ? symbols->code.items[count - 1] : NULL;
+
 	if (symbol && symbol->size && address.value - symbol->address.value >= symbol->size)
 		return NULL;
 	return symbol;
+}
+
+/* Sorting the kernel's would double the time that a script takes to start. */
+symbol_list symbols_code_at(struct symbols *symbols, struct object_address address)
+{
+	enum { SCANS_PER_SORT = 64 };
+	symbol_list found = { 0 };
+
+	if (!symbols->code.count && symbols->scans++ < SCANS_PER_SORT) {
+		VEC_FOR_EACH(symbol, &symbols->all) {
+			if (symbol->address.value == address.value &&
+			    symbol->flags & SYMBOL_IS_CODE)
+				VEC_PUSH(&found, symbol);
+		}
+		return found;
+	}
+	for (size_t i = count_up_to(symbols, address);
+	     i && symbols->code.items[i - 1]->address.value == address.value; i--)
+		VEC_PUSH(&found, symbols->code.items[i - 1]);
+	return found;
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -295,21 +325,47 @@ enum symbol_variant symbol_variant(const char *name, size_t *ret_length)
 	static const struct {
 		const char *word;
 		enum symbol_variant variant;
+		bool needs_mangling; /* the word may also be the name of a Go function */
 	} suffixes[] = {
-		{ "isra", VARIANT_CLONE },	  { "constprop", VARIANT_CLONE },
-		{ "specialized", VARIANT_CLONE }, { "part", VARIANT_TAIL },
-		{ "cold", VARIANT_COLD },	  { "lto_priv", VARIANT_PLAIN },
-		{ "llvm", VARIANT_PLAIN },	  { "localalias", VARIANT_PLAIN },
+		{ "isra", VARIANT_CLONE, false },
+		{ "constprop", VARIANT_CLONE, false },
+		{ "specialized", VARIANT_CLONE, false },
+		{ "argprom", VARIANT_CLONE, false },
+		{ "argelim", VARIANT_CLONE, false },
+		{ "retelim", VARIANT_CLONE, false },
+		{ "part", VARIANT_TAIL, false },
+		{ "_omp_fn", VARIANT_TAIL, false },
+		{ "_omp_cpyfn", VARIANT_TAIL, false },
+		{ "omp_outlined", VARIANT_TAIL, false },
+		{ "omp_outlined_debug__", VARIANT_TAIL, false },
+		{ "_loopfn", VARIANT_TAIL, false },
+		{ "actor", VARIANT_TAIL, true },
+		{ "resume", VARIANT_TAIL, true },
+		{ "destroy", VARIANT_TAIL, true },
+		{ "cleanup", VARIANT_TAIL, true },
+		{ "resolver", VARIANT_TAIL, true },
+		{ "cold", VARIANT_COLD, false },
+		{ "lto_priv", VARIANT_PLAIN, false },
+		{ "llvm", VARIANT_PLAIN, false },
+		{ "__uniq", VARIANT_PLAIN, false },
+		{ "localalias", VARIANT_PLAIN, false },
+		{ "abi0", VARIANT_PLAIN, false },
 	};
+	bool is_mangled = name[0] == '_' && name[1] == 'Z';
 	enum symbol_variant variant = VARIANT_PLAIN;
 
 	*ret_length = strlen(name);
 	for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
 		size_t length = strcspn(dot + 1, ".");
 
+		/* A number alone tells apart static or nested functions of one name. */
+		if (length && !dot[1 + length] && dot == strchr(name, '.') &&
+		    strspn(dot + 1, "0123456789") == length)
+			*ret_length = dot - name;
 		for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
 			if (strlen(suffixes[i].word) != length ||
-			    strncmp(dot + 1, suffixes[i].word, length) != 0)
+			    strncmp(dot + 1, suffixes[i].word, length) != 0 ||
+			    (suffixes[i].needs_mangling && !is_mangled))
 				continue;
 			*ret_length = min_t(size_t, *ret_length, dot - name);
 			variant = max_t(int, variant, suffixes[i].variant);

@@ -17,6 +17,7 @@ enum symbol_flag {
 	SYMBOL_IS_OLD_VERSION = 1 << 5,
 	SYMBOL_IS_FREED = 1 << 6,	/* the kernel's init code */
 	SYMBOL_IS_BLACKLISTED = 1 << 7, /* by kprobes */
+	SYMBOL_IS_WEAK = 1 << 8,
 };
 
 struct symbol {
@@ -31,6 +32,7 @@ struct symbols {
 	VEC(struct symbol) all;
 	struct buffer names;
 	VEC(struct symbol *) code; /* by address; made on demand */
+	u32 scans;		   /* that were made for want of that */
 	struct cached cached;	   /* if it is mapped, all and names lie in it */
 };
 
@@ -66,6 +68,11 @@ struct symbol_range symbols_starting(const struct symbols *symbols, const char *
 struct symbol_range symbols_named(const struct symbols *symbols, const char *name);
 /* The function that holds address, by its preferred name; or NULL. */
 const struct symbol *symbols_function_at(struct symbols *symbols, struct object_address address);
+
+typedef VEC(const struct symbol *) symbol_list;
+
+/* All names of the function that starts at address; to be freed. */
+symbol_list symbols_code_at(struct symbols *symbols, struct object_address address);
 /* Adds flags to the functions that start at none of the sites, or just before one. Sorts sites. */
 void symbols_flag_others(struct symbols *symbols, u32 *sites, size_t count, u32 flags);
 
@@ -73,7 +80,7 @@ void symbols_flag_others(struct symbols *symbols, u32 *sites, size_t count, u32 
 enum symbol_variant {
 	VARIANT_PLAIN,
 	VARIANT_CLONE, /* the whole function, with other parameters */
-	VARIANT_TAIL,  /* called by the function's own beginning */
+	VARIANT_TAIL,  /* called by the function itself, or to resume it */
 	VARIANT_COLD,  /* jumped to, never called */
 };
 

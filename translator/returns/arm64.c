@@ -45,6 +45,9 @@ static bool describe_branch(u32 word, struct instruction *to)
 	if (tc_arm64_is_call(word) || (word & 0xfefff800) == 0xd63f0800) {
 		to->flow = FLOW_CALL;
 		to->written = U32_MAX;
+		if ((word & 0xfc000000) == 0x94000000) /* bl */
+			to->effect_key = to->target =
+				to->address + signed_field(word, 0, 26) * SIZE;
 	} else if ((word & 0xfc000000) == 0x14000000) { /* b */
 		set_jump(to, signed_field(word, 0, 26), 0);
 	} else if (is_b_cond(word) || (word & 0x7e000000) == 0x34000000) { /* or cbz, cbnz */
@@ -74,6 +77,31 @@ static void set_operand(struct instruction *to, u8 base, s64 displacement, u8 me
 	to->operand.memory_size = memory_size;
 }
 
+static void describe_effect(u32 word, bool is_pair, bool writes_back, struct instruction *to)
+{
+	bool is_memory = (word & 0x0a000000) == 0x08000000, is_simd = field(word, 26, 1);
+	bool is_atomic = (word & 0x3f200c00) == 0x38200000;
+	bool is_single = (word & 0x38000000) == 0x38000000;
+	bool is_load = (word & 0x3b000000) == 0x18000000 || field(word, 22, 1) ||
+		       (is_single && !is_simd && field(word, 23, 1));
+	bool is_whole = is_single ? field(word, 23, 1) :
+			is_pair	  ? field(word, 30, 2) == 2 :
+				    !field(word, 28, 1);
+	bool is_on_stack = field(word, 5, 5) == TC_ARM64_SP;
+
+	to->stores = is_memory && (is_atomic || !is_load) && !is_on_stack;
+	to->effect_key = to->stores ? word >> 5 : 0;
+	/* The second leaves out movi and mov. */
+	to->is_vector = is_memory ? is_simd && is_whole :
+				    (word & 0x9e000000) == 0x0e000000 &&
+					    (word & 0x9ff80400) != 0x0f000400 &&
+					    (word & 0xbfe0fc00) != 0x0ea01c00;
+	to->writes_sp = is_memory ? writes_back && is_on_stack :
+				    field(word, 0, 5) == TC_ARM64_SP &&
+					    ((word & 0xbf800000) == 0x91000000 ||
+					     (word & 0xbfe00000) == 0x8b200000);
+}
+
 /* Any instruction is taken to write the register in its lowest bits, as most do. */
 static void describe_data(u32 word, u64 pc, struct instruction *to)
 {
@@ -82,6 +110,7 @@ static void describe_data(u32 word, u64 pc, struct instruction *to)
 	bool writes_back = is_pair ? field(word, 23, 1) : (word & 0x3b200400) == 0x38000400;
 
 	to->written = 1U << result | (is_pair ? 1U << field(word, 10, 5) : 0);
+	describe_effect(word, is_pair, writes_back, to);
 	to->is_sum = (word & 0xff000000) == 0x8b000000;
 	to->is_unlikely = field(word, 25, 4) == 1 || field(word, 25, 4) == 3;
 	/* A load that pops, or an add into sp. */
@@ -120,6 +149,8 @@ bool arm64_decode_instruction(struct binary *binary, struct instruction *instruc
 	if (!describe_branch(word, instruction))
 		describe_data(word, address_to_link(binary->file->link_base, address).value,
 			      instruction);
+	/* A branch has its distance in all but the highest bits. */
+	instruction->opcode = instruction->flow == FLOW_ON ? word >> 22 : instruction->flow;
 	return true;
 }
 

@@ -43,7 +43,12 @@ struct instruction {
 	bool is_sum;	/* what it writes is the sum of two variables */
 	u32 compared;	/* the constant in a comparison */
 
-	bool raises_sp;
+	u32 opcode; /* the same for those that do the same, whatever their operands or condition */
+	u64 effect_key; /* the same for calls of one function, and for stores to one place; or 0 */
+	bool stores;	/* other than to the stack */
+	bool is_vector; /* it computes, loads or stores several elements at once */
+
+	bool raises_sp, writes_sp;
 	bool is_switch;	    /* an indirect jump that says that it leads to no function */
 	bool is_unfollowed; /* a branch whose condition or target the module cannot work out */
 	bool is_unlikely;   /* no compiler emits it, so it is probably data */

@@ -71,6 +71,14 @@ static bool convert(const struct decoded *decoded, const ZydisDecodedOperand *fr
 	return true;
 }
 
+static u64 key_of(const struct instruction *instruction)
+{
+	const struct operand *operand = &instruction->operand;
+	u32 offset = operand->displacement + (operand->is_pc_relative ? instruction->address : 0);
+
+	return (u64)operand->base << 40 | (u64)operand->index << 32 | offset;
+}
+
 static void describe_branch(const struct decoded *decoded, struct instruction *to)
 {
 	const ZydisDecodedInstruction *head = &decoded->head;
@@ -89,9 +97,13 @@ static void describe_branch(const struct decoded *decoded, struct instruction *t
 	if (head->meta.category == ZYDIS_CATEGORY_CALL) {
 		to->flow = FLOW_CALL;
 		to->written = U32_MAX;
+		to->effect_key = to->target				? to->target :
+				 convert(decoded, target, &to->operand) ? key_of(to) :
+									  0;
 	} else if (head->raw.imm[0].is_relative) {
 		to->flow = FLOW_JUMP;
 		if (head->meta.category == ZYDIS_CATEGORY_COND_BR) {
+			to->opcode = ZYDIS_MNEMONIC_JZ;
 			to->condition = SHORT_JCC | (head->opcode & JCC_CONDITION);
 			to->is_unfollowed = family != SHORT_JCC && family != NEAR_JCC;
 		}
@@ -101,6 +113,21 @@ static void describe_branch(const struct decoded *decoded, struct instruction *t
 		to->has_operand = convert(decoded, target, &to->operand);
 		to->is_unfollowed = !to->has_operand;
 	}
+}
+
+/* Scalar code also moves and masks whole registers. */
+static bool is_vector_operand(const struct decoded *decoded, const ZydisDecodedOperand *operand)
+{
+	ZydisInstructionCategory category = decoded->head.meta.category;
+
+	if (operand->size < 128)
+		return false;
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		return operand->mem.base != ZYDIS_REGISTER_RIP;
+	return operand->element_type != ZYDIS_ELEMENT_TYPE_FLOAT32 &&
+	       operand->element_type != ZYDIS_ELEMENT_TYPE_FLOAT64 &&
+	       category != ZYDIS_CATEGORY_DATAXFER && category != ZYDIS_CATEGORY_LOGICAL &&
+	       category != ZYDIS_CATEGORY_LOGICAL_FP;
 }
 
 static void describe_data(const struct decoded *decoded, struct instruction *to)
@@ -117,10 +144,17 @@ static void describe_data(const struct decoded *decoded, struct instruction *to)
 		if (number != TC_NO_REGISTER &&
 		    operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 			to->written |= 1U << number;
-		if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		    i < decoded->head.operand_count_visible)
-			to->has_operand = convert(decoded, &operands[i], &to->operand);
+		if (i >= decoded->head.operand_count_visible)
+			continue;
+		to->is_vector |= is_vector_operand(decoded, &operands[i]);
+		if (operands[i].type != ZYDIS_OPERAND_TYPE_MEMORY)
+			continue;
+		to->has_operand = convert(decoded, &operands[i], &to->operand);
+		to->stores = operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+			     to->operand.base != sp;
+		to->effect_key = to->stores && to->has_operand ? key_of(to) : 0;
 	}
+	to->writes_sp = to->written & 1U << sp;
 	to->raises_sp = to->written & 1U << sp && mnemonic != ZYDIS_MNEMONIC_PUSH &&
 			(mnemonic != ZYDIS_MNEMONIC_SUB || decoded->head.raw.imm[0].value.s < 0);
 
@@ -151,6 +185,7 @@ bool x86_decode(struct binary *binary, struct instruction *instruction)
 	if (!run_zydis(binary, instruction->address, &decoded))
 		return false;
 	instruction->size = head->length;
+	instruction->opcode = head->mnemonic;
 
 	switch (head->mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:
