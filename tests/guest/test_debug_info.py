@@ -90,6 +90,7 @@ def stripped():
     return Path("program").resolve()
 
 
+@pytest.mark.full
 def test_a_script_gets_dwarf_from_a_server_that_failed_before(server, stripped):
     failed = tracectl("attach", "-c", stripped, "-e", NOTES, status=1)
     assert f"cannot fetch the debug file of build-id {build_id(stripped)}" in failed.stderr
@@ -104,7 +105,7 @@ def test_a_configured_trace_is_armed_once_the_server_has_its_file(server, stripp
     wait_for(lambda: server.asked, "a request")
     configs.wait_for_state("notes", "failed")
     server.offer(SPLIT / "zstd")
-    configs.wait_for_state("notes", "armed")
+    configs.wait_for_state("notes", "running")
 
 
 @pytest.mark.full

@@ -70,7 +70,7 @@ static bool claim_of(const struct placing *placing, struct origin byte, struct o
 	return number != TC_NO_REGISTER;
 }
 
-/* After `a = b`, both may be said to be where b has arrived. */
+/* After `a = b`, both may be said to be where b has arrived. Only a later line wants that. */
 static void drop_conflicts(const struct placing *placing)
 {
 	AUTO(freep) bool *is_doubted = xzalloc(placing->parameters->count + 1);
@@ -94,7 +94,8 @@ static void drop_conflicts(const struct placing *placing)
 	}
 	table_release(&claims, NULL);
 	VEC_FOR_EACH(parameter, placing->parameters) {
-		if (is_doubted[parameter - all])
+		if (is_doubted[parameter - all] &&
+		    (parameter->is_followed || !placing->scope->is_statement))
 			forget(parameter);
 	}
 }
@@ -339,8 +340,7 @@ void parameters_locate_at_entry(struct probe_scope *scope, parameter_list *param
 		placing.shows_all = go_shows_all_parameters(scope);
 		drop_unspilled(&placing);
 	}
-	if (!scope->is_statement)
-		drop_conflicts(&placing);
+	drop_conflicts(&placing);
 	apply_convention(&placing);
 	VEC_FOR_EACH(parameter, parameters) {
 		conclude(scope, parameter, spoiled);

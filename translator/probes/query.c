@@ -60,6 +60,9 @@ struct probe_match *query_add(struct query *query, enum tc_site_kind kind, const
 		.guard = query->guard,
 	};
 
+	scope->is_named = query_names_one(query);
+	scope->is_statement =
+		!scope->is_return && (query_find(query, "statement") || query_find(query, "label"));
 	VEC_PUSH_IN(&query->probes->arena, &query->matches->found, match);
 	return &query->matches->found.items[query->matches->found.count - 1];
 }

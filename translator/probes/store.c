@@ -81,6 +81,9 @@ int probe_write(const struct probe_value *value, const struct fetch *bits, struc
 		return err;
 
 	const struct location_part *part = value_find_part(value, width, &bit);
+	if (!part)
+		return error_set(error, -EINVAL,
+				 "this cannot be assigned: here it is split over several places");
 	if (part->kind == PART_IN_MEMORY)
 		*ret = store_in_memory(type, part->fetch, bit, width, bits);
 	else if (part->setter)
