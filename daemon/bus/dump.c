@@ -141,6 +141,7 @@ static void write_metrics(const struct dump_call *call, const struct trace *trac
 	health_add_trace(&metrics, trace);
 	if (!*call->global)
 		health_add_probes(&metrics, trace, &call->accounts);
+	metrics.is_only_openmetrics = true;
 	metrics_write(&metrics, to);
 }
 

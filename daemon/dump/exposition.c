@@ -183,6 +183,18 @@ static struct metric_family *declare(struct reader *reader, const char *name, en
 				      "From a script's prometheus probe.");
 }
 
+/* OpenMetrics declares a counter without the _total that its samples have. */
+static struct metric_family *declare_for_sample(struct reader *reader, const char *name)
+{
+	AUTO(freep) char *stem = metrics_counter_stem(name);
+	const struct metric_family *declared =
+		stem ? table_get_name(&reader->metrics->by_name, stem) : NULL;
+
+	if (declared && declared->type == METRIC_COUNTER)
+		return metrics_family(reader->metrics, name, METRIC_COUNTER, declared->help);
+	return declare(reader, name, METRIC_UNTYPED);
+}
+
 /* A time stamp after the value is dropped: the textfile collector allows none. */
 static bool take_sample(struct reader *reader)
 {
@@ -197,8 +209,8 @@ static bool take_sample(struct reader *reader)
 	if (count < 0 || !is_number(value) || !join_labels(reader, labels, count, &joined) ||
 	    !strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)))
 		return false;
-	family = table_get_name(&reader->metrics->by_name, name) ?:
-			 declare(reader, name, METRIC_UNTYPED);
+	family =
+		table_get_name(&reader->metrics->by_name, name) ?: declare_for_sample(reader, name);
 	if (!family)
 		return false;
 
@@ -207,6 +219,7 @@ static bool take_sample(struct reader *reader)
 	    !is_new_series(reader, name, labels, count))
 		return false;
 	family->exposed_by = reader->trace;
+	family->is_no_counter |= !(strtod(value, NULL) >= 0);
 	metrics_add(family, suffix, joined.data, "%s", value);
 	return true;
 }

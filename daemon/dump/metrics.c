@@ -55,6 +55,40 @@ void metrics_add(struct metric_family *family, const char *suffix, const char *l
 		      suffix, labels, value);
 }
 
+char *metrics_counter_stem(const char *name)
+{
+	int length = (int)strlen(name) - (int)strlen("_total");
+
+	return length > 0 && !strcmp(name + length, "_total") ? xasprintf("%.*s", length, name) :
+								NULL;
+}
+
+static bool is_name_used(const struct metrics *metrics, const char *stem, const char *suffix)
+{
+	AUTO(freep) char *name = xasprintf("%s%s", stem, suffix);
+	const struct metric_family *family = table_get_name(&metrics->by_name, name);
+
+	return family && family->samples.size;
+}
+
+/* No series is renamed. A counter that OpenMetrics would not take as one loses its type instead. */
+static void write_heading(const struct metrics *metrics, const struct metric_family *family,
+			  struct buffer *to)
+{
+	AUTO(freep) char *stem = metrics_counter_stem(family->name);
+	enum metric_type type = family->type;
+
+	if (type == METRIC_COUNTER &&
+	    (!metrics->is_only_openmetrics || !stem || family->is_no_counter ||
+	     is_name_used(metrics, stem, "") || is_name_used(metrics, stem, "_created")))
+		type = METRIC_UNTYPED;
+
+	const char *name = type == METRIC_COUNTER ? stem : family->name;
+	buffer_printf(to, "# HELP %s %s\n", name, family->help);
+	if (type != METRIC_UNTYPED)
+		buffer_printf(to, "# TYPE %s %s\n", name, metric_type_names[type]);
+}
+
 void metrics_write(const struct metrics *metrics, struct buffer *to)
 {
 	VEC_FOR_EACH(item, &metrics->families) {
@@ -62,10 +96,7 @@ void metrics_write(const struct metrics *metrics, struct buffer *to)
 
 		if (!family->samples.size)
 			continue;
-		buffer_printf(to, "# HELP %s %s\n", family->name, family->help);
-		if (family->type != METRIC_UNTYPED)
-			buffer_printf(to, "# TYPE %s %s\n", family->name,
-				      metric_type_names[family->type]);
+		write_heading(metrics, family, to);
 		buffer_add(to, family->samples.data, family->samples.size);
 	}
 	buffer_add_text(to, "# EOF\n");

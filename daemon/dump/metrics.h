@@ -2,7 +2,8 @@
 /*
  * A set of metrics from several sources, grouped by family. Its text is both OpenMetrics and the
  * older Prometheus format that node_exporter reads. The two name a counter's family differently,
- * so our counters end in _total and declare no type.
+ * so our counters end in _total and declare no type. Nor do a script's, unless only OpenMetrics
+ * matters.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ struct metric_family {
 	const char *help; /* printable, and escaped */
 	enum metric_type type;
 	struct buffer samples;
+	bool is_no_counter;	/* whatever its type says: a sample is negative, or not a number */
 	const char *exposed_by; /* the last trace whose prometheus probe added some; or NULL */
 };
 
@@ -29,6 +31,7 @@ struct metrics {
 	VEC(struct metric_family *) families;
 	struct table by_name; /* each name that a family's samples may have */
 	bool is_sampled;      /* the trace whose series are being added lacks events */
+	bool is_only_openmetrics;
 };
 
 void metrics_release(struct metrics *metrics);
@@ -42,6 +45,8 @@ void metrics_add(struct metric_family *family, const char *suffix, const char *l
 		 const char *value_format, ...);
 void metrics_write(const struct metrics *metrics, struct buffer *to);
 
+/* The name without its _total, or NULL if it does not end so. The caller frees it. */
+char *metrics_counter_stem(const char *name);
 /* The text in lower case, with underscores for what a name cannot hold. */
 const char *metrics_name(struct arena *arena, const char *text);
 /* Appends name="value". The value may be foreign text. */

@@ -155,6 +155,12 @@ def test_only_the_collector_may_read_exported_keys():
         run("userdel", "prometheus")
 
 
+COUNTERS = r"""probe prometheus {
+    $value .= "# TYPE old_total counter\nold_total 1\n# TYPE new counter\nnew_total 2\n"
+    $value .= "# TYPE bare counter\nbare 3\n"
+}"""
+
+
 @pytest.mark.monitoring
 def test_promtool_and_node_exporter_take_the_metrics():
     from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -164,6 +170,7 @@ def test_promtool_and_node_exporter_take_the_metrics():
     attach("exporter", EXPORTER, "Metrics=yes")
     attach("exporter-2", EXPORTER, "Metrics=yes")
     attach("profile", PROFILE)
+    attach("counters", COUNTERS, "Metrics=yes")
     call(11)
     series = 'calls{trace="exporter-2",parity="0",program="callers"} 6'
     wait_for(lambda: TEXTFILE.exists() and series in TEXTFILE.read_text(), "the textfile")
@@ -172,6 +179,10 @@ def test_promtool_and_node_exporter_take_the_metrics():
                                          for name in ("demo", "exporter", "profile"))]:
         run("promtool", "check", "metrics", stdin=text)
         assert list(text_string_to_metric_families(text))
+
+    families = text_string_to_metric_families(dump("counters", "--format=openmetrics"))
+    assert {("old", "counter"), ("new", "counter"), ("bare", "unknown")} <= {
+        (family.name, family.type) for family in families}
 
     run("ln", "-s", TEXTFILE, "/var/lib/prometheus/node-exporter/")
     run("systemctl", "start", "prometheus-node-exporter")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A background trace's entries, as journalctl and `tracectl logs` show them."""
 
+import json
 import os
 import re
 import subprocess
@@ -95,3 +96,13 @@ def test_following():
             follower.terminate()
     assert tracectl("logs", "-n", "1", "followed").stdout == shown.read_text().splitlines(True)[-1]
     assert "never-attached" in tracectl("logs", "never-attached", status=1).stderr
+
+
+def test_long_entries_are_whole_in_json_without_all():
+    attach("long", 'for (i = 0; i < 90; i++) printf("%050d%s", i, "\u20ac" . sprintf("%047d", 0))')
+    os.getpgid(0)
+    expected = "".join(f"{i:050}\u20ac{0:047}" for i in range(90))
+    wait_for(lambda: expected in [entry["MESSAGE"] for entry in journal("TRACE_NAME=long")], "it")
+    entries = map(json.loads, run("journalctl", "-o", "json", "TRACE_NAME=long").stdout.splitlines())
+    [entry] = (each for each in entries if each["MESSAGE"] is None)
+    assert "".join(entry[f"MESSAGE_{number}"] for number in (1, 2, 3)) == expected

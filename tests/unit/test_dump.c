@@ -254,6 +254,30 @@ static void test_a_scripts_exposition_is_written_anew(void **state)
 					     "b{trace=\"t\"} 2\n# EOF\n");
 }
 
+static void test_a_scripts_counters_suit_openmetrics(void **state)
+{
+	struct fixture *f = *state;
+
+	assert_int_equal(
+		metrics_add_exposition(&f->metrics, "t",
+				       "# HELP a_total A\n# TYPE a_total counter\na_total 1\n"
+				       "# HELP b B\n# TYPE b counter\nb_total 2\n"
+				       "# HELP c C\n# TYPE c counter\nc 3\n"
+				       "# HELP d D\n# TYPE d counter\nd_total -4\n"
+				       "# HELP e E\n# TYPE e counter\ne_total 5\ne 6\n"),
+		0);
+	assert_null(strstr(metrics_text(f), "# TYPE"));
+	buffer_truncate(&f->text, 0);
+	f->metrics.is_only_openmetrics = true;
+	assert_string_equal(metrics_text(f),
+			    "# HELP a A\n# TYPE a counter\na_total{trace=\"t\"} 1\n"
+			    "# HELP b B\n# TYPE b counter\nb_total{trace=\"t\"} 2\n"
+			    "# HELP c C\nc{trace=\"t\"} 3\n"
+			    "# HELP d_total D\nd_total{trace=\"t\"} -4\n"
+			    "# HELP e E\ne{trace=\"t\"} 6\n"
+			    "# HELP e_total E\ne_total{trace=\"t\"} 5\n# EOF\n");
+}
+
 static void test_folded_stacks_and_their_picture(void **state)
 {
 	struct fixture *f = dump_script(
@@ -287,6 +311,7 @@ int main(void)
 		TEST(test_globals_as_metrics),
 		TEST(test_entries_that_are_left_out_are_counted),
 		TEST(test_a_scripts_exposition_is_written_anew),
+		TEST(test_a_scripts_counters_suit_openmetrics),
 		TEST(test_folded_stacks_and_their_picture),
 	};
 
