@@ -80,8 +80,8 @@ def is_same_result(ours, theirs):
     return low_half(ours.split()[0]) == low_half(theirs.split()[0])
 
 
-# These would end, copy or stop the caller: exit, fork, pause, sigreturn and their kin. And brk would put
-# memory where the other calls are to find none.
+# These would end, copy or stop the caller: exit, fork, pause, sigreturn and their kin. And brk
+# would put memory where the other calls are to find none.
 LEFT_OUT = {1, 2, 29, 45, 72, 119, 120, 173, 190, 252}
 # Their arguments are not their registers; DECODED has them.
 REARRANGED = re.compile(r"p(read|write)(64|v2?)|f?truncate64|f?statfs64|.*fadvise64.*|readahead|"
@@ -141,7 +141,8 @@ def decoded_calls(image):
          f"mmap2(0x0, 70001, PROT_READ, MAP_PRIVATE, 77, {0x1_2345_6000})"),
         ((182, path, 0xffff, 0x7_1234), 'chown("/no/such", -1, 4660)'),
         ((212, path, 70001, -1), 'chown32("/no/such", 70001, -1)'),
-        ((11, path, image.words(path, text, 0), 0), 'execve("/no/such", ["/no/such", "hello"], 0x0)'),
+        ((11, path, image.words(path, text, 0), 0),
+         'execve("/no/such", ["/no/such", "hello"], 0x0)'),
         ((by_architecture(x86_64=264, arm64=262), 0, time32),
          "clock_settime(CLOCK_REALTIME, [70001.000000005])"),
         ((404, 0, time64), f"clock_settime64(CLOCK_REALTIME, [{big}.000000005])"),
@@ -174,7 +175,8 @@ def decoded_calls(image):
         ((102, 3, image.words(77, address, 16)), "connect(77, {AF_INET, 192.0.2.1, 8080}, 16)"),
         ((102, 9, image.words(77, text, 5, 0x40)), 'send(77, "hello", 5, MSG_DONTWAIT)'),
         ((102, 4, image.words(77, 70001)), "listen(77, 70001)"),
-        ((117, 4, 70001, 1, 0, text, time32), f"semtimedop(70001, {text:#x}, 1, [70001.000000005])"),
+        ((117, 4, 70001, 1, 0, text, time32),
+         f"semtimedop(70001, {text:#x}, 1, [70001.000000005])"),
         ((117, 14, 70001, 0x102, 0, text), f"msgctl(70001, IPC_STAT, {text:#x})"),
         ((117, 12, 70001, 5, 0o4000, image.words(text, -7)),
          f"msgrcv(70001, {text:#x}, 5, -7, IPC_NOWAIT)"),

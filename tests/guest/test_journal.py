@@ -103,6 +103,6 @@ def test_long_entries_are_whole_in_json_without_all():
     os.getpgid(0)
     expected = "".join(f"{i:050}\u20ac{0:047}" for i in range(90))
     wait_for(lambda: expected in [entry["MESSAGE"] for entry in journal("TRACE_NAME=long")], "it")
-    entries = map(json.loads, run("journalctl", "-o", "json", "TRACE_NAME=long").stdout.splitlines())
-    [entry] = (each for each in entries if each["MESSAGE"] is None)
+    lines = run("journalctl", "-o", "json", "TRACE_NAME=long").stdout.splitlines()
+    [entry] = (each for each in map(json.loads, lines) if each["MESSAGE"] is None)
     assert "".join(entry[f"MESSAGE_{number}"] for number in (1, 2, 3)) == expected

@@ -48,7 +48,8 @@ def output(*command):
 def code(request):
     subprocess.run(["make", "-s", "-C", TREE, "build/inlined-copies"], check=True)
     kernel = get_kernel(*request.param)
-    modules = {name for path in SOURCES for name in re.findall(r'module\("(\w+)"', path.read_text())}
+    modules = {name for path in SOURCES
+               for name in re.findall(r'module\("(\w+)"', path.read_text())}
     files = [kernel.debuginfo / f"boot/vmlinux-{kernel.release}",
              *(path for path in kernel.debuginfo.rglob("*.ko") if path.stem in modules)]
     assert len(files) == 1 + len(modules)
@@ -81,7 +82,8 @@ def problems(code, points):
 
 def test_no_probe_misses_a_copy(code):
     probes = list(points_of_each_probe())
-    found = [f"{place}: {problem}" for place, points in probes for problem in problems(code, points)]
+    found = [f"{place}: {problem}" for place, points in probes
+             for problem in problems(code, points)]
     assert sum("function(" in points for _, points in probes) > 200
     assert not found, "\n".join(found)
 
