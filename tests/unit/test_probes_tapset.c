@@ -97,7 +97,7 @@ static void test_system_calls_are_all_there(void **state)
 
 	const char *probes = shell_output_in(
 		&kernel->arena,
-		"sed -n '/\"arm64\" %%?/,/^%%)/d; /\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 ? {/p; /^probe.*\\.return/,/^$/d; '"
+		"sed -n '/^%%(.*\"arm64\"/,/^%%)/d; /\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 ? {/p; /^probe.*\\.return/,/^$/d; '"
 		"'s/^\\t\\(\\w*\\) = .*/if (0) \\1;/p; /^}/p' " FOLDER "syscall.stp");
 
 	assert_in_range(sites, 2 * listed, 3 * listed);
