@@ -10,6 +10,7 @@
 #include "translator/probes/region.h"
 
 #define MAX_PREPARATION 8 /* instructions */
+#define MAX_CONTEXT 32
 #define UNCLEAR_COPIES "the compiler may have unrolled it, and does not say where each pass begins"
 #define MOVED_CODE "the compiler has moved parts of it out of a loop"
 
@@ -221,11 +222,28 @@ static void classify_loops(struct search *search)
 	}
 }
 
+static u8 raise_to(u8 state, enum state least)
+{
+	u8 below = (least - 1) & ~NOT_ENTERED;
+
+	return state & below ? (state & ~below) | least : state;
+}
+
+/* A value that is set at the head of a loop is set before the loop. */
+static u8 state_at(const struct search *search, u32 node, u8 state)
+{
+	return (search->flags[node] & (SETS_VARIABLE | IN_OWN_LOOP)) == SETS_VARIABLE ?
+		       raise_to(state, LEFT) :
+		       state;
+}
+
 static u8 along_edge(void *arg, u32 from, u32 to, u8 state)
 {
 	const struct search *search = arg;
 	const struct control_flow *flow = &search->body->flow;
 
+	if (search->flags[to] & SETS_VARIABLE && !(search->flags[from] & IN_OWN_LOOP))
+		state = raise_to(state, LEFT);
 	if (!(search->flags[to] & HEADS_OUTER_LOOP) || !state)
 		return state;
 	VEC_FOR_EACH(loop, &flow->loops) {
@@ -234,18 +252,6 @@ static u8 along_edge(void *arg, u32 from, u32 to, u8 state)
 			return state;
 	}
 	return NOT_ENTERED;
-}
-
-static u8 raise_to(u8 state, enum state least)
-{
-	u8 below = (least - 1) & ~NOT_ENTERED;
-
-	return state & below ? (state & ~below) | least : state;
-}
-
-static u8 state_at(const struct search *search, u32 node, u8 state)
-{
-	return search->flags[node] & SETS_VARIABLE ? raise_to(state, LEFT) : state;
 }
 
 static u8 through_node(void *arg, u32 node, u8 state)
@@ -590,32 +596,55 @@ static bool may_be_merged(const struct search *search)
 	return false;
 }
 
-static bool has_twin_without_line(const struct search *search, u32 node)
+/* Whether one of the last effects before node has that position. */
+static bool follows_effect(const struct search *search, u32 node, source_position position,
+			   u32 *steps_left)
 {
-	for (u32 other = 0; destination_of(search, node) && other < search->body->flow.nodes.count;
-	     other++) {
-		if (!has_line(search, other) && kind_of(search, other) == kind_of(search, node) &&
-		    destination_of(search, other) == destination_of(search, node))
+	VEC_FOR_EACH(from, &search->body->flow.nodes.items[node].predecessors) {
+		if (!*steps_left)
+			break;
+		--*steps_left;
+		if (node_has_effect(search->body, *from) ?
+			    search->body->nodes[*from].position == position :
+			    follows_effect(search, *from, position, steps_left))
 			return true;
 	}
 	return false;
 }
 
-/* If all that another copy does was merged with other code, the debug info has lost that copy. */
+/* The other follows the entry's statement or the one before that. A copy may follow anything. */
+static bool has_like_context(const struct search *search, u32 entry, u32 other)
+{
+	u32 before = entry, steps_left = MAX_CONTEXT;
+
+	if (follows_effect(search, other, search->body->nodes[entry].position, &steps_left))
+		return true;
+	while (before && !node_has_effect(search->body, --before))
+		;
+	if (search->region->instance &&
+	    (!search->region->line ||
+	     !body_is_within(search->body, search->body->nodes[before].owner,
+			     search->region->instance)))
+		return true;
+	steps_left = MAX_CONTEXT;
+	return follows_effect(search, other, search->body->nodes[before].position, &steps_left);
+}
+
+/* An effect that has lost its line by tail merging may be that of another copy. */
 static bool may_have_merged_copy(const struct search *search)
 {
-	const struct body *body = search->body;
-	bool has_effect = false;
-
-	for (u32 node = 0; node < body->flow.nodes.count; node++) {
-		if (!body_is_within(body, body->nodes[node].owner, search->region->instance) ||
-		    !has_line(search, node) || !node_has_effect(body, node))
+	for (u32 other = 0; other < search->body->flow.nodes.count; other++) {
+		if (has_line(search, other) || !destination_of(search, other) ||
+		    !node_has_effect(search->body, other))
 			continue;
-		if (!has_twin_without_line(search, node))
-			return false;
-		has_effect = true;
+		VEC_FOR_EACH(entry, &search->entries) {
+			if (kind_of(search, other) == kind_of(search, *entry) &&
+			    destination_of(search, other) == destination_of(search, *entry) &&
+			    has_like_context(search, *entry, other))
+				return true;
+		}
 	}
-	return has_effect;
+	return false;
 }
 
 void region_infer_entries(struct region *region)
@@ -653,7 +682,6 @@ void region_infer_entries(struct region *region)
 		check_repetitions(&search);
 	VEC_FOR_EACH(loop, &flow->loops)
 		check_outer_loop(&search, loop);
-	if (region->instance && !search.is_go && !region->body->has_markers &&
-	    may_have_merged_copy(&search))
+	if (may_have_merged_copy(&search))
 		region_doubt(region, MERGED_CODE);
 }

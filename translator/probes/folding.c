@@ -13,7 +13,8 @@
 
 struct definition {
 	Dwarf_Die die;
-	struct definition *next; /* of the same name */
+	struct definition *next;    /* of the same name */
+	struct definition *next_at; /* at the same address */
 };
 
 struct unit {
@@ -24,7 +25,8 @@ struct unit {
 struct folding {
 	struct table units;	  /* struct unit, by the address of its DIE */
 	struct table definitions; /* by symbol name */
-	struct table used;	  /* the declarations that some code stands for */
+	struct table by_address;
+	struct table used; /* the declarations that some code stands for */
 	bool has_all;
 	struct unit *current;
 };
@@ -56,12 +58,16 @@ static int note_definition(Dwarf_Die *die, void *arg)
 	struct arena *arena = &binary->probes->arena;
 	const char *name = symbol_of_die(die);
 	struct definition *definition = ARENA_NEW(arena, struct definition);
+	struct object_address entry;
 	Dwarf_Die origin;
 
 	definition->die = *die;
 	VEC_PUSH_IN(arena, &folding->current->all, *die);
 	if (name)
 		definition->next = table_put_name(&folding->definitions, name, definition);
+	if (name && die_has_code(die) && source_entry_of(binary, die, &entry))
+		definition->next_at =
+			table_put(&folding->by_address, &entry, sizeof(entry), definition);
 	/* With link-time optimisation, the source's own units mark nothing as inlined. */
 	if (die_has_code(die))
 		note_use(folding, die,
@@ -111,6 +117,7 @@ void folding_release(struct binary *binary)
 		return;
 	table_release(&binary->folding->units, NULL);
 	table_release(&binary->folding->definitions, NULL);
+	table_release(&binary->folding->by_address, NULL);
 	table_release(&binary->folding->used, NULL);
 }
 
@@ -250,15 +257,19 @@ static void find_definition(struct binary *binary, struct object_address address
 	}
 }
 
+bool folding_drops_symbols(const struct elf_file *file)
+{
+	return elf_file_section(file, ".note.gnu.gold-version");
+}
+
 static bool may_fold(const struct elf_file *file)
 {
 	Elf_Scn *section = elf_file_section(file, ".comment");
 	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 
-	return elf_file_section(file, ".note.gnu.gold-version") ||
-	       (data && data->d_buf &&
-		(memmem(data->d_buf, data->d_size, "LLD", 3) ||
-		 memmem(data->d_buf, data->d_size, "mold", 4)));
+	return folding_drops_symbols(file) || (data && data->d_buf &&
+					       (memmem(data->d_buf, data->d_size, "LLD", 3) ||
+						memmem(data->d_buf, data->d_size, "mold", 4)));
 }
 
 /* With no debug info, names have to tell. An alias is weak, or made from its function's name. */
@@ -316,6 +327,20 @@ static bool add_symbol(struct binary *binary, const struct symbol *symbol, Dwarf
 	return function.die.addr || readable || !(symbol->flags & SYMBOL_IS_GLOBAL);
 }
 
+static void add_definitions(struct binary *binary, struct object_address address,
+			    folded_functions *to)
+{
+	read_all_units(binary);
+	for (struct definition *each =
+		     table_get(&binary->folding->by_address, &address, sizeof(address));
+	     each; each = each->next_at) {
+		if (!is_listed(to, symbol_of_die(&each->die)))
+			VEC_PUSH_IN(&binary->probes->arena, to,
+				    { symbol_of_die(&each->die), source_name_of(binary, &each->die),
+				      each->die, true });
+	}
+}
+
 folded_functions folding_at(struct binary *binary, struct object_address address)
 {
 	symbol_list symbols = symbols_code_at(&binary->symbols, address);
@@ -334,6 +359,8 @@ folded_functions folding_at(struct binary *binary, struct object_address address
 	VEC_FREE(&symbols);
 	if (functions.count && !is_shown && !(binary_is_user(binary) && may_fold(binary->file)))
 		functions.count = 0;
+	if (own.die.addr && folding_drops_symbols(binary->file))
+		add_definitions(binary, address, &functions);
 
 	Dwarf_Die *suspect = own.die.addr ? find_suspect(binary, &own.die) : NULL;
 	for (int i = functions.count ? 1 : 0; suspect && i < 2; i++) {

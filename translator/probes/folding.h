@@ -19,6 +19,8 @@ typedef VEC(struct folded_function) folded_functions;
 
 /* All that share the code at a function's start; none if it is only one. Aliases count as one. */
 folded_functions folding_at(struct binary *binary, struct object_address address);
+/* gold drops the symbols of the static functions that it folds, and keeps their debug info. */
+bool folding_drops_symbols(const struct elf_file *file);
 /* NULL, or why an inlined copy or a line would also fire for a function that is not meant. */
 const char *folding_obstacle(struct binary *binary, struct instance *instance, const char *pattern,
 			     bool is_line);

@@ -483,6 +483,9 @@ int resolve_function(struct query *query)
 	const char *file = search.pattern.file;
 	if (wants_functions && (!file || binary_is_user(query->binary)))
 		add_symbols(&search, file ? file + (file[0] == '@') : NULL);
+	if (wants_functions && !file && binary_is_user(query->binary) &&
+	    folding_drops_symbols(query->binary->file))
+		add_instances(&search, true, false, NULL);
 
 	bool needs_instances = !wants_functions || (file && !code_search_has_found(&search));
 	if (needs_instances) {
