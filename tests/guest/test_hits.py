@@ -63,6 +63,7 @@ def test_an_ifunc_that_picks_the_vdso_is_refused(name):
     assert "vDSO" in tracectl("attach", "-e", script, status=1).stderr
 
 
+@pytest.mark.full
 def test_a_kernel_function_fires_in_its_inlined_copies():
     """fdatasync() has a copy of it."""
     counting = Trace(f"""
@@ -82,7 +83,6 @@ def rounds():
     run("modprobe", "-r", "rounds")
 
 
-@pytest.mark.any_debuginfo
 def test_a_loop_in_the_kernel_is_one_call(rounds):
     counting = Trace(rounds)
     Path("/sys/module/rounds/parameters/run").read_text()
@@ -98,7 +98,6 @@ def kprobes_switched_off():
         KPROBES_SWITCH.write_text("1")
 
 
-@pytest.mark.any_debuginfo
 def test_switching_kprobes_off_is_noticed(rounds):
     running = Trace(rounds)
     with kprobes_switched_off():

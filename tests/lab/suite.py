@@ -15,7 +15,7 @@ from .tally import Tally, count_as_one, count_pytest, count_tap
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
              "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
-             "possible-cpus", "latency", "sweep")
+             "possible-cpus", "latency", "sweep", "generated")
 # These boot no guest, so they run beside the regular stages that do.
 ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
 PORTS = ("--kernel=6.12", "--arch=arm64")
@@ -86,6 +86,9 @@ def _stages() -> dict[str, list[Step]]:
         "latency": [_scenarios("--kernel=6.1", "--icount")],
         "sweep": [_scenarios(guest, "--no-debuginfo", "--timeout=5400", "-m", "sweep")
                   for guest in ("--kernel=6.1", *PORTS)],
+        "generated": [_scenarios(guest, f"--generated={test.stem.removeprefix('test_generated_')}")
+                      for test in sorted((TREE / "tests/guest").glob("test_generated_*.py"))
+                      for guest in ("--kernel=6.1", "--arch=arm64")],
         "servers": [_scenarios("--kernel=6.1", "--servers")],
         "monitoring": [_scenarios("--kernel=6.1", "--monitoring")],
         "boots": [_pytest("tests/boots")],
