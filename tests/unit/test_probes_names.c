@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Patterns for C++, Rust and Go. c++filt shows what each symbol stands for. */
+#include "runtime/platform.h"
 #include "tests/unit/support/common.h"
 #include "translator/probes/names.h"
 

@@ -7,9 +7,9 @@
 #include "translator/probes/relocations.h"
 
 #define MAX_CODE_SIZE (1U << 20)
-#define MAX_EDGES (1U << 22)
 #define MAX_LOOP_NODES (1U << 24) /* of all loops together */
-#define MAX_TABLE_DISTANCE 16	  /* instructions from a table's address to its jump */
+#define MAX_CASES 4096
+#define MAX_TABLE_DISTANCE 16 /* instructions from a table's address to its jump */
 
 static struct flow_node *node_of(const struct control_flow *flow, u32 index)
 {
@@ -149,7 +149,7 @@ static u32 add_cases(struct control_flow *flow, u32 jump, u32 table, bool is_rel
 {
 	u32 size = is_relative ? sizeof(s32) : binary_abi(flow->binary)->word_size, count = 0;
 
-	for (;; count++) {
+	for (; count < MAX_CASES; count++) {
 		struct object_address place = { table + count * size }, target = { 0 };
 		const u8 *entry = binary_bytes_at(flow->binary, place, size);
 
@@ -165,6 +165,7 @@ static u32 add_cases(struct control_flow *flow, u32 jump, u32 table, bool is_rel
 			return count;
 		add_edge(flow, jump, to);
 	}
+	return count;
 }
 
 /* Reads the two kinds of table that x86 has. Returns whether it found one. */
@@ -232,25 +233,23 @@ static bool falls_through(struct control_flow *flow, u32 index)
 	       (instruction->flow == FLOW_JUMP && instruction->condition);
 }
 
-/* What nothing else leads to is taken for a case of each jump whose table is not known. */
-static bool add_edges(struct control_flow *flow)
+/* What nothing else leads to is taken for a case of the nearest jump whose table is not known. */
+static void add_edges(struct control_flow *flow)
 {
 	node_list computed = add_jumps(flow);
-	size_t guessed = 0;
+	size_t nearest = 0;
 
-	for (u32 i = 0; i < flow->nodes.count && guessed < MAX_EDGES; i++) {
-		if (!node_of(flow, i)->predecessors.count && i != flow->entry &&
-		    !is_padding(flow, i)) {
-			VEC_FOR_EACH(jump, &computed)
-				add_edge(flow, *jump, i);
-			guessed += computed.count;
-		}
+	for (u32 i = 0; i < flow->nodes.count; i++) {
+		if (nearest + 1 < computed.count && computed.items[nearest + 1] < i)
+			nearest++;
+		if (computed.count && !node_of(flow, i)->predecessors.count && i != flow->entry &&
+		    !is_padding(flow, i))
+			add_edge(flow, computed.items[nearest], i);
 		if (falls_through(flow, i)) {
 			add_edge(flow, i, i + 1);
 			node_of(flow, i + 1)->is_fallen_to = true;
 		}
 	}
-	return guessed < MAX_EDGES;
 }
 
 /* A depth-first search. A node's descendants are numbered from its own number up to its last. */
@@ -336,7 +335,10 @@ bool control_flow_build(struct control_flow *flow, struct binary *binary, struct
 	if (!decode_all(flow, code))
 		return false;
 	flow->entry = control_flow_node_at(flow, entry.value);
-	return flow->entry != NO_NODE && add_edges(flow) && find_loops(flow);
+	if (flow->entry == NO_NODE)
+		return false;
+	add_edges(flow);
+	return find_loops(flow);
 }
 
 void control_flow_release(struct control_flow *flow)

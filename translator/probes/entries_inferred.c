@@ -491,15 +491,6 @@ static bool may_repeat_itself(struct search *search)
 	return !search->region->line && visit_variables(search, &origin, false, 0);
 }
 
-static source_position position_of_last(const struct search *search)
-{
-	VEC_FOR_EACH(node, &search->anchors) {
-		if (search->flags[*node] & IS_LAST)
-			return search->body->nodes[*node].position;
-	}
-	return 0;
-}
-
 static void consider(struct search *search, u32 node)
 {
 	u8 state = state_at(search, node, search->states.before[node]) & ~FINISHED;
@@ -509,8 +500,7 @@ static void consider(struct search *search, u32 node)
 
 	if (state & new_pass)
 		add_entry(search, node, state, new_pass);
-	else if (search->states.before[node] & FINISHED && is_exact &&
-		 search->body->nodes[node].position != position_of_last(search))
+	else if (search->states.before[node] & FINISHED && !(search->flags[node] & IS_LAST))
 		region_doubt(search->region, UNCLEAR_COPIES);
 	else if (state && !(search->flags[node] & IN_OWN_LOOP) &&
 		 (state & INTERLEAVED || (is_exact && !may_repeat_itself(search))))

@@ -256,9 +256,6 @@ static void add_symbols(struct code_search *search, const char *version)
 
 static bool holds_wanted_line(struct code_search *search, struct instance *instance)
 {
-	if (!search->pattern.lines.count)
-		return true;
-
 	source_lines lines = source_lines_of(search->query->binary, instance);
 	VEC_FOR_EACH(given, &search->pattern.lines) {
 		struct line_range range = code_pattern_range(&search->pattern, given, instance);
@@ -268,6 +265,29 @@ static bool holds_wanted_line(struct code_search *search, struct instance *insta
 			return true;
 	}
 	return false;
+}
+
+/* One instance may have lost the line, or have it outside its ranges. Its function still has it. */
+static instance_list with_wanted_lines(struct code_search *search, instance_list instances)
+{
+	struct binary *binary = search->query->binary;
+	struct table holders = { 0 };
+	instance_list kept = { 0 };
+
+	if (!search->pattern.lines.count)
+		return instances;
+	for (int round = 0; round < 2; round++) {
+		VEC_FOR_EACH(instance, &instances) {
+			AUTO(freep) char *key = source_key_of(binary, instance);
+
+			if (!round && holds_wanted_line(search, instance))
+				table_put_name(&holders, key, search);
+			if (round && table_get_name(&holders, key))
+				VEC_PUSH_IN(&binary->probes->arena, &kept, *instance);
+		}
+	}
+	table_release(&holders, NULL);
+	return kept;
 }
 
 /* gcc gives a thunk no debug info, even if it holds a copy of the function. */
@@ -283,6 +303,7 @@ static void add_each(struct code_search *search, instance_list instances, bool a
 {
 	struct binary *binary = search->query->binary;
 
+	instances = with_wanted_lines(search, instances);
 	VEC_FOR_EACH(instance, &instances) {
 		struct code_place place = { .address = instance->entry,
 					    .name = source_name_of(binary, &instance->die),
@@ -290,7 +311,7 @@ static void add_each(struct code_search *search, instance_list instances, bool a
 					    .is_call = !instance_is_inlined(instance),
 					    .is_dispensable = are_dispensable };
 
-		if (!holds_wanted_line(search, instance) || source_is_part(binary, instance) ||
+		if (source_is_part(binary, instance) ||
 		    (query_find(search->query, "exported") &&
 		     !dwarf_hasattr_integrate(&instance->die, DW_AT_external)))
 			continue;
@@ -404,15 +425,14 @@ static instance_list find_copies(struct code_search *search, bool are_wanted)
 static void warn_of_copies(struct code_search *search)
 {
 	struct binary *binary = search->query->binary;
-	instance_list copies = find_copies(search, false);
+	instance_list copies = with_wanted_lines(search, find_copies(search, false));
 	struct instance *first = NULL;
 	size_t count = 0;
 
 	VEC_FOR_EACH(copy, &copies) {
 		const struct symbol *host = symbols_function_at(&binary->symbols, copy->entry);
 
-		if (!(host && host->flags & SYMBOL_IS_FREED) && holds_wanted_line(search, copy) &&
-		    !count++)
+		if (!(host && host->flags & SYMBOL_IS_FREED) && !count++)
 			first = copy;
 	}
 	if (first)

@@ -95,6 +95,8 @@ typedef VEC(struct source_line) source_lines;
 
 /* That of its declaration; 0 if it is not known. */
 u32 source_first_line(struct instance *instance);
+/* The same for all instances of one text, in whatever unit; to be freed. */
+char *source_key_of(struct binary *binary, struct instance *instance);
 /* The lines of an instance's own text, in the order of their numbers. */
 source_lines source_lines_of(struct binary *binary, struct instance *instance);
 /* The line of a statement that starts at address; 0 if none does. */

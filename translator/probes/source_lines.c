@@ -73,6 +73,16 @@ u32 source_first_line(struct instance *instance)
 	return line;
 }
 
+char *source_key_of(struct binary *binary, struct instance *instance)
+{
+	u64 line = die_number(&instance->die, DW_AT_decl_line, 0);
+
+	if (!line)
+		return xasprintf("%p", source_declaration(&instance->die).addr);
+	return xasprintf("%s:%llu:%s", source_file_of(binary, &instance->die) ?: "", line,
+			 dwarf_diename(&instance->die) ?: "");
+}
+
 static bool is_declared_in(Dwarf_Die *die, const char *file)
 {
 	Dwarf_Die unit;

@@ -73,9 +73,7 @@ static source_lines *lines_of_function(struct binary *binary, struct table *know
 				       struct instance *instance)
 {
 	struct arena *arena = &binary->probes->arena;
-	AUTO(freep)
-	char *key = xasprintf("%s:%u:%s", source_file_of(binary, &instance->die) ?: "",
-			      source_first_line(instance), dwarf_diename(&instance->die) ?: "");
+	AUTO(freep) char *key = source_key_of(binary, instance);
 
 	if (!table_get_name(known, key))
 		table_put_name(known, key, ARENA_NEW(arena, source_lines));
