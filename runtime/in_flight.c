@@ -29,11 +29,14 @@ int tc_in_flight_init(struct tc_program *program)
 {
 	struct tc_in_flight *in_flight;
 	struct tc_lock_set *set;
+	bool compares = false;
 	u32 count = 0;
 
-	for (u32 i = 0; i < program->variable_count; i++)
+	for (u32 i = 0; i < program->variable_count; i++) {
 		count += is_in_flight(&program->variables[i]);
-	if (!count)
+		compares |= program->variables[i].global->flags & TC_GLOBAL_COMPARED;
+	}
+	if (!count && !compares)
 		return 0;
 	in_flight = program->in_flight = tc_program_alloc(
 		program, sizeof(*in_flight) + (size_t)count * program->string_stride);
@@ -41,7 +44,7 @@ int tc_in_flight_init(struct tc_program *program)
 	if (!set)
 		return program->alloc_error;
 
-	in_flight->is_by_thread = true;
+	in_flight->is_by_thread = !compares;
 	for (u32 i = 0; i < program->variable_count; i++) {
 		struct tc_variable *variable = &program->variables[i];
 

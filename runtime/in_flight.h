@@ -13,7 +13,7 @@
 
 struct tc_in_flight {
 	struct tc_lock_set *locks;
-	bool is_by_thread; /* all are TC_GLOBAL_BY_THREAD */
+	bool is_by_thread; /* all are TC_GLOBAL_BY_THREAD, and none is TC_GLOBAL_COMPARED */
 	bool has_gaps;	   /* something has been dropped, or is to be */
 	u64 is_stale;	   /* all is to be dropped */
 	u64 drops;	   /* times that this has cost anything */
@@ -21,7 +21,7 @@ struct tc_in_flight {
 	char begun[];	   /* for each of them, string_stride bytes of what begin has left */
 };
 
-/* May sleep. Once the plan is made. Leaves program->in_flight NULL if there is nothing. */
+/* May sleep. Once the plan is made. Leaves program->in_flight NULL if no global is flagged. */
 int tc_in_flight_init(struct tc_program *program);
 void tc_in_flight_release(struct tc_program *program);
 

@@ -32,6 +32,14 @@ def disarmed(names):
     return [name for name in names if status(name)["Disarmed"]]
 
 
+def flood_until_sampled(name):
+    with subprocess.Popen([CALLER, str(2**31 - 1)]) as caller:
+        try:
+            wait_for(lambda: status(name)["Gaps"], "sampling")
+        finally:
+            caller.kill()
+
+
 def test_nothing_is_paired_across_a_pause():
     names = [*IDIOMS, "leaks"]
     for name, (first, second) in IDIOMS.items():
@@ -64,7 +72,7 @@ def test_nothing_is_paired_across_a_pause():
 
 def test_sampled_calls_hand_nothing_on_to_a_later_one():
     """The script pairs a call with the next, which sampling would mostly make a later one."""
-    call = 'syscall.getpgid'
+    call = "syscall.getpgid"
     attach("next", f"""global start, took
         probe {call} {{ if (execname() != "callers") next
             if (tid() in start) took <<< pid - start[tid()]
@@ -80,6 +88,16 @@ def test_sampled_calls_hand_nothing_on_to_a_later_one():
     assert last_words("next").split()[2:] == ["1", "1"]
 
 
+def test_counters_that_are_subtracted_are_paused_together():
+    attach("balance", "global begun, ended " + on_call(f"begun += {BEGINS}")
+           + on_call(f"ended += {ENDS}")
+           + 'probe end { printf("end %d %d\\n", begun - ended, ended) }', CPUBudget="0.1%")
+    flood_until_sampled("balance")
+    assert status("balance")["Disarmed"]
+    outstanding, ended = map(int, last_words("balance").split()[1:])
+    assert 0 <= outstanding <= 8 and ended > 0
+
+
 def test_nothing_is_paired_across_hits_that_were_throttled():
     """Each tick enters the function once and leaves it once, and its handlers are slow."""
     slow = "for (i = 0; i < 10000; i++) x = (x * 31 + i) % 65521; sink <<< x"
@@ -89,21 +107,12 @@ def test_nothing_is_paired_across_hits_that_were_throttled():
         probe kernel.trace("hrtimer_expire_exit") {{
             if (cpu() in start) {{ pairs++; invented += start[cpu()] != $hrtimer }}
             delete start[cpu()] }}
-        probe procfs("open").read {{ $value = sprint(pairs) }}
         probe end {{ printf("end %d %d\\n", invented, pairs) }}""",
            "-DMAXACTION=20000", CPUBudget="infinity")
     wait_for(lambda: "was dropped" in dump("tick", "pairs"), "a drop")
     assert "throttled" in dump("tick", "pairs")
     invented, pairs = map(int, last_words("tick").split()[1:])
     assert invented == 0 < pairs
-
-
-def flood_until_sampled(name):
-    with subprocess.Popen([CALLER, str(2**31 - 1)]) as caller:
-        try:
-            wait_for(lambda: status(name)["Gaps"], "sampling")
-        finally:
-            caller.kill()
 
 
 def test_totals_carry_the_mark():

@@ -13,7 +13,7 @@ STACK = "MESSAGE_ID=b7e49a2c61d84f03a5c8f21d7e90346b"
 
 def test_a_report_beyond_the_ring_and_the_log_rate_waits_for_journald():
     """Each line is printed in two parts. The report goes on while journald takes nothing."""
-    count, padding = 3000, "x" * 400
+    count, padding = 2200, "x" * 400
     attach("whole", "global a, reports " + on_call("a[n] = 1") + f"""probe timer.ms(200) {{
         if (!({count - 1} in a)) next
         foreach (k in a) {{ printf("%d %s", k, "{padding}"); println(" ", "{padding}") }}

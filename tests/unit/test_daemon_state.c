@@ -182,6 +182,15 @@ static void metadata_says_what_was_reported(void **state)
 	assert_int_equal(adopted.options.timeout_ms, 7000);
 	assert_non_null(table_get_name(&adopted.warnings_given, "given"));
 	assert_int_equal(adopted.losses_reported[1], 9);
+
+	/* The first release wrote neither. */
+	AUTO(adopted_release) struct trace released = {};
+	old.warnings.count = 0;
+	buffer_truncate(&metadata, 0);
+	trace_pack_metadata(&old, &metadata);
+	size_t size = metadata.size - sizeof(u32) - sizeof(old.losses_reported);
+	assert_int_equal(trace_unpack_metadata(&released, metadata.data, size, NULL), 0);
+	assert_int_equal(released.options.timeout_ms, 7000);
 }
 
 /* As `date -u -d @1709294400` gives it. */

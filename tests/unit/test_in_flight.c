@@ -86,6 +86,7 @@ static void test_what_one_event_leaves_for_another_is_in_flight(void **state)
 	IN_FLIGHT("p", "p, t", "if (p) t <<< now - p; p = now", "t <<< 0");
 	IN_FLIGHT("p", "p, t", "if (!p || now - p > 5) { t++; p = now }", "t++");
 	IN_FLIGHT("p", "p, t", "if (now > p) { t += now - p; p = now }", "t++");
+	IN_FLIGHT("p", "p", "p[tid()] = now", "if (now > p[tid()]) p[tid()] = now");
 	IN_FLIGHT("c", "c", "c[tid()]++", "println(c[tid()]); delete c[tid()]");
 	IN_FLIGHT("w", "w, t", "w = clock()", "t++", "println(clock() - w)");
 	IN_FLIGHT("af", "a, f", "a[now] = 1", "f[now] = 1",
@@ -120,6 +121,19 @@ static void test_only_what_calls_keep_by_thread_can_be_sampled(void **state)
 	BY_THREAD("", "s", "s[tid()] = now", "delete s[tid()]", "foreach (k in s) println(k)");
 	BY_THREAD("", "s, t", "t <<< now - s[tid()]; s[tid()] = now", "t <<< 0");
 	BY_THREAD("", "d", "if (!d[tid()]++) println(1)", "d[tid()]--");
+}
+
+static void test_totals_that_are_set_against_each_other_are_not_sampled_apart(void **state)
+{
+#define COMPARED(expected, report)                                             \
+	assert_flagged(SCRIPT("a, b, f", "a++; b <<< 1", "u++",                \
+			      report " } global u probe timer.profile { f++"), \
+		       TC_GLOBAL_COMPARED, expected)
+	COMPARED("af", "println(a - f)");
+	COMPARED("bf", "if (@count(b) > f) println(1)");
+	COMPARED("", "println(a - @count(b), f)");
+	COMPARED("", "println(a + f)");
+	assert_flagged(SCRIPT("a, f", "a++", "f++", "println(a - f)"), TC_GLOBAL_COMPARED, "");
 }
 
 /* Events are a, b and r, for the report. A capital letter is one that is missed. */
@@ -248,6 +262,7 @@ int main(void)
 		cmocka_unit_test(test_what_one_event_leaves_for_another_is_in_flight),
 		cmocka_unit_test(test_totals_are_not),
 		cmocka_unit_test(test_only_what_calls_keep_by_thread_can_be_sampled),
+		cmocka_unit_test(test_totals_that_are_set_against_each_other_are_not_sampled_apart),
 		cmocka_unit_test(test_no_duration_spans_a_gap),
 		cmocka_unit_test(test_totals_keep_what_they_have_counted),
 		cmocka_unit_test(test_an_interval_is_measured_again_after_a_gap),

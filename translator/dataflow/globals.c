@@ -160,6 +160,21 @@ static void follow_read(struct global_uses *uses, u32 insn)
 	}
 }
 
+/* The first value of a minimum is simply assigned, next to where it is lowered. */
+static void find_first_extremes(struct global_uses *uses, const struct global_use *global)
+{
+	for (size_t i = 1; i < global->sets.count; i++) {
+		u32 first = global->sets.items[i - 1], second = global->sets.items[i];
+
+		if (uses->flow.function_of[first] != uses->flow.function_of[second])
+			continue;
+		if (uses->kinds[second] == WRITE_EXTREME && is_plain_assignment(uses, first))
+			uses->kinds[first] = WRITE_EXTREME;
+		if (uses->kinds[first] == WRITE_EXTREME && is_plain_assignment(uses, second))
+			uses->kinds[second] = WRITE_EXTREME;
+	}
+}
+
 static void note_write(struct global_uses *uses, u32 number)
 {
 	const struct tc_insn *insn = insn_at(uses, number);
@@ -192,8 +207,7 @@ static bool is_in_flight(const struct global_use *global)
 	if ((writes & WRITE_CONSTANT && writes != WRITE_CONSTANT) ||
 	    (writes & WRITE_VALUE && writes & (WRITE_ADDS | WRITE_SUBTRACTS)))
 		return true;
-	/* The first value of a minimum is simply assigned. */
-	return writes & WRITE_VALUE && !(writes & WRITE_EXTREME) &&
+	return writes & WRITE_VALUE &&
 	       (global->is_read_by_events || (global->holds_time && global->is_subtracted));
 }
 
@@ -210,6 +224,22 @@ static bool note_join(void *arg, u32 number, u32 operand)
 	return false;
 }
 
+/* `allocations - frees`, where different events count the two. */
+static bool note_comparison(void *arg, u32 number, u32 operand)
+{
+	const struct reading *r = arg;
+	const struct tc_insn *insn = insn_at(r->uses, number);
+	struct global_use *other = r->uses->compared[number];
+
+	if (insn->op != TC_OP_COMPARE && insn->op != TC_OP_JUMP_IF &&
+	    (insn->op != TC_OP_BINARY || insn->mode != TC_SUBTRACT))
+		return insn->op == TC_OP_BINARY && insn->mode == TC_ADD;
+	if (other && other->writer != r->global->writer)
+		other->is_compared = r->global->is_compared = true;
+	r->uses->compared[number] = r->global;
+	return false;
+}
+
 static void study(struct global_uses *uses)
 {
 	const struct tc_image *image = &uses->flow.image;
@@ -221,6 +251,8 @@ static void study(struct global_uses *uses)
 	for (u32 i = 0; i < count; i++)
 		if (image->insns[i].op == TC_OP_GET || image->insns[i].op == TC_OP_HAS)
 			follow_read(uses, i);
+	for (u32 i = 0; i < image->counts[TC_SECTION_GLOBALS]; i++)
+		find_first_extremes(uses, &uses->of[i]);
 	for (u32 i = 0; i < count; i++)
 		if (insn_writes_global(&image->insns[i]) && uses->kinds[i])
 			note_write(uses, i);
@@ -231,6 +263,9 @@ static void study(struct global_uses *uses)
 
 		if (image->insns[i].op == TC_OP_EACH_GET && r.global->writes & WRITE_ASSIGNS)
 			dataflow_follow(&uses->flow, i, note_join, &r);
+		if (insn_reads_global(&image->insns[i]) && r.global->writes & WRITE_ADDS &&
+		    !r.global->is_in_flight)
+			dataflow_follow(&uses->flow, i, note_comparison, &r);
 	}
 }
 
@@ -277,6 +312,8 @@ bool global_uses_init(struct global_uses *uses, const struct bundle *bundle)
 		return false;
 	uses->of = arena_alloc(&flow->arena, image->counts[TC_SECTION_GLOBALS] * sizeof(*uses->of));
 	uses->kinds = arena_alloc(&flow->arena, image->counts[TC_SECTION_INSNS] + 1);
+	uses->compared = arena_alloc(&flow->arena, (image->counts[TC_SECTION_INSNS] + 1) *
+							   sizeof(struct global_use *));
 	if (dataflow_spend(flow, 0))
 		study(uses);
 	uses->is_exact = dataflow_spend(flow, 0);

@@ -40,13 +40,15 @@ struct global_use {
 	bool is_read_by_events, is_read_by_reports;
 	bool has_other_keys; /* than tid(), in the handlers of events */
 	bool is_in_flight;
-	VEC(u32) sets; /* the instructions by which events assign it */
+	bool is_compared; /* a total, with one that other events add to */
+	VEC(u32) sets;	  /* the instructions by which events assign it */
 };
 
 struct global_uses {
 	struct dataflow flow;
-	struct global_use *of; /* each global */
-	u8 *kinds;	       /* each instruction's enum write_kind or enum read_kind */
+	struct global_use *of;	      /* each global */
+	u8 *kinds;		      /* each instruction's enum write_kind or enum read_kind */
+	struct global_use **compared; /* for each instruction, a total among its operands */
 	/* Otherwise the script is too large, and all that it assigns is taken to be in flight. */
 	bool is_exact;
 };

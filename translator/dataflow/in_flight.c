@@ -178,7 +178,12 @@ static void check_call_ends(void *ends, void *are_whole)
 	*(bool *)are_whole &= (uintptr_t)ends == (AT_ENTRY | AT_RETURN);
 }
 
-/* Whether all that uses the globals in flight is the entries and returns of the same functions. */
+static bool needs_every_event(const struct global_use *global)
+{
+	return global->is_in_flight || global->is_compared;
+}
+
+/* Whether all that uses those globals is the entries and returns of the same functions. */
 static bool is_used_by_whole_calls(struct marker *m)
 {
 	struct dataflow *flow = &m->uses.flow;
@@ -187,11 +192,12 @@ static bool is_used_by_whole_calls(struct marker *m)
 	struct table ends = {};
 
 	for (u32 i = 0; i < insn_count(m); i++)
-		uses_state[flow->function_of[i]] |= names_in_flight(m, i);
+		if (global_use_of(&m->uses, i) && needs_every_event(global_use_of(&m->uses, i)))
+			uses_state[flow->function_of[i]] = true;
 	dataflow_spread_to_callers(flow, uses_state);
 	VEC_FOR_EACH(site, &flow->bundle->sites)
-		if (site->kind > TC_SITE_TIMER && site->handler < count &&
-		    uses_state[site->handler])
+		if (site->kind > TC_SITE_TIMER && site->kind != TC_SITE_PROCFS &&
+		    site->handler < count && uses_state[site->handler])
 			note_call_end(&ends, site);
 
 	bool are_whole = ends.count;
@@ -221,7 +227,7 @@ void bundle_mark_in_flight(const struct bundle *bundle, const struct tc_image *c
 	bool has_any = false, is_by_thread = false;
 
 	for (u32 i = 0; i < count; i++)
-		has_any |= m.uses.of[i].is_in_flight;
+		has_any |= needs_every_event(&m.uses.of[i]);
 	if (has_any && m.uses.is_exact) {
 		m.is_expected = arena_alloc(&m.uses.flow.arena, count);
 		m.is_decided = arena_alloc(&m.uses.flow.arena, insn_count(&m));
@@ -238,6 +244,8 @@ void bundle_mark_in_flight(const struct bundle *bundle, const struct tc_image *c
 			globals[i].flags |= TC_GLOBAL_IN_FLIGHT |
 					    (is_by_thread ? TC_GLOBAL_BY_THREAD : 0) |
 					    (is_baseline ? 0 : TC_GLOBAL_KEEPS_BEGIN);
+		if (global->is_compared && !is_by_thread)
+			globals[i].flags |= TC_GLOBAL_COMPARED;
 	}
 	global_uses_release(&m.uses);
 }
