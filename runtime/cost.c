@@ -107,6 +107,11 @@ static struct tc_cost global_cost(const struct tc_program *program, const struct
 	struct tc_cost cost = COST(lookup, variable->key_count ? 3 : 1);
 	u32 on_lanes = variable->share ? PER_LANE_WORST * program->lane_count : 0;
 
+	/* After a gap, some look twice. */
+	if (insn->mode && (insn->op == TC_OP_GET || insn->op == TC_OP_INCREASE)) {
+		cost.fixed += lookup + 30;
+		cost.per_byte *= 2;
+	}
 	switch (insn->op) {
 	case TC_OP_GET:
 		break;

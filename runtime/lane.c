@@ -4,7 +4,6 @@
 #include "runtime/aggregate.h"
 #include "runtime/match.h"
 #include "runtime/spin.h"
-#include "runtime/in_flight.h"
 
 #define MAX_LANE_MEMORY (128U << 20)
 /* A report puts all of its aggregates' shares aside at once, with interrupts off. */
@@ -119,7 +118,6 @@ int tc_lanes_init(struct tc_program *program)
 
 void tc_lanes_release(struct tc_program *program)
 {
-	tc_in_flight_release(program);
 	for (u32 i = 0; i < program->present_count; i++)
 		tc_free(program->present_lanes[i]);
 	tc_free(program->lanes);

@@ -3,6 +3,7 @@
 #include "runtime/aggregate.h"
 #include "runtime/builtins/builtins.h"
 #include "runtime/defaults.h"
+#include "runtime/in_flight.h"
 #include "runtime/lane.h"
 #include "runtime/lower/lower.h"
 #include "runtime/plan.h"
@@ -313,6 +314,7 @@ void tc_program_free(struct tc_program *program)
 	tc_free(program->piece_of);
 	tc_lanes_release(program);
 	tc_pool_release(&program->pool);
+	tc_in_flight_release(program);
 	tc_free(program->dump_locks);
 	tc_free(program->string_sizes);
 	tc_free(program->printers);

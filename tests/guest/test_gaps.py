@@ -16,7 +16,8 @@ BEGINS, ENDS = "n % 16 < 8", "n % 16 >= 8"
 REPORT = 'probe end { printf("end %d %d %d\\n", @count(took), @min(took), @max(took)) }'
 IDIOMS = {
     "tested": (f"if ({BEGINS}) start[n % 8] = n",
-               f"if ({ENDS} && n % 8 in start) {{ took <<< n - start[n % 8]; delete start[n % 8] }}"),
+               f"if ({ENDS} && n % 8 in start)"
+               "{ took <<< n - start[n % 8]; delete start[n % 8] }"),
     "trusted": (f"if ({BEGINS}) start[n % 8] = n + 1", f"if ({ENDS}) took <<< since(n, n % 8)"),
     "interval": ("if (n % 8 == 0 && start[0]) took <<< n - start[0]",
                  "if (n % 8 == 0) start[0] = n"),
@@ -115,6 +116,7 @@ def test_nothing_is_paired_across_hits_that_were_throttled():
     assert invented == 0 < pairs
 
 
+@pytest.mark.full
 def test_totals_carry_the_mark():
     script = ("global recent, ever " + on_call("recent++; ever += n >= 0") + """
         probe timer.ms(200) { println("recent ", recent); recent = 0 }

@@ -3,6 +3,8 @@
 
 import subprocess
 
+import pytest
+
 from accounts import messages
 from helpers import journal, run, tracectl, wait_for
 from results import CALLER, attach, call, dump, lines, on_call, status
@@ -11,6 +13,7 @@ from test_log_limits import journald_stopped
 STACK = "MESSAGE_ID=b7e49a2c61d84f03a5c8f21d7e90346b"
 
 
+@pytest.mark.full
 def test_a_report_beyond_the_ring_and_the_log_rate_waits_for_journald():
     """Each line is printed in two parts. The report goes on while journald takes nothing."""
     count, padding = 2200, "x" * 400
@@ -65,6 +68,7 @@ def test_a_stored_stack_is_logged_under_the_process_that_it_was_taken_from():
         (pid, "callers") for pid in pids * 2] + [("0", "")]
 
 
+@pytest.mark.full
 def test_an_adopted_trace_does_not_repeat_its_warnings():
     attach("warned", "global zero " + on_call("zero = 1 / zero"))
     call(20)
