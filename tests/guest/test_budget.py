@@ -153,8 +153,12 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     seen = probe(state, "min$")["Events"] - probe(disarmed, "min$")["Events"]
     # So small a budget may be overdrawn again at once.
     assert seen == calls or [gap["SampleOneIn"] for gap in state["Gaps"]].count(0) > 1
-    gap = state["Gaps"][1]
-    assert abs(state["DisarmedUSec"] - (gap["UntilUSec"] - gap["SinceUSec"])) <= 1
+    pauses = [gap for gap in state["Gaps"] if gap["SampleOneIn"] == 0]
+    ended = sum(gap["UntilUSec"] - gap["SinceUSec"] for gap in pauses if gap["UntilUSec"])
+    if pauses[-1]["UntilUSec"]:
+        assert abs(state["DisarmedUSec"] - ended) <= len(pauses)
+    else:
+        assert state["DisarmedUSec"] >= ended > 0
     assert last_words("flood") == f"end {handled}"
     assert any("was disarmed and saw no events" in line for line in messages("flood"))
 
