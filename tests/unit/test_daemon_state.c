@@ -183,12 +183,10 @@ static void metadata_says_what_was_reported(void **state)
 	assert_non_null(table_get_name(&adopted.warnings_given, "given"));
 	assert_int_equal(adopted.losses_reported[1], 9);
 
-	/* The first release wrote neither. */
+	/* What the first release wrote ends with the timeout. */
 	AUTO(adopted_release) struct trace released = {};
-	old.warnings.count = 0;
-	buffer_truncate(&metadata, 0);
-	trace_pack_metadata(&old, &metadata);
-	size_t size = metadata.size - sizeof(u32) - sizeof(old.losses_reported);
+	const char *timeout = memmem(metadata.data, metadata.size, &(u64){ 7000 }, sizeof(u64));
+	size_t size = timeout + sizeof(u64) - metadata.data;
 	assert_int_equal(trace_unpack_metadata(&released, metadata.data, size, NULL), 0);
 	assert_int_equal(released.options.timeout_ms, 7000);
 }
