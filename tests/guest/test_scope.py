@@ -139,7 +139,8 @@ def remark(script, *options):
 def test_a_trace_without_a_hit_says_so():
     assert remark(f"probe {FUNCTION} {{ println(1) }}", "-c", "true") == (
         f"no process mapped {CALLER}")
-    assert remark("probe begin, end, timer.s(99) { println(target_set_pid(1)) }", "-c", "true") == ""
+    no_events = "probe begin, end, timer.s(99) { println(target_set_pid(1)) }"
+    assert remark(no_events, "-c", "true") == ""
 
 
 @pytest.mark.full

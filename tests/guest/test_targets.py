@@ -104,7 +104,8 @@ def test_containers_that_are_there_and_mounts_that_come():
     with waiting_shell(script) as shell:
         tracer = Trace(COPIES + f"""
             global forks
-            probe process("{LIBC}").function("vfork") {{ if (!forks++) println(ppid()) }}""", "-x", shell.pid)
+            probe process("{LIBC}").function("vfork") {{ if (!forks++) println(ppid()) }}""",
+                       "-x", shell.pid)
         run("chroot", root, CALLER, 7)
         finish(shell)
     # The first fork is that of the shell in the container, which was running already.
@@ -151,17 +152,17 @@ def test_a_target_that_runs_a_replaced_library_and_its_child_that_runs_the_new_o
 
 @pytest.mark.parametrize("own_proc", [True, pytest.param(False, marks=pytest.mark.full)])
 def test_a_client_in_a_pid_namespace(own_proc):
-    Path("script.stp").write_text(f"""
-        probe process.library("libc.so").function("exit") {{ println("library") }}
-        probe process($1).end {{ println("end ", ns_pid(), " ", pid() == target()) }}""")
+    Path("script.stp").write_text("""
+        probe process.library("libc.so").function("exit") { println("library") }
+        probe process($1).end { println("end ", ns_pid(), " ", pid() == target()) }""")
     done = run("unshare", "--pid", "--fork", *["--mount-proc"] * own_proc, "sh", "-c", f"""
         mkfifo in out
         cat <in & target=$!; exec 3>in
         tracectl attach -x $target -E 'probe timer.ms(50) {{ if (!n++) println("armed") }} global n
             probe process.end {{ exit() }}' script.stp $target >out 3>&- &
         {{ read _; exec 3>&-; echo $target; cat; }} <out
-        tracectl attach -e 'probe {FUNCTION} {{ println(pid() == target(), ppid() == stp_pid()) }}' \\
-            -c '{CALLER} 1'
+        tracectl attach -c '{CALLER} 1' -e 'probe {FUNCTION} {{
+            println(pid() == target(), ppid() == stp_pid()) }}'
         ! tracectl attach -x 99 -e 'probe begin {{ println(target()) }}'""")
     target, *lines = done.stdout.splitlines()
     assert lines == ["library", f"end {target} 1", "11"]
