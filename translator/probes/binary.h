@@ -96,8 +96,6 @@ struct kernel_table kernel_table(struct binary *binary, const char *section,
 
 /* container.c */
 
-/* The path under the root of the process of -x, if it means another file there; else itself. */
-const char *path_for_target(struct probes *probes, const char *path);
 /* For a file that was reached through /proc/PID, it also looks under that process's root. */
 const struct opener *binary_debug_opener(struct binary *binary);
 
@@ -114,7 +112,7 @@ struct code_mapping {
 	u64 start, end, offset;
 	const char *name; /* as the process sees it */
 	const char *path; /* opens that very file, in a container or after it was deleted */
-	bool is_shared;
+	bool is_shared, is_deleted;
 };
 
 typedef VEC(struct code_mapping) code_mappings;
@@ -123,5 +121,6 @@ typedef VEC(struct code_mapping) code_mappings;
 code_mappings process_code_mappings(struct probes *probes, u32 pid);
 /* The paths that match a glob. */
 string_list program_glob(struct probes *probes, const char *pattern);
-/* Those that the process has mapped or, with no pid, that the program needs. */
+
+/* libraries.c: those that the process has mapped or, with no pid, that the program would load. */
 binary_list program_libraries(struct binary *program, u32 pid, const char *pattern);

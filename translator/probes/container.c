@@ -67,18 +67,15 @@ static const char *real_path(const struct opener *opener, const char *path, char
 
 static const code_mappings *replaced_files(struct probes *probes, u32 pid)
 {
-	AUTO(buffer_release) struct buffer maps = { 0 };
+	if (!probes->replaced_files) {
+		code_mappings all = process_code_mappings(probes, pid);
 
-	if (probes->replaced_files)
-		return &probes->replaced_files->mappings;
-	probes->replaced_files = ARENA_NEW(&probes->arena, struct replaced_files);
-	session_read_file(probes, arena_printf(&probes->arena, PROC "%u/maps", pid), &maps);
-
-	code_mappings all = process_code_mappings(probes, pid);
-	VEC_FOR_EACH(mapping, &all)
-		if (strstr(buffer_text(&maps),
-			   arena_printf(&probes->arena, " %s (deleted)\n", mapping->name)))
-			VEC_PUSH_IN(&probes->arena, &probes->replaced_files->mappings, *mapping);
+		probes->replaced_files = ARENA_NEW(&probes->arena, struct replaced_files);
+		VEC_FOR_EACH(mapping, &all)
+			if (mapping->is_deleted)
+				VEC_PUSH_IN(&probes->arena, &probes->replaced_files->mappings,
+					    *mapping);
+	}
 	return &probes->replaced_files->mappings;
 }
 

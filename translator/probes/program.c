@@ -186,6 +186,7 @@ code_mappings process_code_mappings(struct probes *probes, u32 pid)
 		mapping.end = strtoull(line + (*line == '-'), &line, 16);
 		if (!name || strncmp(line, " r-x", strlen(" r-x")) != 0)
 			continue;
+		mapping.is_deleted = deleted;
 		if (deleted)
 			*deleted = '\0';
 		line += strlen(" r-x");
