@@ -89,6 +89,14 @@ def test_the_report_of_the_target_set():
         f"{shell.pid} begat {Path('young').read_text().strip()}"}
 
 
+@pytest.mark.full
+def test_a_bundle_is_confined_to_the_target_that_it_is_given():
+    tracectl("build", "-o", "ends.bundle", "-e",
+             f'probe process("{CALLER}").end {{ println(target_set_pid(pid())) }}')
+    command = f"sh -c 'systemd-run --quiet --wait {CALLER} 1; {CALLER} 1; :'"
+    assert tracectl("attach", "-c", command, "ends.bundle").stdout == "1\n"
+
+
 def test_a_descendant_in_a_container_is_probed_from_its_first_call():
     root = make_root("root", CALLER)
     command = f"sh -c '{CALLER} 1; chroot {root} {CALLER} 20; chroot {root} {CALLER} 300'"

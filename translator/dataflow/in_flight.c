@@ -197,7 +197,8 @@ static bool is_used_by_whole_calls(struct marker *m)
 	dataflow_spread_to_callers(flow, uses_state);
 	VEC_FOR_EACH(site, &flow->bundle->sites)
 		if (site->kind > TC_SITE_TIMER && site->kind != TC_SITE_PROCFS &&
-		    site->handler < count && uses_state[site->handler])
+		    site->kind != TC_SITE_PROGRAM && site->handler < count &&
+		    uses_state[site->handler])
 			note_call_end(&ends, site);
 
 	bool are_whole = ends.count;
