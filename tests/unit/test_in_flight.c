@@ -56,11 +56,11 @@ static void assert_flagged(const struct script *script, u32 flag, const char *ex
 		bundle_copy_image_to_run(bundle, &bytes);
 		bundle_free(bundle);
 		assert_int_equal(tc_image_open(bytes.data, bytes.size, &image), 0);
-		for (char name = 'a'; name <= 'z'; name++)
+		for (int name = 'a'; name <= 'z'; name++)
 			for (u32 i = 0; i < image.counts[TC_SECTION_GLOBALS]; i++)
 				if (image.globals[i].flags & flag &&
 				    image.text[image.globals[i].name] == name)
-					buffer_add(&names, &name, 1);
+					buffer_printf(&names, "%c", name);
 		if (strcmp(buffer_text(&names), expected) != 0)
 			fail_msg("{ %s } { %s }: '%s' instead of '%s'", script->a, script->b,
 				 buffer_text(&names), expected);
