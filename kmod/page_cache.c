@@ -43,7 +43,7 @@ static bool must_rest(struct lookup *lookup, const struct mm_struct *mm)
 	const struct tc_context *context = raw_cpu_read(cpu_business);
 
 	if (!context || context == LANE_HOUSEKEEPING || site_of(context)->system_call ||
-	    !site_kind_of(site_of(context))->in_kernel_code)
+	    site_of(context)->faults_in || !site_kind_of(site_of(context))->in_kernel_code)
 		return false;
 	if (lookup->last_mm != mm || local_clock() - lookup->unlocked_ns > REST_NS)
 		lookup->locks_in_a_row = 0;
