@@ -295,7 +295,8 @@ def variants_file() -> str:
                      [Variant(f"{name} sys_{call.entry}") for name, call in calls.items()
                       if call.entry != "none"]):
             key = each.call, each.function, each.layout(calls[each.call])
-            callers.setdefault(key, []).append(caller)
+            if caller not in callers.setdefault(key, []):
+                callers[key].append(caller)
     order = sorted(callers, key=lambda key: (key[0], bool({"X86_64", "ARM64"} & {*callers[key]})))
     return (HEADING.format(summary="// The functions of the system calls, for syscall.c.\n",
                            table="*.table") + "\n"
