@@ -29,7 +29,8 @@ def read_by_gdb(program):
 
 def without_compilers_errors(program, number, place, found):
     """At a line there is only DWARF to go by. Where it is wrong, gdb reads the same wrong value."""
-    wrong = [(path, value) for path, value in found or () if value != place["values"][path]["value"]]
+    wrong = [(path, value) for path, value in found or ()
+             if value != place["values"][path]["value"]]
     if not wrong or isinstance(place["point"], str):
         return found
     by_gdb = json.loads(ask_gdb(program, "-ex", f"set $place = {number}").splitlines()[-1])

@@ -9,7 +9,7 @@
  * Replaces the DIE of a skeleton unit by that of its split unit, and leaves any other as it is. So
  * it does if that cannot be read; it then adds a warning to the program, once, and returns why.
  */
-const char *split_dwarf_resolve(const struct elf_dwarf *dwarf, Dwarf_Die *unit);
+const char *split_dwarf_resolve(const struct elf_dwarf *dwarf, Dwarf_Die *die);
 /* Whether that has ever failed. */
 bool split_dwarf_is_incomplete(const struct elf_dwarf *dwarf);
 void split_dwarf_free(struct split_dwarf *split);

@@ -10,6 +10,7 @@
 #include "translator/probes/source.h"
 
 #define MAX_LISTED_LINES 8
+#define MAX_BANNER_SIZE 4096
 
 /* BTF keeps one function of each name, and does not say which. */
 static bool has_namesake(const struct binary *binary, const struct symbol *symbol)
@@ -32,6 +33,24 @@ static bool has_namesake(const struct binary *binary, const struct symbol *symbo
 	return false;
 }
 
+/* clang changes a static function's parameters and result, and leaves it its name. */
+static bool may_be_changed_by_clang(struct probe_scope *scope)
+{
+	struct probes *probes = scope->probes;
+
+	if (scope->symbol->flags & SYMBOL_IS_GLOBAL || probes->host->system)
+		return false;
+	if (!probes->kernel_banner) {
+		AUTO(buffer_release) struct buffer banner = { 0 };
+		AUTO(closep) int fd = opener_open(&direct_opener, "/proc/version");
+
+		if (fd >= 0)
+			buffer_read_fd(&banner, fd, MAX_BANNER_SIZE);
+		probes->kernel_banner = arena_strdup(&probes->arena, buffer_text(&banner));
+	}
+	return strstr(probes->kernel_banner, "clang version");
+}
+
 /* NULL unless BTF describes this very function as it is called; then *why says what is amiss. */
 static const struct btf_type *btf_prototype(struct probe_scope *scope, const char **why)
 {
@@ -48,6 +67,8 @@ static const struct btf_type *btf_prototype(struct probe_scope *scope, const cha
 		*why = "several functions have this name";
 		return NULL;
 	}
+	if (may_be_changed_by_clang(scope) && !binary_load_dwarf(binary, NULL))
+		return NULL;
 	*why = "BTF does not describe this function";
 	return btf_table_prototype(&binary->btf, symbol_name(&binary->symbols, scope->symbol));
 }
@@ -217,11 +238,6 @@ static void add_parameters(struct probe_scope *scope)
 			scope_add(scope, each->variable);
 	}
 	VEC_FREE(&parameters);
-}
-
-bool frame_needs_prologue(const struct probe_scope *scope)
-{
-	return false;
 }
 
 const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable)

@@ -207,14 +207,6 @@ static struct probe_scope *scope_at_return(struct probe_scope *entry)
 	return scope;
 }
 
-/* Only where it must, since a loop at the top of a function comes back there. */
-static void skip_prologue_if_needed(struct probe_scope *scope)
-{
-	if (scope->instance.die.addr && frame_needs_prologue(scope) &&
-	    source_prologue_end(scope->binary, &scope->instance, &scope->address))
-		scope->is_first_instruction = false;
-}
-
 void code_search_refuse(struct code_search *search, const struct code_place *place,
 			const char *reason)
 {
@@ -341,8 +333,6 @@ static void add_site(struct code_search *search, struct code_place place,
 			       !entry && !place.jump.value && !place.is_exact;
 	if (query_find(query, "return"))
 		scope = scope_at_return(scope);
-	else if (place.is_call && binary_is_user(binary) && !place.jump.value)
-		skip_prologue_if_needed(scope);
 	scope->name = place.label;
 	if (entry && entry->no_values) {
 		scope->load = NULL;

@@ -109,8 +109,6 @@ void load_result(struct probe_scope *scope);
 bool frame_find_description(struct probe_scope *scope, const struct btf_type **ret_prototype);
 /* For a message: the lines at which a variable that has a problem can be read; or "". */
 const char *frame_where_readable(const struct probe_scope *scope, const struct variable *variable);
-/* Whether some parameter can be found only once the function has stored it in its frame. */
-bool frame_needs_prologue(const struct probe_scope *scope);
 
 /* location.c */
 

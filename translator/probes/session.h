@@ -27,6 +27,7 @@ struct probes {
 	struct replaced_files *replaced_files; /* container.c's */
 
 	struct kernel_id kernel_id;
+	const char *kernel_banner; /* /proc/version, once it has been needed */
 	struct binary *kernel;
 	struct table modules, files; /* struct binary, by name and by path */
 	VEC(struct binary *) binaries;

@@ -1,41 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The effects of x86-64's and i386's instructions. */
-#include <Zydis/Zydis.h>
-
-#include "translator/probes/abi.h"
 #include "translator/probes/effect.h"
-
-struct x86_decoded {
-	ZydisDecodedInstruction head;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	bool is_32bit;
-};
-
-static bool x86_run_zydis(struct binary *binary, const struct instruction *instruction,
-			  struct x86_decoded *ret)
-{
-	const u8 *code =
-		binary_bytes_at(binary, OBJECT_ADDRESS(instruction->address), instruction->size);
-	ZydisDecoder decoder;
-
-	ret->is_32bit = binary->file->machine == TC_MACHINE_I386;
-	ZydisDecoderInit(&decoder,
-			 ret->is_32bit ? ZYDIS_MACHINE_MODE_LONG_COMPAT_32 :
-					 ZYDIS_MACHINE_MODE_LONG_64,
-			 ret->is_32bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, instruction->size, &ret->head,
-						   ret->operands));
-}
-
-static u8 x86_dwarf_number(const struct x86_decoded *decoded, ZydisRegister name)
-{
-	u32 encoding = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name) -
-		       ZYDIS_REGISTER_RAX;
-
-	if (encoding >= 16)
-		return TC_NO_REGISTER;
-	return decoded->is_32bit || encoding >= 8 ? encoding : 0x54673120 >> 4 * encoding & 15;
-}
+#include "translator/returns/x86.h"
 
 static u8 number_of(const struct x86_decoded *decoded, ZydisRegister name)
 {
@@ -262,7 +228,7 @@ void x86_describe_effect(struct binary *binary, struct effect *effect)
 {
 	struct x86_decoded decoded;
 
-	if (!x86_run_zydis(binary, &effect->instruction, &decoded))
+	if (!x86_run_zydis(binary, effect->instruction.address, &decoded))
 		return;
 	add_transfers(&decoded, effect);
 	effect->read = 0;

@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The instructions of x86-64 and i386, as Zydis decodes them. */
-#include <Zydis/Zydis.h>
+#include "translator/returns/x86.h"
 
 #include "translator/probes/abi.h"
-#include "translator/returns/decode.h"
 
 #define SHORT_JCC 0x70
 #define NEAR_JCC 0x80
 #define JCC_CONDITION 0x0f
 
-struct decoded {
-	ZydisDecodedInstruction head;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	bool is_32bit;
-};
-
-static bool run_zydis(struct binary *binary, u32 address, struct decoded *ret)
+bool x86_run_zydis(struct binary *binary, u32 address, struct x86_decoded *ret)
 {
 	size_t size = ZYDIS_MAX_INSTRUCTION_LENGTH;
 	ZydisDecoder decoder;
@@ -34,7 +27,7 @@ static bool run_zydis(struct binary *binary, u32 address, struct decoded *ret)
 		ZydisDecoderDecodeFull(&decoder, code, size, &ret->head, ret->operands));
 }
 
-static u8 dwarf_number(const struct decoded *decoded, ZydisRegister name)
+u8 x86_dwarf_number(const struct x86_decoded *decoded, ZydisRegister name)
 {
 	static const u8 first_eight[] = { DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
 					  DWARF_RSP, DWARF_RBP, DWARF_RSI, DWARF_RDI };
@@ -47,11 +40,11 @@ static u8 dwarf_number(const struct decoded *decoded, ZydisRegister name)
 									  first_eight[encoding];
 }
 
-static bool convert(const struct decoded *decoded, const ZydisDecodedOperand *from,
+static bool convert(const struct x86_decoded *decoded, const ZydisDecodedOperand *from,
 		    struct operand *to)
 {
 	if (from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-		to->base = dwarf_number(decoded, from->reg.value);
+		to->base = x86_dwarf_number(decoded, from->reg.value);
 		return to->base != TC_NO_REGISTER;
 	}
 	if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
@@ -62,8 +55,8 @@ static bool convert(const struct decoded *decoded, const ZydisDecodedOperand *fr
 	    from->mem.segment == ZYDIS_REGISTER_GS ||
 	    decoded->head.attributes & ZYDIS_ATTRIB_HAS_ADDRESSSIZE)
 		return false;
-	to->base = dwarf_number(decoded, from->mem.base);
-	to->index = dwarf_number(decoded, from->mem.index);
+	to->base = x86_dwarf_number(decoded, from->mem.base);
+	to->index = x86_dwarf_number(decoded, from->mem.index);
 	to->scale = from->mem.scale;
 	to->memory_size = from->mem.type == ZYDIS_MEMOP_TYPE_AGEN ? 0 : from->size / 8 % 256 ?: 1;
 	to->is_pc_relative = from->mem.base == ZYDIS_REGISTER_RIP;
@@ -79,7 +72,7 @@ static u64 key_of(const struct instruction *instruction)
 	return (u64)operand->base << 40 | (u64)operand->index << 32 | offset;
 }
 
-static void describe_branch(const struct decoded *decoded, struct instruction *to)
+static void describe_branch(const struct x86_decoded *decoded, struct instruction *to)
 {
 	const ZydisDecodedInstruction *head = &decoded->head;
 	const ZydisDecodedOperand *target = decoded->operands;
@@ -116,7 +109,7 @@ static void describe_branch(const struct decoded *decoded, struct instruction *t
 }
 
 /* Scalar code also moves and masks whole registers. */
-static bool is_vector_operand(const struct decoded *decoded, const ZydisDecodedOperand *operand)
+static bool is_vector_operand(const struct x86_decoded *decoded, const ZydisDecodedOperand *operand)
 {
 	ZydisInstructionCategory category = decoded->head.meta.category;
 
@@ -130,15 +123,15 @@ static bool is_vector_operand(const struct decoded *decoded, const ZydisDecodedO
 	       category != ZYDIS_CATEGORY_LOGICAL_FP;
 }
 
-static void describe_data(const struct decoded *decoded, struct instruction *to)
+static void describe_data(const struct x86_decoded *decoded, struct instruction *to)
 {
 	const ZydisDecodedOperand *operands = decoded->operands;
 	ZydisMnemonic mnemonic = decoded->head.mnemonic;
-	u8 sp = dwarf_number(decoded, ZYDIS_REGISTER_RSP);
+	u8 sp = x86_dwarf_number(decoded, ZYDIS_REGISTER_RSP);
 
 	for (u32 i = 0; i < decoded->head.operand_count; i++) {
 		u8 number = operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER ?
-				    dwarf_number(decoded, operands[i].reg.value) :
+				    x86_dwarf_number(decoded, operands[i].reg.value) :
 				    TC_NO_REGISTER;
 
 		if (number != TC_NO_REGISTER &&
@@ -173,16 +166,16 @@ static void describe_data(const struct decoded *decoded, struct instruction *to)
 	if ((mnemonic == ZYDIS_MNEMONIC_MOV || mnemonic == ZYDIS_MNEMONIC_LEA) && to->written) {
 		to->has_operand = convert(decoded, &operands[1], &to->operand);
 		if (to->has_operand)
-			to->destination = dwarf_number(decoded, operands[0].reg.value);
+			to->destination = x86_dwarf_number(decoded, operands[0].reg.value);
 	}
 }
 
 bool x86_decode(struct binary *binary, struct instruction *instruction)
 {
-	struct decoded decoded;
+	struct x86_decoded decoded;
 	const ZydisDecodedInstruction *head = &decoded.head;
 
-	if (!run_zydis(binary, instruction->address, &decoded))
+	if (!x86_run_zydis(binary, instruction->address, &decoded))
 		return false;
 	instruction->size = head->length;
 	instruction->opcode = head->mnemonic;
@@ -274,11 +267,11 @@ static bool has_refused_prefix(const ZydisDecodedInstruction *head)
 /* See arch/x86/kernel/uprobes.c, which refuses some of these and gets the others wrong. */
 bool x86_takes_uprobe(struct binary *binary, struct object_address address)
 {
-	struct decoded decoded;
+	struct x86_decoded decoded;
 	const ZydisDecodedInstruction *head = &decoded.head;
 
 	/* It takes the opcode of a VEX, EVEX or XOP instruction for that of a plain one. */
-	if (!run_zydis(binary, address.value, &decoded) ||
+	if (!x86_run_zydis(binary, address.value, &decoded) ||
 	    head->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY || has_refused_prefix(head) ||
 	    head->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
 	    head->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
