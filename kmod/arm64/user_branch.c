@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/sites/user_branch.h"
 
+#include <linux/jhash.h>
 #include <asm/insn.h>
 
 #include "runtime/stack/arm64.h"
@@ -17,6 +18,12 @@ static bool flags_meet(u64 pstate, u32 condition)
 	const bool holds[] = { z, c, n, v, c && !z, n == v, n == v && !z };
 
 	return condition / 2 >= ARRAY_SIZE(holds) || holds[condition / 2] != condition % 2;
+}
+
+/* x19 to x28. */
+u32 hash_preserved_registers(struct pt_regs *regs)
+{
+	return jhash(&regs->regs[19], 10 * sizeof(regs->regs[0]), 0);
 }
 
 bool branch_is_taken(const struct pt_regs *regs, u32 instruction)

@@ -12,6 +12,9 @@
 /* condition is as in struct tc_user_return_settings. */
 bool branch_is_taken(const struct pt_regs *regs, u32 condition);
 
+/* Of the registers that a function leaves as it found them. */
+u32 hash_preserved_registers(struct pt_regs *regs);
+
 /* Where the function would return to, with its stack pointer as at its entry. May sleep. */
 bool read_return_address(struct pt_regs *regs, unsigned long *ret);
 /* Whether the stack shows that the call that was entered with that stack pointer is over. */

@@ -38,6 +38,9 @@ struct user_frame {
 	struct user_call *calls; /* the youngest first */
 	enum frame_state state;
 	unsigned long got_slot;
+	/* It began where another call had not returned, which may only have been put aside. */
+	bool has_rival;
+	u32 preserved_registers; /* their hash, if so */
 
 	/* For user_calls.c. */
 	struct rb_node tree_node;

@@ -128,9 +128,11 @@ static void entered(const struct uprobe_site *entry, struct pt_regs *regs)
 	struct breakpoint *breakpoint = entry->breakpoint;
 	struct user_frame *frame = user_frame_take(breakpoint->tracees, id);
 	struct uprobe_site *self;
+	bool has_rival = false;
 
 	if (frame && !was_sent_here(frame, entry, regs)) {
 		user_frame_abandon(entry->site.slot, frame);
+		has_rival = !(entry->settings.flags & TC_USER_IN_GO);
 		frame = NULL;
 	} else if (frame && entry->settings.flags & TC_USER_LOSES_CALLS) {
 		user_frame_miss(entry->site.slot, frame);
@@ -143,6 +145,10 @@ static void entered(const struct uprobe_site *entry, struct pt_regs *regs)
 			if (has_role(self, TC_USER_PROBED_ENTRY))
 				frame = note_call(self, regs, id, frame);
 		}
+	}
+	if (frame && has_rival) {
+		frame->has_rival = true;
+		frame->preserved_registers = hash_preserved_registers(regs);
 	}
 	if (frame) {
 		frame->state = FRAME_RUNNING;
@@ -196,11 +202,17 @@ static void returning(const struct uprobe_site *self, struct pt_regs *regs)
 	load_register(regs, settings->base, sp);
 	load_register(regs, settings->index, sp + user_word_size(regs));
 	regs->sp += settings->displacement;
-	if (frame->state == FRAME_RUNNING && returns_as_noted(frame, regs))
+	if (frame->has_rival && frame->preserved_registers != hash_preserved_registers(regs)) {
+		/* Coroutines may take turns on one stack by copying it. This is the rival's return.
+		 */
+		user_call_miss(self->site.slot, frame->calls);
+		user_frame_put(self->breakpoint->tracees, frame);
+	} else if (frame->state == FRAME_RUNNING && returns_as_noted(frame, regs)) {
 		run_handlers(self->site.slot, frame, regs,
 			     return_address_size(regs) + settings->popped);
-	else
+	} else {
 		user_frame_miss(self->site.slot, frame);
+	}
 	regs->sp = sp;
 }
 

@@ -1,6 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/sites/user_branch.h"
 
+#include <linux/jhash.h>
+
+u32 hash_preserved_registers(struct pt_regs *regs)
+{
+	const unsigned long in_64[] = { regs->bx,  regs->bp,  regs->r12,
+					regs->r13, regs->r14, regs->r15 };
+	/* A thunk returns its caller's address in one of the others. */
+	const u32 in_32 = regs->bp;
+
+	return is_32bit(regs) ? in_32 : jhash(in_64, sizeof(in_64), 0);
+}
+
 bool branch_is_taken(const struct pt_regs *regs, u32 condition)
 {
 	unsigned long flags = regs->flags;

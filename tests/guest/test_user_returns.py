@@ -98,6 +98,13 @@ def test_plt_entries_return_from_their_libraries(build, tmp_path):
     assert remarks == ""
 
 
+def test_coroutines_that_share_a_stack_do_not_get_each_others_values(tmp_path):
+    printed, seen, remarks = traced(f'probe process.function("t_*").return {PRINT_CALL}',
+                                    FIXTURES / "returns-shared-stack", tmp_path)
+    assert printed == ["t_suspends 0 10", "t_suspends 1 11"]
+    assert seen == printed[1:] and "WARNING: 1 returns were missed" in remarks
+
+
 def test_a_call_that_cannot_be_followed_is_a_missed_return():
     attach("missed", f'global n probe process("{PROGRAM}").function("m_*").return {{ n++ }}',
            CPUBudget="infinity")

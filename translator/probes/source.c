@@ -83,8 +83,7 @@ static bool is_wrapped_by(Dwarf_Die *copy, const char *wrapper)
 	AUTO(freep) char *wrapped = wrapped_name(wrapper);
 	const char *own = wrapped ? source_linkage_name(copy) : NULL;
 	AUTO(freep)
-	char *outer = own ? demangle(wrapped) : NULL,
-	     *inner = own ? demangle(own) : NULL;
+	char *outer = own ? demangle(wrapped) : NULL, *inner = own ? demangle(own) : NULL;
 
 	return outer && inner && !strcmp(outer, inner);
 }
