@@ -76,7 +76,8 @@ class Program:
         for form in ("noinline", "plain") if has_twins else ():
             body = [self._statement(kind, 1) for kind in SIMPLE * (1 if form == "noinline" else 3)]
             for _ in range(2):
-                self.functions.append(Function(f"f{len(self.functions)}", form, copy.deepcopy(body)))
+                name = f"f{len(self.functions)}"
+                self.functions.append(Function(name, form, copy.deepcopy(body)))
         body = self._block(2, 0)
         for function in self.functions:
             call = self._statement("call", 0)

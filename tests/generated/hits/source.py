@@ -70,13 +70,15 @@ __attribute__((noinline, cold)) void rarely(long x) { sink = x; }""",
 
 _CXX = replace(
     _C,
-    prelude="#include <coroutine>\n" + _C.prelude.replace("int printf", 'extern "C" int printf') + """
+    prelude="#include <coroutine>\n"
+    + _C.prelude.replace("int printf", 'extern "C" int printf') + """
 struct Pad { virtual void pad() {} long word; };
 struct Face { virtual long call(long) { return 0; } virtual ~Face() {} };
 __attribute__((noinline)) Face *hide(Face *face) { Face *volatile same = face; return same; }
 struct Task {
     struct promise_type {
-        Task get_return_object() { return { std::coroutine_handle<promise_type>::from_promise(*this) }; }
+        Task get_return_object() { return { \
+std::coroutine_handle<promise_type>::from_promise(*this) }; }
         std::suspend_never initial_suspend() { return {}; }
         std::suspend_always final_suspend() noexcept { return {}; }
         void return_void() {}
@@ -84,7 +86,8 @@ struct Task {
     };
     std::coroutine_handle<> handle;
 };
-static long finish(Task task) { if (!task.handle.done()) task.handle.resume(); task.handle.destroy(); return 1; }""",
+static long finish(Task task) { if (!task.handle.done()) task.handle.resume(); \
+task.handle.destroy(); return 1; }""",
     forms={
         "plain": _C.forms["plain"],
         "noinline": _C.forms["noinline"],
@@ -115,7 +118,8 @@ _RUST = Language(
     prelude="""\
 #![no_std]
 #![no_main]
-use core::{future::Future, pin::Pin, ptr::{null, read_volatile as get, write_volatile as set}, task::*};
+use core::{future::Future, pin::Pin, ptr::{null, read_volatile as get, write_volatile as set}, \
+task::*};
 #[link(name = "c")] #[link(name = "gcc_s")] extern "C" { fn printf(format: *const u8, ...) -> i32; }
 #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }
 #[no_mangle] extern "C" fn rust_eh_personality() {}
@@ -123,15 +127,18 @@ static mut TOTAL: i64 = 1;
 static mut SINK: i64 = 0;
 static mut SPENT: [i64; $numbers] = [0; $numbers];
 macro_rules! total { () => { get(&TOTAL) } }
-macro_rules! goes_on { ($$n:expr) => {{ let n = get(&SPENT[$$n]) + 1; set(&mut SPENT[$$n], n); n < $rounds }} }
+macro_rules! goes_on { ($$n:expr) => {{ let n = get(&SPENT[$$n]) + 1; set(&mut SPENT[$$n], n); n \
+< $rounds }} }
 #[inline(never)] unsafe fn opaque(x: i64) { set(&mut TOTAL, (total!() + x) & $mask) }
 #[inline(never)] #[cold] unsafe fn rarely(x: i64) { set(&mut SINK, x) }
 unsafe fn hide<T: Copy>(value: T) -> T { get(&value) }
 trait Face { unsafe fn call(&self, k: i64) -> i64; }
 struct Thing;
-static WAKER: RawWakerVTable = RawWakerVTable::new(|_| RawWaker::new(null(), &WAKER), |_| (), |_| (), |_| ());
+static WAKER: RawWakerVTable = RawWakerVTable::new(|_| RawWaker::new(null(), &WAKER), |_| (), \
+|_| (), |_| ());
 unsafe fn finish(mut task: impl Future) -> i64 {
-    Pin::new_unchecked(&mut task).poll(&mut Context::from_waker(&Waker::from_raw(RawWaker::new(null(), &WAKER))));
+    Pin::new_unchecked(&mut task).poll(&mut \
+Context::from_waker(&Waker::from_raw(RawWaker::new(null(), &WAKER))));
     1
 }""",
     statements={
