@@ -39,8 +39,8 @@ u32 control_flow_node_from(const struct control_flow *flow, u32 address);
 /* The one that starts there, or NO_NODE. */
 u32 control_flow_node_at(const struct control_flow *flow, u32 address);
 /* The node's neighbours in its basic block, or NO_NODE. Calls do not end a block. */
-u32 control_flow_before(const struct control_flow *flow, u32 node);
-u32 control_flow_after(const struct control_flow *flow, u32 node);
+u32 control_flow_before(const struct control_flow *flow, u32 index);
+u32 control_flow_after(const struct control_flow *flow, u32 index);
 bool loop_holds(const struct natural_loop *loop, u32 node);
 
 /* A forward data-flow problem whose states are sets of bits, which joins unite. */

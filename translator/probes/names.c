@@ -71,7 +71,7 @@ static struct path split(char *name)
 static void remove_between(char *name, const char *open)
 {
 	for (char *start, *end; (start = strstr(name, open)) && (end = strchr(start, ']'));)
-		memmove(start, end + 1, strlen(end));
+		memmove(start, end + 1, strlen(end + 1) + 1);
 }
 
 /* Whether text starts with prefix, whatever spaces either has. Returns the rest, or NULL. */
