@@ -57,10 +57,12 @@ static bool may_hold_argument(const struct resolver *resolver, u32 number)
 	const struct linkage *linkage = resolver->linkage;
 	const struct abi *abi = binary_abi(resolver->binary);
 
-	if (number >= FIRST_VECTOR || number == abi->sp)
-		return number != abi->sp && number != TC_NO_REGISTER;
+	if (number == TC_NO_REGISTER || number == abi->sp)
+		return false;
 	if (linkage->compiler == COMPILER_GO || (linkage->is_c_family && !linkage->convention))
 		return true;
+	if (number >= FIRST_VECTOR)
+		return number < FIRST_VECTOR + 8;
 	if (abi->machine == TC_MACHINE_ARM64)
 		return number <= 8;
 	if (abi->machine == TC_MACHINE_I386)
@@ -175,10 +177,14 @@ static void resolve_untracked(struct resolver *resolver, struct parameter *param
 {
 	struct probe_scope *scope = resolver->scope;
 	struct origin first = { 0 };
+	/* What it is read for may also be the address of the result. */
+	bool may_be_hidden = type_has_fields(
+		type_strip(type_of_die(scope->binary->dwarf_types, &scope->instance.die)));
 
 	if (may_hold_argument(resolver, number) &&
 	    (!(prologue_argument_holders(all_paths(resolver)) & register_bit(number)) ||
-	     liveness_at(scope->binary, scope->address, register_bit(number)).read))
+	     (!may_be_hidden &&
+	      liveness_at(scope->binary, scope->address, register_bit(number)).read)))
 		first = origin_in_memory(fetch_register(scope->probes, number));
 	for (u32 i = 0; i < parameter->count; i++)
 		parameter->bytes[i] = origin_plus(first, (s32)i);

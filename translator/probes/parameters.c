@@ -180,6 +180,21 @@ static void drop_unspilled(const struct placing *placing)
 	}
 }
 
+/* After a parameter that it leaves out, Go may give an unused one the wrong register. */
+static void drop_unread(const struct placing *placing)
+{
+	struct binary *binary = placing->scope->binary;
+	struct object_address body = instruction_skip_stack_check(binary, placing->scope->address);
+	u64 read = placing->shows_all ? U64_MAX : liveness_at(binary, body, U64_MAX).read;
+
+	VEC_FOR_EACH(parameter, placing->parameters) {
+		u64 registers = registers_of(parameter->bytes, parameter->count);
+
+		if (registers && !(registers & read) && !parameter->is_followed)
+			forget(parameter);
+	}
+}
+
 static enum agreement test(const struct placing *placing, enum convention_kind kind)
 {
 	struct convention convention = start(placing, kind);
@@ -266,6 +281,20 @@ static void apply_convention(const struct placing *placing)
 		complete(placing, kind, agreement);
 }
 
+/* An empty class has a size, and may be given the place of the next parameter. */
+static bool is_empty(const struct probe_type *type, u32 *visits)
+{
+	type = type_complete(type);
+	if (!type_has_fields(type) || type->is_declaration || type->is_passed_by_reference ||
+	    ++*visits > MAX_TYPE_DEPTH)
+		return false;
+	VEC_FOR_EACH(member, &type->members) {
+		if (!member->is_static && !is_empty(member->type, visits))
+			return false;
+	}
+	return true;
+}
+
 static void describe(struct probe_scope *scope, const struct linkage *linkage,
 		     struct parameter *parameter)
 {
@@ -274,6 +303,11 @@ static void describe(struct probe_scope *scope, const struct linkage *linkage,
 	variable->problem = location_before_prologue(scope, &variable->die, &variable->location);
 	parameter_mend_reference(scope, linkage, variable);
 	parameter->count = min_t(u64, type_complete(variable->type)->size, MAX_FOLLOWED_SIZE);
+	if (is_empty(variable->type, &(u32){ 0 })) {
+		parameter->count = 0;
+		variable->location = (struct location){ 0 };
+		variable->problem = NULL;
+	}
 	parameter->bytes = xzalloc((parameter->count + 1) * sizeof(*parameter->bytes));
 	if (!variable->problem)
 		origins_of_location(&variable->location, parameter->bytes, parameter->count);
@@ -339,6 +373,7 @@ void parameters_locate_at_entry(struct probe_scope *scope, parameter_list *param
 	if (placing.linkage.compiler == COMPILER_GO) {
 		placing.shows_all = go_shows_all_parameters(scope);
 		drop_unspilled(&placing);
+		drop_unread(&placing);
 	}
 	drop_conflicts(&placing);
 	apply_convention(&placing);

@@ -156,6 +156,9 @@ struct origin prologue_contents(const struct prologue *prologue, struct origin b
 	bool is_upper =
 		number >= FIRST_VECTOR && number != TC_NO_REGISTER && byte.base->right->number;
 
+	if (!byte.is_in_memory && byte.base && fetch_reads_memory(byte.base) &&
+	    byte.offset < byte.base->right->number)
+		byte = origin_plus(origin_in_memory(byte.base->left), byte.offset);
 	if (byte.is_in_memory)
 		return load_byte(prologue, prologue_place(prologue, byte));
 	return prologue_register_byte(prologue, number, byte.offset + is_upper * sizeof(u64));

@@ -180,7 +180,14 @@ static const char *locate(struct probe_scope *entry, const struct probe_type *ty
 	struct linkage linkage = linkage_of(binary, &entry->instance.die, entry->symbol);
 	bool is_aggregate = type_has_fields(type_strip(type)), is_in_memory;
 	enum convention_kind kind =
-		is_aggregate ? scope_load(entry)->convention : linkage.convention;
+		is_aggregate || type_strip(type)->is_vector || type_strip(type)->is_complex ?
+			scope_load(entry)->convention :
+			linkage.convention;
+
+	/* Under Microsoft's convention only gcc returns a vector, of one word, in rax. */
+	if (kind == CONVENTION_MICROSOFT && type_strip(type)->is_vector &&
+	    (linkage.compiler != COMPILER_GCC || type_strip(type)->size > sizeof(u64)))
+		kind = CONVENTION_C;
 
 	/* A function that is only called through pointers is not changed. */
 	if (linkage.may_be_changed && linkage.compiler == COMPILER_LLVM && entry->symbol &&

@@ -162,6 +162,10 @@ const char *x86_next(struct convention *convention, const struct probe_type *typ
 	/* What i386 does with a type that wants 16 bytes of alignment has changed over time. */
 	if (passing.is_unknown || (word < WORD && passing.alignment > WORD && !passing.has_x87))
 		return unclassified;
+	/* Compilers disagree on whether an empty structure takes a word of the stack. */
+	if (is_microsoft && !is_pointer && !passing.words[0] &&
+	    convention->integer_registers >= ARRAY_SIZE(microsoft_registers))
+		return unclassified;
 	if (is_pointer)
 		passing = (struct passing){ .words = { CLASS_INTEGER }, .size = word };
 
