@@ -98,13 +98,12 @@ static const struct fetch *value_at_call(struct probe_scope *entry, const struct
 	caller->is_ftrace = entry->is_ftrace;
 	caller->pid = entry->pid;
 	caller->with_descendants = entry->with_descendants;
-	if (call->is_jump ||
-	    !call_site_at(entry->binary, OBJECT_ADDRESS(call->end), &caller->instance, &site) ||
+	if (!call_site_at(entry->binary, OBJECT_ADDRESS(call->end), &caller->instance, &site) ||
 	    !find_value(&site, parameter, &attribute) ||
 	    dwarf_getlocation(&attribute, &ops, &count) || count > MAX_NODES ||
 	    expression_evaluate(&evaluation, ops, count, &value))
 		return NULL;
-	return after_call(entry->binary, value, &(u32){ 0 });
+	return call->is_jump ? value : after_call(entry->binary, value, &(u32){ 0 });
 }
 
 /* 1 in a call from there, and else 0; or NULL. */
@@ -139,7 +138,9 @@ const char *call_site_argument(struct probe_scope *entry, Dwarf_Die *parameter, 
 		const struct fetch *is_this =
 			value && first && value != first ? is_called_by(entry, call) : NULL;
 
-		if (!value || (first && value != first && !is_this))
+		/* After a jump, the return address does not tell who has made it. */
+		if (!value || (call->is_jump && callers.count > 1) ||
+		    (first && value != first && !is_this))
 			return not_passed;
 		if (!first)
 			*ret = first = value;

@@ -253,6 +253,13 @@ static const struct fetch *evaluate_at_entry(struct machine *machine, struct pro
 	return problem ? fail(machine, problem) : value;
 }
 
+/* LLVM may name the register to which an argument is moved, where it means the one it came in. */
+static bool is_saved_vector(const struct machine *machine, const struct fetch *value)
+{
+	return binary_abi(machine->evaluation.binary)->machine == TC_MACHINE_ARM64 &&
+	       fetch_is_call_of(value, "vector_register") && value->left->number >= 8;
+}
+
 /* Further into the function, what is known only at its entry is kept by a site there. */
 static const struct fetch *entry_value(struct machine *machine, const Dwarf_Op *op)
 {
@@ -261,6 +268,8 @@ static const struct fetch *entry_value(struct machine *machine, const Dwarf_Op *
 	const struct fetch *value =
 		entry ? evaluate_at_entry(machine, entry, op) : unsupported(machine, op);
 
+	if (is_saved_vector(machine, value))
+		return fail(machine, "the debug info gives it a register that holds no argument");
 	if (entry == scope || machine->problem || value->kind == FETCH_CONSTANT)
 		return value;
 
