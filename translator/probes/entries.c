@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/entries.h"
 
+#include "translator/object/go.h"
 #include "translator/probes/die.h"
 #include "translator/probes/place.h"
 #include "translator/probes/region.h"
@@ -106,6 +107,16 @@ static u32 find_only_way(const struct control_flow *flow, u32 node, const node_l
 	return 0;
 }
 
+/* Go on arm64 starts a sequence that builds a value in x27 again, if it is preempted within. */
+static bool may_be_repeated(struct binary *binary, const struct instruction *instruction)
+{
+	enum { GO_TEMPORARY = 27 };
+
+	return binary->file->machine == TC_MACHINE_ARM64 && instruction->flow == FLOW_ON &&
+	       !instruction->stores && instruction->written & 1U << GO_TEMPORARY &&
+	       is_built_by_go(binary->file);
+}
+
 /* Within its block. In the kernel a static call returns, and a nop may be a static branch. */
 static void move_to_probeable(const struct control_flow *flow, u32 node, struct entry_point *entry)
 {
@@ -114,7 +125,8 @@ static void move_to_probeable(const struct control_flow *flow, u32 node, struct 
 	for (u32 at = node; at != NO_NODE; at = control_flow_after(flow, at)) {
 		const struct instruction *instruction = instruction_of(flow, at);
 
-		if (takes_probe(flow->binary, instruction->address)) {
+		if (takes_probe(flow->binary, instruction->address) &&
+		    !may_be_repeated(flow->binary, instruction)) {
 			entry->address.value = instruction->address;
 			return;
 		}
