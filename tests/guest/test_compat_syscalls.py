@@ -82,7 +82,7 @@ def is_same_result(ours, theirs):
 
 # These would end, copy or stop the caller: exit, fork, pause, sigreturn and their kin. And brk
 # would put memory where the other calls are to find none.
-LEFT_OUT = {1, 2, 29, 45, 72, 119, 120, 173, 190, 252}
+LEFT_OUT = {1, 2, 29, 45, 72, 119, 120, 173, 190, by_architecture(x86_64=252, arm64=248)}
 # Their arguments are not their registers; DECODED has them.
 REARRANGED = re.compile(r"p(read|write)(64|v2?)|f?truncate64|f?statfs64|.*fadvise64.*|readahead|"
                         r"sync_file_range2?|fallocate|fanotify_mark|mmap2?|select|umount|"
