@@ -48,7 +48,11 @@ class Image:
                                    "-u", UNPRIVILEGED_USER, *strace_options, FIXTURES / program],
                                   stdin=stdin)
         assert not done.returncode, program + Path("log").read_text()[-300:]
-        return LINE.findall(after_marker(Path("log").read_text()))[:-1]
+        log = after_marker(Path("log").read_text())
+        if ARCHITECTURE == "arm64":
+            # Ours is the name in <asm/unistd.h>.
+            log = log.replace("\nfadvise64_64(", "\narm_fadvise64_64(")
+        return LINE.findall(log)[:-1]
 
 
 def after_marker(text):
@@ -93,7 +97,9 @@ NOT_CALLS = re.compile(r"socketcall|ipc|pciconfig_\w+|lookup_dcookie")
 
 def problems_of_plain_call(ours, theirs):
     (any_name, lines), (name, arguments, result) = ours, theirs
-    if name.startswith("syscall_"):
+    # For Arm, strace also names the numbers that its EABI has left without a call.
+    if name.startswith("syscall_") or (
+            ARCHITECTURE == "arm64" and any_name.startswith("syscall_") and "ENOSYS" in result):
         return
     if any_name != name:
         yield f"syscall_any says {any_name}"
