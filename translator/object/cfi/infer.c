@@ -89,6 +89,13 @@ static bool peek(struct inference *inference, u32 address, struct x86_step *ret)
 	return decode(inference, address, &(struct x86_frame){}, ret);
 }
 
+static bool starts_with_zero(const struct inference *inference, u32 address)
+{
+	struct cursor code = code_at(inference, address);
+
+	return cursor_left(&code) && !*code.at;
+}
+
 static struct x86_frame frame_at_entry(const struct inference *inference)
 {
 	return (struct x86_frame){ .sp_depth = inference->word_size, .fp_depth = DEPTH_UNKNOWN };
@@ -354,7 +361,9 @@ static void explore(struct inference *inference, const struct span *gap)
 			is_fallen_to = false;
 			continue;
 		}
-		peek(inference, address, &step);
+		/* Linkers fill the room between sections with zeros, of any number. */
+		if (is_fallen_to || !starts_with_zero(inference, address))
+			peek(inference, address, &step);
 		if (inference->is_entry[index])
 			try_entry(inference, address);
 		else if (!is_fallen_to && step.flow != X86_PADS && step.flow != X86_TRAPS)
