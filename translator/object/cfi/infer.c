@@ -418,6 +418,8 @@ static bool is_alignment(struct inference *inference, u32 start, u32 end)
 /* Returns how many bytes they hold. */
 static u32 find_gaps(struct inference *inference)
 {
+	/* A damaged file may claim more code than it has. */
+	const u32 most = min_t(u64, inference->file->size, MAX_INFERRED_BYTES);
 	u32 total = 0;
 
 	VEC_FOR_EACH(code, &inference->file->code) {
@@ -426,7 +428,7 @@ static u32 find_gaps(struct inference *inference)
 			u32 end = piece ? min_t(u32, piece->start, code->end) : code->end;
 
 			if (start < end && !is_alignment(inference, start, end)) {
-				end = start + min_t(u32, end - start, MAX_INFERRED_BYTES - total);
+				end = start + min_t(u32, end - start, most - total);
 				if (start < end)
 					VEC_PUSH(&inference->gaps,
 						 { .start = start, .end = end, .value = total });
