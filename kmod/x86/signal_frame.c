@@ -28,7 +28,7 @@ bool find_interrupted_sp(struct tc_walk *walk, struct tc_stack_span signal_stack
 	u64 word_size = walk->registers.word_size;
 
 	for (u64 at = round_down(signal_stack.top, word_size);
-	     at > signal_stack.sp && signal_stack.top - at < REACH; at -= word_size)
+	     at >= signal_stack.sp && signal_stack.top - at < REACH; at -= word_size)
 		if (walk->machine == TC_MACHINE_I386 ? read_frame_32(walk, at, ret) :
 						       read_frame_64(walk, at, ret))
 			return true;
