@@ -81,7 +81,7 @@ def test_parameter_that_only_the_callers_know():
     debug_info = subprocess.getoutput(f"readelf --debug-dump=info,loc {TARGETS}")
     assert "DW_OP_GNU_parameter_ref" in debug_info
     error = error_of(f'probe {IN_TARGETS}.function("narrowed") {{ println($unused) }}')
-    assert "cannot read $unused: its location needs DW_OP_GNU_parameter_ref" in error
+    assert "cannot read $unused: it is not passed, and not every caller says" in error
     assert "no other line of the function has it" in error
 
 
