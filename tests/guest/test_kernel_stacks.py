@@ -182,7 +182,7 @@ def test_return_probes_leave_kernel_stacks_as_they_were(subject, unwinder):
 
 
 @UNWINDERS
-@pytest.mark.parametrize("graph_is_first", [False, True])
+@pytest.mark.parametrize("graph_is_first", [pytest.param(False, marks=pytest.mark.full), True])
 def test_the_function_graph_tracer_leaves_kernel_stacks_as_they_were(subject, unwinder,
                                                                      graph_is_first):
     """ftrace calls the tracer that came last first. A return probe's hook may be either."""

@@ -28,7 +28,8 @@ class Kernel:
     def __init__(self):
         tracectl("list")
         lines = run("grep", "-E", r" [tT] (_stext|sentinel_for_hooks|ksys_setsid|"
-                    f"{UNTRACEABLE}|{'|'.join(ARM64_HOOK_CALLS)})(\\s|$)", "/proc/kallsyms").stdout.splitlines()
+                    f"{UNTRACEABLE}|{'|'.join(ARM64_HOOK_CALLS)})(\\s|$)",
+                    "/proc/kallsyms").stdout.splitlines()
         self.symbols = {words[2]: int(words[0], 16) for words in map(str.split, lines)}
         self.blacklist = {
             int(start, 16): name for start, name in re.findall(
