@@ -148,32 +148,32 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	return 0;
 }
 
-int slot_confine(struct slot *slot, u32 budget_ppm, const char *text, struct reason *why)
+int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why)
 {
-	struct scope *scope = NULL;
+	struct scope *parsed = NULL;
 	int err;
 
 	if (budget_ppm > TC_WHOLE_BUDGET)
 		return refuse(why, -ERANGE, "a CPU budget is at most 100%%");
-	err = text ? scope_new(text, &scope, why) : 0;
+	err = scope ? scope_new(scope, &parsed, why) : 0;
 	if (err)
 		return err;
 
 	/* Without the lock, which is held while a probed file hangs. */
-	if (scope && !budget_ppm && rcu_access_pointer(slot->scope)) {
-		scope_free(unrcu_pointer(xchg(&slot->scope, RCU_INITIALIZER(scope))));
+	if (parsed && !budget_ppm && rcu_access_pointer(slot->scope)) {
+		scope_free(unrcu_pointer(xchg(&slot->scope, RCU_INITIALIZER(parsed))));
 		return 0;
 	}
 
 	mutex_lock(&slot->sites_lock);
 	if (slot->sites_state == SITES_UNARMED) {
-		scope = unrcu_pointer(xchg(&slot->scope, RCU_INITIALIZER(scope)));
+		parsed = unrcu_pointer(xchg(&slot->scope, RCU_INITIALIZER(parsed)));
 		slot->budget.ppm = budget_ppm;
 	} else {
 		err = refuse(why, -EBUSY, "a budget and a scope are set before the start");
 	}
 	mutex_unlock(&slot->sites_lock);
-	scope_free(scope);
+	scope_free(parsed);
 	return err;
 }
 

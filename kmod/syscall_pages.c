@@ -55,7 +55,7 @@ static bool is_in_userfaultfd(u64 address)
 
 static bool touch_byte(u64 address)
 {
-	u8 byte;
+	u8 byte __always_unused;
 
 	return (pagefault_disabled() || !is_in_userfaultfd(address)) &&
 	       !get_user(byte, (u8 __user *)u64_to_user_ptr(address));
