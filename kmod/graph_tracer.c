@@ -26,7 +26,7 @@ u64 graph_tracer_true_return(const struct task_struct *task, u64 call, u64 addre
 	if (!graph_tracer_has_calls_of(task))
 		return address;
 	end = task->ret_stack + READ_ONCE(task->curr_ret_stack) + 1;
-	for (; at + sizeof(struct ftrace_ret_stack) <= end; at += sizeof(long)) {
+	for (; at + sizeof(struct ftrace_ret_stack) <= end; at += sizeof(*task->ret_stack)) {
 		const struct ftrace_ret_stack *entry = at;
 		u64 saved = READ_ONCE(entry->ret);
 

@@ -253,22 +253,29 @@ def test_stack_page_in_swap():
 def test_a_probe_within_a_context_switch_never_reads_the_next_tasks_memory():
     """Two forks take turns on one CPU, with their own letters at the same address."""
     trace = Trace("""global address, letter, wrong, unreadable
-        probe syscall.write { if (count == 77) { address[tid()] = buf_uaddr
-                                                 letter[tid()] = user_char(buf_uaddr) } }
+        probe syscall.write {
+            if (fd != 77) next
+            address[tid()] = buf_uaddr; letter[tid()] = user_char(buf_uaddr)
+        }
         probe kernel.function("fpsimd_thread_switch").call {
             if (tid() in address)
                 try { wrong += user_char(address[tid()]) != letter[tid()] } catch { unreadable++ }
         }
-        probe end { println(wrong, " ", unreadable > 50) }""")
+        probe syscall.exit_group { delete address[tid()] }
+        probe end { println(wrong, " ", unreadable) }""")
     run("taskset", "--cpu-list", 0, "python3", "-Sc", """if True:
         import os
-        text, sink = bytearray(77), os.open("/dev/null", os.O_WRONLY)
-        text[0] = 1 + bool(os.fork())
-        os.write(sink, text)
+        text, pipes = bytearray(1), [os.pipe(), os.pipe()]
+        os.dup2(os.open("/dev/null", os.O_WRONLY), 77)
+        is_parent = bool(os.fork())
+        text[0] = 1 + is_parent
+        os.write(77, text)
         for _ in range(200):
-            os.sched_yield()
+            os.write(pipes[is_parent][1], b"x")
+            os.read(pipes[not is_parent][0], 1)
         os._exit(0)""")
-    assert trace.stop() == "0 1\n"
+    wrong, unreadable = map(int, trace.stop().split())
+    assert wrong == 0 and unreadable >= 100
 
 
 def test_stacks_of_the_dynamic_loader_and_of_clone_are_whole():
