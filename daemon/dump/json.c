@@ -67,13 +67,17 @@ static void put_stack(struct dump *dump, struct buffer *to, const struct tc_stac
 static void put_buckets(struct buffer *to, const struct tc_global *layout,
 			const struct tc_dump_stat *stat)
 {
+	const char *separator = "";
+
 	buffer_add_text(to, ",\"Buckets\":[");
 	for (u32 i = 0; i < stat->bucket_count; i++) {
 		struct bucket_range range = dump_bucket_range(layout, stat->first_bucket + i);
 
-		if (stat->buckets[i])
-			buffer_printf(to, "%s{\"Low\":%lld,\"High\":%lld,\"Count\":%llu}",
-				      i ? "," : "", range.low, range.high, stat->buckets[i]);
+		if (!stat->buckets[i])
+			continue;
+		buffer_printf(to, "%s{\"Low\":%lld,\"High\":%lld,\"Count\":%llu}", separator,
+			      range.low, range.high, stat->buckets[i]);
+		separator = ",";
 	}
 	buffer_add_text(to, "]");
 }
