@@ -162,7 +162,7 @@ def translator_without_the_blacklist():
     """As under lockdown, which closes debugfs, and with no debug info."""
     def restart():
         run("sh", "-c", "systemctl stop tracectld.service; "
-            "find /var/cache/tracectl -name '*.functions' -delete")
+            "find /var/cache/tracectl /root -name '*.functions' -delete")
 
     hidden = [leftovers.DEBUG / "kprobes", Path("/usr/lib/debug")]
     with contextlib.ExitStack() as stack:

@@ -258,8 +258,8 @@ def test_a_probe_within_a_context_switch_never_reads_the_next_tasks_memory():
             address[tid()] = buf_uaddr; letter[tid()] = user_char(buf_uaddr)
         }
         probe kernel.function("fpsimd_thread_switch").call {
-            if (tid() in address)
-                try { wrong += user_char(address[tid()]) != letter[tid()] } catch { unreadable++ }
+            if (!(tid() in address)) next
+            try { wrong += user_char_error(address[tid()]) != letter[tid()] } catch { unreadable++ }
         }
         probe syscall.exit_group { delete address[tid()] }
         probe end { println(wrong, " ", unreadable) }""")
