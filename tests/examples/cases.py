@@ -265,7 +265,7 @@ BATCHES = [
             arguments="""-w 'kernel.statement("do_sys_openat2@fs/open.c:*")' $$vars"""),
         "general/whythefail": ends(
             r"workload\[<pid>\] kernel function\(do_sys_openat2\) \$return: -2",
-            "exit-hit count: 1", arguments="kernel do_sys_openat2 '$return < 0' -x <pid>"),
+            "exit-hit count: 2", arguments="kernel do_sys_openat2 '$return < 0' -x <pid>"),
     }),
     (system.memory, {
         "profiling/functioncallcount": ends(r"handle_mm_fault [1-9]\d*", arguments="-w *@mm/*.c"),

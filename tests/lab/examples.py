@@ -26,6 +26,7 @@ COMPILED: dict[str, list[str]] = {
 # These count against the bar. Any other that fails, fails the stage.
 KNOWN_FAILURES = {
     "process/pfiles": "its embedded C calls functions that Linux 6.1 no longer has",
+    "profiling/latencytap": "deactivate_task is inlined in __schedule, which cannot be probed",
     "stapgames/pingpong": "it looks for its terminal in a begin probe, which is not the client's",
 }
 
