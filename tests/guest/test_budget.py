@@ -3,6 +3,7 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -158,7 +159,8 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     if pauses[-1]["UntilUSec"]:
         assert abs(state["DisarmedUSec"] - ended) <= len(pauses)
     else:
-        assert state["DisarmedUSec"] >= ended > 0
+        open_for = time.time_ns() // 1000 - pauses[-1]["SinceUSec"]
+        assert 0 < ended <= state["DisarmedUSec"] <= ended + open_for
     assert last_words("flood") == f"end {handled}"
     assert any("was disarmed and saw no events" in line for line in messages("flood"))
 

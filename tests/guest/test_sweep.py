@@ -4,6 +4,7 @@
 The guest's kernel must not complain, the work must come out right, and a known count must be exact.
 """
 
+import fnmatch
 import json
 import os
 import re
@@ -150,7 +151,12 @@ def test_the_batches_hold_every_function():
     # The batches list more names, since a function with several comes under each that matches.
     # Folded functions, named f|g, are probed only by a pattern that matches both.
     missing = whole - set().union(*map(listed, BATCHES))
-    assert all("|" in point for point in missing) and len(whole) > 25000
+    for point in missing:
+        names = point.split('"')[1].split("|")
+        assert len(names) > 1 and not any(fnmatch.filter(names, pattern) == names
+                                          for batch in BATCHES
+                                          for pattern in batch.strip("{}").split(",")), point
+    assert len(whole) > 25000
 
 
 @pytest.mark.sweep
