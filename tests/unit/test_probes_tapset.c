@@ -100,6 +100,15 @@ static void test_system_calls_are_all_there(void **state)
 		"sed -n '/^%%(.*\"arm64\"/,/^%%)/d; /\\.return/!s/^probe \\([^ ,]*\\).*{$/probe \\1 ? {/p; /^probe.*\\.return/,/^$/d; '"
 		"'s/^\\t\\(\\w*\\) = .*/if (0) \\1;/p; /^}/p' " FOLDER "syscall.stp");
 
+	/* A listed call that has no site is an error. The others may have some for 32-bit programs.
+	 */
+	const char *each_listed = shell_output_in(
+		&kernel->arena,
+		"awk '/^[a-z]/ && !/on=arm64/ { print \"probe kernel.syscall(\\\"\" $1 \"\\\")\", "
+		"(/entry=none|number=/ ? \"?\" : \"\"), \"{ println(1) }\" }' "
+		"translator/syscalls/calls.table");
+
+	assert_int_equal(assert_translates(each_listed), sites);
 	assert_in_range(sites, 2 * listed, 3 * listed);
 	assert_int_equal(assert_translates(probes), sites);
 	assert_int_equal(assert_translates("probe nd_syscall.*.return { println(retstr) }"), sites);
