@@ -9,13 +9,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from .compare import COMPARISONS
 from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
              "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
-             "possible-cpus", "latency", "sweep", "generated")
+             "possible-cpus", "latency", "sweep", "generated", "differential")
 # These boot no guest, so they run beside the regular stages that do.
 ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
 PORTS = ("--kernel=6.12", "--arch=arm64")
@@ -89,6 +90,7 @@ def _stages() -> dict[str, list[Step]]:
         "generated": [_scenarios(guest, f"--generated={test.stem.removeprefix('test_generated_')}")
                       for test in sorted((TREE / "tests/guest").glob("test_generated_*.py"))
                       for guest in ("--kernel=6.1", "--arch=arm64")],
+        "differential": [Step(["tests/compare", name], count_pytest) for name in COMPARISONS],
         "servers": [_scenarios("--kernel=6.1", "--servers")],
         "monitoring": [_scenarios("--kernel=6.1", "--monitoring")],
         "boots": [_pytest("tests/boots")],

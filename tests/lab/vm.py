@@ -7,6 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
+from . import systemtap
 from .architecture import ARCHITECTURES
 from .guest import run_guest
 from .host import LabError, say
@@ -42,6 +43,8 @@ def _parse_arguments() -> argparse.Namespace:
         help="let the guest reboot, keeping its disks; COMMAND runs again in each boot")
     add("--share", type=Path, metavar="DIR", help="copy DIR to /share")
     add("--disk", type=Path, metavar="IMAGE", help="add this disk, as the last NVMe namespace")
+    add("--staprun", action="store_true",
+        help="add SystemTap's staprun, for the modules that tests/systemtap makes")
     add("--with", dest="packages", metavar="PKG,...", action="extend", default=[],
         type=lambda text: text.split(","), help="also install these Debian packages")
     add("--timeout", type=float, default=600, metavar="SECONDS",
@@ -60,6 +63,8 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error("--cpus must be at least 1, and exactly 1 with --icount")
     if options.possible_cpus and (options.arch != "x86_64" or options.possible_cpus < options.cpus):
         parser.error("--possible-cpus is for x86-64, and must be at least --cpus")
+    if options.staprun and (options.disk or options.command is None):
+        parser.error("--staprun needs a COMMAND, and takes the place of --disk")
     if options.share and not options.share.is_dir():
         parser.error(f"--share: {options.share} is not a folder")
     boots = not (options.print_kdir or options.prepare)
@@ -77,6 +82,9 @@ def _run(options: argparse.Namespace) -> int:
     if options.prepare:
         write_payload(Path(os.devnull), kernel, None, None, options.bare)
         return 0
+    if options.staprun:
+        options.disk = systemtap.get_disk()
+        options.command = f"{systemtap.GUEST_SETUP} || exit {LAB_FAILED}\n{options.command}"
     machine = Machine(kernel, root, options.cpus, options.icount,
                       debuginfo=not options.no_debuginfo, parallel=options.parallel,
                       kernel_arguments=options.append, reboots=options.reboots,
