@@ -32,22 +32,29 @@ int packet_send(int socket, const struct packet *packet, int flags)
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
 }
 
+static ssize_t receive_message(int socket, struct msghdr *message, int flags)
+{
+	message->msg_controllen = CONTROL_SIZE;
+	return TEMP_FAILURE_RETRY(recvmsg(socket, message, flags | MSG_CMSG_CLOEXEC));
+}
+
 int packet_receive(int socket, struct packet *packet, int flags)
 {
 	struct iovec parts[] = { { packet->header, packet->header_size },
 				 { packet->payload, packet->payload_size } };
 	union control control = { 0 };
-	struct msghdr message = {
-		.msg_iov = parts,
-		.msg_iovlen = 2,
-		.msg_control = &control,
-		.msg_controllen = CONTROL_SIZE,
-	};
-	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control };
+	ssize_t size = receive_message(socket, &message, flags);
 
 	/* A peer that closed with packets unread is reported first; what it sent is still there. */
 	if (size < 0 && errno == ECONNRESET)
-		size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
+		size = receive_message(socket, &message, flags);
+	/*
+	 * Linux looks at the queue and then, unlocked, for a shutdown. A peer that sends and closes
+	 * in between seems to have sent nothing.
+	 */
+	if (!size)
+		size = receive_message(socket, &message, flags);
 	if (size < 0)
 		return -errno;
 
