@@ -165,6 +165,7 @@ def test_a_flood_is_sampled_then_disarmed_then_tried_again():
     assert any("was disarmed and saw no events" in line for line in messages("flood"))
 
 
+@pytest.mark.full
 def test_slow_handlers_within_the_tick_leave_time_for_tasks():
     """Together they would take several ticks, for each tick."""
     points = ",".join(f'kernel.function("{name}").call' for name in (

@@ -293,6 +293,7 @@ def test_the_module_outlives_a_scribbled_ring(client, image):
         rings[:] = bytes(len(rings))
 
 
+@pytest.mark.full
 def test_the_daemon_outlives_a_scribbled_ring(client):
     tracectl("attach", "--background", "--name", "victim", "--property=CPUBudget=infinity",
              "-s", 1, "-e", SCRIPT)

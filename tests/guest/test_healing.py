@@ -59,6 +59,7 @@ def use_every_kind_of_worker(number):
     assert ends == ["complete", "complete"]
 
 
+@pytest.mark.full
 def test_every_kind_of_worker_is_confined_and_may_be_killed():
     """The first of each kind is killed as it starts."""
     trace = Trace(f"""global killed
@@ -155,10 +156,9 @@ def test_a_configured_trace_is_armed_once_workers_work(injection):
 
 
 @pytest.mark.parametrize("number, top, has_folders", [
-    (9630, "/var", False),
-    pytest.param(9631, "/var", True, marks=pytest.mark.full),
-    pytest.param(9632, "/var/cache", False, marks=pytest.mark.full),
-    pytest.param(9633, "/var/lib", True, marks=pytest.mark.full)])
+    (9630, "/var", False), (9631, "/var", True), (9632, "/var/cache", False),
+    (9633, "/var/lib", True)])
+@pytest.mark.full
 def test_read_only_var(number, top, has_folders):
     name = f"frozen{number}"
     folders = [] if has_folders else [Path("/var/cache/tracectl"), Path("/var/lib/tracectl")]

@@ -57,6 +57,7 @@ def total(entries, field):
     return sum(int(entry.get(field, 0)) for entry in entries)
 
 
+@pytest.mark.full
 def test_killed_daemons_lose_and_repeat_only_what_they_report():
     caller = subprocess.Popen(["sh", "-c", 'read _; exec "$0" -c "$1"', sys.executable, CALLER],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -95,6 +96,7 @@ def test_killed_daemons_lose_and_repeat_only_what_they_report():
     assert logged <= calls + total(entries, "TRACE_REPEATED")
 
 
+@pytest.mark.full
 def test_the_watchdog_replaces_a_hung_daemon():
     set_service(f"WatchdogSec={6 * SLOWDOWN}\nWatchdogSignal=KILL")
     configure("watched", counter())

@@ -2,12 +2,15 @@
 """Run the test suite, or some of its stages, and end with the line "N passed, N failed"."""
 
 import argparse
+import contextlib
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 from .compare import COMPARISONS
 from .host import JOBS, TREE, tool_environment
@@ -144,15 +147,25 @@ def _sum(tallies: list[Tally]) -> Tally:
                  [failure for tally in tallies for failure in tally.failures])
 
 
-def _run_steps(steps: list[Step], in_background: bool = False) -> Tally:
+def _run_steps(steps: Iterable[Step], in_background: bool = False) -> Tally:
     return _sum([_run_step(step, in_background) for step in steps])
 
 
-def _run_side_by_side(foreground: list[Step], background: list[Step]) -> Tally:
-    """An emulated guest keeps one CPU busy, so the host's own work has the others."""
+def _until_empty(take: Callable[[], Step]) -> Iterator[Step]:
+    with contextlib.suppress(IndexError):
+        while True:
+            yield take()
+
+
+def _run_side_by_side(in_guests: list[Step], on_host: list[Step]) -> Tally:
+    """An emulated guest keeps one CPU busy, so the host's own work has the others.
+
+    Once that is done, they run a second guest.
+    """
+    waiting = deque(in_guests)
     with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(_run_steps, background, bool(foreground))
-        return _sum([_run_steps(foreground), other.result()])
+        other = pool.submit(_run_steps, chain(on_host, _until_empty(waiting.pop)), bool(in_guests))
+        return _sum([_run_steps(_until_empty(waiting.popleft)), other.result()])
 
 
 def _preparing(*options: str) -> Step:
