@@ -10,16 +10,13 @@ from lab.architecture import ARM64, X86_64
 from lab.examples import get_documentation
 from lab.host import TREE
 from lab.kernel import get_kernel
+from lab.omitted import is_omitted
 from translator.reference.generate import Library
 
 pytestmark = pytest.mark.full
 
 LIBRARY = Library(TREE / "translator/tapset")
 KERNELS = [("6.1", X86_64), ("6.12", X86_64), ("6.1", ARM64)]
-# These are about SystemTap's own programs and module.
-LEFT_OUT = re.compile(r"stap(io|run)?\..*|module_size")
-# The walker cannot start from registers that a script supplies.
-MISSING = {("print_ubacktrace", 3), ("print_ubacktrace_fileline", 3)}
 
 
 def label(kernel):
@@ -39,7 +36,7 @@ def manual_pages(kind):
     pages = {path.name.split("::")[1].removesuffix(".3stap.gz"): path
              for path in (get_documentation() / "usr/share/man/man3").glob(f"{kind}::*")}
     return {name: re.sub(r"\\f.|\\&", "", gzip.decompress(path.read_bytes()).decode())
-            for name, path in pages.items() if not LEFT_OUT.fullmatch(name)}
+            for name, path in pages.items() if not is_omitted(kind, name)}
 
 
 def own(kind):
@@ -55,7 +52,8 @@ def test_every_function_of_the_reference_is_there():
     listed = {pair for name, text in manual_pages("function").items() for pair in arities(text)
               if pair[0] == name}
     lacking = listed - arities(stap(KERNELS[0], "--dump-functions"))
-    assert len(listed) > 400 and lacking == MISSING
+    assert len(listed) > 400
+    assert not [name for name, arity in lacking if not is_omitted("function", f"{name}/{arity}")]
 
 
 def test_every_macro_of_the_reference_is_there():

@@ -3,6 +3,7 @@
 #include "runtime/builtins/builtins.h"
 #include "translator/script/binder.h"
 #include "translator/script/library.h"
+#include "translator/script/omitted.h"
 
 #define BUILTIN_PREFIX "__builtin_"
 
@@ -179,8 +180,11 @@ static struct node *refuse_call(struct binder *b, const struct node *parsed)
 {
 	const struct name *name = parsed->name;
 	struct nearest nearest = { .wanted = name->text };
+	const char *omission = omitted_function(b->t, name->text, parsed->count);
 	struct node *node = NULL;
 
+	if (omission)
+		return bind_error(b, parsed, "%s", omission);
 	for (const struct definition *other = name->definitions; other; other = other->next) {
 		if (!may_call(b->file, other))
 			continue;

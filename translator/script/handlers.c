@@ -158,6 +158,7 @@ static struct routine *bind_handler(struct translation *t, const struct placemen
 	};
 
 	handler->is_handler = true;
+	handler->layer = placement->layer;
 	handler->context = context;
 	handler->is_control = placement->match.site.kind <= TC_SITE_ERROR;
 	handler->guard = placement->match.guard;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/script/library.h"
+#include "translator/script/omitted.h"
 #include "translator/script/parser.h"
 
 /* The operators that start with @, other than the extractors. */
@@ -91,6 +92,11 @@ static struct node *parse_at_word(struct parser *p)
 			return parse_at_operator(p, &at_operators[i]);
 	}
 
+	const char *omission = omitted_macro(p->t, word->name->text);
+	if (omission) {
+		parser_fail(p, &word->at, "%s", omission);
+		return node_number(p->t, &word->at, 0);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(at_operators); i++)
 		nearest_offer(&nearest, at_operators[i].name);
 	for (int i = 0; i < TC_EXTRACTORS; i++)

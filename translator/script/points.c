@@ -2,6 +2,7 @@
 #include "translator/script/points.h"
 
 #include "translator/script/library.h"
+#include "translator/script/omitted.h"
 
 /* Matching a wildcard against so many aliases counts as one more lookup. */
 enum { ALIASES_PER_LOOKUP = 256 };
@@ -347,7 +348,12 @@ static size_t place_point(const struct lookup *lookup)
 static void report_miss(struct translation *t, const struct miss *miss)
 {
 	struct nearest nearest = { .wanted = miss->text };
+	const char *omission = omitted_probe(t, miss->text);
 
+	if (omission) {
+		report_error(t, miss->at, "%s", omission);
+		return;
+	}
 	if (!miss->reason || miss->beneath) {
 		for (size_t i = 0; i < ARRAY_SIZE(own_points); i++)
 			nearest_offer(&nearest, own_points[i].name);

@@ -78,6 +78,7 @@ struct routine {
 
 	/* Handlers. */
 	bool is_handler, is_control;
+	const struct layer *layer; /* the innermost that it is put together from */
 	const char *bad_variable; /* the first that it, or a function of its context, cannot read */
 	const struct fetch *guard;
 	struct routine *entry;		 /* a return site's entry handler; or NULL */

@@ -15,6 +15,7 @@ struct translation {
 	struct table names;	   /* struct name, by its text */
 	const char *kernel_config; /* read on first use */
 	struct library *library;
+	struct omissions *omissions; /* read on first use */
 	struct probes *probes;
 	struct program *program;
 	size_t node_count, point_lookups;

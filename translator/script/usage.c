@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which variables are read and which are written, and the warnings that follow from that. */
 #include "translator/script/library.h"
+#include "translator/script/omitted.h"
 #include "translator/script/passes.h"
 
 static void visit(struct translation *t, struct node *node, bool is_value_used);
@@ -130,11 +131,29 @@ static void warn_of_locals(struct translation *t, const struct routine *routine)
 	}
 }
 
+/* Where SystemTap has a value, an empty local would be a wrong answer. */
+static void refuse_omitted_variables(struct translation *t, const struct routine *routine)
+{
+	VEC_FOR_EACH(item, &routine->locals) {
+		const struct variable *local = *item;
+		const char *omission =
+			local->read_at && !local->is_overwritten &&
+					local->read_at->source->origin != SOURCE_TAPSET ?
+				omitted_variable(t, routine->layer, local->name) :
+				NULL;
+
+		if (omission)
+			report_error(t, local->read_at, "%s", omission);
+	}
+}
+
 void analyse_usage(struct translation *t)
 {
 	VEC_FOR_EACH(routine, &t->program->routines)
 		visit(t, (*routine)->body, false);
-	if (t->request->no_warnings)
+	VEC_FOR_EACH(routine, &t->program->routines)
+		refuse_omitted_variables(t, *routine);
+	if (t->request->no_warnings || t->diagnostics.errors)
 		return;
 	VEC_FOR_EACH(routine, &t->program->routines)
 		warn_of_locals(t, *routine);
