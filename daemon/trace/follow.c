@@ -275,14 +275,19 @@ static int arm(void *arg, struct worker *worker, struct error *error)
 
 static void report(struct follower *follower, const char *problem)
 {
+	const char *path = follower->file->path;
+
 	follower->is_unprobeable = problem;
-	if (!problem)
+	if (problem) {
+		trace_say(follower->trace, LOG_WARNING, "the new %s is not probed: %s", path,
+			  problem);
+	} else {
 		follow_note_armed(follower->trace, &follower->file->version);
-	if (problem)
-		trace_say(follower->trace, LOG_WARNING, "the new %s is not probed: %s",
-			  follower->file->path, problem);
-	else
-		log_info("Trace %s follows a new %s.", follower->trace->name, follower->file->path);
+		log_info("Trace %s follows a new %s.", follower->trace->name, path);
+		trace_say(follower->trace, LOG_WARNING,
+			  "the new %s is probed from now on; any earlier hits in it were missed",
+			  path);
+	}
 	trace_save_metadata(follower->trace);
 }
 

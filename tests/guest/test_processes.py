@@ -181,7 +181,8 @@ def test_probe_on_a_path_follows_the_file():
         wait_for(lambda: len(journal(f"MESSAGE={following}")) > before, "the new probes")
         run(program)
     assert trace.stop().split() == ["leaf_aaaa", "leaf_bbbb", "leaf_aaaa", "leaf_bbbb"]
-    assert trace.stderr == ""
+    assert trace.stderr == len(changes) * (
+        f"WARNING: the new {program} is probed from now on; any earlier hits in it were missed\n")
 
 
 def test_debug_file_in_a_closed_folder_and_one_of_another_build():
