@@ -48,6 +48,14 @@ static void warn_users(void)
 	}
 }
 
+static void note_misses(void)
+{
+	struct kprobe_user *user;
+
+	list_for_each_entry(user, &users, node)
+		in_flight_note_miss(user->site);
+}
+
 /* It is cancelled under the lock, and so cannot wait for it. */
 static void check_again(struct work_struct *work)
 {
@@ -56,6 +64,9 @@ static void check_again(struct work_struct *work)
 
 		if (are_off && !has_warned)
 			warn_users();
+		/* Also once they are back, for what other probes have left meanwhile. */
+		if (are_off || has_warned)
+			note_misses();
 		has_warned = are_off;
 		mutex_unlock(&kernel_code_lock);
 	}

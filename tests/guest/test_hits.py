@@ -106,3 +106,13 @@ def test_switching_kprobes_off_is_noticed(rounds):
                  "the warning")
     Path("/sys/module/rounds/parameters/run").read_text()
     assert running.stop() == "spin\n" * 3
+
+
+def test_nothing_is_paired_across_the_time_that_kprobes_were_off(rounds):
+    pairing = Trace('global start probe kernel.syscall("sync") { start = 1 } '
+                    + rounds.replace('println("spin")', "println(start); start = 0"))
+    run("sync")
+    with kprobes_switched_off():
+        wait_for(lambda: "misses its hits" in pairing.stderr, "the warning")
+    Path("/sys/module/rounds/parameters/run").read_text()
+    assert pairing.stop() == "0\n" * 3
