@@ -13,6 +13,8 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy sparse
 GUEST_PACKAGES := qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs \
 	busybox-static cpio kmod xz-utils fakeroot uidmap
 GUEST_PACKAGES += qemu-system-arm gcc-aarch64-linux-gnu g++-aarch64-linux-gnu
+# For what gdb reads in arm64 programs.
+TEST_PACKAGES += gdb-multiarch qemu-user
 # The numbers of the system calls of 32-bit Arm programs.
 TEST_PACKAGES += linux-libc-dev-armhf-cross
 DEB_PACKAGES := build-essential debhelper dh-dkms

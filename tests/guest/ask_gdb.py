@@ -46,7 +46,7 @@ def finish():
 
 def read_entries_and_results(places):
     answers = [{} for _ in places]
-    command = "run"
+    command = "continue" if gdb.selected_inferior().pid else "run"
     for answer, place in zip(answers, places):
         if place.get("needs_no_gdb"):
             continue

@@ -20,11 +20,7 @@ def ask_gdb(program, *options):
 
 
 def read_by_gdb(program):
-    """The host has asked its own gdb, if it can run the program."""
-    answers = Path(f"{program}.gdb")
-    if not answers.exists():
-        ask_gdb(program)
-    return json.loads(answers.read_text())
+    return json.loads(Path(f"{program}.gdb").read_text())
 
 
 def without_compilers_errors(program, number, place, found):

@@ -12,6 +12,9 @@ A value that is required must be readable wherever gdb reads it. The others may 
 
 import json
 import random
+import subprocess
+import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +41,27 @@ def _generator(language: str, seed: str, architecture: Architecture, is_32bit: b
     return Rust(chance) if language == "rust" else Go(chance)
 
 
+def _ask_gdb(program: Path, architecture: Architecture) -> None:
+    """In an emulated guest gdb would take a minute, so a foreign program runs under qemu-user."""
+    options = ("-nx", "-batch", "-iex", "set auto-load off")
+    if not architecture.is_foreign:
+        run("gdb", *options, "-x", ASK_GDB, program, cwd=program.parent)
+        return
+    sysroot = f"/usr/{architecture.triplet}"
+    with tempfile.TemporaryDirectory() as folder:
+        stub = Path(folder) / "stub"
+        with subprocess.Popen([f"qemu-{architecture.triplet.split('-')[0]}", "-L", sysroot,
+                               "-g", stub, program], stdout=subprocess.DEVNULL,
+                              stderr=subprocess.DEVNULL) as emulator:
+            try:
+                while not stub.exists() and emulator.poll() is None:
+                    time.sleep(0.05)
+                run("gdb-multiarch", *options, "-iex", f"set sysroot {sysroot}",
+                    "-ex", f"target remote {stub}", "-x", ASK_GDB, program, cwd=program.parent)
+            finally:
+                emulator.kill()
+
+
 def make_program(folder: Path, architecture: Architecture, language: str, toolchain: Toolchain,
                  count: int, seed: int = 0, is_32bit: bool = False) -> Path:
     """The program's name is the seed of all its choices."""
@@ -51,8 +75,7 @@ def make_program(folder: Path, architecture: Architecture, language: str, toolch
     # gdb 13 crashes on a package of DWARF 5, so it is asked before there is one.
     unpackaged = replace(toolchain, packager=None)
     build(unpackaged, [source], program, architecture, flags)
-    if not architecture.is_foreign:
-        run("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-x", ASK_GDB, program, cwd=folder)
+    _ask_gdb(program, architecture)
     if toolchain.packager:
         build(toolchain, [source], program, architecture, flags)
     return program
