@@ -14,6 +14,7 @@ struct evaluation {
 	 */
 	bool is_before_prologue;
 	bool is_for_whole_function; /* it is in no list */
+	bool is_no_pointer;	    /* by its type or its size */
 	u32 nesting;
 };
 

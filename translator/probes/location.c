@@ -4,6 +4,7 @@
 #include "translator/probes/abi.h"
 #include "translator/probes/die.h"
 #include "translator/probes/expression.h"
+#include "translator/probes/frame_base.h"
 #include "translator/probes/go_frame.h"
 
 #define MAX_OPERATIONS 256
@@ -80,6 +81,18 @@ static const char *add_implicit_pointer(struct evaluation evaluation, const Dwar
 	return NULL;
 }
 
+/* When LLVM 14 spills a register that a value is computed from, it leaves out the load. */
+static bool is_computed_from_stack_address(const struct evaluation *evaluation, const Dwarf_Op *ops,
+					   size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ops[i].atom == DW_OP_deref || ops[i].atom == DW_OP_deref_size)
+			return false;
+	return ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31 &&
+	       evaluation->scope->binary == evaluation->binary &&
+	       is_frame_register(evaluation->scope, ops->atom - DW_OP_breg0);
+}
+
 /* An expression with no pieces. */
 static const char *locate_simple(const struct evaluation *evaluation, const Dwarf_Op *ops,
 				 size_t count, struct location *ret)
@@ -105,6 +118,10 @@ static const char *locate_simple(const struct evaluation *evaluation, const Dwar
 	}
 
 	bool is_value = ops[count - 1].atom == DW_OP_stack_value;
+	if (is_value && evaluation->is_no_pointer &&
+	    is_computed_from_stack_address(evaluation, ops, count))
+		return "the debug info mistakes the address of its stack slot for its value";
+
 	const char *problem = expression_evaluate(evaluation, ops, count - is_value, &fetch);
 	if (problem)
 		return problem;
@@ -131,11 +148,15 @@ static const char *locate(const struct evaluation *evaluation, const Dwarf_Op *o
 
 		if (!is_in_bits && ops[i].atom != DW_OP_piece)
 			continue;
-		problem = locate_simple(evaluation, ops + start, i - start, &piece);
+
+		u64 width = (u64)(u32)ops[i].number * (is_in_bits ? 1 : 8);
+		struct evaluation of_piece = *evaluation;
+
+		of_piece.is_no_pointer |= width < 8ULL * binary_abi(evaluation->binary)->word_size;
+		problem = locate_simple(&of_piece, ops + start, i - start, &piece);
 		has_part |= !problem;
 		location_append(evaluation->scope->probes, ret, &piece,
-				is_in_bits ? (u16)ops[i].number2 : 0,
-				(u64)(u32)ops[i].number * (is_in_bits ? 1 : 8));
+				is_in_bits ? (u16)ops[i].number2 : 0, width);
 		start = i + 1;
 	}
 	if (!start)
@@ -262,6 +283,17 @@ static const char *locate_constant(struct probes *probes, Dwarf_Attribute *attri
 	return NULL;
 }
 
+static bool is_number(Dwarf_Die *variable)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die type;
+
+	return dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) &&
+	       !dwarf_peel_type(&type, &type) &&
+	       (dwarf_tag(&type) == DW_TAG_base_type ||
+		dwarf_tag(&type) == DW_TAG_enumeration_type);
+}
+
 static const char *locate_die(struct evaluation evaluation, Dwarf_Die *die, struct location *ret)
 {
 	struct probe_scope *scope = evaluation.scope;
@@ -278,6 +310,7 @@ static const char *locate_die(struct evaluation evaluation, Dwarf_Die *die, stru
 			       locate_constant(scope->probes, &attribute, ret) :
 			       "it is optimised out";
 	evaluation.attribute = &attribute;
+	evaluation.is_no_pointer = is_number(die);
 	evaluation.is_for_whole_function = die_single_expression(die, DW_AT_location);
 	if (select_expression(die, &attribute, pc, is_here ? entry_view(scope, die, pc) : U64_MAX,
 			      &ops, &count))
