@@ -58,9 +58,18 @@ static bool parse_pattern(struct arena *arena, const char *text, struct code_pat
 	return *ret->name && *file;
 }
 
-int code_search_start(struct code_search *search, struct query *query, const char *component)
+int check_maxactive(struct query *query)
 {
 	const struct point_component *active = query_find(query, "maxactive");
+
+	if (active && (active->number < 1 || active->number > MAX_ACTIVE_CALLS))
+		return error_set(query->error, -EINVAL, "maxactive() takes a number from 1 to %d",
+				 MAX_ACTIVE_CALLS);
+	return 0;
+}
+
+int code_search_start(struct code_search *search, struct query *query, const char *component)
+{
 	const char *text = query_find(query, component)->string ?: "*";
 
 	*search = (struct code_search){ .query = query,
@@ -71,10 +80,7 @@ int code_search_start(struct code_search *search, struct query *query, const cha
 			query->error, -EINVAL,
 			"'%s' is not of the form FUNCTION, FUNCTION@FILE or FUNCTION@FILE:LINES",
 			text);
-	if (active && (active->number < 1 || active->number > MAX_ACTIVE_CALLS))
-		return error_set(query->error, -EINVAL, "maxactive() takes a number from 1 to %d",
-				 MAX_ACTIVE_CALLS);
-	return binary_load_symbols(query->binary, query->error);
+	return check_maxactive(query) ?: binary_load_symbols(query->binary, query->error);
 }
 
 void code_search_release(struct code_search *search)

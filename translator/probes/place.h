@@ -81,3 +81,6 @@ const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 /* user_refusal.c: the same in a program or a library. */
 const char *user_site_refusal(struct binary *binary, enum tc_site_kind kind,
 			      struct object_address address);
+
+/* Fails if the point has a .maxactive() that is out of range. */
+int check_maxactive(struct query *query);

@@ -16,6 +16,7 @@ enum caller { X86_64 = 1 << 0, I386 = 1 << 1, ARM64 = 1 << 2, ARM = 1 << 3 };
 /* Sorted by call. Of those of one call, the ones for 64-bit programs come last. */
 static const struct variant {
 	const char *call, *function;
+	const char *alias; /* the one of syscall.* that has it, which .variant() chooses by */
 	u8 callers; /* enum caller */
 	struct tc_syscall_layout layout;
 } variants[] = {
@@ -155,6 +156,10 @@ static void add_site(const struct search *search, const char *prefix, const stru
 	match = query_add(query, kind, search->point, name, search->scope);
 	query_place(query, match, symbol->address, symbol);
 	match->site.settings.syscall.layout = variant->layout;
+
+	const struct point_component *active = query_find(query, "maxactive");
+	if (active)
+		match->site.count = active->number;
 }
 
 static void add_variant(const struct search *search, const struct variant *variant)
@@ -195,7 +200,8 @@ int resolve_syscall(struct query *query)
 	const char *compat = arena_printf(&query->probes->arena, COMPAT "sys_%s", wanted);
 	const char *plain = compat + strlen(COMPAT);
 	const struct variant *first = first_variant(wanted, plain);
-	int err = binary_load_symbols(query->binary, query->error);
+	const struct point_component *chosen = query_find(query, "variant");
+	int err = check_maxactive(query) ?: binary_load_symbols(query->binary, query->error);
 
 	if (err)
 		return err;
@@ -208,11 +214,13 @@ int resolve_syscall(struct query *query)
 	};
 	for (const struct variant *each = first;
 	     each && each < variants + ARRAY_SIZE(variants) && !strcmp(each->call, first->call);
-	     each++)
-		add_variant(&search, each);
+	     each++) {
+		if (!chosen || !strcmp(each->alias, chosen->string))
+			add_variant(&search, each);
+	}
 
 	/* Calls that are newer than the table have the same arguments in both widths. */
-	if (!first) {
+	if (!first && !chosen) {
 		add_variant(&search,
 			    &(struct variant){ .function = compat, .callers = I386 | ARM });
 		add_variant(&search,
@@ -220,6 +228,6 @@ int resolve_syscall(struct query *query)
 	}
 	if (query->matches->found.count == search.first_match)
 		return error_set(query->error, -ENOENT, "this kernel has no system call '%s'",
-				 wanted);
+				 chosen ? chosen->string : wanted);
 	return 0;
 }

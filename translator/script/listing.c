@@ -4,6 +4,7 @@
 #include "translator/script/passes.h"
 #include "translator/script/points.h"
 #include "translator/script/print.h"
+#include "translator/script/syscall_families.h"
 
 struct listed {
 	const struct placement *placement;
@@ -105,6 +106,7 @@ void print_listing(struct translation *t, struct source *pattern, struct buffer 
 	case LIST_FUNCTIONS:
 		return list_definitions(t, DEFINES_FUNCTION, to);
 	case LIST_ALIASES:
+		syscall_families_define(t, "**");
 		return list_definitions(t, DEFINES_ALIAS, to);
 	case LIST_PROBE_TYPES:
 		buffer_add_text(

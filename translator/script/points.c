@@ -3,6 +3,7 @@
 
 #include "translator/script/library.h"
 #include "translator/script/omitted.h"
+#include "translator/script/syscall_families.h"
 
 /* Matching a wildcard against so many aliases counts as one more lookup. */
 enum { ALIASES_PER_LOOKUP = 256 };
@@ -242,6 +243,7 @@ static name_list match_aliases(const struct lookup *lookup, size_t count)
 	const char *pattern = text_of(lookup, count);
 	name_list names = {};
 
+	syscall_families_define(t, pattern);
 	if (!has_wildcard(&lookup->components, 0, count)) {
 		struct name *name = find_alias(t, pattern);
 

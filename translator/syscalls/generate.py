@@ -300,7 +300,7 @@ def variants_file() -> str:
     order = sorted(callers, key=lambda key: (key[0], bool({"X86_64", "ARM64"} & {*callers[key]})))
     return (HEADING.format(summary="// The functions of the system calls, for syscall.c.\n",
                            table="*.table") + "\n"
-            + "".join(f'{{ "{key[0]}", "{key[1]}", {" | ".join(callers[key])}, {key[2]} }},\n'
+            + "".join(f'{{ "{key[0]}", "{key[1]}", "{key[0]}", {" | ".join(callers[key])}, {key[2]} }},\n'
                       for key in order))
 
 
@@ -308,10 +308,10 @@ def call_aliases(calls: list[Call]) -> Iterator[str]:
     variants = {call.options["in"]: call.alias for call in calls if "in" in call.options}
     for call in calls:
         is_shared = "in" in call.options or call.alias in variants
-        yield call.aliases(["__syscall"] if is_shared else ["syscall", "nd_syscall"])
+        yield call.aliases(["__syscall"] if is_shared else ["syscall"])
     for name, variant in variants.items():
         for suffix in ("", ".return"):
-            yield (f"\nprobe syscall.{name}{suffix}, nd_syscall.{name}{suffix} =\n"
+            yield (f"\nprobe syscall.{name}{suffix} =\n"
                    f"\t__syscall.{name}{suffix} ?, __syscall.{variant}{suffix} ? {{}}\n")
 
 
