@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The tapset is skimmed by its layout. The parser is the reference for what that must find. */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,6 +8,8 @@
 
 #include <cmocka.h>
 
+#include "base/cleanup.h"
+#include "daemon/host/folders.h"
 #include "translator/script/library.h"
 #include "translator/script/points.h"
 
@@ -67,6 +70,8 @@ static void test_skimming_finds_every_definition(void **state)
 	size_t checked = 0;
 
 	VEC_FOR_EACH(file, &f->t.library->files) {
+		assert_true(tapset_read(&f->t, *file));
+
 		/* As another file, so that its macros are not defined twice in one. */
 		struct source *copy = arena_memdup(&f->t.arena, *file, sizeof(*copy));
 		struct location whole = source_whole(copy);
@@ -94,6 +99,62 @@ static void test_only_what_is_asked_for_is_parsed(void **state)
 	library_load(&f->t, name_of(&f->t, "pid"), DEFINES_FUNCTION);
 	assert_non_null(name_of(&f->t, "pid")->definitions);
 	assert_null(name_of(&f->t, "tid")->definitions);
+}
+
+/* Whether a translation finds the function, and how many of the tapset's files it reads for that. */
+static bool finds(const char *tapset, const char *cache, const char *function, size_t *ret_read)
+{
+	struct translate_host host = { .opener = &direct_opener,
+				       .tapset_folder = tapset,
+				       .cache_folder = cache };
+	AUTO(buffer_release) struct buffer diagnostics = {};
+	struct translate_request request = {};
+	struct translation t;
+
+	translation_init(&t, &request, &host, &diagnostics);
+	library_open(&t);
+	library_load(&t, name_of(&t, function), DEFINES_FUNCTION);
+
+	bool is_found = name_of(&t, function)->definitions;
+	*ret_read = 0;
+	VEC_FOR_EACH(file, &t.library->files)
+		*ret_read += !!(*file)->text;
+	assert_string_equal(buffer_text(&diagnostics), "");
+	translation_release(&t);
+	return is_found;
+}
+
+static void write_file(const char *folder, const char *name, const char *text)
+{
+	AUTO(freep) char *path = xasprintf("%s/%s", folder, name);
+	FILE *file = fopen(path, "w");
+
+	assert_non_null(file);
+	fputs(text, file);
+	assert_int_equal(fclose(file), 0);
+}
+
+static void test_a_cached_index_spares_reading_until_a_file_changes(void **state)
+{
+	char folder[] = "/tmp/tracectl-tapset.XXXXXX";
+	size_t files_read;
+
+	assert_non_null(mkdtemp(folder));
+	write_file(folder, "a.stp", "function first() {}\n");
+	write_file(folder, "b.stp", "function second() {}\n");
+	assert_true(finds(folder, folder, "second", &files_read));
+	assert_int_equal(files_read, 2);
+	assert_true(finds(folder, folder, "second", &files_read));
+	assert_int_equal(files_read, 1);
+	assert_false(finds(folder, folder, "third", &files_read));
+	assert_int_equal(files_read, 0);
+
+	write_file(folder, "a.stp", "function first() {}\nfunction third() {}\n");
+	assert_true(finds(folder, folder, "third", &files_read));
+
+	AUTO(closep) int fd = open(folder, O_RDONLY | O_DIRECTORY);
+	folder_empty(fd);
+	assert_int_equal(rmdir(folder), 0);
 }
 
 static void test_no_function_is_defined_twice(void **state)
@@ -137,6 +198,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_LIBRARY(test_skimming_finds_every_definition),
 		WITH_LIBRARY(test_only_what_is_asked_for_is_parsed),
+		cmocka_unit_test(test_a_cached_index_spares_reading_until_a_file_changes),
 		WITH_LIBRARY(test_no_function_is_defined_twice),
 		cmocka_unit_test(test_point_patterns),
 	};

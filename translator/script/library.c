@@ -10,17 +10,51 @@ static void note_alias(struct translation *t, struct name *name)
 	name->is_alias = true;
 }
 
-void library_mention(struct translation *t, struct name *name, enum definition_kind kind,
-		     struct excerpt *excerpt)
+bool library_is_own(struct translation *t, struct name *name)
 {
-	struct mention *mention = T_NEW(t, struct mention), **last = &name->mentions;
+	struct mention **last = &name->mentions;
 
-	*mention = (struct mention){ .excerpt = excerpt, .kind = kind };
-	while (*last)
+	if (*last)
+		return true;
+	for (const struct index_entry *entry = NULL;
+	     (entry = tapset_index_find(t->library->index, name->text, entry));) {
+		*last = T_NEW(t, struct mention);
+		(*last)->entry = entry;
 		last = &(*last)->next;
-	*last = mention;
-	if (kind == DEFINES_ALIAS)
-		note_alias(t, name);
+		if (entry->kind == DEFINES_ALIAS)
+			note_alias(t, name);
+	}
+	return name->mentions;
+}
+
+/* Makes names of all that the tapset defines of a kind. */
+static void mention_all(struct translation *t, enum definition_kind kind)
+{
+	const struct tapset_index *index = t->library->index;
+
+	for (u32 i = 0; i < index->count; i++) {
+		if (index->entries[i].kind == kind)
+			library_is_own(t, name_of(t, tapset_index_name(index, &index->entries[i])));
+	}
+}
+
+struct name *library_find_alias(struct translation *t, const char *text)
+{
+	struct name *name = table_get_name(&t->names, text);
+
+	if (!name && tapset_index_find(t->library->index, text, NULL))
+		name = name_of(t, text);
+	if (name)
+		library_is_own(t, name);
+	return name && name->is_alias ? name : NULL;
+}
+
+const name_list *library_aliases(struct translation *t)
+{
+	if (!t->library->has_all_aliases)
+		mention_all(t, DEFINES_ALIAS);
+	t->library->has_all_aliases = true;
+	return &t->library->aliases;
 }
 
 static bool are_clashing_globals(const struct definition *a, const struct definition *b)
@@ -82,22 +116,44 @@ void library_add(struct translation *t, const definition_list *definitions)
 	}
 }
 
-static void parse_excerpt(struct translation *t, struct excerpt *excerpt)
+const struct location *library_excerpt(struct translation *t, const struct index_entry *entry)
 {
-	definition_list definitions = {};
+	struct location excerpt = { .source = t->library->files.items[entry->file],
+				    .offset = entry->offset,
+				    .length = entry->length };
 
-	if (excerpt->is_parsed)
+	if (!tapset_read(t, excerpt.source))
+		return NULL;
+	return arena_memdup(&t->arena, &excerpt, sizeof(excerpt));
+}
+
+static void parse_excerpt(struct translation *t, const struct index_entry *entry)
+{
+	struct library *library = t->library;
+	const struct index_entry *entries = library->index->entries;
+	definition_list definitions = {};
+	size_t first = entry - entries;
+
+	/* Of the entries that share an excerpt, the first stands for all. */
+	while (first && entries[first - 1].file == entry->file &&
+	       entries[first - 1].offset == entry->offset)
+		first--;
+	if (library->is_parsed[first])
 		return;
-	excerpt->is_parsed = true;
-	if (!parse_definitions(t, &excerpt->stretch, &definitions))
+	library->is_parsed[first] = true;
+
+	const struct location *excerpt = library_excerpt(t, entry);
+	if (excerpt && !parse_definitions(t, excerpt, &definitions))
 		library_add(t, &definitions);
 }
 
 void library_load(struct translation *t, struct name *name, enum definition_kind kind)
 {
+	if (!library_is_own(t, name))
+		return;
 	for (struct mention *mention = name->mentions; mention; mention = mention->next) {
-		if (mention->kind == kind)
-			parse_excerpt(t, mention->excerpt);
+		if (mention->entry->kind == kind)
+			parse_excerpt(t, mention->entry);
 	}
 }
 
@@ -108,9 +164,10 @@ void library_use(struct translation *t, struct source *file)
 	if (file->is_used)
 		return;
 	file->is_used = true;
-	VEC_FOR_EACH(excerpt, &library->unparsed_probes) {
-		if ((*excerpt)->stretch.source == file)
-			parse_excerpt(t, *excerpt);
+	for (const struct index_entry *probe = NULL;
+	     (probe = tapset_index_find(library->index, "", probe));) {
+		if (library->files.items[probe->file] == file)
+			parse_excerpt(t, probe);
 	}
 	VEC_FOR_EACH(probe, &library->unused_probes) {
 		if ((*probe)->file == file)
@@ -127,7 +184,7 @@ struct name_search {
 static bool has_definition(const struct name *name, enum definition_kind kind)
 {
 	for (const struct mention *mention = name->mentions; mention; mention = mention->next) {
-		if (mention->kind == kind)
+		if (mention->entry->kind == kind)
 			return true;
 	}
 	for (const struct definition *at = name->definitions; at; at = at->next) {
@@ -149,6 +206,7 @@ name_list library_names(struct translation *t, enum definition_kind kind)
 {
 	struct name_search search = { .t = t, .kind = kind };
 
+	mention_all(t, kind);
 	table_for_each(&t->names, collect_name, &search);
 	return search.found;
 }

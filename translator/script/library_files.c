@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finding and reading the .stp and .stpm files of the tapset and of the -I folders. */
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/files.h"
@@ -42,10 +41,12 @@ static int list_folder(struct folder_search *search, const char *folder, u32 dep
 	(void)MOVE_FD(fd);
 
 	for (const struct dirent *entry; (entry = readdir(dir));) {
-		const char *path = arena_printf(&search->t->arena, "%s/%s", folder, entry->d_name);
-
 		if (entry->d_name[0] == '.')
 			continue;
+
+		char *path =
+			arena_alloc(&search->t->arena, strlen(folder) + strlen(entry->d_name) + 2);
+		stpcpy(stpcpy(stpcpy(path, folder), "/"), entry->d_name);
 		if (has_suffix(path, ".stp") || has_suffix(path, ".stpm"))
 			T_PUSH(search->t, &search->paths, path);
 		else if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
@@ -69,32 +70,6 @@ static void sort_paths(string_list *paths)
 		qsort(paths->items, paths->count, sizeof(const char *), compare_paths);
 }
 
-/* Our own files are clean as they are, and are read with no further copy. */
-static int read_tapset_file(struct translation *t, const char *path)
-{
-	AUTO(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status))
-		return -errno;
-	if (status.st_size > MAX_SOURCE_SIZE)
-		return -EFBIG;
-
-	char *text = arena_alloc(&t->arena, status.st_size + 1);
-	if (read(fd, text, status.st_size) != status.st_size)
-		return -EIO;
-
-	struct source *file = T_NEW(t, struct source);
-	*file = (struct source){ .name = path,
-				 .text = text,
-				 .size = status.st_size,
-				 .origin = SOURCE_TAPSET,
-				 .exports_macros = has_suffix(path, ".stpm") };
-	T_PUSH(t, &t->library->files, file);
-	library_skim(t, file);
-	return 0;
-}
-
 static void open_tapset(struct translation *t)
 {
 	struct folder_search search = { .t = t, .opener = &direct_opener };
@@ -104,11 +79,8 @@ static void open_tapset(struct translation *t)
 	if (err)
 		report_error(t, NULL, "cannot read the tapset in %s: %s", folder, strerror(-err));
 	sort_paths(&search.paths);
-	VEC_FOR_EACH(path, &search.paths) {
-		err = read_tapset_file(t, *path);
-		if (err)
-			report_error(t, NULL, "cannot read %s: %s", *path, strerror(-err));
-	}
+	tapset_open(t, &search.paths);
+	t->library->is_parsed = arena_alloc(&t->arena, t->library->index->count * sizeof(bool));
 }
 
 static const struct opener *opener_of_includes(const struct translation *t)
@@ -149,7 +121,7 @@ void library_add_file(struct translation *t, const char *path, const struct buff
 		definitions.count = 0;
 	}
 	VEC_FOR_EACH(each, &definitions) {
-		if (may_replace || !(*each)->name || !(*each)->name->mentions)
+		if (may_replace || !(*each)->name || !library_is_own(t, (*each)->name))
 			T_PUSH(t, &kept, *each);
 	}
 	library_add(t, &kept);

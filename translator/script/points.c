@@ -229,13 +229,6 @@ static size_t place_alias(const struct lookup *lookup, struct name *name, size_t
 	return found;
 }
 
-static struct name *find_alias(struct translation *t, const char *text)
-{
-	struct name *name = table_get_name(&t->names, text);
-
-	return name && name->is_alias ? name : NULL;
-}
-
 /* The aliases that the point's first `count` components name. */
 static name_list match_aliases(const struct lookup *lookup, size_t count)
 {
@@ -245,14 +238,14 @@ static name_list match_aliases(const struct lookup *lookup, size_t count)
 
 	syscall_families_define(t, pattern);
 	if (!has_wildcard(&lookup->components, 0, count)) {
-		struct name *name = find_alias(t, pattern);
+		struct name *name = library_find_alias(t, pattern);
 
 		if (name)
 			T_PUSH(t, &names, name);
 		return names;
 	}
-	t->point_lookups += t->library->aliases.count / ALIASES_PER_LOOKUP;
-	VEC_FOR_EACH(name, &t->library->aliases) {
+	t->point_lookups += library_aliases(t)->count / ALIASES_PER_LOOKUP;
+	VEC_FOR_EACH(name, library_aliases(t)) {
 		bool is_internal = (*name)->text[0] == '_' && pattern[0] != '_';
 
 		if (!is_internal && point_name_matches(pattern, (*name)->text))
@@ -269,7 +262,7 @@ static bool has_longer_alias(const struct lookup *lookup, const struct name *nam
 	for (size_t more = 1; count + more <= lookup->components.count; more++) {
 		const char *rest = point_text(t, lookup->components.items + count, more);
 
-		if (find_alias(t, arena_printf(&t->arena, "%s.%s", name->text, rest)))
+		if (library_find_alias(t, arena_printf(&t->arena, "%s.%s", name->text, rest)))
 			return true;
 	}
 	return false;

@@ -31,7 +31,10 @@ static void define(struct translation *t, const char *prefix, const struct name 
 			return;
 	}
 
-	const struct location *at = &original->mentions->excerpt->stretch;
+	const struct location *at = library_excerpt(t, original->mentions->entry);
+	if (!at)
+		return;
+
 	struct definition *alias = T_NEW(t, struct definition);
 	definition_list list = {};
 	*alias = (struct definition){
@@ -49,7 +52,7 @@ static void define_matching(struct translation *t, const char *prefix, const cha
 	if (!point_name_matches(first, arena_printf(&t->arena, "%ssyscall", prefix)))
 		return;
 	/* The list grows meanwhile. */
-	for (size_t i = 0, count = t->library->aliases.count; i < count; i++)
+	for (size_t i = 0, count = library_aliases(t)->count; i < count; i++)
 		define(t, prefix, t->library->aliases.items[i]);
 }
 
@@ -63,6 +66,6 @@ void syscall_families_define(struct translation *t, const char *pattern)
 		if (has_wildcard)
 			define_matching(t, prefixes[i], pattern);
 		else if (!strncmp(pattern, prefixes[i], length))
-			define(t, prefixes[i], table_get_name(&t->names, pattern + length));
+			define(t, prefixes[i], library_find_alias(t, pattern + length));
 	}
 }
