@@ -4,15 +4,20 @@
 
 #include "base/cleanup.h"
 #include "ctl/build.h"
+#include "ctl/cache.h"
 #include "ctl/check_config.h"
 #include "ctl/message.h"
 #include "ctl/session.h"
+#include "ctl/stap.h"
 #include "ctl/verbs.h"
+#include "translator/progress.h"
+#include "translator/script/token.h"
 
 /* Wrappers take the first N.N after the word "version" to be SystemTap's. */
 void print_version(void)
 {
-	printf("tracectl " TRACECTL_VERSION ", a Systemtap translator/driver (version 5.0)\n");
+	printf("tracectl " TRACECTL_VERSION
+	       ", a Systemtap translator/driver (version " SYSTEMTAP_VERSION ")\n");
 }
 
 static int print_help(const char *verb)
@@ -57,6 +62,16 @@ static int take_script(struct attach_options *options)
 		       EXIT_SUCCESS;
 }
 
+/* As stap, -p4 gives a file for staprun. */
+static int stop_before_run(struct attach_options *options)
+{
+	const struct translate_request *request = &options->request;
+	bool has_module = request->called_as_stap && request->last_pass == PASS_GENERATE &&
+			  !request->listing && !request->user_runtime;
+
+	return has_module ? build_module(options) : translate_only(options);
+}
+
 static int run_script(struct attach_options *options)
 {
 	struct session session;
@@ -71,7 +86,7 @@ static int run_script(struct attach_options *options)
 	if (session_begin(&session, options, &error)) {
 		status = fail("%s", error.message);
 	} else if (!attach_options_run_script(options)) {
-		status = translate_only(options);
+		status = stop_before_run(options);
 	} else {
 		warn_of_oddities(options);
 		status = options->request.user_runtime ? run_in_process(&session) :
@@ -85,14 +100,21 @@ static int with_options(const struct invocation *call, int (*run)(struct attach_
 	AUTO(attach_options_release) struct attach_options options = {};
 	struct error error;
 
+	options.request.called_as_stap = call->called_as_stap;
 	if (attach_options_parse(&options, call->count, call->operands, &error))
 		return fail("%s", error.message);
 	if (options.wants_help)
 		return print_help(call->operands[0]);
 	if (options.wants_version) {
-		print_version();
+		(call->called_as_stap ? stap_print_version : print_version)();
 		return EXIT_SUCCESS;
 	}
+	if (options.cleans_cache) {
+		cache_clean();
+		return EXIT_SUCCESS;
+	}
+	if (options.is_example && stap_find_example(&options, &error))
+		return fail("%s", error.message);
 	return run(&options);
 }
 
@@ -136,6 +158,7 @@ static int check_scripts(struct attach_options *options)
 	if (options->checks_config)
 		return check_config(options);
 	options->request.search_path = getenv("PATH");
+	describe_target(options);
 	if (!options->script_path)
 		return translate_only(options);
 

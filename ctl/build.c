@@ -5,13 +5,17 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/sha256.h"
+#include "ctl/cache.h"
 #include "ctl/message.h"
-#include "ctl/target.h"
+#include "ctl/session.h"
 #include "translator/object/object.h"
 
 /* Its site is taken out again, and -T puts one back. No script has a reason for this period. */
 #define EXIT_PROBE "probe timer.ns(999999999999937) { exit() }"
+/* Otherwise the library's global for --target-namespaces would be taken for a constant. */
+#define NAMESPACES_PROBE "probe never { __target_namespaces(0) }"
 #define EXIT_PERIOD_NS 999999999999937ULL
 
 #define KERNEL_NEEDS (TC_NEED_KERNEL_STACKS | TC_NEED_KERNEL_NAMES)
@@ -41,6 +45,40 @@ static u32 take_exit_handler(struct bundle *bundle)
 	return handler;
 }
 
+static bool lacks_build_id(const struct bundle_target *target)
+{
+	return target->kind != TARGET_KERNEL &&
+	       (!*target->build_id || !strcmp(target->build_id, "none"));
+}
+
+/* The probes that were added have kept the translator from asking whether the script has any. */
+static int check_probes(const struct builder *b)
+{
+	struct attach_options alone = *b->options;
+
+	alone.request.no_warnings = true;
+	alone.request.verbose_passes = alone.request.last_pass = 0;
+	return translate_for_system(&alone, b->system, NULL, NULL);
+}
+
+/* stap's -p4 is also how scripts are checked, so it takes whatever a run would. */
+static int make_runnable(const struct builder *b, struct bundle *bundle)
+{
+	const struct attach_options *options = b->options;
+	AUTO(freep) char *folder = options->sysroot ? xstrdup("") : getcwd(NULL, 0);
+
+	VEC_FOR_EACH(target, &bundle->targets) {
+		if (target->kind != TARGET_FILE)
+			continue;
+		if (*target->name != '/' && folder)
+			target->name = arena_printf(&bundle->arena, "%s/%s", folder, target->name);
+		if (lacks_build_id(target) && !options->request.no_warnings)
+			warn_user("%s has no build-id, so staprun will refuse to probe it",
+				  target->name);
+	}
+	return bundle->sites.count ? EXIT_SUCCESS : check_probes(b);
+}
+
 /* Whatever the host cannot check, or would not find, is refused here. */
 static int check_portable(const struct bundle *bundle)
 {
@@ -54,8 +92,7 @@ static int check_portable(const struct bundle *bundle)
 	VEC_FOR_EACH(target, &bundle->targets) {
 		if (target->kind == TARGET_FILE && *target->name != '/')
 			return fail("%s: a bundle names a file by its absolute path", target->name);
-		if (target->kind != TARGET_KERNEL &&
-		    (!*target->build_id || !strcmp(target->build_id, "none")))
+		if (lacks_build_id(target))
 			return fail(
 				"%s has no build-id for a host to check; link it with --build-id",
 				target->name);
@@ -128,14 +165,18 @@ static int make_entry(struct builder *b)
 	AUTO(bundle_freep) struct bundle *bundle = NULL;
 	AUTO(buffer_release) struct buffer program = {};
 
+	options.request.last_pass = 0;
 	options.request.extra_scripts = (string_list){};
 	VEC_FOR_EACH(text, &b->options->request.extra_scripts)
 		VEC_PUSH_IN(b->arena, &options.request.extra_scripts, *text);
 	VEC_PUSH_IN(b->arena, &options.request.extra_scripts, EXIT_PROBE);
+	VEC_PUSH_IN(b->arena, &options.request.extra_scripts, NAMESPACES_PROBE);
 	if (translate_for_system(&options, b->system, &bundle, &companion))
 		return EXIT_FAILURE;
 
 	b->entry.exit_handler = take_exit_handler(bundle);
+	if (options.request.called_as_stap ? make_runnable(b, bundle) : check_portable(bundle))
+		return EXIT_FAILURE;
 	bundle_serialize(bundle, &program);
 	b->entry.release = arena_strdup(b->arena, kernel->release);
 	b->entry.architecture = b->system->architecture;
@@ -147,7 +188,9 @@ static int make_entry(struct builder *b)
 	b->entry.companion =
 		arena_memdup(b->arena, buffer_text(&companion.module), companion.module.size);
 	b->entry.companion_size = companion.module.size;
-	return check_portable(bundle) ?: add_all_tables(b, bundle);
+	/* They can take long to make, and without -m, -p4 is mostly a check. */
+	return b->options->request.last_pass && !options.name ? EXIT_SUCCESS :
+								add_all_tables(b, bundle);
 }
 
 /* Replaces the entry for the same kernel. */
@@ -287,15 +330,70 @@ int build_bundle_file(struct attach_options *options)
 	return save(file, options->output_path);
 }
 
+static bool is_module_name(const char *name, size_t length)
+{
+	return length && strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				      "0123456789_-") == length;
+}
+
+/* Equal contents get one name, so that checking a script again adds nothing to the cache. */
+static const char *unnamed_module_path(struct bundle_file *file, const char *folder)
+{
+	AUTO(buffer_release) struct buffer bytes = {};
+
+	bundle_file_serialize(file, &bytes);
+
+	struct sha256 hash = sha256(bytes.data, bytes.size);
+	return arena_printf(&file->arena, "%s%sstap_%.32s" MODULE_SUFFIX, folder ?: "",
+			    folder ? "/" : "", sha256_format(&hash).text);
+}
+
+int build_module(struct attach_options *options)
+{
+	AUTO(bundle_file_freep) struct bundle_file *file = file_for(&options->request);
+	AUTO(target_system_freep) struct target_system *system = NULL;
+	struct translate_request *request = &options->request;
+	const char *name = options->name ?: "stap";
+	int length =
+		(int)(strlen(name) - (has_suffix(name, MODULE_SUFFIX) ? strlen(MODULE_SUFFIX) : 0));
+	struct error error;
+
+	if (!is_module_name(name, length))
+		return fail("-m takes letters, digits, '_' and '-', not '%s'", name);
+	if (open_system(options, NULL, &system, &error))
+		return fail("%s", error.message);
+
+	/* These are staprun's to give. */
+	request->target_pid = request->client_pid = 0;
+	request->globals = (string_list){};
+	if (options->timeout_ms)
+		VEC_PUSH_IN(&options->arena, &request->extra_scripts, timeout_probe(options));
+	if (add_entry(file, options, system))
+		return EXIT_FAILURE;
+
+	bool is_cached = !options->name && !options->kbuild.disable_cache;
+	AUTO(freep) char *folder = is_cached ? cache_folder_named(CACHE_MODULES) : NULL;
+	const char *path =
+		options->name ? arena_printf(&options->arena, "%.*s" MODULE_SUFFIX, length, name) :
+				unnamed_module_path(file, folder);
+	if (save(file, path))
+		return EXIT_FAILURE;
+	if (folder)
+		cache_prune(folder);
+	puts(path);
+	return EXIT_SUCCESS;
+}
+
 /* The descriptor stays open, for the daemon to ask for. */
 static int run_as_bundle(struct attach_options *options, struct target_system *system)
 {
 	AUTO(bundle_file_freep) struct bundle_file *file = file_for(&options->request);
 	struct translate_request *request = &options->request;
-	struct command command;
+	u32 target_pid = request->target_pid;
 
-	if (options->command && !command_parse(&options->arena, options->command, &command, NULL))
-		request->target_path = command.program;
+	/* A bundle is given its target when it is run. */
+	describe_target(options);
+	request->target_pid = 0;
 	if (add_entry(file, options, system))
 		return EXIT_FAILURE;
 
@@ -303,7 +401,9 @@ static int run_as_bundle(struct attach_options *options, struct target_system *s
 	int err = fd < 0 ? -errno : write_to(fd, file);
 	if (err)
 		return fail("cannot hold the translation: %s", strerror(-err));
-	*request = (struct translate_request){ .target_pid = request->target_pid,
+	*request = (struct translate_request){ .target_pid = target_pid,
+					       .called_as_stap = request->called_as_stap,
+					       .verbose_passes = request->verbose_passes,
 					       .verbosity = request->verbosity,
 					       .no_warnings = request->no_warnings,
 					       .guru = request->guru };

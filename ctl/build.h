@@ -5,10 +5,14 @@
 #include "ctl/local.h"
 #include "translator/bundle_file.h"
 
+#define MODULE_SUFFIX ".ko"
+
 /* build.c */
 
 /* `tracectl build`, once the script is loaded. */
 int build_bundle_file(struct attach_options *options);
+/* `stap -p4`: writes a bundle for staprun, and prints its name. */
+int build_module(struct attach_options *options);
 /*
  * For a run with -r, -a or --sysroot. The daemon knows only this system's own files, so others are
  * made into a bundle here, which the options then name. For another kernel they get -p4 instead.

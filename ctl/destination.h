@@ -9,6 +9,7 @@ struct destination {
 	int fd;
 	u64 written; /* to this file */
 	u64 files_opened;
+	u32 pieces;	  /* written under -b */
 	VEC(char *) kept; /* the rotated files, oldest first */
 };
 

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "ctl/cache.h"
+#include "ctl/headers.h"
 #include "ctl/local.h"
 #include "ctl/message.h"
 #include "translator/object/debuginfod.h"
+#include "translator/progress.h"
 
 #define MAX_SCRIPT_SIZE (16U << 20)
 
@@ -47,45 +48,6 @@ static char *find_tapset_folder(void)
 			return MOVE(folder);
 	}
 	return xstrdup(TRACECTL_DATADIR "/tapset");
-}
-
-/* Makes the folder if need be. Under sudo, HOME may be that of a user whom root must not trust. */
-static bool make_own_folder(const char *path)
-{
-	struct stat status;
-
-	mkdir(path, 0700);
-	return !stat(path, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
-}
-
-static char *find_cache_folder(void)
-{
-	static const char *const steps[] = { "/.cache", "/tracectl", "/objects" };
-	const char *caches = getenv("XDG_CACHE_HOME");
-	bool has_caches = caches && *caches == '/';
-	AUTO(buffer_release) struct buffer path = {};
-
-	buffer_add_text(&path, has_caches ? caches : getenv("HOME") ?: "");
-	if (*buffer_text(&path) != '/' || (!has_caches && access(path.data, F_OK)) ||
-	    !make_own_folder(path.data))
-		return NULL;
-	for (size_t i = has_caches; i < ARRAY_SIZE(steps); i++) {
-		buffer_add_text(&path, steps[i]);
-		if (!make_own_folder(path.data))
-			return NULL;
-	}
-	return xstrdup(path.data);
-}
-
-static void empty_folder(const char *path)
-{
-	DIR *folder = opendir(path);
-
-	if (!folder)
-		return;
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		unlinkat(dirfd(folder), entry->d_name, 0);
-	closedir(folder);
 }
 
 /* Returns whether any has come. The first that has not gives a warning. */
@@ -134,7 +96,9 @@ static int translate_and_print(const struct translate_request *request, struct t
 			       struct translate_result *ret)
 {
 	AUTO(freep) char *tapset_folder = find_tapset_folder();
+	struct header_opener with_headers;
 
+	host.opener = header_opener(&with_headers, host.opener, host.system);
 	host.tapset_folder = tapset_folder;
 	host.kallsyms_fd = -1;
 
@@ -147,7 +111,8 @@ static int translate_and_print(const struct translate_request *request, struct t
 
 int translate_locally(const struct translate_request *request, struct bundle **ret)
 {
-	AUTO(freep) char *cache_folder = request->user_runtime ? NULL : find_cache_folder();
+	AUTO(freep)
+	char *cache_folder = request->user_runtime ? NULL : cache_folder_named(CACHE_OBJECTS);
 	AUTO(translate_result_release) struct translate_result result = {};
 	const struct translate_host host = { .opener = &direct_opener,
 					     .cache_folder = cache_folder };
@@ -161,7 +126,7 @@ int translate_locally(const struct translate_request *request, struct bundle **r
 int translate_to_check(const struct translate_request *request, const struct target_system *system,
 		       u32 *ret_lacks)
 {
-	AUTO(freep) char *cache_folder = find_cache_folder();
+	AUTO(freep) char *cache_folder = cache_folder_named(CACHE_OBJECTS);
 	AUTO(translate_result_release) struct translate_result result = {};
 	const struct translate_host host = { .opener = &system->opener,
 					     .cache_folder = cache_folder,
@@ -185,7 +150,7 @@ int open_system(const struct attach_options *options, const char *release,
 }
 
 static int compile_embedded_c(struct companion_order *order, const struct buffer *embedded_c,
-			      bool is_quiet, struct companion *ret)
+			      const struct translate_request *request, struct companion *ret)
 {
 	AUTO(arena_release) struct arena arena = {};
 	AUTO(buffer_release) struct buffer diagnostics = {};
@@ -195,7 +160,9 @@ static int compile_embedded_c(struct companion_order *order, const struct buffer
 		return fail("%s", error.message);
 
 	int err = companion_build(order, ret, &diagnostics);
-	if (err || !is_quiet || order->options.keep_folder)
+	if (err && request->called_as_stap)
+		progress_add_failure(&diagnostics, PASS_GENERATE);
+	if (err || !request->no_warnings || order->options.keep_folder)
 		fputs(buffer_text(&diagnostics), stderr);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -205,7 +172,7 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 {
 	struct translate_request request = options->request;
 	bool has_cache = !request.user_runtime && !options->kbuild.disable_cache;
-	AUTO(freep) char *cache_folder = has_cache ? find_cache_folder() : NULL;
+	AUTO(freep) char *cache_folder = has_cache ? cache_folder_named(CACHE_OBJECTS) : NULL;
 	AUTO(translate_result_release) struct translate_result result = {};
 	AUTO(companion_release) struct companion unwanted = {};
 	const struct translate_host host = {
@@ -226,15 +193,14 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 	if (system->root || options->system_path)
 		request.search_path = options->system_path;
 	if (cache_folder && options->kbuild.poison_cache)
-		empty_folder(cache_folder);
+		cache_empty(cache_folder);
 	if (translate_and_print(&request, host, &result))
 		return EXIT_FAILURE;
 	if (ret_bundle)
 		*ret_bundle = MOVE(result.bundle);
-	return result.embedded_c.size ?
-		       compile_embedded_c(&order, &result.embedded_c, request.no_warnings,
-					  ret_companion ?: &unwanted) :
-		       EXIT_SUCCESS;
+	return result.embedded_c.size ? compile_embedded_c(&order, &result.embedded_c, &request,
+							   ret_companion ?: &unwanted) :
+					EXIT_SUCCESS;
 }
 
 int translate_only(const struct attach_options *options)

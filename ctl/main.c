@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "ctl/message.h"
 #include "ctl/shebang.h"
+#include "ctl/stap.h"
 #include "ctl/verbs.h"
 #include "runtime/platform.h"
 
@@ -107,12 +108,25 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
 	return verb->run(&call);
 }
 
+static int run_as_stap(int argc, char **argv)
+{
+	AUTO(arena_release) struct arena arena = {};
+
+	stap_add_rc_options(&arena, &argc, &argv);
+	return verb_attach(
+		&(struct invocation){ .operands = argv, .count = argc, .called_as_stap = true });
+}
+
 static int dispatch(int argc, char **argv)
 {
 	const char *word = argc > 1 ? argv[1] : "help";
 
 	if (strcmp(program_invocation_short_name, "stap") == 0)
-		return run_verb(&verbs[0], argc, argv);
+		return run_as_stap(argc, argv);
+	if (strcmp(program_invocation_short_name, "staprun") == 0)
+		return staprun_main(argc, argv);
+	if (strcmp(program_invocation_short_name, "stap-merge") == 0)
+		return stap_merge_main(argc, argv);
 	if (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"))
 		return print_help();
 	if (!strcmp(word, "--version") || !strcmp(word, "-V")) {

@@ -4,6 +4,7 @@
 
 #include "ctl/options.h"
 #include "translator/architecture.h"
+#include "translator/progress.h"
 
 #define MEGABYTE (1ULL << 20)
 #define MAX_TIMEOUT_SECONDS 1000000000
@@ -125,6 +126,16 @@ static int set_target(struct attach_options *options, const struct option_row *r
 	return err;
 }
 
+static int set_namespaces(struct attach_options *options, const struct option_row *row,
+			  const char *value, struct error *error)
+{
+	u64 pid = 0;
+	int err = parse_number("--target-namespaces", value, 1, INT_MAX, &pid, error);
+
+	options->namespaces_pid = pid;
+	return err;
+}
+
 static int set_timeout(struct attach_options *options, const struct option_row *row,
 		       const char *value, struct error *error)
 {
@@ -169,12 +180,16 @@ static int add_verbosity(struct attach_options *options, const struct option_row
 {
 	char most = value ? '0' : '1';
 
+	if (!value)
+		options->request.verbose_passes = U32_MAX;
 	for (const char *digit = value ?: ""; *digit; digit++) {
 		if (!isdigit((unsigned char)*digit))
 			return error_set(error, -EINVAL,
 					 "--vp takes a digit for each pass, not '%s'", value);
 		if (*digit > most)
 			most = *digit;
+		if (*digit != '0' && digit - value < PASS_RUN)
+			options->request.verbose_passes |= PASS_BIT(PASS_PARSE + digit - value);
 	}
 	options->request.verbosity += most - '0';
 	return 0;
@@ -243,12 +258,16 @@ static int set_system_variable(struct attach_options *options, const struct opti
 static const struct option_row rows[] = {
 	{ 'e', NULL, "SCRIPT", set_script, LIST_NOTHING, "Run this script instead of a file" },
 	{ 'E', NULL, "SCRIPT", add_text, FIELD(request.extra_scripts), "Run this script as well" },
+	{ 0, "example", NULL, set_flag, FIELD(is_example), "Look for FILE among the examples" },
 	{ 'c', NULL, "COMMAND", set_text, FIELD(command),
 	  "Run COMMAND as target(); stop when it ends" },
 	{ 'x', NULL, "PID", set_target, 0, "Set target()" },
+	{ 0, "target-namespaces", "PID", set_namespaces, 0,
+	  "Whose ids ns_pid() and the like give" },
 	{ 'T', NULL, "SECONDS", set_timeout, 0, "Stop after this time" },
 	{ 'o', NULL, "FILE", set_text, FIELD(output_path), "Write to FILE, a strftime(3) format" },
 	{ 'S', NULL, "MB[,N]", set_rotation, 0, "Rotate that file at this size; keep N files" },
+	{ 'b', NULL, NULL, set_flag, FIELD(is_bulk), "Write files for stap-merge" },
 	{ 'F', NULL, NULL, set_flag, FIELD(flight_recorder),
 	  "Like --background; with -o, go on writing there" },
 	{ 0, "background", NULL, set_flag, FIELD(background),
@@ -276,6 +295,8 @@ static const struct option_row rows[] = {
 	  "Carry on quietly after run-time errors" },
 	{ 0, "suppress-time-limits", NULL, set_flag, FIELD(request.suppress_time_limits),
 	  "Lift MAXACTION; needs -g" },
+	{ 0, "no-global-var-display", NULL, set_flag, FIELD(request.hides_unread_globals),
+	  "Do not print unread globals at the end" },
 	{ 0, "compatible", "VERSION", set_text, FIELD(request.compatible),
 	  "Behave as this version of SystemTap" },
 	{ 0, "kernel-unwinder", "KIND", set_unwinder, 0, "auto, dwarf or native" },
@@ -304,6 +325,8 @@ static const struct option_row rows[] = {
 	  "Trust nothing that is cached" },
 	{ 0, "disable-cache", NULL, set_flag, FIELD(kbuild.disable_cache),
 	  "Neither read nor write the caches" },
+	{ 0, "clean-cache", NULL, set_flag, FIELD(cleans_cache),
+	  "Trim this user's cache, and exit" },
 	{ 'p', NULL, "PASS", set_pass, 0, "Stop after pass 1 to 5" },
 	{ 'l', NULL, "PATTERN", set_script, LIST_POINTS, "List matching probe points" },
 	{ 'L', NULL, "PATTERN", set_script, LIST_POINTS_AND_VARIABLES,
@@ -331,19 +354,18 @@ static const struct option_row rows[] = {
 	{ 0, "sign-module", NULL, ignore, 0, NULL },
 	{ 0, "download-debuginfo", "[WHEN]", ignore, 0, NULL },
 	{ 0, "use-server-on-error", "[WHEN]", ignore, 0, NULL },
+	{ 0, "tmpdir", "FOLDER", ignore, 0, NULL },
 	{ 0, "rlimit-as", "N", ignore, 0, NULL },
 	{ 0, "rlimit-cpu", "N", ignore, 0, NULL },
 	{ 0, "rlimit-nproc", "N", ignore, 0, NULL },
 	{ 0, "rlimit-stack", "N", ignore, 0, NULL },
 	{ 0, "rlimit-fsize", "N", ignore, 0, NULL },
 
-	{ 'b', NULL, NULL, refuse, 0, "output is always merged across CPUs" },
+	{ 'q', NULL, NULL, refuse, 0, "no record is kept of what the library is used for" },
+	{ 0, "language-server", NULL, refuse, 0, "there is no language server" },
+	{ 0, "build-as", "USER", refuse, 0, "the daemon always translates without privileges" },
 	{ 'i', "interactive", NULL, refuse, 0, "there is no interactive mode" },
 	{ 0, "monitor", "[SECONDS]", refuse, 0, "use 'tracectl status'" },
-	{ 0, "example", NULL, refuse, 0, "give the script's path" },
-	{ 0, "clean-cache", NULL, refuse, 0, "delete the cache folder instead" },
-	{ 0, "no-global-var-display", NULL, refuse, 0, "remove the unread global instead" },
-	{ 0, "target-namespaces", "PID", refuse, 0, "ids are those of the initial namespaces" },
 	{ 0, "bpf", NULL, refuse, 0, NO_RUNTIME },
 	{ 0, "dyninst", NULL, refuse, 0, NO_RUNTIME },
 	{ 0, "privilege", "[LEVEL]", set_privilege, 0, NO_PRIVILEGE },
@@ -461,15 +483,15 @@ static const char *find_conflict(const struct attach_options *options)
 		return "--config takes config files, not a script";
 	if (options->command && request->target_pid)
 		return "-c and -x cannot be combined: there is only one target()";
-	if (request->no_warnings && request->warnings_are_errors)
-		return "-w and -W cannot be combined";
 	if (request->suppress_time_limits && !request->guru)
 		return "--suppress-time-limits needs -g";
-	if (options->rotate_bytes && !options->output_path)
+	if (options->rotate_bytes && options->is_bulk)
+		return "-b and -S cannot be combined";
+	if (options->rotate_bytes && !options->output_path && !request->called_as_stap)
 		return "-S needs -o";
 	if (!options->background || !attach_options_run_script(options))
 		return NULL;
-	if (options->output_path)
+	if (options->output_path || options->is_bulk)
 		return "--background writes to the journal; use -F to keep writing to -o";
 	if (options->command)
 		return "a background trace cannot run -c; start the command yourself and use -x";
@@ -484,7 +506,7 @@ int attach_options_parse(struct attach_options *options, int argc, char **argv, 
 	int err = read_words(options, argc, argv, error);
 	const char *conflict;
 
-	if (err || options->wants_help || options->wants_version)
+	if (err || options->wants_help || options->wants_version || options->cleans_cache)
 		return err;
 
 	if (!options->request.script && operands->count) {

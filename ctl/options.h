@@ -18,6 +18,8 @@ struct attach_options {
 	u64 rotate_bytes; /* 0 for no rotation */
 	u32 rotate_files; /* 0 keeps all */
 	u64 ring_size;
+	bool is_bulk;	    /* -b */
+	u32 namespaces_pid; /* --target-namespaces; or 0 */
 
 	const char *sysroot;
 	string_list releases; /* -r; only `tracectl build` takes several */
@@ -32,7 +34,7 @@ struct attach_options {
 	struct trace_settings settings; /* what those come to */
 	bool preload_libraries, preload_modules;
 	bool background, flight_recorder, explain_unwind, timing;
-	bool checks_config;
+	bool checks_config, is_example, cleans_cache;
 	bool wants_help, wants_version;
 };
 
@@ -46,6 +48,13 @@ void attach_options_print_help(void);
 static inline bool attach_options_run_script(const struct attach_options *options)
 {
 	return !options->request.listing && !options->request.last_pass;
+}
+
+/* The text of a probe that carries out -T. */
+static inline const char *timeout_probe(struct attach_options *options)
+{
+	return arena_printf(&options->arena, "probe timer.ms(%llu) { exit() }",
+			    options->timeout_ms);
 }
 
 /* Reads a decimal number from low to high, or says that what is not one. */

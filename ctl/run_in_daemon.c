@@ -5,6 +5,7 @@
 #include "base/packet.h"
 #include "base/pids.h"
 #include "ctl/bus.h"
+#include "ctl/headers.h"
 #include "ctl/input.h"
 #include "ctl/message.h"
 #include "ctl/session.h"
@@ -128,9 +129,10 @@ static int attach(struct daemon_run *run, struct error *error)
 /* If the answer cannot be sent, the stream has closed, and the next read says so. */
 static void serve_open(const struct daemon_run *run, const char *path)
 {
+	struct header_opener with_headers;
 	AUTO(closep)
 	int fd = strncmp(path, STREAM_PIDFD, strlen(STREAM_PIDFD)) ?
-			 opener_open(&direct_opener, path) :
+			 opener_open(header_opener(&with_headers, &direct_opener, NULL), path) :
 			 pidfd_of((pid_t)strtol(path + strlen(STREAM_PIDFD), NULL, 10));
 	struct stream_frame frame = { .type = STREAM_OPENED, .value = fd < 0 ? fd : 0 };
 	const struct packet packet = {
@@ -158,8 +160,7 @@ static int on_started(struct daemon_run *run)
 {
 	const struct attach_options *options = run->session->options;
 
-	if (options->request.verbosity)
-		fprintf(stderr, "Pass 5: starting run.\n");
+	session_announce(run->session);
 	if (!options->background) {
 		if (!run->was_stopped)
 			session_started(run->session);
@@ -178,6 +179,9 @@ static int on_started(struct daemon_run *run)
 static int take_frame(struct daemon_run *run, const struct stream_frame *frame, size_t size)
 {
 	run->payload[size] = '\0';
+	/* Wrappers start their work at that line, so it waits for STARTED unless output comes. */
+	if (run->was_started && run->session->options->request.called_as_stap)
+		session_announce(run->session);
 	switch (frame->type) {
 	case STREAM_STDOUT:
 		session_write(run->session, run->payload, size);

@@ -94,6 +94,7 @@ static int connect_output(struct user_run *run, struct error *error)
 			  .arg = run->session },
 		.sink = text_sink_new(&writer),
 		.explain_unwind = options->explain_unwind,
+		.has_bare_stacks = options->request.called_as_stap,
 		.no_warnings = options->request.no_warnings,
 	};
 
@@ -111,6 +112,7 @@ static void run_probes(struct user_run *run)
 {
 	u64 deadline_ns = 0;
 
+	session_announce(run->session);
 	tc_user_host_start(run->host);
 	if (is_running(run))
 		session_started(run->session);

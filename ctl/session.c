@@ -10,6 +10,7 @@
 #include "ctl/message.h"
 #include "ctl/session.h"
 #include "ctl/signals.h"
+#include "translator/bundle_options.h"
 
 #define MAX_COMMANDS 64 /* at once */
 /* How long the commands of system() get to finish, so that their output comes before a prompt. */
@@ -72,32 +73,66 @@ static const char *program_of(struct arena *arena, pid_t pid)
 	return arena_strdup(arena, path);
 }
 
-static int choose_target(struct session *session, struct error *error)
+/* Under --sysroot the program is that root's, which need not be ours too. */
+static const char *program_in_root(struct attach_options *options)
 {
-	struct attach_options *options = session->options;
+	AUTO(freep) char *root = realpath(options->sysroot, NULL);
+	const char *name = command_first_word(&options->arena, options->command);
+	size_t length = root ? strlen(root) : 0;
+
+	return length > 1 && !strncmp(name, root, length) && name[length] == '/' ? name + length :
+										   name;
+}
+
+void describe_target(struct attach_options *options)
+{
 	struct translate_request *request = &options->request;
 	struct command command;
-	int err;
 
-	request->client_pid = getpid();
 	if (request->target_pid)
 		request->target_path = program_of(&options->arena, (pid_t)request->target_pid);
 	else
 		request->library_path = getenv("LD_LIBRARY_PATH");
 	if (!options->command)
+		return;
+	if (!command_parse(&options->arena, options->command, &command, NULL)) {
+		request->target_path = command.program;
+		request->library_path = command.library_path ?: request->library_path;
+	}
+	if (options->sysroot && !options->settings.bundle)
+		request->target_path = program_in_root(options);
+}
+
+static int choose_target(struct session *session, struct error *error)
+{
+	struct attach_options *options = session->options;
+	struct command command;
+
+	options->request.client_pid = getpid();
+	describe_target(options);
+	if (!options->command || !attach_options_run_script(options))
 		return 0;
 
-	err = command_parse(&options->arena, options->command, &command, error);
-	if (err)
-		return attach_options_run_script(options) ? err : 0;
-	request->target_path = command.program;
-	request->library_path = command.library_path ?: request->library_path;
-	if (!attach_options_run_script(options))
-		return 0;
-
-	err = target_fork(&session->target, &command, error);
-	request->target_pid = session->target.pid;
+	int err = command_parse(&options->arena, options->command, &command, error) ?:
+			  target_fork(&session->target, &command, error);
+	options->request.target_pid = session->target.pid;
 	return err;
+}
+
+/* The library's functions read this global. A bundle has it only if it calls one of them. */
+static void choose_namespaces(struct attach_options *options)
+{
+	struct translate_request *request = &options->request;
+
+	if (options->settings.bundle)
+		VEC_PUSH_IN(&options->arena, &request->globals,
+			    arena_printf(&options->arena, NAMESPACES_GLOBAL "=%u",
+					 options->namespaces_pid));
+	else
+		VEC_PUSH_IN(&options->arena, &request->extra_scripts,
+			    arena_printf(&options->arena,
+					 "probe begin(%lld) { __target_namespaces(%u) }", -S64_MAX,
+					 options->namespaces_pid));
 }
 
 int session_begin(struct session *session, struct attach_options *options, struct error *error)
@@ -112,12 +147,43 @@ int session_begin(struct session *session, struct attach_options *options, struc
 	if (err || !runs)
 		return err;
 
+	if (options->namespaces_pid && !options->request.user_runtime)
+		choose_namespaces(options);
 	/* As a probe, the time-out holds in the background too, and behind a blocked terminal. */
 	if (options->timeout_ms && !options->settings.bundle)
 		VEC_PUSH_IN(&options->arena, &options->request.extra_scripts,
-			    arena_printf(&options->arena, "probe timer.ms(%llu) { exit() }",
-					 options->timeout_ms));
+			    timeout_probe(options));
 	return destination_open(&session->destination, options, error);
+}
+
+static bool reports_run(const struct session *session)
+{
+	const struct translate_request *request = &session->options->request;
+
+	return request->called_as_stap ? request->verbose_passes & PASS_BIT(PASS_RUN) :
+					 request->verbosity && !request->user_runtime;
+}
+
+void session_announce(struct session *session)
+{
+	if (MOVE_OUT(session->is_announced, true))
+		return;
+	session->run_start = pass_clock_now();
+	if (reports_run(session))
+		fprintf(stderr, "Pass %d: starting run.\n", PASS_RUN);
+}
+
+static void announce_end(const struct session *session, int status)
+{
+	AUTO(buffer_release) struct buffer lines = {};
+
+	if (!session->is_announced || !session->options->request.called_as_stap)
+		return;
+	if (reports_run(session))
+		progress_add_end(&lines, PASS_RUN, "run completed", &session->run_start);
+	if (status && strcmp(program_invocation_short_name, "staprun") != 0)
+		progress_add_failure(&lines, PASS_RUN);
+	fputs(buffer_text(&lines), stderr);
 }
 
 void session_started(struct session *session)
@@ -185,6 +251,8 @@ void session_run_command(struct session *session, const char *command)
 bool session_wants_stop(struct session *session)
 {
 	reap_commands(session);
+	if (signals_take_switch())
+		session_switch_file(session);
 	return target_has_ended(&session->target) || signals_want_stop() ||
 	       session->is_output_closed;
 }
@@ -216,5 +284,6 @@ int session_finish(struct session *session, int status)
 	VEC_FREE(&session->commands);
 	destination_close(&session->destination);
 	closep(&session->started_fd);
+	announce_end(session, status);
 	return status;
 }

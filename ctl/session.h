@@ -4,6 +4,7 @@
 
 #include "ctl/destination.h"
 #include "ctl/target.h"
+#include "translator/progress.h"
 
 struct session {
 	struct attach_options *options;
@@ -11,11 +12,17 @@ struct session {
 	struct target target;
 	VEC(pid_t) commands; /* of system(), still running */
 	int started_fd;	     /* -F with -o: where the first process waits; else -1 */
-	bool is_output_closed, has_failed;
+	bool is_output_closed, has_failed, is_announced;
+	struct pass_clock run_start;
 };
+
+/* Tells the request which program -c or -x stands for. */
+void describe_target(struct attach_options *options);
 
 /* Forks -c, completes the request and opens -o. Finish the session whether or not it succeeds. */
 int session_begin(struct session *session, struct attach_options *options, struct error *error);
+/* Says, once and under -v, that the run starts. */
+void session_announce(struct session *session);
 /* The probes are armed. */
 void session_started(struct session *session);
 void session_write(struct session *session, const char *data, size_t size);

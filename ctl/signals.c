@@ -8,9 +8,9 @@
 
 #include "ctl/signals.h"
 
-static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE };
+static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGUSR2 };
 
-static volatile sig_atomic_t wants_stop, has_news;
+static volatile sig_atomic_t wants_stop, wants_switch, has_news;
 static int stop_fd = -1;
 static u64 first_stop_ns; /* the handler's own */
 
@@ -19,7 +19,9 @@ static void on_signal(int number)
 	int saved_errno = errno;
 
 	has_news = true;
-	if (number == SIGCHLD || number == SIGPIPE)
+	if (number == SIGUSR2)
+		wants_switch = true;
+	if (number == SIGCHLD || number == SIGPIPE || number == SIGUSR2)
 		return;
 
 	/* timeout(1) and sudo deliver one signal twice, which is not impatience. */
@@ -65,6 +67,15 @@ void signals_catch(void)
 bool signals_want_stop(void)
 {
 	return wants_stop;
+}
+
+bool signals_take_switch(void)
+{
+	bool wanted = wants_switch;
+
+	if (wanted)
+		wants_switch = false;
+	return wanted;
 }
 
 int signals_stop_fd(void)

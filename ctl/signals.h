@@ -10,6 +10,8 @@
  */
 void signals_catch(void);
 bool signals_want_stop(void);
+/* Whether SIGUSR2 has asked for the next output file since the last call. */
+bool signals_take_switch(void);
 /* Polls readable once a stop has been asked for. */
 int signals_stop_fd(void);
 

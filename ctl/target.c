@@ -80,6 +80,16 @@ static void use_shell(struct arena *arena, const char *text, struct command *ret
 	};
 }
 
+const char *command_first_word(struct arena *arena, const char *text)
+{
+	char *rest = arena_strdup(arena, text);
+
+	for (const char *word; (word = strsep(&rest, " \t\n;&|<>'\""));)
+		if (*word && !is_assignment(word))
+			return word;
+	return "";
+}
+
 int command_parse(struct arena *arena, const char *text, struct command *ret, struct error *error)
 {
 	wordexp_t expanded;

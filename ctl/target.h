@@ -20,6 +20,9 @@ struct command {
 /* Splits and expands the text as a shell would. Only what needs a shell is given to one. */
 int command_parse(struct arena *arena, const char *text, struct command *ret, struct error *error);
 
+/* The program's name as the text has it, after any assignments. */
+const char *command_first_word(struct arena *arena, const char *text);
+
 /* Zeroed, there is no target, and every function but target_fork() does nothing. */
 struct target {
 	pid_t pid;		    /* 0 once it has been waited for */

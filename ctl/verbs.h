@@ -9,6 +9,7 @@ struct invocation {
 	char **operands; /* for a verb that takes stap's options: all the words, the verb first */
 	int count;
 	bool all, force, json, follow, with_variables, module;
+	bool called_as_stap; /* or as staprun */
 	const char *pid, *lines, *format, *weight;
 };
 

@@ -32,7 +32,9 @@ endif
 install-programs: all
 	install -D -t $(DESTDIR)$(BINDIR) $(OUT)/tracectl
 	install -d $(DESTDIR)$(LIBDIR)/compat
-	ln -sfr $(DESTDIR)$(BINDIR)/tracectl $(DESTDIR)$(LIBDIR)/compat/stap
+	set -e; for name in $(COMPAT_NAMES); do \
+		ln -sfr $(DESTDIR)$(BINDIR)/tracectl $(DESTDIR)$(LIBDIR)/compat/$$name; \
+	done
 	install -D -t $(DESTDIR)$(LIBDIR) $(OUT)/tracectld
 
 install-data:

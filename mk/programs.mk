@@ -41,7 +41,9 @@ SOURCES_base := $(wildcard base/*.c)
 SOURCES_tracectld := $(filter-out $(foreach name,$(LIBRARIES),$(SOURCES_$(name))), \
 	$(call find_files,daemon,*.c))
 SOURCES_tracectl := ctl/main.c
-PROGRAMS := tracectld tracectl stap
+# The other names of tracectl.
+COMPAT_NAMES := stap staprun stap-merge
+PROGRAMS := tracectld tracectl $(COMPAT_NAMES)
 
 SOURCES_unit := $(wildcard tests/unit/test_*.c)
 SOURCES_support := $(wildcard tests/unit/support/*.c)
@@ -80,7 +82,7 @@ $(1)/tracectl: $(call objects_of,$(1),tracectl) $(call archives_in,$(1))
 $(1)/tracectld $(1)/tracectl:
 	$$(call show,LD,$$@)$$(LINK) $(2) -o $$@ $$^ $$(LIBS)
 
-$(1)/stap: | $(1)/tracectl
+$(addprefix $(1)/,$(COMPAT_NAMES)): | $(1)/tracectl
 	@ln -sf tracectl $$@
 
 -include $(wildcard $(USER_SOURCES:%.c=$(1)/obj/%.d))

@@ -108,7 +108,7 @@ static int set_global(struct buffer *bytes, const char *name, const char *value,
 			return err;
 		is_found = true;
 	}
-	if (!is_found)
+	if (!is_found && strcmp(name, NAMESPACES_GLOBAL) != 0)
 		return error_set(error, -ENOENT, "-G names '%s', but it uses no such global", name);
 	return 0;
 }

@@ -4,6 +4,9 @@
 
 #include "translator/translate.h"
 
+/* The library's, for --target-namespaces. Unlike others, it may be set where it is not used. */
+#define NAMESPACES_GLOBAL "__namespaces_pid"
+
 /* -c and -x: probes in programs are for that process and its descendants. pid may be 0. */
 void bundle_set_target(struct bundle *bundle, u32 pid);
 /* -T; 0 for none. */

@@ -11,6 +11,16 @@ static bool wire_version(struct wire *wire)
 	return wire_constant(wire, REQUEST_MAGIC) && wire_constant(wire, REQUEST_VERSION);
 }
 
+/* A config's fingerprint is a hash of the request, which must not change with these defaults. */
+static void wire_additions(struct wire *wire, struct translate_request *request)
+{
+	if (wire->to ? !request->called_as_stap && !request->hides_unread_globals : !wire->left)
+		return;
+	wire_bool(wire, &request->called_as_stap);
+	wire_bool(wire, &request->hides_unread_globals);
+	wire_u32(wire, &request->verbose_passes);
+}
+
 static void wire_request(struct wire *wire, struct translate_request *request)
 {
 	const void *script = request->script;
@@ -39,6 +49,7 @@ static void wire_request(struct wire *wire, struct translate_request *request)
 	wire_bool(wire, &request->suppress_handler_errors);
 	wire_bool(wire, &request->suppress_time_limits);
 	wire_bool(wire, &request->user_runtime);
+	wire_additions(wire, request);
 }
 
 void translate_request_serialize(const struct translate_request *request, struct buffer *to)

@@ -3,13 +3,16 @@
 #include "translator/translate.h"
 
 #include "base/cleanup.h"
+#include "translator/progress.h"
 #include "translator/script/embedded.h"
 #include "translator/script/library.h"
 #include "translator/script/passes.h"
 #include "translator/script/print.h"
 
-/* As stap numbers them for -p. */
-enum { PASS_PARSE = 1, PASS_ELABORATE, PASS_LOWER, PASS_GENERATE };
+struct progress {
+	enum pass pass;
+	struct pass_clock start;
+};
 
 /* NULL after an error. */
 static struct source *script_source(struct translation *t, const char *name, const char *text,
@@ -63,7 +66,8 @@ static void elaborate(struct translation *t, const definition_list *script)
 	if (has_failed(t))
 		return;
 	set_globals(t);
-	display_unread_globals(t, script);
+	if (!t->request->hides_unread_globals)
+		display_unread_globals(t, script);
 	if (has_failed(t))
 		return;
 	program_drop_unreachable(t->program);
@@ -82,45 +86,97 @@ static void print_lowered(struct translation *t, const struct embedded_c *c, str
 		embedded_c_write_source(c, &t->request->defines, "companion", to);
 }
 
+static const char *counted(struct translation *t, size_t count, const char *noun)
+{
+	return arena_printf(&t->arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static const char *describe_pass(struct translation *t, enum pass pass)
+{
+	const struct program *program = t->program;
+	size_t functions = 0;
+
+	if (pass == PASS_PARSE)
+		return arena_printf(&t->arena, "parsed user script and %zu library scripts",
+				    t->library->files.count);
+	if (pass != PASS_ELABORATE)
+		return pass == PASS_LOWER ? "translated to handlers" : "compiled to bytecode";
+	VEC_FOR_EACH(routine, &program->routines)
+		functions += !(*routine)->is_handler;
+	return arena_printf(&t->arena, "analyzed script: %s, %s, %s, %s",
+			    counted(t, program->sites.count, "probe"),
+			    counted(t, functions, "function"),
+			    counted(t, program->c_blocks.count, "embed"),
+			    counted(t, program->globals.count, "global"));
+}
+
+/* Says what stap would. Returns whether the pass has succeeded. */
+static bool end_pass(struct translation *t, struct progress *progress)
+{
+	const struct translate_request *request = t->request;
+	struct buffer *to = t->diagnostics.text;
+	enum pass pass = progress->pass++;
+
+	if (!request->called_as_stap)
+		return !has_failed(t);
+	if (request->verbose_passes & PASS_BIT(pass))
+		progress_add_end(to, pass, describe_pass(t, pass), &progress->start);
+	if (has_failed(t) && !request->listing)
+		progress_add_failure(to, pass);
+	progress->start = pass_clock_now();
+	return !has_failed(t);
+}
+
+static void lower(struct translation *t, struct embedded_c *c)
+{
+	lower_embedded_c(t, c);
+	if (has_failed(t))
+		return;
+	add_keepers(t);
+	split_entry_handlers(t);
+	add_guards(t);
+	redirect_census(t);
+	find_stack_values(t);
+}
+
 static void run_passes(struct translation *t, struct translate_result *ret)
 {
 	const struct translate_request *request = t->request;
 	struct source *source = script_source(t, request->script_name ?: "<input>",
 					      request->script ?: "", request->script_size);
 	definition_list script = {};
+	struct progress progress = { PASS_PARSE, pass_clock_now() };
 	struct embedded_c c;
 
 	read_limits(t);
 	library_open(t);
 	parse_scripts(t, request->listing ? NULL : source, &script);
-	if (has_failed(t))
+	if (!end_pass(t, &progress))
 		return;
-	if (request->listing)
-		return print_listing(t, source, &ret->output);
+	if (request->listing) {
+		print_listing(t, source, &ret->output);
+		end_pass(t, &progress);
+		return;
+	}
 	if (request->last_pass == PASS_PARSE)
 		return print_definitions(t, &ret->output, &script);
 
 	elaborate(t, &script);
-	if (has_failed(t))
+	if (!end_pass(t, &progress))
 		return;
 	if (request->last_pass == PASS_ELABORATE)
 		return print_program(&ret->output, t->program, request->verbosity);
 
-	lower_embedded_c(t, &c);
-	if (has_failed(t))
+	lower(t, &c);
+	if (!end_pass(t, &progress))
 		return;
-
-	add_keepers(t);
-	split_entry_handlers(t);
-	add_guards(t);
-	redirect_census(t);
-	find_stack_values(t);
 	if (request->last_pass == PASS_LOWER)
 		return print_lowered(t, &c, &ret->output);
 
 	if (c.pieces.count)
 		embedded_c_serialize(&c, &ret->embedded_c);
 	ret->bundle = generate_bundle(t);
+	end_pass(t, &progress);
 	if (ret->bundle && request->last_pass == PASS_GENERATE) {
 		buffer_printf(&ret->output, "%zu bytes of bytecode for %zu site%s\n",
 			      ret->bundle->image_size, ret->bundle->sites.count,

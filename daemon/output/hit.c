@@ -177,18 +177,44 @@ static bool print_formatted(struct hit_printer *printer, const struct sink_hit *
 	return true;
 }
 
+/* A stack that is cut short gives a warning, once for each reason. */
+static void explain_bare_stack(struct hit_printer *printer, const struct sink_hit *hit,
+			       const struct tc_stack_data *stack)
+{
+	const struct output_config *config = printer->config;
+	const char *explanation;
+	enum tc_stack_end end = stack_namer_end(&printer->namer, stack, &explanation);
+
+	static_assert(TC_END_COUNT <= 32, "a bit for each");
+	if (end == TC_END_NO_USER && hit->is_event) {
+		buffer_truncate(&printer->text, 0);
+		buffer_printf(&printer->text, "<no user backtrace at %s>\n", hit->point);
+		pass_text(printer, hit, printer->text.data, printer->text.size);
+	}
+	if (config->no_warnings || end == TC_END_COMPLETE || end == TC_END_FROM_TEXT ||
+	    end == TC_END_NO_USER || end == TC_END_NO_KERNEL || printer->ends_told & 1U << end)
+		return;
+	printer->ends_told |= 1U << end;
+	buffer_truncate(&printer->text, 0);
+	buffer_printf(&printer->text, "WARNING: a backtrace is cut short: %s", explanation);
+	config->sink->diagnostic(config->sink, hit, SINK_WARNING, printer->text.data);
+}
+
 static bool print_stack(struct hit_printer *printer, const struct sink_hit *hit,
 			const struct tc_record *record)
 {
 	const struct tc_stack_record *printed = stack_of(record);
+	bool is_bare = printer->config->has_bare_stacks && !printer->config->explain_unwind;
 	struct sink_stack stack;
 
 	if (!printed)
 		return false;
-	stack = stack_namer_name(&printer->namer, &printed->stack, record->detail, true);
+	stack = stack_namer_name(&printer->namer, &printed->stack, record->detail, !is_bare);
 	stack.record = printed;
 	if (stack.text_size)
 		pass_stack(printer, hit, &stack);
+	if (is_bare)
+		explain_bare_stack(printer, hit, &printed->stack);
 	return true;
 }
 

@@ -14,6 +14,7 @@ struct hit_printer {
 	struct buffer text;
 	struct buffer *transcript; /* also gets what the sink does, but for diagnostics; or NULL */
 	u64 errors, damaged;
+	u32 ends_told; /* a bit for each enum tc_stack_end that bare stacks have warned of */
 };
 
 /* config outlives the printer. Returns 0, or -EINVAL if the bundle's image is malformed. */

@@ -327,6 +327,14 @@ struct sink_stack stack_namer_name(struct stack_namer *namer, const struct tc_st
 	return *result;
 }
 
+enum tc_stack_end stack_namer_end(struct stack_namer *namer, const struct tc_stack_data *stack,
+				  const char **ret_explanation)
+{
+	stack = whole_stack(namer, stack) ?: stack;
+	*ret_explanation = ends[stack->end].explanation;
+	return stack->end;
+}
+
 void stack_namer_end_drain(struct stack_namer *namer)
 {
 	table_release(&namer->named, NULL);

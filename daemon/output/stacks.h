@@ -34,6 +34,10 @@ bool stack_namer_is_ready(struct stack_namer *namer, const struct tc_stack_data 
 struct sink_stack stack_namer_name(struct stack_namer *namer, const struct tc_stack_data *stack,
 				   enum tc_stack_style style, bool with_remarks);
 
+/* Why a stack that was found ready has ended, with that reason's explanation. */
+enum tc_stack_end stack_namer_end(struct stack_namer *namer, const struct tc_stack_data *stack,
+				  const char **ret_explanation);
+
 /* One frame's symbol and object, for a stack that was found ready. */
 struct tc_frame_name stack_namer_frame(const struct stack_namer *namer,
 				       const struct tc_stack_data *stack, u32 index);

@@ -214,6 +214,9 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 				 trace->request.target_pid);
 	trace->request.library_path = host.viewer_pid ? NULL : trace->options.library_path;
 
+	/* The passes are reported only the first time. */
+	if (trace->bundle)
+		trace->request.verbose_passes = 0;
 	if (trace->options.kbuild.poison_cache && !trace->bundle)
 		empty_caches(&trace->manager->folders);
 	err = trace->settings.bundle ? shipment_check(trace, &opener, &result) :

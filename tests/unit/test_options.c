@@ -114,7 +114,6 @@ static void test_refusals_name_the_cause(void **state)
 		{ "-e x -e y", "only one" },
 		{ "a -c x -c y", "-c may be given only once" },
 		{ "a -c x -x 1", "-c and -x" },
-		{ "a -w -W", "-w and -W" },
 		{ "a --suppress-time-limits", "needs -g" },
 		{ "a --background -c x", "cannot run -c" },
 		{ "a --background -o x", "journal" },
@@ -124,7 +123,8 @@ static void test_refusals_name_the_cause(void **state)
 		{ "a --remote host", "--remote is not supported" },
 		{ "a --privilege=stapusr", "--privilege is not supported" },
 		{ "a -a vax", "-a takes x86_64 or arm64" },
-		{ "a -b", "-b is not supported" },
+		{ "a -q", "-q is not supported" },
+		{ "a -b -o f -S 1", "-b and -S" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
