@@ -59,6 +59,7 @@ struct tc_watch_settings {
 	u64 address;
 	u32 is_relative; /* to the kernel's base */
 	u32 length, sees_reads;
+	u32 is_user; /* the address is watched in every process */
 };
 
 struct tc_netfilter_settings {

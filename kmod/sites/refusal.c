@@ -3,7 +3,8 @@
  * The kernel marks the code that is unsafe to probe in two ways, and is asked about both.
  *
  * It has no ftrace site if it runs where no tracer may: entry and noinstr code, ftrace itself, and
- * what ftrace calls. Our module and the companions are built in the same way.
+ * what ftrace calls. Our module and the companions are built in the same way. The one exception is
+ * in runtime/unhookable.h.
  *
  * It is on the blacklist of kprobes if it runs while a breakpoint or a hooked return is being
  * handled. A handler that ran there could hit a breakpoint, which is fatal then, and a hook on its
@@ -87,6 +88,7 @@ static int check_code(const struct site *site, struct reason *why)
 	const struct module *module = site->place->module;
 	char name[KSYM_SYMBOL_LEN], *numbers;
 	unsigned long offset;
+	bool is_exempt;
 	int err;
 
 	if (module == THIS_MODULE || (module && str_has_prefix(module->name, TC_COMPANION_PREFIX)))
@@ -100,10 +102,12 @@ static int check_code(const struct site *site, struct reason *why)
 	if (offset && site->kind != TC_SITE_KERNEL_ADDRESS)
 		return forbid(site, why, "it is not the start of a function");
 
+	is_exempt = site->kind == TC_SITE_KERNEL_ADDRESS && !module &&
+		    tc_takes_kprobes_without_ftrace(name);
 	err = site->kind == TC_SITE_KERNEL_RETURN ? check_return(site, name, why) : 0;
-	if (!err)
+	if (!err && !is_exempt)
 		err = check_function(site, site->address - offset, why);
-	if (!err && offset)
+	if (!err && (offset || is_exempt))
 		err = judge(site, blacklist_try_instruction(site->address),
 			    "the kernel allows no probe at that instruction", why);
 	return err;
@@ -128,7 +132,9 @@ static int check_watchpoint(const struct site *site, const struct tc_watch_setti
 	if (IS_ENABLED(CONFIG_ARM64))
 		return forbid(site, why,
 			      "on arm64 the kernel cannot step over a module's watchpoint");
-	if (watched_address(settings) < TASK_SIZE_MAX)
+	if (settings->is_user && watched_address(settings) >= TASK_SIZE_MAX)
+		return forbid(site, why, "that is not an address of a process");
+	if (!settings->is_user && watched_address(settings) < TASK_SIZE_MAX)
 		return forbid(site, why, "that is not an address of the kernel");
 	return 0;
 }

@@ -381,12 +381,14 @@ static void test_cast_to_header_types(void **state)
 	struct probe_scope *scope = probes_empty_scope(session->probes);
 	const struct fetch *operand = fetch_operand(session->probes, 0);
 	const char *const cases[][2] = { { "kernel<linux/in.h>", "read_kernel(($0 + 2), 2)" },
-					 { "missing:kernel", "read_kernel(($0 + 2), 2)" },
-					 { "<netinet/in.h>", "read_user(($0 + 2), 2)" } };
+					 { "missing:kernel", "read_kernel(($0 + 2), 2)" } };
+	const struct probe_value *value;
 
 	kernel->has_debug_info = false;
+	/* A user header never means the kernel's type of that name. */
+	assert_int_equal(probe_cast(scope, operand, "task_struct", "<sched.h>", &value, NULL),
+			 -ENOENT);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const struct probe_value *value;
 		struct probe_integer integer;
 
 		assert_int_equal(

@@ -174,9 +174,11 @@ static void test_pretty_printing(void **state)
 	stop_at(builds[1], "function(\"walk\")");
 	assert_string_equal(
 		printed("node", 1),
-		"{.id=1, .flag=1, .delta=-3, .wide=4886718345, .as_int=513, .first=0x1, .second=0x2, "
-		".name=\"head\", .grid=[...], .pair={...}, .label=\"first\", .next=POINTER}");
-	assert_contains(printed("node", 2), ".grid=[[1, ...], ...], .pair={.low=7, .high=8}, ");
+		"{.id=1, .flag=1, .delta=-3, .wide=4886718345, <union>={...}, "
+		".name=[...], .grid=[...], .pair={...}, .label=\"first\", .next=POINTER}");
+	assert_contains(printed("node", 2),
+			"<union>={.as_int=513, <class>={.first=0x1, .second=0x2}}, .name=\"head\", "
+			".grid=[1, ...], .pair={.low=7, .high=8}, ");
 	assert_string_equal(printed("node->label", 1), "\"first\"");
 
 	stop_at(builds[1], "function(\"by_value\")");

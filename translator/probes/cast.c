@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* @cast: types that a script names. */
+#include <paths.h>
+
+#include "base/files.h"
+#include "translator/probes/die.h"
 #include "translator/probes/scope.h"
 
 /* A kernel's BTF has all the types that its DWARF has. */
@@ -15,24 +19,79 @@ static int type_in_binary(struct binary *binary, const char *name, const struct 
 	return *ret ? 0 : error_set(error, -ENOENT, "%s has no type '%s'", binary->path, name);
 }
 
-/* With no compiler, a user header's types come from the program, or from the kernel's interface. */
-static int type_in_user_header(struct probe_scope *scope, const char *name,
+/* The opener runs the compiler, if whoever translates has one to offer. */
+int header_binary(struct probes *probes, const char *headers, struct binary **ret,
+		  struct error *error)
+{
+	const struct compiled_headers *found = NULL;
+
+	VEC_FOR_EACH(each, &probes->headers)
+		if (!strcmp(each->names, headers))
+			found = each;
+	*ret = found ? found->binary : NULL;
+	if (!found) {
+		file_binary(probes, headers, ret, NULL);
+		VEC_PUSH_IN(&probes->arena, &probes->headers,
+			    { arena_strdup(&probes->arena, headers), *ret });
+	}
+	return *ret ? 0 : error_set(error, -ENOENT, "no C compiler could read %s", headers);
+}
+
+/*
+ * A program may have a structure of its own by that name, and the kernel's headers have many of the
+ * C library's names with other layouts.
+ */
+static bool is_from_header(const struct probe_type *type, const char *headers, bool is_libc)
+{
+	Dwarf_Die die = type_strip(type)->die, unit;
+	const char *file = die.addr ? die_declared_file(&die, &unit) : NULL;
+	bool wants_kernels = strstr(headers, "<linux/") || strstr(headers, "<asm");
+
+	if (!type_has_fields(type_strip(type)))
+		return true;
+	if (!file)
+		return false;
+	if (strstr(file, "/include/linux/") || strstr(file, "/asm/") ||
+	    strstr(file, "/asm-generic/"))
+		return wants_kernels;
+	return !wants_kernels && has_suffix(file, ".h") && (is_libc || strstr(file, "/include/"));
+}
+
+/* The debug info of the program, or else that of its C library. */
+static bool find_without_compiler(struct binary *program, const char *headers, const char *name,
+				  const struct probe_type **ret)
+{
+	if (!type_in_binary(program, name, ret, NULL) && is_from_header(*ret, headers, false))
+		return true;
+
+	binary_list libraries = program_libraries(program, 0, "libc.so*");
+	return libraries.count && !type_in_binary(libraries.items[0], name, ret, NULL) &&
+	       is_from_header(*ret, headers, true);
+}
+
+static int type_in_user_header(struct probe_scope *scope, const char *headers, const char *name,
 			       const struct probe_type **ret, struct error *error)
 {
 	struct probes *probes = scope->probes;
-	struct binary *kernel = kernel_binary(probes);
+	struct binary *program =
+		scope->binary && binary_is_user(scope->binary) ? scope->binary : NULL;
+	bool is_32bit = program && gelf_getclass(program->file->elf) == ELFCLASS32;
+	struct binary *compiled;
 
-	if (scope->binary && binary_is_user(scope->binary) &&
-	    !type_in_binary(scope->binary, name, ret, NULL))
+	if (!is_32bit && !header_binary(probes, headers, &compiled, NULL))
+		return type_in_binary(compiled, name, ret, NULL) ?
+			       error_set(error, -ENOENT, "%s has no type '%s'", headers, name) :
+			       0;
+	if (!program)
+		program_binary(probes, probes->request->target_path ?: _PATH_BSHELL, &program,
+			       NULL);
+	if (program && find_without_compiler(program, headers, name, ret))
 		return 0;
-	if (!probes->uapi_types && !binary_load_btf(kernel, NULL))
-		probes->uapi_types = btf_source_new(probes, &kernel->btf, true);
-	*ret = probes->uapi_types ? type_parse(probes->uapi_types, name) : NULL;
-	return *ret ? 0 :
-		      error_set(
-			      error, -ENOENT,
-			      "headers are not read, and neither the program nor the kernel has a type '%s'; name a file with debug info instead",
-			      name);
+	return error_set(
+		error, -ENOENT,
+		"the layout of '%s' in %s is not known: %s, and the debug info of neither the program nor its C library has it",
+		name, headers,
+		is_32bit ? "the program has 32 bits" : "no C compiler could read that header");
 }
 
 /* A kernel header's types may be used only by a module. */
@@ -61,7 +120,7 @@ static int type_in_module(struct probe_scope *scope, const char *module, const c
 	struct binary *binary;
 
 	if (module[0] == '<')
-		return type_in_user_header(scope, name, ret, error);
+		return type_in_user_header(scope, module, name, ret, error);
 	if (!strncmp(module, "kernel<", 7))
 		return type_in_kernel_header(scope, name, ret, error);
 	return scope_binary_named(scope, module, &binary, error) ?:

@@ -267,7 +267,7 @@ int probe_global(struct probe_scope *scope, const char *name, const char *module
 	if (module && !strcmp(module, "kallsyms"))
 		return kernel_symbol(scope, name, ret, error);
 	if (!file && !module && scope->load)
-		return probe_variable(scope, name, ret, error);
+		return probe_variable_now(scope, name, ret, error);
 	for (const char *each; err && (each = strsep(&modules, ":"));) {
 		struct binary *binary;
 

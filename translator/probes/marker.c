@@ -61,6 +61,28 @@ static void load_arguments(struct probe_scope *scope)
 	}
 }
 
+static void load_function(struct probe_scope *scope)
+{
+	if (!binary_load_dwarf(scope->binary, NULL) &&
+	    source_instance_at(scope->binary, scope->address, &scope->instance))
+		load_frame(scope);
+}
+
+/* To the function around it, a marker is a statement. */
+static struct probe_scope *scope_of_function(const struct query *query,
+					     struct object_address address,
+					     const struct symbol *function)
+{
+	struct probe_scope *scope = scope_new(query->probes, query->binary, load_function);
+
+	scope->address = address;
+	scope->has_address = scope->is_statement = true;
+	scope->symbol = function;
+	scope->pid = query->pid;
+	scope->with_descendants = query->with_descendants;
+	return scope;
+}
+
 static bool parse_marker(const char *data, size_t size, size_t word_size, struct marker *ret)
 {
 	u64 *words[] = { &ret->pc, &ret->base, &ret->semaphore };
@@ -183,6 +205,8 @@ static bool add_marker(struct query *query, const struct marker *marker)
 	scope->has_address = true;
 
 	const struct symbol *function = symbols_function_at(&binary->symbols, address);
+	scope->frame = function ? scope_of_function(query, address, function) : NULL;
+
 	const char *point = arena_printf(
 		&query->probes->arena, "%s%s.mark(\"%s\")", query->subject_text,
 		query_find(query, "provider") ?
@@ -194,6 +218,10 @@ static bool add_marker(struct query *query, const struct marker *marker)
 			  function ? symbol_name(&binary->symbols, function) : "", scope);
 	query_place(query, match, address, NULL);
 	match->site.semaphore_offset = semaphore;
+	if (query->probes->request->called_as_stap)
+		match->site.texts[TC_TEXT_POINT] =
+			arena_printf(&query->probes->arena, "%s.statement(%#llx)",
+				     query->subject_text, marker->pc + shift);
 	if (needs_starter)
 		add_starter(query, start, marker->semaphore + shift);
 	return true;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* perf.* and kernel.data(): what the kernel's perf events offer. */
+/* perf.*, kernel.data() and process.data(): what the kernel's perf events offer. */
 #include <linux/perf_event.h>
 
 #include "translator/probes/query.h"
@@ -117,6 +117,15 @@ int resolve_data(struct query *query)
 
 	if (err)
 		return err;
+	settings.is_user = query_find(query, "process") != NULL;
+	if (settings.is_user && !query->probes->request->target_pid &&
+	    !query->probes->request->target_path && !query->probes->host->is_portable)
+		return error_set(query->error, -EINVAL,
+				 "an address means something only in one process; give -c or -x");
+	if (settings.is_user)
+		query->guard = fetch_binary(query->probes, FETCH_EQUAL,
+					    fetch_call(query->probes, "pid", NULL, NULL),
+					    fetch_call(query->probes, "target", NULL, NULL));
 	if (length && (length->number < 1 || length->number > MAX_WATCHED_BYTES))
 		return error_set(query->error, -EINVAL, "a watchpoint covers from 1 to %d bytes",
 				 MAX_WATCHED_BYTES);

@@ -164,13 +164,32 @@ static enum tc_site_kind kind_of(const struct query *query, const struct code_pl
 	return is_return ? TC_SITE_KERNEL_RETURN : TC_SITE_KERNEL_ENTRY;
 }
 
+/*
+ * A kernel function is probed without its debug info, which takes time to open. stap names its file
+ * and line all the same, where that can be seen: in a listing, and in pp() and pn().
+ */
+static struct instance instance_to_name(const struct query *query, const struct code_place *place)
+{
+	const struct translate_request *request = query->probes->request;
+	const char *script = request->script ?: "";
+	struct instance instance = place->instance;
+
+	if (!instance.die.addr && request->called_as_stap && !binary_is_user(query->binary) &&
+	    !query_find(query, "kprobe") &&
+	    (request->listing || strstr(script, "pp(") || strstr(script, "pn(")) &&
+	    !binary_load_dwarf(query->binary, NULL))
+		source_function_at(query->binary, place->address, &instance);
+	return instance;
+}
+
 static const char *point_text(struct code_search *search, struct code_place *place)
 {
 	struct query query = *search->query;
-	Dwarf_Die *die = &place->instance.die;
+	struct instance instance = instance_to_name(&query, place);
+	Dwarf_Die *die = &instance.die;
 	const char *file = die->addr ? source_file_of(query.binary, die) : NULL;
 	const char *text = place->name;
-	u32 line = place->line ?: die->addr ? source_first_line(&place->instance) : 0;
+	u32 line = place->line ?: die->addr ? source_first_line(&instance) : 0;
 
 	if (place->is_call && place->symbol && (place->symbol->flags & SYMBOL_IS_OLD_VERSION))
 		text = arena_printf(&query.probes->arena, "%s@%s", place->name,

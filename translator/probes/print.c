@@ -2,14 +2,17 @@
 /* Pretty-printing: $x$, $$parms and their like. */
 #include "translator/probes/scope.h"
 
-/* More than fits the longest string that is commonly configured. */
-#define MAX_PIECES 160
-#define MAX_PRINTED_STRING 256
+/* Of one variable, as in SystemTap. */
+#define MAX_PRINTED_VALUES 32
+/* Members that read nothing are not among those. */
+#define MAX_PENDING_TEXT 4096
+#define MAX_PRINTED_STRING 65535
 
 struct printer {
 	struct probes *probes;
 	struct probe_text *text;
 	struct buffer pending; /* what precedes the next piece */
+	size_t first_piece;    /* of the variable that is being printed */
 };
 
 static void add_piece(struct printer *printer, struct probe_piece piece)
@@ -50,7 +53,7 @@ static void print_number(struct printer *printer, const struct probe_value *valu
 static void print_string(struct printer *printer, const struct probe_value *value, u64 limit)
 {
 	print_read(printer, value,
-		   (struct probe_piece){ .format = "\"%s\"",
+		   (struct probe_piece){ .format = "%s",
 					 .string_reader = value->type->source->is_user ?
 								  "read_user_string" :
 								  "read_kernel_string",
@@ -71,41 +74,57 @@ static void print_wide(struct printer *printer, const struct probe_value *value)
 
 static void print_value(struct printer *printer, const struct probe_value *value, u32 levels);
 
-/* Anonymous members are printed as if their fields were the parent's. */
+static bool is_full(const struct printer *printer)
+{
+	return printer->text->pieces.count - printer->first_piece >= MAX_PRINTED_VALUES ||
+	       printer->pending.size > MAX_PENDING_TEXT;
+}
+
+/* The members of a base class are printed as if they were the class's own. */
 static void print_fields(struct printer *printer, const struct probe_value *value, u32 levels,
 			 u32 nesting, bool *is_first)
 {
 	VEC_FOR_EACH(member, &type_complete(value->type)->members) {
 		const struct probe_value *field = value_of_member(value, member);
+		const char *separator = *is_first ? "" : ", ";
 
-		if (printer->text->pieces.count >= MAX_PIECES) {
-			buffer_add_text(&printer->pending, ", ...");
-			return;
-		}
 		if (!field)
 			continue;
-		if (!member->name) {
-			if (nesting < MAX_TYPE_DEPTH)
+		if (member->is_base) {
+			if (nesting < MAX_TYPE_DEPTH && !is_full(printer))
 				print_fields(printer, field, levels, nesting + 1, is_first);
 			continue;
 		}
-		buffer_printf(&printer->pending, "%s.%s=", *is_first ? "" : ", ", member->name);
 		*is_first = false;
+		if (is_full(printer)) {
+			buffer_printf(&printer->pending, "%s...", separator);
+			return;
+		}
+		if (member->name)
+			buffer_printf(&printer->pending, "%s.%s=", separator, member->name);
+		else
+			buffer_printf(&printer->pending, "%s<%s>=", separator,
+				      type_strip(member->type)->kind == TYPE_UNION ? "union" :
+										     "class");
 		print_value(printer, field, levels - 1);
 	}
 }
 
+/* Only the first element is shown, however many dimensions there are. */
 static void print_array(struct printer *printer, const struct probe_value *value, u32 levels)
 {
-	const struct probe_value *first;
+	const struct fetch *zero = fetch_constant(printer->probes, 0);
 
-	if (!levels || probe_index(value, fetch_constant(printer->probes, 0), &first, NULL)) {
-		buffer_add_text(&printer->pending, "[...]");
-		return;
-	}
+	do {
+		if (probe_index(value, zero, &value, NULL)) {
+			buffer_add_text(&printer->pending, "[...]");
+			return;
+		}
+	} while (type_strip(value->type)->kind == TYPE_ARRAY &&
+		 !type_strip(type_strip(value->type)->target)->is_character);
 	buffer_add_text(&printer->pending, "[");
-	print_value(printer, first, levels - 1);
-	buffer_add_text(&printer->pending, type_strip(value->type)->count == 1 ? "]" : ", ...]");
+	print_value(printer, value, levels - 1);
+	buffer_add_text(&printer->pending, ", ...]");
 }
 
 /* levels is how many nested structures and arrays are still opened. */
@@ -114,7 +133,9 @@ static void print_value(struct printer *printer, const struct probe_value *value
 	const struct probe_type *type = type_complete(value->type);
 	bool is_first = true;
 
-	if (type->target && type_strip(type->target)->is_character) {
+	if (type->kind == TYPE_ARRAY && !levels) {
+		buffer_add_text(&printer->pending, "[...]");
+	} else if (type->target && type_strip(type->target)->is_character) {
 		print_string(printer, value, type->count);
 	} else if (type->kind == TYPE_ARRAY) {
 		print_array(printer, value, levels);
@@ -138,18 +159,32 @@ static void print_value(struct printer *printer, const struct probe_value *value
 	}
 }
 
+/* Its text is kept apart from the variables', since it stays when they cannot be read. */
+static void add_pending(struct printer *printer)
+{
+	if (printer->pending.size)
+		add_piece(printer, (struct probe_piece){ 0 });
+}
+
 /* Only the outermost pointer is followed. */
 static void print_top(struct printer *printer, const struct probe_value *value, u32 depth)
 {
 	const struct probe_type *type = type_strip(value->type);
+	struct probe_text *text = printer->text;
 
+	add_pending(printer);
+	printer->first_piece = text->pieces.count;
 	if (type->kind == TYPE_POINTER) {
 		const struct probe_type *target = type_complete(type->target);
 
-		if (target->size && !target->is_character)
+		if (target->kind == TYPE_FUNCTION)
+			buffer_add_text(&printer->pending, "<function>:");
+		else if (target->size && !target->is_character)
 			value_follow(value, &value, NULL);
 	}
 	print_value(printer, value, depth > 1 ? MAX_TYPE_DEPTH : 1);
+	add_pending(printer);
+	text->pieces.items[printer->first_piece].span = text->pieces.count - printer->first_piece;
 }
 
 int probe_print(const struct probe_value *value, u32 depth, struct probe_text *ret,
@@ -171,7 +206,8 @@ static void print_variables(struct printer *printer, struct probe_scope *scope, 
 	VEC_FOR_EACH(variable, &scope_load(scope)->variables) {
 		if (!(variable->role & roles))
 			continue;
-		buffer_printf(&printer->pending, "%s%s=", separator, variable->name);
+		buffer_printf(&printer->pending, "%s%s%s=", separator, scope->arguments ? "$" : "",
+			      variable->name);
 		separator = " ";
 		if (variable->problem)
 			buffer_add_text(&printer->pending, "?");

@@ -148,9 +148,15 @@ const struct fetch *fetch_operand(struct probes *probes, u32 number);
 /* The scope of begin, end and error probes, and of functions: it has no variables. */
 struct probe_scope *probes_empty_scope(struct probes *probes);
 
-/* $name; the name comes without its `$`. */
+/* $name; the name comes without its `$`. At a return site, a global is read at the entry. */
 int probe_variable(struct probe_scope *scope, const char *name, const struct probe_value **ret,
 		   struct error *error);
+/* The same, but a global is as it is when the handler runs. */
+int probe_variable_now(struct probe_scope *scope, const char *name, const struct probe_value **ret,
+		       struct error *error);
+/* @enum("name"[, "module"]) */
+int probe_enumerator(struct probe_scope *scope, const char *name, const char *module,
+		     const struct probe_value **ret, struct error *error);
 /* @var("name[@file]"[, "module"]); module may be NULL. */
 int probe_global(struct probe_scope *scope, const char *name, const char *module,
 		 const struct probe_value **ret, struct error *error);
@@ -182,6 +188,21 @@ struct probe_integer {
 int probe_read(const struct probe_value *value, struct probe_integer *ret, struct error *error);
 int probe_address(const struct probe_value *value, struct probe_integer *ret, struct error *error);
 
+struct probe_enumerator {
+	const char *name;
+	s64 value;
+	size_t position;
+};
+
+/* In ascending order. Of several names for a value, only the first is there. */
+struct probe_enumerators {
+	VEC(struct probe_enumerator) all;
+};
+
+/* Those of the value's type or, after probe_cast(), of the type that was named. */
+int probe_enumerators_of(const struct probe_value *value, const struct probe_enumerators **ret,
+			 struct error *error);
+
 /* A call of the built-in, on whichever of the three are set. */
 struct probe_store {
 	const char *builtin;
@@ -194,8 +215,8 @@ int probe_write(const struct probe_value *value, const struct fetch *bits, struc
 
 /*
  * A string is made of pieces: each is its text and then, unless format is NULL,
- * sprintf(format, fetch). With a string_reader the argument is instead that built-in's result for
- * (fetch, string_limit). Where reading fails, "?" stands for the formatted part.
+ * sprintf(format, fetch). With a string_reader the formatted part is instead that built-in's result
+ * for (fetch, string_limit), quoted; or the address, if no string can be read there.
  */
 struct probe_piece {
 	const char *text;
@@ -203,6 +224,11 @@ struct probe_piece {
 	const struct fetch *fetch;
 	const char *string_reader;
 	u32 string_limit;
+	/*
+	 * Unless 0, so many pieces from this one are one variable, and "ERROR" if reading any
+	 * fails. Elsewhere "?" stands for the formatted part.
+	 */
+	u32 span;
 };
 
 struct probe_text {

@@ -88,7 +88,8 @@ const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 		return "it lies in no function that the kernel lists";
 	if (symbol->flags & SYMBOL_IS_FREED)
 		return "its code was freed after boot";
-	if (symbol->flags & SYMBOL_HAS_NO_FTRACE)
+	if (symbol->flags & SYMBOL_HAS_NO_FTRACE &&
+	    !(kind == TC_SITE_KERNEL_ADDRESS && tc_takes_kprobes_without_ftrace(name)))
 		return "it has no ftrace site, which is how the kernel marks code that is unsafe to trace";
 	if (symbol->flags & SYMBOL_IS_BLACKLISTED)
 		return "the function is on the blacklist of kprobes";

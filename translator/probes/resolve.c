@@ -12,6 +12,7 @@ enum subject_kind {
 	PERF = 1 << 6,
 	PROCFS = 1 << 7,
 	ABSOLUTE = 1 << 8,
+	TARGET = 1 << 9,
 	ANY_CODE = KERNEL | MODULE | PROCESS,
 };
 
@@ -38,6 +39,7 @@ static const struct subject {
 	{ ABSOLUTE, "kernel.", for_kernel },
 	{ ABSOLUTE, "kprobe.", for_kernel },
 	{ ABSOLUTE, "process#.", for_processes },
+	{ TARGET, "process.", NULL },
 	{ PERF, "perf.sw.cpu_clock", NULL },
 	{ PERF, "perf.type#.config#", NULL },
 	{ PROCFS, "procfs.", NULL },
@@ -95,10 +97,10 @@ static const struct family {
 	{ NOWHERE, "netfilter.hook$.pf$.priority$", resolve_netfilter },
 	{ KERNEL, "data$.write", resolve_data },
 	{ KERNEL, "data$.rw", resolve_data },
-	{ KERNEL, "data#.write", resolve_data },
-	{ KERNEL, "data#.rw", resolve_data },
-	{ KERNEL, "data#.length#.write", resolve_data },
-	{ KERNEL, "data#.length#.rw", resolve_data },
+	{ KERNEL | TARGET, "data#.write", resolve_data },
+	{ KERNEL | TARGET, "data#.rw", resolve_data },
+	{ KERNEL | TARGET, "data#.length#.write", resolve_data },
+	{ KERNEL | TARGET, "data#.length#.rw", resolve_data },
 	{ ANY_CODE | KPROBE, "function$", resolve_function },
 	{ ANY_CODE | KPROBE, "function$.call", resolve_function },
 	{ ANY_CODE | KPROBE, "function$.return", resolve_function },
@@ -118,9 +120,14 @@ static const struct family {
 	{ ANY_CODE, "statement$", resolve_statement },
 	{ ANY_CODE, "statement$.nearest", resolve_statement },
 	{ KERNEL | PROCESS, "statement#", resolve_address },
+	{ KERNEL | PROCESS, "statement#.nearest", resolve_address },
 	{ ABSOLUTE, "statement#.absolute", resolve_absolute },
 	{ KERNEL | PROCESS, "function#", resolve_address },
+	{ KERNEL | PROCESS, "function#.call", resolve_address },
+	{ KERNEL | PROCESS, "function#.exported", resolve_address },
 	{ KERNEL | PROCESS, "function#.return", resolve_address },
+	{ KERNEL | PROCESS, "function#.return.maxactive#", resolve_address },
+	{ KERNEL | MODULE, "tracepoint$", resolve_tracepoint },
 	{ KERNEL | MODULE, "trace$", resolve_tracepoint },
 	{ PROCESS, "mark$", resolve_marker },
 	{ PROCESS, "provider$.mark$", resolve_marker },
@@ -140,6 +147,20 @@ static const struct family {
 	{ TASKS, "end", resolve_task_life },
 	{ TASKS, "thread.begin", resolve_task_life },
 	{ TASKS, "thread.end", resolve_task_life },
+};
+
+/* SystemTap's points that we lack, by how their shapes start. */
+static const struct {
+	const char *start, *reason;
+} refused[] = {
+	{ "kernel.mark$", "Linux has had no such markers since 2.6.32; use kernel.trace()" },
+	{ "module$.function#", "a module has no addresses until it is loaded; name the function" },
+	{ "module$.statement#", "a module has no addresses until it is loaded; name the line" },
+	{ "process#.statement#.absolute.return",
+	  "a function's returns are found from its start; use .function(ADDRESS).return" },
+	{ "process.insn", "stepping through a program needs utrace, which Linux does not have" },
+	{ "process$.insn", "stepping through a program needs utrace, which Linux does not have" },
+	{ "process#.insn", "stepping through a program needs utrace, which Linux does not have" },
 };
 
 struct shape {
@@ -282,6 +303,20 @@ static void suggest_shapes(struct probes *probes, const struct point_component *
 	}
 }
 
+static const char *find_refusal(const struct point_component *components, size_t count)
+{
+	static const char *const marks[] = { "", "$", "#" };
+	AUTO(buffer_release) struct buffer shape = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(&shape, "%s%s%s", i ? "." : "", components[i].name,
+			      marks[components[i].argument]);
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
+		if (may_start_with(buffer_text(&shape), refused[i].start))
+			return refused[i].reason;
+	return NULL;
+}
+
 int probes_resolve(struct probes *probes, const struct point_component *components, size_t count,
 		   struct probe_matches *ret, struct error *error)
 {
@@ -301,6 +336,10 @@ int probes_resolve(struct probes *probes, const struct point_component *componen
 		return 0;
 	if (err != -ESRCH)
 		return err;
+
+	const char *refusal = find_refusal(components, count);
+	if (refusal)
+		return error_set(error, -ENOENT, "it is not supported: %s", refusal);
 	suggest_shapes(probes, components, count, ret);
 	return error_set(error, err, "there is no such kind of probe point");
 }

@@ -143,8 +143,34 @@ static int no_such_variable(struct probe_scope *scope, const char *name, struct 
 	return error_set(error, -ENOENT, "there is no $%s here; there are:%s", name, others.data);
 }
 
-int probe_variable(struct probe_scope *scope, const char *name, const struct probe_value **ret,
-		   struct error *error)
+static bool is_numbered_argument(const char *name)
+{
+	return !strncmp(name, "arg", 3) && name[3] && !name[3 + strspn(name + 3, "0123456789")];
+}
+
+/* What is in no frame. A global is read where `reader` is: at this site, or at its entry. */
+static int find_outside(struct probe_scope *scope, struct probe_scope *reader, const char *name,
+			const struct probe_value **ret, struct error *error)
+{
+	/* Where the parameters are not known, a global of that name may be hidden by one. */
+	if (!scope->has_address || scope->lack || (scope->entry && scope->entry->lack))
+		return no_such_variable(scope, name, error);
+
+	int err = global_find(reader, scope->binary, name, NULL, ret, error);
+	if (!err)
+		((struct probe_value *)*ret)->is_from_entry = reader != scope;
+	if (err != -ESRCH)
+		return err;
+	*ret = is_numbered_argument(name) ? NULL :
+					    enumerator_in_scope(scope_load(scope->frame		?:
+										   scope->entry ?:
+										   scope),
+								name);
+	return *ret ? 0 : no_such_variable(scope, name, error);
+}
+
+static int find_named(struct probe_scope *scope, struct probe_scope *reader, const char *name,
+		      const struct probe_value **ret, struct error *error)
 {
 	/* For the tapset's long_arg() and returnval(), which must not need any types. */
 	if (!strcmp(name, "__in_syscall")) {
@@ -157,7 +183,15 @@ int probe_variable(struct probe_scope *scope, const char *name, const struct pro
 		return 0;
 	}
 
-	/* For the same: how many arguments a Go function takes in registers; -1 for any other. */
+	/* For its register() and user_mode(). */
+	if (!strcmp(name, "__user_registers")) {
+		*ret = probe_typed(scope->probes,
+				   fetch_constant(scope->probes, scope->has_user_registers),
+				   long_type(scope->probes));
+		return 0;
+	}
+
+	/* For long_arg(): how many arguments a Go function takes in registers; -1 for any other. */
 	if (!strcmp(name, "__go_registers")) {
 		const struct probe_scope *entry = scope->entry ?: scope;
 		enum convention_kind kind = go_convention_of(entry->binary, entry->symbol);
@@ -171,6 +205,9 @@ int probe_variable(struct probe_scope *scope, const char *name, const struct pro
 	const struct variable *variable = find_variable(scope, name);
 	bool is_from_entry = !variable && scope->entry && strcmp(name, "return") != 0;
 
+	if (!variable && scope->frame && !is_numbered_argument(name) &&
+	    find_variable(scope->frame, name))
+		return probe_variable(scope->frame, name, ret, error);
 	if (is_from_entry)
 		variable = find_variable(scope->entry, name);
 	if (variable && variable->problem)
@@ -185,11 +222,17 @@ int probe_variable(struct probe_scope *scope, const char *name, const struct pro
 		*ret = value;
 		return 0;
 	}
+	return find_outside(scope, reader, name, ret, error);
+}
 
-	/* Where the parameters are not known, a global of that name may be hidden by one. */
-	bool may_be_global =
-		scope->has_address && !scope->lack && !(scope->entry && scope->entry->lack);
-	int err =
-		may_be_global ? global_find(scope, scope->binary, name, NULL, ret, error) : -ESRCH;
-	return err == -ESRCH ? no_such_variable(scope, name, error) : err;
+int probe_variable(struct probe_scope *scope, const char *name, const struct probe_value **ret,
+		   struct error *error)
+{
+	return find_named(scope, scope->entry ?: scope, name, ret, error);
+}
+
+int probe_variable_now(struct probe_scope *scope, const char *name, const struct probe_value **ret,
+		       struct error *error)
+{
+	return find_named(scope, scope, name, ret, error);
 }

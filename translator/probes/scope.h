@@ -35,7 +35,9 @@ struct probe_scope {
 	bool is_in_syscall; /* the arguments are in the registers that the user left */
 	bool is_return;
 	bool is_extra_copy;	   /* see probe_match.is_dispensable */
+	bool has_user_registers;   /* the site is in the kernel, but register() means the task's */
 	struct probe_scope *entry; /* at a return site, for the parameters */
+	struct probe_scope *frame; /* at a marker, for the variables of its function */
 
 	/* What load() goes by. */
 	bool has_address;
@@ -80,6 +82,13 @@ const char *scope_per_cpu_address(struct probe_scope *scope, const struct fetch 
 				  const struct fetch **ret);
 const char *scope_thread_block(struct probe_scope *scope, struct binary *binary,
 			       const struct fetch **ret);
+
+/* cast.c: the object that a compiler makes of headers, such as "<sys/time.h>". */
+int header_binary(struct probes *probes, const char *headers, struct binary **ret,
+		  struct error *error);
+
+/* enumerator.c: the one of that name that a loaded scope can see; or NULL. */
+const struct probe_value *enumerator_in_scope(struct probe_scope *scope, const char *name);
 
 /* keeper.c */
 /* That of the first instruction of the function around user's address; or NULL. */

@@ -13,6 +13,11 @@ struct attempt {
 	const char *message;
 };
 
+struct compiled_headers {
+	const char *names;
+	struct binary *binary; /* NULL if they could not be compiled */
+};
+
 struct probes {
 	const struct translate_request *request;
 	const struct translate_host *host;
@@ -32,7 +37,7 @@ struct probes {
 	struct table modules, files; /* struct binary, by name and by path */
 	VEC(struct binary *) binaries;
 	VEC(struct type_source *) type_sources;
-	struct type_source *uapi_types; /* the kernel's, for data in user memory */
+	VEC(struct compiled_headers) headers;
 
 	const struct probe_type *long_type;
 

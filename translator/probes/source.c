@@ -226,6 +226,39 @@ static bool function_at(struct binary *binary, struct object_address address, st
 	return function;
 }
 
+/* Returns whether it has found a function. Namespaces and classes hold code without saying so. */
+static bool descend_to(Dwarf_Die *parent, Dwarf_Addr pc, u32 depth, struct instance *ret)
+{
+	DIE_FOR_EACH_CHILD(child, parent) {
+		int tag = dwarf_tag(&child);
+		bool holds = die_has_code(&child) && dwarf_haspc(&child, pc) > 0;
+
+		if (holds && tag == DW_TAG_subprogram)
+			ret->function = child;
+		if (holds && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine))
+			ret->die = child;
+
+		/* A lambda's code may be described inside the function that defines it. */
+		bool is_below = depth < MAX_DIE_DEPTH && descend_to(&child, pc, depth + 1, ret);
+		if (holds || is_below)
+			return true;
+	}
+	return false;
+}
+
+bool source_instance_at(struct binary *binary, struct object_address address, struct instance *ret)
+{
+	struct instance found = { .entry = address };
+	Dwarf_Die unit;
+
+	if (!source_unit_at(binary, address, &unit) ||
+	    !descend_to(&unit, binary_to_dwarf(binary, address), 0, &found) || !found.function.addr)
+		return false;
+	source_entry_of(binary, &found.die, &found.entry);
+	*ret = found;
+	return true;
+}
+
 bool source_function_at(struct binary *binary, struct object_address address, struct instance *ret)
 {
 	u32 padding = binary_is_user(binary) ? 0 : binary_abi(binary)->ftrace_padding;

@@ -16,6 +16,9 @@ bool source_entry_of(struct binary *binary, Dwarf_Die *die, struct object_addres
 /* The function that starts at address. In kernel code its entry may lie past ftrace's padding. */
 bool source_function_at(struct binary *binary, struct object_address address, struct instance *ret);
 
+/* The innermost function or inlined copy that holds address. */
+bool source_instance_at(struct binary *binary, struct object_address address, struct instance *ret);
+
 /* Where a DIE was declared; NULL if that is not known. */
 const char *source_file_of(struct binary *binary, Dwarf_Die *die);
 /* The DIE that all of a function's instances and variants lead to. */

@@ -193,6 +193,10 @@ int resolve_address(struct query *query)
 		return error_set(query->error, -ENOENT, "no function of %s holds address %#llx",
 				 binary->path, given->number);
 
+	if (query_find(query, "exported") && !(place.symbol->flags & SYMBOL_IS_GLOBAL))
+		return error_set(query->error, -ENOENT, "the function at address %#llx is static",
+				 given->number);
+
 	place.name = symbol_name(&binary->symbols, place.symbol);
 	place.is_exact = !place.is_call;
 	if (place.is_call)

@@ -32,9 +32,10 @@ static int borrow(struct query *query, const char *family, const char *name,
 int resolve_task_syscall(struct query *query)
 {
 	bool is_return = query_find(query, "return");
+	struct probe_scope *scope = scope_of_any_syscall(query->probes, is_return);
 
-	return borrow(query, "trace", is_return ? "sys_exit" : "sys_enter", NULL,
-		      scope_of_any_syscall(query->probes, is_return));
+	scope->has_user_registers = true;
+	return borrow(query, "trace", is_return ? "sys_exit" : "sys_enter", NULL, scope);
 }
 
 /* The command of -c has been forked by then, and begins when it is executed. */
@@ -54,13 +55,14 @@ static void add_census(struct query *query)
 int resolve_task_life(struct query *query)
 {
 	struct probes *probes = query->probes;
-	struct probe_scope *scope = probes_empty_scope(probes);
+	struct probe_scope *scope = scope_new(probes, NULL, NULL);
 	bool is_thread = query_find(query, "thread");
 	const struct fetch *guard = fetch_with(
 		probes, FETCH_XOR,
 		fetch_binary(probes, FETCH_EQUAL, call(probes, "pid"), call(probes, "tid")),
 		is_thread);
 
+	scope->has_user_registers = true;
 	if (query_find(query, "end"))
 		return borrow(query, "function", "do_exit", guard, scope);
 	if (!is_thread)

@@ -87,6 +87,12 @@ static bool has_plain_arguments(struct type_source *types, const struct btf_type
 	return btf_vlen(prototype) >= 1 && btf_vlen(prototype) <= TC_MAX_TRACE_ARGUMENTS + 1;
 }
 
+/* "trace", or its other spelling "tracepoint". */
+static const char *family_of(const struct query *query)
+{
+	return query->components[query->subject_count].name;
+}
+
 /* The scope has its name and its object. */
 static void add_site(struct search *search, struct probe_scope *scope, u32 arguments)
 {
@@ -101,8 +107,9 @@ static void add_site(struct search *search, struct probe_scope *scope, u32 argum
 
 	const char *full_name =
 		system ? arena_printf(&query->probes->arena, "%s:%s", system, name) : name;
-	struct probe_match *match = query_add(query, TC_SITE_TRACEPOINT,
-					      query_text(query, "trace", full_name), name, scope);
+	struct probe_match *match =
+		query_add(query, TC_SITE_TRACEPOINT, query_text(query, family_of(query), full_name),
+			  name, scope);
 	match->site.count = arguments;
 	match->site.settings.is_named = !is_glob(search->name);
 	if (scope->binary->target.kind == TARGET_MODULE)
@@ -224,7 +231,7 @@ static void search_loaded_modules(struct search *search)
 
 int resolve_tracepoint(struct query *query)
 {
-	const char *pattern = query_find(query, "trace")->string;
+	const char *pattern = query->components[query->subject_count].string;
 	const char *colon = strchr(pattern, ':');
 	struct search search = { .query = query, .name = colon ? colon + 1 : pattern };
 	size_t before = query->matches->found.count;
@@ -244,6 +251,6 @@ int resolve_tracepoint(struct query *query)
 		search_loaded_modules(&search);
 	if (query->matches->found.count > before)
 		return 0;
-	query_suggest(query, "trace", search.nearest.best);
+	query_suggest(query, family_of(query), search.nearest.best);
 	return error_set(query->error, -ENOENT, "no tracepoint matches '%s'", pattern);
 }

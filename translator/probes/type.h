@@ -52,6 +52,7 @@ struct probe_type {
 	/* For the back end. */
 	bool has_members;
 	VEC(struct type_member) members;
+	const struct probe_enumerators *enumerators; /* once they have been needed */
 	u32 btf_id;
 	Dwarf_Die die;
 	const char *qualified_name; /* a declaration's, once it has been needed */
@@ -110,6 +111,7 @@ static inline bool type_is_scalar(const struct probe_type *type)
 
 struct type_source *btf_source_new(struct probes *probes, const struct btf_table *btf,
 				   bool is_user);
+bool btf_enum_is_signed(const struct btf_type *raw);
 const struct probe_type *type_from_btf(struct type_source *source, u32 id);
 
 struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwarf *dwarf,

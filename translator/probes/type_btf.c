@@ -26,7 +26,7 @@ static struct probe_type *convert_sized(struct type_source *source, enum type_ki
 }
 
 /* Encoders before pahole 1.24 mark no enum as signed. */
-static bool enum_is_signed(const struct btf_type *raw)
+bool btf_enum_is_signed(const struct btf_type *raw)
 {
 	for (u32 i = 0; btf_is_enum(raw) && i < btf_vlen(raw); i++) {
 		if (btf_enum(raw)[i].val < 0 && btf_enum(raw)[i].val >= -4095)
@@ -49,7 +49,8 @@ static const struct probe_type *convert_raw(struct type_source *source, u32 id,
 	case BTF_KIND_ENUM:
 	case BTF_KIND_ENUM64:
 		type = convert_sized(source, TYPE_ENUM, raw);
-		type->is_signed = enum_is_signed(raw);
+		type->is_signed = btf_enum_is_signed(raw);
+		type->btf_id = id;
 		return type;
 	case BTF_KIND_FLOAT:
 		return convert_sized(source, TYPE_FLOAT, raw);

@@ -27,6 +27,11 @@ static bool is_target_root(const struct node *node)
 	       node->kind == NODE_CAST;
 }
 
+static bool is_assignment(const struct node *expression)
+{
+	return expression->kind == NODE_ASSIGN || expression->kind == NODE_UPDATE;
+}
+
 static const struct fetch *add_operand(struct answer *answer, const struct node *parsed)
 {
 	if (parsed->kind == NODE_NUMBER)
@@ -43,7 +48,9 @@ static int resolve_root(struct answer *answer, const struct node *root,
 	answer->culprit = root;
 	switch (root->kind) {
 	case NODE_TARGET:
-		return probe_variable(answer->scope, root->text, ret, error);
+		return (is_assignment(answer->question->expression) ?
+				probe_variable_now :
+				probe_variable)(answer->scope, root->text, ret, error);
 	case NODE_AT_VAR:
 		return probe_global(answer->scope, root->text, root->module, ret, error);
 	case NODE_CAST:
@@ -74,11 +81,6 @@ static int resolve_place(struct answer *answer, const struct node *node,
 	if (node->count != 2)
 		return error_set(&answer->error, -EINVAL, "a C array takes one index in each []");
 	return probe_index(*ret, add_operand(answer, node->kids[1]), ret, &answer->error);
-}
-
-static bool is_assignment(const struct node *expression)
-{
-	return expression->kind == NODE_ASSIGN || expression->kind == NODE_UPDATE;
 }
 
 static const struct node *place_of(const struct node *expression)
@@ -163,6 +165,7 @@ void answer_question(struct translation *t, const struct question *question,
 		add_optional_text(to, piece->string_reader);
 		buffer_add(to, (const void *)&piece->fetch, sizeof(const struct fetch *));
 		buffer_add(to, &piece->string_limit, sizeof(piece->string_limit));
+		buffer_add(to, &piece->span, sizeof(piece->span));
 	}
 }
 

@@ -60,42 +60,77 @@ struct node *expand_fetch(struct translation *t, const struct location *at,
 	return node_binary(t, at, operators[fetch->op], left, right);
 }
 
+static struct node *formatted(struct translation *t, const struct location *at, const char *format,
+			      struct node *value)
+{
+	struct node *node = NODE(t, NODE_PRINT, at, value);
+
+	node->print =
+		arena_memdup(&t->arena, &(struct print){ .format = format, .to_string = true },
+			     sizeof(struct print));
+	return node;
+}
+
+static struct node *quoted_string(struct translation *t, const struct location *at,
+				  const struct probe_piece *piece, struct node *const *operands)
+{
+	struct node *string = call_builtin(t, at, piece->string_reader,
+					   expand_fetch(t, at, piece->fetch, operands),
+					   node_number(t, at, piece->string_limit));
+	struct node *quoted =
+		NODE(t, NODE_BUILTIN, at, string, node_number(t, at, 0), node_number(t, at, 1));
+
+	quoted->number = TC_BUILTIN_text_strn;
+	quoted->type = TYPE_STRING;
+	return NODE(t, NODE_FALLBACK, at, quoted,
+		    formatted(t, at, "0x%x", expand_fetch(t, at, piece->fetch, operands)));
+}
+
 static struct node *expand_piece(struct translation *t, const struct location *at,
-				 const struct probe_piece *piece, struct node *const *operands)
+				 const struct probe_piece *piece, struct node *const *operands,
+				 bool may_fail)
 {
 	struct node *text = node_string(t, at, piece->text ?: "");
 
 	if (!piece->format)
 		return text;
 
-	struct node *value = expand_fetch(t, at, piece->fetch, operands);
-	if (piece->string_reader)
-		value = call_builtin(t, at, piece->string_reader, value,
-				     node_number(t, at, piece->string_limit));
-
-	struct node *formatted = NODE(t, NODE_PRINT, at, value);
-	formatted->print = arena_memdup(
-		&t->arena, &(struct print){ .format = piece->format, .to_string = true },
-		sizeof(struct print));
-	return node_binary(t, at, TOKEN_DOT, text,
-			   NODE(t, NODE_FALLBACK, at, formatted, node_string(t, at, "?")));
+	struct node *value = piece->string_reader ?
+				     quoted_string(t, at, piece, operands) :
+				     formatted(t, at, piece->format,
+					       expand_fetch(t, at, piece->fetch, operands));
+	if (!may_fail)
+		value = NODE(t, NODE_FALLBACK, at, value, node_string(t, at, "?"));
+	return node_binary(t, at, TOKEN_DOT, text, value);
 }
 
-/* By halves, so that a struct with many members makes a shallow tree. */
-static struct node *expand_pieces(struct translation *t, const struct location *at,
-				  const struct probe_piece *pieces, size_t count,
-				  struct node *const *operands)
+/* By halves, so that many parts make a shallow tree. */
+static struct node *join(struct translation *t, const struct location *at,
+			 struct node *const *parts, size_t count)
 {
 	if (count <= 1)
-		return count ? expand_piece(t, at, pieces, operands) : node_string(t, at, "");
-
-	struct node *left = expand_pieces(t, at, pieces, count / 2, operands);
-	return node_binary(t, at, TOKEN_DOT, left,
-			   expand_pieces(t, at, pieces + count / 2, count - count / 2, operands));
+		return count ? *parts : node_string(t, at, "");
+	return node_binary(t, at, TOKEN_DOT, join(t, at, parts, count / 2),
+			   join(t, at, parts + count / 2, count - count / 2));
 }
 
 struct node *expand_text(struct translation *t, const struct location *at,
 			 const struct probe_text *text, struct node *const *operands)
 {
-	return expand_pieces(t, at, text->pieces.items, text->pieces.count, operands);
+	node_list parts = {};
+
+	for (size_t i = 0; i < text->pieces.count;) {
+		u32 span = text->pieces.items[i].span;
+		node_list inner = {};
+
+		do
+			T_PUSH(t, &inner,
+			       expand_piece(t, at, &text->pieces.items[i++], operands, span));
+		while (inner.count < span);
+
+		struct node *part = join(t, at, inner.items, inner.count);
+		T_PUSH(t, &parts,
+		       span ? NODE(t, NODE_FALLBACK, at, part, node_string(t, at, "ERROR")) : part);
+	}
+	return join(t, at, parts.items, parts.count);
 }

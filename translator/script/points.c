@@ -53,9 +53,11 @@ static bool has_wildcard(const component_list *components, size_t from, size_t t
 
 static void add_placement(const struct lookup *lookup, struct placement placement)
 {
+	const char **texts = placement.match.site.texts;
+
 	placement.layer = lookup->layer;
-	placement.name = lookup->name ?: placement.match.site.texts[TC_TEXT_POINT];
-	placement.match.site.texts[TC_TEXT_NAME] = placement.name;
+	placement.name = lookup->name ?: texts[TC_TEXT_NAME] ?: texts[TC_TEXT_POINT];
+	texts[TC_TEXT_NAME] = placement.name;
 	VEC_PUSH(lookup->to, placement);
 }
 
