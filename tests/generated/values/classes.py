@@ -53,6 +53,9 @@ def new_class(generator) -> Type:
                               for base in bases.split())
         fields = " ".join(f"{type_.name} {field};" for field, type_ in members[name])
         special = generator.chance.choice(SPECIAL_MEMBERS).replace("NAME", prefix + name)
+        # Two classes that override a function of a virtual base would leave it no final overrider.
+        if "*" in bases:
+            special = special.replace("act()", f"act_{name}()")
         generator.emit(f"struct {prefix}{name} {':' * bool(bases)} {inherited} "
                        f"{{ {fields} {special} }};")
     return Type(prefix + last, leaves_of_members(visible))
