@@ -406,12 +406,13 @@ static void test_symbols_alone(void **state)
 	assert_contains(session->matches.suggestions.items[0], ".function(\"integers\")");
 }
 
-/* The address that objdump shows after the function's first `jbe` or `b.ls`. */
+/* The address that objdump shows after the function's first `jbe` or `b.ls`, and past x27. */
 static u64 address_after_check(const char *path, const char *function)
 {
 	return strtoull(shell_output_in(&session->arena,
 					"%sobjdump --no-show-raw-insn --disassemble=%s %s | "
-					"awk 'found == 1 { print $1 } "
+					"awk 'found == 1 && $3 == \"x27,\" { next } "
+					"found == 1 { print $1 } "
 					"found || $2 == \"jbe\" || $2 == \"b.ls\" { found++ }'",
 					strstr(path, "arm64") ? "aarch64-linux-gnu-" : "", function,
 					path),

@@ -42,3 +42,9 @@ struct object_address instruction_skip_vector_loads(struct binary *binary,
  */
 struct object_address instruction_skip_stack_check(struct binary *binary,
 						   struct object_address entry);
+/*
+ * stack_check.c: the last instruction of the sequence that Go may restart from address; or address.
+ * Only the assembler's temporary register differs there.
+ */
+struct object_address instruction_skip_restartable(struct binary *binary,
+						   struct object_address address);

@@ -306,7 +306,9 @@ static struct object_address site_address(const struct probe_scope *scope,
 	if ((scope->is_return ? scope->entry : scope)->is_first_instruction)
 		address = instruction_skip_stack_check(scope->binary, address);
 	/* What follows a statement may also be jumped to from elsewhere. */
-	return place->is_call ? instruction_skip_vector_loads(scope->binary, address) : address;
+	if (place->is_call)
+		address = instruction_skip_vector_loads(scope->binary, address);
+	return instruction_skip_restartable(scope->binary, address);
 }
 
 /* Copies of the match that was added last go before it, so that they are armed first. */

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
+ * Code that Go may run twice, so that a probe has to go past it.
+ *
  * Most Go functions begin by comparing the stack pointer, less their frame, with the goroutine's
  * guard. If that fails they call runtime.morestack, which grows the stack or yields, and then start
  * again from their first instruction.
+ *
+ * On arm64 the assembler builds large constants and addresses in x27. A goroutine that is preempted
+ * before the instruction that uses x27 starts that sequence again.
  */
 #include "translator/object/go.h"
 #include "translator/probes/abi.h"
@@ -96,4 +101,27 @@ struct object_address instruction_skip_stack_check(struct binary *binary,
 		has_compared |= pattern->role == COMPARES;
 	}
 	return entry;
+}
+
+static bool only_sets_x27(struct binary *binary, struct object_address address)
+{
+	const u8 *code = binary_bytes_at(binary, address, PATTERN_SIZE);
+	u32 word = 0;
+
+	if (code)
+		memcpy(&word, code, sizeof(word));
+
+	bool has_immediate = (word & 0x1c000000) == 0x10000000; /* adrp, add, orr, movz, movk... */
+	bool loads_literal = (word & 0x3f000000) == 0x18000000;
+	return (word & 0x1f) == 27 && (has_immediate || loads_literal);
+}
+
+struct object_address instruction_skip_restartable(struct binary *binary,
+						   struct object_address address)
+{
+	if (binary_abi(binary)->machine != TC_MACHINE_ARM64 || !is_built_by_go(binary->file))
+		return address;
+	for (u32 i = 0; i < MAX_INSTRUCTIONS && only_sets_x27(binary, address); i++)
+		address.value += PATTERN_SIZE;
+	return address;
 }

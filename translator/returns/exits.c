@@ -43,8 +43,9 @@ static void obstruct(struct planner *planner, struct fragment *fragment, const c
 
 static u32 site_of_function(struct binary *binary, u32 start)
 {
-	return instruction_skip_vector_loads(
-		       binary, instruction_skip_stack_check(binary, OBJECT_ADDRESS(start)))
+	struct object_address site = instruction_skip_stack_check(binary, OBJECT_ADDRESS(start));
+
+	return instruction_skip_restartable(binary, instruction_skip_vector_loads(binary, site))
 		.value;
 }
 
