@@ -33,6 +33,46 @@ static void put_escaped(struct tc_sink *sink, u8 byte)
 	tc_sink_add(sink, escape, tc_escape_byte(byte, escape));
 }
 
+/* The length of the valid UTF-8 sequence that the string starts with, or 0. */
+static size_t utf8_decode(const u8 *text, u32 *ret_point)
+{
+	static const u32 lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	size_t length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+	u32 point = text[0] & 0x7f >> length;
+
+	*ret_point = text[0];
+	if (text[0] < 0xc0 || text[0] >= 0xf8)
+		return text[0] < 0x80;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		point = point << 6 | (text[i] & 0x3f);
+	}
+	if (point < lowest[length] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+		return 0;
+	*ret_point = point;
+	return length;
+}
+
+/* In a string, a character of UTF-8 becomes \uXXXX or \UXXXXXXXX. Returns the bytes that it took.
+ */
+static size_t put_next(struct tc_context *context, struct tc_sink *sink,
+		       const struct source *source, u64 at)
+{
+	u32 point = 0;
+	size_t length = source->read ? 0 : utf8_decode((const u8 *)source->string + at, &point);
+
+	if (length < 2) {
+		put_escaped(sink, source->read ? source->read(context, source->address + at, 1) :
+						 source->string[at]);
+		return 1;
+	}
+	tc_sink_add(sink, point > 0xffff ? "\\U" : "\\u", 2);
+	for (int shift = point > 0xffff ? 28 : 12; shift >= 0; shift -= 4)
+		tc_sink_put(sink, "0123456789ABCDEF"[point >> shift & 15]);
+	return length;
+}
+
 /* Never cuts an escape in two. Quoted text that had to be cut is followed by "...". */
 static void escape(struct tc_context *context, char *result, const struct source *source,
 		   s64 longest, bool quoted)
@@ -42,9 +82,8 @@ static void escape(struct tc_context *context, char *result, const struct source
 	size_t cut_ending = quoted ? strlen(CUT_ENDING) : 0, cut_at = quoted;
 
 	tc_sink_add(&sink, "\"", quoted);
-	for (u64 i = 0; i < source->length && can_go_on(context, source->read); i++) {
-		put_escaped(&sink, source->read ? source->read(context, source->address + i, 1) :
-						  source->string[i]);
+	for (u64 i = 0; i < source->length && can_go_on(context, source->read);) {
+		i += put_next(context, &sink, source, i);
 		if (sink.length + quoted > limit) {
 			sink.length = cut_at;
 			tc_sink_add(&sink, CUT_ENDING, cut_ending);
@@ -88,25 +127,6 @@ void tc_builtin_quote_user(struct tc_context *context, char *result, s64 address
 	quote_memory(context, result, tc_builtin_read_user, address, length, longest);
 }
 
-/* The length of the valid UTF-8 sequence that the string starts with, or 0. */
-static size_t utf8_length(const u8 *text)
-{
-	static const u32 lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
-	size_t length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
-	u32 point = text[0] & 0x7f >> length;
-
-	if (text[0] < 0xc0 || text[0] >= 0xf8)
-		return text[0] < 0x80;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		point = point << 6 | (text[i] & 0x3f);
-	}
-	if (point < lowest[length] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
-		return 0;
-	return length;
-}
-
 /* JSON has no way to say a byte of invalid UTF-8, so that becomes the text \xNN, as in dumps. */
 static void put_json_character(struct tc_sink *sink, const u8 *text, size_t length)
 {
@@ -129,7 +149,7 @@ void tc_builtin_json_escape(struct tc_context *context, char *result, const char
 	const u8 *text = (const u8 *)string;
 
 	for (u64 at = 0; text[at] && (at < (u64)start || at - start < (u64)count);) {
-		size_t length = utf8_length(text + at);
+		size_t length = utf8_decode(text + at, &(u32){ 0 });
 
 		if (at >= (u64)start)
 			put_json_character(&sink, text + at, length);
