@@ -25,10 +25,11 @@ def specimen():
 def test_thread_local_variables(build):
     output = play("threads", f"""
         probe process.library("libtargets.so").function("library_step").return {{
-            println($library_total, " ", $library_calls)
+            println(@var("library_total"), " ", @var("library_calls"))
         }}
         probe process.function("thread_step").return {{
-            println($own, " ", $own_zero, " ", @var("library_total", "{FIXTURES}/libtargets.so"))
+            println(@var("own"), " ", @var("own_zero"), " ",
+                    @var("library_total", "{FIXTURES}/libtargets.so"))
         }}""", build=build)
     assert output == ["5001 1", "101 -1 5001", "5020 1", "120 -1 5020", "5004 2", "104 -2 5004"]
 
