@@ -4,7 +4,7 @@
 The commands of the examples' own .meta files are not run: some reach outside hosts or raw disks.
 """
 
-from workloads import idle, network, nfs, system
+from workloads import idle, network, nfs, system, waiting
 
 NUMBER = r"\d+"
 DATE = r"\w{3} \w{3} \d+ [\d:]{8} \d{4}"
@@ -25,9 +25,12 @@ def metrics(name, *lines):
     return {"lines": lines, "query": f"tracectl dump {name} --format=openmetrics"}
 
 
-def given(arguments):
-    return {"arguments": arguments}
-
+# These are only armed and stopped, and are counted apart. Every other must have lines.
+UNCHECKED = {
+    "io/nfs_func_users": "it probes nfs.ko, and the code that it means is in nfsv3.ko and nfsv4.ko",
+    "virtualization/qemu_count": "guests have no QEMU",
+    "virtualization/qemu_io": "guests have no QEMU",
+}
 
 # The examples of one batch run side by side. Those that would print about each other's output,
 # or change what the others see, have a batch to themselves.
@@ -56,7 +59,6 @@ BATCHES = [
         "general/func_time_stats": ends("intervals min:.* count:7 .*", arguments="syscall.rmdir"),
         "general/stopwatches": ends(r"wall clock in kernel-space [1-9]\d{5,}us",
                                     arguments="-x <pid>"),
-        "general/watchdog": given("syscall.nanosleep syscall.nanosleep.return 10000"),
         "lwtools/syscallbypid-nd": ends("<pid> workload getpgid 4321", "<pid> workload rmdir 7"),
         "process/errsnoop": live(r'\d 2/ENOENT rmdir workload <pid> "/no/such/folder"',
                                  arguments="1 200"),
@@ -94,7 +96,28 @@ BATCHES = [
     (system.full_disk, {
         "io/enospc": ends(r".*: ext4 \(<major>, <minor>\) - no space left .* workload:<pid>\)"),
     }),
+    (waiting.waits, {
+        "general/watchdog": live("pstack of <pid>",
+                                 arguments="syscall.nanosleep syscall.nanosleep.return 200"),
+        "io/io_submit": ends(r"\d+: 0x\w+ : schedule\+.*\n(.*\n)*0x\w+ : \w*io_submit\w*\+.*"),
+        "process/sleepingBeauties": ends(r"thread <pid> \(workload\) impatient after \d+ ms",
+                                         r"0x\w+ : synchronize_rcu\+.*",
+                                         r"thread <pid> \(workload\) bored for \d+ ms"),
+    }),
+    (waiting.long_sleeps, {
+        "profiling/latencytap": live(r"(.* )?[12]\d (9\d|1\d\d)\d{4} \d{7} \d+%",
+                                     arguments="--all-modules -x <pid>"),
+    }),
+    (waiting.copied_huge_page, {
+        "memory/hugepage_cow_delays": ends(r"workload\( ?<pid>\) count=1 sum\(us\)=[1-9].*"),
+    }),
+    (waiting.audited, {
+        "process/auditbt": ends(r"workload\[<pid>\] .* msg='from the workload'\n"
+                                r"0x\w+ : \w*send\+.*libc.*"),
+    }),
     (system.huge_pages, {
+        "interrupt/scf": ends(r"traces\[<pid>,.*,\n0x\w+ : smp_call_function\+.*\n"
+                              r"(.*\n){0,2}0x\w+ : collapse_huge_page\+.*"),
         "memory/hugepage_collapse": ends(rf".*{DATE} : workload \(<pid>\) collapse_huge_page.*"),
         "memory/hugepage_split": ends(rf"{DATE} ?: workload \(<pid>\) split_huge_page.*"),
     }),
@@ -117,7 +140,6 @@ BATCHES = [
                               arguments="<major> <minor> <inode>"),
         "io/inodewatch2": ends(r"workload\(<pid>\) notify_change <kernel_device>/<inode> 100640 0",
                                arguments="<major> <minor> <inode>"),
-        "io/io_submit": {},
         "io/iodevstats": ends("workload <major>, <minor> 1 2048 2097152 1 3072 3145728"),
         "io/iostats": ends(r"workload 2 \d+ 0 \d+ \d+ 3072 \d+"),
         "io/iotop": live(r"workload 2048 \d+", r"workload \d+ 3072"),
@@ -137,16 +159,12 @@ BATCHES = [
                             r"0x\w+ : submit_bio_noacct.*"),
         "lwtools/biolatency-nd": ends(r"\d+ \|@+ \d+"),
         "lwtools/bitesize-nd": ends(r"process name: workload\n(.*\n){3}8192 \|@+ 6"),
-        "process/sleepingBeauties": {},
-        "profiling/latencytap": given("--all-modules"),
     }),
     (system.memory, {
         "general/measureinterval": ends(
             r"id=workload\n[1-9]\d*",
             arguments="gettimeofday_us() tid() @sum vm.pagefault vm.pagefault.return execname()"),
-        "interrupt/scf": {},
         "memory/hugepage_clear_delays": ends(r"workload\( ?<pid>\) count=[1-9].*"),
-        "memory/hugepage_cow_delays": {},
         "memory/hw_watch_sym": ends("vm_dirty_ratio value is accessed",
                                     arguments="--all-modules vm_dirty_ratio"),
         "memory/numa_faults": ends(r"workload <pid> \d+ [1-9]\d* .*"),
@@ -159,7 +177,6 @@ BATCHES = [
         "general/also_ran": metrics("also_ran", r'usage_count.*,path="/bin/sleep". 1'),
         "lwtools/execsnoop-nd": ends(f"{DATE} 0 <pid> <child> sleep /bin/sleep 600"),
         "lwtools/killsnoop-nd": ends(r"<pid> workload 9 <child> -?\d+"),
-        "process/auditbt": given("-d /bin/sleep --ldd"),
         "process/chng_cpu": ends(r"thread <pid> \(workload\) context switched on cpu1 state: 0",
                                  arguments="workload"),
         "process/forktracker": ends(rf"{DATE} : workload \(<pid>:<pid>\) created <child>:<child>",
@@ -202,7 +219,7 @@ BATCHES = [
         "network/nettop": ends(r"<pid> 0 lo [1-9]\d* [1-9]\d* \d+ \d+ workload"),
         "network/packet_contents": ends(r"Length: 39\nHex: 45000027\w+" + b"eleven byte".hex()),
         "network/tcp_connections": ends("0 workload <pid> <port> 127.0.0.1"),
-        "network/tcp_init_cwnd": given("-g"),
+        "network/tcp_init_cwnd": ends(r"counts\[10,10\] @count=(0x)?[1-9].*", arguments="-g"),
         "network/tcp_retransmission": ends(
             r"127.0.0.1:<client_port> => 127.0.0.1:<port> STATE:TCP_ESTABLISHED RTO:\d{3} \(ms\)"),
         "network/tcp_trace": ends("127.0.0.1:<client_port> 127.0.0.1:<port>.*",

@@ -32,8 +32,10 @@ def run_batch(workload, batch):
         problems = [str(error) or "the workload died"] * len(batch)
     print(f"# {workload.__name__}: {', '.join(steps)}", file=sys.stderr, flush=True)
     for name, observer, problem in zip(batch, observers, problems):
-        print(json.dumps({"name": name, "problem": problem, "is_checked": bool(observer.lines)}),
-              flush=True)
+        unchecked = cases.UNCHECKED.get(name, "")
+        if bool(observer.lines) == bool(unchecked):
+            problem = "cases.py must give either its lines or the reason why it has none"
+        print(json.dumps({"name": name, "problem": problem, "unchecked": unchecked}), flush=True)
 
 
 for workload, batch in cases.BATCHES:

@@ -17,7 +17,7 @@ from .host import JOBS, TREE, run
 from .kernel import get_kernel
 
 FOLDER = TREE / "tests/examples"
-BAR = 130
+BAR = 130  # of those whose output is checked
 # Guests have no compiler, so those with embedded C are built into bundles, with these arguments.
 COMPILED: dict[str, list[str]] = {
     "io/iostat-scsi": ["1"], "io/ttyspy": ["--skip-badvars"], "process/pfiles": [],
@@ -26,7 +26,6 @@ COMPILED: dict[str, list[str]] = {
 # These count against the bar. Any other that fails, fails the stage.
 KNOWN_FAILURES = {
     "process/pfiles": "its embedded C calls functions that Linux 6.1 no longer has",
-    "profiling/latencytap": "deactivate_task is inlined in __schedule, which cannot be probed",
     "stapgames/pingpong": "it looks for its terminal in a begin probe, which is not the client's",
 }
 
@@ -35,7 +34,7 @@ KNOWN_FAILURES = {
 class Result:
     name: str
     problem: str
-    is_checked: bool = False
+    unchecked: str = ""  # why its output is not looked at
 
 
 def get_documentation() -> Path:
@@ -111,14 +110,17 @@ def main() -> int:
             continue
         verdicts.append(not result.problem)
         ran += not result.problem
-        checked += not result.problem and result.is_checked
+        checked += not result.problem and not result.unchecked
+        if result.unchecked:
+            print(f"# {result.name} is only armed and stopped: {result.unchecked}")
         print(f"{'not ok' if result.problem else 'ok'} {len(verdicts)} - {result.name}",
               *(f"\n#   {line}" for line in result.problem.splitlines()), flush=True)
-    summary = f"{ran} of {len(names)} examples run, {checked} with their output checked"
+    summary = (f"{checked} of {len(names)} examples print what they should, "
+               f"{ran - checked} more are only armed and stopped")
     if words:
         print(f"# {summary}")
     else:
-        verdicts.append(ran >= BAR)
-        print(f"{'ok' if ran >= BAR else 'not ok'} {len(verdicts)} - {summary}; the bar is {BAR}")
+        verdicts.append(checked >= BAR)
+        print(f"{'ok' if verdicts[-1] else 'not ok'} {len(verdicts)} - {summary}; the bar is {BAR}")
     print(f"1..{len(verdicts)}")
     return 0 if all(verdicts) else 1
