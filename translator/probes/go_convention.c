@@ -31,7 +31,9 @@ static bool assign_register(struct assignment *assignment, bool is_float, u64 of
 		    is_arm64  ? 16 :
 				15;
 
-	if (index >= count || size > sizeof(u64) || offset - assignment->size >= sizeof(u64))
+	/* Each structure that ends with an empty field has up to a word of padding. */
+	if (index >= count || size > sizeof(u64) ||
+	    offset - assignment->size > MAX_TYPE_DEPTH * sizeof(u64))
 		return false;
 	convention_add_register(binary, TC_NO_REGISTER, offset - assignment->size,
 				&assignment->location);
