@@ -7,6 +7,7 @@
 
 #define MAX_INSTRUCTIONS 4000
 #define MAX_DEPTH 64
+#define CALLEE_DISCOUNT 8
 
 struct walk {
 	struct binary *binary;
@@ -90,6 +91,21 @@ static u64 declared_arguments(struct binary *binary, const struct instruction *c
 }
 
 static void find_reads(struct walk *walk, u32 address, u64 live, bool may_return, u32 depth);
+static u64 find_writes(struct walk *walk, u32 address, u32 depth);
+
+/* gcc keeps values in any register that it knows a callee to leave alone. */
+static u64 written_by_callee(struct walk *walk, const struct instruction *call)
+{
+	AUTO(walk_release) struct walk callee = { .binary = walk->binary, .steps = walk->steps };
+
+	if (!call->target || walk->binary->file->type == ET_REL)
+		return U64_MAX;
+
+	u64 written = find_writes(&callee, call->target, 0);
+	/* A callee that is too long to follow leaves the other paths their turn. */
+	walk->steps += (callee.steps - walk->steps) / CALLEE_DISCOUNT;
+	return written;
+}
 
 /* A variadic function saves all the registers that may hold arguments, so it proves nothing. */
 static void find_reads_by_callee(struct walk *walk, const struct instruction *call, u64 live,
@@ -144,6 +160,9 @@ static void find_reads(struct walk *walk, u32 address, u64 live, bool may_return
 			return;
 		case FLOW_CALL:
 			find_reads_by_callee(walk, instruction, live, false, depth);
+			live &= ~written_by_callee(walk, instruction);
+			if (live)
+				continue;
 			return;
 		case FLOW_RETURN:
 			walk->found.returned |= may_return ? live : 0;

@@ -90,15 +90,19 @@ static struct object_address start_of(const struct probe_scope *entry)
 	return entry->symbol ? entry->symbol->address : entry->address;
 }
 
-/* gcc's callers may also read a register because they know that the function leaves it alone. */
+/*
+ * gcc drops a result only as a whole. Its callers may also read a register because they know that
+ * the function leaves it alone.
+ */
 static bool is_computed(struct probe_scope *entry, const struct linkage *linkage, u64 registers)
 {
 	u32 calls = 0;
+	u64 used = used_by_callers(entry->binary, start_of(entry), registers, 0, &calls);
 
-	if (linkage->compiler == COMPILER_GCC &&
-	    registers & ~registers_written_by(entry->binary, start_of(entry)))
-		return false;
-	return used_by_callers(entry->binary, start_of(entry), registers, 0, &calls) == registers;
+	if (linkage->compiler != COMPILER_GCC)
+		return used == registers;
+	return (used || !registers) &&
+	       !(registers & ~registers_written_by(entry->binary, start_of(entry)));
 }
 
 static bool holds_parameter(struct probe_scope *entry, u32 number)
