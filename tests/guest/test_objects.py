@@ -301,7 +301,9 @@ def test_a_go_function_is_hit_once_per_call_while_its_stack_grows(build):
 
 def test_a_go_function_is_hit_once_per_call_while_it_is_preempted():
     tally = 'process.function("main.tally")'
-    script = f"""global calls, returns probe {tally} {{ calls++ }} probe {tally}.return {{ returns++ }}
+    script = f"""global calls, returns
+        probe {tally} {{ calls++ }}
+        probe {tally}.return {{ returns++ }}
         probe end {{ println(calls, " ", returns) }}"""
     done = tracectl("attach", "-c", FIXTURES / "growth-plain", "-e", script)
     assert (done.stdout, done.stderr) == ("20000 20000\n", "")

@@ -52,10 +52,9 @@ static bool first_store(struct resolver *resolver, struct origin place, struct o
 	       prologue_first_store(all_paths(resolver), place, ret);
 }
 
-static bool may_hold_argument(const struct resolver *resolver, u32 number)
+bool may_hold_argument(const struct binary *binary, const struct linkage *linkage, u32 number)
 {
-	const struct linkage *linkage = resolver->linkage;
-	const struct abi *abi = binary_abi(resolver->binary);
+	const struct abi *abi = binary_abi(binary);
 
 	if (number == TC_NO_REGISTER || number == abi->sp)
 		return false;
@@ -108,7 +107,8 @@ static struct origin settled_register(struct resolver *resolver, u32 number, u32
 					prologue_register_byte(to_end(resolver), number, byte) :
 					own;
 
-	return origin_equal(settled, own) && !may_hold_argument(resolver, number) ?
+	return origin_equal(settled, own) &&
+			       !may_hold_argument(resolver->binary, resolver->linkage, number) ?
 		       (struct origin){ 0 } :
 		       settled;
 }
@@ -155,19 +155,18 @@ static bool may_be_argument(const struct resolver *resolver, struct origin byte,
 		return false;
 	if (byte.is_in_memory && fetch_reads_memory(base))
 		return register_of_fetch(origin_in_memory(base->left).base) == sp;
-	return may_hold_argument(resolver, register_of_fetch(base));
+	return may_hold_argument(resolver->binary, resolver->linkage, register_of_fetch(base));
 }
 
 u32 untracked_pointer_of(struct binary *binary, const struct linkage *linkage, Dwarf_Die *die)
 {
 	const Dwarf_Op *op = die_single_expression(die, DW_AT_location);
 	u32 number = op ? op->atom - DW_OP_breg0 : TC_NO_REGISTER;
-	struct resolver resolver = { .binary = binary, .linkage = linkage };
 
 	/* Unoptimised code leaves alone the registers that it has to save. */
 	if (linkage->compiler != COMPILER_GCC || number >= REGISTER_COUNT || op->number ||
 	    number == binary_abi(binary)->sp ||
-	    (!linkage->is_optimised && !may_hold_argument(&resolver, number)))
+	    (!linkage->is_optimised && !may_hold_argument(binary, linkage, number)))
 		return TC_NO_REGISTER;
 	return number;
 }
@@ -181,7 +180,7 @@ static void resolve_untracked(struct resolver *resolver, struct parameter *param
 	bool may_be_hidden = type_has_fields(
 		type_strip(type_of_die(scope->binary->dwarf_types, &scope->instance.die)));
 
-	if (may_hold_argument(resolver, number) &&
+	if (may_hold_argument(resolver->binary, resolver->linkage, number) &&
 	    (!(prologue_argument_holders(all_paths(resolver)) & register_bit(number)) ||
 	     (!may_be_hidden &&
 	      liveness_at(scope->binary, scope->address, register_bit(number)).read)))
@@ -220,7 +219,7 @@ static void resolve(struct resolver *resolver, struct parameter *parameter)
 		u32 number = register_of_fetch(byte.base);
 		bool is_junk = number != TC_NO_REGISTER && !byte.is_in_memory &&
 			       resolver->linkage->compiler == COMPILER_LLVM &&
-			       !may_hold_argument(resolver, number);
+			       !may_hold_argument(resolver->binary, resolver->linkage, number);
 		if (!byte.base || is_junk || (is_stored && !may_be_argument(resolver, byte, i)))
 			byte = (struct origin){ 0 };
 		parameter->bytes[i] = byte;

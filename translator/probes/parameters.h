@@ -48,3 +48,5 @@ u32 untracked_pointer_of(struct binary *binary, const struct linkage *linkage, D
 /* Whether the prologue has put byte, which came in a register, at place in the caller's frame. */
 bool is_spill(const struct binary *binary, const struct linkage *linkage, struct origin place,
 	      struct origin byte);
+/* False if the register of that number cannot bring an argument into such a function. */
+bool may_hold_argument(const struct binary *binary, const struct linkage *linkage, u32 number);

@@ -62,20 +62,42 @@ void parameter_mend_reference(struct probe_scope *scope, const struct linkage *l
 	}
 }
 
-/* byte is in terms of the registers here. An unoptimised copy may be made in a way that is not
- * followed. */
-static bool is_yet_to_be_stored(struct check *check, struct origin byte)
+static void follow_to_here(struct check *check)
 {
-	struct binary *binary = check->scope->binary;
 	struct prologue_goal goal = { check->linkage.is_optimised ? GOAL_ADDRESS :
 								    GOAL_ADDRESS_BEFORE_CALLS,
 				      check->scope->address };
 
-	if (!byte.is_in_memory)
+	if (!check->to_here)
+		check->to_here = prologue_follow(check->scope->binary, check->entry, goal);
+}
+
+/* LLVM's scheduler may delay the move into a register that the debug info already names. */
+static bool is_callers_register(struct check *check, struct origin byte)
+{
+	u32 number = register_of_fetch(byte.base);
+
+	if (check->linkage.compiler != COMPILER_LLVM || number == TC_NO_REGISTER ||
+	    may_hold_argument(check->scope->binary, &check->linkage, number))
 		return false;
+	follow_to_here(check);
+	return prologue_has_arrived(check->to_here) &&
+	       origin_equal(prologue_contents(check->to_here, byte), byte);
+}
+
+/*
+ * byte is in terms of the registers here. An unoptimised copy may be made in a way that is not
+ * followed.
+ */
+static bool is_yet_to_be_stored(struct check *check, struct origin byte)
+{
+	struct binary *binary = check->scope->binary;
+
+	if (!byte.is_in_memory)
+		return is_callers_register(check, byte);
 	if (fetch_reads_memory(byte.base))
 		return is_yet_to_be_stored(check, origin_in_memory(byte.base->left));
-	check->to_here = check->to_here ?: prologue_follow(binary, check->entry, goal);
+	follow_to_here(check);
 
 	struct origin place = prologue_place(check->to_here, byte), first;
 	if (!prologue_has_arrived(check->to_here) || !place.base ||
@@ -146,6 +168,18 @@ static void replace_untracked(struct check *check, struct variable *variable, u3
 	variable->location = location_whole(scope->probes, PART_IN_MEMORY, address);
 }
 
+/* gcc may give a structure that it does not track the register that it came in, throughout. */
+static bool is_in_reused_register(const struct check *check, struct variable *variable)
+{
+	const Dwarf_Op *op = die_single_expression(&variable->die, DW_AT_location);
+	u64 number;
+
+	return check->linkage.compiler == COMPILER_GCC && !type_is_scalar(variable->type) && op &&
+	       operation_is_register(op, &number) &&
+	       location_registers(&variable->location) &
+		       registers_written_by(check->scope->binary, check->entry);
+}
+
 void parameters_locate_in_body(struct probe_scope *scope, parameter_list *parameters)
 {
 	struct binary *binary = scope->binary;
@@ -164,7 +198,9 @@ void parameters_locate_in_body(struct probe_scope *scope, parameter_list *parame
 			continue;
 
 		u32 pointer = untracked_pointer_of(binary, &check.linkage, &variable->die);
-		if (pointer == TC_NO_REGISTER)
+		if (is_in_reused_register(&check, variable))
+			variable->problem = "the debug info leaves it in a register that is reused";
+		else if (pointer == TC_NO_REGISTER)
 			drop_unstored(&check, variable);
 		else
 			replace_untracked(&check, variable, pointer);
