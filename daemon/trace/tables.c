@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include "daemon/loop/log.h"
+#include "runtime/builtins/builtins.h"
+#include "runtime/image.h"
 #include "translator/object/debug_file.h"
 
 /* For what the user named, and for whatever else is running. */
@@ -53,6 +55,20 @@ static bool has_kernel_target(const struct bundle *bundle)
 	return false;
 }
 
+/* As for @var() in a begin probe. The module knows it only once the kernel has been bound. */
+static bool needs_kernel_base(const struct bundle *bundle)
+{
+	struct tc_image image;
+
+	if (tc_image_open(bundle->image, bundle->image_size, &image))
+		return false;
+	for (u32 i = 0; i < image.counts[TC_SECTION_INSNS]; i++)
+		if (image.insns[i].op == TC_OP_BUILTIN &&
+		    image.insns[i].index == TC_BUILTIN_kernel_base)
+			return true;
+	return false;
+}
+
 /* One look, on the host's own disk, at where a package would have put its debug file. */
 static void look_for_new_debug_file(struct place *place)
 {
@@ -85,7 +101,8 @@ bool trace_kernel_is_ready(struct trace *trace)
 {
 	struct demand demand = trace_demand(trace);
 
-	if (!(trace->bundle->needs & ~TC_NEED_GURU) && !has_kernel_target(trace->bundle))
+	if (!(trace->bundle->needs & ~TC_NEED_GURU) && !has_kernel_target(trace->bundle) &&
+	    !needs_kernel_base(trace->bundle))
 		return true;
 
 	struct place *kernel = places_find(&trace->manager->places, TC_PLACE_KERNEL);
