@@ -2,9 +2,11 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/table.h"
 #include "daemon/output/text.h"
 
 #define GATHERED_SIZE (32U << 10)
+#define MAX_REMEMBERED_WARNINGS 1024
 #define SAMPLED_MARK \
 	"WARNING: these totals are too low: over its CPU budget, the trace was sampled or paused\n"
 
@@ -13,6 +15,7 @@ struct text_sink {
 	struct text_writer writer;
 	struct buffer gathered; /* for stdout */
 	struct sink_hit marked; /* the last that was said to be sampled */
+	struct table warnings;	/* that have been shown */
 };
 
 static struct text_sink *text_sink_of(struct output_sink *sink)
@@ -58,12 +61,25 @@ static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
 	take_text(sink, hit, stack->text, stack->text_size);
 }
 
+static bool is_repeated(struct text_sink *self, const char *warning)
+{
+	if (table_get_name(&self->warnings, warning))
+		return true;
+	if (self->warnings.count == MAX_REMEMBERED_WARNINGS)
+		table_release(&self->warnings, NULL);
+	table_put_name(&self->warnings, warning, self);
+	return false;
+}
+
 static void take_diagnostic(struct output_sink *sink, const struct sink_hit *hit,
 			    enum sink_severity severity, const char *message)
 {
 	struct text_sink *self = text_sink_of(sink);
-	char *line = xasprintf("%s\n", message);
 
+	if (severity == SINK_WARNING && is_repeated(self, message))
+		return;
+
+	char *line = xasprintf("%s\n", message);
 	write_gathered(self);
 	self->writer.write(self->writer.arg, TEXT_STDERR, line, strlen(line));
 	free(line);
@@ -88,6 +104,7 @@ static void free_sink(struct output_sink *sink)
 
 	write_gathered(self);
 	buffer_release(&self->gathered);
+	table_release(&self->warnings, NULL);
 	free(self);
 }
 
