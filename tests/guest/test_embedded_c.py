@@ -25,6 +25,7 @@ printf 3 from C
 expression 8 text 10
 const {os.O_DIRECTORY} {errno.ENOTDIR} 42
 static 12
+this 100 text
 next small large
 globals 15 new
 tidied 0

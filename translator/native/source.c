@@ -2,6 +2,7 @@
 /* Writes the C file of a companion module. companion/embedded.h has the macros that it uses. */
 #include <ctype.h>
 
+#include "base/cleanup.h"
 #include "kmod/companion_abi.h"
 #include "translator/native/embedded_c.h"
 
@@ -97,14 +98,35 @@ static void undefine_macros(struct buffer *to, const struct c_piece *piece)
 	}
 }
 
+/* Before SystemTap 1.8, a body had THIS->NAME for an argument and THIS->__retvalue for its result.
+ */
+static void declare_this(struct buffer *to, const struct c_piece *piece)
+{
+	AUTO(buffer_release) struct buffer values = {};
+
+	buffer_printf(to, "struct { %s__retvalue;", piece->gives_string ? "char *" : "s64 ");
+	VEC_FOR_EACH(variable, &piece->variables) {
+		if (variable->role != C_ARGUMENT)
+			continue;
+		buffer_printf(to, " %s%s;", variable->is_string ? "char *" : "s64 ",
+			      variable->name);
+		buffer_printf(&values, ", STAP_ARG_%s", variable->name);
+	}
+	buffer_printf(to, " } tc_this = { STAP_RETVALUE%s }, *const THIS = &tc_this;\n",
+		      buffer_text(&values));
+}
+
 static void write_function(struct writer *w, const struct c_piece *piece)
 {
 	bool catches =
 		strstr(piece->text, "CATCH_DEREF_FAULT") || strstr(piece->text, "deref_fault:");
+	bool has_this = piece->kind == C_FUNCTION && strstr(piece->text, "THIS->");
 
 	define_macros(w->to, piece);
 	buffer_printf(w->to, "static void tc_function_%u(struct tc_call *const CONTEXT)\n{\n",
 		      w->function_count++);
+	if (has_this)
+		declare_this(w->to, piece);
 	if (piece->kind == C_FUNCTION) {
 		buffer_add_text(w->to, "{\n");
 		write_text(w, piece, "}");
@@ -113,7 +135,10 @@ static void write_function(struct writer *w, const struct c_piece *piece)
 							     "STAP_RETVALUE = (s64)(\n");
 		write_text(w, piece, piece->gives_string ? "), MAXSTRINGLEN);" : ");");
 	}
-	buffer_printf(w->to, "%sout:\n\treturn;\n}\n", catches ? "" : "deref_fault:\n");
+	buffer_printf(w->to, "%sout:\n", catches ? "" : "deref_fault:\n");
+	if (has_this && !piece->gives_string)
+		buffer_add_text(w->to, "\tSTAP_RETVALUE = THIS->__retvalue ?: STAP_RETVALUE;\n");
+	buffer_add_text(w->to, "\treturn;\n}\n");
 	undefine_macros(w->to, piece);
 	w->value_count =
 		max_t(u32, w->value_count, TC_CALL_FIRST_VARIABLE + piece->variables.count);
