@@ -77,7 +77,7 @@ int tc_user_host_add_site(struct tc_user_host *host, const struct tc_user_site *
 		return error_set(error, -EOPNOTSUPP,
 				 "probe %s needs the kernel, which --runtime=user does not use",
 				 point);
-	if (site->kind == TC_SITE_TIMER && site->jitter_ns >= site->period_ns)
+	if (site->kind == TC_SITE_TIMER && (!site->period_ns || site->jitter_ns > site->period_ns))
 		return error_set(error, -EINVAL, "the period of probe %s is too short", point);
 	if (!tc_program_handler(host->program, site->handler))
 		return error_set(error, -EINVAL, "the handler of probe %s does not exist", point);

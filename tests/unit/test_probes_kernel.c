@@ -90,7 +90,7 @@ static void test_timers(void **state)
 	assert_contains(refusal("timer.ms(0)"), "positive");
 	assert_contains(refusal("timer.ns(5)"), "at least 100 us");
 	assert_contains(refusal("timer.s(0x7fffffffffffffff)"), "at most");
-	assert_contains(refusal("timer.ms(3).randomize(3)"), "less than the interval");
+	assert_contains(refusal("timer.ms(3).randomize(4)"), "from 0 to the interval");
 }
 
 static void test_unknown_shapes(void **state)

@@ -73,9 +73,9 @@ int resolve_timer(struct query *query)
 
 	if (err)
 		return err;
-	if (jitter < 0 || jitter >= interval->number)
+	if (jitter < 0 || jitter > interval->number)
 		return error_set(query->error, -EINVAL,
-				 "randomize() takes a number from 0 to less than the interval");
+				 "randomize() takes a number from 0 to the interval");
 	add_timer(query, TC_SITE_TIMER, period)->jitter_ns = jitter * unit_ns(interval->name);
 	return 0;
 }
