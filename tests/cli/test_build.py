@@ -124,7 +124,8 @@ def test_a_function_in_c_is_still_one_as_p1_prints_it():
 
 def test_a_run_for_another_kernel_stops_after_pass_4():
     done = run(STAP, "--sysroot", bare_root("root", "9.1"), "-r", "9.1", "-e", "probe begin {}")
-    assert "stops after pass 4" in done.stderr and "bytes of bytecode" in done.stdout
+    assert "stops after pass 4" in done.stderr
+    assert "kernel 9.1 " in run(TRACECTL, "check", done.stdout.strip()).stdout
 
 
 def test_one_bundle_holds_several_kernels():
