@@ -141,3 +141,10 @@ def test_positions_of_go_arguments():
         }
         probe process.function("main.many").return { println($return) }""").stdout
     assert output.split() == [str(n) for n in [*range(1, 19), sum(range(1, 19)) + 3000]]
+
+
+def test_a_go_result_with_a_word_of_padding_is_in_registers():
+    output = tracectl("attach", "-c", FIXTURES / "arguments-go", "-e", """
+        probe process.function("main.pad").return {
+            printdln(" ", $return->inner->first, $return->last) }""").stdout
+    assert output == "21 22\n"
