@@ -42,7 +42,7 @@ clean:
 # The generated files are committed, so that the tapset works in place.
 .PHONY: syscall-tapset tapset-reference
 syscall-tapset:
-	translator/syscalls/generate.py
+	python3 -B -m translator.syscalls.generate
 
 tapset-reference:
 	translator/reference/generate.py translator/tapset docs/tapset

@@ -14,7 +14,6 @@ pytestmark = pytest.mark.no_debuginfo
 PROGRAMS = by_architecture(x86_64=["replay-32", "replay-int80"], arm64=["replay-32"])
 IMAGE, IMAGE_SIZE, DATA = 0x1000_0000, 0x10_0000, 0x8000
 UMASK = 60
-STAP_NAMES = {"pread64": "pread", "pwrite64": "pwrite", "umount2": "umount"}
 LINE = re.compile(r"^(\w+)\((.*)\) += (.*)", re.MULTILINE)
 PRINTER = r"""
     @define mine %( if (substr(execname(), 0, 6) != "replay") next %)
@@ -65,6 +64,11 @@ def each_run(output):
         yield [(part.split()[0], LINE.findall(part)) for part in run.split("any ")[1:]]
 
 
+def call_of(name):
+    """What a variant's name has in common with its call's."""
+    return re.sub(r"^(_new|_|u(?=getr)|(old)+|arm_)|(_time64|64_64|16|32|64|2)$", "", name)
+
+
 def low_half(text):
     """None for what is shown by name."""
     if not re.fullmatch(r"-?\d+|0x\w+", text):
@@ -87,10 +91,11 @@ def is_same_result(ours, theirs):
 # These would end, copy or stop the caller: exit, fork, pause, sigreturn and their kin. And brk
 # would put memory where the other calls are to find none.
 LEFT_OUT = {1, 2, 29, 45, 72, 119, 120, 173, 190, by_architecture(x86_64=252, arm64=248)}
-# Their arguments are not their registers; DECODED has them.
-REARRANGED = re.compile(r"p(read|write)(64|v2?)|f?truncate64|f?statfs64|.*fadvise64.*|readahead|"
+# Their argstr does not list their registers. decoded_calls() or test_syscall_answers.py has them.
+REARRANGED = re.compile(r"p(read|write)(64|v2?)|f?truncate64|.*fadvise64.*|readahead|"
                         r"sync_file_range2?|fallocate|fanotify_mark|mmap2?|select|umount|"
-                        r"[lf]?chown|set(fs|re|res)?[ug]id|sigsuspend")
+                        r"[lf]?chown|set(fs|re|res)?[ug]id|sigsuspend|open(at)?|mq_open|"
+                        r"futex(_time64)?|membarrier|pipe2?|utime|lookup_dcookie")
 # These choose a call by their first argument, which here names none; or only the hardware has them.
 NOT_CALLS = re.compile(r"socketcall|ipc|pciconfig_\w+|lookup_dcookie")
 
@@ -108,7 +113,7 @@ def problems_of_plain_call(ours, theirs):
             yield "it is missing"
         return
     [(our_name, our_arguments, our_result)] = lines
-    if {our_name, our_result.split()[-1]} != {STAP_NAMES.get(name, name)}:
+    if our_name != our_result.split()[-1] or call_of(our_name) != call_of(name):
         yield "the name differs"
     if not is_same_result(our_result, result):
         yield "the result differs"
@@ -127,54 +132,54 @@ def decoded_calls(image):
     time32, time64 = image.words(70001, 5), image.words(low, high, 5, -1)
     pad = by_architecture(x86_64=[], arm64=[0])
     calls = [
-        ((5, path, 1, 0), 'open("/no/such", O_WRONLY, 0)'),
-        ((195, path, text), f'stat64("/no/such", {text:#x})'),
+        ((5, path, 1, 0), 'open("/no/such", O_WRONLY)'),
+        ((195, path, text), f'stat("/no/such", {text:#x})'),
         ((19, 77, -70001, 1), "lseek(77, -70001, SEEK_CUR)"),
         ((181, 77, text, 5, *pad, low, high), f'pwrite(77, "hello", 5, {big})'),
         ((180, 77, text, 5, *pad, low, high), f"pread(77, {text:#x}, 5, {big})"),
-        ((193, path, *pad, low, high), f'truncate64("/no/such", {big})'),
-        ((194, 77, *pad, low, high), f"ftruncate64(77, {big})"),
+        ((193, path, *pad, low, high), f'truncate("/no/such", {big})'),
+        ((194, 77, *pad, low, high), f"ftruncate(77, {big})"),
         ((225, 77, *pad, low, high, 70001), f"readahead(77, {big}, 70001)"),
         ((by_architecture(x86_64=324, arm64=352), 77, 1, low, high, other_low, other_high),
-         f"fallocate(77, FALLOC_FL_KEEP_SIZE, {big}, {other})"),
+         f"fallocate(77, FALLOC_FL_KEEP_SIZE, {big:#x}, {other})"),
         ((by_architecture(x86_64=333, arm64=361), 77, 0, 0, low, high),
-         f"preadv(77, 0x0, 0, {big})"),
+         f"preadv(77, 0x0, 0, {big:#x})"),
         ((by_architecture(x86_64=339, arm64=368), 77, 1, 2, 0, -100, path),
-         'fanotify_mark(77, FAN_MARK_ADD, 0x2, AT_FDCWD, "/no/such")'),
+         'fanotify_mark(77, FAN_MARK_ADD, FAN_MODIFY, AT_FDCWD, "/no/such")'),
         ((by_architecture(x86_64=268, arm64=266), path, 84, text),
-         f'statfs64("/no/such", {text:#x})'),
+         f'statfs64("/no/such", 84, {text:#x})'),
         ((192, 0, 70001, 1, 2, 77, 0x12_3456),
          f"mmap2(0x0, 70001, PROT_READ, MAP_PRIVATE, 77, {0x1_2345_6000})"),
-        ((182, path, 0xffff, 0x7_1234), 'chown("/no/such", -1, 4660)'),
-        ((212, path, 70001, -1), 'chown32("/no/such", 70001, -1)'),
+        ((182, path, 0xffff, 0x7_1234), 'chown16("/no/such", -1, 4660)'),
+        ((212, path, 70001, -1), 'chown("/no/such", 70001, -1)'),
         ((11, path, image.words(path, text, 0), 0),
-         'execve("/no/such", ["/no/such", "hello"], 0x0)'),
+         'execve("/no/such", ["/no/such", "hello"], [])'),
         ((by_architecture(x86_64=264, arm64=262), 0, time32),
          "clock_settime(CLOCK_REALTIME, [70001.000000005])"),
-        ((404, 0, time64), f"clock_settime64(CLOCK_REALTIME, [{big}.000000005])"),
+        ((404, 0, time64), f"clock_settime(CLOCK_REALTIME, [{big}.000000005])"),
         ((75, 7, image.words(70001, -1)), "setrlimit(RLIMIT_NOFILE, [70001,-1])"),
-        ((174, 9, image.words(1, 0x1000_0000, 0, 2, 0), 0, 8),
-         "rt_sigaction(SIGKILL, {SIG_IGN, SA_RESTART, [SIGINT]}, 0x0, 8)"),
-        ((67, 9, image.words(1, 2, 0x1000_0000, 0), 0),
-         "sigaction(SIGKILL, {SIG_IGN, SA_RESTART, [SIGINT]}, 0x0)"),
+        ((174, 9, image.words(7, 0x1000_0000, 0, 2, 0), 0, 8),
+         "rt_sigaction(SIGKILL, {0x7, SA_RESTART, 0x0, [SIGINT]}, 0x0, 8)"),
+        ((67, 9, image.words(7, 2, 0x1000_0000, 0), 0),
+         "sigaction(SIGKILL, {0x7, SA_RESTART, 0x0, [SIGINT]}, 0x0)"),
     ]
     if ARCHITECTURE == "arm64":
         return calls + [
             ((270, 77, 2, low, high, other_low, other_high),
-             f"arm_fadvise64_64(77, {big}, {other}, POSIX_FADV_SEQUENTIAL)"),
+             f"fadvise64(77, {big}, {other}, POSIX_FADV_SEQUENTIAL)"),
             ((341, 77, 2, low, high, other_low, other_high),
-             f"sync_file_range2(77, {big}, {other}, SYNC_FILE_RANGE_WRITE)"),
+             f"sync_file_range(77, {big}, {other}, SYNC_FILE_RANGE_WRITE)"),
             ((283, 77, address, 16), "connect(77, {AF_INET, 192.0.2.1, 8080}, 16)"),
             ((289, 77, text, 5, 0x40), 'send(77, "hello", 5, MSG_DONTWAIT)'),
         ]
     return calls + [
         ((250, 77, low, high, 70001, 2), f"fadvise64(77, {big}, 70001, POSIX_FADV_SEQUENTIAL)"),
         ((272, 77, low, high, other_low, other_high, 2),
-         f"fadvise64_64(77, {big}, {other}, POSIX_FADV_SEQUENTIAL)"),
+         f"fadvise64(77, {big}, {other}, POSIX_FADV_SEQUENTIAL)"),
         ((314, 77, low, high, other_low, other_high, 2),
          f"sync_file_range(77, {big}, {other}, SYNC_FILE_RANGE_WRITE)"),
         ((90, image.words(0, 70001, 1, 2, 77, 8192)),
-         "mmap(0x0, 70001, PROT_READ, MAP_PRIVATE, 77, 8192)"),
+         "mmap2(0x0, 70001, PROT_READ, MAP_PRIVATE, 77, 8192)"),
         ((82, image.words(-1, 0, 0, 0, image.words(70001, 5))),
          "select(-1, 0x0, 0x0, 0x0, [70001.000005])"),
         ((22, path), 'umount("/no/such", 0x0)'),
@@ -215,7 +220,7 @@ def test_calls_agree_with_strace():
                 next(runs), decoded_log, decoded, strict=True):
             # strace takes the upper halves of the other program's registers for real.
             is_as_strace = program != "replay-32" or (
-                expected.startswith(STAP_NAMES.get(name, name) + "(")
+                call_of(expected.partition("(")[0]) == call_of(name)
                 and large_numbers(expected) <= large_numbers(arguments))
             if ([f"{line[0]}({line[1]})" for line in lines] != [expected] or not is_as_strace
                     or not is_same_result(lines[0][2], result)):
@@ -229,13 +234,13 @@ def test_arguments_by_position_and_their_changing():
     pad = by_architecture(x86_64=[], arm64=[0])
     trace = Trace(f"""
         @define mine %( if (substr(execname(), 0, 6) != "replay") next %)
-        probe syscall.truncate {{
+        probe syscall.compat_truncate64 {{
             @mine println(user_string(pointer_arg(1)), " ", s64_arg(2), " ", $arg2)
             $arg1 = {other}
             set_s64_arg(2, 0x500000006)
         }}
-        probe syscall.truncate {{ @mine println(argstr) }}
-        probe syscall.truncate.return {{ @mine println(retval) }}
+        probe syscall.compat_truncate64 {{ @mine println(argstr) }}
+        probe syscall.compat_truncate64.return {{ @mine println(retval) }}
         probe syscall_any.return {{
             @mine if (name == "truncate64") println(syscall_num(name), " ", retval)
         }}""", "-g")

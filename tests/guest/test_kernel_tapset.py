@@ -18,7 +18,8 @@ from helpers import FIXTURES, UNMOVED, Trace, run, tracectl
 # The tapset must not need the kernel's debug info.
 pytestmark = pytest.mark.no_debuginfo
 
-STAP_NAMES = {"mmap": "mmap2", "pread64": "pread", "newfstatat": "fstatat"}
+STAP_NAMES = {"mmap": "mmap2", "pread64": "pread", "newfstatat": "fstatat",
+              "getdents64": "getdents"}
 
 
 def own_trace(script):

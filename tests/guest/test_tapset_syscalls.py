@@ -25,7 +25,10 @@ for number in numbers:
 os._exit(0)
 """
 STAP_NAMES = {"mmap": "mmap2", "pread64": "pread", "pwrite64": "pwrite", "newfstatat": "fstatat",
-              "umount2": "umount"}
+              "umount2": "umount", "getdents64": "getdents"}
+# Their argstr is not a list of their registers. test_syscall_answers.py has them.
+RESHAPED = {"open", "openat", "mq_open", "futex", "membarrier", "pipe", "pipe2", "utime", "preadv2",
+            "pwritev2"}
 
 
 def low_half(text):
@@ -60,8 +63,9 @@ def test_every_call_agrees_with_strace():
             is_same = f"({result.split()[1]})" in our_result
         else:
             is_same = low_half(our_result) == low_half(result)
-        is_same &= len(shown) == len(raw)
-        is_same &= all(low_half(a) in (None, low_half(b)) for a, b in zip(shown, raw))
+        if name not in RESHAPED:
+            is_same &= len(shown) == len(raw)
+            is_same &= all(low_half(a) in (None, low_half(b)) for a, b in zip(shown, raw))
         if not is_same:
             differences.append(f"{name}({our_arguments}) = {our_result}; ({arguments}) = {result}")
         compared += 1

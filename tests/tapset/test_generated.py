@@ -3,6 +3,7 @@
 
 from lab.host import TREE
 from translator.reference import generate as reference
+from translator.syscalls import decoders
 from translator.syscalls import generate as syscalls
 
 TAPSET = TREE / "translator/tapset"
@@ -16,6 +17,11 @@ def test_system_call_aliases_are_current():
 def test_system_call_functions_are_current():
     committed = (TREE / "translator/probes/syscall_variants.def").read_text()
     is_current = committed == syscalls.variants_file()
+    assert is_current, "run `make syscall-tapset`"
+
+
+def test_system_call_flags_are_current():
+    is_current = (TAPSET / "kernel/syscall_flags.stp").read_text() == decoders.decoders_file()
     assert is_current, "run `make syscall-tapset`"
 
 

@@ -17,7 +17,7 @@ enum caller { X86_64 = 1 << 0, I386 = 1 << 1, ARM64 = 1 << 2, ARM = 1 << 3 };
 static const struct variant {
 	const char *call, *function;
 	const char *alias; /* the one of syscall.* that has it, which .variant() chooses by */
-	u8 callers; /* enum caller */
+	u8 callers;	   /* enum caller */
 	struct tc_syscall_layout layout;
 } variants[] = {
 #include "translator/probes/syscall_variants.def"
