@@ -229,6 +229,14 @@ static struct node *bind_return(struct binder *b, const struct node *parsed)
 	return node;
 }
 
+static struct node *bind_by_type(struct binder *b, const struct node *parsed)
+{
+	struct node *node = bind_as(b, NODE_BY_TYPE, parsed, 0);
+
+	node->pointee = node->kids[0]->pointee;
+	return node;
+}
+
 static struct node *bind_index(struct binder *b, const struct node *parsed)
 {
 	if (parsed->kids[0]->kind == NODE_HISTOGRAM)
@@ -272,6 +280,7 @@ static struct node *(*const binders[])(struct binder *b, const struct node *pars
 	[NODE_SAMPLE] = bind_sample,
 	[NODE_EXTRACT] = bind_extraction,
 	[NODE_HISTOGRAM] = bind_histogram,
+	[NODE_BY_TYPE] = bind_by_type,
 	[NODE_ENTRY] = bind_entry,
 	[NODE_IF] = bind_choice,
 	[NODE_FOREACH] = bind_foreach,

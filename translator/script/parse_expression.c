@@ -15,6 +15,7 @@ static const struct at_operator {
 	{ "@var", NODE_AT_VAR, .strings = 1, .takes_module = true },
 	{ "@defined", NODE_DEFINED, .expressions = 1 },
 	{ "@entry", NODE_ENTRY, .expressions = 1 },
+	{ "@__by_type", NODE_BY_TYPE, .expressions = 2 },
 	{ "@probewrite", NODE_PROBEWRITE, .expressions = 1 },
 	{ "@const", NODE_CONST, .strings = 1 },
 	{ "@perf", NODE_PERF, .strings = 1 },

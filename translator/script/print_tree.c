@@ -96,7 +96,7 @@ static const char *call_name(const struct node *node)
 		[NODE_CONST] = "@const",	  [NODE_PERF] = "@perf",
 		[NODE_ENTRY] = "@entry",	  [NODE_BUCKET] = "@bucket",
 		[NODE_SEQUENCE] = "@sequence",	  [NODE_FALLBACK] = "@fallback",
-		[NODE_FAULT] = "@untranslatable",
+		[NODE_FAULT] = "@untranslatable", [NODE_BY_TYPE] = "@__by_type",
 	};
 
 	switch (node->kind) {

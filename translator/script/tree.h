@@ -66,6 +66,7 @@ enum node_kind {
 	NODE_SAMPLE,	/* aggregate, value */
 	NODE_EXTRACT,	/* number (enum tc_extractor): aggregate, and before binding [shift] */
 	NODE_HISTOGRAM, /* number (enum tc_histogram): aggregate, and before binding its bounds */
+	NODE_BY_TYPE,	/* a long, a string: type inference leaves the one that fits */
 	NODE_ENTRY,	/* routine, the entry handler: value */
 
 	/* Statements. Any expression is one too. */

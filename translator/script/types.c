@@ -10,6 +10,7 @@
 struct inference {
 	struct translation *t;
 	struct routine *routine;
+	node_list by_type;
 };
 
 static struct cell *infer(struct inference *in, struct node *node);
@@ -266,6 +267,10 @@ static struct cell *infer_cell(struct inference *in, struct node *node)
 	case NODE_SEQUENCE:
 		infer(in, kids[0]);
 		return infer(in, kids[1]);
+	case NODE_BY_TYPE:
+		expect_letters(in, node, "ls");
+		T_PUSH(in->t, &in->by_type, node);
+		return new_cell(in, TYPE_UNKNOWN, node->at);
 	case NODE_ENTRY:
 		return infer(in, kids[0]);
 	default:
@@ -276,6 +281,15 @@ static struct cell *infer_cell(struct inference *in, struct node *node)
 static struct cell *infer(struct inference *in, struct node *node)
 {
 	return node->cell = infer_cell(in, node);
+}
+
+/* It is the string, unless something needs a long. */
+static void choose_by_type(struct node *node)
+{
+	struct cell *root = root_of(node->cell);
+
+	root->type = root->type ?: TYPE_STRING;
+	*node = *node->kids[root->type == TYPE_STRING];
 }
 
 static void settle(struct cell *cell)
@@ -319,6 +333,8 @@ void infer_types(struct translation *t)
 			infer(&in, in.routine->body);
 	}
 
+	VEC_FOR_EACH(node, &in.by_type)
+		choose_by_type(*node);
 	settle_variables(&program->globals);
 	for (size_t i = first; i < program->routines.count; i++) {
 		struct routine *routine = program->routines.items[i];
