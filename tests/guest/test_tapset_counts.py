@@ -96,7 +96,7 @@ def test_files_terminals_and_pages():
     page[0] += 1
     assert lines_of(trace) == {
         f"open {Path('merged/stacked').resolve()}": 1, "open /queue": 1, "open /dev/ptmx": 1,
-        "opened 0": 1, "init ptm": 1, **{f"removed {index}": 1 for index in range(5)},
+        "opened 0": 1, 'init "ptm"': 1, **{f"removed {index}": 1 for index in range(5)},
         "copied 1": 1}
 
 

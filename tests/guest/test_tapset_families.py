@@ -13,6 +13,15 @@ from workloads import mibs, network, nfs, system
 
 pytestmark = pytest.mark.no_debuginfo
 
+# Without those that only gather others, or give them another name.
+NFS_ALIASES = ("nfs.fop.{open,flush,release,fsync,llseek,read,write,sendfile,mmap,lock},"
+               "nfs.fop.check_flags,nfs.aop.{readpage*,write*,set_page_dirty,release_page},"
+               "nfs.proc.{l*,c*,o*,read*,rel*,rem*,ren*,w*,h*},nfs.proc.{read,open}.return,"
+               "nfsd.{dispatch,open,close,lookup,read,write,commit,create*,unlink,rename},"
+               "nfsd.{proc3,proc4}.*,nfsd.{read,rename}.return,nfsd.proc.write.return,"
+               "sunrpc.clnt.{b*,c*,res*,s*},sunrpc.sched.{d*,ex*,n*,rel*},"
+               "sunrpc.svc.{a*,c*,d*,p*,rec*,reg*,s*},sunrpc.clnt.call_*.return")
+
 
 def check(workload, script, *lines):
     """Handlers that start with MINE ignore other processes."""
@@ -25,7 +34,7 @@ def check(workload, script, *lines):
 def reading_all_variables(families):
     """Probes that fail if a variable cannot be read; and each alias's name, if it fires."""
     script = "global hits probe end { foreach (name in hits) println(name) }"
-    for line in tracectl("probes", "-L", f"{{{families}}}.**").stdout.splitlines():
+    for line in tracectl("probes", "-L", families).stdout.splitlines():
         values = ", ".join(["0", *re.findall(r" (\w+):(?:long|string)\b", line)])
         alias = line.split()[0]
         script += f'\nprobe {alias} {{ hits["{alias}"] <<< strlen(sprint({values})) }}'
@@ -57,7 +66,7 @@ def test_nfs(version):
         probe sunrpc.svc.process {
             println(name, " ", ip_ntop(peer_ip), " ", rq_prog, " ", rq_vers)
         }
-        """ + reading_all_variables("nfs,nfsd,sunrpc")
+        """ + reading_all_variables(NFS_ALIASES)
     check({3: nfs.nfs3, 4: nfs.nfs4}[version], script,
           "fop.write first <inode> 0 5000", "fop.llseek 77 SEEK_SET", "fop.lock 10 29",
           "aop.write_end 0 4096 65536", f"write 127.0.0.1 6 {version} 5000", "read_done 5000",
@@ -80,7 +89,7 @@ def test_scsi_and_the_io_scheduler():
         probe scsi.iocompleted { println(@address, " ", goodbytes, " ", req_addr in taken) }
         global taken
         probe ioscheduler.elv_next_request { taken[rq] = 1 println("next ", disk_major) }
-        """ + reading_all_variables("scsi"),
+        """ + reading_all_variables("scsi.**"),
           "entry <numbers> RUNNING", "<address> FROM_DEVICE 8192", "<address> TO_DEVICE 8192",
           "<address> 8192 1", "next 8", "scsi.iodone")
 
@@ -118,7 +127,7 @@ def test_arp_and_bridge():
         }
         probe netfilter.bridge.forward {
             printdln(" ", pf, indev_name, outdev_name, protocol, br_rid, br_bid, br_poid)
-        }""" + reading_all_variables("netfilter"),
+        }""" + reading_all_variables("netfilter.**"),
           f"netfilter.arp.in arp switch 1 {network.LEFT_MAC} 192.0.2.2 192.0.2.1",
           f"netfilter.arp.out arp switch 2 {network.BRIDGE_MAC} 192.0.2.1 192.0.2.2",
           f"bridge port1 port2 {0x42} {0x1000} {0x2000} {0x8001}",
