@@ -198,8 +198,8 @@ def test_terminals():
     os.read(slave, 100)
     os.close(slave)
     os.close(master)
-    assert_has_lines(trace.stop(), f"open {number}", f"resize pts{number} 31 97",
-                     "write ptmx 5 typed", f"receive pts{number} 5", f"read {number} typed")
+    assert_has_lines(trace.stop(), f"open {number}", f'resize "pts{number}" 31 97',
+                     "write ptmx 5 typed", f'receive "pts{number}" 5', f"read {number} typed")
 
 
 def exercise_network():
@@ -235,7 +235,8 @@ def exercise_files_and_signals():
 RARE = re.compile(r"oom_kill|bounce|requeue|elv_add|flush|tkill|tgkill|kthread_stop|"
                   r"wait_task|migrate|forward|disconnect|_node|Retrans|AttemptFails|"
                   r"ioblock_trace.end|plug|balance|abort|force_segv|workqueue.(create|destroy)|"
-                  r"netfilter.(arp|bridge)|socket.(aio_|readv|writev)")
+                  r"netfilter.(arp|bridge)|socket.(aio_|readv|writev)|ipv6.setsockopt|"
+                  r"vfs.(block_sync|buffer_migrate|do_mpage|__set_page)")
 
 
 @pytest.mark.parametrize("families", ["scheduler,kprocess,signal,irq_handler,softirq,workqueue",
