@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The tapset is skimmed by its layout. The parser is the reference for what that must find. */
-#include <fcntl.h>
+#include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,7 +9,6 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "daemon/host/folders.h"
 #include "translator/script/library.h"
 #include "translator/script/points.h"
 
@@ -101,7 +100,8 @@ static void test_only_what_is_asked_for_is_parsed(void **state)
 	assert_null(name_of(&f->t, "tid")->definitions);
 }
 
-/* Whether a translation finds the function, and how many of the tapset's files it reads for that. */
+/* Whether a translation finds the function, and how many of the tapset's files it reads for that.
+ */
 static bool finds(const char *tapset, const char *cache, const char *function, size_t *ret_read)
 {
 	struct translate_host host = { .opener = &direct_opener,
@@ -134,6 +134,11 @@ static void write_file(const char *folder, const char *name, const char *text)
 	assert_int_equal(fclose(file), 0);
 }
 
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	return remove(path);
+}
+
 static void test_a_cached_index_spares_reading_until_a_file_changes(void **state)
 {
 	char folder[] = "/tmp/tracectl-tapset.XXXXXX";
@@ -151,10 +156,7 @@ static void test_a_cached_index_spares_reading_until_a_file_changes(void **state
 
 	write_file(folder, "a.stp", "function first() {}\nfunction third() {}\n");
 	assert_true(finds(folder, folder, "third", &files_read));
-
-	AUTO(closep) int fd = open(folder, O_RDONLY | O_DIRECTORY);
-	folder_empty(fd);
-	assert_int_equal(rmdir(folder), 0);
+	assert_int_equal(nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 static void test_no_function_is_defined_twice(void **state)

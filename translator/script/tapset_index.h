@@ -11,8 +11,8 @@ enum { TAPSET_INDEX_BUCKETS = 4096 };
 
 /* One name's definition. Probes that are no aliases go by the name "". */
 struct index_entry {
-	u32 name; /* an offset into the names */
-	u32 next; /* in its bucket, counted from 1; or 0 */
+	u32 name;	    /* an offset into the names */
+	u32 next;	    /* in its bucket, counted from 1; or 0 */
 	u32 offset, length; /* of the excerpt, which several entries may share */
 	u16 file;
 	u16 kind; /* enum definition_kind */
