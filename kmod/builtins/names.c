@@ -135,6 +135,7 @@ static void name_user_data(struct tc_frame_name *name, const struct ranges *rang
 		name->object = range->place->path;
 }
 
+/* In TC_STYLE_HEX, the address within its object. */
 static void address_text(struct tc_context *context, char *result, u64 address, s64 style,
 			 bool is_user)
 {
@@ -148,6 +149,8 @@ static void address_text(struct tc_context *context, char *result, u64 address, 
 	name = name_frame(context, &frame);
 	if (is_user && frame.place == TC_PLACE_NONE)
 		name_user_data(&name, ranges);
+	if (style == TC_STYLE_HEX)
+		name.pc = name.object_offset;
 	tc_frame_text(result, context->string_size, 0, &name, checked_style(style));
 	rcu_read_unlock();
 }

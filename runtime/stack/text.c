@@ -123,7 +123,6 @@ static void put_frame(struct cursor *to, const struct tc_frame_name *name,
 			put_text(to, " (inlined)");
 		break;
 	case TC_STYLE_BRIEF:
-		put_char(to, ' ');
 		put_symbol(to, name, false);
 		break;
 	case TC_STYLE_SIMPLE:

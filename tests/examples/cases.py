@@ -36,8 +36,8 @@ UNCHECKED = {
 # or change what the others see, have a batch to themselves.
 BATCHES = [
     (idle, {
-        "general/ansi_colors": ends(r"37,1 \|(\x1b\[1;37;4\dm Bold \x1b\[0;0m){8}"),
-        "general/ansi_colors2": ends(r"30,7 \|(\x1b\[7;30;4\dm Colors \x1b\[0;0m){8}"),
+        "general/ansi_colors": ends(r"37,1 \|(\x1b\[4\d;37;1m Bold \x1b\[0;0m){8}"),
+        "general/ansi_colors2": ends(r"30,7 \|(\x1b\[4\d;30;7m Colors \x1b\[0;0m){8}"),
         "general/helloworld": ends("hello world"),
         "general/key": ends("TYPEWRITER ON", "DONE"),
         "general/keyhack": ends("DONE", arguments="-g"),

@@ -105,7 +105,7 @@ def test_kernel_memory_and_frames():
                      kernel_buffer_quoted(task->comm, 5), kernel_char(task->comm),
                      kernel_int(&task->pid) == tid(), kernel_pointer(&task->mm) == task->mm)
             printdln(" ", symname(stack(0)), symname(stack(1)), symname(strtol(callers(0), 16)),
-                     tokenize(sprint_syms(callers(1)), "+"), probe_type())
+                     tokenize(substr(sprint_syms(callers(1)), 22, 99), "+"), probe_type())
             println(caller())
         }
         probe kernel.function("vfs_write").return {

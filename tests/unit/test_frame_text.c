@@ -30,7 +30,7 @@ static void test_every_style(void **state)
 {
 	check(&known, TC_STYLE_HEX, "0x4005d4");
 	check(&known, TC_STYLE_FULL, " 0x4005d4 : b+0xc/0x14 [/usr/bin/prog]");
-	check(&known, TC_STYLE_BRIEF, " b+0xc");
+	check(&known, TC_STYLE_BRIEF, "b+0xc");
 	check(&known, TC_STYLE_SIMPLE, "b+0xc [prog]");
 	check(&known, TC_STYLE_FILELINE, " 0x4005d4 : b+0xc/0x14 [/usr/bin/prog] at prog.c:120");
 	check(&known, TC_STYLE_NAME, "b");
@@ -50,7 +50,7 @@ static void test_outside_every_symbol(void **state)
 	check(&name, TC_STYLE_FULL, " 0x4005d4 [/usr/bin/prog+0x5d4]");
 	check(&name, TC_STYLE_SIMPLE, "0x4005d4 [prog+0x5d4]");
 	check(&name, TC_STYLE_DATA, "0x4005d4 [/usr/bin/prog+0x5d4]");
-	check(&name, TC_STYLE_BRIEF, " 0x4005d4");
+	check(&name, TC_STYLE_BRIEF, "0x4005d4");
 }
 
 static void test_nothing_known(void **state)
@@ -58,8 +58,7 @@ static void test_nothing_known(void **state)
 	const struct tc_frame_name name = { .pc = U64_MAX };
 
 	for (int style = 0; style < TC_STYLE_COUNT; style++) {
-		bool is_indented = style == TC_STYLE_FULL || style == TC_STYLE_BRIEF ||
-				   style == TC_STYLE_FILELINE;
+		bool is_indented = style == TC_STYLE_FULL || style == TC_STYLE_FILELINE;
 
 		if (style != TC_STYLE_OBJECT)
 			check(&name, style,

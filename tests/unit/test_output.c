@@ -177,7 +177,7 @@ static void test_names_are_not_kept_between_drains(void **state)
 		    fake_frame(0x2004, TC_FOUND_BY_REGISTERS),
 		    fake_frame(0x2028, TC_FOUND_BY_TABLE));
 	print_usual_stack(trace, TC_END_COMPLETE, TC_FOUND_BY_TABLE);
-	expect(trace, FIRST_LINE "\n" SECOND_LINE "\n first+0x4\n second+0x8\n" FIRST_LINE
+	expect(trace, FIRST_LINE "\n" SECOND_LINE "\nfirst+0x4\nsecond+0x8\n" FIRST_LINE
 				 "\n" SECOND_LINE "\n");
 
 	trace->place_error = -ENOENT;
