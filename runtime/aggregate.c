@@ -334,7 +334,7 @@ bool tc_parts_refuse_empty(struct tc_lane *lane, struct tc_parts parts, const ch
 	return true;
 }
 
-/* The parts' own spread and that of their means, with the roundings of stap(1)'s examples. */
+/* The parts' own spread and that of their means, with SystemTap's roundings. */
 static s64 variance(struct tc_parts parts, const struct tc_stat *total)
 {
 	u32 shift = parts.variable->global->variance_shift;
@@ -345,7 +345,8 @@ static s64 variance(struct tc_parts parts, const struct tc_stat *total)
 	if (total->count < 2)
 		return 0;
 	while ((stat = tc_parts_next(&parts))) {
-		u64 distance = (u64)stat->mean - mean;
+		bool is_whole_element = parts.variable->key_count && stat->count == total->count;
+		u64 distance = is_whole_element ? 0 : (u64)stat->mean - mean;
 
 		squares += stat->count * distance * distance;
 		if (stat->count > 1)

@@ -220,6 +220,16 @@ enum tc_histogram { TC_HISTOGRAM_NONE, TC_HISTOGRAM_LOG, TC_HISTOGRAM_LINEAR };
 #define TC_NOTE_OF_SCRIPT '\1'
 #define TC_NOTE_OF_LIBRARY '\2'
 
+#define TC_MAX_BAR_WIDTH 200
+
+/* -DHIST_WIDTH and -DHIST_ELISION. Zeroes select the defaults. */
+struct tc_histogram_style {
+	u8 bar_width;
+	u8 has_elision;
+	s8 elision; /* empty buckets that are shown beside one that is not; if negative, all */
+	u8 reserved;
+};
+
 struct tc_global {
 	u32 name; /* text */
 	u32 keys; /* text: their types; "" for a scalar */
@@ -229,7 +239,7 @@ struct tc_global {
 	u8 flags;	   /* enum tc_global_flag */
 	u8 histogram;	   /* enum tc_histogram */
 	u8 variance_shift; /* 0 to 62 */
-	u32 reserved;
+	struct tc_histogram_style style;
 	s64 low, high, step; /* TC_HISTOGRAM_LINEAR */
 };
 

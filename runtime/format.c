@@ -27,7 +27,8 @@ static int parse_amount(const char **cursor)
 /* Takes what follows a "%", and returns what follows the conversion. */
 static const char *parse_conversion(const char *at, struct conversion *c)
 {
-	*c = (struct conversion){ .precision = ABSENT };
+	/* A 0 that follows another flag is the width's first digit. */
+	*c = (struct conversion){ .precision = ABSENT, .zeros = *at == '0' };
 	for (;; at++) {
 		if (*at == '-')
 			c->left = true;
@@ -37,17 +38,13 @@ static const char *parse_conversion(const char *at, struct conversion *c)
 			c->space = true;
 		else if (*at == '#')
 			c->alternate = true;
-		else if (*at == '0')
-			c->zeros = true;
-		else
+		else if (*at != '0')
 			break;
 	}
 	c->width = parse_amount(&at);
 	if (*at == '.') {
 		at++;
 		c->precision = parse_amount(&at);
-		if (c->precision == ABSENT)
-			c->precision = 0;
 	}
 	for (int i = 0; i < 2 && *at == 'l'; i++)
 		at++;
@@ -68,9 +65,6 @@ static const char *complaint_about(const struct conversion *c)
 		return "the format ends inside a conversion";
 	if (!strchr("diuoxXpcsbmM%", c->letter))
 		return "the format has an unknown conversion";
-	if (c->letter == 'b' && c->width >= 0 && c->width != 1 && c->width != 2 && c->width != 4 &&
-	    c->width != 8)
-		return "the width of %b must be 1, 2, 4 or 8";
 	if ((c->letter == 'm' || c->letter == 'M') && c->precision > TC_MAX_MEMORY_DUMP)
 		return "%m and %M read at most 1024 bytes";
 	return NULL;
@@ -146,7 +140,7 @@ u32 tc_escape_byte(u8 byte, char to[4])
 static void pad(struct tc_sink *sink, const struct conversion *c, size_t length, bool after)
 {
 	if (c->left == after && c->width > 0 && (size_t)c->width > length)
-		tc_sink_repeat(sink, ' ', c->width - length);
+		tc_sink_repeat(sink, c->letter == 'b' ? 0 : ' ', c->width - length);
 }
 
 static void put_field(struct tc_sink *sink, const struct conversion *c, const char *text,
@@ -165,10 +159,12 @@ static const char *number_prefix(const struct conversion *c, s64 value)
 		return value < 0 ? "-" : c->plus ? "+" : c->space ? " " : "";
 	case 'p':
 		return "0x";
+	case 'o':
+		return c->alternate ? "0" : "";
 	case 'x':
-		return c->alternate && value ? "0x" : "";
+		return c->alternate ? "0x" : "";
 	case 'X':
-		return c->alternate && value ? "0X" : "";
+		return c->alternate ? "0X" : "";
 	default:
 		return "";
 	}
@@ -193,11 +189,9 @@ static void put_number(struct tc_sink *sink, const struct conversion *c, s64 val
 	char digits[22];
 	int count = write_digits(digits + sizeof(digits), c->letter, value);
 	int length = strlen(prefix) + count;
-	int zeros = max_t(int, (c->precision == ABSENT ? 1 : c->precision) - count, 0);
+	int zeros = max_t(int, max_t(int, c->precision, 1) - count, 0);
 
-	if (c->letter == 'o' && c->alternate && !zeros)
-		zeros = 1;
-	if (c->zeros && !c->left && c->precision == ABSENT)
+	if (c->zeros && !c->left)
 		zeros = max_t(int, zeros, c->width - length);
 
 	pad(sink, c, length + zeros, false);
@@ -207,18 +201,28 @@ static void put_number(struct tc_sink *sink, const struct conversion *c, s64 val
 	pad(sink, c, length + zeros, true);
 }
 
+static void put_character(struct tc_sink *sink, const struct conversion *c, u8 byte)
+{
+	char text[4] = { (char)byte };
+
+	if (c->alternate && byte == '\'')
+		put_field(sink, c, "\\'", 2);
+	else
+		put_field(sink, c, text, c->alternate ? tc_escape_byte(byte, text) : 1);
+}
+
 static void put_binary(struct tc_sink *sink, const struct conversion *c, s64 value)
 {
-	int size = c->width == ABSENT ? c->precision : c->width;
+	int size = c->precision == ABSENT ? c->width : c->precision;
 
 	/* The low bytes come first; text.h insists on that. */
-	tc_sink_add(sink, &value, size == 1 || size == 2 || size == 4 ? size : 8);
+	put_field(sink, c, (const char *)&value, size == 1 || size == 2 || size == 4 ? size : 8);
 }
 
 static bool put_memory(struct tc_sink *sink, const struct conversion *c, u64 address,
 		       const struct tc_memory_reader *memory)
 {
-	int count = c->precision == ABSENT ? 1 : min_t(int, c->precision, TC_MAX_MEMORY_DUMP);
+	int count = c->precision < 1 ? 1 : min_t(int, c->precision, TC_MAX_MEMORY_DUMP);
 	int length = c->letter == 'M' ? 2 * count : count;
 	u8 byte;
 
@@ -236,28 +240,23 @@ static bool put_memory(struct tc_sink *sink, const struct conversion *c, u64 add
 	return true;
 }
 
-/* As in C, a negative width justifies to the left and a negative precision is none. */
+static int amount_of(s64 argument)
+{
+	return argument < 0 ? 0 : min_t(s64, argument, TC_MAX_FORMAT_WIDTH);
+}
+
 static const union tc_value *take_amounts(struct conversion *c, const union tc_value *values)
 {
-	if (c->width == FROM_ARGUMENT) {
-		s64 width = values++->number;
-
-		c->left |= width < 0;
-		c->width = min_t(u64, width < 0 ? -(u64)width : (u64)width, TC_MAX_FORMAT_WIDTH);
-	}
-	if (c->precision == FROM_ARGUMENT) {
-		s64 precision = values++->number;
-
-		c->precision = precision < 0 ? ABSENT : min_t(s64, precision, TC_MAX_FORMAT_WIDTH);
-	}
+	if (c->width == FROM_ARGUMENT)
+		c->width = amount_of(values++->number);
+	if (c->precision == FROM_ARGUMENT)
+		c->precision = amount_of(values++->number);
 	return values;
 }
 
 static bool put_value(struct tc_sink *sink, const struct conversion *c, union tc_value value,
 		      const struct tc_memory_reader *memory)
 {
-	char escape[4];
-
 	switch (c->letter) {
 	case 's':
 		put_field(sink, c, value.string,
@@ -265,8 +264,7 @@ static bool put_value(struct tc_sink *sink, const struct conversion *c, union tc
 						   strnlen(value.string, c->precision));
 		return true;
 	case 'c':
-		escape[0] = (char)value.number;
-		put_field(sink, c, escape, c->alternate ? tc_escape_byte(value.number, escape) : 1);
+		put_character(sink, c, value.number);
 		return true;
 	case 'b':
 		put_binary(sink, c, value.number);
@@ -298,6 +296,8 @@ bool tc_format_into(struct tc_sink *sink, const char *format, const union tc_val
 		values = take_amounts(&c, values);
 		if (!put_value(sink, &c, *values++, memory))
 			return false;
+		if (c.zeros && strchr("smM", c.letter))
+			tc_sink_put(sink, 0);
 	}
 	return true;
 }

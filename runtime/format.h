@@ -3,7 +3,8 @@
  * The script's printf: for sprintf in a handler, and for whoever reads PRINT records.
  *
  * A conversion is %[flags][width][.precision][l or ll]letter, with the flags "-+ #0", a width and
- * a precision that may each be "*", and one of the letters "diuoxXpcsbmM%".
+ * a precision that may each be "*", and one of the letters "diuoxXpcsbmM%". Where
+ * SystemTap's result is not C's, it is SystemTap's: docs/language.md has the list.
  */
 #pragma once
 

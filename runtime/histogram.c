@@ -5,12 +5,13 @@
 #include "runtime/output.h"
 #include "runtime/run.h"
 
-#define BAR_WIDTH 50
-#define KEPT_EMPTY 2 /* empty buckets shown beside one that is not */
+#define DEFAULT_BAR_WIDTH 50
+#define DEFAULT_ELISION 2
+#define MARGIN 2 /* empty buckets before the first that is not, and after the last */
 #define LABEL_SIZE 24
 #define ROW_COST 2200
 #define BUCKET_COST 30
-#define ROW_SIZE (2 * LABEL_SIZE + BAR_WIDTH + 8)
+#define ROW_SIZE (2 * LABEL_SIZE + TC_MAX_BAR_WIDTH + 8)
 
 struct chart {
 	struct tc_lane *lane;
@@ -19,7 +20,8 @@ struct chart {
 	struct tc_sink *string; /* NULL for the output */
 	int first, last;	/* the buckets that are shown */
 	u64 per_mark;
-	int label_width, count_width;
+	int label_width, bar_width, count_width;
+	int elision; /* as in struct tc_histogram_style */
 };
 
 static u64 bucket_count(struct tc_parts parts, int bucket)
@@ -86,14 +88,15 @@ static void add_margins(struct chart *chart)
 		highest = TC_LOG_BUCKETS - 1;
 	}
 	if (chart->first > lowest)
-		chart->first = max_t(int, chart->first - KEPT_EMPTY, lowest);
+		chart->first = max_t(int, chart->first - MARGIN, lowest);
 	if (chart->last < highest)
-		chart->last = min_t(int, chart->last + KEPT_EMPTY, highest);
+		chart->last = min_t(int, chart->last + MARGIN, highest);
 }
 
 static void lay_out(struct chart *chart)
 {
 	const struct tc_variable *variable = chart->variable;
+	const struct tc_histogram_style *style = &variable->global->style;
 	char label[LABEL_SIZE];
 	u64 largest = 0;
 
@@ -109,7 +112,9 @@ static void lay_out(struct chart *chart)
 	}
 	add_margins(chart);
 
-	chart->per_mark = (largest - 1) / BAR_WIDTH + 1;
+	chart->bar_width = style->bar_width ?: DEFAULT_BAR_WIDTH;
+	chart->elision = style->has_elision ? style->elision : DEFAULT_ELISION;
+	chart->per_mark = (largest - 1) / chart->bar_width + 1;
 	chart->count_width = snprintf(label, sizeof(label), "%llu", largest);
 	chart->label_width = strlen("value");
 	/* Labels grow away from 0, but for a linear histogram's two that have a sign of their own.
@@ -135,7 +140,7 @@ static void put_row(struct chart *chart, const char *label, char mark, u32 marks
 {
 	char row[ROW_SIZE];
 	int length = snprintf(row, sizeof(row), "%*s |%*s %s\n", chart->label_width, label,
-			      BAR_WIDTH, "", count);
+			      chart->bar_width, "", count);
 
 	memset(row + chart->label_width + 2, mark, marks);
 	put_text(chart, row, length);
@@ -145,12 +150,12 @@ static void put_row(struct chart *chart, const char *label, char mark, u32 marks
 
 static bool is_elided(const struct chart *chart, int bucket)
 {
-	int last = min_t(int, bucket + KEPT_EMPTY, chart->last);
+	int last = min_t(int, bucket + chart->elision, chart->last);
 
-	for (int near = max_t(int, bucket - KEPT_EMPTY, chart->first); near <= last; near++)
+	for (int near = max_t(int, bucket - chart->elision, chart->first); near <= last; near++)
 		if (chart->counts[near])
 			return false;
-	return true;
+	return chart->elision >= 0;
 }
 
 static void draw(struct chart *chart)
@@ -158,21 +163,21 @@ static void draw(struct chart *chart)
 	char label[LABEL_SIZE + 4], digits[LABEL_SIZE];
 	bool eliding = false;
 
-	put_row(chart, "value", '-', BAR_WIDTH, "count");
+	put_row(chart, "value", '-', chart->bar_width, "count");
 	for (int bucket = chart->first; bucket <= chart->last; bucket++) {
 		u64 count = chart->counts[bucket];
 		bool was_eliding = eliding;
 
 		tc_pause_if_due(chart->lane);
 		eliding = is_elided(chart, bucket);
-		if (!eliding) {
-			write_label(chart->variable, bucket, label);
-			snprintf(digits, sizeof(digits), "%*llu", chart->count_width, count);
-			put_row(chart, label, '@', count / chart->per_mark, digits);
-		} else if (!was_eliding) {
+		if (eliding)
+			continue;
+		if (was_eliding)
 			put_text(chart, label,
 				 snprintf(label, sizeof(label), "%*s ~\n", chart->label_width, ""));
-		}
+		write_label(chart->variable, bucket, label);
+		snprintf(digits, sizeof(digits), "%*llu", chart->count_width, count);
+		put_row(chart, label, '@', count / chart->per_mark, digits);
 	}
 	put_text(chart, "\n", 1);
 }
@@ -214,6 +219,10 @@ void tc_histogram_print(struct tc_lane *lane, struct tc_variable *variable, char
 	if (refuse_empty(lane, parts) || !add_up(lane, parts))
 		return;
 	lay_out(&chart);
+	/* Each bucket looks at those within the elision, twice. */
+	if (chart.elision > DEFAULT_ELISION &&
+	    !tc_spend(lane, 8 * chart.elision * variable->buckets))
+		return;
 	/* Rows that have been printed cannot be taken back, so all are paid for first. */
 	if (!tc_spend(lane, BUCKET_COST * variable->buckets + ROW_COST * count_rows(&chart)))
 		return;

@@ -87,7 +87,9 @@ static const char *check_global(struct verifier *v, u32 number)
 	REQUIRE(tc_image_text(v->image, global->name), "its name lies outside the text");
 	REQUIRE(is_type_list(v, global->keys, "lsk", TC_MAX_KEYS), "its keys are not valid");
 	REQUIRE(is_one_of(global->type, "lska"), "its type is unknown");
-	REQUIRE(global->flags < TC_GLOBAL_COMPARED * 2 && !global->reserved, "a flag is unknown");
+	REQUIRE(global->flags < TC_GLOBAL_COMPARED * 2 && !global->style.reserved,
+		"a flag is unknown");
+	REQUIRE(global->style.bar_width <= TC_MAX_BAR_WIDTH, "its bars are too wide");
 	REQUIRE(!(global->flags & TC_GLOBAL_COUNTER) || is_one_of(global->type, "la"),
 		"only numbers can add up");
 	REQUIRE(global->variance_shift <= 62, "its variance shift is above 62");

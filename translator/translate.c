@@ -62,6 +62,10 @@ static void elaborate(struct translation *t, const definition_list *script)
 	if (has_failed(t))
 		return;
 	analyse_usage(t);
+	warn_of_unused(t, script);
+	/* As in SystemTap, what is never used need not have the right types. */
+	if (!t->request->unoptimized)
+		prune_unused(t);
 	infer_types(t);
 	if (has_failed(t))
 		return;

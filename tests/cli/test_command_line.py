@@ -74,7 +74,7 @@ def test_misuse(words, complaint):
 
 
 def test_wrappers_can_read_the_version():
-    assert re.search(r"version (\d+\.\d+)", run(STAP, "-V").stdout)[1] == "5.0"
+    assert re.search(r"version (\d+\.\d+)", run(STAP, "-V").stdout)[1] == "5.1"
 
 
 def test_script_from_a_file_stdin_or_the_command_line():

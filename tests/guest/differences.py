@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The tables of docs/systemtap.md, for comparisons in a guest or on the host.
 
-A row is named by the whole text of its first column, or by anything that stands in backquotes there.
+A row is named by the whole text of its first column, or by anything in backquotes there.
 """
 
 import functools

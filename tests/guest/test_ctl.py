@@ -149,7 +149,7 @@ def test_translation_errors(script, culprit, advice):
     ("n = 1 / (pid() - target())", "division by"),
 ], ids=["loop", "pointer", "division"])
 def test_run_time_errors_are_the_scripts_own(statement, complaint):
-    Path("bad.stp").write_text(f'''global n
+    Path("bad.stp").write_text(f'''global n = 0
         probe kernel.function("vfs_write") {{ if (pid() == target()) {statement} }}
         probe end {{ println("end", n) }} probe error {{ println("error") }}''')
     done = run(STAP, "bad.stp", "-c", "sh -c 'echo >/dev/null; exec sleep 100'", status=1)

@@ -2,6 +2,7 @@
 """Random programs, each with the output that reference.py gives for it."""
 
 import random
+from dataclasses import replace
 
 import reference as r
 
@@ -21,6 +22,16 @@ probe begin {}
 probe timer.ms(1) {{ if (fired++) next; exit(); {} }}
 probe end {}
 """
+
+
+class Chance(random.Random):
+    """`is_ordered` leaves out all that depends on an order of elements which no sort decides."""
+
+    def __init__(self, seed, is_ordered):
+        super().__init__(seed)
+        self.is_ordered = is_ordered
+        self.globals = [replace(v, keys=v.keys[:1], wraps_at=0) if is_ordered else v
+                        for v in GLOBALS]
 
 
 class Body:
@@ -46,7 +57,7 @@ class Body:
             r.Literal(self.choose((NUMBERS if kind is int else STRINGS)[:5]))
 
     def place(self, kind, depth, written=False):
-        variable = self.choose(v for v in self.locals + GLOBALS
+        variable = self.choose(v for v in self.locals + self.chance.globals
                                if v.kind is kind and not (written and v in self.iterated))
         if written:
             self.writes.add(variable)
@@ -57,7 +68,7 @@ class Body:
                                for key in array.keys])
 
     def array(self):
-        return self.choose(v for v in GLOBALS if v.keys)
+        return self.choose(v for v in self.chance.globals if v.keys)
 
     def call(self, kind, depth):
         callable_now = [f for f in self.functions
@@ -99,7 +110,7 @@ class Body:
         ] if kind is int else [
             lambda: r.Binary(sub(), ".", sub()),
             lambda: r.Apply("sprint", [sub(int)]),
-            lambda: r.Apply("sprintf", [r.Literal("%-3.9s%+05d"), sub(), sub(int)]),
+            lambda: r.Apply("sprintf", [r.Literal("%-3.9s%+5d"), sub(), sub(int)]),
             lambda: r.Apply("substr", [sub(), *map(r.Literal, self.chance.sample(range(9), 2))]),
         ]
         return self.choose(forms)()
@@ -134,6 +145,8 @@ class Body:
         columns = [None, "", *range(len(keys)), *(r.EXTRACTORS if array.kind is list else ())]
         self.iterated.append(array)
         place = self.slice(array, 0) if self.chance.random() < 0.3 else r.Place(array)
+        if self.chance.is_ordered:
+            columns, place = [0], r.Place(array)
         loop = r.Foreach(keys, place, self.choose(columns), self.choose("+-"),
                          self.choose((None, None, r.Literal(2))), self.loop_body(depth, show))
         self.iterated.pop()
@@ -187,7 +200,7 @@ def make_function(chance, earlier):
     body = Body(chance, earlier, function)
     if chance.random() < 0.4:
         # Small enough to be inlined.
-        body.locals = parameters + [v for v in GLOBALS if not v.keys]
+        body.locals = parameters + [v for v in chance.globals if not v.keys]
         function.body = r.Block([r.Jump("return", body.expression(function.kind, 2))])
         return function
 
@@ -203,9 +216,10 @@ def make_function(chance, earlier):
 def make_report(chance):
     """Print every global, and then write to it, which gives it its types."""
     body, statements = Body(chance, []), []
-    for variable in GLOBALS:
+    for variable in chance.globals:
         keys, show = body.listing(variable)
-        statements.append(r.Foreach(keys, r.Place(variable), None, "", None, r.Block([show]))
+        column = 0 if chance.is_ordered else None
+        statements.append(r.Foreach(keys, r.Place(variable), column, "+", None, r.Block([show]))
                           if keys else show)
         place = r.Place(variable, [r.Literal(kind()) for kind in variable.keys])
         statements.append(r.Assign(place, "<<<", r.Literal(0)) if variable.kind is list else
@@ -229,14 +243,14 @@ def make_program(chance):
         handler.run(machine)
 
     script = "".join(f"global {v.name}" + (f"%[{v.wraps_at}]\n" if v.wraps_at else "\n")
-                     for v in GLOBALS)
+                     for v in chance.globals)
     script += "".join(map(str, functions)) + PROBES.format(*handlers)
     return script, "".join(machine.output)
 
 
-def generate(seed):
+def generate(seed, is_ordered=False):
     """Return a script and its output."""
-    chance = random.Random(seed)
+    chance = Chance(seed, is_ordered)
     while True:
         try:
             script, output = make_program(chance)

@@ -139,6 +139,14 @@ class Apply:
         return fit(FUNCTIONS[self.name](*m.values(self.arguments)))
 
 
+def literal_value(node):
+    """A minus sign is part of a literal. None for anything else."""
+    if isinstance(node, Apply) and node.name == "-":
+        value = literal_value(node.arguments[0])
+        return value and wrap(-value)
+    return node.value if isinstance(node, Literal) else None
+
+
 @dataclass
 class Binary:
     left: object
@@ -154,6 +162,9 @@ class Binary:
             return int(bool(left and self.right.run(m)))
         if self.sign == "||":
             return int(bool(left or self.right.run(m)))
+        count = literal_value(self.right) if self.sign in ("<<", ">>") else None
+        if count is not None and (count < 0 or count > 63 and literal_value(self.left) is not None):
+            return left
         return fit(OPERATORS[self.sign](left, self.right.run(m)))
 
 

@@ -15,7 +15,7 @@ def _print(tracectl: str, *arguments: str, stdin: str = "") -> str:
 
 
 def _encodings() -> Iterator[Case]:
-    script = '# größe\nprobe oneshot {\n\ts = "naïve" // €\n\tprintln("€", s, t)\n}\n'
+    script = '# größe\nprobe oneshot {\n\ts = "naïve" // €\n\tprintln("€", s, t + 0)\n}\n'
     clean = Case("", script, "€naïve0\n", ["<input>:4:18: warning: 't' is never assigned"],
                  only=["optimized"])
     for name, text in {"UTF-8 and tabs": script,
@@ -73,12 +73,14 @@ def _every_function(tracectl: str) -> Case:
         calls.append(f"{name}({', '.join(arguments)})")
     assert "substr(\"\", 0, 0)" in calls
     script = "probe never {\n" + "\n".join(calls) + '\n} probe oneshot { println("typed") }'
-    return Case("every function of the tapset has its types", script, "typed\n", only=["optimized"])
+    return Case("every function of the tapset has its types", script, "typed\n", args=["-u"],
+                only=["optimized"])
 
 
 def _reprinted(case: Case, tracectl: str) -> Case:
     text = _print(tracectl, "-p1", "-", *case.args, stdin=case.script)
-    return replace(case, name=f"{case.name} (as -p1 prints it)", script=text, only=["optimized"])
+    return replace(case, name=f"{case.name} (as -p1 prints it)", script=text, only=["optimized"],
+                   args=["-w", *case.args])
 
 
 def cases(others: list[Case], tracectl: str) -> list[Case]:

@@ -37,19 +37,23 @@ static bool take_failure(struct tc_context *context)
 	return xchg(&tc_lane_of(context)->failure, TC_FAILURE_NONE);
 }
 
+/* Where SystemTap does not follow C, its own answers are checked, by tests/cli/test_language.py. */
 static void test_numbers_are_formatted_as_in_c(void **state)
 {
 	static const s64 values[] = { 0, 1, -1, 255, S64_MAX, S64_MIN };
-	static const char *const amounts[] = { "", "1", "7", "25", ".", ".0", ".5", "9.4" };
+	static const char *const amounts[] = { "", "1", "7", "25", ".1", ".5", "9.4" };
 	char format[32], expected[64];
 
 	for (u32 n = 0; n < 32 * ARRAY_SIZE(amounts) * ARRAY_SIZE(values); n++) {
 		union tc_value value = { .number = values[n / 32 / ARRAY_SIZE(amounts)] };
 
 		for (const char *letter = "diuoxX"; *letter; letter++) {
-			snprintf(format, sizeof(format), "%%%.*s%.*s%.*s%.*s%.*s%sll%c", n & 1, "-",
-				 n & 2, "+", n & 4, " ", n & 8, "#", n & 16, "0",
+			snprintf(format, sizeof(format), "%%%.*s%.*s%.*s%.*s%.*s%sll%c", n & 16,
+				 "0", n & 1, "-", n & 2, "+", n & 4, " ", n & 8, "#",
 				 amounts[n / 32 % ARRAY_SIZE(amounts)], *letter);
+			if ((n & 8 && !value.number) ||
+			    (strchr(format, '.') && (n & 16 || (n & 8 && *letter == 'o'))))
+				continue;
 			snprintf(expected, sizeof(expected), format, value.number);
 			assert_int_equal(tc_format(result, sizeof(result), format, &value),
 					 strlen(expected));
@@ -67,7 +71,7 @@ static void test_the_other_conversions_follow_the_manual(void **state)
 		{ "%p %p", "0x1234abcd 0x0", { { 0x1234abcd }, { 0 } } },
 		{ "%#c %#c %#c", "\\000 \\t *", { { 0 }, { 9 }, { 42 } } },
 		{ "%1b%2b%c%%", "HeLo%", { { 72 }, { 0x4c65 }, { 'o' } } },
-		{ "%*.*s|", "ab   |", { { -5 }, { 2 }, { .string = "abc" } } },
+		{ "%-*.*s|", "ab   |", { { 5 }, { 2 }, { .string = "abc" } } },
 		{ "%4s%-3c|", "  abx  |", { { .string = "ab" }, { 'x' } } },
 	};
 	char types[TC_MAX_OPERANDS + 1];
@@ -80,8 +84,7 @@ static void test_the_other_conversions_follow_the_manual(void **state)
 	assert_int_equal(tc_format(result, 3, "%b", cases[2].values), 8);
 	assert_int_equal(tc_format_types("%*.*s%%%ld", types, &why), 4);
 	assert_string_equal(types, "llsl");
-	for (const char *const *bad = (const char *[]){ "%", "%f", "%3b", "%.2000m", NULL }; *bad;
-	     bad++)
+	for (const char *const *bad = (const char *[]){ "%", "%f", "%.2000m", NULL }; *bad; bad++)
 		assert_int_equal(tc_format_types(*bad, types, &why), -EINVAL);
 }
 
@@ -336,7 +339,7 @@ static void test_bad_patterns_are_refused(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "a(b", "missing ')', at character 4" },
-		{ "a)", "unmatched ')', at character 2" },
+		{ "a)b", "unmatched ')', at character 2" },
 		{ "[a", "missing ']'" },
 		{ "[a-", "missing ']'" },
 		{ "[z-a]", "a range ends before it begins" },

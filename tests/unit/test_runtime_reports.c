@@ -17,7 +17,7 @@
 enum probe { FILL, HIT, REPORT, LIST, PROBES };
 
 #define GLOBALS                                                                           \
-	"global a, s, g, two, n, word, stat, seed, check\n"                               \
+	"global a, s, g, two, n, word, stat, seed, check = 0\n"                           \
 	"function pick(limit) { seed = seed * 6364136223846793005 + 1442695040888963407;" \
 	" return (seed >>> 33) % limit }\n"                                               \
 	"probe begin { seed = $1; word = \"w\"; n = 5; stat <<< 7\n"                      \

@@ -171,18 +171,25 @@ static int parse_escape(struct compiler *c)
 
 static int parse_alternatives(struct compiler *c);
 
-/* group: "(" alternatives ")" */
+/* group: "(" ["?:"] alternatives ")" */
 static int parse_group(struct compiler *c)
 {
-	int group = (int)c->groups++, err;
+	bool captures = strncmp(c->at, "?:", 2) != 0;
+	int group = (int)c->groups, err;
 
 	if (++c->depth > MAX_DEPTH)
 		return refuse(c, "groups are nested more than 100 deep");
-	add(c, step(TC_REGEX_OPEN, group, 0));
+	if (captures) {
+		c->groups++;
+		add(c, step(TC_REGEX_OPEN, group, 0));
+	} else {
+		c->at += 2;
+	}
 	err = parse_alternatives(c);
 	if (err)
 		return err;
-	add(c, step(TC_REGEX_CLOSE, group, 0));
+	if (captures)
+		add(c, step(TC_REGEX_CLOSE, group, 0));
 	c->depth--;
 	return take(c, ')') ? 0 : refuse(c, "missing ')'");
 }
@@ -329,7 +336,8 @@ int regex_compile(struct tc_builder *builder, const char *pattern, struct error 
 	err = parse_alternatives(c);
 	if (err)
 		return err;
-	if (*c->at)
+	/* SystemTap overlooks one at the very end. */
+	if (*c->at && c->at[1])
 		return refuse(c, "unmatched ')'");
 	add(c, step(TC_REGEX_ACCEPT, 0, 0));
 	if (c->is_too_large)

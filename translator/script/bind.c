@@ -126,6 +126,19 @@ static struct node *bind_logical(struct binder *b, const struct node *parsed)
 	return node;
 }
 
+/* As in SystemTap, a literal count shifts nothing if it is negative, or too large for a literal. */
+static struct node *bind_binary(struct binder *b, const struct node *parsed)
+{
+	struct node *node = bind_as(b, NODE_BINARY, parsed, 0);
+	const struct node *count = parsed->kids[1];
+
+	if ((parsed->op == TOKEN_SHIFT_LEFT || parsed->op == TOKEN_SHIFT_RIGHT) &&
+	    count->kind == NODE_NUMBER &&
+	    (count->number < 0 || (count->number > 63 && parsed->kids[0]->kind == NODE_NUMBER)))
+		node->kids[1]->number = 0;
+	return node;
+}
+
 static void find_fault(struct node *node, void *found)
 {
 	*(bool *)found |= node->kind == NODE_FAULT;
@@ -213,9 +226,11 @@ static struct node *bind_match(struct binder *b, const struct node *parsed)
 {
 	struct error error;
 
-	if (regex_compile(NULL, parsed->text, &error) < 0)
-		return bind_error(b, parsed, "%s", error.message);
-	return bind_as(b, NODE_MATCH, parsed, 0);
+	if (regex_compile(NULL, parsed->text, &error) >= 0)
+		return bind_as(b, NODE_MATCH, parsed, 0);
+	return node_sequence(
+		b->t, bind_node(b, parsed->kids[0]),
+		bind_fault(b, parsed, FAULT_OTHER, arena_strdup(&b->t->arena, error.message)));
 }
 
 static struct node *bind_return(struct binder *b, const struct node *parsed)
@@ -272,6 +287,7 @@ static struct node *(*const binders[])(struct binder *b, const struct node *pars
 	[NODE_PERF] = bind_perf,
 	[NODE_EMBEDDED] = bind_embedded,
 	[NODE_WILDCARD] = bind_wildcard,
+	[NODE_BINARY] = bind_binary,
 	[NODE_LOGICAL] = bind_logical,
 	[NODE_TERNARY] = bind_choice,
 	[NODE_MATCH] = bind_match,
@@ -311,5 +327,6 @@ struct node *bind_node(struct binder *b, const struct node *parsed)
 	struct node *node = binders[parsed->kind] ? binders[parsed->kind](b, parsed) :
 						    bind_as(b, parsed->kind, parsed, 0);
 	b->depth--;
+	node->should_act |= parsed->should_act;
 	return node;
 }

@@ -4,6 +4,15 @@
 
 enum { MAX_VARIANCE_SHIFT = 62 };
 
+/* An error only if it is not optimised away, as in SystemTap; or NULL. */
+static struct node *refuse_local(struct binder *b, const struct node *parsed)
+{
+	const char *why =
+		parsed->kind == NODE_NAME ? why_not_global(b, parsed, "an aggregate") : NULL;
+
+	return why ? bind_fault(b, parsed, FAULT_OTHER, why) : NULL;
+}
+
 /* NULL after an error. */
 static struct node *bind_aggregate(struct binder *b, const struct node *parsed)
 {
@@ -11,12 +20,21 @@ static struct node *bind_aggregate(struct binder *b, const struct node *parsed)
 		bind_error(b, parsed, "expected an aggregate: a global, or an array's element");
 		return NULL;
 	}
-	if (parsed->kind == NODE_NAME && !need_global(b, parsed, "an aggregate"))
+
+	const struct node *fault = refuse_local(b, parsed);
+	if (fault) {
+		bind_error(b, parsed, "%s", fault->text);
 		return NULL;
+	}
 
 	struct node *node = bind_variable(b, parsed);
 	if (node->kind != NODE_VARIABLE)
 		return NULL;
+	if (node->variable->initial) {
+		bind_error(b, parsed, "'%s' has an initial value, and so cannot be an aggregate",
+			   node->variable->name);
+		return NULL;
+	}
 	node->variable->aggregate_at = node->variable->aggregate_at ?: node->at;
 	return node;
 }
@@ -37,8 +55,16 @@ static struct node *bind_operation(struct binder *b, const struct node *parsed, 
 
 struct node *bind_sample(struct binder *b, const struct node *parsed)
 {
-	struct node *node = bind_operation(b, parsed, 2);
+	struct node *fault = refuse_local(b, parsed->kids[0]);
 
+	if (fault) {
+		struct node *local = bind_variable(b, parsed->kids[0]);
+		struct node *value = node_sequence(b->t, bind_node(b, parsed->kids[1]), fault);
+
+		return local->kind == NODE_VARIABLE ? node_assign(b->t, local, value) : local;
+	}
+
+	struct node *node = bind_operation(b, parsed, 2);
 	if (!node)
 		return bind_failed(b, parsed);
 	node->kids[1] = bind_node(b, parsed->kids[1]);
@@ -53,23 +79,27 @@ static void settle_variance(struct binder *b, const struct node *node,
 
 	if (parsed_shift && !bind_constant(b, parsed_shift, &shift))
 		return;
+	aggregate->layout.flags |= TC_GLOBAL_VARIANCE;
 	if (shift < 0 || shift > MAX_VARIANCE_SHIFT) {
 		report_error(b->t, node->at, "the shift must be from 0 to %d", MAX_VARIANCE_SHIFT);
-	} else if (!aggregate->variance_at) {
-		aggregate->variance_at = node->at;
+	} else if (shift && !aggregate->shift_at) {
+		aggregate->shift_at = node->at;
 		aggregate->layout.variance_shift = shift;
-		aggregate->layout.flags |= TC_GLOBAL_VARIANCE;
-	} else if (aggregate->layout.variance_shift != shift) {
+	} else if (shift && aggregate->layout.variance_shift != shift) {
 		report_error(b->t, node->at, "'%s' can have only one shift for its variance",
 			     aggregate->name);
-		report_note(b->t, aggregate->variance_at, "it has another here");
+		report_note(b->t, aggregate->shift_at, "it has another here");
 	}
 }
 
 struct node *bind_extraction(struct binder *b, const struct node *parsed)
 {
-	struct node *node = bind_operation(b, parsed, 1);
+	struct node *fault = refuse_local(b, parsed->kids[0]);
 
+	if (fault)
+		return node_sequence(b->t, bind_variable(b, parsed->kids[0]), fault);
+
+	struct node *node = bind_operation(b, parsed, 1);
 	if (!node)
 		return bind_failed(b, parsed);
 	if (node->number == TC_EXTRACT_VARIANCE)
@@ -108,6 +138,7 @@ struct node *bind_histogram(struct binder *b, const struct node *parsed)
 		layout->low = wanted.low;
 		layout->high = wanted.high;
 		layout->step = wanted.step;
+		layout->style = b->t->program->histogram_style;
 	} else if (layout->histogram != wanted.histogram || layout->low != wanted.low ||
 		   layout->high != wanted.high || layout->step != wanted.step) {
 		report_error(b->t, node->at, "'%s' can have only one histogram", aggregate->name);
@@ -172,7 +203,10 @@ struct node *bind_bucket_loop(struct binder *b, const struct node *parsed)
 	if ((parsed->number & ~TC_DESCENDING) > TC_COLUMN_KEY(0))
 		return bind_error(b, parsed, "a histogram's buckets cannot be sorted by value");
 
-	u32 buckets = tc_histogram_buckets(&histogram->kids[0]->variable->layout);
+	struct variable *aggregate = histogram->kids[0]->variable;
+	aggregate->read_at = aggregate->read_at ?: at;
+
+	u32 buckets = tc_histogram_buckets(&aggregate->layout);
 	struct variable *step = add_local(b, "__step", at), *limit = add_local(b, "__limit", at);
 	struct node *most =
 		bind_node(b, parsed->kids[FOREACH_LIMIT]) ?: node_number(t, at, buckets);

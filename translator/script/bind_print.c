@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The print family, whose members take any number of arguments and so are not in the tapset. */
+#include "base/cleanup.h"
 #include "runtime/format.h"
 #include "translator/script/binder.h"
 
@@ -14,6 +15,20 @@ static const struct print_function {
 	{ "printd", TAKES_DELIMITER, "" },     { "sprintd", TAKES_DELIMITER, "" },
 	{ "printdln", TAKES_DELIMITER, "\n" }, { "sprintdln", TAKES_DELIMITER, "\n" },
 };
+
+static const struct print_function *find_print_function(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(print_functions); i++) {
+		if (!strcmp(print_functions[i].name, name))
+			return &print_functions[i];
+	}
+	return NULL;
+}
+
+bool is_print_function(const char *name)
+{
+	return find_print_function(name);
+}
 
 void offer_print_names(struct nearest *nearest)
 {
@@ -50,11 +65,28 @@ static bool check_format(struct binder *b, const struct node *call, const char *
 	return wanted >= 0 && (u32)wanted == given;
 }
 
+/* Before SystemTap 1.3, a pointer had all its digits. */
+static const char *widen_pointers(struct translation *t, const char *format)
+{
+	AUTO(buffer_release) struct buffer wide = {};
+
+	for (const char *at = format; *at; at++) {
+		buffer_add(&wide, at, 1);
+		if (at[0] == '%' && at[1] == '%')
+			buffer_add(&wide, ++at, 1);
+		else if (at[0] == '%' && at[1] == 'p')
+			buffer_add_text(&wide, ".16");
+	}
+	return arena_strdup(&t->arena, buffer_text(&wide));
+}
+
 static bool read_literal(struct binder *b, const struct node *call,
 			 const struct print_function *function, struct print *print)
 {
 	if (function->takes == TAKES_FORMAT) {
 		print->format = bind_literal(b, call, "format");
+		if (print->format && language_predates(b->t, b->file, "1.3"))
+			print->format = widen_pointers(b->t, print->format);
 		return print->format && check_format(b, call, print->format);
 	}
 	print->delimiter =
@@ -64,12 +96,15 @@ static bool read_literal(struct binder *b, const struct node *call,
 
 struct node *bind_print(struct binder *b, const struct node *parsed)
 {
-	const struct print_function *function = print_functions;
+	const struct print_function *function = find_print_function(parsed->name->text);
 
-	while (strcmp(function->name, parsed->name->text) != 0) {
-		if (++function == print_functions + ARRAY_SIZE(print_functions))
-			return NULL;
-	}
+	if (!function)
+		return NULL;
+	if (function->takes == TAKES_DELIMITER && parsed->count < 3)
+		return bind_error(b, parsed, "'%s' takes a delimiter, and then two or more values",
+				  function->name);
+	if (function->takes == TAKES_VALUES && !*function->ending && !parsed->count)
+		return bind_error(b, parsed, "'%s' takes one or more values", function->name);
 
 	struct print *print = T_NEW(b->t, struct print);
 	print->ending = function->ending;
@@ -81,6 +116,9 @@ struct node *bind_print(struct binder *b, const struct node *parsed)
 	if (node->count > TC_MAX_OPERANDS)
 		return bind_error(b, parsed, "'%s' takes at most %d values", function->name,
 				  TC_MAX_OPERANDS);
+	/* A histogram ends with an empty line of its own. */
+	if (node->count == 1 && node->kids[0]->kind == NODE_HISTOGRAM)
+		print->ending = "";
 	node->print = print;
 	return node;
 }

@@ -81,21 +81,29 @@ bool is_array_element(struct binder *b, const struct node *parsed)
 	return !variable || !variable->pointee || variable->key_count;
 }
 
-struct variable *need_global(struct binder *b, const struct node *parsed, const char *what)
+const char *why_not_global(struct binder *b, const struct node *parsed, const char *what)
 {
 	struct nearest nearest = { .wanted = parsed->name->text };
-	struct variable *global = find_global(b, parsed->name);
 	const struct variable *local = find_local(b, parsed->name);
 
-	if (global && !local)
-		return global;
+	if (find_global(b, parsed->name) && !local)
+		return NULL;
 	library_offer_names(b->t, DEFINES_GLOBAL, &nearest);
 	if (nearest.best || (local && local->kind == VARIABLE_PARAMETER))
-		bind_error(b, parsed, "%s must be global, and '%s' is not%s", what, nearest.wanted,
-			   did_you_mean(b->t, &nearest));
-	else
-		bind_error(b, parsed, "%s must be global; declare this one with 'global %s'", what,
-			   nearest.wanted);
+		return arena_printf(&b->t->arena, "%s must be global, and '%s' is not%s", what,
+				    nearest.wanted, did_you_mean(b->t, &nearest));
+	return arena_printf(&b->t->arena, "%s must be global; declare this one with 'global %s'",
+			    what, nearest.wanted);
+}
+
+/* NULL after reporting that it is not one. */
+static struct variable *need_global(struct binder *b, const struct node *parsed, const char *what)
+{
+	const char *why = why_not_global(b, parsed, what);
+
+	if (!why)
+		return find_global(b, parsed->name);
+	bind_error(b, parsed, "%s", why);
 	return NULL;
 }
 
@@ -168,6 +176,8 @@ static struct node *bind_name(struct binder *b, const struct node *parsed)
 		need_global(b, parsed, "a variable in a probe's condition");
 		return bind_failed(b, parsed);
 	}
+	if (!variable && is_print_function(name->text) && location_in_script(at))
+		return bind_error(b, parsed, "'%s' takes its arguments in parentheses", name->text);
 	if (!variable) {
 		variable = add_local(b, name->text, at);
 		table_put_name(b->locals, name->text, variable);
@@ -227,8 +237,10 @@ struct node *bind_assignment(struct binder *b, const struct node *parsed)
 
 struct node *bind_membership(struct binder *b, const struct node *parsed)
 {
-	struct node *node = bind_element(b, parsed, true);
+	if (parsed->kids[0]->kind == NODE_HISTOGRAM)
+		return bind_bucket(b, parsed);
 
+	struct node *node = bind_element(b, parsed, true);
 	if (node->kind == NODE_VARIABLE) {
 		node->kind = NODE_HAS;
 		node->pointee = NULL;

@@ -24,6 +24,8 @@ struct context {
 	struct routine *handler;
 	const struct node *probe_body; /* as parsed, for @probewrite */
 	question_list *questions;
+	const struct location *value_read_at,
+		*value_written_at; /* procfs's $value, by the script */
 	bool is_entry;
 	struct context *entry; /* made on first use */
 	struct table locals;   /* the handler's */
@@ -66,8 +68,8 @@ bool bind_constant(struct binder *b, const struct node *parsed, s64 *ret);
 
 /* bind_variable.c */
 struct variable *find_global(struct binder *b, struct name *name);
-/* NULL after reporting that `what`, such as "an array", must be one. */
-struct variable *need_global(struct binder *b, const struct node *parsed, const char *what);
+/* NULL if the name is a global's; else a message that `what`, such as "an array", must be one. */
+const char *why_not_global(struct binder *b, const struct node *parsed, const char *what);
 bool is_known_variable(struct binder *b, struct name *name);
 bool is_array_element(struct binder *b, const struct node *parsed);
 struct variable *add_local(struct binder *b, const char *name, const struct location *at);
@@ -90,6 +92,7 @@ struct node *bind_call(struct binder *b, const struct node *parsed);
 struct node *bind_next_overload(struct binder *b, const struct node *parsed);
 /* NULL if that is not the name of a print function. */
 struct node *bind_print(struct binder *b, const struct node *parsed);
+bool is_print_function(const char *name);
 void offer_print_names(struct nearest *nearest);
 
 /* bind_target.c. parsed may also be an assignment to a target variable. */

@@ -10,9 +10,10 @@
 
 /* One side of a comparison. */
 struct fact {
-	enum { FACT_NUMBER, FACT_STRING, FACT_NAME, FACT_VERSION } kind;
+	enum { FACT_NUMBER, FACT_STRING, FACT_NAME, FACT_OPTION, FACT_VERSION } kind;
 	s64 number;
 	const char *text;
+	const struct token *word; /* NULL for a literal */
 };
 
 struct reader {
@@ -58,7 +59,7 @@ static int look_up(struct translation *t, const struct token *word, struct fact 
 		snprintf(system->release, sizeof(system->release), "%s",
 			 t->host->system->kernel.release);
 	if (!strncmp(nearest.wanted, "CONFIG_", strlen("CONFIG_"))) {
-		*ret = (struct fact){ FACT_NAME, .text = config_value(t, system->release, word) };
+		*ret = (struct fact){ FACT_OPTION, .text = config_value(t, system->release, word) };
 		return 0;
 	}
 
@@ -118,17 +119,42 @@ static int read_fact(struct reader *reader, struct fact *ret)
 		*ret = (struct fact){ FACT_STRING, .text = reader->at++->text };
 		return 0;
 	}
-	if (!is_negative && peek(reader) == TOKEN_WORD)
-		return look_up(reader->t, reader->at++, ret);
-	return expected(reader, "a name, a string or a number");
+	if (is_negative || peek(reader) != TOKEN_WORD)
+		return expected(reader, "a name, a string or a number");
+	if (look_up(reader->t, reader->at, ret))
+		return -EINVAL;
+	ret->word = reader->at++;
+	return 0;
 }
 
 /* An option that is compared with a number is one, and 0 if it is unset. */
 static bool make_number(struct fact *fact)
 {
-	if (fact->kind == FACT_NAME)
-		fact->number = strtoll(fact->text, NULL, 0);
-	return fact->kind == FACT_NAME || fact->kind == FACT_NUMBER;
+	char *end;
+
+	if (fact->kind != FACT_OPTION)
+		return fact->kind == FACT_NUMBER;
+	fact->number = strtoll(fact->text, &end, 0);
+	return !*end;
+}
+
+/* These would have an answer, but hardly the one that was meant. */
+static const char *complaint_about(const struct fact *left, enum token_kind op,
+				   const struct fact *right)
+{
+	bool is_order = op != TOKEN_EQUAL && op != TOKEN_NOT_EQUAL;
+
+	if (right->word && (left->kind != FACT_OPTION || right->kind != FACT_OPTION))
+		return "the name goes on the left of a comparison, and a literal on its right";
+	if (left->word && left->kind == FACT_NUMBER && (is_order || (u64)right->number > 1))
+		return "guru_mode is compared with 0 or 1, by '==' or '!='";
+	if (!is_order || right->kind != FACT_STRING)
+		return NULL;
+	if (left->kind == FACT_NAME || left->kind == FACT_OPTION)
+		return "this is a name, which only '==' and '!=' can compare with a string";
+	if (left->kind == FACT_VERSION && strpbrk(right->text, "*?["))
+		return "only '==' and '!=' can compare a version with a pattern";
+	return NULL;
 }
 
 static int order_of_texts(const struct fact *left, enum token_kind op, const struct fact *right)
@@ -154,6 +180,12 @@ static int read_comparison(struct reader *reader)
 	const struct token *op = reader->at++;
 	if (read_fact(reader, &right))
 		return -EINVAL;
+
+	const char *complaint = complaint_about(&left, op->kind, &right);
+	if (complaint) {
+		report_error(reader->t, &op->at, "%s", complaint);
+		return -EINVAL;
+	}
 	if (left.kind != FACT_NUMBER && right.kind != FACT_NUMBER) {
 		order = order_of_texts(&left, op->kind, &right);
 	} else if (make_number(&left) && make_number(&right)) {

@@ -63,7 +63,7 @@ static void add_probe(struct translation *t, const struct definition *declaratio
 	AUTO(buffer_release) struct buffer text = {};
 	definition_list parsed = {};
 
-	buffer_printf(&text, "probe end(%lld) { ", S64_MAX);
+	buffer_add_text(&text, "probe end { ");
 	if (global->key_count)
 		write_loop(t, &text, global);
 	else
@@ -78,14 +78,43 @@ static void add_probe(struct translation *t, const struct definition *declaratio
 	library_add(t, &parsed);
 }
 
+struct display {
+	struct translation *t;
+	struct table pending; /* the definitions, by the addresses of their variables */
+};
+
+static void display_if_pending(struct node *node, void *arg)
+{
+	struct display *display = arg;
+	const struct definition *declaration =
+		node->kind == NODE_VARIABLE ?
+			table_remove(&display->pending, (const void *)&node->variable,
+				     sizeof(struct variable *)) :
+			NULL;
+
+	if (declaration)
+		add_probe(display->t, declaration);
+}
+
+/* In SystemTap's order: as the probes name them, and then as the functions do. */
 void display_unread_globals(struct translation *t, const definition_list *script)
 {
+	struct display display = { .t = t };
+
 	VEC_FOR_EACH(definition, script) {
 		const struct variable *global = (*definition)->variable;
 
 		if (global && global->written_at && !global->read_at)
-			add_probe(t, *definition);
+			table_put(&display.pending, (const void *)&global,
+				  sizeof(struct variable *), *definition);
 	}
+	for (int in_handlers = 1; in_handlers >= 0 && display.pending.count; in_handlers--) {
+		VEC_FOR_EACH(routine, &t->program->routines) {
+			if ((*routine)->is_handler == in_handlers)
+				node_walk((*routine)->body, display_if_pending, &display);
+		}
+	}
+	table_release(&display.pending, NULL);
 	bind_probes(t);
 	infer_types(t);
 }

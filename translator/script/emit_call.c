@@ -183,16 +183,13 @@ static u32 format_index(struct emitter *e, const struct node *node)
 u32 emit_print(struct emitter *e, struct node *node, u32 to)
 {
 	const struct print *print = node->print;
-	struct node rest = *node;
 
 	/* Straight to the output, where it is not cut to the length of a string. */
 	if (!print->to_string && !print->format && node->count == 1 &&
 	    node->kids[0]->kind == NODE_HISTOGRAM) {
 		emit_histogram_output(e, node->kids[0]);
-		if (!*print->ending)
-			return zero_operand(e, TYPE_LONG);
-		rest.count = 0;
+		return zero_operand(e, TYPE_LONG);
 	}
-	return emit_with_arguments(e, TC_INSN(.op = TC_OP_PRINT, .index = format_index(e, &rest)),
-				   &rest, print->to_string, to);
+	return emit_with_arguments(e, TC_INSN(.op = TC_OP_PRINT, .index = format_index(e, node)),
+				   node, print->to_string, to);
 }

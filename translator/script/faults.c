@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A target variable that cannot be read is an error only if its value is still wanted by now. */
+/* A target variable that cannot be read, or a value with no type, is an error if it is still here.
+ */
 #include "runtime/builtins/builtins.h"
 #include "translator/script/binder.h"
 
@@ -13,6 +14,19 @@ static void check_counter(struct translation *t, const struct node *name)
 	report_error(t, name->at, "no perf probe has .counter(\"%s\")", name->text);
 }
 
+static void report_untyped(struct translation *t, const struct node *node)
+{
+	if (node->kind == NODE_VARIABLE || node->kind == NODE_HAS)
+		report_error(t, node->at, "nothing shows whether %s'%s' is a long or a string",
+			     node->variable->key_count ? "an element of " : "",
+			     node->variable->name);
+	else if (node->kind == NODE_INVOKE && !node->routine->returns_value)
+		report_error(t, node->at, "'%s' gives no value", node->routine->name);
+	else if (node->kind == NODE_INVOKE)
+		report_error(t, node->at, "nothing shows whether '%s' gives a long or a string",
+			     node->routine->name);
+}
+
 static void report_fault(struct node *node, void *arg)
 {
 	struct translation *t = arg;
@@ -20,6 +34,8 @@ static void report_fault(struct node *node, void *arg)
 	if (node->kind == NODE_BUILTIN && node->number == TC_BUILTIN_perf_count &&
 	    node->kids[0]->kind == NODE_STRING)
 		check_counter(t, node->kids[0]);
+	if (node->is_untyped)
+		report_untyped(t, node);
 	if (node->kind != NODE_FAULT)
 		return;
 	if (node->number == FAULT_BAD_VARIABLE && t->request->skip_bad_variables) {
@@ -33,8 +49,25 @@ static void report_fault(struct node *node, void *arg)
 		report_note(t, NULL, "at probe point %s", node->module);
 }
 
+static void check_procfs_value(struct translation *t, const struct site *site)
+{
+	const struct context *context = site->handler->context;
+	bool is_write = site->match.site.settings.procfs.is_write;
+
+	if (is_write && context->value_written_at)
+		report_error(t, context->value_written_at,
+			     "$value holds what was written to the file, and can only be read");
+	if (!is_write && context->value_read_at)
+		report_error(t, context->value_read_at,
+			     "$value takes what the file's reader gets, and can only be assigned");
+}
+
 void report_faults(struct translation *t)
 {
+	VEC_FOR_EACH(site, &t->program->sites) {
+		if (site->match.site.kind == TC_SITE_PROCFS)
+			check_procfs_value(t, site);
+	}
 	program_walk(t->program, report_fault, t);
 }
 

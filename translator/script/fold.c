@@ -174,7 +174,7 @@ static struct node *fold_variable(struct translation *t, struct node *node)
 {
 	const struct variable *variable = node->variable;
 
-	if (!variable->is_constant)
+	if (!variable->is_constant || node->is_untyped)
 		return node;
 	return variable->initial ? copy_constant(t, node->at, variable->initial) :
 				   node_zero(t, node->at, node->type);

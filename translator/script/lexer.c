@@ -25,6 +25,7 @@ struct lexer {
 	struct source *source;
 	const struct location *pasted_at; /* the $1 whose text this is; or NULL */
 	token_list *to;
+	bool is_in_pattern; /* only strings have come since =~ or !~ */
 };
 
 const char *token_spelling(enum token_kind kind)
@@ -106,17 +107,20 @@ static void lex_word(struct lexer *lexer, struct token *token)
 	skip_word(lexer);
 	token->name = name_intern(lexer->t, start, lexer->at - start);
 	token->kind = *start == '@' ? TOKEN_AT_WORD : token->name->kind;
+	if (token->kind == TOKEN_PRIVATE && language_predates(lexer->t, lexer->source, "3.0"))
+		token->kind = TOKEN_WORD;
 }
 
 static void lex_number(struct lexer *lexer, struct token *token)
 {
 	const char *start = lexer->at;
+	bool is_binary = start[0] == '0' && tolower((u8)start[1]) == 'b' && isdigit((u8)start[2]);
 	char *end;
 
 	skip_word(lexer);
 	errno = 0;
 	token->kind = TOKEN_NUMBER;
-	token->number = (s64)strtoull(start, &end, 0);
+	token->number = (s64)strtoull(is_binary ? start + 2 : start, &end, is_binary ? 2 : 0);
 	if (end != lexer->at)
 		invalidate(token, "this is not a decimal, octal or hexadecimal number");
 	else if (errno)
@@ -134,10 +138,10 @@ static char lex_escaped_number(struct lexer *lexer, u32 base, u32 most_digits)
 	return (char)value;
 }
 
-/* After a backslash. One that starts no escape is kept, as regular expressions need it. */
+/* After a backslash. One that starts no escape is dropped, unless a regular expression needs it. */
 static char lex_escape(struct lexer *lexer)
 {
-	static const char letters[] = "abefnrtv\\\"'?", meanings[] = "\a\b\033\f\n\r\t\v\\\"'?";
+	static const char letters[] = "abfnrtv\\\"", meanings[] = "\a\b\f\n\r\t\v\\\"";
 	const char *letter = memchr(letters, *lexer->at, sizeof(letters) - 1);
 
 	if (letter) {
@@ -146,11 +150,13 @@ static char lex_escape(struct lexer *lexer)
 	}
 	if (*lexer->at >= '0' && *lexer->at <= '7')
 		return lex_escaped_number(lexer, 8, 3);
+	if (*lexer->at == 'x' && language_predates(lexer->t, lexer->source, "2.3"))
+		return *lexer->at++;
 	if (*lexer->at == 'x' && isxdigit((u8)lexer->at[1])) {
 		lexer->at++;
 		return lex_escaped_number(lexer, 16, 2);
 	}
-	return '\\';
+	return lexer->is_in_pattern ? '\\' : *lexer->at++;
 }
 
 static void lex_string(struct lexer *lexer, struct token *token)
@@ -267,6 +273,7 @@ static const char *lex_argument(struct lexer *lexer, struct token *token)
 					       number, arguments->count));
 	} else {
 		token->text = arguments->items[number - 1];
+		lexer->t->used_arguments |= number <= 64 ? 1ULL << (number - 1) : 0;
 		return is_quoted ? NULL : token->text;
 	}
 	return NULL;
@@ -318,6 +325,9 @@ static void lex_all(struct lexer *lexer, bool follows_space)
 						      .offset = start - lexer->source->text,
 						      .length = lexer->at - start };
 		if (!pasted) {
+			if (token.kind != TOKEN_STRING)
+				lexer->is_in_pattern = token.kind == TOKEN_MATCHES ||
+						       token.kind == TOKEN_NOT_MATCHES;
 			VEC_PUSH(lexer->to, token);
 			continue;
 		}

@@ -95,6 +95,18 @@ static void read_define(struct translation *t, const char *option)
 			to->memory_max = number << 10;
 		return;
 	}
+	if (!strcmp(name, "HIST_WIDTH")) {
+		if (read_in_range(t, name, value, 1, TC_MAX_BAR_WIDTH, &number))
+			t->program->histogram_style.bar_width = number;
+		return;
+	}
+	if (!strcmp(name, "HIST_ELISION")) {
+		if (!read_in_range(t, name, value, INT_MIN, 127, &number))
+			return;
+		t->program->histogram_style.has_elision = true;
+		t->program->histogram_style.elision = max_t(s64, number, -1);
+		return;
+	}
 	for (const struct limit *limit = limits; limit < limits + ARRAY_SIZE(limits); limit++) {
 		if (strcmp(limit->name, name) != 0)
 			continue;
@@ -109,6 +121,9 @@ void read_limits(struct translation *t)
 {
 	struct tc_limits *to = &t->program->limits;
 
+	if (t->request->compatible && fnmatch("[0-9]*", t->request->compatible, 0))
+		report_error(t, NULL, "--compatible takes a version, such as %s, not '%s'",
+			     SYSTEMTAP_VERSION, t->request->compatible);
 	if (t->request->suppress_handler_errors)
 		to->max_errors = to->max_skipped = U32_MAX;
 	if (t->request->suppress_time_limits) {

@@ -98,15 +98,20 @@ static void parse_function(struct parser *p, definition_list *to, bool is_privat
 
 	const struct token *opener = p->next;
 	parser_expect(p, TOKEN_OPEN_PAREN);
-	if (!parser_sees(p, TOKEN_CLOSE_PAREN)) {
-		do
-			parse_parameter(p, function);
-		while (parser_accept(p, TOKEN_COMMA));
+	while (!parser_sees(p, TOKEN_CLOSE_PAREN)) {
+		parse_parameter(p, function);
+		if (!parser_accept(p, TOKEN_COMMA))
+			break;
 	}
 	parser_close(p, TOKEN_CLOSE_PAREN, opener);
 	function->priority = p->file->origin != SOURCE_SCRIPT;
-	if (parser_accept(p, TOKEN_COLON))
+	if (parser_accept(p, TOKEN_COLON)) {
+		const struct location *at = &p->next->at;
+
 		function->priority = parse_integer(p);
+		if (function->priority < 1)
+			parser_fail(p, at, "a priority must be at least 1");
+	}
 
 	p->in_function = true;
 	if (parser_sees(p, TOKEN_EMBEDDED_C)) {

@@ -193,13 +193,16 @@ void parse_indexes(struct parser *p, node_list *to)
 	parser_close(p, TOKEN_CLOSE_BRACKET, opener);
 }
 
-/* After the keys, which follow a place that is kept for the array: "in" name */
+/* After the keys, which follow a place that is kept for the array: "in" (name | histogram) */
 static struct node *parse_membership(struct parser *p, node_list *kids)
 {
 	const struct token *in = p->next;
 
 	parser_expect(p, TOKEN_IN);
-	kids->items[0] = parse_name(p, "the name of an array");
+	if (parser_sees(p, TOKEN_AT_WORD) && !strncmp(p->next->name->text, "@hist_", 6))
+		kids->items[0] = parse_primary(p);
+	else
+		kids->items[0] = parse_name(p, "the name of an array");
 	return from_list(p, NODE_IN, &in->at, kids);
 }
 
@@ -229,6 +232,8 @@ struct node *parse_primary(struct parser *p)
 	case TOKEN_OPEN_BRACKET:
 		T_PUSH(p->t, &kids, NULL);
 		parse_indexes(p, &kids);
+		if (kids.count == 2 && !parser_sees(p, TOKEN_IN))
+			return kids.items[1];
 		return parse_membership(p, &kids);
 	default:
 		parser_expected(p, "an expression");

@@ -222,6 +222,17 @@ static struct node *parse_return(struct parser *p, const struct location *at)
 	return NODE(p->t, NODE_RETURN, at, value);
 }
 
+static struct node *parse_expression_statement(struct parser *p)
+{
+	struct node *node = parse_expression(p);
+	bool is_write =
+		node->kind == NODE_ASSIGN || node->kind == NODE_UPDATE || node->kind == NODE_SAMPLE;
+
+	node->should_act = location_in_script(node->at) && !is_write &&
+			   node->kind != NODE_LOGICAL && node->kind != NODE_TERNARY;
+	return node;
+}
+
 static struct node *parse_simple_statement(struct parser *p)
 {
 	const struct token *word = p->next;
@@ -238,7 +249,7 @@ static struct node *parse_simple_statement(struct parser *p)
 	if (parser_accept(p, TOKEN_RETURN))
 		return parse_return(p, &word->at);
 	if (!parser_accept(p, TOKEN_DELETE))
-		return parse_expression(p);
+		return parse_expression_statement(p);
 	place = parse_expression(p);
 	return NODE(p->t, NODE_DELETE, &word->at, place);
 }

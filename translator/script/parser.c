@@ -151,6 +151,7 @@ struct node *parse_name(struct parser *p, const char *what)
 	struct node *node = node_new(p->t, NODE_NAME, &p->next->at, 0);
 
 	node->name = parse_identifier(p, what);
+	node->name->is_named = true;
 	return node;
 }
 

@@ -18,6 +18,8 @@ struct node *constant_named(struct translation *t, const struct location *at, co
 void bind_probes(struct translation *t);
 /* usage.c: who reads and writes each variable; warns of what looks like a slip. */
 void analyse_usage(struct translation *t);
+/* unused.c: warns of the globals, overloads and arguments that the script cannot use. */
+void warn_of_unused(struct translation *t, const definition_list *script);
 /* types.c: may be run again for routines that have been added. */
 void infer_types(struct translation *t);
 /* display.c: adds end probes that print the globals which are written and never read. */
@@ -32,7 +34,7 @@ struct node *fold_node(struct translation *t, struct node *node);
 /* The number or string that a folded expression gives, whatever else it does; or NULL. */
 const struct node *constant_result(const struct node *node);
 
-/* prune.c: drops values that nothing reads. */
+/* prune.c: drops values that nothing reads. It needs no types. */
 void prune_unused(struct translation *t);
 /* faults.c: leaves out the inlined copies whose handlers need a variable that they lack. */
 void drop_faulty_copies(struct translation *t);

@@ -103,13 +103,16 @@ static void reach_callee(struct node *node, void *queue)
 		reach(queue, node->routine);
 }
 
-void program_drop_unreachable(struct program *program)
+static void drop_routines(struct program *program, bool keeps_handlers)
 {
 	routine_list queue = {};
 	size_t kept = 0;
 
-	VEC_FOR_EACH(routine, &program->routines)
+	VEC_FOR_EACH(routine, &program->routines) {
 		(*routine)->is_reachable = false;
+		if (keeps_handlers && (*routine)->is_handler)
+			reach(&queue, *routine);
+	}
 	VEC_FOR_EACH(site, &program->sites)
 		reach(&queue, site->handler);
 	VEC_FOR_EACH(handler, &program->awaited)
@@ -127,4 +130,14 @@ void program_drop_unreachable(struct program *program)
 			program->routines.items[kept++] = *routine;
 	}
 	program->routines.count = kept;
+}
+
+void program_drop_unreachable(struct program *program)
+{
+	drop_routines(program, false);
+}
+
+void program_drop_uncalled(struct program *program)
+{
+	drop_routines(program, true);
 }

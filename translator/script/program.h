@@ -29,15 +29,17 @@ struct variable {
 	/* Globals. Each location is that of the first such use, or NULL. */
 	struct cell *keys;
 	u32 key_count;
-	const struct location *shaped_at, *aggregate_at, *histogram_at, *variance_at;
+	const struct location *shaped_at, *aggregate_at, *histogram_at, *shift_at;
 	struct tc_global layout; /* size, flags, histogram and variance; the rest comes last */
 	struct node *initial;	 /* or NULL */
 	const char *key_names[TC_MAX_KEYS]; /* what dumps call them, or NULL */
 
 	/* From the usage pass. */
 	const struct location *read_at, *written_at;
-	bool is_overwritten; /* and not just added to */
+	const struct location *deleted_at; /* of a local, for which that counts as neither */
+	bool is_overwritten;		   /* and not just added to */
 	bool may_go_unread;
+	bool may_be_given; /* a global, by -G */
 	u32 open_loops;
 
 	/* From folding and pruning. */
@@ -111,6 +113,7 @@ struct program {
 	size_t probes_bound;	  /* of library->probes */
 	size_t routines_typed;
 	struct tc_limits limits;
+	struct tc_histogram_style histogram_style;
 	bool has_probes; /* `never` counts */
 	bool uses_stacks, reads_matches, prints_lines;
 };
@@ -137,3 +140,5 @@ struct node *node_filter(struct translation *t, struct node *condition);
 void program_walk(struct program *program, void (*visit)(struct node *node, void *arg), void *arg);
 /* Forgets the routines that no site leads to. */
 void program_drop_unreachable(struct program *program);
+/* The same, but handlers that have no site stay, so that they are still checked. */
+void program_drop_uncalled(struct program *program);

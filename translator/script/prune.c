@@ -266,10 +266,8 @@ static struct node *sweep_statement(struct pruner *p, struct node *node)
 	}
 }
 
-static struct node *sweep(struct pruner *p, struct node *node, bool is_used)
+static struct node *sweep_node(struct pruner *p, struct node *node, bool is_used)
 {
-	if (!node)
-		return NULL;
 	if (is_write(node))
 		return sweep_write(p, node);
 	if (node->kind >= NODE_BLOCK)
@@ -290,6 +288,28 @@ static struct node *sweep(struct pruner *p, struct node *node, bool is_used)
 	if (node->kind == NODE_FALLBACK)
 		return NODE(p->t, NODE_TRY, node->at, rest, NULL, NULL);
 	node->kids[0] = node_sequence(p->t, rest, node_zero(p->t, node->at, node->type));
+	return node;
+}
+
+/* Some of the library's functions do something in SystemTap, and need not here. */
+static bool is_library_procedure(const struct node *node)
+{
+	return node->kind == NODE_INVOKE && !node->routine->returns_value &&
+	       !location_in_script(node->routine->at);
+}
+
+static struct node *sweep(struct pruner *p, struct node *node, bool is_used)
+{
+	if (!node)
+		return NULL;
+
+	bool should_act = node->should_act && !is_library_procedure(node);
+	const struct location *at = node->at;
+
+	node->should_act = false; /* once constants are folded, it may well do nothing */
+	node = sweep_node(p, node, is_used);
+	if (should_act && !node)
+		report_warning(p->t, at, "this statement has no effect");
 	return node;
 }
 
@@ -349,5 +369,5 @@ void prune_unused(struct translation *t)
 		p.try_depth = (*routine)->is_tried;
 		(*routine)->body = sweep(&p, (*routine)->body, false);
 	}
-	program_drop_unreachable(program);
+	program_drop_uncalled(program);
 }

@@ -58,6 +58,10 @@ struct node *bind_procfs_value(struct binder *b, const struct node *parsed)
 	struct node *value = node_builtin(b->t, at, TC_BUILTIN_value_get, NULL, NULL);
 
 	limit_sharing(b->routine, SHARED_IN_CONTEXT);
+	if (location_in_script(at) && parsed->kind == NODE_TARGET)
+		b->context->value_read_at = at;
+	else if (location_in_script(at))
+		b->context->value_written_at = at;
 	if (parsed->kind == NODE_TARGET)
 		return value;
 	if (parsed->kind == NODE_UPDATE && parsed->op != TOKEN_DOT)

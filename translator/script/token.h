@@ -110,6 +110,7 @@ struct name {
 	enum token_kind kind; /* TOKEN_WORD, or a keyword */
 	bool is_alias;
 	bool is_collection;		/* used as an array or an aggregate, outside the tapset */
+	bool is_named;			/* as a variable, by anything that has been parsed */
 	struct definition *definitions; /* of this name, as far as they have been parsed */
 	struct mention *mentions;	/* the library's that have not */
 	struct macro *macros;
@@ -196,4 +197,12 @@ int condition_evaluate(struct translation *t, const struct token *tokens, size_t
 		       const struct token *end);
 
 /* The version of SystemTap whose language this is, unless --compatible says otherwise. */
-#define SYSTEMTAP_VERSION "5.0"
+#define SYSTEMTAP_VERSION "5.1"
+
+/* Whether --compatible asks for the language as it was before that version. */
+static inline bool language_predates(const struct translation *t, const struct source *file,
+				     const char *version)
+{
+	return t->request->compatible && file->origin != SOURCE_TAPSET &&
+	       strverscmp(t->request->compatible, version) < 0;
+}

@@ -18,6 +18,7 @@ struct translation {
 	struct omissions *omissions; /* read on first use */
 	struct probes *probes;
 	struct program *program;
+	u64 used_arguments; /* a bit for each of the first 64 */
 	size_t node_count, point_lookups;
 	u32 misses_of_files; /* errors about a program or library that is not there */
 	bool awaits_module;

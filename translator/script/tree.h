@@ -108,6 +108,8 @@ struct node {
 	enum token_kind op : 8;
 	enum value_type type : 8;
 	bool assigns_local; /* it or anything below; known to code generation only */
+	bool should_act;    /* a statement of the script's that is there for what it does */
+	bool is_untyped;    /* nothing settles its type, which is an error unless it is dropped */
 	u32 height;	    /* known to the parser only */
 	u32 count;
 	struct node **kids;

@@ -1,16 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Type inference over the whole program, in one walk: cells that must have the same type are
- * joined, and each class remembers the place that settled it. What nothing settles is a long.
+ * joined, and each class remembers the place that settled it. What nothing settles is a long,
+ * or an error if the script looks at it.
  */
 #include "runtime/builtins/builtins.h"
 #include "runtime/format.h"
 #include "translator/script/passes.h"
 
+/* A value of the script's, or an array's elements, whose type must be settled. */
+struct wanted_type {
+	struct node *node;
+	struct cell *cell;
+};
+
+struct bare_return {
+	const struct location *at;
+	struct routine *routine;
+};
+
 struct inference {
 	struct translation *t;
 	struct routine *routine;
 	node_list by_type;
+	VEC(struct wanted_type) wanted;
+	node_list excused; /* those that are longs, unless something says otherwise */
+	VEC(struct bare_return) bare_returns;
 };
 
 static struct cell *infer(struct inference *in, struct node *node);
@@ -104,6 +119,12 @@ static void expect_letters(struct inference *in, struct node *node, const char *
 		expect(in, node->kids[i], letters[i] == 'l' ? TYPE_LONG : TYPE_STRING);
 }
 
+static void want_type(struct inference *in, struct node *node)
+{
+	if (location_in_script(node->at))
+		T_PUSH(in->t, &in->wanted, { node, node->cell });
+}
+
 static void infer_kids(struct inference *in, struct node *node, u32 first)
 {
 	for (u32 i = first; i < node->count; i++) {
@@ -120,6 +141,8 @@ static void infer_keys(struct inference *in, struct node *place)
 			unify(in, place->kids[i], &place->variable->keys[i]);
 	}
 	place->cell = &place->variable->value;
+	if (!place->variable->aggregate_at)
+		want_type(in, place);
 }
 
 static struct cell *value_cell(struct inference *in, struct variable *variable,
@@ -142,8 +165,10 @@ static void infer_foreach(struct inference *in, struct node *loop)
 	expect(in, loop->kids[FOREACH_LIMIT], TYPE_LONG);
 	if (value)
 		unify(in, value, value_cell(in, array, value->at));
-	for (u32 i = FOREACH_KEYS; i < loop->count; i++)
-		unify(in, loop->kids[i], &array->keys[i - FOREACH_KEYS]);
+	for (u32 i = FOREACH_KEYS; i < loop->count; i++) {
+		if (loop->kids[i])
+			unify(in, loop->kids[i], &array->keys[i - FOREACH_KEYS]);
+	}
 	if (loop->kids[FOREACH_BODY])
 		infer(in, loop->kids[FOREACH_BODY]);
 }
@@ -154,9 +179,10 @@ static void infer_print(struct inference *in, struct node *node)
 	const char *why;
 
 	if (node->print->format && tc_format_types(node->print->format, letters, &why) >= 0)
-		expect_letters(in, node, letters);
-	else
-		infer_kids(in, node, 0);
+		return expect_letters(in, node, letters);
+	infer_kids(in, node, 0);
+	for (u32 i = 0; i < node->count; i++)
+		want_type(in, node->kids[i]);
 }
 
 static void infer_statement(struct inference *in, struct node *node)
@@ -173,6 +199,8 @@ static void infer_statement(struct inference *in, struct node *node)
 	case NODE_RETURN:
 		if (kids[0])
 			unify(in, kids[0], &in->routine->result);
+		else if (location_in_script(node->at))
+			T_PUSH(in->t, &in->bare_returns, { node->at, in->routine });
 		return;
 	case NODE_TRY:
 		expect(in, kids[2], TYPE_STRING);
@@ -190,6 +218,7 @@ static enum value_type infer_operator(struct inference *in, struct node *node)
 
 	if (node->kind == NODE_BINARY && token_is_comparison(node->op)) {
 		unify(in, node->kids[1], infer(in, node->kids[0]));
+		want_type(in, node->kids[0]);
 		return TYPE_LONG;
 	}
 	for (u32 i = 0; i < node->count; i++)
@@ -229,7 +258,11 @@ static enum value_type infer_fixed(struct inference *in, struct node *node)
 									     TYPE_LONG;
 	case NODE_EMBEDDED:
 		infer_kids(in, node, 0);
+		T_PUSH(in->t, &in->excused, node);
 		return node->type;
+	case NODE_FAULT:
+		T_PUSH(in->t, &in->excused, node);
+		return TYPE_UNKNOWN;
 	case NODE_PRINT:
 		infer_print(in, node);
 		return node->print->to_string ? TYPE_STRING : TYPE_LONG;
@@ -300,6 +333,31 @@ static void settle(struct cell *cell)
 	cell->type = root->type;
 }
 
+static void check_bare_returns(struct inference *in)
+{
+	VEC_FOR_EACH(bare, &in->bare_returns) {
+		const struct cell *result = root_of(&bare->routine->result);
+
+		if (result->type == TYPE_UNKNOWN)
+			continue;
+		report_error(in->t, bare->at, "this 'return' has no value, but '%s' gives a %s",
+			     bare->routine->name, value_type_name(result->type));
+		report_note(in->t, result->why, "it does so because of this");
+	}
+}
+
+static void mark_untyped(struct inference *in)
+{
+	VEC_FOR_EACH(node, &in->excused)
+		settle((*node)->cell);
+	VEC_FOR_EACH(global, &in->t->program->globals) {
+		if ((*global)->may_be_given)
+			settle(&(*global)->value);
+	}
+	VEC_FOR_EACH(wanted, &in->wanted)
+		wanted->node->is_untyped |= root_of(wanted->cell)->type == TYPE_UNKNOWN;
+}
+
 static void settle_node(struct node *node, void *unused)
 {
 	if (node->kind == NODE_WILDCARD)
@@ -335,6 +393,8 @@ void infer_types(struct translation *t)
 
 	VEC_FOR_EACH(node, &in.by_type)
 		choose_by_type(*node);
+	check_bare_returns(&in);
+	mark_untyped(&in);
 	settle_variables(&program->globals);
 	for (size_t i = first; i < program->routines.count; i++) {
 		struct routine *routine = program->routines.items[i];

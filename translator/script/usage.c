@@ -39,7 +39,7 @@ static void visit_foreach(struct translation *t, struct node *loop)
 	visit(t, loop->kids[FOREACH_LIMIT], true);
 	for (u32 i = FOREACH_VALUE; i < loop->count; i++) {
 		note_write(t, loop->kids[i], false);
-		if (loop->kids[i])
+		if (loop->kids[i] && loop->kids[i]->kind == NODE_VARIABLE)
 			loop->kids[i]->variable->may_go_unread = true;
 	}
 	array->open_loops++;
@@ -52,6 +52,10 @@ static void visit_write(struct translation *t, struct node *node, bool is_value_
 	bool is_addition =
 		node->kind == NODE_UPDATE && (node->op == TOKEN_PLUS || node->op == TOKEN_MINUS);
 
+	if (node->kind == NODE_DELETE && node->kids[0]->variable->kind == VARIABLE_LOCAL) {
+		node->kids[0]->variable->deleted_at = node->kids[0]->at;
+		return;
+	}
 	note_write(t, node->kids[0], is_addition || node->kind == NODE_DELETE);
 	/* As in SystemTap, what the script deletes is not printed at the end. */
 	if (node->kind == NODE_DELETE || (node->kind == NODE_UPDATE && is_value_used))
@@ -77,8 +81,8 @@ static void visit(struct translation *t, struct node *node, bool is_value_used)
 		return visit_foreach(t, node);
 	case NODE_TRY:
 		note_write(t, node->kids[2], false);
-		if (node->kids[2])
-			node->kids[2]->variable->may_go_unread = true;
+		if (node->kids[2] && node->kids[2]->kind == NODE_VARIABLE)
+			note_read(node->kids[2]);
 		visit(t, node->kids[0], false);
 		return visit(t, node->kids[1], false);
 	case NODE_BLOCK:
@@ -114,14 +118,16 @@ static void warn_unassigned(struct translation *t, const struct routine *routine
 		       did_you_mean(t, &nearest));
 }
 
-static void warn_of_locals(struct translation *t, const struct routine *routine)
+static void warn_of_locals(struct translation *t, const struct routine *routine,
+			   const variable_list *locals)
 {
-	VEC_FOR_EACH(item, &routine->locals) {
+	VEC_FOR_EACH(item, locals) {
 		const struct variable *local = *item;
 
 		if (!diagnostics_have_room(t))
 			return;
-		if (local->read_at && !local->written_at && location_in_script(local->read_at))
+		if (local->kind == VARIABLE_LOCAL && local->read_at && !local->written_at &&
+		    location_in_script(local->read_at))
 			warn_unassigned(t, routine, local);
 		/* An alias sets variables for whoever may want them. */
 		else if (!local->read_at && local->written_at && !local->may_go_unread &&
@@ -147,22 +153,58 @@ static void refuse_omitted_variables(struct translation *t, const struct routine
 	}
 }
 
+/* Such a local is a misspelt global, which would never be emptied. */
+static void refuse_idle_deletions(struct translation *t, const struct routine *routine)
+{
+	VEC_FOR_EACH(item, &routine->locals) {
+		const struct variable *local = *item;
+		struct nearest nearest = { .wanted = local->name };
+
+		if (!local->deleted_at || local->read_at || local->written_at)
+			continue;
+		library_offer_names(t, DEFINES_GLOBAL, &nearest);
+		report_error(t, local->deleted_at, "there is no '%s' to delete%s", local->name,
+			     did_you_mean(t, &nearest));
+	}
+}
+
+static bool may_be_given(const struct translation *t, const struct variable *global)
+{
+	size_t length = strlen(global->name);
+
+	VEC_FOR_EACH(option, &t->request->globals) {
+		if (!strncmp(*option, global->name, length) && (*option)[length] == '=')
+			return true;
+	}
+	return t->host->is_portable; /* whoever attaches a bundle may still give -G */
+}
+
+static void warn_of_global(struct translation *t, const struct variable *global)
+{
+	if (global->written_at || !global->read_at || !location_in_script(global->at))
+		return;
+	if (global->key_count || global->aggregate_at)
+		report_warning(t, global->read_at, "nothing is ever stored in '%s'", global->name);
+	else if (!global->initial && !global->may_be_given)
+		report_warning(t, global->read_at, "'%s' is never assigned", global->name);
+}
+
 void analyse_usage(struct translation *t)
 {
 	VEC_FOR_EACH(routine, &t->program->routines)
 		visit(t, (*routine)->body, false);
-	VEC_FOR_EACH(routine, &t->program->routines)
+	VEC_FOR_EACH(routine, &t->program->routines) {
 		refuse_omitted_variables(t, *routine);
+		refuse_idle_deletions(t, *routine);
+	}
+	VEC_FOR_EACH(global, &t->program->globals)
+		(*global)->may_be_given = may_be_given(t, *global);
 	if (t->request->no_warnings || t->diagnostics.errors)
 		return;
-	VEC_FOR_EACH(routine, &t->program->routines)
-		warn_of_locals(t, *routine);
-	VEC_FOR_EACH(item, &t->program->globals) {
-		const struct variable *global = *item;
-
-		if ((global->key_count || global->aggregate_at) && !global->written_at &&
-		    global->read_at && location_in_script(global->at))
-			report_warning(t, global->read_at, "nothing is ever stored in '%s'",
-				       global->name);
+	VEC_FOR_EACH(routine, &t->program->routines) {
+		warn_of_locals(t, *routine, &(*routine)->parameters);
+		warn_of_locals(t, *routine, &(*routine)->locals);
 	}
+	VEC_FOR_EACH(global, &t->program->globals)
+		warn_of_global(t, *global);
 }
