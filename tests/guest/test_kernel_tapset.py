@@ -83,7 +83,8 @@ def test_tasks_and_files():
     environment = dict(entry.split("=", 1)
                        for entry in Path("/proc/self/environ").read_text().split("\0")[:-1])
     assert_has_lines(
-        trace.stop(), f"read {path} {path.stat().st_ino} 10 1", f"names file {path}",
+        trace.stop(), f"read {path} {path.stat().st_ino} 10 1",
+        f"names {path.relative_to(next(filter(os.path.ismount, path.parents)))} {path}",
         f"task {os.getpid()} {os.getppid()} {Path('/proc/self/comm').read_text().strip()} "
         f"{os.nice(0)} {resource.getrlimit(resource.RLIMIT_NOFILE)[0]} {descriptors}",
         f"command {words[1]} {' '.join(words)}", f"environment {environment['PATH']}",
