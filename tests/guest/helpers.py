@@ -73,7 +73,7 @@ class Trace:
 
     _ARMED = "<armed>\n"
 
-    def __init__(self, script, *options):
+    def __init__(self, script, *options, command=("tracectl", "attach")):
         folder = Path(tempfile.mkdtemp())
         self._stdout, self._stderr = folder / "stdout", folder / "stderr"
         # Begin probes run before the others are enabled; a timer fires only after that.
@@ -81,7 +81,7 @@ class Trace:
                    'probe timer.ms(50) { if (!_announced++) println("<armed>") }')
         with open(self._stdout, "w") as stdout, open(self._stderr, "w") as stderr:
             self.process = subprocess.Popen(
-                ["tracectl", "attach", *map(str, options), "-e", script],
+                [*command, *map(str, options), "-e", script],
                 stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
         _foreground_traces.append(self.process)
         self._wait(lambda: self._ARMED in self._stdout.read_text(errors="replace"), "arming")
