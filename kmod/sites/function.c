@@ -36,6 +36,7 @@ static struct function_site *shortcuts[1 << BUCKET_BITS] __read_mostly;
 static struct function_site no_site;
 /* Those whose place in the filter is to change at the end of the batch. */
 static LIST_HEAD(changes);
+static struct filter filter;
 
 /* Functions are aligned, and spread well enough by the bits above. */
 static __always_inline size_t bucket_of(unsigned long ip)
@@ -64,10 +65,9 @@ static __always_inline struct function *find(unsigned long ip)
  * holds nothing. The trampoline lasts as long as the module. Otherwise it walks its list of tracers
  * with preemption off, as it always does on arm64.
  */
-static bool may_sleep(const struct ftrace_ops *ops, unsigned long caller,
-		      const struct lane_guard *guard)
+static bool may_sleep(unsigned long caller, const struct lane_guard *guard)
 {
-	return caller - ops->trampoline < ops->trampoline_size && !guard->was_busy &&
+	return caller - filter.ops.trampoline < filter.ops.trampoline_size && !guard->was_busy &&
 	       !raw_irqs_disabled_flags(guard->irq_flags) && !preempt_count();
 }
 
@@ -92,7 +92,7 @@ static noinline bool fault_in_arguments(const struct function *function, struct 
 }
 
 static noinline void serve_all_sites(unsigned long ip, unsigned long caller,
-				     const struct ftrace_ops *ops, struct ftrace_regs *fregs)
+				     struct ftrace_regs *fregs)
 {
 	const struct hit hit = { .regs = entry_registers(fregs), .is_entry = true };
 	struct function_site *self;
@@ -102,7 +102,7 @@ static noinline void serve_all_sites(unsigned long ip, unsigned long caller,
 	lane_enter(&guard);
 	function = likely(!hit_is_outside_rcu()) ? find(ip) : NULL;
 	if (likely(function) && unlikely(READ_ONCE(function->faults_in)) &&
-	    may_sleep(ops, caller, &guard) && fault_in_arguments(function, &guard))
+	    may_sleep(caller, &guard) && fault_in_arguments(function, &guard))
 		function = find(ip);
 	if (!guard.was_busy)
 		sampler_note_call();
@@ -153,7 +153,7 @@ static void function_entered(unsigned long ip, unsigned long parent_ip, struct f
 	} else if (likely(serve_only_site(false, ip, fregs))) {
 		return;
 	}
-	serve_all_sites(ip, _RET_IP_, ops, fregs);
+	serve_all_sites(ip, _RET_IP_, fregs);
 }
 
 static struct function_site *only_entry_site(const struct function *function)
