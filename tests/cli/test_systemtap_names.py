@@ -122,7 +122,7 @@ def test_small_options(monkeypatch):
     script = "global unread probe begin { unread = 3; exit() }"
     assert run(STAP, USER, "-e", script).stdout.startswith("unread=")
     assert not run(STAP, USER, "--no-global-var-display", "-e", script).stdout
-    assert not run(STAP, USER, "-w", "-W", "-e", "probe begin { print(unset) exit() }").stderr
+    assert not run(STAP, USER, "-w", "-W", "-e", "probe begin { print(-unset) exit() }").stderr
     assert "no example 'none.stp'" in run(STAP, "--example", "none.stp", status=1).stderr
     monkeypatch.setenv("SYSTEMTAP_DIR", ".")
     Path("rc").write_text(f"{USER}\n-G n=7\n")
@@ -165,6 +165,22 @@ def value_of(expression, status=0):
     done = run(STAP, "-p2", "-v", "-e", f'probe process("{PROGRAM}").function("work") '
                f'{{ printf("<%d>", {expression}) }}', status=status)
     return done.stderr if status else int(re.search(r'"<%d>", \(?(-?\d+)', done.stdout)[1])
+
+
+def test_enumerators_by_name_and_by_value():
+    script = f"""probe begin {{
+        for (n = -3; n < 8; n++) print(@enumname(n, "colour", "{PROGRAM}"), " ")
+        println(@enum("AZURE", "{PROGRAM}"), " ", @enum("IPPROTO_UDP", "<netinet/in.h>"))
+        exit() }}"""
+    assert run(STAP, USER, "-e", script).stdout == "BELOW -2 -1 RED 1 2 3 4 GREEN BLUE 7 6 17\n"
+
+
+@pytest.mark.parametrize("expression, message", [
+    ("@enumname($n)", "'int' is no enumeration"), ("@enumname($$parms)", "has no C type"),
+    ("@enumname($colour)->x", "gives a string"), ('@enum("PINK")', "no enumerator 'PINK'"),
+])
+def test_misused_enumerators(expression, message):
+    assert message in value_of(expression, status=1)
 
 
 def test_a_header_gives_its_own_layout(monkeypatch):

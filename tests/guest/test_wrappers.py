@@ -97,6 +97,21 @@ def test_ids_in_the_namespaces_of_another_process():
             outer.kill()
 
 
+def test_newer_names():
+    """SystemTap 5.1 has none of these. The values are those of the sources."""
+    done = run(STAP, "-c", PROGRAM, "-e", """
+        probe process.function("work") {
+            println(@enum("BLUE"), @enum("LOCAL"), " ", @enumname($colour), @enumname(-3, "colour"),
+                    @enumname(6, "enum colour"), @enumname(4, "colour"), " ",
+                    @enum("PIDTYPE_SID", "kernel"), @enumname(1, "pid_type", "kernel"))
+        }
+        probe kernel.tracepoint("sched_process_exit") {
+            if (pid() == target()) println(pp(), $p->pid == pid())
+        }""")
+    assert done.stdout.splitlines() == ["677 GREENBELOWBLUE4 3PIDTYPE_TGID",
+                                        'kernel.tracepoint("sched:sched_process_exit")1']
+
+
 def test_an_example_by_its_name():
     example = min(Path("/usr/share/doc/tracectl/examples").glob("*.stp"))
     assert (run(STAP, "-p1", "--example", example.name).stdout == run(STAP, "-p1", example).stdout

@@ -278,6 +278,8 @@ static struct node *(*const binders[])(struct binder *b, const struct node *pars
 	[NODE_GROUP] = bind_target,
 	[NODE_AT_VAR] = bind_target,
 	[NODE_CAST] = bind_target,
+	[NODE_ENUM] = bind_target,
+	[NODE_ENUM_NAME] = bind_target,
 	[NODE_MEMBER] = bind_target,
 	[NODE_ADDRESS] = bind_target,
 	[NODE_PRETTY] = bind_target,

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Target variables, @cast, @var and @entry. Resolving one depends on the parsed expression and the
- * site alone, so that the same question can be put to another site without binding anything.
+ * Target variables, @cast, @var, @enum and @entry. Resolving one depends on the parsed expression
+ * and the site alone, so that the same question can be put to another site without binding
+ * anything.
  */
 #include "translator/script/binder.h"
 
@@ -19,12 +20,12 @@ struct answer {
 	struct probe_integer integer;
 	struct probe_text text;
 	struct probe_store store;
+	const struct probe_enumerators *names; /* for the integer; or NULL */
 };
 
 static bool is_target_root(const struct node *node)
 {
-	return node->kind == NODE_TARGET || node->kind == NODE_GROUP || node->kind == NODE_AT_VAR ||
-	       node->kind == NODE_CAST;
+	return node->kind == NODE_TARGET || node->kind == NODE_GROUP || node_takes_module(node);
 }
 
 static bool is_assignment(const struct node *expression)
@@ -46,6 +47,8 @@ static int resolve_root(struct answer *answer, const struct node *root,
 	struct error *error = &answer->error;
 
 	answer->culprit = root;
+	if (root->kind == NODE_ENUM_NAME && root != answer->question->expression)
+		return error_set(error, -EINVAL, "@enumname gives a string");
 	switch (root->kind) {
 	case NODE_TARGET:
 		return (is_assignment(answer->question->expression) ?
@@ -53,10 +56,17 @@ static int resolve_root(struct answer *answer, const struct node *root,
 				probe_variable)(answer->scope, root->text, ret, error);
 	case NODE_AT_VAR:
 		return probe_global(answer->scope, root->text, root->module, ret, error);
+	case NODE_ENUM:
+		return probe_enumerator(answer->scope, root->text, root->module, ret, error);
 	case NODE_CAST:
+	case NODE_ENUM_NAME:
 		return probe_cast(answer->scope, add_operand(answer, root->kids[0]), root->text,
 				  root->module, ret, error);
 	default:
+		if (!answer->root_type && answer->question->expression->kind == NODE_ENUM_NAME)
+			return error_set(
+				error, -EINVAL,
+				"this has no C type; name one, as in @enumname(x, \"TYPE\")");
 		if (!answer->root_type)
 			return error_set(
 				error, -EINVAL,
@@ -86,6 +96,7 @@ static int resolve_place(struct answer *answer, const struct node *node,
 static const struct node *place_of(const struct node *expression)
 {
 	bool is_wrapped = expression->kind == NODE_ADDRESS || expression->kind == NODE_PRETTY ||
+			  (expression->kind == NODE_ENUM_NAME && !expression->text) ||
 			  is_assignment(expression);
 
 	return is_wrapped ? expression->kids[0] : expression;
@@ -116,7 +127,7 @@ static int resolve(struct answer *answer)
 			return 0;
 		return error_set(&answer->error, -EINVAL, "@entry is for .return probes");
 	}
-	if (place->kind == NODE_GROUP && expression->kind != NODE_ADDRESS) {
+	if (place->kind == NODE_GROUP && (place == expression || depth)) {
 		answer->is_text = true;
 		err = probe_print_group(answer->scope, place->text, depth, &answer->text,
 					&answer->error);
@@ -133,6 +144,9 @@ static int resolve(struct answer *answer)
 		return probe_print(value, depth, &answer->text, &answer->error);
 	if (is_assignment(expression))
 		return resolve_store(answer, value);
+	if (expression->kind == NODE_ENUM_NAME)
+		return probe_enumerators_of(value, &answer->names, &answer->error) ?:
+			       probe_read(value, &answer->integer, &answer->error);
 	if (expression->kind == NODE_ADDRESS)
 		return probe_address(value, &answer->integer, &answer->error);
 	return probe_read(value, &answer->integer, &answer->error);
@@ -159,6 +173,7 @@ void answer_question(struct translation *t, const struct question *question,
 	buffer_add_text(to, answer.is_from_entry ? "e" : "+");
 	buffer_add(to, &answer.integer, sizeof(answer.integer));
 	buffer_add(to, &answer.store, sizeof(answer.store));
+	buffer_add(to, (const void *)&answer.names, sizeof(const struct probe_enumerators *));
 	VEC_FOR_EACH(piece, &answer.text.pieces) {
 		add_optional_text(to, piece->text);
 		add_optional_text(to, piece->format);
@@ -172,7 +187,7 @@ void answer_question(struct translation *t, const struct question *question,
 /* In the tapset's functions, types and globals are the kernel's wherever they are called from. */
 static bool depends_on_site(const struct binder *b, const struct node *root)
 {
-	if (root->kind == NODE_CAST || root->kind == NODE_AT_VAR)
+	if (node_takes_module(root))
 		return !b->function || b->file->origin != SOURCE_TAPSET;
 	return root->kind == NODE_ENTRY || is_target_root(root);
 }
@@ -281,12 +296,14 @@ static struct node *express(struct binder *b, const struct answer *answer, struc
 		node = expand_fetch(t, at, answer->integer.fetch, operands);
 		if (t->request->skip_bad_variables && node->kind != NODE_NUMBER)
 			node = NODE(t, NODE_FALLBACK, at, node, node_number(t, at, 0));
+		if (answer->names)
+			node = expand_enumerator_name(t, at, answer->names, node);
 	}
 	while (count--) {
 		lets[count]->kids[1] = node;
 		node = lets[count];
 	}
-	node->pointee = answer->integer.type;
+	node->pointee = answer->names ? NULL : answer->integer.type;
 	return node;
 }
 

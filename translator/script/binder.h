@@ -117,5 +117,8 @@ struct node *expand_kept(struct translation *t, const struct location *at,
 /* fetch.c: a fetch tree or a text as an expression. Each operand is a constant or a variable. */
 struct node *expand_fetch(struct translation *t, const struct location *at,
 			  const struct fetch *fetch, struct node *const *operands);
+/* The name that the value has among those, or else its digits. */
+struct node *expand_enumerator_name(struct translation *t, const struct location *at,
+				    const struct probe_enumerators *names, struct node *value);
 struct node *expand_text(struct translation *t, const struct location *at,
 			 const struct probe_text *text, struct node *const *operands);

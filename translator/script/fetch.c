@@ -134,3 +134,34 @@ struct node *expand_text(struct translation *t, const struct location *at,
 	}
 	return join(t, at, parts.items, parts.count);
 }
+
+/* A binary search among one name or more. */
+static struct node *search_names(struct translation *t, const struct location *at,
+				 const struct probe_enumerator *names, size_t count,
+				 struct variable *value)
+{
+	size_t half = count / 2;
+	struct node *test =
+		node_binary(t, at, half ? TOKEN_LESS : TOKEN_EQUAL, node_variable(t, at, value, 0),
+			    node_number(t, at, names[half].value));
+	struct node *choice =
+		half ? NODE(t, NODE_TERNARY, at, test, search_names(t, at, names, half, value),
+			    search_names(t, at, names + half, count - half, value)) :
+		       NODE(t, NODE_TERNARY, at, test, node_string(t, at, names->name),
+			    formatted(t, at, "%d", node_variable(t, at, value, 0)));
+	choice->type = TYPE_STRING;
+	return choice;
+}
+
+struct node *expand_enumerator_name(struct translation *t, const struct location *at,
+				    const struct probe_enumerators *names, struct node *value)
+{
+	struct node *let = node_let(t, at, "__enumerator", value);
+
+	let->kids[1] =
+		names->all.count ?
+			search_names(t, at, names->all.items, names->all.count, let->variable) :
+			formatted(t, at, "%d", node_variable(t, at, let->variable, 0));
+	let->type = TYPE_STRING;
+	return let;
+}

@@ -13,6 +13,8 @@ static const struct at_operator {
 } at_operators[] = {
 	{ "@cast", NODE_CAST, .expressions = 1, .strings = 1, .takes_module = true },
 	{ "@var", NODE_AT_VAR, .strings = 1, .takes_module = true },
+	{ "@enum", NODE_ENUM, .strings = 1, .takes_module = true },
+	{ "@enumname", NODE_ENUM_NAME, .expressions = 1, .strings = 1, .takes_module = true },
 	{ "@defined", NODE_DEFINED, .expressions = 1 },
 	{ "@entry", NODE_ENTRY, .expressions = 1 },
 	{ "@__by_type", NODE_BY_TYPE, .expressions = 2 },
@@ -69,7 +71,8 @@ static struct node *parse_at_operator(struct parser *p, const struct at_operator
 
 	struct node *node = from_list(p, form->kind, &word->at, &kids);
 	node->number = form->number;
-	if (form->strings) {
+	/* The type of @enumname may be left out. */
+	if (form->strings && (form->kind != NODE_ENUM_NAME || p->next->kind == TOKEN_COMMA)) {
 		if (form->expressions)
 			parser_expect(p, TOKEN_COMMA);
 		node->text = parse_string(p);

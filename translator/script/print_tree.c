@@ -63,7 +63,7 @@ static void print_call(struct buffer *to, const char *name, const struct node *n
 		buffer_add_text(to, node->count ? ", " : "");
 		print_string(to, node->text);
 	}
-	if ((node->kind == NODE_CAST || node->kind == NODE_AT_VAR) && node->module) {
+	if (node_takes_module(node) && node->module) {
 		buffer_add_text(to, ", ");
 		print_string(to, node->module);
 	}
@@ -91,12 +91,20 @@ static void print_print(struct buffer *to, const struct node *node)
 static const char *call_name(const struct node *node)
 {
 	static const char *const names[NODE_BLOCK] = {
-		[NODE_AT_VAR] = "@var",		  [NODE_CAST] = "@cast",
-		[NODE_DEFINED] = "@defined",	  [NODE_PROBEWRITE] = "@probewrite",
-		[NODE_CONST] = "@const",	  [NODE_PERF] = "@perf",
-		[NODE_ENTRY] = "@entry",	  [NODE_BUCKET] = "@bucket",
-		[NODE_SEQUENCE] = "@sequence",	  [NODE_FALLBACK] = "@fallback",
-		[NODE_FAULT] = "@untranslatable", [NODE_BY_TYPE] = "@__by_type",
+		[NODE_AT_VAR] = "@var",
+		[NODE_CAST] = "@cast",
+		[NODE_ENUM] = "@enum",
+		[NODE_ENUM_NAME] = "@enumname",
+		[NODE_DEFINED] = "@defined",
+		[NODE_PROBEWRITE] = "@probewrite",
+		[NODE_CONST] = "@const",
+		[NODE_PERF] = "@perf",
+		[NODE_ENTRY] = "@entry",
+		[NODE_BUCKET] = "@bucket",
+		[NODE_SEQUENCE] = "@sequence",
+		[NODE_FALLBACK] = "@fallback",
+		[NODE_FAULT] = "@untranslatable",
+		[NODE_BY_TYPE] = "@__by_type",
 	};
 
 	switch (node->kind) {

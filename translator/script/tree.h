@@ -32,6 +32,8 @@ enum node_kind {
 	NODE_GROUP,	 /* text, without the $$ */
 	NODE_AT_VAR,	 /* text, module */
 	NODE_CAST,	 /* text, module: pointer */
+	NODE_ENUM,	 /* text, module */
+	NODE_ENUM_NAME,	 /* [text], module: value */
 	NODE_MEMBER,	 /* text: base */
 	NODE_ADDRESS,	 /* place */
 	NODE_PRETTY,	 /* number, of $ signs: place */
@@ -154,6 +156,13 @@ struct node *node_sequence(struct translation *t, struct node *statement, struct
 
 /* Shows the node, which may be NULL, and then all below it. */
 void node_walk(struct node *node, void (*visit)(struct node *node, void *arg), void *arg);
+
+/* Whether its text is looked up in the debug info of `module`. */
+static inline bool node_takes_module(const struct node *node)
+{
+	return node->kind == NODE_AT_VAR || node->kind == NODE_CAST || node->kind == NODE_ENUM ||
+	       (node->kind == NODE_ENUM_NAME && node->text);
+}
 
 static inline bool type_is_stack(enum value_type type)
 {
