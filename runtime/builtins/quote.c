@@ -54,17 +54,35 @@ static size_t utf8_decode(const u8 *text, u32 *ret_point)
 	return length;
 }
 
-/* In a string, a character of UTF-8 becomes \uXXXX or \UXXXXXXXX. Returns the bytes that it took.
+/* 0 beyond the end. */
+static u8 byte_at(struct tc_context *context, const struct source *source, u64 at)
+{
+	if (at >= source->length)
+		return 0;
+	return source->read ? source->read(context, source->address + at, 1) : source->string[at];
+}
+
+/*
+ * A character of UTF-8 becomes \uXXXX or \UXXXXXXXX, and a NUL \0 unless a digit follows. Returns
+ * the bytes that it took.
  */
 static size_t put_next(struct tc_context *context, struct tc_sink *sink,
 		       const struct source *source, u64 at)
 {
-	u32 point = 0;
-	size_t length = source->read ? 0 : utf8_decode((const u8 *)source->string + at, &point);
+	u8 bytes[4] = { byte_at(context, source, at) };
+	size_t ahead = !bytes[0] + (bytes[0] >= 0xc0) + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	size_t length;
+	u32 point;
 
+	for (size_t i = 1; i <= ahead && can_go_on(context, source->read); i++)
+		bytes[i] = byte_at(context, source, at + i);
+	if (!bytes[0] && (bytes[1] < '0' || bytes[1] > '7')) {
+		tc_sink_add(sink, "\\0", 2);
+		return 1;
+	}
+	length = utf8_decode(bytes, &point);
 	if (length < 2) {
-		put_escaped(sink, source->read ? source->read(context, source->address + at, 1) :
-						 source->string[at]);
+		put_escaped(sink, bytes[0]);
 		return 1;
 	}
 	tc_sink_add(sink, point > 0xffff ? "\\U" : "\\u", 2);

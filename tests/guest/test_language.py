@@ -57,7 +57,7 @@ def test_user_memory():
                      user_int($bytes), user_uint32($bytes), user_long($bytes), @uderef(1, $bytes))
             printdln(" ", user_string_utf16($bytes + 8), user_buffer_quoted($bytes + 13, 2, 0))
             printf("%#.2M\\n", $bytes)
-        }""") == ["-2 -2 65534 -2 4294967294 -2 254", 'hi "\\000\\n"', "feff"]
+        }""") == ["-2 -2 65534 -2 4294967294 -2 254", 'hi "\\0\\n"', "feff"]
 
 
 def test_stack_and_symbol_functions():
@@ -112,7 +112,7 @@ def test_kernel_memory_and_frames():
             if (pid() == target())
                 printdln(" ", probefunc(), ppfunc(), @entry(execname()), $count, $return)
         }""", command="sh -c 'exec /bin/echo abc >/dev/null'")
-    assert memory == 'echo ec "echo\\000" 101 1 1'
+    assert memory == 'echo ec "echo\\0" 101 1 1'
     assert frames == "vfs_write ksys_write vfs_write vfs_write kprobe"
     assert re.fullmatch(r"ksys_write 0xffff[0-9a-f]{12}", caller)
     assert entered == "ksys_write vfs_write echo 4 4"

@@ -121,7 +121,7 @@ static void test_quoting(void **state)
 	assert_gives("a\\n\\\"\\\\\\377", text_strn, "a\n\"\\\xff", 0, 0);
 	assert_gives("\"abcdefgh\"", text_strn, "abcdefgh", 10, 1);
 	assert_gives("\"abcd\"...", text_strn, "abcd\nefgh", 10, 1);
-	assert_gives("\"a\\000b\"", quote_user, (long)"a\0b", 3, 0);
+	assert_gives("\"a\\0b\"", quote_user, (long)"a\0b", 3, 0);
 	assert_gives(u8"a\u00e9\u20ac\U0001f600", read_user_utf, (long)utf16, 2);
 	assert_gives(u8"a\u00e9\u20ac\U0001f600", read_user_utf, (long)utf32, 4);
 	assert_false(take_failure(c));
