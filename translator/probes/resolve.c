@@ -196,8 +196,11 @@ static bool may_start_with(const char *shape, const char *first)
 	return !first || !strncmp(shape, first, strlen(first));
 }
 
-/* Steps through the shapes that could start with `first`, or NULL for all. *cursor starts as 0. */
-static bool next_shape(size_t *cursor, const char *first, struct shape *ret)
+/*
+ * Steps through the shapes that could start with `first`, and whose family could start with
+ * `family`. Either is NULL for all. *cursor starts as 0.
+ */
+static bool next_shape(size_t *cursor, const char *first, const char *family, struct shape *ret)
 {
 	while (*cursor < ARRAY_SIZE(subjects) * ARRAY_SIZE(families)) {
 		ret->subject = &subjects[*cursor / ARRAY_SIZE(families)];
@@ -206,6 +209,7 @@ static bool next_shape(size_t *cursor, const char *first, struct shape *ret)
 		if (*ret->subject->shape && !may_start_with(ret->subject->shape, first)) {
 			*cursor = (ret->subject - subjects + 1) * ARRAY_SIZE(families);
 		} else if ((ret->family->subjects & ret->subject->kind) &&
+			   may_start_with(ret->family->shape, family) &&
 			   (*ret->subject->shape || may_start_with(ret->family->shape, first))) {
 			split_shape(ret);
 			return true;
@@ -219,7 +223,7 @@ void probes_list_shapes(struct buffer *to)
 	static const char *const arguments[] = { "", "(string)", "(number)" };
 	struct shape shape;
 
-	for (size_t cursor = 0; next_shape(&cursor, NULL, &shape);) {
+	for (size_t cursor = 0; next_shape(&cursor, NULL, NULL, &shape);) {
 		for (size_t i = 0; i < shape.count; i++)
 			buffer_printf(to, "%s%s%s", shape.components[i].name,
 				      arguments[shape.components[i].argument],
@@ -279,7 +283,7 @@ static void suggest_shapes(struct probes *probes, const struct point_component *
 {
 	struct shape shape;
 
-	for (size_t cursor = 0; next_shape(&cursor, NULL, &shape);) {
+	for (size_t cursor = 0; next_shape(&cursor, NULL, NULL, &shape);) {
 		size_t near = 0, same = 0;
 
 		for (size_t i = 0; i < count && shape.count == count; i++) {
@@ -325,7 +329,12 @@ int probes_resolve(struct probes *probes, const struct point_component *componen
 
 	*ret = (struct probe_matches){ 0 };
 	const char *first = count && !is_glob(components->name) ? components->name : NULL;
-	for (size_t cursor = 0; count && next_shape(&cursor, first, &shape);) {
+	/* `kernel` is a whole subject. A wildcard over aliases brings hundreds of these. */
+	const char *family =
+		first && !strcmp(first, "kernel") && count > 1 && !is_glob(components[1].name) ?
+			components[1].name :
+			NULL;
+	for (size_t cursor = 0; count && next_shape(&cursor, first, family, &shape);) {
 		if (!bind(shape.components, shape.count, components, count))
 			continue;
 
