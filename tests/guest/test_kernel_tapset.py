@@ -278,3 +278,10 @@ def test_the_way_that_toolkits_run_scripts():
     assert_has_lines(done.stdout, "tail -2 1 markers 1 0", "read libc.so.6")
     assert re.search(r" : markers\+.*\n.* : main\+", done.stdout)
     assert re.search(r"^ +3 \|@+ +1$", done.stdout, re.MULTILINE)
+
+
+def test_empty_arguments_are_shown_as_systemtap_shows_them():
+    output = tracectl("attach", "-c", "/bin/true a 'b c' '' ''", "-e", """
+        probe syscall.exit_group { if (pid() == target())
+            printdln("|", cmdline_str(), cmdline_arg(3), cmdline_args(2, -1, ",")) }""").stdout
+    assert output == '/bin/true a b c "" ""||b c,"",""\n'
