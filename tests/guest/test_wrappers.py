@@ -16,6 +16,7 @@ STAP, STAPRUN = "/usr/lib/tracectl/compat/stap", "/usr/lib/tracectl/compat/stapr
 PROGRAM = FIXTURES / "wrapped"
 ALLOWED = {"pointer to a number": "`$p$` of a pointer to a number",
            "marker's function": "`ppfunc()` of a marker",
+           "registers at the end": "Registers in `process.end`",
            "unterminated array": "`$x$` of an array of characters"}
 IN_KERNEL = "inlined in __schedule"
 
