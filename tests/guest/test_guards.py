@@ -311,18 +311,25 @@ def add_place(client, file):
 
 
 def test_a_user_fills_at_most_half_of_the_table_store(client):
+    """The table fits beside those that are in use, and is more than half."""
     def bind(name, owner):
         with open(name, "w") as file:
             shutil.chown(name, owner)
             client.ask(Command.OBJECT_SET_TABLE, key=name.encode(),
                        table_kind=protocol.SYMBOL_TABLE,
-                       upload=client.upload(protocol.symbol_table(600 << 10)))
+                       upload=client.upload(protocol.symbol_table(in_use + (600 << 10))))
             client.ask(Command.PLACE_BIND, place=add_place(client, file), key=name.encode())
 
     limit = Path("/sys/module/tracectl/parameters/table_bytes_max")
     usual = limit.read_text()
     limit.write_text(str(1 << 20))
     try:
+        # One as large as the store evicts all that are not in use.
+        with contextlib.suppress(protocol.Refusal):
+            client.ask(Command.OBJECT_SET_TABLE, key=b"large", table_kind=protocol.SYMBOL_TABLE,
+                       upload=client.upload(protocol.symbol_table(1 << 20)))
+        in_use = client.info()["table_bytes"]
+        limit.write_text(str(2 * in_use + (1 << 20)))
         assert "half" in refusal(bind, "theirs", UNPRIVILEGED_USER).strerror
         bind("roots", "root")
     finally:
