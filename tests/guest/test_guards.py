@@ -325,7 +325,7 @@ def test_a_user_fills_at_most_half_of_the_table_store(client):
     limit.write_text(str(1 << 20))
     try:
         # One as large as the store evicts all that are not in use.
-        with contextlib.suppress(protocol.Refusal):
+        with contextlib.suppress(Refusal):
             client.ask(Command.OBJECT_SET_TABLE, key=b"large", table_kind=protocol.SYMBOL_TABLE,
                        upload=client.upload(protocol.symbol_table(1 << 20)))
         in_use = client.info()["table_bytes"]
