@@ -63,7 +63,8 @@ static void test_every_alias(void **state)
 			&kernel->arena,
 			"sed -n 's/^probe \\([a-z][^ ,]*\\).*/\\1 ?/p' %s | paste -sd,", path);
 		const char *variables = shell_output_in(
-			&kernel->arena, "sed -n 's/^\\t\\(\\w*\\) = .*/if (0) \\1;/p' %s | sort -u",
+			&kernel->arena,
+			"sed -n 's/^\\t\\(\\w*\\) = .*/if (@defined(\\1)) \\1;/p' %s | sort -u",
 			path);
 
 		if (strchr(aliases, '?') && strcmp(path, FOLDER "syscall.stp") != 0)
