@@ -3,10 +3,12 @@
 
 #include <stdalign.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/cleanup.h"
 
-enum { BLOCK_SIZE = 64 * 1024 };
+/* Blocks double in size. malloc() maps large ones, and so need not clear them. */
+enum { MIN_BLOCK_SIZE = 64 * 1024, MAX_BLOCK_SIZE = 4 * 1024 * 1024 };
 
 struct arena_block {
 	struct arena_block *older;
@@ -20,7 +22,8 @@ void *arena_alloc(struct arena *arena, size_t size)
 
 	size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 	if (!block || block->size - block->used < size) {
-		size_t capacity = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+		size_t usual = block ? MIN(2 * block->size, MAX_BLOCK_SIZE) : MIN_BLOCK_SIZE;
+		size_t capacity = MAX(size, usual);
 
 		block = xzalloc(sizeof(*block) + capacity);
 		block->size = capacity;

@@ -19,13 +19,14 @@
 NEVER_NULL void *vec_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
 			       size_t item_size);
 
-#define VEC_PUSH_IN(arena, vec, ...)                                                          \
-	do {                                                                                  \
-		__typeof__(*(vec)->items) pushed = __VA_ARGS__;                               \
-		__typeof__(vec) into = (vec);                                                 \
-		into->items = vec_make_room(arena, into->items, into->count, &into->capacity, \
-					    sizeof(__typeof__(pushed)));                      \
-		into->items[into->count++] = pushed;                                          \
+#define VEC_PUSH_IN(arena, vec, ...)                                                              \
+	do {                                                                                      \
+		__typeof__(*(vec)->items) pushed = __VA_ARGS__;                                   \
+		__typeof__(vec) into = (vec);                                                     \
+		if (into->count >= into->capacity)                                                \
+			into->items = vec_make_room(arena, into->items, into->count,              \
+						    &into->capacity, sizeof(__typeof__(pushed))); \
+		into->items[into->count++] = pushed;                                              \
 	} while (0)
 #define VEC_PUSH(vec, ...) VEC_PUSH_IN(NULL, vec, __VA_ARGS__)
 

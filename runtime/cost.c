@@ -206,13 +206,13 @@ struct tc_cost tc_insn_cost(const struct tc_program *program, const struct tc_in
 	return cost;
 }
 
-u64 tc_insn_worst_extra(const struct tc_program *program, const struct tc_insn *insn)
+u64 tc_insn_worst_extra(const struct tc_program *program, const struct tc_insn *insn,
+			const struct tc_cost *cost)
 {
 	const u32 *operands = tc_insn_operands(&program->image, insn);
-	struct tc_cost cost = tc_insn_cost(program, insn);
 	u64 strings = is_string_slot(insn->result);
 
 	for (u32 i = 0; i < insn->operand_count; i++)
 		strings += is_string_slot(operands[i]);
-	return cost.variable + strings * cost.per_byte * program->string_stride;
+	return cost->variable + strings * cost->per_byte * program->string_stride;
 }

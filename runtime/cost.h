@@ -18,7 +18,8 @@ struct tc_cost {
 
 struct tc_cost tc_insn_cost(const struct tc_program *program, const struct tc_insn *insn);
 /* The most that it can cost beyond the fixed part. */
-u64 tc_insn_worst_extra(const struct tc_program *program, const struct tc_insn *insn);
+u64 tc_insn_worst_extra(const struct tc_program *program, const struct tc_insn *insn,
+			const struct tc_cost *cost);
 
 /* For the host, which charges these for each stack that it takes. */
 #define TC_SNAPSHOT_WORD_COST 100

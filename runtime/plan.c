@@ -151,7 +151,8 @@ static void note_needs(struct planner *p, const struct tc_insn *insn, u32 at)
 
 	if (use.access)
 		p->access[use.variable - p->program->variables] |= use.access;
-	add_worst(&p->nodes[p->function], cost.fixed + tc_insn_worst_extra(p->program, insn));
+	add_worst(&p->nodes[p->function],
+		  cost.fixed + tc_insn_worst_extra(p->program, insn, &cost));
 	p->calls |= insn->op == TC_OP_CALL;
 	p->is_unbounded |= insn->target <= at || cost.is_unbounded;
 	p->prints |= tc_insn_prints(insn);

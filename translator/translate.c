@@ -47,8 +47,8 @@ static void optimize(struct translation *t)
 	fold_constants(t);
 	program_drop_unreachable(t->program);
 	/* The second time finds what only the conditions and functions that went were reading. */
-	prune_unused(t);
-	prune_unused(t);
+	if (prune_unused(t))
+		prune_unused(t);
 }
 
 static bool has_failed(const struct translation *t)

@@ -24,7 +24,8 @@ const struct tc_builtin_info *tc_builtin_info(u32 number)
 int tc_builtin_find(const char *name)
 {
 	for (int number = 0; number < TC_BUILTIN_LIMIT; number++)
-		if (infos[number].name && !strcmp(infos[number].name, name))
+		if (infos[number].name && *infos[number].name == *name &&
+		    !strcmp(infos[number].name, name))
 			return number;
 	return -ENOENT;
 }

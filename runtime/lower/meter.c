@@ -35,10 +35,8 @@ void tc_lower_spending(struct tc_lowering *l, u64 cost)
 	tc_place_label(l->e, stub.back);
 }
 
-static void charge_string(struct tc_lowering *l, u32 operand)
+static void charge_string(struct tc_lowering *l, u32 operand, u32 per_byte)
 {
-	u32 per_byte = tc_insn_cost(l->program, l->insn).per_byte;
-
 	if (TC_OPERAND_KIND(operand) != TC_STRING_SLOT || !per_byte)
 		return;
 	tc_load_operand(l, TC_R2, operand);
@@ -48,20 +46,23 @@ static void charge_string(struct tc_lowering *l, u32 operand)
 
 void tc_meter_before(struct tc_lowering *l)
 {
+	struct tc_cost cost;
 	u64 extra;
 
 	if (!l->routine->is_metered)
 		return;
-	extra = tc_insn_worst_extra(l->program, l->insn);
+	cost = tc_insn_cost(l->program, l->insn);
+	extra = tc_insn_worst_extra(l->program, l->insn, &cost);
 	l->worst += extra;
 	for (u32 i = 0; i < l->insn->operand_count; i++)
-		charge_string(l, l->operands[i]);
+		charge_string(l, l->operands[i], cost.per_byte);
 	if (l->worst > UNCHECKED_WORK && (extra || !l->at))
 		tc_lower_spending(l, 0);
 }
 
 void tc_meter_after(struct tc_lowering *l)
 {
-	if (l->routine->is_metered && l->insn->op != TC_OP_MOVE)
-		charge_string(l, l->insn->result);
+	if (l->routine->is_metered && l->insn->op != TC_OP_MOVE &&
+	    TC_OPERAND_KIND(l->insn->result) == TC_STRING_SLOT)
+		charge_string(l, l->insn->result, tc_insn_cost(l->program, l->insn).per_byte);
 }

@@ -193,7 +193,7 @@ static void split_shape(struct shape *shape)
 
 static bool may_start_with(const char *shape, const char *first)
 {
-	return !first || !strncmp(shape, first, strlen(first));
+	return !first || (*shape == *first && !strncmp(shape, first, strlen(first)));
 }
 
 /*
@@ -206,7 +206,8 @@ static bool next_shape(size_t *cursor, const char *first, const char *family, st
 		ret->subject = &subjects[*cursor / ARRAY_SIZE(families)];
 		ret->family = &families[*cursor % ARRAY_SIZE(families)];
 		++*cursor;
-		if (*ret->subject->shape && !may_start_with(ret->subject->shape, first)) {
+		if (ret->family == families && *ret->subject->shape &&
+		    !may_start_with(ret->subject->shape, first)) {
 			*cursor = (ret->subject - subjects + 1) * ARRAY_SIZE(families);
 		} else if ((ret->family->subjects & ret->subject->kind) &&
 			   may_start_with(ret->family->shape, family) &&

@@ -34,8 +34,8 @@ struct node *fold_node(struct translation *t, struct node *node);
 /* The number or string that a folded expression gives, whatever else it does; or NULL. */
 const struct node *constant_result(const struct node *node);
 
-/* prune.c: drops values that nothing reads. It needs no types. */
-void prune_unused(struct translation *t);
+/* prune.c: drops values that nothing reads, without types. True if another run may drop more. */
+bool prune_unused(struct translation *t);
 /* faults.c: leaves out the inlined copies whose handlers need a variable that they lack. */
 void drop_faulty_copies(struct translation *t);
 

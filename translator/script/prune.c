@@ -14,6 +14,7 @@ struct pruner {
 	struct translation *t;
 	node_list awakened; /* on the heap: writes whose variables turned out to be read */
 	u32 try_depth;
+	bool has_dropped_use; /* sweeping took out something that marking counted as a use */
 };
 
 static bool is_write(const struct node *node)
@@ -198,8 +199,10 @@ static struct node *sweep_choice(struct pruner *p, struct node *node)
 	struct node *then = sweep(p, node->kids[1], false);
 	struct node *otherwise = node->count > 2 ? sweep(p, node->kids[2], false) : NULL;
 
-	if (!then && !otherwise)
+	if (!then && !otherwise) {
+		p->has_dropped_use = true;
 		return sweep(p, node->kids[0], false);
+	}
 
 	struct node *condition = sweep(p, node->kids[0], true);
 	if (node->kind == NODE_LOGICAL && node->op == TOKEN_OR_ELSE)
@@ -209,8 +212,10 @@ static struct node *sweep_choice(struct pruner *p, struct node *node)
 
 static struct node *sweep_write(struct pruner *p, struct node *write)
 {
-	if (write->kids[0]->variable->is_unused)
+	if (write->kids[0]->variable->is_unused) {
+		p->has_dropped_use |= is_global(write->kids[0]);
 		return dissolve(p, write);
+	}
 	sweep_kids(p, write->kids[0], 0, true);
 	return sweep_kids(p, write, 1, true);
 }
@@ -221,6 +226,7 @@ static struct node *sweep_prefixed(struct pruner *p, struct node *node, bool is_
 	struct node *last = sweep(p, node->kids[1], is_used);
 	struct node *first = sweep(p, node->kids[0], is_let && last);
 
+	p->has_dropped_use |= is_let && !last;
 	node->kids[0] = first;
 	node->kids[1] = last;
 	if (!first || !last)
@@ -230,10 +236,12 @@ static struct node *sweep_prefixed(struct pruner *p, struct node *node, bool is_
 	return node;
 }
 
-static void drop_if_unused(struct node **place)
+static void drop_if_unused(struct pruner *p, struct node **place)
 {
-	if (*place && (*place)->variable->is_unused)
+	if (*place && (*place)->variable->is_unused) {
+		p->has_dropped_use |= is_global(*place);
 		*place = NULL;
+	}
 }
 
 static struct node *sweep_statement(struct pruner *p, struct node *node)
@@ -250,14 +258,15 @@ static struct node *sweep_statement(struct pruner *p, struct node *node)
 		for (u32 i = FOREACH_SOURCE; i <= FOREACH_BODY; i++)
 			kids[i] = sweep(p, kids[i], i != FOREACH_BODY);
 		for (u32 i = FOREACH_VALUE; i < node->count; i++)
-			drop_if_unused(&kids[i]);
+			drop_if_unused(p, &kids[i]);
 		return node;
 	case NODE_TRY:
 		p->try_depth++;
 		kids[0] = sweep(p, kids[0], false);
 		p->try_depth--;
 		kids[1] = sweep(p, kids[1], false);
-		drop_if_unused(&kids[2]);
+		drop_if_unused(p, &kids[2]);
+		p->has_dropped_use |= !kids[0];
 		return kids[0] ? node : NULL;
 	case NODE_BLOCK:
 		return dissolve(p, node);
@@ -313,50 +322,56 @@ static struct node *sweep(struct pruner *p, struct node *node, bool is_used)
 	return node;
 }
 
-static void find_tried_calls(struct node *node, bool is_tried, routine_list *found)
-{
-	if (!node)
-		return;
-	if (node->kind == NODE_INVOKE && is_tried && !node->routine->is_tried) {
-		node->routine->is_tried = true;
-		VEC_PUSH(found, node->routine);
-	}
-	for (u32 i = 0; i < node->count; i++)
-		find_tried_calls(node->kids[i], is_tried || (node->kind == NODE_TRY && !i), found);
-}
-
-static void find_tried_routines(struct program *program)
-{
-	routine_list found = {};
-
-	VEC_FOR_EACH(routine, &program->routines)
-		find_tried_calls((*routine)->body, false, &found);
-	while (found.count)
-		find_tried_calls(found.items[--found.count]->body, true, &found);
-	VEC_FREE(&found);
-}
-
 /* The script's own globals always stay, since they can be looked at from outside. */
-static void presume_unused(struct node *node, void *unused)
+static void presume_unused(struct variable *variable)
 {
-	if (node->kind != NODE_VARIABLE && node->kind != NODE_HAS && node->kind != NODE_LET)
-		return;
-
-	struct variable *variable = node->variable;
 	variable->is_unused =
 		variable->kind != VARIABLE_GLOBAL || !location_in_script(variable->at);
 	variable->idle_writes.count = 0;
 }
 
-void prune_unused(struct translation *t)
+/* Resets the variables, and finds the routines that are called within a `try`. */
+static void prepare_node(struct node *node, bool is_tried, routine_list *tried)
+{
+	if (node->kind == NODE_VARIABLE || node->kind == NODE_HAS || node->kind == NODE_LET)
+		presume_unused(node->variable);
+	if (node->kind == NODE_INVOKE && is_tried && !node->routine->is_tried) {
+		node->routine->is_tried = true;
+		VEC_PUSH(tried, node->routine);
+	}
+	for (u32 i = 0; i < node->count; i++) {
+		if (node->kids[i])
+			prepare_node(node->kids[i], is_tried || (node->kind == NODE_TRY && !i),
+				     tried);
+	}
+}
+
+static void prepare(const struct pruner *p, struct program *program)
+{
+	routine_list tried = {};
+
+	VEC_FOR_EACH(routine, &program->routines) {
+		(*routine)->has_effects =
+			!(*routine)->is_handler && has_effect_on_caller(p, (*routine)->body);
+		if ((*routine)->body)
+			prepare_node((*routine)->body, false, &tried);
+	}
+	while (tried.count) {
+		struct node *body = tried.items[--tried.count]->body;
+
+		if (body)
+			prepare_node(body, true, &tried);
+	}
+	VEC_FREE(&tried);
+}
+
+bool prune_unused(struct translation *t)
 {
 	struct program *program = t->program;
 	struct pruner p = { .t = t };
+	size_t routine_count = program->routines.count;
 
-	program_walk(program, presume_unused, NULL);
-	VEC_FOR_EACH(routine, &program->routines)
-		(*routine)->has_effects = has_effect_on_caller(&p, (*routine)->body);
-	find_tried_routines(program);
+	prepare(&p, program);
 	VEC_FOR_EACH(routine, &program->routines) {
 		p.try_depth = (*routine)->is_tried;
 		mark(&p, (*routine)->body, false);
@@ -370,4 +385,5 @@ void prune_unused(struct translation *t)
 		(*routine)->body = sweep(&p, (*routine)->body, false);
 	}
 	program_drop_uncalled(program);
+	return p.has_dropped_use || program->routines.count < routine_count;
 }
