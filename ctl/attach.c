@@ -103,11 +103,18 @@ static int with_options(const struct invocation *call, int (*run)(struct attach_
 	options.request.called_as_stap = call->called_as_stap;
 	if (attach_options_parse(&options, call->count, call->operands, &error))
 		return fail("%s", error.message);
+	options.request.is_timed = call->called_as_stap && options.timing;
+	options.request.has_terminal = options.request.is_timed && isatty(STDOUT_FILENO);
 	if (options.wants_help)
 		return print_help(call->operands[0]);
 	if (options.wants_version) {
 		(call->called_as_stap ? stap_print_version : print_version)();
 		return EXIT_SUCCESS;
+	}
+	if (call->called_as_stap && options.request.verbosity > 1 &&
+	    options.request.verbose_passes == U32_MAX) {
+		stap_print_version();
+		fflush(stdout);
 	}
 	if (options.cleans_cache) {
 		cache_clean();

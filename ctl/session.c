@@ -119,22 +119,6 @@ static int choose_target(struct session *session, struct error *error)
 	return err;
 }
 
-/* The library's functions read this global. A bundle has it only if it calls one of them. */
-static void choose_namespaces(struct attach_options *options)
-{
-	struct translate_request *request = &options->request;
-
-	if (options->settings.bundle)
-		VEC_PUSH_IN(&options->arena, &request->globals,
-			    arena_printf(&options->arena, NAMESPACES_GLOBAL "=%u",
-					 options->namespaces_pid));
-	else
-		VEC_PUSH_IN(&options->arena, &request->extra_scripts,
-			    arena_printf(&options->arena,
-					 "probe begin(%lld) { __target_namespaces(%u) }", -S64_MAX,
-					 options->namespaces_pid));
-}
-
 int session_begin(struct session *session, struct attach_options *options, struct error *error)
 {
 	bool runs = attach_options_run_script(options);
@@ -148,7 +132,9 @@ int session_begin(struct session *session, struct attach_options *options, struc
 		return err;
 
 	if (options->namespaces_pid && !options->request.user_runtime)
-		choose_namespaces(options);
+		VEC_PUSH_IN(&options->arena, &options->request.globals,
+			    arena_printf(&options->arena, NAMESPACES_GLOBAL "=%u",
+					 options->namespaces_pid));
 	/* As a probe, the time-out holds in the background too, and behind a blocked terminal. */
 	if (options->timeout_ms && !options->settings.bundle)
 		VEC_PUSH_IN(&options->arena, &options->request.extra_scripts,

@@ -160,7 +160,7 @@ static int check_and_init(struct site *site, const struct tc_site_spec *spec, st
 	if (!err && site->kind > TC_SITE_ERROR)
 		err = open_account(site);
 	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
-		err = timing_add(site);
+		err = timing_add(site, (char *)site + kind->size + spec->size - sizeof(*spec));
 	if (!err)
 		err = init_syscall(site, spec, why);
 	if (!err && kind->init)

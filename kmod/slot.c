@@ -66,8 +66,7 @@ static bool is_ring_size(u32 size)
 
 static int check_config(const struct tc_slot_config *config, struct reason *why)
 {
-	if (config->flags & ~(TC_SLOT_BACKGROUND | TC_SLOT_GURU | TC_SLOT_TIMED) ||
-	    config->kernel_unwinder > TC_UNWINDER_NATIVE)
+	if (config->flags & ~TC_SLOT_ALL_FLAGS || config->kernel_unwinder > TC_UNWINDER_NATIVE)
 		return refuse(why, -EINVAL,
 			      "the slot has an option that this module does not know");
 	if (!is_ring_size(config->ring_size) ||

@@ -86,6 +86,7 @@ struct slot {
 
 	/* Written by life_work alone. */
 	enum tc_slot_state state;
+	u64 start_time; /* for -t: how long arming and the begin probes took, by timing_now() */
 	bool has_begun, has_shadow, is_reader_lost, is_finished;
 	struct reason message; /* set before the state is TC_SLOT_STOPPED */
 

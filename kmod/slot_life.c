@@ -107,6 +107,8 @@ static void prepare(struct slot *slot)
 /* Arming is all or nothing: no handler runs until every site is in place and begin has run. */
 static void start(struct slot *slot)
 {
+	u64 before = timing_now(slot);
+
 	if (slot_check_lockdown(slot, &slot->message) || sites_arm(slot, &slot->message)) {
 		note_stop(slot, TC_STOP_ARMING_FAILED);
 		return;
@@ -114,6 +116,7 @@ static void start(struct slot *slot)
 	slot->has_begun = true;
 	clock_acquire();
 	run_control_sites(slot, TC_SITE_BEGIN);
+	slot->start_time = timing_now(slot) - before;
 	if (must_stop(slot))
 		return;
 

@@ -216,6 +216,11 @@ enum tc_slot_flag {
 	TC_SLOT_BACKGROUND = 1 << 0, /* otherwise it is removed when its creator's socket closes */
 	TC_SLOT_GURU = 1 << 1,
 	TC_SLOT_TIMED = 1 << 2, /* prints each site's hits and cycles after the end probes */
+	/* These three change that report. */
+	TC_SLOT_TIMED_AS_STAP = 1 << 3, /* only the sites that have a position are in it */
+	TC_SLOT_TIMED_IN_NS = 1 << 4,
+	TC_SLOT_TIMED_TO_STDERR = 1 << 5,
+	TC_SLOT_ALL_FLAGS = (1 << 6) - 1,
 };
 
 struct tc_slot_config {
@@ -248,7 +253,11 @@ struct tc_site_spec {
 		};
 		union tc_site_settings settings;
 	};
-	char texts[]; /* TC_SITE_TEXT_COUNT strings, one after the other */
+	/*
+	 * TC_SITE_TEXT_COUNT strings, one after the other. For TC_SLOT_TIMED_AS_STAP two more may
+	 * follow: the probe's position in the script, and its derivation.
+	 */
+	char texts[];
 };
 
 enum tc_slot_state {

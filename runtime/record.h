@@ -17,13 +17,16 @@ enum tc_record_type {
 	TC_RECORD_PRINT,
 	TC_RECORD_TEXT,	   /* a string for the output; detail is its length, and it may hold NULs */
 	TC_RECORD_STACK,   /* struct tc_stack_record; detail is an enum tc_stack_style */
-	TC_RECORD_WARNING, /* a string */
+	TC_RECORD_WARNING, /* a string; detail is 0 or TC_WARNING_VERBATIM */
 	TC_RECORD_ERROR,   /* a string; detail is a source position's number in the bundle */
 	TC_RECORD_SYSTEM,  /* a string: the command for system() */
 	TC_RECORD_SWITCH_FILE, /* nothing more */
 	TC_RECORD_RELEASE,     /* no payload: a flight recorder is to write out what it holds */
 	TC_RECORD_PIECE,       /* like HIT, and more of the hit is to come */
 };
+
+/* A line for stderr that gets no prefix, and that -w does not hide. */
+#define TC_WARNING_VERBATIM 1
 
 struct tc_record {
 	u32 size; /* with this header and the padding */

@@ -69,6 +69,21 @@ static bool wire_version(struct wire *wire)
 	return wire_constant(wire, BUNDLE_MAGIC) && wire_constant(wire, BUNDLE_VERSION);
 }
 
+/* Only a timed bundle goes on after the fields of the first release. */
+static void wire_timing(struct wire *wire, struct bundle *bundle)
+{
+	if (!wire->to)
+		bundle->is_timed = wire->left;
+	if (!bundle->is_timed)
+		return;
+	wire_bool(wire, &bundle->times_in_ns);
+	wire_bool(wire, &bundle->times_to_stderr);
+	VEC_FOR_EACH(site, &bundle->sites) {
+		wire_optional_text(wire, &site->position);
+		wire_optional_text(wire, &site->derivation);
+	}
+}
+
 static void wire_bundle(struct wire *wire, struct bundle *bundle)
 {
 	wire_bytes(wire, &bundle->image, &bundle->image_size);
@@ -79,6 +94,7 @@ static void wire_bundle(struct wire *wire, struct bundle *bundle)
 	WIRE_VEC(wire, &bundle->sites, wire_site);
 	WIRE_VEC(wire, &bundle->positions, wire_position);
 	WIRE_VEC(wire, &bundle->module_patterns, wire_text);
+	wire_timing(wire, bundle);
 }
 
 void bundle_serialize(const struct bundle *bundle, struct buffer *to)

@@ -41,6 +41,7 @@ struct bundle_site {
 		union tc_site_settings settings;
 	};
 	const char *texts[TC_SITE_TEXT_COUNT];
+	const char *position, *derivation; /* for the report of `stap -t`; or NULL */
 };
 
 /* Where a run-time error points. */
@@ -55,8 +56,9 @@ struct bundle {
 	const void *image;
 	size_t image_size;
 	struct tc_limits limits;
-	u32 needs;	   /* enum tc_need */
-	bool prints_lines; /* a stack is printed in TC_STYLE_FILELINE */
+	u32 needs;				     /* enum tc_need */
+	bool prints_lines;			     /* a stack is printed in TC_STYLE_FILELINE */
+	bool is_timed, times_in_ns, times_to_stderr; /* `stap -t` */
 	VEC(struct bundle_target) targets;
 	VEC(struct bundle_site) sites;
 	VEC(struct bundle_position) positions;

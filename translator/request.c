@@ -19,6 +19,8 @@ static void wire_additions(struct wire *wire, struct translate_request *request)
 	wire_bool(wire, &request->called_as_stap);
 	wire_bool(wire, &request->hides_unread_globals);
 	wire_u32(wire, &request->verbose_passes);
+	wire_bool(wire, &request->is_timed);
+	wire_bool(wire, &request->has_terminal);
 }
 
 static void wire_request(struct wire *wire, struct translate_request *request)

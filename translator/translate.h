@@ -38,10 +38,11 @@ struct translate_request {
 	u32 verbosity;
 	bool guru, unoptimized, no_warnings, warnings_are_errors;
 	bool skip_bad_variables, suppress_handler_errors, suppress_time_limits;
-	bool user_runtime;	   /* refuse probes that need the kernel */
-	bool called_as_stap;	   /* output has SystemTap's shapes */
-	bool hides_unread_globals; /* --no-global-var-display */
-	u32 verbose_passes;	   /* the PASS_BIT() of each that stap reports */
+	bool user_runtime;	     /* refuse probes that need the kernel */
+	bool called_as_stap;	     /* output has SystemTap's shapes */
+	bool hides_unread_globals;   /* --no-global-var-display */
+	u32 verbose_passes;	     /* the PASS_BIT() of each that stap reports */
+	bool is_timed, has_terminal; /* for stap: -t, and whether stdout is a terminal */
 };
 
 void translate_request_serialize(const struct translate_request *request, struct buffer *to);

@@ -7,6 +7,7 @@
 #include "base/realtime.h"
 #include "daemon/host/interlock.h"
 #include "daemon/trace/trace.h"
+#include "translator/bundle_options.h"
 
 struct attachment {
 	struct arena arena;
@@ -148,6 +149,19 @@ static struct trace_origin origin_of(sd_bus_message *call, struct arena *arena)
 	return (struct trace_origin){ arena_strdup(arena, user), uid, peer.pid, realtime_usec() };
 }
 
+/* For stap they default to its own. A background trace outlives that process, and takes init's. */
+static void choose_namespaces(struct trace *trace)
+{
+	string_list *globals = &trace->request.globals;
+
+	VEC_FOR_EACH(global, globals)
+		if (!strncmp(*global, NAMESPACES_GLOBAL "=", strlen(NAMESPACES_GLOBAL "=")))
+			return;
+	VEC_PUSH_IN(&trace->arena, globals,
+		    arena_printf(&trace->arena, NAMESPACES_GLOBAL "=%u",
+				 trace->options.background ? 1 : trace->origin.pid));
+}
+
 int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
 {
 	AUTO(attachment_release) struct attachment attachment = { .kernel_unwinder = "auto" };
@@ -182,6 +196,8 @@ int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error)
 	trace->pids.differ = !process_shares_namespace((pid_t)origin.pid, "pid");
 	if (trace->pids.differ)
 		trace->request.client_pid = origin.pid;
+	if (request.called_as_stap)
+		choose_namespaces(trace);
 
 	err = trace_attach(trace, stream);
 	if (err) {

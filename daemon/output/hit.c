@@ -250,18 +250,19 @@ static bool print_diagnostic(struct hit_printer *printer, const struct sink_hit 
 {
 	const struct output_config *config = printer->config;
 	bool is_error = record->type == TC_RECORD_ERROR;
+	bool is_verbatim = !is_error && record->detail == TC_WARNING_VERBATIM;
 	const char *message = string_of(record);
 	struct buffer *text = &printer->text;
 	size_t size;
 
 	if (!message)
 		return false;
-	if (!is_error && config->no_warnings)
+	if (!is_error && !is_verbatim && config->no_warnings)
 		return true;
 
 	size = strlen(message);
 	buffer_truncate(text, 0);
-	buffer_add_text(text, is_error ? "ERROR: " : "WARNING: ");
+	buffer_add_text(text, is_error ? "ERROR: " : is_verbatim ? "" : "WARNING: ");
 	buffer_add_printable(text, message, size - (size && message[size - 1] == '\n'), "\t\n");
 	if (is_error && record->detail < config->bundle->positions.count)
 		add_position(text, &config->bundle->positions.items[record->detail]);

@@ -26,6 +26,8 @@ static void pack(const struct trace *trace, struct buffer *specs, const struct b
 
 	for (int i = 0; i < TC_SITE_TEXT_COUNT; i++)
 		size += strlen(site->texts[i]) + 1;
+	if (site->position && site->derivation)
+		size += strlen(site->position) + strlen(site->derivation) + 2;
 	size = ALIGN(size, 8);
 
 	struct tc_site_spec *spec = buffer_extend(specs, size);
@@ -49,6 +51,8 @@ static void pack(const struct trace *trace, struct buffer *specs, const struct b
 	char *text = (char *)spec + offsetof(struct tc_site_spec, texts);
 	for (int i = 0; i < TC_SITE_TEXT_COUNT; i++)
 		text = (char *)mempcpy(text, site->texts[i], strlen(site->texts[i]) + 1);
+	if (site->position && site->derivation)
+		stpcpy(stpcpy(text, site->position) + 1, site->derivation);
 }
 
 static int add(struct trace *trace, const struct buffer *specs, struct error *error)

@@ -141,12 +141,23 @@ void trace_refresh(struct trace *trace)
 		set_message(trace, state.message);
 }
 
+static u32 timing_flags(const struct trace *trace)
+{
+	const struct bundle *bundle = trace->bundle;
+
+	if (!bundle->is_timed)
+		return trace->options.timing ? TC_SLOT_TIMED : 0;
+	return TC_SLOT_TIMED | TC_SLOT_TIMED_AS_STAP |
+	       (bundle->times_in_ns ? TC_SLOT_TIMED_IN_NS : 0) |
+	       (bundle->times_to_stderr && !trace->options.background ? TC_SLOT_TIMED_TO_STDERR :
+									0);
+}
+
 static struct tc_slot_config slot_config(const struct trace *trace)
 {
 	struct tc_slot_config config = {
 		.limits = trace->bundle->limits,
-		.flags = (trace->request.guru ? TC_SLOT_GURU : 0) |
-			 (trace->options.timing ? TC_SLOT_TIMED : 0),
+		.flags = (trace->request.guru ? TC_SLOT_GURU : 0) | timing_flags(trace),
 		.target_pid = trace_host_pid(trace, trace->request.target_pid),
 		.kernel_unwinder = trace->options.kernel_unwinder,
 	};

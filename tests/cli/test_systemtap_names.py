@@ -45,6 +45,13 @@ def test_the_translator_answers_as_systemtap_does(kdir):
     differences.check(found, {"-L, entry": "Locals at a function's entry"})
 
 
+def test_a_verbose_listing_has_the_addresses_of_plt_entries():
+    """The file is position-independent, so a site's address is its offset too."""
+    lines = subprocess.run([STAP, "-v", "-L", 'process("/bin/sh").plt("malloc").return'],
+                           capture_output=True, text=True, check=True).stdout
+    assert re.match(r'process\(".*"\).statement\((0x\w+)\).return /\* pc=.dynamic\+\1 \*/', lines)
+
+
 def test_the_passes_come_in_order_and_before_the_output():
     assert re.fullmatch(
         rf"Pass 1: parsed user script and \d+ library scripts {MEMORY} {TIMES}"

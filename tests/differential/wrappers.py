@@ -12,7 +12,8 @@ from lab.host import TREE, run
 
 sys.path.append(str(TREE / "tests/guest"))
 
-from wrapped import BULK_SCRIPT, SCRIPT, arguments_for, translator_commands  # noqa: E402
+from wrapped import (BULK_SCRIPT, SCRIPT, TIMED_OPTIONS, TIMED_SCRIPT,  # noqa: E402
+                     arguments_for, translator_commands)
 
 FIXTURE = "build/fixtures/wrapped"
 
@@ -25,6 +26,8 @@ def prepare(share: Path) -> None:
                              *arguments_for(program, seen_as))
     (share / "bulk.stp").write_text(BULK_SCRIPT)
     systemtap.compile_script(share / "bulk.stp", "-b")
+    (share / "timed.stp").write_text(TIMED_SCRIPT)
+    systemtap.compile_script(share / "timed.stp", *TIMED_OPTIONS, seen_as)
 
     answers = {}
     for case, words in translator_commands(seen_as).items():

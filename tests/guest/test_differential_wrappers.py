@@ -31,6 +31,12 @@ def test_module():
     check("wrappers-module.txt", wrapped.parse(done.stdout, PROGRAM))
 
 
+def test_timing_report():
+    report = wrapped.timing_report(systemtap.staprun("timed", "-c", PROGRAM).stdout, PROGRAM)
+    systemtap.record("wrappers-timing.txt", report)
+    assert report == systemtap.answer("wrappers-timing.txt")
+
+
 def test_our_stap_merge_reads_its_bulk_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     systemtap.staprun("bulk")

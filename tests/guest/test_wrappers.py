@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """tracectl as stap and staprun. SystemTap's answers come from test_differential_wrappers.py."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -96,6 +97,50 @@ def test_ids_in_the_namespaces_of_another_process():
             assert run(STAPRUN, "-N", outer.pid, "ids.ko").stdout == f"{inner} {outer.pid}\n"
         finally:
             outer.kill()
+
+
+@pytest.mark.full
+def test_ids_are_by_default_those_of_staps_own_namespaces():
+    script = 'probe process("%s").function("main") { println(ns_pid() == pid(), ns_pid() == 1) }'
+    options = ["-c", f"unshare --pid --fork {PROGRAM}", "-e", script % PROGRAM]
+    assert run(STAP, *options).stdout == "10\n"
+    assert tracectl("attach", *options).stdout == "01\n"
+
+    script = "probe oneshot { println(task_ns_pid(pid2task(1)), task_ns_pid(pid2task(stp_pid()))) }"
+    inside = ["unshare", "--pid", "--fork", "--mount-proc"]
+    assert run(*inside, STAP, "-e", script).stdout == "01\n"
+    run(STAP, "-p4", "-m", "ids", "-e", "probe oneshot { println(task_ns_pid(pid2task(1))) }")
+    assert (run(*inside, STAPRUN, "ids.ko").stdout, run(STAPRUN, "ids.ko").stdout) == ("0\n", "1\n")
+
+
+@pytest.mark.full
+@pytest.mark.only_on("x86_64")
+def test_the_timing_report_is_systemtaps():
+    Path("timed.stp").write_text(wrapped.TIMED_SCRIPT)
+    run(STAP, "-p4", "-m", "timed", *wrapped.TIMED_OPTIONS, "timed.stp", PROGRAM)
+    report = wrapped.timing_report(run(STAPRUN, "-c", PROGRAM, "timed.ko").stdout, PROGRAM)
+    assert report == systemtap.answer("wrappers-timing.txt")
+
+
+def test_the_timing_report_stays_out_of_a_pipe():
+    """Two samples are known from their extremes, and so is their variance."""
+    done = run(STAP, "-t", "-w", "-DSTP_TIMING_NSECS", "-e",
+               'global n probe timer.ms(1) { if (++n == 2) { println("done"); exit() } }')
+    assert done.stdout == "done\n"
+    least, mean, most, variance = map(int, re.search(
+        r"^timer.ms\(1\), \(<input>:1:10\), hits: 2, nsecs: (\d+)min/(\d+)avg/(\d+)max, "
+        r"variance: (\d+), from: timer.ms\(1\), index: 0$", done.stderr, re.MULTILINE).groups())
+    assert mean == (least + most) // 2
+    assert abs(variance - (most - least) ** 2 // 2) <= 1
+
+
+@pytest.mark.full
+def test_the_timing_report_goes_to_a_terminal():
+    terminal, far_end = os.openpty()
+    subprocess.run([STAP, "-t", "-e", "probe begin { exit() }"], stdout=far_end, check=True)
+    os.close(far_end)
+    with open(terminal, "rb") as shown:
+        assert shown.readline() == b"----- probe hit report: \r\n"
 
 
 def test_newer_names():

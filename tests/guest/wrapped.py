@@ -8,6 +8,19 @@ from pathlib import Path
 SCRIPT = Path(__file__).with_name("wrappers.stp")
 GLOBALS = ("number=7", "text=given")
 BULK_SCRIPT = 'probe begin { println("one") } probe timer.ms(10) { println("two"); exit() }'
+TIMED_OPTIONS = ("-t", "-DSTP_FORCE_STDOUT_TTY")
+TIMED_SCRIPT = """global n
+probe inner = process(@1).function("work") { n++ }
+probe outer = inner { n++ }
+probe begin { n++ }
+probe process(@1).function("[nw]o*"),
+      process(@1).function("main").return { n++ }
+  probe outer { n++ }
+probe process(@1).mark("passed") { n++ }
+probe kernel.function("do_exit") { n++ }
+probe timer.s(1000) { n++ }
+probe end { println(n > 0) }
+"""
 
 
 def arguments_for(program, seen_as):
@@ -37,12 +50,20 @@ def translator_commands(program):
         "-L, statement": ["-L", f'{process}.statement("work@wrapped.c+5")'],
         "-L, inlined": ["-L", f'{process}.function("inlined")'],
         "-L, timer": ["-L", "timer.ms(10)"],
+        "-v -l": ["-v", "-l", f'{process}.mark("*")'],
+        "-v -L, entry": ["-v", "-L", f'{process}.function("nothing")'],
+        "-v -L, return": ["-v", "-L", f'{process}.function("main").return'],
+        "-v -L, markers": ["-v", "-L", f'{process}.mark("*")'],
+        "-v -L, kernel": ["-v", "-L", 'kernel.function("vfs_read")'],
+        "-v -L, timer": ["-v", "-L", "timer.ms(10)"],
+        "--vp 02 -L": ["--vp", "02", "-L", f'{process}.function("nothing")'],
     }
 
 
 def _portable(text, program):
     """Without what changes from one build of the program or the kernel to the next."""
     text = re.sub(r"\b0x4[0-9a-f]{5}\b", "ADDRESS", text.replace(str(program), "PROGRAM"))
+    text = re.sub(r"(pc=\S+\+)0x\w+", r"\1OFFSET", text)
     text = re.sub(r"(@(?:fs|kernel)/\S+?):\d+", r"\1:N", text)
     return re.sub(r'@[^"]*?(wrapped\.c)', r"@\1", text)
 
@@ -56,6 +77,15 @@ def translator_answer(case, status, stdout, stderr, program):
     shapes = [line[:8] + re.sub(r"\b(probe|function|embed|global)s", r"\1",
                                 re.sub(r"\d+(?!\])", "N", line[8:])) for line in passes]
     return " | ".join([f"status {status}", *_portable(stdout, program).splitlines(), *shapes])
+
+
+def timing_report(stdout, program):
+    """Without the figures. The order within a wildcard, and the library's probes, are free."""
+    text = re.sub(r"\d+(?=min|avg|max)|(?:(?<=variance: )|(?<=index: ))\d+", "N",
+                  _portable(stdout, program))
+    text = re.sub(r"(do_exit.*hits: )\d+", r"\1N", re.sub(r"\(\S*timed.stp:", "(timed.stp:", text))
+    lines = [line for line in text.splitlines() if "from: " not in line or "(timed.stp:" in line]
+    return "".join(f"{line}|\n" for line in [*lines[:2], *sorted(lines[2:-3]), *lines[-3:]])
 
 
 def parse(text, program=None):

@@ -218,6 +218,8 @@ static bool add_marker(struct query *query, const struct marker *marker)
 			  function ? symbol_name(&binary->symbols, function) : "", scope);
 	query_place(query, match, address, NULL);
 	match->site.semaphore_offset = semaphore;
+	match->shows_pc = true;
+	match->marker_point = point;
 	if (query->probes->request->called_as_stap)
 		match->site.texts[TC_TEXT_POINT] =
 			arena_printf(&query->probes->arena, "%s.statement(%#llx)",

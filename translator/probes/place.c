@@ -176,7 +176,8 @@ static struct instance instance_to_name(const struct query *query, const struct 
 
 	if (!instance.die.addr && request->called_as_stap && !binary_is_user(query->binary) &&
 	    !query_find(query, "kprobe") &&
-	    (request->listing || strstr(script, "pp(") || strstr(script, "pn(")) &&
+	    (request->listing || request->is_timed || strstr(script, "pp(") ||
+	     strstr(script, "pn(")) &&
 	    !binary_load_dwarf(query->binary, NULL))
 		source_function_at(query->binary, place->address, &instance);
 	return instance;
@@ -386,6 +387,7 @@ static void add_site(struct code_search *search, struct code_place place,
 	query_place(query, match, address, symbol);
 	match->guard = fetch_both(query->probes, match->guard, place.guard);
 	match->is_dispensable = place.is_dispensable;
+	match->shows_pc = !query_find(query, "kprobe");
 	if (active && kind == TC_SITE_KERNEL_RETURN)
 		match->site.count = active->number;
 	if (entry && entry->back_edges.count)

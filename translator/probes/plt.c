@@ -50,8 +50,16 @@ static void add_stub(struct query *query, const char *name, struct object_addres
 		probes, is_return, "a PLT entry has no types; use long_arg() and returnval()");
 	scope->binary = query->binary;
 	scope->name = name;
-	query_place(query, query_add(query, kind, query_text(query, "plt", name), name, scope),
-		    address, NULL);
+
+	struct probe_match *match =
+		query_add(query, kind, query_text(query, "plt", name), name, scope);
+	query_place(query, match, address, NULL);
+	match->shows_pc = true;
+	if (probes->request->called_as_stap)
+		match->site.texts[TC_TEXT_POINT] =
+			arena_printf(&probes->arena, "%s.statement(%#llx)%s", query->subject_text,
+				     address_to_link(query->binary->file->link_base, address).value,
+				     is_return ? ".return" : "");
 }
 
 static void add_stubs(struct query *query, const char *section_name)

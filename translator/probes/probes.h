@@ -63,7 +63,12 @@ struct probe_match {
 	 * shows it, so it is left out rather than fail a script that works without.
 	 */
 	bool is_dispensable;
+	bool shows_pc; /* the script names a place in code, whose address stap would tell */
+	const char *marker_point; /* as in pn(), were there no alias; or NULL */
 };
+
+/* Appends the address of a match that shows_pc, as `stap -v -L` has it. */
+void probe_print_pc(const struct probe_match *match, struct buffer *to);
 
 #define PROBE_MAX_CALLERS 8
 

@@ -98,3 +98,22 @@ void query_place(const struct query *query, struct probe_match *match,
 		site->count = query->with_descendants;
 	}
 }
+
+void probe_print_pc(const struct probe_match *match, struct buffer *to)
+{
+	const struct binary *binary = match->scope->binary;
+	const struct probe_scope *scope = match->scope->entry ?: match->scope;
+	u32 address = scope->has_address ? scope->address.value : match->site.address;
+	GElf_Ehdr header;
+
+	if (match->target->kind == TARGET_MODULE)
+		buffer_printf(to, "<%s:%s+%#x>", match->target->name,
+			      symbol_name(&binary->symbols, scope->symbol),
+			      address - scope->symbol->address.value);
+	else if (match->target->kind == TARGET_KERNEL)
+		buffer_printf(to, "_stext+%#x", address);
+	else if (gelf_getehdr(binary->file->elf, &header) && header.e_type == ET_EXEC)
+		buffer_printf(to, ".absolute+%#x", address);
+	else
+		buffer_printf(to, ".dynamic+%#x", address);
+}

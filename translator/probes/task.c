@@ -24,6 +24,7 @@ static int borrow(struct query *query, const char *family, const char *name,
 		match->site.texts[TC_TEXT_NAME] = match->site.texts[TC_TEXT_POINT];
 		match->guard = fetch_both(query->probes, guard, query->guard);
 		match->scope = scope;
+		match->shows_pc = false;
 		VEC_PUSH_IN(&query->probes->arena, &query->matches->found, *match);
 	}
 	return err;

@@ -45,6 +45,7 @@ struct definition {
 	/* Probes and aliases. */
 	point_list points;
 	struct node *epilogue;
+	const struct location *keyword_at; /* of a probe; or NULL */
 
 	/* Functions. */
 	VEC(struct parameter) parameters;

@@ -113,6 +113,8 @@ static void add_sites(struct emitter *e)
 		copy.symbol = keep(bundle, copy.symbol);
 		for (u32 i = 0; i < TC_SITE_TEXT_COUNT; i++)
 			copy.texts[i] = keep(bundle, copy.texts[i]);
+		copy.position = copy.position ? keep(bundle, copy.position) : NULL;
+		copy.derivation = copy.derivation ? keep(bundle, copy.derivation) : NULL;
 		VEC_PUSH_IN(&bundle->arena, &bundle->sites, copy);
 	}
 	VEC_FOR_EACH(site, &program->sites) {
@@ -124,6 +126,25 @@ static void add_sites(struct emitter *e)
 	table_release(&targets, NULL);
 	VEC_FOR_EACH(pattern, &program->module_patterns)
 		VEC_PUSH_IN(&bundle->arena, &bundle->module_patterns, keep(bundle, *pattern));
+}
+
+static bool is_defined(const struct translate_request *request, const char *name)
+{
+	size_t length = strlen(name);
+
+	VEC_FOR_EACH(define, &request->defines)
+		if (strcspn(*define, "=") == length && !strncmp(*define, name, length))
+			return true;
+	return false;
+}
+
+/* SystemTap keeps the report out of output that a program may be reading. */
+static void add_timing(struct bundle *bundle, const struct translate_request *request)
+{
+	bundle->is_timed = true;
+	bundle->times_in_ns = is_defined(request, "STP_TIMING_NSECS");
+	bundle->times_to_stderr =
+		!request->has_terminal && !is_defined(request, "STP_FORCE_STDOUT_TTY");
 }
 
 /* The module would refuse it later, and with less to go on. */
@@ -174,6 +195,8 @@ struct bundle *generate_bundle(struct translation *t)
 		emit_routine(&e, e.pending.items[i]);
 	add_constant_globals(&e);
 	add_sites(&e);
+	if (t->request->is_timed)
+		add_timing(e.bundle, t->request);
 	e.bundle->limits = program->limits;
 	e.bundle->prints_lines = program->prints_lines;
 	if (!t->diagnostics.errors)

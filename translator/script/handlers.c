@@ -266,6 +266,10 @@ static void bind_probe(struct translation *t, const struct definition *probe)
 			.order = program->sites.count,
 		};
 
+		if (t->request->is_timed) {
+			site.match.site.position = placement_position(t, placement);
+			site.match.site.derivation = placement_derivation(t, placement, " from: ");
+		}
 		if (placement->kind == PLACED_AT_SITE)
 			T_PUSH(t, &program->sites, site);
 		else if (placement->kind == PLACED_LATER)

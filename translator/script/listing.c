@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* -l, -L, --dump-functions, --dump-probe-aliases and --dump-probe-types. */
+#include "base/cleanup.h"
+#include "translator/progress.h"
 #include "translator/script/library.h"
 #include "translator/script/passes.h"
 #include "translator/script/points.h"
@@ -8,20 +10,40 @@
 
 struct listed {
 	const struct placement *placement;
+	const char *title;
 	const struct routine *handler; /* for the variables of an alias; or NULL */
 };
 
 static int compare_listed(const void *a, const void *b)
 {
-	const struct placement *left = ((const struct listed *)a)->placement;
-	const struct placement *right = ((const struct listed *)b)->placement;
+	const struct listed *left = a, *right = b;
 
-	return strcmp(left->name, right->name) ?: left < right ? -1 : 1;
+	return strcmp(left->title, right->title) ?: left->placement < right->placement ? -1 : 1;
+}
+
+/* With -v, stap's -L is about sites rather than the names that a script would use. */
+static const char *title_of(struct translation *t, const struct placement *placement)
+{
+	const struct translate_request *request = t->request;
+	AUTO(buffer_release) struct buffer title = {};
+
+	if (!request->called_as_stap || request->listing != LIST_POINTS_AND_VARIABLES ||
+	    !(request->verbose_passes & PASS_BIT(PASS_ELABORATE)))
+		return placement->name;
+	buffer_add_text(&title, placement->match.site.texts[TC_TEXT_POINT]);
+	if (placement->match.shows_pc) {
+		buffer_add_text(&title, " /* pc=");
+		probe_print_pc(&placement->match, &title);
+		buffer_add_text(&title, " */");
+	}
+	if (request->verbosity > 1)
+		buffer_printf(&title, " /* %s */ ", placement_derivation(t, placement, " <- "));
+	return arena_strdup(&t->arena, title.data);
 }
 
 static void print_listed(struct buffer *to, const struct listed *listed, bool with_variables)
 {
-	buffer_add_text(to, listed->placement->name);
+	buffer_add_text(to, listed->title);
 	if (listed->handler) {
 		VEC_FOR_EACH(local, &listed->handler->locals) {
 			if (strncmp((*local)->name, "__", 2) != 0)
@@ -43,16 +65,18 @@ static void list_placements(struct translation *t, const placement_list *placeme
 	size_t count = 0;
 
 	for (size_t i = 0; i < placements->count; i++)
-		lines[i].placement = &placements->items[i];
+		lines[i] = (struct listed){ .placement = &placements->items[i],
+					    .title = title_of(t, &placements->items[i]) };
 	qsort(lines, placements->count, sizeof(*lines), compare_listed);
 	for (size_t i = 0; i < placements->count; i++) {
 		const struct placement *placement = lines[i].placement;
 
 		if (placement->kind == PLACED_LATER ||
-		    (count && !strcmp(lines[count - 1].placement->name, placement->name)))
+		    (count && !strcmp(lines[count - 1].title, lines[i].title)))
 			continue;
 		lines[count++] = (struct listed){
 			placement,
+			lines[i].title,
 			with_variables && placement->layer->outer ?
 				bind_listed_handler(t, placement) :
 				NULL,
@@ -60,8 +84,11 @@ static void list_placements(struct translation *t, const placement_list *placeme
 	}
 	if (!t->diagnostics.errors)
 		infer_types(t);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		print_listed(to, &lines[i], with_variables);
+		/* For the count that -v gives. */
+		T_PUSH(t, &t->program->sites, (struct site){ .match = lines[i].placement->match });
+	}
 }
 
 static void list_points(struct translation *t, struct source *pattern, struct buffer *to)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/defaults.h"
+#include "translator/bundle_options.h"
 #include "translator/script/library.h"
 #include "translator/script/passes.h"
 
@@ -157,13 +158,14 @@ static void read_global(struct translation *t, const char *option)
 	struct nearest nearest = {};
 	const char *value = split(t, option, &nearest.wanted);
 	struct name *name = name_of(t, nearest.wanted);
-	bool is_declared = false;
+	bool is_declared = !strcmp(name->text, NAMESPACES_GLOBAL);
 
 	if (!value) {
 		report_error(t, NULL, "-G takes NAME=VALUE, not '%s'", option);
 		return;
 	}
-	library_load(t, name, DEFINES_GLOBAL);
+	if (!is_declared)
+		library_load(t, name, DEFINES_GLOBAL);
 	for (const struct definition *global = name->definitions; global; global = global->next) {
 		is_declared |= global->kind == DEFINES_GLOBAL;
 		if (global->variable)

@@ -160,7 +160,7 @@ static void parse_alias(struct parser *p, definition_list *to, const point_list 
 /* probe: points (block | alias) */
 static void parse_probe(struct parser *p, definition_list *to)
 {
-	const struct location *at = &p->next->at;
+	const struct location *keyword_at = &p->next[-1].at, *at = &p->next->at;
 	point_list points = {};
 
 	parse_points(p, &points);
@@ -171,6 +171,7 @@ static void parse_probe(struct parser *p, definition_list *to)
 	}
 
 	struct definition *probe = add(p, to, DEFINES_PROBE, at);
+	probe->keyword_at = keyword_at;
 	probe->points = points;
 	probe->body = parse_block(p);
 }

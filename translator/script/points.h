@@ -28,5 +28,13 @@ void place_probe(struct translation *t, const struct definition *probe, placemen
 /* Whether a dotted name fits a pattern, in which `*` stops at a dot and `**` does not. */
 bool point_name_matches(const char *pattern, const char *name);
 
+/* derivation.c: where a placement comes from, as SystemTap says it. */
+
+/* FILE:LINE:COLUMN of the probe, or of the point that names the innermost alias. */
+const char *placement_position(struct translation *t, const struct placement *placement);
+/* The points from the site's own out to the probe's first, each after the prefix. */
+const char *placement_derivation(struct translation *t, const struct placement *placement,
+				 const char *prefix);
+
 /* handlers.c: a new handler for -L, with all its alias variables. */
 struct routine *bind_listed_handler(struct translation *t, const struct placement *placement);
