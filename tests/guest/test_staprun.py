@@ -2,6 +2,7 @@
 """The options of staprun."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -52,12 +53,20 @@ def test_two_daemons_of_one_module():
     wait_for(lambda: not configs.traces(), "their end")
 
 
+def mapped_rings():
+    """In bytes, by the kernel's account of the daemon."""
+    pid = run("systemctl", "show", "--value", "--property=MainPID", "tracectld").stdout.strip()
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    ranges = re.findall(r"(?m)^(\w+)-(\w+) .*tracectl[^/d]*$", maps)
+    return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+
+
 def test_the_size_of_the_buffers():
     made = module("probe begin { println(1) }")
-    memory = []
+    sizes = []
     for megabytes in (1, 8):
         with subprocess.Popen([STAPRUN, "-b", str(megabytes), made], stdout=subprocess.PIPE) as own:
             assert own.stdout.readline() == b"1\n"
-            memory.append(configs.traces()["made"]["MemoryBytes"])
+            sizes.append(mapped_rings())
             own.terminate()
-    assert memory[1] - memory[0] >= os.cpu_count() * (7 << 20)
+    assert sizes[1] - sizes[0] >= os.cpu_count() * (7 << 20)
