@@ -51,9 +51,12 @@ def test_every_function_of_the_reference_is_there():
 
     listed = {pair for name, text in manual_pages("function").items() for pair in arities(text)
               if pair[0] == name}
-    lacking = listed - arities(stap(KERNELS[0], "--dump-functions"))
+    ours = arities(stap(KERNELS[0], "--dump-functions"))
     assert len(listed) > 400
-    assert not [name for name, arity in lacking if not is_omitted("function", f"{name}/{arity}")]
+    assert listed - ours == {(name, arity) for name, arity in listed
+                             if is_omitted("function", f"{name}/{arity}")}
+    assert not [name for name, arity in ours
+                if is_omitted("function", name) or is_omitted("function", f"{name}/{arity}")]
 
 
 def test_every_macro_of_the_reference_is_there():
