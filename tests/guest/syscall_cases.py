@@ -63,6 +63,8 @@ ADDRESSES = [(INET, 16), (INET6, 28), (family(1, b"/no/such\0"), 110), (INET, 4)
              (family(17, struct.pack("!H", 0x800) + ints(2) + b"\1\0\4\6abcdef\0\0"), 20),
              (family(40, bytes(14)), 16)]
 LONG_TEXT = "0123456789" * 60
+BINARY = [bytes(70), bytes(range(70)), b"\xff" * 70, b"a" + b"\xff" * 70, b"ab" + b"\n" * 70,
+          b"1\0" * 35, b"\x019" * 35, ("aé€😀" * 7).encode()]
 
 
 def _socket_cases():
@@ -136,6 +138,9 @@ def _file_cases(words, times):
     yield "[lf]?setxattr", PATH, "user.a", [b"text", b"a\0\xff\n", LONG_TEXT], [4, 70], 1
     yield "write|pwrite64", FD, b"a\1\xff\n\"\\", [0, 6], 70001
     yield "write", FD, LONG_TEXT, [44, 45, 46, 47, 48, 49, 50, 51]
+    yield "write", FD, BINARY, [10, 11, 12, 13, 22, 23, 24, 25, 70]
+    yield "sendto|pwrite64", FD, BINARY, 70
+    yield "access|sethostname", ["/é€😀", "é" * 300, b"\xff\xc3(\x011\0"], 10
     yield "sethostname|setdomainname|getrandom", "hostname", 4, 0x70
     yield "fcntl(64)?", FD, [2, 4, 6, 13, 1030], 0x801
     yield "dup3", FD, FD + 1, 0x80000

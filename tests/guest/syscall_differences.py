@@ -24,6 +24,7 @@ UNSEEN = (r"\d\d (epoll_create|signalfd|io_pgetevents\w*|rseq|pidfd_\w+|io_uring
           r"(pselect6|ppoll|recvmmsg)_time64)")
 TAKE_TIMES = (r"(64 (\w*nanosleep|\w+_settime|setitimer|rt_sigtimedwait|futex|io_getevents|ppoll|"
               r"semtimedop|pselect6|utimensat|recvmmsg)|32 \w+(_time64|_settime64))")
+BUFFERS = r"\d\d (write|pwrite64|sendto) (argstr|buf|buf_str)"
 SET_IDS = r"32 ([lf]?chown|set(fs|re|res)?[ug]id)"
 
 CALLS = [
@@ -41,8 +42,13 @@ CALLS = [
          r"SO_\w+|TCP_\w+|\b0x[1-9]\b"),
     Rule("uaddr_ipv6_scope_id", r"\d\d (bind|connect) uaddr_ipv6_scope_id", r"\d+"),
     Rule("Flags that share bits", r"\d\d kexec_load \w*str", r"(KEXEC_ARCH_\w+\|)*0x\w+$"),
+    Rule("Binary buffers", BUFFERS, r'(\\0){12,}"(\.\.\.)?'),
+    Rule("Binary buffers", BUFFERS, r'(?<="1)(\\0(00)?1)+(\\0)?"(\.\.\.)?'),
+    Rule("Binary buffers", r"\d\d write (argstr|buf_str)",
+         r'(?<=a(\\377){11}")\.\.\.|(?<=\\u20AC)(\\U0001F600a"|"\.\.\.)'),
     Rule("A buffer's size", r"\d\d (write|pwrite64) (argstr|buf_str)", r'"(a.*)?"(?=, 0\b|$)'),
-    Rule("A buffer's size", r"\d\d set(host|domain)name \w*str\w*", r"(?<=host)name"),
+    Rule("A buffer's size", r"\d\d set(host|domain)name \w*str\w*",
+         r"(?<=host)name|(\\u00E9|é){5}.*"),
     Rule("Variables with a wrong value", r"\d\d symlink oldpath_unquoted"),
     Rule("Variables with a wrong value", r"\d\d pipe2? return\.(fildes_uaddr|flags|flag_str)"),
     Rule("Variables with a wrong value", r"32 waitpid return\.status_\w+"),
