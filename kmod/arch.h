@@ -30,6 +30,13 @@ bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u6
 /* The same; nor does it change the stack pointer or the program counter. */
 bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value);
 
+/*
+ * For register() and print_regs(). The numbers are the kernel's DWARF numbers, even in a 32-bit
+ * program, and then the architecture's own. Returns false for one that is unknown, or that is not
+ * kept at a function's entry. Interrupts are off.
+ */
+bool read_named_register(const struct pt_regs *regs, bool is_entry, u64 number, u64 *ret);
+
 /* Whether the current task's user registers had all been saved when an NMI came, with these. */
 bool user_registers_are_saved(const struct pt_regs *nmi_regs);
 

@@ -42,6 +42,7 @@ struct output_config {
 	u64 report_memory;	  /* bytes of long reports that may wait for the sink */
 	bool explain_unwind;
 	bool marks_kernel_unwinder; /* --kernel-unwinder=dwarf: say where the table did not serve */
+	bool names_as_stap;	    /* a frame's size and source path are as SystemTap has them */
 	bool has_bare_stacks;	    /* frames alone, as stap prints them; a cut one is a warning */
 	bool no_warnings;	    /* -w */
 };

@@ -172,7 +172,8 @@ static void add_inlined(struct stack_namer *namer, const struct located *at,
 
 	for (const struct tc_line *line = tc_line_find(table, at->lookup); line;
 	     line = tc_line_caller(table, line)) {
-		const char *file = tc_line_file(table, line);
+		const char *file = namer->config->names_as_stap ? tc_line_given_file(table, line) :
+								  tc_line_file(table, line);
 		const char *function = tc_line_function(table, line);
 		struct tc_frame_name inlined;
 
@@ -189,7 +190,7 @@ static void add_inlined(struct stack_namer *namer, const struct located *at,
 	}
 }
 
-static struct tc_frame_name name_frame(const struct located *at)
+static struct tc_frame_name name_frame(const struct stack_namer *namer, const struct located *at)
 {
 	const struct tc_symbol *symbol =
 		at->has_address ? tc_symbol_find(at->place.symbols, at->lookup) : NULL;
@@ -202,7 +203,9 @@ static struct tc_frame_name name_frame(const struct located *at)
 	if (symbol) {
 		name.symbol = tc_symbol_name(at->place.symbols, symbol);
 		name.symbol_offset = at->address - symbol->address;
-		name.symbol_size = symbol->size;
+		name.symbol_size = namer->config->names_as_stap ?
+					   tc_symbol_reach(at->place.symbols, symbol) :
+					   symbol->size;
 	}
 	return name;
 }
@@ -214,13 +217,13 @@ struct tc_frame_name stack_namer_frame(const struct stack_namer *namer,
 
 	at.has_place = !describe_place(namer, at.frame->place, TC_STYLE_NAME, &at.place);
 	find_address(&at, stack->flags & TC_STACK_USER);
-	return name_frame(&at);
+	return name_frame(namer, &at);
 }
 
 static void add_frame(struct stack_namer *namer, const struct located *at,
 		      enum tc_stack_style style)
 {
-	struct tc_frame_name name = name_frame(at);
+	struct tc_frame_name name = name_frame(namer, at);
 
 	if (style == TC_STYLE_FILELINE && at->has_address)
 		add_inlined(namer, at, &name);
@@ -284,14 +287,10 @@ static struct sink_stack name_stack(struct stack_namer *namer, const struct tc_s
 		find_address(&at, stack->flags & TC_STACK_USER);
 		add_identity(&namer->frames, &at);
 
-		if (style == TC_STYLE_HEX && i)
-			buffer_add_text(&namer->text, " ");
 		add_frame(namer, &at, style);
-		if (style == TC_STYLE_HEX)
-			continue;
-		if (with_remarks)
+		if (with_remarks && style != TC_STYLE_HEX)
 			add_frame_remark(namer, &at);
-		buffer_add_text(&namer->text, "\n");
+		buffer_add_text(&namer->text, style == TC_STYLE_HEX ? " " : "\n");
 	}
 	if (with_remarks && style != TC_STYLE_HEX)
 		add_end_remark(namer, stack);

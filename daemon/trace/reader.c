@@ -157,6 +157,7 @@ int reader_open(struct trace *trace, struct error *error)
 		.report_memory = trace->slot.memory_max,
 		.explain_unwind = trace->options.explain_unwind,
 		.marks_kernel_unwinder = trace->options.kernel_unwinder == TC_UNWINDER_DWARF,
+		.names_as_stap = trace->request.called_as_stap,
 		.has_bare_stacks = trace->request.called_as_stap && !trace->options.background,
 		.no_warnings = trace->request.no_warnings,
 	};

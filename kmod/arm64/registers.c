@@ -13,6 +13,12 @@ bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u6
 	return true;
 }
 
+bool read_named_register(const struct pt_regs *regs, bool is_entry, u64 number, u64 *ret)
+{
+	return (!is_entry || entry_register_is_saved(number)) &&
+	       read_dwarf_register(regs, KERNEL_MACHINE, number, ret);
+}
+
 bool write_dwarf_register(struct pt_regs *regs, enum tc_machine machine, u64 number, u64 value)
 {
 	if (number >= TC_ARM64_SP)

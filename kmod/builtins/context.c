@@ -75,6 +75,21 @@ s64 tc_builtin_uaddr(struct tc_context *context)
 	return regs ? instruction_pointer(regs) : 0;
 }
 
+/* The library adds this to a number of read_named_register(). */
+#define FIRST_NAMED_REGISTER 0x10000
+
+static s64 named_register(struct tc_context *context, const struct pt_regs *regs, bool is_entry,
+			  u64 number)
+{
+	u64 value = 0;
+
+	if (!read_named_register(regs, is_entry, number - FIRST_NAMED_REGISTER, &value))
+		tc_raise(context,
+			 is_entry ? "this register is not kept at the entry of a kernel function" :
+				    "there is no such register");
+	return value;
+}
+
 static s64 read_register(struct tc_context *context, const struct pt_regs *regs,
 			 enum tc_machine machine, u64 number)
 {
@@ -93,6 +108,8 @@ s64 tc_builtin_register(struct tc_context *context, s64 number)
 		tc_raise(context, "this probe has no registers");
 		return 0;
 	}
+	if (number >= FIRST_NAMED_REGISTER)
+		return named_register(context, regs, is_kernel_entry(context), number);
 	if (!is_kernel_entry(context))
 		return read_register(context, regs, machine_of(regs), number);
 	if (!entry_register_is_saved(number)) {
@@ -111,6 +128,8 @@ s64 tc_builtin_user_register(struct tc_context *context, s64 number)
 		tc_raise(context, "this task has no user registers");
 		return 0;
 	}
+	if (number >= FIRST_NAMED_REGISTER)
+		return named_register(context, regs, false, number);
 	return read_register(context, regs, machine_of(regs), number);
 }
 

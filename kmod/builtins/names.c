@@ -6,7 +6,8 @@
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 
-static void name_in_object(struct tc_frame_name *name, const struct object *object, bool is_return)
+static void name_in_object(struct tc_frame_name *name, const struct object *object, bool is_return,
+			   bool as_stap)
 {
 	const struct tc_symbol_table *symbols = object_table(object, TC_TABLE_SYMBOLS);
 	const struct tc_line_table *lines = object_table(object, TC_TABLE_LINES);
@@ -16,16 +17,17 @@ static void name_in_object(struct tc_frame_name *name, const struct object *obje
 	if (symbol) {
 		name->symbol = tc_symbol_name(symbols, symbol);
 		name->symbol_offset = name->object_offset - symbol->address;
-		name->symbol_size = symbol->size;
+		name->symbol_size = as_stap ? tc_symbol_reach(symbols, symbol) : symbol->size;
 	}
 	if (line) {
-		name->file = tc_line_file(lines, line);
+		name->file = as_stap ? tc_line_given_file(lines, line) : tc_line_file(lines, line);
 		name->line = line->number;
 	}
 }
 
 /* Under RCU, for as long as the name is used. */
-static struct tc_frame_name name_frame(struct tc_context *context, const struct tc_frame *frame)
+static struct tc_frame_name name_frame(struct tc_context *context, const struct tc_frame *frame,
+				       bool as_stap)
 {
 	struct tc_frame_name name = { .pc = frame->pc, .object_offset = frame->offset };
 	const struct place *place = place_peek(frame->place);
@@ -48,19 +50,20 @@ static struct tc_frame_name name_frame(struct tc_context *context, const struct 
 			return name;
 		name.object_offset += segment->address - segment->start;
 	}
-	name_in_object(&name, binding->object, frame->is_return);
+	name_in_object(&name, binding->object, frame->is_return, as_stap);
 	return name;
 }
 
 static enum tc_stack_style checked_style(u64 style)
 {
+	style &= ~(u64)TC_STYLE_AS_STAP;
 	return style < TC_STYLE_COUNT ? style : TC_STYLE_HEX;
 }
 
 /* Only whole frames: half an address would be a wrong one. */
-static void stack_text(struct tc_context *context, char *result, struct tc_stack *stack,
-		       enum tc_stack_style style)
+static void stack_text(struct tc_context *context, char *result, struct tc_stack *stack, s64 asked)
 {
+	enum tc_stack_style style = checked_style(asked);
 	const struct tc_stack_data *data = look_inside(context, stack);
 	size_t length = 0;
 
@@ -70,8 +73,8 @@ static void stack_text(struct tc_context *context, char *result, struct tc_stack
 		size_t longer;
 
 		if (style != TC_STYLE_HEX)
-			name = name_frame(context, &data->frames[i]);
-		longer = tc_stack_text_add(result, context->string_size, length, i, &name, style);
+			name = name_frame(context, &data->frames[i], asked & TC_STYLE_AS_STAP);
+		longer = tc_stack_text_add(result, context->string_size, length, &name, style);
 		if (i > 0 && longer == context->string_size - 1)
 			break;
 		length = longer;
@@ -88,13 +91,13 @@ void tc_builtin_stack_hex(struct tc_context *context, char *result, struct tc_st
 void tc_builtin_kernel_stack_text(struct tc_context *context, char *result, struct tc_stack *stack,
 				  s64 style)
 {
-	stack_text(context, result, stack, checked_style(style));
+	stack_text(context, result, stack, style);
 }
 
 void tc_builtin_user_stack_text(struct tc_context *context, char *result, struct tc_stack *stack,
 				s64 style)
 {
-	stack_text(context, result, stack, checked_style(style));
+	stack_text(context, result, stack, style);
 }
 
 void tc_builtin_kernel_stack_source(struct tc_context *context, char *result,
@@ -112,7 +115,7 @@ void tc_builtin_user_stack_source(struct tc_context *context, char *result, stru
  * Only code is shadowed. Data follows its object's code, so it is looked for in the object of the
  * nearest code below, if a symbol of that object reaches so far.
  */
-static void name_user_data(struct tc_frame_name *name, const struct ranges *ranges)
+static void name_user_data(struct tc_frame_name *name, const struct ranges *ranges, bool as_stap)
 {
 	const struct code_range *range = ranges_find_below(ranges, name->pc);
 	const struct binding *binding = range && range->place ? place_binding(range->place) : NULL;
@@ -130,7 +133,7 @@ static void name_user_data(struct tc_frame_name *name, const struct ranges *rang
 		return;
 
 	name->object_offset = address;
-	name_in_object(name, binding->object, false);
+	name_in_object(name, binding->object, false, as_stap);
 	if (name->symbol)
 		name->object = range->place->path;
 }
@@ -146,9 +149,9 @@ static void address_text(struct tc_context *context, char *result, u64 address, 
 	rcu_read_lock();
 	ranges = script_ranges(context, is_user);
 	frame = ranges_frame(ranges, address, false, TC_FOUND_BY_SCRIPT);
-	name = name_frame(context, &frame);
+	name = name_frame(context, &frame, style & TC_STYLE_AS_STAP);
 	if (is_user && frame.place == TC_PLACE_NONE)
-		name_user_data(&name, ranges);
+		name_user_data(&name, ranges, style & TC_STYLE_AS_STAP);
 	if (style == TC_STYLE_HEX)
 		name.pc = name.object_offset;
 	tc_frame_text(result, context->string_size, 0, &name, checked_style(style));

@@ -3,6 +3,8 @@
 
 #include <linux/sched/task_stack.h>
 #include <asm/cpu_entry_area.h>
+#include <asm/msr.h>
+#include <asm/special_insns.h>
 
 #define AT(name) offsetof(struct pt_regs, name)
 
@@ -26,6 +28,91 @@ bool read_dwarf_register(const struct pt_regs *regs, enum tc_machine machine, u6
 	if (number >= ARRAY_SIZE(x86_64_offsets))
 		return false;
 	*ret = *(const u64 *)(base + x86_64_offsets[number]);
+	return true;
+}
+
+/* As in translator/tapset/kernel/x86_64/machine.stp. Those from NAMED_DS on are in no pt_regs. */
+enum named_register {
+	NAMED_FLAGS = ARRAY_SIZE(x86_64_offsets),
+	NAMED_CS,
+	NAMED_SS,
+	NAMED_ORIG_AX,
+	NAMED_DS,
+	NAMED_ES,
+	NAMED_FS,
+	NAMED_GS,
+	NAMED_FS_BASE,
+	NAMED_GS_BASE,
+	NAMED_KERNEL_GS_BASE,
+	NAMED_CR0,
+	NAMED_CR2,
+	NAMED_CR3,
+	NAMED_CR4,
+	NAMED_HANDLER_CS,
+	NAMED_COUNT
+};
+
+#define SELECTOR(name)                       \
+	({                                   \
+		u16 selector;                \
+		savesegment(name, selector); \
+		selector;                    \
+	})
+
+static u64 msr_value(u32 msr)
+{
+	u64 value;
+
+	rdmsrl(msr, value);
+	return value;
+}
+
+static u64 special_register(const struct pt_regs *regs, enum named_register which)
+{
+	switch (which) {
+	case NAMED_FLAGS:
+		return regs->flags;
+	case NAMED_CS:
+		return (u16)regs->cs;
+	case NAMED_SS:
+		return (u16)regs->ss;
+	case NAMED_ORIG_AX:
+		return regs->orig_ax;
+	case NAMED_DS:
+		return SELECTOR(ds);
+	case NAMED_ES:
+		return SELECTOR(es);
+	case NAMED_FS:
+		return SELECTOR(fs);
+	case NAMED_GS:
+		return SELECTOR(gs);
+	case NAMED_FS_BASE:
+		return msr_value(MSR_FS_BASE);
+	case NAMED_GS_BASE:
+		return msr_value(MSR_GS_BASE);
+	case NAMED_KERNEL_GS_BASE:
+		return msr_value(MSR_KERNEL_GS_BASE);
+	case NAMED_CR0:
+		return read_cr0();
+	case NAMED_CR2:
+		return read_cr2();
+	case NAMED_CR3:
+		return __read_cr3();
+	case NAMED_CR4:
+		return __read_cr4();
+	default:
+		return SELECTOR(cs);
+	}
+}
+
+bool read_named_register(const struct pt_regs *regs, bool is_entry, u64 number, u64 *ret)
+{
+	if (number >= NAMED_COUNT ||
+	    (is_entry && number < NAMED_DS && !entry_register_is_saved(number)))
+		return false;
+	if (number < NAMED_FLAGS)
+		return read_dwarf_register(regs, KERNEL_MACHINE, number, ret);
+	*ret = special_register(regs, number);
 	return true;
 }
 

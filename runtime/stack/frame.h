@@ -70,11 +70,11 @@ enum tc_stack_end {
 
 /* How a frame is written as text. */
 enum tc_stack_style {
-	TC_STYLE_HEX,	   /* backtrace(): "0x4005d4 0x400610" */
+	TC_STYLE_HEX,	   /* backtrace(): "0x4005d4 0x400610 " */
 	TC_STYLE_FULL,	   /* print_backtrace(): " 0x4005d4 : b+0xc/0x14 [/usr/bin/prog]" */
 	TC_STYLE_BRIEF,	   /* print_ubacktrace_brief(): " b+0xc" */
 	TC_STYLE_SIMPLE,   /* sprint_backtrace(): "b+0xc [prog]" */
-	TC_STYLE_FILELINE, /* print_backtrace_fileline(): FULL, then " at prog.c:12" */
+	TC_STYLE_FILELINE, /* print_backtrace_fileline(): FULL, with " at prog.c:12" too */
 	TC_STYLE_NAME,	   /* symname(): "b" */
 	TC_STYLE_DATA,	   /* symdata(): "b+0xc/0x14 [/usr/bin/prog]" */
 	TC_STYLE_OBJECT,   /* modname(): "/usr/bin/prog" */

@@ -93,13 +93,17 @@ static void put_source(struct cursor *to, const struct tc_frame_name *name)
 	put_decimal(to, name->line);
 }
 
-static void put_full(struct cursor *to, const struct tc_frame_name *name)
+static void put_full(struct cursor *to, const struct tc_frame_name *name, bool with_source)
 {
 	put_char(to, ' ');
 	put_hex(to, name->pc);
 	if (name->symbol) {
 		put_text(to, " : ");
 		put_symbol(to, name, true);
+	}
+	if (with_source) {
+		put_text(to, " at ");
+		put_source(to, name);
 	}
 	put_object(to, name, true);
 }
@@ -111,14 +115,10 @@ static void put_frame(struct cursor *to, const struct tc_frame_name *name,
 
 	switch (style) {
 	case TC_STYLE_FULL:
-		put_full(to, name);
+		put_full(to, name, false);
 		break;
 	case TC_STYLE_FILELINE:
-		put_full(to, name);
-		if (has_source) {
-			put_text(to, " at ");
-			put_source(to, name);
-		}
+		put_full(to, name, has_source);
 		if (name->is_inlined)
 			put_text(to, " (inlined)");
 		break;
@@ -173,15 +173,12 @@ size_t tc_frame_text(char *buffer, size_t size, size_t length, const struct tc_f
 	return finish(&to);
 }
 
-size_t tc_stack_text_add(char *buffer, size_t size, size_t length, u32 index,
-			 const struct tc_frame_name *name, enum tc_stack_style style)
+size_t tc_stack_text_add(char *buffer, size_t size, size_t length, const struct tc_frame_name *name,
+			 enum tc_stack_style style)
 {
 	struct cursor to = { buffer, size, length };
 
-	if (style == TC_STYLE_HEX && index)
-		put_char(&to, ' ');
 	put_frame(&to, name, style);
-	if (style != TC_STYLE_HEX)
-		put_char(&to, '\n');
+	put_char(&to, style == TC_STYLE_HEX ? ' ' : '\n');
 	return finish(&to);
 }

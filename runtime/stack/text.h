@@ -4,6 +4,9 @@
 
 #include "runtime/stack/frame.h"
 
+/* Added to a built-in's style: sizes and paths are as SystemTap has them. */
+#define TC_STYLE_AS_STAP 0x100
+
 /* What is known about an address. Strings that are not known are NULL. */
 struct tc_frame_name {
 	u64 pc;
@@ -28,9 +31,6 @@ struct tc_frame_name {
 size_t tc_frame_text(char *buffer, size_t size, size_t length, const struct tc_frame_name *name,
 		     enum tc_stack_style style);
 
-/*
- * Likewise for frame number index of a stack, with the style's separator: a space between
- * addresses for TC_STYLE_HEX, and otherwise a newline after each frame.
- */
-size_t tc_stack_text_add(char *buffer, size_t size, size_t length, u32 index,
-			 const struct tc_frame_name *name, enum tc_stack_style style);
+/* Likewise for a frame of a stack: a space follows it in TC_STYLE_HEX, and otherwise a newline. */
+size_t tc_stack_text_add(char *buffer, size_t size, size_t length, const struct tc_frame_name *name,
+			 enum tc_stack_style style);

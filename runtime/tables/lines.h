@@ -21,6 +21,7 @@
 
 #define TC_LINES_MAGIC 0x314e494c /* "LIN1" */
 #define TC_MAX_INLINE_DEPTH 255
+#define TC_MAX_FOLDER_LENGTH 1024
 
 struct tc_line_row {
 	u32 address;
@@ -28,8 +29,8 @@ struct tc_line_row {
 };
 
 struct tc_line {
-	u32 file;     /* an offset in texts */
-	u32 function; /* likewise; "" unless inlined */
+	u32 file;     /* an offset in texts; the compiler's folder may come before it */
+	u32 function; /* an offset in texts; "" unless inlined */
 	u32 caller;   /* the index of the call that was inlined, or 0 */
 	u32 number : 24;
 	u32 depth : 8; /* how many callers follow */
@@ -65,10 +66,23 @@ static inline const struct tc_line *tc_line_caller(const struct tc_line_table *t
 	return line->caller ? &tc_lines(table)[line->caller] : NULL;
 }
 
+/* The path that the compiler was given, which may be relative. */
+static inline const char *tc_line_given_file(const struct tc_line_table *table,
+					     const struct tc_line *line)
+{
+	return tc_line_texts(table) + line->file;
+}
+
+/* The whole path, if the compiler's folder is known. */
 static inline const char *tc_line_file(const struct tc_line_table *table,
 				       const struct tc_line *line)
 {
-	return tc_line_texts(table) + line->file;
+	const char *texts = tc_line_texts(table);
+	u32 start = line->file;
+
+	while (start && texts[start - 1] && line->file - start < TC_MAX_FOLDER_LENGTH)
+		start--;
+	return texts + start;
 }
 
 static inline const char *tc_line_function(const struct tc_line_table *table,

@@ -38,6 +38,17 @@ const char *tc_symbol_table_check(const void *data, size_t size);
 /* The symbol that holds address, or NULL. table may be NULL. */
 const struct tc_symbol *tc_symbol_find(const struct tc_symbol_table *table, u32 address);
 
+/* The distance to the next symbol, which SystemTap takes for the size. */
+static inline u32 tc_symbol_reach(const struct tc_symbol_table *table,
+				  const struct tc_symbol *symbol)
+{
+	const struct tc_symbol *next = symbol + 1;
+
+	if (next == table->symbols + table->count || next->address <= symbol->address)
+		return symbol->size;
+	return next->address - symbol->address;
+}
+
 static inline const char *tc_symbol_name(const struct tc_symbol_table *table,
 					 const struct tc_symbol *symbol)
 {

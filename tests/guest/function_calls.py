@@ -8,6 +8,7 @@ a, moved to that copy if it points into MEMORY.
 """
 
 import json
+import os
 import re
 import struct
 import subprocess
@@ -134,8 +135,12 @@ def make(calls, program):
         for serial, (call, values) in enumerate(each(calls), 1):
             requests.write(_request(serial, numbers[call.text], call, values))
         requests.seek(0)
+        # SystemTap reads no string that starts near the top of the address space.
+        padding = "PADDING=" + "x" * 8192
+        # On CPU 0, SystemTap's task_cpu() would be right.
         done = subprocess.run(
-            ["setarch", "--addr-no-randomize", "env", "-i", "HOME=/root", "EMPTY=", "A=b=c",
+            ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), "setarch",
+             "--addr-no-randomize", "env", "-i", "HOME=/root", "EMPTY=", "A=b=c", padding,
              program, "two words", "", 'q"\n', "last"], stdin=requests, capture_output=True)
     assert not done.returncode and not done.stderr, done.stderr
 
@@ -150,8 +155,6 @@ def results(calls, output):
 def comparable(call, text, across_builds=False):
     """Without the wording of an error, and without the numbers that may differ."""
     text = re.sub(r"<error .*>", "<error>", text, flags=re.DOTALL)
-    # Two listed differences that would otherwise excuse whole stacks.
-    text = re.sub(r"(?<=[0-9a-f])/0x[0-9a-f]+", "/SIZE", text).replace("/src/tests/", "tests/")
     if call.event == "kernel" and not call.varies:
         text = re.sub(r"^0xffff[0-9a-f]{12}$", "<k>", text)
     if call.varies == "run" or (call.varies == "build" and across_builds):

@@ -155,14 +155,14 @@ NAME_CALLS = [
     *calls("sock_flags_num2str(a)", "", [*BITS[:9], 0x1f, -1]),
     *calls("sa_handler_str(a)", "", [0, 1, -1, 2, 0x1234]),
     *calls("sock_fam_num2str(a)", "", span(-1, 47)),
-    *calls("sock_prot_num2str(a)", "", [*span(-1, 52), 58, 92, 94, 98, 103, 108, 115, 132, 136, 137,
-                                        143, 255, 262]),
+    *calls("sock_prot_num2str(a)", "", [*span(-1, 145), *span(252, 256), 262]),
     *calls("F(a)", "sock_state_num2str sock_type_num2str describe_data_direction "
            "describe_device_state tcp_sockstate_str nfs3_cmode nfs4_ctype", span(-1, 13)),
     *calls("ftype(a)", "", [*span(-1, 10), *(kind << 12 for kind in span(1, 12))]),
     *calls("sock_fam_str2num(s)", "", ["UNSPEC", "LOCAL", "UNIX", "INET", "INET6", "NETLINK",
                                        "VSOCK", "XDP", "inet", ""]),
-    *calls("sock_prot_str2num(s)", "", ["IP", "ICMP", "TCP", "UDP", "IPV6", "SCTP", "RAW", ""]),
+    *calls("sock_prot_str2num(s)", "", ["IP", "ICMP", "TCP", "UDP", "IPV6", "SCTP", "RAW", "",
+                                        "OSPF", "AX.25"]),
     *calls("sock_state_str2num(s)", "", ["FREE", "CONNECTED", "DISCONNECTING", ""]),
     *calls("sock_type_str2num(s)", "", ["STREAM", "DGRAM", "DCCP", "PACKET", ""]),
     *calls("tcp_sockopt_str(a)", "", span(-1, 40)),
@@ -364,13 +364,17 @@ CONTEXT_CALLS = [
     *calls("returnval()", "", [0, -2, 2**32 + 1], "user return"),
     *calls("returnstr(b)", "", product([255, -2], [1, 2, 3]), "user return"),
     *calls("returnval()", event="kernel return"),
-    *calls("returnval()"),
+    *calls("returnval()", varies="build"),
     *calls("_stp_syscall_nr()", event="kernel"),
     *calls("F(s)", "register u_register",
            ["rdi", "rsi", "rdx", "esi", "edx", "si", "dx", "sil", "dl", "dh", "r8", "r8d", "r8w",
-            "r8b", "r9", "cs", "ss", "xcs", "orig_rax", "orig_ax", "orig_eax", "RDI", "", "r16"]),
+            "r8b", "r9", "cs", "ss", "xcs", "orig_rax", "orig_ax", "orig_eax", "RDI", "", "r16",
+            "di", "xss", "ds", "fs", "dil"]),
+    *calls("F(s)", "register u_register", ["r8", "cs"], "kernel"),
     *calls("register(s) != 0", "", ["rip", "eip", "ip", "rsp", "sp", "eflags", "flags", "rflags"]),
     *calls("_stp_register(s, a)", "", product(["edx"], [0, 1])),
+    *calls("F(s)", "register u_register",
+           ["rip", "eip", "ip", "rsp", "esp", "sp", "bp", "flags", "eflags"], varies="build"),
     *calls("print_regs();", varies="run"),
     *calls("@this1 = 1; @this2 = 2; @this3 = 3; @this4 = 4; @this5 = 5; @this6 = 6; "
            "print(@this1, @this2, @this3, @this4, @this5, @this6);"),
@@ -400,7 +404,8 @@ STACK_CALLS = [
 
 # Beside a function of the kernel's stack, these would have the kernel's lines loaded.
 LINE_CALLS = [
-    *calls("print_ubacktrace_fileline();", varies="build"),
+    # A caller's line is a listed difference, so the numbers are not compared.
+    *calls("print_ubacktrace_fileline();", varies="run"),
     *calls("F(a ? uaddr() + a - 1 : 8)", "usymfile usymline usymfileline", [1, 3, 0],
            varies="build"),
 ]

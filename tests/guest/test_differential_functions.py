@@ -58,8 +58,6 @@ def answers(group, results, across_builds):
 
 def check(group, expected, found):
     """Each pattern of KNOWN must cover a call that differs, and none may differ without one."""
-    differences.require("A function's size in a frame",
-                        "A source file that was compiled by a relative path")
     differing = {}
     for label in expected:
         if expected[label] != found[label]:

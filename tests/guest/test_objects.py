@@ -22,8 +22,8 @@ PRELINKED_BASE = 0x30000000
 IS_PAUSE = by_architecture(x86_64="$id == 34", arm64="$id == 73 && !$regs->regs[0]")
 
 Frame = namedtuple("Frame", "pc name object source inlined")
-FRAME = re.compile(r" (0x[0-9a-f]+)(?: : (.*?)(?:\+0x[0-9a-f]+/0x[0-9a-f]+)?)? \[([^]]*)\]"
-                   r"(?: at (\S+))?( \(inlined\))?")
+FRAME = re.compile(r" (0x[0-9a-f]+)(?: : (.*?)(?:\+0x[0-9a-f]+/0x[0-9a-f]+)?)?"
+                   r"(?: at (\S+))? \[([^]]*)\]( \(inlined\))?")
 
 
 class Paused:
@@ -66,7 +66,7 @@ def stack_of(trace, pid):
     lines = trace.wait_for_output(rf"^<{pid}>\n((?:.*\n)*?)<end>")[1].splitlines()
     matches = [FRAME.fullmatch(line) for line in lines]
     assert lines and all(matches), "\n".join(lines)
-    return [Frame(int(m[1], 16), m[2], m[3], m[4], bool(m[5])) for m in matches]
+    return [Frame(int(m[1], 16), m[2], m[4], m[3], bool(m[5])) for m in matches]
 
 
 def eu_stack(pid):

@@ -32,7 +32,7 @@ static void test_every_style(void **state)
 	check(&known, TC_STYLE_FULL, " 0x4005d4 : b+0xc/0x14 [/usr/bin/prog]");
 	check(&known, TC_STYLE_BRIEF, "b+0xc");
 	check(&known, TC_STYLE_SIMPLE, "b+0xc [prog]");
-	check(&known, TC_STYLE_FILELINE, " 0x4005d4 : b+0xc/0x14 [/usr/bin/prog] at prog.c:120");
+	check(&known, TC_STYLE_FILELINE, " 0x4005d4 : b+0xc/0x14 at prog.c:120 [/usr/bin/prog]");
 	check(&known, TC_STYLE_NAME, "b");
 	check(&known, TC_STYLE_DATA, "b+0xc/0x14 [/usr/bin/prog]");
 	check(&known, TC_STYLE_OBJECT, "/usr/bin/prog");
@@ -83,7 +83,7 @@ static void test_cut_at_every_size(void **state)
 		size_t length = 0;
 
 		for (u32 i = 0; i < 2; i++)
-			length = tc_stack_text_add(text, size, length, i, &known, TC_STYLE_SIMPLE);
+			length = tc_stack_text_add(text, size, length, &known, TC_STYLE_SIMPLE);
 		assert_int_equal(length, size - 1);
 		assert_int_equal(strlen(text), length);
 		assert_int_equal(strncmp(text, whole, length), 0);
@@ -91,13 +91,13 @@ static void test_cut_at_every_size(void **state)
 	}
 }
 
-static void test_addresses_are_separated_by_spaces(void **state)
+static void test_addresses_are_followed_by_spaces(void **state)
 {
 	char text[64];
-	size_t length = tc_stack_text_add(text, sizeof(text), 0, 0, &known, TC_STYLE_HEX);
+	size_t length = tc_stack_text_add(text, sizeof(text), 0, &known, TC_STYLE_HEX);
 
-	tc_stack_text_add(text, sizeof(text), length, 1, &known, TC_STYLE_HEX);
-	assert_string_equal(text, "0x4005d4 0x4005d4");
+	tc_stack_text_add(text, sizeof(text), length, &known, TC_STYLE_HEX);
+	assert_string_equal(text, "0x4005d4 0x4005d4 ");
 }
 
 int main(void)
@@ -108,7 +108,7 @@ int main(void)
 		cmocka_unit_test(test_nothing_known),
 		cmocka_unit_test(test_names_stay_on_their_line),
 		cmocka_unit_test(test_cut_at_every_size),
-		cmocka_unit_test(test_addresses_are_separated_by_spaces),
+		cmocka_unit_test(test_addresses_are_followed_by_spaces),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

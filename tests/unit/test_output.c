@@ -154,7 +154,7 @@ static void test_stacks_as_arguments(void **state)
 	trace->place_error = -EAGAIN;
 	expect(trace, "");
 	trace->place_error = 0;
-	expect(trace, "<0x402004 0x402028>5:\nfirst+0x4 [prog]\nsecond+0x8 [prog]\n");
+	expect(trace, "<0x402004 0x402028 >5:\nfirst+0x4 [prog]\nsecond+0x8 [prog]\n");
 }
 
 static void test_a_return_address_belongs_to_the_call_before_it(void **state)
@@ -201,9 +201,9 @@ static void test_inlined_frames(void **state)
 	print_stack(trace, TC_STYLE_FILELINE, TC_END_COMPLETE,
 		    fake_frame(0x2010, TC_FOUND_BY_REGISTERS),
 		    fake_frame(0x2010, TC_FOUND_BY_TABLE));
-	expect(trace, " 0x402010 : helper [/usr/bin/prog] at util.h:3 (inlined)\n"
-		      " 0x402010 : first+0x10/0x20 [/usr/bin/prog] at prog.c:11\n"
-		      " 0x402010 : first+0x10/0x20 [/usr/bin/prog] at prog.c:10\n");
+	expect(trace, " 0x402010 : helper at util.h:3 [/usr/bin/prog] (inlined)\n"
+		      " 0x402010 : first+0x10/0x20 at prog.c:11 [/usr/bin/prog]\n"
+		      " 0x402010 : first+0x10/0x20 at prog.c:10 [/usr/bin/prog]\n");
 }
 
 static void test_fallbacks_and_early_ends_say_so(void **state)

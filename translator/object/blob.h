@@ -9,7 +9,7 @@
 
 #define BLOB_MAGIC 0x424f4354 /* "TCOB" */
 /* Raise it when the layout changes, or when the same files would give other tables. */
-#define BLOB_VERSION 5
+#define BLOB_VERSION 6
 
 enum {
 	BLOB_TABLES = 0,

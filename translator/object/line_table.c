@@ -68,8 +68,12 @@ static u32 add_file(struct unit *unit, size_t index)
 		 */
 		bool is_whole = name[0] == '/' || !unit->folder || unit->folder[0] != '/';
 		AUTO(freep) char *path = is_whole ? NULL : xasprintf("%s/%s", unit->folder, name);
+		size_t folder_length = path ? strlen(unit->folder) + 1 : 0;
+		u32 offset = add_text(unit->builder, path ?: name);
 
-		unit->file_offsets[index] = add_text(unit->builder, path ?: name);
+		if (offset && folder_length <= TC_MAX_FOLDER_LENGTH)
+			offset += folder_length;
+		unit->file_offsets[index] = offset;
 	}
 	return unit->file_offsets[index] ?: UNKNOWN_TEXT;
 }

@@ -63,7 +63,7 @@ static bool is_wanted(struct walk *walk, struct code_place *place)
 	if (!place->is_call && (query_find(query, "call") || query_find(query, "return")))
 		return false;
 	if (pattern->file &&
-	    (!die->addr || !path_matches(pattern->file, source_file_of(query->binary, die))))
+	    (!die->addr || !path_matches(pattern->file, source_path_of(query->binary, die))))
 		return false;
 	return glob_matches(pattern->name, place->name) ||
 	       (die->addr && glob_matches(pattern->name, dwarf_diename(die) ?: ""));

@@ -39,7 +39,7 @@ static bool is_meant(struct code_search *search, struct folded_function *functio
 	const struct code_pattern *pattern = &search->pattern;
 
 	if (function->die.addr && pattern->file &&
-	    !path_matches(pattern->file, source_file_of(binary, &function->die)))
+	    !path_matches(pattern->file, source_path_of(binary, &function->die)))
 		return false;
 	return name_matches(pattern->name, function->symbol, binary_is_user(binary)) ||
 	       (function->die.addr && source_name_matches(binary, pattern->name, &function->die));

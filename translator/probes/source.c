@@ -38,12 +38,20 @@ const char *source_unit_path(struct binary *binary, Dwarf_Die *unit)
 	return path_in_unit(binary, unit, dwarf_diename(unit) ?: "");
 }
 
-const char *source_file_of(struct binary *binary, Dwarf_Die *die)
+const char *source_path_of(struct binary *binary, Dwarf_Die *die)
 {
 	Dwarf_Die unit;
 	const char *path = die_declared_file(die, &unit);
 
 	return path ? path_in_unit(binary, &unit, path) : NULL;
+}
+
+const char *source_file_of(struct binary *binary, Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	return binary->probes->request->called_as_stap ? die_declared_file(die, &unit) :
+							 source_path_of(binary, die);
 }
 
 Dwarf_Die source_declaration(Dwarf_Die *die)
@@ -159,7 +167,7 @@ static bool is_wanted(struct walk *walk, Dwarf_Die *die)
 
 	return ((filter->name && source_name_matches(walk->binary, filter->name, die)) ||
 		is_listed(filter->declarations, die)) &&
-	       (!filter->file || path_matches(filter->file, source_file_of(walk->binary, die)));
+	       (!filter->file || path_matches(filter->file, source_path_of(walk->binary, die)));
 }
 
 /* caller is NULL for the function itself. */

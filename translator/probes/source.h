@@ -20,6 +20,8 @@ bool source_function_at(struct binary *binary, struct object_address address, st
 bool source_instance_at(struct binary *binary, struct object_address address, struct instance *ret);
 
 /* Where a DIE was declared; NULL if that is not known. */
+const char *source_path_of(struct binary *binary, Dwarf_Die *die);
+/* The same, to be shown. stap leaves a relative path as it is. */
 const char *source_file_of(struct binary *binary, Dwarf_Die *die);
 /* The DIE that all of a function's instances and variants lead to. */
 Dwarf_Die source_declaration(Dwarf_Die *die);

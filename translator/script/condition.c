@@ -77,6 +77,9 @@ static int look_up(struct translation *t, const struct token *word, struct fact 
 		{ "arch", { FACT_NAME, .text = request_architecture(t->request) } },
 		{ "runtime", { FACT_NAME, .text = t->request->user_runtime ? "user" : "kernel" } },
 		{ "guru_mode", { FACT_NUMBER, .number = t->request->guru } },
+		/* For the library, where SystemTap's answer is not the one that attach gives. */
+		{ "__command",
+		  { FACT_NAME, .text = t->request->called_as_stap ? "stap" : "attach" } },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
 		if (!strcmp(facts[i].name, nearest.wanted)) {
