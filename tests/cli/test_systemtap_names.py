@@ -42,7 +42,8 @@ def test_the_translator_answers_as_systemtap_does(kdir):
         ours = wrapped.translator_answer(case, done.returncode, done.stdout, done.stderr, PROGRAM)
         if ours != expected[case]:
             found[case] = f"\n  ours   {ours}\n  theirs {expected[case]}\n{done.stderr}"
-    differences.check(found, {"-L, entry": "Locals at a function's entry"})
+    differences.check(found, {"-L, entry": "Locals at a function's entry",
+                              "-v -L, kprobe": "Variables in `kprobe.function`"})
 
 
 def test_a_verbose_listing_has_the_addresses_of_plt_entries():

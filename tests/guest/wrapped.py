@@ -55,6 +55,7 @@ def translator_commands(program):
         "-v -L, return": ["-v", "-L", f'{process}.function("main").return'],
         "-v -L, markers": ["-v", "-L", f'{process}.mark("*")'],
         "-v -L, kernel": ["-v", "-L", 'kernel.function("vfs_read")'],
+        "-v -L, kprobe": ["-v", "-L", 'kprobe.function("vfs_read")'],
         "-v -L, timer": ["-v", "-L", "timer.ms(10)"],
         "--vp 02 -L": ["--vp", "02", "-L", f'{process}.function("nothing")'],
     }
