@@ -5,10 +5,10 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
-#include "ctl/message.h"
-#include "ctl/shebang.h"
-#include "ctl/stap.h"
-#include "ctl/verbs.h"
+#include "ctl/cli/message.h"
+#include "ctl/cli/shebang.h"
+#include "ctl/cli/stap.h"
+#include "ctl/verbs/verbs.h"
 #include "runtime/platform.h"
 
 struct verb {

@@ -2,7 +2,7 @@
 #include <sysexits.h>
 
 #include "daemon/bus/server.h"
-#include "daemon/companion_service.h"
+#include "daemon/translation/companion_service.h"
 #include "daemon/loop/log.h"
 #include "daemon/manager.h"
 

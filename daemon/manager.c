@@ -5,11 +5,11 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/bus/server.h"
-#include "daemon/configured/configured.h"
-#include "daemon/host/interlock.h"
+#include "daemon/reconcile/managed_trace.h"
+#include "daemon/host/kill_switch.h"
 #include "daemon/loop/log.h"
 #include "daemon/results/results.h"
-#include "daemon/trace/commands.h"
+#include "daemon/lifecycle/commands.h"
 #include "daemon/trace/trace.h"
 
 #define EVENTS_PER_READ 256

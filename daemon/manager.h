@@ -3,8 +3,8 @@
 #pragma once
 
 #include "daemon/bus/stream.h"
-#include "daemon/places/places.h"
-#include "daemon/trace/companions.h"
+#include "daemon/objects/mapped_object.h"
+#include "daemon/translation/companions.h"
 
 struct trace;
 

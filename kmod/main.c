@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/module.h>
 
-#include "kmod/builtins/deeds.h"
-#include "kmod/device.h"
-#include "kmod/exec_watch.h"
-#include "kmod/kernel_code.h"
-#include "kmod/module.h"
-#include "kmod/netlink.h"
-#include "kmod/object.h"
-#include "kmod/page_cache.h"
-#include "kmod/place.h"
-#include "kmod/shadow.h"
-#include "kmod/sites/cpu_events.h"
+#include "kmod/builtins/actions.h"
+#include "kmod/control/device.h"
+#include "kmod/lifecycle/exec_watch.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/base/workqueues.h"
+#include "kmod/control/netlink.h"
+#include "kmod/maps/object.h"
+#include "kmod/task/page_cache.h"
+#include "kmod/maps/mapped_object.h"
+#include "kmod/maps/process_maps.h"
+#include "kmod/sites/perf/cpu_events.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/sites/user_copies.h"
-#include "kmod/slot.h"
-#include "kmod/tracepoint_hook.h"
+#include "kmod/sites/user/copied_code.h"
+#include "kmod/slot/slot.h"
+#include "kmod/hooks/tracepoint.h"
 
 struct workqueue_struct *tracectl_workqueue, *tracectl_urgent_workqueue;
 

@@ -79,7 +79,7 @@ endif
 # What DKMS builds, with nothing but kbuild.
 install-module-source:
 	install -d $(DESTDIR)$(SOURCEDIR)
-	tar -c --exclude=runtime/user kmod runtime | tar -x --no-same-owner -C $(DESTDIR)$(SOURCEDIR)
+	tar -c --exclude=runtime/user kmod runtime uapi | tar -x --no-same-owner -C $(DESTDIR)$(SOURCEDIR)
 	ln -sf kmod/Kbuild $(DESTDIR)$(SOURCEDIR)/Kbuild
 
 # Installs into a scratch folder to learn which files are ours.

@@ -2,12 +2,12 @@
 #
 # Linters. Their output, and the stamps that let clang-tidy skip unchanged files, go to build/lint.
 
-C_FOLDERS := base runtime kmod translator daemon ctl tests
+C_FOLDERS := base runtime uapi kmod translator lib daemon ctl tests
 C_SOURCES = $(call find_files,$(C_FOLDERS),*.c)
 C_HEADERS = $(call find_files,$(C_FOLDERS),*.h)
 
 # $(call scripts_for,INTERPRETERS): the executables whose first line names one of them.
-scripts_for = $(shell find .ci kmod mk tests translator/native $(wildcard units) -type f -perm -u+x \
+scripts_for = $(shell find .ci kmod mk tests translator/companion $(wildcard units) -type f -perm -u+x \
 	-exec awk '/^$(HASH)!.*[\/ ]($(1))$$/ { print FILENAME } { nextfile }' {} +)
 HASH := \#
 

@@ -20,7 +20,7 @@ KBUILD = MAKE='$(MAKE)' kmod/run-kbuild $(KDIR) MAKEOVERRIDES= V=$(V)
 
 .PHONY: module kernel-headers
 module: kernel-headers
-	@$(call mirror,$(MODULE_DIR),kmod runtime)
+	@$(call mirror,$(MODULE_DIR),kmod runtime uapi)
 	@ln -sf kmod/Kbuild $(MODULE_DIR)/Kbuild
 	+@$(KBUILD) M=$(abspath $(MODULE_DIR)) $(KBUILD_FLAGS) modules
 

@@ -28,18 +28,14 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS = $(PACKAGE_LIBS) -liberty -lZydis -lm -pthread $(LDLIBS)
 
 # In link order: a library may use only those after it.
-LIBRARIES := ctl config dump output module translator runtime base
-SOURCES_ctl := $(filter-out ctl/main.c,$(wildcard ctl/*.c))
-SOURCES_config := $(wildcard daemon/config/*.c)
-SOURCES_dump := $(wildcard daemon/dump/*.c)
-SOURCES_output := $(wildcard daemon/output/*.c)
-SOURCES_module := $(wildcard daemon/module/*.c)
+LIBRARIES := ctl config dump output symbolizer module translator runtime base
+SOURCES_ctl := $(filter-out ctl/main.c,$(call find_files,ctl,*.c))
+$(foreach folder,$(wildcard lib/*),$(eval SOURCES_$(notdir $(folder)) := $(wildcard $(folder)/*.c)))
 SOURCES_translator := $(call find_files,translator,*.c)
 SOURCES_runtime := $(call find_files,runtime,*.c)
 SOURCES_base := $(wildcard base/*.c)
 
-SOURCES_tracectld := $(filter-out $(foreach name,$(LIBRARIES),$(SOURCES_$(name))), \
-	$(call find_files,daemon,*.c))
+SOURCES_tracectld := $(call find_files,daemon,*.c)
 SOURCES_tracectl := ctl/main.c
 # The other names of tracectl.
 COMPAT_NAMES := stap staprun stap-merge
@@ -75,7 +71,7 @@ $(call archives_in,$(1)): $(1)/obj/sources
 	$$(call show,AR,$$@)$$(AR) qcs $$@ $$(filter %.o,$$^)
 
 # It takes these in with .incbin, which the compiler's list of dependencies leaves out.
-$(1)/obj/translator/native/companion.o: kmod/run-kbuild $(wildcard translator/native/companion/*)
+$(1)/obj/translator/companion/companion.o: kmod/run-kbuild $(wildcard translator/companion/kbuild/*)
 
 $(1)/tracectld: $(call objects_of,$(1),tracectld) $(call archives_in,$(1))
 $(1)/tracectl: $(call objects_of,$(1),tracectl) $(call archives_in,$(1))

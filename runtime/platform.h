@@ -2,7 +2,7 @@
 /*
  * What runtime/ needs from its surroundings. The code is written in the kernel's dialect;
  * user/dialect.h supplies the same names elsewhere. The functions are implemented in
- * kmod/platform.c and runtime/user/platform.c.
+ * kmod/base/platform.c and runtime/user/platform.c.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include <linux/types.h>
 #include <asm/processor.h>
 #else
-#include "runtime/user/dialect.h"
+#include "runtime/kernel_types.h"
 #endif
 
 #ifndef tc_poison

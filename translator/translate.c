@@ -3,11 +3,11 @@
 #include "translator/translate.h"
 
 #include "base/cleanup.h"
-#include "translator/progress.h"
-#include "translator/script/embedded.h"
-#include "translator/script/library.h"
-#include "translator/script/passes.h"
-#include "translator/script/print.h"
+#include "translator/request/progress.h"
+#include "translator/script/lower/embedded.h"
+#include "translator/script/library/library.h"
+#include "translator/script/analysis/analysis.h"
+#include "translator/script/ir/print.h"
 
 struct progress {
 	enum pass pass;

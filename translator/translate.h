@@ -2,8 +2,8 @@
 /* The translator's entry point: a script and stap's options in, a bundle or diagnostics out. */
 #pragma once
 
-#include "translator/bundle.h"
-#include "translator/opener.h"
+#include "translator/bundle/bundle.h"
+#include "translator/files/opener.h"
 
 typedef VEC(const char *) string_list;
 

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 
 #include "base/realtime.h"
-#include "daemon/host/interlock.h"
+#include "daemon/host/kill_switch.h"
 #include "daemon/trace/trace.h"
-#include "translator/bundle_options.h"
+#include "translator/bundle/options.h"
 
 struct attachment {
 	struct arena arena;

@@ -6,7 +6,7 @@
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-id128.h>
 
-#include "daemon/configured/configured.h"
+#include "daemon/reconcile/managed_trace.h"
 #include "daemon/host/users.h"
 #include "daemon/loop/log.h"
 #include "daemon/trace/trace.h"

@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 
 #include "base/printable.h"
-#include "daemon/configured/configured.h"
-#include "daemon/host/interlock.h"
-#include "daemon/output/journal.h"
+#include "daemon/reconcile/managed_trace.h"
+#include "daemon/host/kill_switch.h"
+#include "lib/output/journal_sink.h"
 #include "daemon/results/results.h"
-#include "daemon/trace/scope.h"
+#include "daemon/lifecycle/scope.h"
 
 /* A reply being built. The first failure sticks. */
 struct reply {

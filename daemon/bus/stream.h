@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#include "daemon/bus_api.h"
+#include "lib/bus_api.h"
 #include "runtime/platform.h"
 
 struct stream;

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "runtime/platform.h"
-#include "translator/opener.h"
+#include "translator/files/opener.h"
 
 #define MAX_MAPS_SIZE (64U << 20)
 #define MAX_FILES 4096

@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "translator/opener.h"
+#include "translator/files/opener.h"
 
 int root_of_process(pid_t pid)
 {

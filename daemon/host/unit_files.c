@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/files.h"
 #include "runtime/platform.h"
-#include "translator/opener.h"
+#include "translator/files/opener.h"
 
 #define MAX_UNIT_FILE (1U << 20)
 

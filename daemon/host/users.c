@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "daemon/config/value.h"
+#include "lib/config/value.h"
 
 /* By name, or with NULL by uid. The result lasts until the next call. */
 static const struct passwd *find(const char *name, uid_t uid)

@@ -8,8 +8,8 @@
 #include <syslog.h>
 #include <systemd/sd-event.h>
 
-#include "daemon/output/entry.h"
-#include "daemon/output/journal.h"
+#include "lib/output/journal_entry.h"
+#include "lib/output/journal_sink.h"
 
 PRINTF_LIKE(2, 3) void log_message(int priority, const char *format, ...);
 #define log_error(...) log_message(LOG_ERR, __VA_ARGS__)

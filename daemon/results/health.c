@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/loop/log.h"
 #include "daemon/results/results.h"
-#include "daemon/trace/scope.h"
+#include "daemon/lifecycle/scope.h"
 
 struct reading {
 	const char *name; /* a counter's ends in _total */

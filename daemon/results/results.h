@@ -4,7 +4,7 @@
 
 #include <sys/uio.h>
 
-#include "daemon/dump/formats.h"
+#include "lib/dump/formats.h"
 #include "daemon/trace/trace.h"
 
 /* results.c: for use in a worker, on its copy of the daemon's memory. */

@@ -2,7 +2,7 @@
 #include "daemon/trace/client_pids.h"
 
 #include "base/pids.h"
-#include "daemon/bus_api.h"
+#include "lib/bus_api.h"
 #include "daemon/trace/trace.h"
 
 static void wire_pair(struct wire *wire, struct pid_pair *pair)

@@ -3,7 +3,7 @@
 
 #include "base/printable.h"
 #include "daemon/loop/log.h"
-#include "daemon/output/journal.h"
+#include "lib/output/journal_sink.h"
 
 #define WARNING_PREFIX "WARNING: "
 

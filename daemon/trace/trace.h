@@ -6,12 +6,12 @@
  */
 #pragma once
 
-#include "daemon/config/settings.h"
+#include "lib/config/settings.h"
 #include "daemon/host/watches.h"
 #include "daemon/manager.h"
-#include "daemon/output/output.h"
+#include "lib/output/output.h"
 #include "daemon/trace/client_pids.h"
-#include "translator/native/kbuild_options.h"
+#include "translator/companion/kbuild_options.h"
 
 enum trace_state {
 	TRACE_INACTIVE, /* only stands, in lists, for a configured trace that is not armed */

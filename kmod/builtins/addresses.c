@@ -3,13 +3,13 @@
 #include <linux/hash.h>
 #include <linux/module.h>
 
-#include "kmod/arch.h"
+#include "kmod/arch/arch.h"
 #include "kmod/builtins/address_space.h"
-#include "kmod/file_place.h"
-#include "kmod/hit.h"
-#include "kmod/kernel_code.h"
-#include "kmod/user_stack.h"
-#include "runtime/builtins/builtins.h"
+#include "kmod/maps/mapped_file.h"
+#include "kmod/slot/hit.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/unwind/user_stack.h"
+#include "runtime/image/builtins.h"
 
 #define GUESS_BITS 10
 

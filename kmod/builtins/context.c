@@ -4,12 +4,12 @@
 #include <linux/ktime.h>
 #include <linux/timex.h>
 
-#include "kmod/arch.h"
-#include "kmod/graph_tracer.h"
-#include "kmod/hit.h"
-#include "kmod/kernel_code.h"
-#include "kmod/user_stack.h"
-#include "runtime/builtins/builtins.h"
+#include "kmod/arch/arch.h"
+#include "kmod/unwind/graph_tracer.h"
+#include "kmod/slot/hit.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/unwind/user_stack.h"
+#include "runtime/image/builtins.h"
 
 s64 tc_builtin_target(struct tc_context *context)
 {

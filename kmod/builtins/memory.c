@@ -2,10 +2,10 @@
 /*
  * Built-ins that read foreign memory. None pages anything in; a bad address is the script's error.
  */
-#include "kmod/page_cache.h"
-#include "kmod/user_memory.h"
-#include "runtime/builtins/builtins.h"
-#include "runtime/run.h"
+#include "kmod/task/page_cache.h"
+#include "kmod/task/user_memory.h"
+#include "runtime/image/builtins.h"
+#include "runtime/exec/run.h"
 
 /* A power of two, so that an aligned piece never crosses a page. */
 #define PIECE_SIZE PAGE_CACHE_PIECE

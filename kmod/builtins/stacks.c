@@ -5,12 +5,12 @@
 #include <linux/ctype.h>
 
 #include "kmod/builtins/address_space.h"
-#include "kmod/kernel_stack.h"
-#include "kmod/stack_owner.h"
-#include "kmod/user_stack.h"
-#include "runtime/builtins/builtins.h"
-#include "runtime/cost.h"
-#include "runtime/run.h"
+#include "kmod/unwind/kernel_stack.h"
+#include "kmod/unwind/stack_owner.h"
+#include "kmod/unwind/user_stack.h"
+#include "runtime/image/builtins.h"
+#include "runtime/lower/cost.h"
+#include "runtime/exec/run.h"
 
 static struct tc_stack *keep(struct tc_context *context, const struct tc_trace *trace)
 {

@@ -2,7 +2,7 @@
 /* The stacks of the hit that is running. */
 #pragma once
 
-#include "runtime/program.h"
+#include "runtime/exec/context.h"
 
 /* Both return NULL if there is no memory for it. */
 struct tc_stack *take_kernel_stack(struct tc_context *context);

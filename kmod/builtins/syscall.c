@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins about the system call that the current task is in. */
-#include "kmod/syscall.h"
+#include "kmod/task/syscall.h"
 
-#include "kmod/arch.h"
-#include "kmod/hit.h"
-#include "kmod/user_stack.h"
-#include "runtime/builtins/builtins.h"
+#include "kmod/arch/arch.h"
+#include "kmod/slot/hit.h"
+#include "kmod/unwind/user_stack.h"
+#include "runtime/image/builtins.h"
 
 s64 tc_builtin_is_compat_syscall(struct tc_context *context)
 {

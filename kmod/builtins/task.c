@@ -9,7 +9,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 
-#include "kmod/hit.h"
+#include "kmod/slot/hit.h"
 
 /* Under RCU. A task that has been reaped, and is about to leave the CPU, has no parent. */
 static const struct task_struct *parent(const struct task_struct *task)

@@ -4,7 +4,7 @@
 
 #include <linux/sched.h>
 
-#include "runtime/builtins/builtins.h"
+#include "runtime/image/builtins.h"
 
 /* 0 unless it is one of those that give a number. */
 s64 task_number(struct task_struct *task, enum tc_builtin builtin);

@@ -3,11 +3,11 @@
 #include <linux/netfilter.h>
 #include <linux/uaccess.h>
 
-#include "kmod/arch.h"
-#include "kmod/hit.h"
-#include "kmod/user_memory.h"
-#include "kmod/user_stack.h"
-#include "runtime/builtins/builtins.h"
+#include "kmod/arch/arch.h"
+#include "kmod/slot/hit.h"
+#include "kmod/task/user_memory.h"
+#include "kmod/unwind/user_stack.h"
+#include "runtime/image/builtins.h"
 
 /* copy_to_kernel_nofault() is not exported. A field is written in one piece. */
 static bool store_in_kernel(void *to, const u64 *value, size_t size)

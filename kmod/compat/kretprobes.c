@@ -5,8 +5,8 @@
 #include <linux/slab.h>
 
 #include "kmod/compat/features.h"
-#include "kmod/shared.h"
-#include "kmod/slot.h"
+#include "kmod/base/shared_resource.h"
+#include "kmod/slot/slot.h"
 
 static int charge(struct charged_kretprobe *self, size_t bytes, struct reason *why)
 {

@@ -4,7 +4,7 @@
 
 #include <linux/kprobes.h>
 
-#include "kmod/reason.h"
+#include "kmod/base/reason.h"
 
 struct slot;
 

@@ -2,7 +2,7 @@
 /* The kinds of site, and what they need of each other. */
 #pragma once
 
-#include "kmod/hit.h"
+#include "kmod/slot/hit.h"
 
 extern const struct site_kind function_site_kind, return_site_kind, kprobe_site_kind;
 extern const struct site_kind tracepoint_site_kind, timer_site_kind, profile_site_kind;

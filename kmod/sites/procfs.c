@@ -7,7 +7,7 @@
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 
-#include "kmod/exchange.h"
+#include "kmod/sites/procfs_value.h"
 #include "kmod/sites/kinds.h"
 
 #define ROOT "systemtap"

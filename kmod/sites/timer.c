@@ -6,7 +6,7 @@
 #include <asm/irq_regs.h>
 
 #include "kmod/compat/timers.h"
-#include "kmod/cpu_share.h"
+#include "kmod/budget/cpu_share.h"
 #include "kmod/sites/kinds.h"
 
 #define INTERRUPT_NS 1000

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Doubles to and from decimal text, by exact arithmetic on one long integer. */
-#include "runtime/builtins/builtins.h"
+#include "runtime/image/builtins.h"
 #include "runtime/builtins/float.h"
-#include "runtime/run.h"
+#include "runtime/exec/run.h"
 
 #define LIMBS 42
 #define PASS_COST (12ULL * LIMBS)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/builtins/float.h"
 
-#include "runtime/builtins/builtins.h"
-#include "runtime/run.h"
+#include "runtime/image/builtins.h"
+#include "runtime/exec/run.h"
 
 struct layout {
 	int fraction_bits, exponent_bits;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that report, fail, or hold output back. */
-#include "runtime/builtins/builtins.h"
-#include "runtime/output.h"
-#include "runtime/run.h"
+#include "runtime/image/builtins.h"
+#include "runtime/exec/output.h"
+#include "runtime/exec/run.h"
 
 #define SETTLE_COST 25
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins for dates and chance. */
-#include "runtime/builtins/builtins.h"
-#include "runtime/state.h"
+#include "runtime/image/builtins.h"
+#include "runtime/exec/state.h"
 
 #define DAY (24 * 60 * 60)
 #define DAYS_FROM_1901_TO_1970 25202

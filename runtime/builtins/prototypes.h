@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/program.h"
+#include "runtime/exec/context.h"
 
 struct tc_stack;
 

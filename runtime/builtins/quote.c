@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that make printable text of bytes. */
-#include "runtime/builtins/builtins.h"
-#include "runtime/run.h"
+#include "runtime/image/builtins.h"
+#include "runtime/exec/run.h"
 
 #define CUT_ENDING "\"..."
 #define ESCAPE_COST 100

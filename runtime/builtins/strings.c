@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins on strings. */
-#include "runtime/builtins/builtins.h"
-#include "runtime/run.h"
-#include "runtime/text.h"
+#include "runtime/image/builtins.h"
+#include "runtime/exec/run.h"
+#include "runtime/exec/string.h"
 
 s64 tc_builtin_strlen(struct tc_context *context, const char *string)
 {

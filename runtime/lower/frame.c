@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The ways into and out of a function: empty slots, locks, and the end of a failure. */
-#include "runtime/builtins/builtins.h"
-#include "runtime/each.h"
+#include "runtime/image/builtins.h"
+#include "runtime/globals/foreach.h"
 #include "runtime/lower/internal.h"
 
 #define MAX_INLINE_CLEARS 24 /* for each kind of slot */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Lowers the instructions that name a global. The commonest on scalars need no call. */
-#include "runtime/aggregate.h"
-#include "runtime/array.h"
-#include "runtime/each.h"
-#include "runtime/histogram.h"
-#include "runtime/in_flight.h"
+#include "runtime/globals/aggregate.h"
+#include "runtime/globals/array.h"
+#include "runtime/globals/foreach.h"
+#include "runtime/globals/histogram.h"
+#include "runtime/globals/in_flight.h"
 #include "runtime/lower/internal.h"
 
 #define IN_STAT(variable, field) \

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Lowers the instructions that name no global. */
-#include "runtime/aggregate.h"
-#include "runtime/array.h"
-#include "runtime/builtins/builtins.h"
-#include "runtime/cost.h"
+#include "runtime/globals/aggregate.h"
+#include "runtime/globals/array.h"
+#include "runtime/image/builtins.h"
+#include "runtime/lower/cost.h"
 #include "runtime/lower/internal.h"
-#include "runtime/match.h"
-#include "runtime/output.h"
+#include "runtime/builtins/regex.h"
+#include "runtime/exec/output.h"
 
 #define LOOP_COST 10
 #define HISTOGRAM_ROW_SIZE 128
@@ -19,14 +19,14 @@
 #define RETURNS_STRING_k 0
 #define RETURNS_STRING_v 0
 #define RETURNS_STRING_s 1
-#include "runtime/builtins/core.def"
-#include "runtime/builtins/host.def"
+#include "runtime/image/core.def"
+#include "runtime/image/host.def"
 #undef TC_BUILTIN
 
 static const void *const builtin_functions[TC_BUILTIN_LIMIT] = {
 #define TC_BUILTIN(name, result, arguments, flags, needs) [TC_BUILTIN_##name] = tc_builtin_##name,
-#include "runtime/builtins/core.def"
-#include "runtime/builtins/host.def"
+#include "runtime/image/core.def"
+#include "runtime/image/host.def"
 #undef TC_BUILTIN
 };
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "runtime/lower/emit.h"
-#include "runtime/plan.h"
-#include "runtime/run.h"
+#include "runtime/lower/plan.h"
+#include "runtime/exec/run.h"
 
 enum tc_stub_kind {
 	TC_STUB_FAR_JUMP, /* to instruction `at`, in another piece */

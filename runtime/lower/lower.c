@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/lower/lower.h"
 
-#include "runtime/in_flight.h"
+#include "runtime/globals/in_flight.h"
 #include "runtime/lower/internal.h"
-#include "runtime/report.h"
+#include "runtime/globals/report.h"
 
 /* Of TC_EMIT_CAPACITY; the rest is for a piece's entry, locking and exits. */
 #define BODY_CAPACITY 10000

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtime/stack/arm64.h"
-#include "runtime/stack/steps.h"
+#include "runtime/stack/step_cache.h"
 
 enum tc_code_state {
 	TC_CODE_KNOWN,	     /* table is all the CFI that there is, and may be NULL */

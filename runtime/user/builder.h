@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writes an image (runtime/bytecode.h). It checks nothing; tc_image_verify() does. */
+/* Writes an image (runtime/image/bytecode.h). It checks nothing; tc_image_verify() does. */
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 
 struct tc_builder;
 

@@ -2,7 +2,7 @@
 /* The reader's side of PRINT records. It trusts neither a record nor the image. */
 #pragma once
 
-#include "runtime/format.h"
+#include "runtime/image/format.h"
 
 /* A PRINT record taken apart. It points into the record and the image. */
 struct tc_print {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/state.h"
+#include "runtime/exec/state.h"
 
 #define CONTROL_LANE TC_CONTROL_LANE(TC_USER_LANES)
 #define DEFAULT_RING_SIZE (1U << 20)

@@ -2,8 +2,8 @@
 /* bench-reader line|stack terminal|journal HITS: the daemon's code reads a flood on two lanes. */
 #include <stdio.h>
 
-#include "daemon/output/journal.h"
-#include "daemon/output/text.h"
+#include "lib/output/journal_sink.h"
+#include "lib/output/text_sink.h"
 #include "tests/unit/support/fake_trace.h"
 
 #define RING_SIZE (1U << 20)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "translator/object/cfi/compile.h"
-#include "translator/object/symbol_table.h"
+#include "translator/object/tables/symbols.h"
 
 #define MAX_BYTES_PER_ROW 6
 

@@ -10,7 +10,7 @@
 
 #include "tests/unit/support/cfi_reference.h"
 #include "translator/object/cfi/compile.h"
-#include "translator/object/debug_file.h"
+#include "translator/object/locate/debug_file.h"
 
 /* nftw(3) passes no argument. */
 static struct {

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 
 #include "tests/fuzz/support/script.h"
-#include "translator/bundle_file.h"
-#include "translator/object/object.h"
+#include "translator/bundle/file.h"
+#include "translator/object/tables/object.h"
 
 #define BUNDLE_HEADER_SIZE 56
 

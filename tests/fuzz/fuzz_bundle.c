@@ -4,7 +4,7 @@
  * returns it: each is refused with a reason, or is whole and consistent.
  */
 #include "tests/fuzz/support/script.h"
-#include "translator/bundle_file.h"
+#include "translator/bundle/file.h"
 
 static void inspect(const struct bundle *bundle)
 {

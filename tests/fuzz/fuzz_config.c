@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Any bytes as a config give values, or problems that name the file. A final newline is optional.
  */
-#include "daemon/config/config.h"
+#include "lib/config/config.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #define PATH "/traces.d/fuzzed.conf"

@@ -3,7 +3,7 @@
  */
 #include <json.h>
 
-#include "daemon/dump/formats.h"
+#include "lib/dump/formats.h"
 #include "tests/fuzz/support/exposition.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "translator/translate.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Any file that a user runs is refused with a reason, or gives tables that pass their checks. */
 #include "tests/fuzz/support/fuzz.h"
-#include "translator/object/object.h"
+#include "translator/object/tables/object.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

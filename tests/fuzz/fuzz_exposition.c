@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Whatever prometheus probes write, a collector takes the file, and each line is there or counted.
  */
-#include "daemon/dump/metrics.h"
+#include "lib/dump/metrics.h"
 #include "tests/fuzz/support/exposition.h"
 #include "tests/fuzz/support/fuzz.h"
 

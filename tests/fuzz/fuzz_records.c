@@ -6,8 +6,8 @@
  */
 #include <ctype.h>
 
-#include "daemon/output/journal.h"
-#include "daemon/output/text.h"
+#include "lib/output/journal_sink.h"
+#include "lib/output/text_sink.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/unit/support/fake_trace.h"
 

@@ -157,7 +157,7 @@ def _stack_data(end: int) -> bytes:
 
 
 def _ring_records() -> Iterator[bytes]:
-    """Each type of runtime/record.h, in a hit of its own."""
+    """Each type of runtime/abi/record.h, in a hit of its own."""
     def record(kind: int, detail: int, payload: bytes) -> bytes:
         return struct.pack("<II", 8 + len(payload), kind | detail << 6) + payload
 
@@ -174,7 +174,7 @@ def _ring_records() -> Iterator[bytes]:
 
 
 def _dump_records() -> Iterator[bytes]:
-    """Entries of runtime/dump.h for the globals of fuzz_dump.c."""
+    """Entries of runtime/globals/dump.h for the globals of fuzz_dump.c."""
     def record(kind: int, number: int, payload: bytes) -> bytes:
         return struct.pack("<IHH", 8 + len(payload), kind, number) + payload
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A second client of kmod/uapi.h, which can send our module what the daemon never would.
+"""A second client of uapi/tracectl.h, which can send our module what the daemon never would.
 
 As a program: prints as JSON how each command, and opening the device, is answered.
 """

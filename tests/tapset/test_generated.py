@@ -15,7 +15,7 @@ def test_system_call_aliases_are_current():
 
 
 def test_system_call_functions_are_current():
-    committed = (TREE / "translator/probes/syscall_variants.def").read_text()
+    committed = (TREE / "translator/probes/kinds/syscall_variants.def").read_text()
     is_current = committed == syscalls.variants_file()
     assert is_current, "run `make syscall-tapset`"
 

@@ -7,7 +7,7 @@ from lab.host import TREE
 
 
 def test_the_library_knows_every_kind_of_site():
-    header = (TREE / "runtime/site.h").read_text()
+    header = (TREE / "runtime/abi/site.h").read_text()
     kinds = re.findall(r"^\tTC_SITE_(\w+),", header, re.MULTILINE)
     macros = re.findall(r"^@define __site_(\w+) %\( (\d+) %\)",
                         (TREE / "translator/tapset/runtime.stpm").read_text(), re.MULTILINE)

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "runtime/user/host.h"
-#include "translator/bundle_options.h"
+#include "translator/bundle/options.h"
 
 /* Whether the begin probes of the script and its -E come to an exit(). */
 static bool exits(const char *script, const char *extra_script, const char *assignment)

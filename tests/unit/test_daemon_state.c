@@ -5,7 +5,7 @@
 
 #include "base/realtime.h"
 #include "daemon/trace/trace.h"
-#include "translator/object/blob.h"
+#include "translator/object/tables/format.h"
 
 #include <cmocka.h>
 

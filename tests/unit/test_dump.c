@@ -2,8 +2,8 @@
 /* Scripts' globals, copied in steps and written in each format. */
 #include <json.h>
 
-#include "daemon/dump/formats.h"
-#include "runtime/state.h"
+#include "lib/dump/formats.h"
+#include "runtime/exec/state.h"
 #include "runtime/user/internal.h"
 #include "tests/unit/support/common.h"
 #include "translator/translate.h"

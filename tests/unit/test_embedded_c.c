@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "translator/native/embedded_c.h"
+#include "translator/companion/embedded_c.h"
 
 static const char script[] =
 	"%{ one %} # hidden\n%{ two %} probe begin { @const(\"A | B\"); \"f()\" }";

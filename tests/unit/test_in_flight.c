@@ -7,9 +7,9 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "runtime/in_flight.h"
+#include "runtime/globals/in_flight.h"
 #include "translator/dataflow/totals.h"
-#include "translator/run_image.h"
+#include "translator/dataflow/run_image.h"
 #include "translator/translate.h"
 
 /* A and B stand for the entry and the return of a function. Each event moves `now` on by 10. */

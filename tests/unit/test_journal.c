@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/printable.h"
-#include "daemon/output/journal.h"
+#include "lib/output/journal_sink.h"
 #include "tests/unit/support/fake_trace.h"
 
 #include <cmocka.h>

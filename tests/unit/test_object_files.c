@@ -5,9 +5,9 @@
 #include <lzma.h>
 
 #include "tests/unit/support/objects.h"
-#include "translator/object/blob.h"
-#include "translator/object/debug_file.h"
-#include "translator/object/debuginfod.h"
+#include "translator/object/tables/format.h"
+#include "translator/object/locate/debug_file.h"
+#include "translator/object/locate/debuginfod.h"
 
 #define STRIPPED_DEBUG OBJECTS "spare/stripped.dbg"
 

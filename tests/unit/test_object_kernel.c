@@ -2,7 +2,7 @@
 /* The kernel and its modules, with small stand-ins in a made-up root. */
 #include "tests/unit/support/cfi_reference.h"
 #include "tests/unit/support/objects.h"
-#include "translator/object/kernel_files.h"
+#include "translator/object/locate/kernel_files.h"
 
 #define MODULES "/lib/modules/9.9/"
 

@@ -3,7 +3,7 @@
 #include <glob.h>
 
 #include "tests/unit/support/objects.h"
-#include "translator/object/demangle.h"
+#include "translator/object/elf/demangle.h"
 
 static const struct object_options with_lines = {
 	.opener = &direct_opener,

@@ -2,8 +2,8 @@
 /* stap's command line, as stap(1) describes it, and the splitting of -c. */
 #include <setjmp.h>
 
-#include "ctl/options.h"
-#include "ctl/target.h"
+#include "ctl/cli/options.h"
+#include "ctl/run/target.h"
 
 #include <cmocka.h>
 

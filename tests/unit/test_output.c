@@ -2,7 +2,7 @@
 /* The output library, from rings to the text sink. */
 #include <setjmp.h>
 
-#include "daemon/output/text.h"
+#include "lib/output/text_sink.h"
 #include "tests/unit/support/fake_trace.h"
 
 #include <cmocka.h>

@@ -7,7 +7,7 @@
 #include "tests/unit/support/common.h"
 #include "tests/unit/support/lab_kernel.h"
 #include "tests/unit/support/probe_session.h"
-#include "translator/probes/place.h"
+#include "translator/probes/query/code_search.h"
 
 #define KERNEL_LINK_BASE 0xffffffff81000000ULL
 #define RDI "register(5)"

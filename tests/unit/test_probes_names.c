@@ -2,7 +2,7 @@
 /* Patterns for C++, Rust and Go. c++filt shows what each symbol stands for. */
 #include "runtime/platform.h"
 #include "tests/unit/support/common.h"
-#include "translator/probes/names.h"
+#include "translator/probes/debuginfo/name_patterns.h"
 
 struct example {
 	const char *symbol;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The sites that end user calls, against objdump. */
 #include "tests/unit/support/common.h"
-#include "translator/returns/returns.h"
+#include "translator/probes/returns/returns.h"
 
 #define FIXTURES "build/fixtures/"
 

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "runtime/match.h"
-#include "runtime/run.h"
+#include "runtime/builtins/regex.h"
+#include "runtime/exec/run.h"
 #include "translator/regex/regex.h"
 
 /* As strings are in a handler: aligned, and with room for whole words. */

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/state.h"
+#include "runtime/exec/state.h"
 
 static void test_operators_agree_with_c(void **state)
 {

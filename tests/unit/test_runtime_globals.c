@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/array.h"
+#include "runtime/globals/array.h"
 #include "runtime/stack/stack.h"
 
 #define KEY_AND_VALUE .columns = { TC_COLUMN_KEY(0), TC_COLUMN_VALUE }

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/lock.h"
+#include "runtime/globals/lock.h"
 
 #define THREADS MACHINE_CPUS
 #define HITS 20000

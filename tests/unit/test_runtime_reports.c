@@ -10,8 +10,8 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "runtime/garbage.h"
-#include "translator/run_image.h"
+#include "runtime/globals/garbage.h"
+#include "translator/dataflow/run_image.h"
 #include "translator/translate.h"
 
 enum probe { FILL, HIT, REPORT, LIST, PROBES };

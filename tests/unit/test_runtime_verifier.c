@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/array.h"
+#include "runtime/globals/array.h"
 #include "runtime/stack/stack.h"
 #include "translator/regex/regex.h"
 

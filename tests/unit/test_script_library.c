@@ -9,8 +9,8 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "translator/script/library.h"
-#include "translator/script/points.h"
+#include "translator/script/library/library.h"
+#include "translator/script/bind/points.h"
 
 struct fixture {
 	struct translate_request request;

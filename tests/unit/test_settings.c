@@ -3,7 +3,7 @@
 #include <setjmp.h>
 
 #include "base/cleanup.h"
-#include "daemon/config/config.h"
+#include "lib/config/config.h"
 
 #include <cmocka.h>
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/stack/store.h"
+#include "runtime/globals/stack_store.h"
 
 enum { STACKS = 3000, THREADS = 4 };
 

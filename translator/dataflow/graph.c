@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/dataflow/graph.h"
 
-#include "runtime/builtins/builtins.h"
+#include "runtime/image/builtins.h"
 
 #define UNKNOWN (MAY_BE_POSITIVE | MAY_VARY | MAY_BE_OTHER)
 

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "runtime/image.h"
-#include "translator/bundle.h"
+#include "runtime/image/image.h"
+#include "translator/bundle/bundle.h"
 
 /* What a value may be. */
 enum value_fact {

@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/table.h"
-#include "runtime/builtins/builtins.h"
+#include "runtime/image/builtins.h"
 #include "translator/dataflow/globals.h"
 
 struct marker {

@@ -2,7 +2,7 @@
 /* Which handlers print what earlier events have added up, and so lack what a budget passed over. */
 #pragma once
 
-#include "translator/bundle.h"
+#include "translator/bundle/bundle.h"
 
 enum totals {
 	TOTALS_NONE,

@@ -3,8 +3,8 @@
 
 #include <fnmatch.h>
 
-#include "translator/probes/binary.h"
-#include "translator/probes/type.h"
+#include "translator/probes/binary/binary.h"
+#include "translator/probes/types/type.h"
 
 #define MAX_TEXT_FILE (256U << 20)
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "translator/object/kernel_files.h"
+#include "translator/object/locate/kernel_files.h"
 #include "translator/probes/probes.h"
 
 /* Work that is done once, on first use. Its failure is remembered too. */

@@ -22,7 +22,7 @@ CALLS_SUMMARY = """\
 CALL_HEADERS = {("x86_64", 64): ("x86_64", "asm/unistd_64.h"),
                 ("x86_64", 32): ("x86_64", "asm/unistd_32.h"),
                 ("arm64", 64): ("arm64", "asm/unistd.h"), ("arm64", 32): ("arm", "asm/unistd.h")}
-# The names of enum caller in translator/probes/syscall.c.
+# The names of enum caller in translator/probes/kinds/syscall.c.
 CALLERS = {("x86_64", 64): "X86_64", ("x86_64", 32): "I386", ("arm64", 64): "ARM64",
            ("arm64", 32): "ARM"}
 IPC_VERSIONS = {"0": "TC_IPC_VERSION_0", "later": "TC_IPC_LATER_VERSIONS",

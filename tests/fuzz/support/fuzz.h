@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "translator/opener.h"
+#include "translator/files/opener.h"
 #include "runtime/platform.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/fuzz/support/script.h"
 
-#include "daemon/output/output.h"
-#include "daemon/output/text.h"
-#include "runtime/image.h"
-#include "runtime/state.h"
+#include "lib/output/output.h"
+#include "lib/output/text_sink.h"
+#include "runtime/image/image.h"
+#include "runtime/exec/state.h"
 #include "runtime/user/internal.h"
 
 #define TAPSET "translator/tapset"

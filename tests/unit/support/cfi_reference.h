@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/file.h"
 
 /* Counts of addresses. */
 struct cfi_comparison {

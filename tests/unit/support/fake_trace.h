@@ -2,8 +2,8 @@
 /* Rings that a test fills by hand, read by the output library, with a small made-up program. */
 #pragma once
 
-#include "daemon/output/output.h"
-#include "runtime/ring.h"
+#include "lib/output/output.h"
+#include "runtime/abi/ring.h"
 
 #define FAKE_LANES 3
 #define FAKE_REPORT_LANE 1

@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "tests/unit/support/common.h"
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/file.h"
 
 struct made_up_file {
 	const void *data;

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/table.h"
 #include "runtime/platform.h"
-#include "translator/opener.h"
+#include "translator/files/opener.h"
 
 struct lab_kernel {
 	struct opener opener;

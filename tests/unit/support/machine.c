@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/state.h"
+#include "runtime/exec/state.h"
 #include "runtime/user/decode.h"
 
 #define RING_SIZE TC_RING_MIN_SIZE

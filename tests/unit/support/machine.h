@@ -2,7 +2,7 @@
 /* Writes a program in bytecode, runs it on any lane, and collects what it prints. */
 #pragma once
 
-#include "runtime/builtins/builtins.h"
+#include "runtime/image/builtins.h"
 #include "runtime/user/builder.h"
 #include "runtime/user/internal.h"
 

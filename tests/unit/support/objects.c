@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/unit/support/objects.h"
 
-#include "translator/object/debug_file.h"
+#include "translator/object/locate/debug_file.h"
 
 char *readelf_build_id(const char *path)
 {

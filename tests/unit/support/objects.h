@@ -3,8 +3,8 @@
 #pragma once
 
 #include "tests/unit/support/common.h"
-#include "translator/object/elf_file.h"
-#include "translator/object/object.h"
+#include "translator/object/elf/file.h"
+#include "translator/object/tables/object.h"
 
 #define OBJECTS "build/fixtures/objects/"
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/stack/stride.h"
+#include "runtime/stack/cached_walk.h"
 
 static bool read_word(const struct tc_stride_host *host, u64 address, u64 *ret);
 static bool locate_code(void *mappings, u64 address, struct tc_code *ret);

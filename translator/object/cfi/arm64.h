@@ -2,7 +2,7 @@
 /* On arm64 the PLT, the vDSO and the return from a signal handler have no CFI, but are plain. */
 #pragma once
 
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/file.h"
 
 /* The priority of a span that overrides CFI which is known to be wrong. */
 #define ARM64_CORRECTION U32_MAX

@@ -6,7 +6,7 @@
 #include "translator/object/cfi/plt.h"
 #include "translator/object/cfi/rule.h"
 #include "translator/object/cfi/writer.h"
-#include "translator/object/go.h"
+#include "translator/object/elf/go.h"
 
 enum { MAX_SECTIONS = 4 };
 /* Spans of any other priority but ARM64_CORRECTION are FDEs. */

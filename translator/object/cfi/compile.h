@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "translator/object/cfi/value.h"
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/file.h"
 
 /* A zeroed struct is empty. */
 struct cfi_result {

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/table.h"
-#include "translator/object/cursor.h"
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/cursor.h"
+#include "translator/object/elf/file.h"
 
 struct cfi_section {
 	const struct elf_file *file;

@@ -7,7 +7,7 @@
 #include "translator/object/cfi/infer.h"
 
 #include "translator/object/cfi/x86_frame.h"
-#include "translator/object/cursor.h"
+#include "translator/object/elf/cursor.h"
 
 #define MAX_INFERRED_BYTES (32U << 20)
 /* Assumptions that fail may go over the same code again. */

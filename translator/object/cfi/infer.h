@@ -6,7 +6,7 @@
 #pragma once
 
 #include "translator/object/cfi/writer.h"
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/file.h"
 
 /*
  * covered is ascending and disjoint. For the rest of the file's code, this adds spans in the same

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/cfi/plt.h"
 
-#include "translator/object/cursor.h"
+#include "translator/object/elf/cursor.h"
 
 #define WORD 8
 #define MAX_PLT_SIZE (16U << 20)

@@ -2,7 +2,7 @@
 /* lld and mold write no CFI for the PLT, but its few instructions say exactly what it would. */
 #pragma once
 
-#include "translator/object/elf_file.h"
+#include "translator/object/elf/file.h"
 
 /*
  * Adds a span of priority 0 for each instruction of an x86-64 file's PLTs, whose value is the

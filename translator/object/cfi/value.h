@@ -2,7 +2,7 @@
 /* What CFI says about a register of the caller, as a term over the registers of this frame. */
 #pragma once
 
-#include "translator/object/cursor.h"
+#include "translator/object/elf/cursor.h"
 #include "runtime/tables/unwind.h"
 
 /* Why no rule can express something: X(name, the words for the user). */

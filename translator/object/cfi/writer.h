@@ -4,7 +4,7 @@
 
 #include "base/vec.h"
 #include "runtime/tables/unwind.h"
-#include "translator/object/interner.h"
+#include "translator/object/elf/interner.h"
 
 #define UNWIND_NO_RULE 0
 #define UNWIND_OVERFLOW_RULE 1 /* unsupported: stands in once rule numbers have run out */

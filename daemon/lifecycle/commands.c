@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/lifecycle/commands.h"
+
+#include <systemd/sd-bus.h>
+#include <systemd/sd-id128.h>
+
+#include "daemon/loop/log.h"
+#include "lib/output/journal_sink.h"
+
+/* Unlike the system bus, this is there on every host and from the start of the boot. */
+#define SYSTEMD_ADDRESS "unix:path=/run/systemd/private"
+
+#define COMMAND_COST_NS (NSEC_PER_SEC / 5)
+#define BURST_NS (50 * COMMAND_COST_NS)
+#define MAX_UNANSWERED 256
+
+/* systemd sends all its signals to such a connection, so it is closed when there is no call. */
+struct commands {
+	struct manager *manager;
+	sd_bus *bus;
+	u32 unanswered;
+	struct timer closer;
+};
+
+void commands_free(struct commands *commands)
+{
+	if (!commands)
+		return;
+	commands->manager->commands = NULL;
+	timer_release(&commands->closer);
+	sd_bus_close_unref(commands->bus);
+	free(commands);
+}
+
+static void close_if_idle(void *arg)
+{
+	struct commands *commands = arg;
+
+	if (!commands->unanswered)
+		commands_free(commands);
+}
+
+static int connect_to_systemd(struct manager *manager)
+{
+	struct commands *commands = manager->commands = NEW(struct commands);
+
+	commands->manager = manager;
+	timer_init(&commands->closer, manager->event, close_if_idle, commands);
+	timer_fire_soon(&commands->closer);
+	must_succeed(sd_bus_new(&commands->bus));
+	must_succeed(sd_bus_set_address(commands->bus, SYSTEMD_ADDRESS));
+
+	int err = sd_bus_start(commands->bus);
+	return err < 0 ? err : sd_bus_attach_event(commands->bus, manager->event, 0);
+}
+
+static int on_answer(sd_bus_message *answer, void *arg, sd_bus_error *unused)
+{
+	const sd_bus_error *error = sd_bus_message_get_error(answer);
+	struct commands *commands = arg;
+
+	if (error)
+		log_warning("Cannot run a script's system(): %s", error->message ?: error->name);
+	commands->unanswered--;
+	timer_fire_soon(&commands->closer);
+	return 0;
+}
+
+/* D-Bus takes only UTF-8, so the shell is given octal escapes to turn back into bytes. */
+static char *shell_words(const char *command)
+{
+	struct buffer words = { 0 };
+	const unsigned char *at = (const unsigned char *)command;
+
+	while (*at && *at < 0x80)
+		at++;
+	if (!*at)
+		return xstrdup(command);
+
+	buffer_add_text(&words, "eval \"$(printf '");
+	for (at = (const unsigned char *)command; *at; at++)
+		buffer_printf(&words, "\\%03o", *at);
+	buffer_add_text(&words, "')\"");
+	return words.data;
+}
+
+static int describe_unit(sd_bus_message *call, const char *trace_name, const char *command)
+{
+	sd_id128_t id = SD_ID128_NULL;
+
+	must_succeed(sd_id128_randomize(&id));
+
+	AUTO(freep) char *unit = xasprintf("tracectl-system-%016llx.service", (u64)id.qwords[0]);
+	AUTO(freep) char *description = xasprintf("Command of trace %s", trace_name);
+	AUTO(freep) char *field = xasprintf("TRACE_NAME=%s", trace_name);
+	AUTO(freep) char *words = shell_words(command);
+
+	if (sd_bus_message_append(call, "ss", unit, "fail") < 0 ||
+	    sd_bus_message_open_container(call, 'a', "(sv)") < 0 ||
+	    sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "Description", "s", description,
+				  "CollectMode", "s", "inactive-or-failed", "SyslogIdentifier", "s",
+				  JOURNAL_IDENTIFIER, "ExecStartEx", "a(sasas)", 1, "/bin/sh", 3,
+				  "/bin/sh", "-c", words, 1, "no-env-expand") < 0 ||
+	    /* What the shell leaves running in the background would be killed with the unit. */
+	    sd_bus_message_append(call, "(sv)", "ExitType", "s", "cgroup") < 0 ||
+	    sd_bus_message_open_container(call, 'r', "sv") < 0 ||
+	    sd_bus_message_append(call, "s", "LogExtraFields") < 0 ||
+	    sd_bus_message_open_container(call, 'v', "aay") < 0 ||
+	    sd_bus_message_open_container(call, 'a', "ay") < 0 ||
+	    sd_bus_message_append_array(call, 'y', field, strlen(field)) < 0)
+		return -EINVAL;
+	for (int depth = 4; depth > 0; depth--)
+		sd_bus_message_close_container(call);
+	return sd_bus_message_append(call, "a(sa(sv))", 0);
+}
+
+static int start_unit(struct manager *manager, const char *trace_name, const char *command)
+{
+	AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+	int err = manager->commands ? 0 : connect_to_systemd(manager);
+	struct commands *commands = manager->commands;
+
+	if (err >= 0)
+		err = sd_bus_message_new_method_call(
+			commands->bus, &call, NULL, "/org/freedesktop/systemd1",
+			"org.freedesktop.systemd1.Manager", "StartTransientUnit");
+	if (err >= 0)
+		err = describe_unit(call, trace_name, command);
+	if (err >= 0)
+		err = sd_bus_call_async(commands->bus, NULL, call, on_answer, commands, 0);
+	if (err >= 0)
+		commands->unanswered++;
+	return err;
+}
+
+void command_run(struct manager *manager, struct command_limit *limit, const char *trace_name,
+		 const char *command)
+{
+	u64 now = now_ns();
+
+	if (limit->paid_until_ns >= now + BURST_NS ||
+	    (manager->commands && manager->commands->unanswered >= MAX_UNANSWERED)) {
+		limit->refused++;
+		return;
+	}
+	limit->paid_until_ns = max_t(u64, limit->paid_until_ns, now) + COMMAND_COST_NS;
+
+	int err = start_unit(manager, trace_name, command);
+	if (err < 0)
+		log_warning("Cannot run system() for trace %s: %s", trace_name, strerror(-err));
+}

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Connects a slot's rings to lib/output/, and that to the client or the journal. */
+#include "daemon/trace/trace.h"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include "daemon/loop/log.h"
+#include "lib/output/text_sink.h"
+#include "daemon/results/results.h"
+#include "daemon/lifecycle/commands.h"
+
+/* A handler can publish just as wake_at is being set, and wake nobody. */
+#define FOREGROUND_POLL_NS (250 * NSEC_PER_MSEC)
+#define BACKGROUND_POLL_NS NSEC_PER_SEC
+#define LOSS_REPORT_NS (10 * NSEC_PER_SEC)
+/* As long as the module waits to finish a stack. */
+#define NAMES_WAIT_NS (20 * NSEC_PER_SEC)
+#define RECORDER_RING_TOTAL (16U << 20)
+/* An idle flight recorder must not keep every place that goes after its oldest hit. */
+#define RECORDER_GONE_PLACES 4096
+
+struct reader {
+	sd_event_source *source;
+	void *rings;
+	size_t size;
+	struct output *output;
+	u64 next_report_ns;
+	struct command_limit commands;
+};
+
+static int describe_place(void *arg, u32 id, bool needs_lines, struct output_place *ret)
+{
+	struct trace *trace = arg;
+	struct place *place = id ? places_find(&trace->manager->places, id) : NULL;
+
+	if (!place)
+		return -ENOENT;
+	if (!trace->wants_force &&
+	    !place_request(place, needs_lines ? PART_LINES : 0, JOB_WANTED) &&
+	    (place->asked & PART_LINES ? needs_lines || !place->object :
+					 now_ns() < place->wanted_ns + NAMES_WAIT_NS)) {
+		trace->awaits_place = true;
+		return -EAGAIN;
+	}
+
+	*ret = place_for_output(place);
+	if (place->object) {
+		trace_warn_once(trace, place->object->view.texts[OBJECT_TEXT_WARNINGS]);
+		place_fetch_debug_file(place);
+	}
+	return 0;
+}
+
+static int finish_stack(void *arg, u64 serial, struct buffer *ret)
+{
+	const struct trace *trace = arg;
+	int err = module_stack_get(trace->manager->module, trace->slot.id, serial, ret);
+
+	/* A slot that has stopped finishes no more. */
+	return err == -EAGAIN && trace->slot.state == TC_SLOT_STOPPED ? -ENOENT : err;
+}
+
+static const char *site_point(void *arg, u32 site)
+{
+	const struct trace *trace = arg;
+	size_t later = site - trace->bundle->sites.count;
+
+	return later < trace->later_points.count ? trace->later_points.items[later] : NULL;
+}
+
+static void run_command(void *arg, const char *command)
+{
+	struct trace *trace = arg;
+
+	if (trace->options.background)
+		command_run(trace->manager, &trace->reader->commands, trace->name, command);
+	else if (strlen(command) > STREAM_MAX_PAYLOAD)
+		trace_say(trace, LOG_WARNING, "system() takes at most %u bytes",
+			  STREAM_MAX_PAYLOAD);
+	else
+		stream_send(trace->stream, STREAM_SYSTEM, 0, command, strlen(command));
+}
+
+static void switch_file(void *arg)
+{
+	const struct trace *trace = arg;
+
+	if (!trace->options.background)
+		stream_send(trace->stream, STREAM_SWITCH_FILE, 0, "", 0);
+}
+
+static void write_to_client(void *arg, enum text_stream to, const char *data, size_t size)
+{
+	const struct trace *trace = arg;
+
+	stream_send(trace->stream, to == TEXT_STDOUT ? STREAM_STDOUT : STREAM_STDERR, 0, data,
+		    size);
+}
+
+static bool client_is_full(void *arg)
+{
+	return stream_is_full(((const struct trace *)arg)->stream);
+}
+
+static struct output_sink *new_sink(struct trace *trace)
+{
+	struct tc_ring_shared *first_lane = trace->reader->rings;
+
+	if (trace->options.background)
+		return journal_sink_new(
+			&(struct journal_config){ .trace_name = trace->name,
+						  .rate = trace->settings.log_rate,
+						  .unwritten = &first_lane->unwritten,
+						  .heir = log_writer() });
+	return text_sink_new(&(struct text_writer){ write_to_client, client_is_full, trace });
+}
+
+static int on_input(sd_event_source *source, int fd, uint32_t events, void *trace)
+{
+	trace_wake(trace);
+	return 0;
+}
+
+int reader_open(struct trace *trace, struct error *error)
+{
+	u32 lanes = trace->manager->info.lanes, ring_size = trace->slot.config.ring_size;
+	size_t size = tc_ring_data_offset(lanes, ring_size, lanes);
+	AUTO(closep) int fd = module_open_device(TC_IOC_RINGS, trace->slot.id);
+
+	if (fd < 0)
+		return error_set(error, fd, "cannot open the rings: %s", strerror(-fd));
+
+	void *rings = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (rings == MAP_FAILED)
+		return error_set(error, -errno, "cannot map the rings: %m");
+	madvise(rings, size, MADV_DONTFORK);
+
+	struct reader *reader = trace->reader = NEW(struct reader);
+	reader->rings = rings;
+	reader->size = size;
+	reader->next_report_ns = now_ns() + LOSS_REPORT_NS;
+	/* Edge-triggered: the rings stay readable for as long as the output is stalled. */
+	must_succeed(sd_event_add_io(trace->manager->event, &reader->source, MOVE_FD(fd),
+				     EPOLLIN | EPOLLET, on_input, trace));
+	must_succeed(sd_event_source_set_io_fd_own(reader->source, true));
+
+	struct output_config config = {
+		.bundle = trace->bundle,
+		.rings = rings,
+		.lanes = lanes,
+		.ring_size = ring_size,
+		.host = { describe_place, finish_stack, site_point, run_command, trace,
+			  switch_file },
+		.sink = new_sink(trace),
+		.flight_recorder = trace->settings.flight_recorder,
+		.report_memory = trace->slot.memory_max,
+		.explain_unwind = trace->options.explain_unwind,
+		.marks_kernel_unwinder = trace->options.kernel_unwinder == TC_UNWINDER_DWARF,
+		.names_as_stap = trace->request.called_as_stap,
+		.has_bare_stacks = trace->request.called_as_stap && !trace->options.background,
+		.no_warnings = trace->request.no_warnings,
+	};
+	if (trace->options.background || trace->settings.metrics)
+		textfile_refresh(trace->manager);
+	return output_new(&config, &reader->output, error);
+}
+
+static void report_losses(struct trace *trace)
+{
+	struct reader *reader = trace->reader;
+	u64 refused = MOVE_OUT(reader->commands.refused, 0);
+
+	trace_report_losses(trace);
+	if (refused)
+		trace_say(trace, LOG_WARNING, "%llu system() commands came too fast to be run",
+			  refused);
+	reader->next_report_ns = now_ns() + LOSS_REPORT_NS;
+}
+
+void reader_close(struct trace *trace)
+{
+	struct reader *reader = trace->reader;
+
+	if (!reader)
+		return;
+	if (reader->output) {
+		u64 damaged = output_counters(reader->output).damaged;
+
+		output_free(reader->output);
+		log_flush();
+		if (damaged)
+			trace_say(trace, LOG_WARNING, "%llu damaged records were skipped", damaged);
+	}
+	report_losses(trace);
+	munmap(reader->rings, reader->size);
+	sd_event_source_disable_unref(reader->source);
+	free(MOVE(trace->reader));
+	if (trace->options.background || trace->settings.metrics)
+		textfile_refresh(trace->manager);
+}
+
+bool reader_drain(struct trace *trace)
+{
+	struct reader *reader = trace->reader;
+
+	if (!reader || !reader->output)
+		return true;
+	if (trace->state == TRACE_STOPPING)
+		output_hurry(reader->output);
+
+	u64 due = output_drain(reader->output, trace->slot.state == TC_SLOT_STOPPED);
+	u64 now = now_ns(), poll = trace->stream ? FOREGROUND_POLL_NS : BACKGROUND_POLL_NS;
+
+	/* Whole multiples, so that the traces of an idle daemon all wake it together. */
+	timer_fire_by(&trace->timer, min_t(u64, due, (now / poll + 1) * poll));
+	if (now >= reader->next_report_ns && !(trace->stream && client_is_full(trace))) {
+		trace_refresh(trace);
+		if (trace->options.background)
+			report_losses(trace);
+		reader->next_report_ns = now + LOSS_REPORT_NS;
+	}
+	return output_is_empty(reader->output);
+}
+
+struct output *reader_output(const struct trace *trace)
+{
+	return trace->reader ? trace->reader->output : NULL;
+}
+
+u64 trace_oldest_record_ns(const struct trace *trace)
+{
+	if (trace->settings.flight_recorder &&
+	    trace->manager->places.gone_count > RECORDER_GONE_PLACES)
+		return U64_MAX;
+	return reader_output(trace) ? output_oldest_ns(reader_output(trace)) : U64_MAX;
+}
+
+struct output_counters reader_counters(const struct trace *trace)
+{
+	return reader_output(trace) ? output_counters(reader_output(trace)) :
+				      (struct output_counters){};
+}
+
+/* A recorder fills at most half of a ring. Unless CPUs are many, any one of them can fill it. */
+u64 reader_recorder_ring_size(const struct trace *trace)
+{
+	u64 whole = 2 * trace->settings.flight_recorder;
+
+	return min_t(u64, whole, max_t(u64, whole, RECORDER_RING_TOTAL) / get_nprocs());
+}

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/lifecycle/scope.h"
+
+#include <sys/mman.h>
+
+#include "daemon/host/unit_events.h"
+#include "daemon/host/units.h"
+#include "daemon/loop/log.h"
+#include "daemon/trace/trace.h"
+
+#define TIME_LIMIT 60
+/* Units may start all the time, so asking gets a bounded share of systemd's. */
+#define PAUSE_PER_LOOK 10
+#define MAX_PAUSE_NS (30 * NSEC_PER_SEC)
+/* A unit file or a control group can come without a signal. */
+#define FIRST_POLL_NS (2 * NSEC_PER_SEC)
+#define LAST_POLL_NS (30 * NSEC_PER_SEC)
+
+struct scope {
+	struct arena arena; /* holds the members */
+	struct scope_members members;
+	char *names; /* as the slot has them; NULL before the first answer */
+	bool comes_and_goes, has_had_process;
+
+	struct job *looking;
+	u64 look_ns; /* when to look next; U64_MAX for not at all */
+	u64 began_ns, pause_end_ns;
+	u32 polls;
+	bool look_is_for_start;
+};
+
+const char *trace_scope(const struct trace *trace)
+{
+	return trace->settings.control_group ?: trace->settings.unit;
+}
+
+const char *scope_names(const struct trace *trace)
+{
+	return trace->scope ? trace->scope->names : NULL;
+}
+
+const char *scope_absence(const struct trace *trace)
+{
+	const struct scope *scope = trace->scope;
+
+	return scope && trace->state == TRACE_RUNNING && !scope->comes_and_goes ?
+		       scope->members.absence :
+		       NULL;
+}
+
+bool scope_was_empty(const struct trace *trace)
+{
+	return trace->scope && !trace->scope->has_had_process;
+}
+
+static bool has_member(const struct scope_members *members, const char *unit)
+{
+	VEC_FOR_EACH(name, &members->names)
+		if (unit_is_named(unit, *name))
+			return true;
+	return false;
+}
+
+static void look_by(struct trace *trace, u64 due_ns)
+{
+	trace->scope->look_ns = min_t(u64, trace->scope->look_ns, due_ns);
+	timer_fire_by(&trace->timer, due_ns);
+}
+
+static void consider_unit(struct trace *trace, const char *unit)
+{
+	struct scope *scope = trace->scope;
+	bool is_member = unit && has_member(&scope->members, unit);
+
+	scope->has_had_process |= is_member;
+	/* A transient unit may be gone again before anyone can ask. */
+	scope->comes_and_goes |= is_member && scope->members.absence;
+	if (!unit) {
+		look_by(trace, 0);
+	} else if (!scope->names ||
+		   (is_member ? !!scope->members.absence : scope->members.is_group)) {
+		scope->look_is_for_start = true;
+		look_by(trace, scope->pause_end_ns);
+	}
+}
+
+static void on_units_changed(void *arg, const char *unit)
+{
+	struct manager *manager = arg;
+	struct trace *trace;
+
+	TAILQ_FOREACH(trace, &manager->traces, link)
+		if (trace->scope)
+			consider_unit(trace, unit);
+}
+
+/* In a worker. */
+static int look(void *arg, struct worker *worker, struct error *error)
+{
+	const struct trace *trace = arg;
+	AUTO(arena_release) struct arena arena = { 0 };
+	AUTO(buffer_release) struct buffer bytes = { 0 };
+	struct wire wire = wire_writer(&bytes);
+	struct scope_members members;
+	int err = (trace->settings.unit ? unit_members : control_group_members)(
+		trace_scope(trace), &arena, &members, error);
+
+	if (err)
+		return err;
+	wire_scope_members(&wire, &members);
+	return worker_give_bytes(bytes.data, bytes.size, error);
+}
+
+static int read_members(const struct job_result *result, struct arena *arena,
+			struct scope_members *ret, struct error *error)
+{
+	struct iovec bytes;
+
+	if (result->code || job_map_result(result->fd, &bytes))
+		return error_set(error, result->code ?: -EIO, "%s",
+				 result->code ? result->message : "the worker gave no result");
+
+	struct wire wire = wire_reader(arena, bytes.iov_base, bytes.iov_len);
+	wire_scope_members(&wire, ret);
+	munmap(bytes.iov_base, bytes.iov_len);
+	return wire_finish(&wire) ? 0 : error_set(error, -EIO, "the worker's result is damaged");
+}
+
+static void give_names(struct trace *trace, const string_list *list)
+{
+	struct module *module = trace->manager->module;
+	struct scope *scope = trace->scope;
+	AUTO(buffer_release) struct buffer names = { 0 };
+
+	VEC_FOR_EACH(name, list)
+		buffer_printf(&names, "%s%s", names.size ? "\n" : "", *name);
+	if (scope->names && !strcmp(scope->names, buffer_text(&names)))
+		return;
+	free(scope->names);
+	scope->names = xstrdup(buffer_text(&names));
+	if (trace->has_slot && module_slot_confine(module, trace->slot.id, 0, scope->names))
+		trace_say(trace, LOG_WARNING, "the trace keeps the units that it had: %s",
+			  module_reason(module));
+}
+
+static void report_changes(struct trace *trace, const struct scope_members *members)
+{
+	const struct scope *scope = trace->scope;
+
+	if (members->absence && !scope->members.absence && !scope->comes_and_goes)
+		trace_say(trace, LOG_WARNING, "the trace is waiting: %s", members->absence);
+	if (!scope->names || !scope->look_is_for_start || trace->state != TRACE_RUNNING)
+		return;
+	VEC_FOR_EACH(name, &members->names)
+		if (!has_member(&scope->members, *name))
+			trace_say(trace, LOG_WARNING,
+				  "%s has joined %s; its events until now were not seen", *name,
+				  trace_scope(trace));
+}
+
+static void poll_later(struct trace *trace)
+{
+	look_by(trace, now_ns() + backoff_ns(++trace->scope->polls, FIRST_POLL_NS, LAST_POLL_NS));
+}
+
+static void on_look(void *arg, struct job_result *result)
+{
+	struct trace *trace = arg;
+	struct scope *scope = trace->scope;
+	AUTO(arena_release) struct arena arena = { 0 };
+	struct scope_members members = { 0 };
+	struct error error;
+	int err = read_members(result, &arena, &members, &error);
+
+	scope->looking = NULL;
+	scope->pause_end_ns =
+		now_ns() + min_t(u64, (now_ns() - scope->began_ns) * PAUSE_PER_LOOK, MAX_PAUSE_NS);
+	trace_wake(trace);
+	if (trace->state == TRACE_STOPPING)
+		return;
+	if (!trace->has_slot && (err || (members.absence && !trace->options.background))) {
+		trace->failure_is_transient = err && err != -EOPNOTSUPP;
+		trace_fail(trace, "%s=%s: %s", trace->settings.unit ? "Unit" : "ControlGroup",
+			   trace_scope(trace), err ? error.message : members.absence);
+		return;
+	}
+	if (err)
+		return poll_later(trace);
+
+	if (!members.absence)
+		scope->comes_and_goes = members.is_transient;
+	scope->has_had_process |= members.has_process;
+	report_changes(trace, &members);
+	scope->look_is_for_start &= scope->look_ns != U64_MAX;
+	give_names(trace, &members.names);
+	arena_release(&scope->arena);
+	scope->arena = MOVE_OUT(arena, (struct arena){ 0 });
+	scope->members = members;
+	if (members.absence && !scope->comes_and_goes)
+		poll_later(trace);
+}
+
+bool scope_advance(struct trace *trace)
+{
+	static const struct job_type type = { "tracectl-unit", look, NULL, on_look };
+	struct manager *manager = trace->manager;
+	struct scope *scope = trace->scope;
+
+	if (!trace_scope(trace))
+		return true;
+	if (!scope)
+		scope = trace->scope = NEW(struct scope);
+	if (!manager->unit_events)
+		manager->unit_events = unit_events_new(manager->event, on_units_changed, manager);
+
+	if (!scope->looking && now_ns() >= scope->look_ns) {
+		scope->look_ns = U64_MAX;
+		scope->began_ns = now_ns();
+		scope->looking =
+			job_submit(&manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
+	} else if (!scope->looking && scope->look_ns != U64_MAX) {
+		timer_fire_by(&trace->timer, scope->look_ns);
+	}
+	return scope->names;
+}
+
+void scope_end(struct trace *trace)
+{
+	struct manager *manager = trace->manager;
+	AUTO(freep) struct scope *scope = MOVE(trace->scope);
+	const struct trace *other;
+
+	if (!scope)
+		return;
+	job_cancel(scope->looking);
+	arena_release(&scope->arena);
+	free(scope->names);
+	TAILQ_FOREACH(other, &manager->traces, link)
+		if (other->scope)
+			return;
+	unit_events_free(MOVE(manager->unit_events));
+}

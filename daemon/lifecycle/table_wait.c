@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which tables a trace needs, and which of them it waits for before it starts. */
+#include "daemon/trace/trace.h"
+
+#include <sys/stat.h>
+
+#include "daemon/loop/log.h"
+#include "runtime/image/builtins.h"
+#include "runtime/image/image.h"
+#include "translator/object/locate/debug_file.h"
+
+/* For what the user named, and for whatever else is running. */
+#define NAMED_WAIT_NS (30 * NSEC_PER_SEC)
+#define RUNNING_WAIT_NS (5 * NSEC_PER_SEC)
+
+static struct appetite appetite_for(const struct bundle *bundle, u32 stacks_need, u32 names_need)
+{
+	struct appetite appetite = { 0 };
+
+	if (bundle->needs & names_need)
+		appetite.in_module =
+			PART_SYMBOLS | (bundle->needs & TC_NEED_LINES ? PART_LINES : 0);
+	if (bundle->needs & stacks_need)
+		appetite.in_daemon = PART_SYMBOLS | (bundle->prints_lines ? PART_LINES : 0);
+	return appetite;
+}
+
+struct demand trace_demand(const struct trace *trace)
+{
+	const struct bundle *bundle = trace->bundle;
+	struct demand demand = { 0 };
+
+	if (!bundle)
+		return demand;
+	demand.kernel = appetite_for(bundle, TC_NEED_KERNEL_STACKS, TC_NEED_KERNEL_NAMES);
+	demand.user = appetite_for(bundle, TC_NEED_USER_STACKS, TC_NEED_USER_NAMES);
+	if (demand.user.in_daemon)
+		demand.user.in_module |= PART_UNWIND;
+	if (demand.kernel.in_daemon && trace->options.kernel_unwinder == TC_UNWINDER_DWARF)
+		demand.kernel.in_module |= PART_UNWIND;
+	demand.preloads = trace->state >= TRACE_RUNNING && bundle->needs & ~TC_NEED_GURU;
+	return demand;
+}
+
+static u32 all_parts(struct appetite appetite)
+{
+	return appetite.in_module | appetite.in_daemon;
+}
+
+static bool has_kernel_target(const struct bundle *bundle)
+{
+	VEC_FOR_EACH(target, &bundle->targets)
+		if (target->kind != TARGET_FILE)
+			return true;
+	return false;
+}
+
+/* As for @var() in a begin probe. The module knows it only once the kernel has been bound. */
+static bool needs_kernel_base(const struct bundle *bundle)
+{
+	struct tc_image image;
+
+	if (tc_image_open(bundle->image, bundle->image_size, &image))
+		return false;
+	for (u32 i = 0; i < image.counts[TC_SECTION_INSNS]; i++)
+		if (image.insns[i].op == TC_OP_BUILTIN &&
+		    image.insns[i].index == TC_BUILTIN_kernel_base)
+			return true;
+	return false;
+}
+
+/* One look, on the host's own disk, at where a package would have put its debug file. */
+static void look_for_new_debug_file(struct place *place)
+{
+	const struct object *object = place->object;
+
+	if (!object || !object->view.build_id.size || place->had_debug_file_candidate ||
+	    !(object->view.flags & OBJECT_WANTS_DEBUG_FILE))
+		return;
+
+	AUTO(freep)
+	char *path = xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", object->id, object->id + 2);
+	place->had_debug_file_candidate = !access(path, F_OK);
+	if (place->had_debug_file_candidate)
+		place_reload(place);
+}
+
+static bool await(struct trace *trace, struct place *place, u32 parts, enum job_priority priority)
+{
+	bool is_ready = place_request(place, parts, priority);
+
+	if (is_ready) {
+		look_for_new_debug_file(place);
+		is_ready = place->settled || !place->job;
+	}
+	trace->awaits_place |= !is_ready;
+	return is_ready;
+}
+
+bool trace_kernel_is_ready(struct trace *trace)
+{
+	struct demand demand = trace_demand(trace);
+
+	if (!(trace->bundle->needs & ~TC_NEED_GURU) && !has_kernel_target(trace->bundle) &&
+	    !needs_kernel_base(trace->bundle))
+		return true;
+
+	struct place *kernel = places_find(&trace->manager->places, TC_PLACE_KERNEL);
+	if (kernel && !await(trace, kernel, all_parts(demand.kernel), JOB_URGENT))
+		return false;
+
+	if (!kernel || !kernel->bound_key.size) {
+		trace_fail(trace, "cannot load the kernel's tables: %s",
+			   kernel && kernel->problem ? kernel->problem :
+						       "the module has no kernel");
+		/* The next trace tries again. */
+		if (kernel)
+			kernel->settled = 0;
+		trace->failure_is_transient = kernel && kernel->retry_ns;
+	} else if (all_parts(demand.kernel)) {
+		trace_warn_once(trace, kernel->object->view.texts[OBJECT_TEXT_WARNINGS]);
+		if (demand.kernel.in_module & PART_UNWIND && !kernel->object->view.unwind)
+			trace_warn_once(trace,
+					"there is no DWARF table for this kernel, so its own "
+					"unwinder is used; see 'tracectl objects'");
+	}
+	return true;
+}
+
+static void await_later(struct trace *trace, const struct place *place)
+{
+	VEC_PUSH_IN(&trace->arena, &trace->awaited_places, place->info.id);
+}
+
+static bool is_installed(const char *path)
+{
+	return !strncmp(path, "/usr/", strlen("/usr/")) || !strncmp(path, "/lib", strlen("/lib"));
+}
+
+static void preload_file(struct trace *trace, const char *name)
+{
+	struct manager *manager = trace->manager;
+	const struct script_file *file = trace_find_file(trace, name);
+	struct place *place;
+	u32 id;
+
+	if (!file || file->fd < 0 || module_place_add(manager->module, file->fd, &id) ||
+	    !(place = places_find(&manager->places, id)))
+		return;
+
+	place_retry_now(place);
+	/* Somebody's own build may have been given a debug file since it was last traced. */
+	place_request(place, all_parts(trace_demand(trace).user), JOB_WANTED);
+	if (place->object && place->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
+	    !is_installed(place->path))
+		place_reload(place);
+	await_later(trace, place);
+}
+
+static bool is_named_module(const struct trace *trace, const struct place *place)
+{
+	VEC_FOR_EACH(name, &trace->options.preload)
+		if (!strcmp(*name, place->path))
+			return true;
+	return trace->options.preload_modules;
+}
+
+static void select_place(void *value, void *arg)
+{
+	struct place *place = value;
+	struct trace *trace = arg;
+	struct demand demand = trace_demand(trace);
+
+	if (!place_is_present(place) ||
+	    !all_parts(place_is_in_kernel(place) ? demand.kernel : demand.user))
+		return;
+	place_retry_now(place);
+	look_for_new_debug_file(place);
+	if (place->info.kind == TC_PLACE_IS_MODULE && is_named_module(trace, place))
+		await_later(trace, place);
+}
+
+void trace_begin_preloading(struct trace *trace)
+{
+	manager_read_events(trace->manager);
+	VEC_FOR_EACH(name, &trace->preloads)
+		preload_file(trace, *name);
+	table_for_each(&trace->manager->places.by_id, select_place, trace);
+	trace_close_spare_files(trace);
+	trace->preloading_since_ns = now_ns();
+}
+
+/* Unlike a user stack, a name that a handler makes or a kernel stack cannot be finished later. */
+static void await_if_running(void *value, void *arg)
+{
+	struct place *place = value;
+	struct trace *trace = arg;
+	struct demand demand = trace_demand(trace);
+	u32 parts = place_is_in_kernel(place) ? demand.kernel.in_module : demand.user.in_module;
+
+	if (place_is_present(place) && (place_is_in_kernel(place) ? parts : parts & PART_SYMBOLS))
+		await(trace, place, parts, JOB_WANTED);
+}
+
+bool trace_preloading_is_over(struct trace *trace)
+{
+	struct places *places = &trace->manager->places;
+	struct demand demand = trace_demand(trace);
+	u64 since = trace->preloading_since_ns, now = now_ns();
+
+	trace->awaits_place = false;
+	VEC_FOR_EACH(id, &trace->awaited_places) {
+		struct place *place = table_get(&places->by_id, id, sizeof(*id));
+
+		if (place && now < since + NAMED_WAIT_NS)
+			await(trace, place,
+			      all_parts(place_is_in_kernel(place) ? demand.kernel : demand.user),
+			      JOB_WANTED);
+	}
+	if (now < since + RUNNING_WAIT_NS)
+		table_for_each(&places->by_id, await_if_running, trace);
+	if (!trace->awaits_place)
+		return true;
+
+	timer_fire_by(&trace->timer,
+		      since + (now < since + RUNNING_WAIT_NS ? RUNNING_WAIT_NS : NAMED_WAIT_NS));
+	return false;
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The worker that compiles a place's tables. It has either the disk cache and only files that root
+ * wrote, or a foreign file and no way to write anything.
+ */
+#include "daemon/objects/mapped_object.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "daemon/host/roots.h"
+#include "daemon/objects/held_module_files.h"
+#include "daemon/objects/bundled_tables.h"
+#include "translator/object/locate/debuginfod.h"
+
+/* Debug files are looked for where the traced process would, and then on the host. */
+struct roots {
+	int process, host;
+};
+
+struct loader {
+	const struct place *place;
+	struct worker *worker;
+	struct roots roots;
+};
+
+struct closed_file {
+	pid_t pid;
+	char path[];
+};
+
+static struct roots open_roots(pid_t pid)
+{
+	return (struct roots){ pid ? root_of_process(pid) : -1, root_of_process(HOST_PID) };
+}
+
+static int open_in_roots(const struct roots *roots, const char *path)
+{
+	int first = root_open(roots->process, path);
+	int second = first < 0 ? root_open(roots->host, path) : first;
+
+	return second < 0 && first == -EACCES ? first : second;
+}
+
+/* The asker may have been taken over, so it gets nothing but ELF files. */
+static int open_closed_file(void *arg)
+{
+	const struct closed_file *file = arg;
+	struct roots roots = open_roots(file->pid);
+	int fd = open_in_roots(&roots, file->path);
+
+	return fd < 0 || file_is_elf(fd) ? fd : -EACCES;
+}
+
+void place_open_for_worker(void *arg, struct job *job, const char *path)
+{
+	const struct place *place = arg;
+	struct closed_file *file = xzalloc(sizeof(*file) + strlen(path) + 1);
+
+	file->pid = (pid_t)place->info.pid;
+	memcpy(file->path, path, strlen(path));
+	job_answer_by(job, open_closed_file, file);
+}
+
+static int open_for_compiler(void *arg, const char *path)
+{
+	const struct loader *loader = arg;
+	int fd = open_in_roots(&loader->roots, path);
+
+	if (fd == -EACCES)
+		fd = worker_open(loader->worker, path);
+	if (fd < 0 || place_is_foreign(loader->place) || file_is_root_only(fd))
+		return fd;
+
+	/* Any user's process shares this object, and any user's could have supplied the root. */
+	close(fd);
+	fd = root_open(loader->roots.host, path);
+	if (fd < 0 || file_is_root_only(fd))
+		return fd;
+	close(fd);
+	return -EPERM;
+}
+
+static bool is_same_file(int fd, const struct tc_place_info *info)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_ino == info->inode &&
+	       (u64)status.st_size == info->size &&
+	       status.st_ctim.tv_sec * NSEC_PER_SEC + status.st_ctim.tv_nsec == info->changed_ns;
+}
+
+/* The module lets go of a file once it is bound. */
+static int reopen_by_path(const struct loader *loader)
+{
+	const struct place *place = loader->place;
+	const int roots[] = { loader->roots.process, loader->roots.host };
+
+	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
+		AUTO(closep) int fd = root_open(roots[i], place->path);
+
+		if (fd >= 0 && is_same_file(fd, &place->info) &&
+		    (place_is_foreign(place) || file_is_root_only(fd)))
+			return MOVE_FD(fd);
+	}
+	return -ENOENT;
+}
+
+static int open_source(const struct loader *loader, struct error *error)
+{
+	const struct place *place = loader->place;
+	int fd = place->info.kind == TC_PLACE_IS_KERNEL ?
+			 root_open(loader->roots.host, "/proc/kallsyms") :
+			 module_open_place(place->info.id);
+
+	if (fd < 0 && place->info.kind == TC_PLACE_IS_FILE) {
+		int again = reopen_by_path(loader);
+
+		if (again >= 0)
+			return again;
+	}
+	if (fd == -ESTALE)
+		return error_set(error, fd, "the file was rewritten after it had been mapped");
+	return fd < 0 ? error_set(error, fd, "it cannot be opened: %s", strerror(-fd)) : fd;
+}
+
+static int compile(const struct place *place, const struct object_options *options, int fd,
+		   struct buffer *blob, struct error *error)
+{
+	switch (place->info.kind) {
+	case TC_PLACE_IS_KERNEL:
+		return object_from_kernel(options, fd, blob, error);
+	case TC_PLACE_IS_MODULE:
+		return object_from_module(options, fd, place->path, &place->build_id, blob, error);
+	default:
+		return object_from_file(options, fd, place->path, !place_is_foreign(place), blob,
+					error);
+	}
+}
+
+int place_compile(void *arg, struct worker *worker, struct error *error)
+{
+	const struct place *place = arg;
+	struct loader loader = { place, worker, open_roots((pid_t)place->info.pid) };
+	const struct folders *folders = place->places->folders;
+	AUTO(freep) char *fetched = folder_path(folders->fetched);
+	struct opener opener = { open_for_compiler, &loader };
+	struct debuginfod_opener with_fetched;
+	struct loading_opener with_loading;
+	struct object_options options = {
+		.opener = debuginfod_opener(&with_fetched, &opener, fetched),
+		.cache_fd = place_is_foreign(place) ? -1 : folders->object_cache,
+		.with_lines = place->asked & PART_LINES,
+		.without_unwind = !(place->asked & PART_UNWIND),
+	};
+	AUTO(buffer_release) struct buffer blob = { 0 };
+	AUTO(closep) int fd = open_source(&loader, error);
+
+	if (fd < 0)
+		return fd;
+	if (place->info.kind == TC_PLACE_IS_MODULE)
+		options.opener = loading_opener(&with_loading, options.opener, place->places);
+
+	int err = worker_confine(worker, error);
+	if (err)
+		return err;
+	if (place_is_foreign(place) && !sandbox_forbid_writing())
+		close(folders->fetched);
+	err = compile(place, &options, fd, &blob, error);
+	if (err)
+		return err;
+	shipped_tables_improve(folders->fetched, &blob);
+	return worker_give_bytes(blob.data, blob.size, error);
+}

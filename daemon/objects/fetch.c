@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * No stack waits for a fetch: it is printed with what there is, and the object's places are loaded
+ * again once the file has come. A translation may wait; see trace/debug_files.c.
+ */
+#include "daemon/objects/mapped_object.h"
+
+#include "daemon/loop/log.h"
+#include "translator/object/locate/debuginfod.h"
+
+/* A kernel's file is large. libdebuginfod gives up on a server that stalls. */
+#define TIME_LIMIT 3600
+#define MAX_REMEMBERED 4096
+#define MAX_RUNNING 4
+#define FIRST_PAUSE_NS (5 * NSEC_PER_SEC)
+#define MAX_PAUSE_NS (600 * NSEC_PER_SEC)
+
+static void start_next(struct fetches *fetches);
+
+static void fetch_free(void *arg)
+{
+	struct download *fetch = arg;
+
+	job_cancel(fetch->job);
+	free(fetch->problem);
+	free(fetch);
+}
+
+void fetches_release(struct fetches *fetches)
+{
+	table_release(&fetches->by_id, fetch_free);
+	VEC_FREE(&fetches->queue);
+	VEC_FREE(&fetches->watchers);
+}
+
+void fetches_watch(struct fetches *fetches, struct fetch_watcher *watcher)
+{
+	VEC_PUSH(&fetches->watchers, watcher);
+}
+
+void fetches_unwatch(struct fetches *fetches, struct fetch_watcher *watcher)
+{
+	VEC_FOR_EACH(each, &fetches->watchers) {
+		if (*each == watcher)
+			*each = fetches->watchers.items[--fetches->watchers.count];
+	}
+}
+
+/* Any call may change the list. */
+static void tell_watchers(struct fetches *fetches)
+{
+	VEC_FOR_EACH(each, &fetches->watchers)
+		(*each)->is_due = true;
+	for (size_t i = 0; i < fetches->watchers.count;) {
+		struct fetch_watcher *watcher = fetches->watchers.items[i++];
+
+		if (MOVE_OUT(watcher->is_due, false)) {
+			watcher->ended(watcher->arg);
+			i = 0;
+		}
+	}
+}
+
+static int run_fetch(void *arg, struct worker *worker, struct error *error)
+{
+	const struct download *fetch = arg;
+	AUTO(freep) char *folder = folder_path(fetch->places->folders->fetched);
+
+	return debuginfod_fetch(fetch->places->fetches.urls, folder, &fetch->id, error);
+}
+
+static void reload_if_fetched(void *value, void *id)
+{
+	struct place *place = value;
+
+	if (place->object && build_id_equal(&place->object->view.build_id, id))
+		place_reload(place);
+}
+
+/* No failure is final: a server may be down, or not have indexed a new build yet. */
+static void on_fetched(void *arg, struct job_result *result)
+{
+	struct download *fetch = arg;
+	struct places *places = fetch->places;
+
+	fetch->job = NULL;
+	fetch->is_pending = false;
+	places->fetches.running_count--;
+	free(MOVE(fetch->problem));
+	if (result->code) {
+		if (result->code != -ENOENT && !fetch->failures)
+			log_warning("%s", result->message);
+		fetch->problem = xstrdup(result->message);
+		fetch->retry_ns =
+			now_ns() + backoff_ns(++fetch->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS);
+	} else {
+		log_info("Fetched the debug file of build %s.", build_id_format(&fetch->id).text);
+		fetch->failures = 0;
+		fetch->retry_ns = now_ns() + MAX_PAUSE_NS;
+		table_release(&places->keys_by_file, free);
+		table_for_each(&places->by_id, reload_if_fetched, &fetch->id);
+	}
+	start_next(&places->fetches);
+	tell_watchers(&places->fetches);
+}
+
+/* The latest goes first, so a translation does not wait behind all the files of a profile. */
+static void start_next(struct fetches *fetches)
+{
+	static const struct job_type type = { "tracectl-fetch", run_fetch, NULL, on_fetched };
+
+	while (fetches->queue.count && fetches->running_count < MAX_RUNNING) {
+		struct download *fetch = fetches->queue.items[--fetches->queue.count];
+
+		fetch->job =
+			job_submit(fetch->places->workers, &type, fetch, JOB_URGENT, TIME_LIMIT);
+		job_lend_fd(fetch->job, fetch->places->folders->fetched);
+		fetches->running_count++;
+	}
+}
+
+static void forget_if_ended(void *value, void *table)
+{
+	struct download *fetch = value;
+
+	if (!fetch->is_pending)
+		fetch_free(table_remove(table, fetch->id.bytes, fetch->id.size));
+}
+
+const struct download *fetch_find(const struct fetches *fetches, const struct build_id *id)
+{
+	return table_get(&fetches->by_id, id->bytes, id->size);
+}
+
+const struct download *fetch_request(struct places *places, const struct build_id *id, bool insists)
+{
+	struct fetches *fetches = &places->fetches;
+	struct download *fetch = table_get(&fetches->by_id, id->bytes, id->size);
+
+	if (!fetches->urls || !fetches->urls[strspn(fetches->urls, " ")] || !id->size)
+		return NULL;
+	if (!fetch && fetches->queue.count >= MAX_REMEMBERED / 2)
+		return NULL;
+	if (!fetch) {
+		if (fetches->by_id.count >= MAX_REMEMBERED)
+			table_for_each(&fetches->by_id, forget_if_ended, &fetches->by_id);
+		fetch = NEW(struct download);
+		*fetch = (struct download){ .id = *id, .places = places };
+		table_put(&fetches->by_id, id->bytes, id->size, fetch);
+	}
+	if (!fetch->is_pending && (insists || now_ns() >= fetch->retry_ns)) {
+		fetch->is_pending = true;
+		VEC_PUSH(&fetches->queue, fetch);
+		start_next(fetches);
+	}
+	return fetch;
+}
+
+/* The kernel lists its own names, so its file is of use only for lines and for unwinding. */
+void place_fetch_debug_file(const struct place *place)
+{
+	const struct object_view *view = &place->object->view;
+
+	if (place->places->fetches.urls && view->flags & OBJECT_WANTS_DEBUG_FILE &&
+	    (place->info.kind == TC_PLACE_IS_FILE ||
+	     (place_is_in_kernel(place) && place->asked & (PART_LINES | PART_UNWIND))))
+		fetch_request(place->places, &view->build_id, false);
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Every handler is called for each NMI, in the order of registering. So ours follows perf's. */
+#include "kmod/arch/pmu_work.h"
+
+#include <linux/hardirq.h>
+#include <linux/percpu.h>
+#include <asm/nmi.h>
+
+#include "kmod/base/shared_resource.h"
+
+#define HANDLER_NAME "tracectl"
+
+static DEFINE_PER_CPU(struct pmu_tail *, queued);
+
+static int run_tails(unsigned int type, struct pt_regs *regs)
+{
+	for (struct pmu_tail *tail = raw_cpu_xchg(queued, NULL); tail; tail = tail->next) {
+		tail->is_queued = false;
+		tail->run(tail, regs);
+	}
+	return NMI_DONE;
+}
+
+static int follow_nmis(struct reason *why)
+{
+	return register_nmi_handler(NMI_LOCAL, run_tails, 0, HANDLER_NAME);
+}
+
+static void leave_nmis(void)
+{
+	unregister_nmi_handler(NMI_LOCAL, HANDLER_NAME);
+}
+
+static DEFINE_SHARED(following, follow_nmis, leave_nmis);
+
+int pmu_tails_acquire(struct reason *why)
+{
+	return shared_acquire(&following, why);
+}
+
+void pmu_tails_release(void)
+{
+	shared_release(&following);
+}
+
+void pmu_tail_queue(struct pmu_tail *tail, struct pt_regs *regs)
+{
+	/* Xen's counters use an ordinary interrupt, which is not timed. */
+	if (!in_nmi()) {
+		tail->run(tail, regs);
+		return;
+	}
+	tail->is_queued = true;
+	tail->next = raw_cpu_xchg(queued, tail);
+}
+
+/* Releasing the event has interrupted its CPU, and so has waited for the NMI. */
+void pmu_tail_sync(struct pmu_tail *tail)
+{
+}

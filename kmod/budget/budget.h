@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A slot's CPU budget. What a slot leaves unspent is saved up for half a minute, so a burst is
+ * traced in full. A slot that overdraws is sampled ever more thinly, then disarmed for a while, and
+ * then tried again. One that cannot be sampled (in_flight.h) is disarmed at once. All of this goes
+ * on without the daemon.
+ *
+ * The budget is a share of all CPUs' time. So that it cannot be all of one thread's on a large
+ * machine, no one CPU gives more than ten times that share of its own.
+ */
+#pragma once
+
+#include <linux/spinlock.h>
+#include <linux/workqueue.h>
+
+#include "uapi/tracectl.h"
+
+struct site;
+struct slot;
+
+/* The same two measures as below, for one CPU. */
+struct budget_cpu {
+	s64 paid_until_ns;
+	atomic64_t recent_ns;
+};
+
+struct budget {
+	u32 ppm; /* of all CPUs' time; 0 for none. Set before the start. */
+
+	/* Any context. */
+	atomic64_t paid_until_ns; /* when the budget will have covered all that was spent */
+	atomic64_t recent_ns;	  /* the same measure, of what was spent since the last review */
+
+	/* Written by the review alone. */
+	struct delayed_work review;
+	u32 one_in;	  /* events that are handled; 0 for none */
+	bool is_watchful; /* it is sampled, or was so lately */
+	u64 reviewed_ns;
+	u64 next_step_ns; /* of a disarmed slot: the retry; of a watchful one: the all-clear */
+	u64 pause_ns, resumed_ns;
+
+	spinlock_t gaps_lock;
+	struct tc_gaps gaps;
+	u64 gap_start_ns; /* of the latest, on a clock that is never set */
+};
+
+void budget_init(struct budget *budget);
+/* From a handler. */
+void budget_charge(struct slot *slot, u64 cost_ns);
+/* Any context. For an event that a limit other than this one has passed over. */
+void budget_note_throttled(const struct site *site);
+bool budget_is_overdrawn(const struct budget *budget);
+/* Any context but a handler. */
+void budget_review_now(struct budget *budget);
+/* May sleep. The slot has stopped running. */
+void budget_close(struct budget *budget);
+void budget_describe(struct budget *budget, struct tc_slot_info *info);

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/budget/irq_throttle.h"
+
+#include <linux/percpu.h>
+#include <linux/preempt.h>
+
+#include "kmod/budget/cpu_share.h"
+#include "kmod/slot/site.h"
+
+#define SHARE 4
+#define SAVINGS_NS (100 * NSEC_PER_MSEC)
+
+static DEFINE_PER_CPU(struct cpu_share, handlers_share);
+
+bool irq_throttle_applies(const struct site *site)
+{
+	/* These raise the interrupt themselves, and have limits of their own. */
+	if (site->kind == TC_SITE_TIMER || site->kind == TC_SITE_PROFILE ||
+	    site->kind == TC_SITE_PERF)
+		return false;
+	/* Each NMI counts as an interrupt too, and x86 counts a kprobe's breakpoint as an NMI. */
+	return hardirq_count() >> HARDIRQ_SHIFT > nmi_count() >> NMI_SHIFT;
+}
+
+bool irq_throttle_is_overdrawn(u64 now_ns)
+{
+	return (s64)now_ns < cpu_share_next_turn(raw_cpu_ptr(&handlers_share), SAVINGS_NS);
+}
+
+void irq_throttle_charge(u64 start_ns, u64 cost_ns)
+{
+	cpu_share_charge(raw_cpu_ptr(&handlers_share), SHARE, start_ns, cost_ns);
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/budget/sampler.h"
+
+#include <linux/hash.h>
+#include <linux/slab.h>
+
+#include "kmod/slot/hit.h"
+
+#define THREAD_BITS 10
+#define SET_BITS 10
+#define SET_SIZE 8
+
+DEFINE_PER_CPU(u32, cpu_calls);
+
+/*
+ * Lanes use these side by side. They hold only hints: after a collision, a return runs without its
+ * entry, as it does when a trace begins. in_flight.c sees to it that it finds no older one.
+ */
+struct sampler_tables {
+	struct choice by_thread[1 << THREAD_BITS];
+	u32 passed_calls[1 << SET_BITS][SET_SIZE]; /* tags of system calls in flight; 0 is free */
+};
+
+void sampler_prepare(struct sampler *sampler)
+{
+	struct slot *slot = container_of(sampler, struct slot, sampler);
+	size_t size = sizeof(*sampler->tables);
+
+	if (sampler->tables) {
+		memset(sampler->tables, 0, size);
+	} else if (!slot_charge_memory(slot, tc_alloc_size(size), NULL)) {
+		sampler->tables = kvzalloc(size, GFP_SLOT);
+		if (!sampler->tables)
+			slot_uncharge_memory(slot, tc_alloc_size(size));
+	}
+}
+
+void sampler_release(struct sampler *sampler)
+{
+	kvfree(sampler->tables);
+}
+
+static bool draw(struct slot *slot)
+{
+	u32 one_in = READ_ONCE(slot->budget.one_in);
+	u64 *state = &raw_cpu_ptr(slot->cpus)->random;
+
+	/* Knuth's MMIX generator, whose high bits are good. */
+	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return one_in && !reciprocal_scale(*state >> 32, one_in);
+}
+
+/* The first of a function's sites to be hit draws, and the others follow it. */
+static bool draw_once(const struct site *site, struct choice *last, u32 call)
+{
+	if (last->call != call || last->function != site->function_hash ||
+	    last->site_id == site->id)
+		*last = (struct choice){ .call = call,
+					 .function = site->function_hash,
+					 .site_id = site->id,
+					 .is_chosen = draw(site->slot) };
+	return last->is_chosen;
+}
+
+struct note {
+	u32 *set, *entry; /* the entry is NULL unless the call was passed over */
+	u32 tag;
+};
+
+/* A thread makes one system call at a time. */
+static struct note find_note(struct sampler_tables *tables)
+{
+	u64 hash = current->pid * GOLDEN_RATIO_64;
+	struct note note = { .set = tables->passed_calls[hash >> (64 - SET_BITS)],
+			     .tag = (u32)(hash >> 16) | 1 };
+
+	for (u32 i = 0; i < SET_SIZE; i++)
+		if (READ_ONCE(note.set[i]) == note.tag)
+			note.entry = &note.set[i];
+	return note;
+}
+
+static void write_note(struct note note, bool is_passed)
+{
+	if (note.entry && !is_passed)
+		WRITE_ONCE(*note.entry, 0);
+	if (note.entry || !is_passed)
+		return;
+	for (u32 i = 0; i < SET_SIZE; i++)
+		if (!cmpxchg(&note.set[i], 0, note.tag))
+			return;
+	/* Threads that died in a call have filled the set. */
+	WRITE_ONCE(note.set[jiffies % SET_SIZE], note.tag);
+}
+
+/* For what a thread does in its own context: user functions and system calls. */
+static bool choose_for_thread(struct sampler_tables *tables, const struct site *site)
+{
+	struct choice *last = &tables->by_thread[hash_32(current->pid, THREAD_BITS)];
+	struct note note;
+
+	if (!site->system_call)
+		return draw_once(site, last, current->pid);
+	note = find_note(tables);
+
+	/* Other sites may wait for the same system call, so its note stays. */
+	if (site->system_call == SYSTEM_CALL_EXIT) {
+		last->function = 0;
+		return !note.entry;
+	}
+	write_note(note, !draw_once(site, last, current->pid));
+	return last->is_chosen;
+}
+
+bool sampler_chooses(const struct site *site, const struct hit *hit)
+{
+	struct slot *slot = site->slot;
+
+	/* Timers and files report what the other probes have found, while that can be afforded. */
+	if (site_kind_of(site)->is_service)
+		return READ_ONCE(slot->budget.one_in) || !budget_is_overdrawn(&slot->budget);
+	if (hit_was_chosen_at_entry(site, hit))
+		return true;
+	if (site_kind_of(site)->has_address)
+		return draw_once(site, &raw_cpu_ptr(slot->cpus)->last_choice,
+				 raw_cpu_read(cpu_calls));
+	if (slot->sampler.tables && (site->system_call || site->kind == TC_SITE_USER_ADDRESS ||
+				     site->kind == TC_SITE_USER_RETURN))
+		return choose_for_thread(slot->sampler.tables, site);
+	return draw(slot);
+}

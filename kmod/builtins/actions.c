@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Built-ins that act on the system, for -g. Sending a signal and logging take locks that the probed
+ * code may hold, so they wait for an irq_work: until interrupts are on again, and never as long as
+ * until the task is back in user space.
+ */
+#include "kmod/builtins/actions.h"
+
+#include <linux/irq_work.h>
+#include <linux/sched/signal.h>
+
+#include "kmod/compat/trace_buffer.h"
+#include "kmod/slot/hit.h"
+#include "runtime/image/builtins.h"
+
+#define MAX_DEEDS 128
+#define MAX_TEXT 512
+/* The kernel takes twice as long with interrupts off for a lockup. */
+#define MAX_DELAY_US (5 * USEC_PER_SEC)
+
+struct deed {
+	struct llist_node node;
+	struct task_struct *task; /* to signal, with a reference; NULL to log the text */
+	int number;		  /* the signal's, or the log level */
+	char text[MAX_TEXT];
+};
+
+static struct deed deeds[MAX_DEEDS];
+static DECLARE_BITMAP(taken, MAX_DEEDS);
+static DEFINE_PER_CPU(struct llist_head, waiting);
+static DEFINE_PER_CPU(struct irq_work, deeds_work);
+
+static void log_text(int level, const char *text)
+{
+	printk(KERN_SOH "%d%s\n", level, text);
+}
+
+static void do_deeds(struct irq_work *work)
+{
+	struct llist_node *first = llist_reverse_order(llist_del_all(this_cpu_ptr(&waiting)));
+	struct deed *deed, *next;
+
+	llist_for_each_entry_safe(deed, next, first, node) {
+		if (deed->task) {
+			send_sig(deed->number, deed->task, true);
+			put_task_struct(deed->task);
+		} else {
+			log_text(deed->number, deed->text);
+		}
+		clear_bit_unlock(deed - deeds, taken);
+	}
+}
+
+/* On a CPU's lane. */
+static void defer(struct tc_context *context, struct task_struct *task, int number,
+		  const char *text)
+{
+	for (u32 i = 0; i < MAX_DEEDS; i++) {
+		if (test_and_set_bit_lock(i, taken))
+			continue;
+		deeds[i].task = task ? get_task_struct(task) : NULL;
+		deeds[i].number = number;
+		strscpy(deeds[i].text, text, MAX_TEXT);
+		llist_add(&deeds[i].node, raw_cpu_ptr(&waiting));
+		irq_work_queue(raw_cpu_ptr(&deeds_work));
+		return;
+	}
+	tc_raise(context, "%d signals and log messages are waiting already", MAX_DEEDS);
+}
+
+/* No initialiser will do: the loader relocates nothing in a module's per-CPU data. */
+void deeds_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		init_irq_work(per_cpu_ptr(&deeds_work, cpu), do_deeds);
+}
+
+void deeds_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		irq_work_sync(per_cpu_ptr(&deeds_work, cpu));
+}
+
+void tc_builtin_raise(struct tc_context *context, s64 signal)
+{
+	struct task_struct *task = context->task;
+
+	if ((u64)signal > _NSIG)
+		tc_raise(context, "there is no signal %lld", signal);
+	else if (task->flags & PF_KTHREAD || is_idle_task(task))
+		tc_raise(context, "a kernel thread cannot be sent a signal");
+	else
+		defer(context, task, signal, "");
+}
+
+void tc_builtin_printk(struct tc_context *context, s64 level, const char *text)
+{
+	if ((u64)level > LOGLEVEL_DEBUG)
+		tc_raise(context, "a log level is from 0 to %d", LOGLEVEL_DEBUG);
+	else if (context->is_control && context->may_sleep)
+		log_text(level, text);
+	else
+		defer(context, NULL, level, text);
+}
+
+void tc_builtin_ftrace(struct tc_context *context, const char *text)
+{
+	trace_buffer_write(text);
+}
+
+void tc_builtin_panic(struct tc_context *context, const char *text)
+{
+	panic("%s", text);
+}
+
+/* Not udelay(): a busy hypervisor can spoil its calibration a hundredfold. */
+void tc_builtin_delay_us(struct tc_context *context, s64 microseconds)
+{
+	u64 ns = (u64)microseconds * NSEC_PER_USEC, until = tc_clock_ns() + ns;
+
+	if ((u64)microseconds > MAX_DELAY_US) {
+		tc_raise(context, "a delay is from 0 to %ld seconds", MAX_DELAY_US / USEC_PER_SEC);
+		return;
+	}
+	/* A clock that counts ticks stands still here. No round takes less than a nanosecond. */
+	while (ns-- && tc_clock_ns() < until)
+		cpu_relax();
+}

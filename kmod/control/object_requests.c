@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The netlink commands for objects and places. */
+#include <linux/file.h>
+
+#include "kmod/maps/mapped_file.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/control/netlink.h"
+#include "kmod/maps/process_maps.h"
+#include "kmod/lifecycle/table.h"
+
+/* How long a place that the daemon added waits for a process to map it. */
+#define ADDED_PLACE_LIFE (60 * HZ)
+
+/* Returns buffer, filled; or NULL if the request has no key. */
+static const struct object_key *key_of(const struct request *request, struct object_key *buffer)
+{
+	const struct nlattr *key = request->attrs[TC_ATTR_KEY];
+
+	if (!key)
+		return NULL;
+	*buffer = (struct object_key){ .size = nla_len(key) };
+	nla_memcpy(buffer->bytes, key, sizeof(buffer->bytes));
+	return buffer;
+}
+
+int request_object_get(struct request *request)
+{
+	struct tc_object_info info = {};
+	struct object_key key;
+
+	return object_describe(key_of(request, &key), &info) ?:
+		       nla_put(request->reply, TC_ATTR_OBJECT_INFO, sizeof(info), &info);
+}
+
+int request_object_set_table(struct request *request)
+{
+	struct object_key key;
+
+	return object_set_table(key_of(request, &key), request_u32(request, TC_ATTR_TABLE_KIND),
+				&request->upload, request->why);
+}
+
+static int put_segments(struct sk_buff *reply, const struct tc_segment *segments, u32 count)
+{
+	return count ? nla_put(reply, TC_ATTR_SEGMENTS, count * sizeof(*segments), segments) : 0;
+}
+
+static int put_binding(struct sk_buff *reply, const struct place *place, struct tc_place_info *info)
+{
+	const struct binding *binding;
+	int err = 0;
+
+	rcu_read_lock();
+	binding = place_binding(place);
+	if (binding) {
+		info->flags |= TC_PLACE_BOUND;
+		err = put_segments(reply, binding->segments, binding->segment_count);
+	}
+	if (!err && binding && binding->object)
+		err = nla_put(reply, TC_ATTR_KEY, binding->object->key.size,
+			      binding->object->key.bytes);
+	rcu_read_unlock();
+	return err;
+}
+
+static int put_kernel_place(struct sk_buff *reply, const struct kernel_place *place)
+{
+	int err;
+
+	mutex_lock(&kernel_code_lock);
+	err = put_segments(reply, place->segments, place->segment_count);
+	if (!err && place->build_id_size)
+		err = nla_put(reply, TC_ATTR_BUILD_ID, place->build_id_size, place->build_id);
+	mutex_unlock(&kernel_code_lock);
+	return err;
+}
+
+int request_place_get(struct request *request)
+{
+	struct place *place = request->place;
+	struct tc_place_info info = { .id = place->id,
+				      .kind = place->kind,
+				      .flags = atomic_read(&place->flags) };
+	int err = put_binding(request->reply, place, &info);
+
+	if (!place_is_kernel_code(place))
+		file_place_describe(place, &info);
+	else if (!err)
+		err = put_kernel_place(request->reply, kernel_place_of(place));
+	if (!err)
+		err = nla_put_string(request->reply, TC_ATTR_PATH, place->path);
+	return err ?: nla_put(request->reply, TC_ATTR_PLACE_INFO, sizeof(info), &info);
+}
+
+static int locate_hooks(const struct request *request)
+{
+	const u32 *offsets = nla_data(request->attrs[TC_ATTR_HOOKS]);
+	unsigned long addresses[TC_HOOK_COUNT];
+
+	for (u32 i = 0; i < TC_HOOK_COUNT; i++)
+		addresses[i] = kernel_base() + offsets[i];
+	return shadow_hooks_locate(addresses, request->why);
+}
+
+int request_place_bind(struct request *request)
+{
+	const struct nlattr *attribute = request->attrs[TC_ATTR_SEGMENTS];
+	const void *segments = attribute ? nla_data(attribute) : NULL;
+	u32 size = attribute ? nla_len(attribute) : 0, count = size / sizeof(struct tc_segment);
+	struct object_key buffer;
+	const struct object_key *key = key_of(request, &buffer);
+	int err;
+
+	if (size % sizeof(struct tc_segment))
+		return refuse(request->why, -EINVAL, "the last segment is cut short");
+	if (place_is_kernel_code(request->place)) {
+		err = kernel_code_bind(request->place, key, segments, count, request->why);
+		return !err && request->attrs[TC_ATTR_HOOKS] ? locate_hooks(request) : err;
+	}
+	err = file_place_bind(request->place, key, segments, count, request->why);
+	slots_finish_stacks();
+	return err;
+}
+
+int request_place_release(struct request *request)
+{
+	if (request->place->kind != TC_PLACE_IS_MODULE)
+		return refuse(request->why, -EINVAL, "only a module can be held");
+	place_set_flags(request->place, 0, TC_PLACE_HELD);
+	complete_all(&kernel_place_of(request->place)->released);
+	return 0;
+}
+
+int request_place_add(struct request *request)
+{
+	struct file *file = fget(request_u32(request, TC_ATTR_FD));
+	struct place *place;
+	int err;
+
+	if (!file)
+		return refuse(request->why, -EBADF, "the descriptor is not open");
+	if (!S_ISREG(file_inode(file)->i_mode)) {
+		fput(file);
+		return refuse(request->why, -EINVAL, "the descriptor is not of a regular file");
+	}
+	place = file_place_get(file, 0);
+	fput(file);
+	if (!place)
+		return refuse(request->why, -ENOSPC, "there is no room for another place");
+	WRITE_ONCE(place->kept_until, get_jiffies_64() + ADDED_PLACE_LIFE);
+	err = nla_put_u32(request->reply, TC_ATTR_PLACE, place->id);
+	place_put(place);
+	return err;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A callback of the module's own on one of the kernel's tracepoints, there while it has users. */
+#pragma once
+
+#include "kmod/base/reason.h"
+
+struct tracepoint_hook {
+	const char *name;
+	void *callback; /* its first parameter is unused */
+
+	struct tracepoint *tracepoint;
+	u32 users;
+};
+
+/* All may sleep. */
+int tracepoint_hook_get(struct tracepoint_hook *hook, struct reason *why);
+/* The callback may still be running afterwards, until tracepoint_hooks_exit() returns. */
+void tracepoint_hook_put(struct tracepoint_hook *hook);
+void tracepoint_hooks_exit(void);

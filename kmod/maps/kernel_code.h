@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The places of the kernel and its modules, kept up to date as modules come and go. */
+#pragma once
+
+#include <linux/completion.h>
+#include <linux/module.h>
+
+#include "kmod/maps/ranges.h"
+
+struct kernel_place {
+	struct place place;
+	u8 build_id[TC_MAX_BUILD_ID];
+	u32 build_id_size;
+	struct completion released;
+
+	/* Under kernel_code_lock. */
+	struct list_head loaded_node;
+	struct module *module; /* NULL for the kernel, and once the module has gone */
+	bool has_init;	       /* its init text is still there */
+	struct file *file;     /* while it is held, if it came from one */
+	struct list_head sites;
+	u32 segment_count;
+	struct tc_segment segments[TC_MAX_SEGMENTS];
+};
+
+/* Keeps modules' code from going, and guards the arming of every site in kernel code. */
+extern struct mutex kernel_code_lock;
+
+static inline struct kernel_place *kernel_place_of(struct place *place)
+{
+	return container_of(place, struct kernel_place, place);
+}
+
+/* Any context, under RCU. */
+const struct ranges *kernel_ranges(void);
+/* Any context. The run-time address of the kernel's object-relative 0; 0 until it is bound. */
+unsigned long kernel_base(void);
+
+/* Under kernel_code_lock. The segment that holds an object-relative address now, or NULL. */
+const struct tc_segment *kernel_place_segment(const struct kernel_place *place, u32 address);
+
+/* These may sleep. */
+int kernel_code_bind(struct place *place, const struct object_key *key, const void *segments,
+		     u32 count, struct reason *why);
+struct file *kernel_code_open_symbols(struct place *place);
+struct file *kernel_code_open_file(struct place *place);
+int kernel_code_init(void);
+void kernel_code_exit(void);
+
+/* For module_watch.c, under kernel_code_lock. The first two may return NULL. */
+struct kernel_place *kernel_place_of_module(const struct module *module);
+struct kernel_place *kernel_code_add_module(struct module *module, bool has_init);
+void kernel_code_drop_init(struct kernel_place *place);
+void kernel_code_drop_module(struct kernel_place *place);
+
+/* module_watch.c. Stopping is needed after a failed start too. */
+int module_watch_start(void);
+void module_watch_stop(void);
+
+/* module_symbols.c, under kernel_code_lock. */
+struct file *module_symbols_file(const struct kernel_place *place);
+void module_find_build_id(struct kernel_place *place);

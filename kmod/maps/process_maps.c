@@ -1,0 +1,442 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/maps/process_maps.h"
+
+#include <linux/file.h>
+#include <linux/hash.h>
+#include <linux/mm.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "kmod/maps/mapped_file.h"
+#include "kmod/base/workqueues.h"
+
+#define BUCKET_BITS 11
+#define REPAIR_DELAY (HZ / 10)
+/* Repairs that keep failing take at most this part of a CPU. */
+#define REPAIR_SHARE 20
+#define UNTRACKED_REPAIR_DELAY (5 * HZ)
+/* A hook cannot sleep, so it leaves a process with more mappings than this to the repair. */
+#define MAX_COPIED_IN_HOOK 256
+#define MAX_COPIES_IN_A_ROW 8
+
+struct shadow {
+	struct hlist_node node;
+	const struct mm_struct *mm; /* only a key: the shadow goes before the mm does */
+	struct ranges __rcu *ranges;
+	struct rcu_head rcu;
+};
+
+/* The lock orders changes, which a shared mmap lock does not. */
+struct bucket {
+	spinlock_t lock;
+	struct hlist_head shadows;
+};
+
+/* Held to go through the processes, which is done only while the shadow is on. */
+static DEFINE_MUTEX(scan_lock);
+static bool is_on;
+static unsigned long repair_delay = REPAIR_DELAY;
+static struct bucket *buckets;
+
+static void repair(struct work_struct *work);
+static DECLARE_DELAYED_WORK(repair_work, repair);
+/* This one also copies anew the processes in which some file got no place. */
+static DECLARE_DELAYED_WORK(untracked_work, repair);
+
+static struct bucket *bucket_of(const struct mm_struct *mm)
+{
+	return &buckets[hash_ptr(mm, BUCKET_BITS)];
+}
+
+static struct shadow *find(const struct mm_struct *mm)
+{
+	struct shadow *shadow;
+
+	hlist_for_each_entry_rcu(shadow, &bucket_of(mm)->shadows, node, true)
+		if (shadow->mm == mm)
+			return shadow;
+	return NULL;
+}
+
+static struct ranges *ranges_of(const struct shadow *shadow)
+{
+	return shadow ? rcu_dereference_raw(shadow->ranges) : NULL;
+}
+
+struct ranges *shadow_ranges(const struct mm_struct *mm)
+{
+	return ranges_of(find(mm));
+}
+
+static void remove_shadow(struct shadow *shadow)
+{
+	hlist_del_rcu(&shadow->node);
+	ranges_put(ranges_of(shadow));
+	kfree_rcu(shadow, rcu);
+}
+
+/* Under the bucket's lock. Takes the reference to ranges. With NULL, mm is left with no copy. */
+static void publish(const struct mm_struct *mm, struct ranges *ranges)
+{
+	struct shadow *shadow = find(mm);
+
+	if (ranges && ranges->has_untracked)
+		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
+	if (shadow && ranges) {
+		ranges_put(rcu_replace_pointer(shadow->ranges, ranges, true));
+	} else if (shadow) {
+		remove_shadow(shadow);
+	} else if (ranges) {
+		shadow = kmalloc(sizeof(*shadow), GFP_ATOMIC | __GFP_NOWARN);
+		if (!shadow) {
+			ranges_put(ranges);
+			return;
+		}
+		shadow->mm = mm;
+		RCU_INIT_POINTER(shadow->ranges, ranges);
+		hlist_add_head_rcu(&shadow->node, &bucket_of(mm)->shadows);
+	}
+}
+
+static void lock_and_publish(const struct mm_struct *mm, struct ranges *ranges)
+{
+	spin_lock(&bucket_of(mm)->lock);
+	publish(mm, ranges);
+	spin_unlock(&bucket_of(mm)->lock);
+}
+
+static bool maps_compiled_code(const struct vm_area_struct *vma)
+{
+	return vma->vm_file && S_ISREG(file_inode(vma->vm_file)->i_mode) &&
+	       !file_holds_generated_code(vma->vm_file);
+}
+
+static u64 bias_of(const struct vm_area_struct *vma)
+{
+	return vma->vm_start - ((u64)vma->vm_pgoff << PAGE_SHIFT);
+}
+
+/* The file's mapping at address, or past the copies of code that begin there. */
+static struct vm_area_struct *file_beside(struct mm_struct *mm, u64 address, bool is_above)
+{
+	for (u32 i = 0; i < MAX_COPIES_IN_A_ROW; i++) {
+		struct vm_area_struct *vma = vma_lookup(mm, address);
+
+		if (!vma || maps_compiled_code(vma))
+			return vma;
+		address = is_above ? vma->vm_end : vma->vm_start - 1;
+	}
+	return NULL;
+}
+
+/*
+ * Programs move their text to huge pages by mapping a copy over it. So code in a gap within a
+ * file's image is taken for that file's. Returns what is left of the mapping that it came from, or
+ * NULL.
+ */
+static struct vm_area_struct *replaced_text(struct mm_struct *mm, u64 start, u64 end)
+{
+	struct vm_area_struct *below = file_beside(mm, start - 1, false);
+	struct vm_area_struct *above = below ? file_beside(mm, end, true) : NULL;
+
+	if (!above || above->vm_file != below->vm_file || bias_of(above) != bias_of(below) ||
+	    !starts_as_elf(below->vm_file->f_mapping))
+		return NULL;
+	if (below->vm_flags & VM_EXEC)
+		return below;
+	return above->vm_flags & VM_EXEC ? above : NULL;
+}
+
+/* The caller holds the mmap lock, and puts the place. */
+static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset,
+				  pid_t pid)
+{
+	struct code_range range = { .start = start, .end = end };
+	const char *name =
+		!vma->vm_file && vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
+	u64 bias = start - (page_offset << PAGE_SHIFT);
+	const struct vm_area_struct *text;
+
+	if (maps_compiled_code(vma)) {
+		range.place = file_place_get(vma->vm_file, pid);
+	} else if (name && strcmp(name, "[vdso]") == 0) {
+		range.place = vdso_place_get(vma);
+	} else if ((text = replaced_text(vma->vm_mm, start, end))) {
+		range.place = file_place_get(text->vm_file, pid);
+		bias = bias_of(text);
+	} else {
+		return range;
+	}
+
+	if (range.place)
+		range.bias = bias;
+	else
+		range.kind = RANGE_UNTRACKED;
+	return range;
+}
+
+/* The caller holds the mmap lock. */
+static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
+{
+	struct ranges_builder builder = { .gfp = gfp };
+	struct vm_area_struct *vma;
+	struct ranges *ranges;
+	VMA_ITERATOR(counter, mm, 0);
+	VMA_ITERATOR(copier, mm, 0);
+
+	if (mm->map_count > MAX_COPIED_IN_HOOK)
+		builder.max_count = mm->map_count;
+	else
+		for_each_vma(counter, vma)
+			builder.max_count += !!(vma->vm_flags & VM_EXEC);
+
+	for_each_vma(copier, vma) {
+		struct code_range range;
+
+		if (gfpflags_allow_blocking(gfp))
+			cond_resched();
+		if (!(vma->vm_flags & VM_EXEC))
+			continue;
+		range = describe(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff, pid);
+		ranges_append(&builder, &range);
+		if (range.place)
+			place_put(range.place);
+		if (builder.has_failed)
+			break;
+	}
+	ranges = ranges_finish(&builder);
+	if (ranges)
+		lock_and_publish(mm, ranges);
+}
+
+/* Returns whether mm has a copy now. If not, it will get one in the background. */
+static bool copy_in_hook(struct mm_struct *mm)
+{
+	if (likely(find(mm)))
+		return true;
+	if (mm->map_count <= MAX_COPIED_IN_HOOK)
+		copy_mappings(mm, current->tgid, GFP_ATOMIC);
+	if (find(mm))
+		return true;
+	shadow_repair();
+	return false;
+}
+
+static void change(struct mm_struct *mm, u64 start, u64 end, const struct code_range *added)
+{
+	struct ranges *old, *new = NULL;
+
+	spin_lock(&bucket_of(mm)->lock);
+	old = shadow_ranges(mm);
+	if (old) {
+		new = ranges_replace(old, start, end, added, GFP_ATOMIC);
+		publish(mm, new);
+	}
+	spin_unlock(&bucket_of(mm)->lock);
+	if (!new)
+		shadow_repair();
+}
+
+void shadow_unmapped(struct mm_struct *mm, u64 start, u64 end)
+{
+	if (ranges_overlap(shadow_ranges(mm), start, end))
+		change(mm, start, end, NULL);
+}
+
+void shadow_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset)
+{
+	struct mm_struct *mm = vma->vm_mm;
+	struct code_range range;
+
+	if (!copy_in_hook(mm))
+		return;
+	if (!(vma->vm_flags & VM_EXEC)) {
+		shadow_unmapped(mm, start, end);
+		return;
+	}
+	range = describe(vma, start, end, page_offset, current->tgid);
+	change(mm, start, end, &range);
+	if (range.place)
+		place_put(range.place);
+}
+
+void shadow_forked(struct mm_struct *parent, struct mm_struct *child)
+{
+	struct ranges *ranges;
+
+	copy_in_hook(parent);
+	/* The parent's mmap lock is held for writing, so its copy stays as it is. */
+	ranges = shadow_ranges(parent);
+	if (ranges)
+		refcount_inc(&ranges->references);
+	lock_and_publish(child, ranges);
+}
+
+void shadow_forget(struct mm_struct *mm)
+{
+	lock_and_publish(mm, NULL);
+}
+
+/* The memory of the first process whose pid is *pid or more, with a reference. NULL at the end. */
+static struct mm_struct *next_process(pid_t *pid)
+{
+	struct mm_struct *mm = NULL;
+	struct pid *found;
+
+	rcu_read_lock();
+	for (; !mm && (found = find_ge_pid(*pid, &init_pid_ns)); ++*pid) {
+		/* Threads count too, since a process's first thread may have exited. */
+		struct task_struct *task = pid_task(found, PIDTYPE_PID);
+
+		*pid = pid_nr(found);
+		if (task && (thread_group_leader(task) || !READ_ONCE(task->group_leader->mm)))
+			mm = get_task_mm(task);
+	}
+	rcu_read_unlock();
+	return mm;
+}
+
+static bool has_copy(const struct mm_struct *mm, bool must_track_all)
+{
+	const struct ranges *ranges;
+	bool found;
+
+	rcu_read_lock();
+	ranges = shadow_ranges(mm);
+	found = ranges && !(must_track_all && ranges->has_untracked);
+	rcu_read_unlock();
+	return found;
+}
+
+/* Never waits for an mmap lock: on a sick host one may be held for good. */
+static void copy_all_processes(bool must_track_all)
+{
+	bool missed_any = false, lacks_memory = false, has_untracked = false;
+	unsigned long began = jiffies;
+	struct mm_struct *mm;
+
+	for (pid_t next = 1; (mm = next_process(&next)); cond_resched()) {
+		if (!has_copy(mm, must_track_all) && mmap_read_trylock(mm)) {
+			copy_mappings(mm, next - 1, GFP_KERNEL);
+			mmap_read_unlock(mm);
+			lacks_memory |= !has_copy(mm, false);
+		}
+		missed_any |= !has_copy(mm, false);
+		has_untracked |= must_track_all && !has_copy(mm, true);
+		mmput_async(mm);
+	}
+	WRITE_ONCE(repair_delay,
+		   REPAIR_DELAY + (lacks_memory ? REPAIR_SHARE * (jiffies - began) : 0));
+	if (missed_any)
+		shadow_repair();
+	if (has_untracked)
+		mod_delayed_work(tracectl_workqueue, &untracked_work,
+				 UNTRACKED_REPAIR_DELAY + REPAIR_SHARE * (jiffies - began));
+}
+
+static void repair(struct work_struct *work)
+{
+	mutex_lock(&scan_lock);
+	if (is_on)
+		copy_all_processes(work == &untracked_work.work);
+	mutex_unlock(&scan_lock);
+}
+
+void shadow_repair(void)
+{
+	queue_delayed_work(tracectl_workqueue, &repair_work, READ_ONCE(repair_delay));
+}
+
+static bool is_place(struct place *place, void *wanted)
+{
+	return place == wanted;
+}
+
+static struct file *mapped_file(struct mm_struct *mm, const struct place *place)
+{
+	const struct code_range *range;
+	struct vm_area_struct *vma;
+	struct file *file = NULL;
+	struct ranges *ranges;
+	u64 address;
+
+	rcu_read_lock();
+	do
+		ranges = shadow_ranges(mm);
+	while (ranges && !refcount_inc_not_zero(&ranges->references));
+	rcu_read_unlock();
+	range = ranges_search(ranges, is_place, (void *)place);
+	address = range ? range->start : 0;
+	ranges_put(ranges);
+
+	if (!address || !mmap_read_trylock(mm))
+		return NULL;
+	vma = vma_lookup(mm, address);
+	if (vma && vma->vm_file)
+		file = get_file(vma->vm_file);
+	mmap_read_unlock(mm);
+	return file;
+}
+
+struct file *shadow_find_mapped_file(const struct place *place)
+{
+	struct file *file = NULL;
+	struct mm_struct *mm;
+
+	mutex_lock(&scan_lock);
+	for (pid_t next = 1; is_on && !file && (mm = next_process(&next)); cond_resched()) {
+		file = mapped_file(mm, place);
+		mmput_async(mm);
+	}
+	mutex_unlock(&scan_lock);
+	return file;
+}
+
+int shadow_start(struct reason *why)
+{
+	int err;
+
+	buckets = kvcalloc(BIT(BUCKET_BITS), sizeof(*buckets), GFP_KERNEL);
+	if (!buckets)
+		return -ENOMEM;
+	for (u32 i = 0; i < BIT(BUCKET_BITS); i++)
+		spin_lock_init(&buckets[i].lock);
+
+	/* The hooks come first, so that no change falls between the copy and them. */
+	err = shadow_hooks_enable(why);
+	if (err) {
+		kvfree(buckets);
+		return err;
+	}
+	mutex_lock(&scan_lock);
+	is_on = true;
+	copy_all_processes(false);
+	mutex_unlock(&scan_lock);
+	return 0;
+}
+
+void shadow_stop(void)
+{
+	struct hlist_node *next;
+	struct shadow *shadow;
+
+	mutex_lock(&scan_lock);
+	is_on = false;
+	mutex_unlock(&scan_lock);
+	shadow_hooks_disable();
+
+	for (u32 i = 0; i < BIT(BUCKET_BITS); i++)
+		hlist_for_each_entry_safe(shadow, next, &buckets[i].shadows, node)
+			remove_shadow(shadow);
+	kvfree(buckets);
+	places_tidy_now();
+}
+
+void shadow_exit(void)
+{
+	cancel_delayed_work_sync(&untracked_work);
+	cancel_delayed_work_sync(&repair_work);
+	shadow_hooks_exit();
+}

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Feeds the shadow from the entries of five functions of the memory manager. */
+#include <linux/kallsyms.h>
+#include <linux/mm.h>
+
+#include "kmod/arch/arch.h"
+#include "kmod/compat/mappings.h"
+#include "kmod/hooks/ftrace_filter.h"
+#include "kmod/maps/process_maps.h"
+
+static const char *const hook_names[TC_HOOK_COUNT] = {
+#define X(name) #name,
+	TC_HOOKS(X)
+#undef X
+};
+
+static DEFINE_MUTEX(hooks_lock);
+static unsigned long hook_sites[TC_HOOK_COUNT]; /* set once */
+static bool is_enabled;
+
+#define ARGUMENT(type, number) ((type)regs_get_kernel_argument(regs, number))
+
+static void dispatch(unsigned long ip, struct pt_regs *regs)
+{
+	struct vm_area_struct *vma;
+
+	if (ip == hook_sites[TC_HOOK_perf_event_mmap]) {
+		/* (vma), after mmap, mprotect, brk, or the making of a special mapping */
+		vma = ARGUMENT(struct vm_area_struct *, 0);
+		shadow_mapped(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff);
+	} else if (ip == hook_sites[TC_HOOK_unmap_vmas]) {
+		/* For munmap and exit, but not for madvise */
+		struct unmapping unmapping = unmapping_of(regs);
+
+		shadow_unmapped(unmapping.mm, unmapping.start, unmapping.end);
+	} else if (ip == hook_sites[TC_HOOK_copy_vma]) {
+		/* (&vma, new start, size, page offset), for mremap */
+		vma = *ARGUMENT(struct vm_area_struct **, 0);
+		shadow_mapped(vma, ARGUMENT(u64, 1), ARGUMENT(u64, 1) + ARGUMENT(u64, 2),
+			      ARGUMENT(u64, 3));
+	} else if (ip == hook_sites[TC_HOOK_uprobe_dup_mmap]) {
+		shadow_forked(ARGUMENT(struct mm_struct *, 0), ARGUMENT(struct mm_struct *, 1));
+	} else if (ip == hook_sites[TC_HOOK_uprobe_clear_state]) {
+		shadow_forget(ARGUMENT(struct mm_struct *, 0));
+	}
+}
+
+/* All five run in process context, and nothing that the shadow calls leads back to them. */
+static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
+			 struct ftrace_regs *fregs)
+{
+	rcu_read_lock();
+	if (smp_load_acquire(&is_enabled))
+		dispatch(ip, entry_registers(fregs));
+	rcu_read_unlock();
+}
+
+static struct filter hooks = FILTER_INIT(hook_entered, sentinel_for_hooks);
+
+static int check_name(unsigned long address, const char *name, struct reason *why)
+{
+	char found[KSYM_SYMBOL_LEN];
+	size_t length = strlen(name);
+
+	sprint_symbol(found, address);
+	if (strncmp(found, name, length) != 0 || !str_has_prefix(found + length, "+0x0/") ||
+	    strchr(found, '['))
+		return refuse(why, -EINVAL, "the kernel has %s where %s should be", found, name);
+	return 0;
+}
+
+int shadow_hooks_locate(const unsigned long *addresses, struct reason *why)
+{
+	for (u32 i = 0; i < TC_HOOK_COUNT; i++) {
+		int err = check_name(addresses[i], hook_names[i], why);
+
+		if (err)
+			return err;
+	}
+
+	mutex_lock(&hooks_lock);
+	for (u32 i = 0; i < TC_HOOK_COUNT; i++)
+		if (!hook_sites[i])
+			hook_sites[i] = ftrace_site_of(addresses[i]);
+	mutex_unlock(&hooks_lock);
+	return 0;
+}
+
+int shadow_hooks_enable(struct reason *why)
+{
+	int err;
+
+	mutex_lock(&hooks_lock);
+	if (!hook_sites[0]) {
+		err = refuse(why, -ENODATA,
+			     "user stacks need the kernel's symbols, which were not sent");
+	} else {
+		err = filter_add(&hooks, hook_sites, TC_HOOK_COUNT);
+		if (err == -EBUSY)
+			refuse(why, err,
+			       "user stacks need ftrace, which is switched off (sysctl kernel.ftrace_enabled=0)");
+		else if (err)
+			refuse(why, err,
+			       "ftrace cannot follow mappings, which user stacks need (error %d)",
+			       err);
+	}
+	smp_store_release(&is_enabled, !err);
+	mutex_unlock(&hooks_lock);
+	return err;
+}
+
+void shadow_hooks_disable(void)
+{
+	mutex_lock(&hooks_lock);
+	WRITE_ONCE(is_enabled, false);
+	filter_remove(&hooks, hook_sites, TC_HOOK_COUNT);
+	mutex_unlock(&hooks_lock);
+	synchronize_rcu_expedited();
+}
+
+void shadow_hooks_exit(void)
+{
+	filter_release(&hooks);
+}

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns what the daemon says about a site into a site, believing none of it. */
+#include <linux/slab.h>
+#include <linux/stringhash.h>
+
+#include "kmod/maps/kernel_code.h"
+#include "kmod/slot/site.h"
+#include "kmod/sites/kinds.h"
+#include "kmod/sites/user/program.h"
+#include "kmod/sites/safety.h"
+#include "kmod/slot/slot.h"
+#include "kmod/task/syscall.h"
+#include "kmod/slot/timing.h"
+
+#define MAX_SPEC_SIZE (64U << 10)
+#define MAX_SITE_NUMBER ((1U << 26) - 1)
+#define TABLE_MEMORY (sizeof(struct xa_node) / XA_CHUNK_SIZE) /* its share of slot->sites */
+
+static int refuse_absent(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	return refuse(why, -EOPNOTSUPP, "%s: the kernel was built without what it needs",
+		      site->texts[TC_TEXT_POINT]);
+}
+
+static const struct site_kind control_site_kind = { .size = sizeof(struct site) };
+static const struct site_kind absent_site_kind = { .size = sizeof(struct site),
+						   .init = refuse_absent };
+
+static const struct site_kind *const kinds[TC_SITE_KIND_COUNT] = {
+	[TC_SITE_BEGIN] = &control_site_kind,
+	[TC_SITE_END] = &control_site_kind,
+	[TC_SITE_ERROR] = &control_site_kind,
+	[TC_SITE_TIMER] = &timer_site_kind,
+	[TC_SITE_PROFILE] = &profile_site_kind,
+	[TC_SITE_KERNEL_ENTRY] = &function_site_kind,
+	[TC_SITE_KERNEL_ADDRESS] = &kprobe_site_kind,
+	[TC_SITE_KERNEL_RETURN] = &return_site_kind,
+	[TC_SITE_TRACEPOINT] = &tracepoint_site_kind,
+	[TC_SITE_USER_ADDRESS] = &uprobe_site_kind,
+	[TC_SITE_USER_RETURN] = &uprobe_site_kind,
+	[TC_SITE_PROCFS] = &procfs_site_kind,
+	[TC_SITE_PERF] = &perf_site_kind,
+	[TC_SITE_COUNTER] = &counter_site_kind,
+	[TC_SITE_WATCH] = &watch_site_kind,
+	[TC_SITE_NETFILTER] =
+		IS_ENABLED(CONFIG_NETFILTER) ? &netfilter_site_kind : &absent_site_kind,
+	[TC_SITE_CENSUS] = &census_site_kind,
+	[TC_SITE_KERNEL_ABSOLUTE] = &kprobe_site_kind,
+	[TC_SITE_PROGRAM] = &program_site_kind,
+};
+
+const struct site_kind *site_kind_of(const struct site *site)
+{
+	return kinds[site->kind];
+}
+
+static const struct tc_site_spec *spec_at(const struct blob *specs, u32 at)
+{
+	const struct tc_site_spec *spec = specs->data + at;
+
+	if (specs->size - at < sizeof(*spec) || spec->size < sizeof(*spec) || spec->size % 8 ||
+	    spec->size > min(specs->size - at, MAX_SPEC_SIZE) || spec->kind >= TC_SITE_KIND_COUNT ||
+	    spec->number > MAX_SITE_NUMBER)
+		return NULL;
+	return spec;
+}
+
+static bool split_texts(struct site *site, const char *texts, size_t size)
+{
+	for (u32 i = 0; i < TC_SITE_TEXT_COUNT; i++) {
+		size_t length = strnlen(texts, size);
+
+		if (length == size)
+			return false;
+		site->texts[i] = texts;
+		texts += length + 1;
+		size -= length + 1;
+	}
+	return true;
+}
+
+static int find_handlers(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	const struct tc_program *program = site->slot->program;
+	const struct tc_native *handler = tc_program_handler(program, spec->handler);
+	bool has_entry = spec->entry_handler != TC_NO_HANDLER &&
+			 (spec->kind == TC_SITE_KERNEL_RETURN || spec->kind == TC_SITE_USER_RETURN);
+
+	site->entry_handler = has_entry ? tc_program_handler(program, spec->entry_handler) : NULL;
+	if (!handler || (has_entry && !site->entry_handler))
+		return refuse(why, -EINVAL, "%s: the program has no such handler",
+			      site->texts[TC_TEXT_POINT]);
+	site->handler = *handler;
+	return 0;
+}
+
+static int open_account(struct site *site)
+{
+	const char *function = site->texts[TC_TEXT_FUNCTION];
+	struct account *account = account_get(site->slot, site->texts[TC_TEXT_NAME]);
+
+	if (!account)
+		return -ENOMEM;
+	site->account = account->cpus;
+	site->function_hash = full_name_hash(NULL, function, strlen(function)) | 1;
+	return 0;
+}
+
+static int find_address(struct site *site, struct reason *why)
+{
+	const struct tc_segment *segment = kernel_place_segment(site->place, site->offset);
+
+	if (!segment || !(segment->flags & TC_SEGMENT_CODE))
+		return refuse(why, -ENXIO, "%s: %s has no code there now",
+			      site->texts[TC_TEXT_POINT], site->place->place.path);
+	site->address = segment->start + site->offset - segment->address;
+	return 0;
+}
+
+/* The id of the place with code at a run-time address, or 0. The site is then like any there. */
+static u32 locate_absolute(struct site *site, u64 address)
+{
+	const struct code_range *range;
+	u32 place = 0;
+
+	rcu_read_lock();
+	range = ranges_find(kernel_ranges(), address);
+	if (range && range->place && range->kind == RANGE_CODE) {
+		place = range->place->id;
+		site->offset = address - range->bias;
+	}
+	rcu_read_unlock();
+	site->kind = TC_SITE_KERNEL_ADDRESS;
+	return place;
+}
+
+static bool may_be_left_out(const struct tc_site_spec *spec)
+{
+	return kinds[spec->kind]->in_kernel_code && spec->kind != TC_SITE_KERNEL_ABSOLUTE &&
+	       !spec->settings.is_named;
+}
+
+static int init_syscall(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	u32 at_entry = site->kind == TC_SITE_KERNEL_RETURN ? spec->entry_handler : spec->handler;
+
+	if (site->kind != TC_SITE_KERNEL_ENTRY && site->kind != TC_SITE_KERNEL_RETURN)
+		return 0;
+	return syscall_site_init(site, &spec->settings.syscall.layout,
+				 tc_program_handler_needs(site->slot->program, at_entry), why);
+}
+
+static int check_and_init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	const struct site_kind *kind = site_kind_of(site);
+	int err;
+
+	site->is_unchecked = may_be_left_out(spec);
+	err = site->is_unchecked ? 0 : site_check(site, &spec->settings, why);
+	if (!err && site->kind > TC_SITE_ERROR)
+		err = open_account(site);
+	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
+		err = timing_add(site, (char *)site + kind->size + spec->size - sizeof(*spec));
+	if (!err)
+		err = init_syscall(site, spec, why);
+	if (!err && kind->init)
+		err = kind->init(site, spec, why);
+	return err;
+}
+
+static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spec,
+			       struct reason *why)
+{
+	const struct site_kind *kind = site_kind_of(site);
+	u32 id = spec->place ?: TC_PLACE_KERNEL;
+	struct place *place;
+	int err;
+
+	if (spec->kind == TC_SITE_KERNEL_ABSOLUTE)
+		id = locate_absolute(site, spec->settings.absolute_address);
+	if (!id)
+		return refuse(why, -ENXIO, "%s: neither the kernel nor a module has code there",
+			      site->texts[TC_TEXT_POINT]);
+	place = place_find(id);
+	if (!place || !place_is_kernel_code(place)) {
+		if (place)
+			place_put(place);
+		return refuse(why, -ENXIO, "%s: its module is not loaded",
+			      site->texts[TC_TEXT_POINT]);
+	}
+	site->place = kernel_place_of(place);
+
+	mutex_lock(&kernel_code_lock);
+	list_add(&site->place_node, &site->place->sites);
+	err = kind->has_address ? find_address(site, why) : 0;
+	if (!err)
+		err = check_and_init(site, spec, why);
+	mutex_unlock(&kernel_code_lock);
+	return err;
+}
+
+static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
+{
+	const struct site_kind *kind = site_kind_of(site);
+	size_t texts_size = spec->size - sizeof(*spec);
+	char *texts = memcpy((char *)site + kind->size, spec->texts, texts_size);
+	int err;
+
+	if (!split_texts(site, texts, texts_size))
+		return refuse(why, -EINVAL, "site %u lacks its names", spec->number);
+	err = find_handlers(site, spec, why);
+	if (err)
+		return err;
+	return kind->in_kernel_code ? init_in_kernel_code(site, spec, why) :
+				      check_and_init(site, spec, why);
+}
+
+int site_charge_memory(struct site *site, size_t bytes, struct reason *why)
+{
+	int err = slot_charge_memory(site->slot, bytes, why);
+
+	if (!err)
+		site->memory += bytes;
+	return err;
+}
+
+int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct site **ret,
+		struct reason *why)
+{
+	const struct tc_site_spec *spec = spec_at(specs, *at);
+	struct site *site;
+	size_t size;
+	int err;
+
+	if (!spec)
+		return refuse(why, -EINVAL, "the site at byte %u is malformed", *at);
+	size = kinds[spec->kind]->size + spec->size - sizeof(*spec);
+	site = kzalloc(size, GFP_KERNEL);
+	if (!site)
+		return -ENOMEM;
+	site->slot = slot;
+	site->kind = spec->kind;
+	site->number = spec->number;
+	site->count = spec->count;
+	site->offset = spec->address;
+
+	size = tc_alloc_size(size) + kinds[spec->kind]->other_memory + TABLE_MEMORY;
+	err = site_charge_memory(site, size, why) ?: init(site, spec, why);
+	if (err) {
+		site_free(site);
+		return err;
+	}
+	*at += spec->size;
+	*ret = site;
+	return 0;
+}
+
+void site_free(struct site *site)
+{
+	if (site->place) {
+		mutex_lock(&kernel_code_lock);
+		list_del(&site->place_node);
+		mutex_unlock(&kernel_code_lock);
+		place_put(&site->place->place);
+	}
+	if (site_kind_of(site)->release)
+		site_kind_of(site)->release(site);
+	slot_uncharge_memory(site->slot, site->memory);
+	kfree(site->stopwatch);
+	kfree(site);
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A slot: one running script, with its program, sites, rings, stacks and counters. Slots share
+ * nothing but the places and the CPUs.
+ *
+ * Requests only say what is wanted. One work item per slot, in slot_life.c, takes it through its
+ * states, so that nothing slow happens in a netlink handler and no two steps overlap.
+ */
+#pragma once
+
+#include <linux/irq_work.h>
+#include <linux/kref.h>
+#include <linux/percpu.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "kmod/slot/probe_stats.h"
+#include "kmod/budget/budget.h"
+#include "kmod/control/client.h"
+#include "kmod/builtins/companion.h"
+#include "kmod/slot/in_flight.h"
+#include "kmod/lifecycle/lanes.h"
+#include "kmod/slot/memory_limit.h"
+#include "kmod/slot/report_lane.h"
+#include "kmod/slot/rings.h"
+#include "kmod/budget/sampler.h"
+#include "kmod/budget/scope.h"
+#include "kmod/unwind/stacks.h"
+#include "uapi/tracectl.h"
+#include "runtime/quota.h"
+
+/* A slot's share of one CPU. */
+struct slot_cpu {
+	struct tc_context *context; /* NULL if the CPU has never been online */
+	struct budget_cpu budget;
+	struct scope_cache scope;
+	struct choice last_choice;
+	u64 random;
+	unsigned long errors_since; /* jiffies */
+	u32 errors_told;	    /* since then */
+};
+
+/* What a handler cannot do itself, and leaves to the slot's irq_work. */
+enum slot_errand {
+	ERRAND_WAKE_READER,
+	ERRAND_REFILL_POOL,
+	ERRAND_TEND_POOL,
+	ERRAND_ADVANCE,
+	ERRAND_STACKS,
+	ERRAND_REVIEW_BUDGET,
+	ERRAND_REPAIR_SHADOW
+};
+
+/* Bits of slot->wishes. None is ever cleared. */
+enum slot_wish { WISH_PREPARE, WISH_START, WISH_HASTE, WISH_REMOVE };
+
+struct slot {
+	bool is_running; /* call slot_update_care() after a change */
+	struct slot_cpu __percpu *cpus;
+
+	/* Fixed once it is made. */
+	struct kref kref;
+	u32 id;
+	u32 creator; /* a netlink port */
+	char name[TC_MAX_NAME];
+	struct tc_slot_config config;
+	struct tc_program *program;
+	struct tc_context *control;
+	struct rings rings;
+	struct companion *companion; /* or NULL; from before it is prepared until it has stopped */
+
+	/* Each may be NULL, and is set under sites_lock. */
+	struct scope __rcu *scope; /* from before the start; it may be replaced */
+	struct target_set *target_set;
+	struct exec_watch *exec_watch;
+
+	/* Any context. */
+	struct tc_quota quota;
+	atomic_t seen; /* enum tc_seen */
+	unsigned long wishes, errands;
+	u32 stop_cause; /* enum tc_stop_cause: the first one stays */
+	atomic64_t errors;
+	atomic64_t own_errors, skips; /* towards their limits */
+	struct irq_work errand_work;
+	struct work_struct life_work, pool_work, errand_rest_work;
+
+	/* Written by life_work alone. */
+	enum tc_slot_state state;
+	u64 start_time; /* for -t: how long arming and the begin probes took, by timing_now() */
+	bool has_begun, has_shadow, is_reader_lost, is_finished;
+	struct reason message; /* set before the state is TC_SLOT_STOPPED */
+
+	struct mutex sites_lock;
+	struct xarray sites; /* by id; handlers read it under RCU */
+	u32 site_count, last_site_id;
+	enum { SITES_UNARMED, SITES_ARMED, SITES_CLOSED } sites_state;
+	bool sites_are_paused;
+	bool kernel_counts_misses; /* of some site; see site_kind.take_missed */
+	struct accounts accounts;
+	struct return_hooks *return_hooks;
+	struct user_calls *user_calls;
+
+	/* Under the lock of the table of slots. */
+	struct list_head held_modules;
+	struct blob metadata;
+
+	struct lanes lanes;
+	struct report_lane report;
+	struct stacks stacks;
+	struct budget budget;
+	struct sampler sampler;
+	struct in_flight in_flight;
+};
+
+static inline struct slot *slot_of_context(const struct tc_context *context)
+{
+	return context->host;
+}
+
+static inline bool slot_wishes(const struct slot *slot, enum slot_wish wish)
+{
+	return test_bit(wish, &slot->wishes);
+}
+
+static inline void slot_note_seen(struct slot *slot, enum tc_seen what)
+{
+	if (!(atomic_read(&slot->seen) & what))
+		atomic_or(what, &slot->seen);
+}
+
+/* slot.c. All may sleep. */
+
+/* Enters a new slot in the table, and returns it with a reference. */
+int slot_create(const char *name, const struct tc_slot_config *config, const struct blob *image,
+		u32 creator, struct slot **ret, struct reason *why);
+void slot_put(struct slot *slot);
+int slot_check_lockdown(const struct slot *slot, struct reason *why);
+/* As TC_CMD_SLOT_CONFINE says. scope may be NULL. */
+int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why);
+void slot_describe(struct slot *slot, struct tc_slot_info *info);
+
+/* Until every slot that was removed has been freed. */
+void slots_wait_for_all(void);
+
+/* slot_life.c */
+void slot_life_init(struct slot *slot);
+/* Process context. The caller has a reference. */
+void slot_wish(struct slot *slot, enum slot_wish wish);
+void slot_stop(struct slot *slot, enum tc_stop_cause cause);
+/* Any context. Tells the lanes whether a hit may go straight to its handler. */
+void slot_update_care(struct slot *slot);
+/* From a handler. */
+void slot_stop_from_handler(struct slot *slot, enum tc_stop_cause cause);
+void slot_send_on_errand(struct slot *slot, enum slot_errand errand);

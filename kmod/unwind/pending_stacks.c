@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Walks provisional stacks again as their tables arrive, and gives each its twin. */
+#include "kmod/base/events.h"
+#include "kmod/maps/mapped_file.h"
+#include "kmod/slot/hit.h"
+#include "kmod/maps/ranges.h"
+#include "kmod/unwind/stack_owner.h"
+
+/*
+ * A stack is given up after the first time, unless others are being finished, and after the last.
+ */
+#define PATIENCE_NS (20ULL * NSEC_PER_SEC)
+#define PROGRESS_WITHIN_NS (10ULL * NSEC_PER_SEC)
+#define UTMOST_PATIENCE_NS (300ULL * NSEC_PER_SEC)
+
+static bool locate_in_snapshot(void *mappings, u64 address, struct tc_code *ret)
+{
+	return ranges_locate(mappings, address, ret);
+}
+
+static void want_place_at(const struct ranges *mappings, u64 address)
+{
+	const struct code_range *range = ranges_find(mappings, address);
+
+	if (range && range->place && !rcu_access_pointer(range->place->binding))
+		file_place_want(range->place);
+}
+
+/* The frames beyond the first gap will need their tables too. */
+static void want_places(const struct tc_snapshot *snapshot)
+{
+	want_place_at(snapshot->mappings, snapshot->pc);
+	for (u32 i = 0; i < snapshot->count; i++)
+		if (!snapshot->words[i].is_gap)
+			want_place_at(snapshot->mappings, snapshot->words[i].value);
+}
+
+static bool is_bound(u32 place_id)
+{
+	const struct place *place;
+	bool bound;
+
+	rcu_read_lock();
+	place = place_peek(place_id);
+	bound = !place || rcu_access_pointer(place->binding);
+	rcu_read_unlock();
+	return bound;
+}
+
+/* On a lane. Returns whether the stack is finished. */
+static bool walk_again(struct slot *slot, struct tc_stack *stack, bool must_finish)
+{
+	struct tc_context *context = lane_context(slot);
+	struct tc_snapshot_walk replay = {
+		.walk = { .frames = stacks_scratch(context), .max_depth = slot->stacks.max_depth },
+		.snapshot = stack->snapshot,
+		.locate = locate_in_snapshot,
+	};
+	struct tc_trace trace = { .frames = replay.walk.frames, .flags = stack->data.flags };
+	struct tc_stack *twin;
+
+	trace.end = tc_snapshot_walk(&replay);
+	trace.depth = replay.walk.depth;
+	if (!stack->snapshot->mappings)
+		trace.end = TC_END_NO_MAPPINGS;
+	if (trace.end == TC_END_PENDING) {
+		stack->waits_for = replay.walk.code.place;
+		if (!must_finish)
+			return false;
+		trace.end = TC_END_NO_TABLE;
+	}
+
+	twin = stacks_keep(context, &trace);
+	if (twin) {
+		tc_stack_get(twin);
+		stack_add_owner(twin, &stack->owner);
+		smp_store_release(&stack->twin, twin);
+	} else if (must_finish) {
+		WRITE_ONCE(stack->data.end, TC_END_NO_MEMORY);
+	}
+	return twin || must_finish;
+}
+
+static bool try_to_finish(struct slot *slot, struct tc_stack *stack, u64 now)
+{
+	u64 age = now - min(now, stack->since_ns);
+	bool must_finish =
+		slot_wishes(slot, WISH_HASTE) || age > UTMOST_PATIENCE_NS ||
+		(age > PATIENCE_NS && now - slot->stacks.progress_ns > PROGRESS_WITHIN_NS);
+	bool is_first_try = stack->waits_for == TC_PLACE_NONE, is_finished;
+	struct lane_guard guard;
+
+	if (!must_finish && !is_bound(stack->waits_for))
+		return false;
+
+	lane_enter(&guard);
+	is_finished = walk_again(slot, stack, must_finish);
+	lane_leave(&guard);
+
+	if (!is_finished && is_first_try)
+		want_places(stack->snapshot);
+	if (is_finished && !must_finish)
+		slot->stacks.progress_ns = now;
+	return is_finished;
+}
+
+/* No handler is looking at these snapshots any more, or will name these stacks in a record. */
+static void retire_finished(struct slot *slot, struct tc_stack *finished)
+{
+	for (struct tc_stack *stack = finished; stack; stack = stack->next_listed) {
+		struct tc_snapshot *snapshot = stack->spent_snapshot;
+		struct lane_guard guard;
+
+		/* A handler may have been taking it while it was finished. */
+		if (stack->twin)
+			stack_add_owner(stack->twin, &stack->owner);
+		ranges_put(snapshot->mappings);
+		atomic64_sub(tc_snapshot_size(snapshot), &slot->stacks.snapshot_bytes);
+		lane_enter(&guard);
+		tc_pool_free(lane_context(slot), snapshot, tc_snapshot_size(snapshot));
+		lane_leave(&guard);
+		stack->since_ns = tc_clock_ns();
+		tc_stack_put(stack);
+		atomic_dec(&slot->stacks.pending);
+		cond_resched();
+	}
+}
+
+static void move_first(struct tc_stack **from, struct tc_stack **to)
+{
+	struct tc_stack *stack = *from;
+
+	*from = stack->next_listed;
+	stack->next_listed = *to;
+	*to = stack;
+}
+
+void stacks_finish_waiting(struct slot *slot)
+{
+	struct stacks *stacks = &slot->stacks;
+	struct tc_stack *arrived = xchg(&stacks->arrived, NULL), *finished = NULL;
+	u64 now = tc_clock_ns();
+
+	while (arrived)
+		move_first(&arrived, &stacks->waiting);
+
+	for (struct tc_stack **link = &stacks->waiting; *link; cond_resched()) {
+		struct tc_stack *stack = *link;
+
+		if (try_to_finish(slot, stack, now)) {
+			stack->spent_snapshot = xchg(&stack->snapshot, NULL);
+			move_first(link, &finished);
+		} else {
+			link = &stack->next_listed;
+		}
+	}
+	if (!finished)
+		return;
+
+	event_post(TC_EVENT_STACKS, slot->id);
+	synchronize_rcu();
+	retire_finished(slot, finished);
+	stacks->has_twins_to_merge = true;
+}

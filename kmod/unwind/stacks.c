@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/unwind/stacks.h"
+
+#include <linux/mm.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "kmod/slot/hit.h"
+#include "kmod/base/workqueues.h"
+#include "kmod/maps/process_maps.h"
+#include "kmod/unwind/step_cache.h"
+
+#define TEND_PERIOD HZ
+#define SWEEP_PERIOD_NS (5ULL * NSEC_PER_SEC)
+#define QUIET_SWEEP_PERIOD_NS (60ULL * NSEC_PER_SEC)
+#define SWEEP_AFTER_STACKS 2048
+
+#define READER_GRACE_NS (60ULL * NSEC_PER_SEC)
+
+static struct slot *slot_of_stacks(struct stacks *stacks)
+{
+	return container_of(stacks, struct slot, stacks);
+}
+
+/* The process may have changed its mappings since the walk, and then the new ones serve. */
+static struct ranges *get_mappings(struct ranges *walked)
+{
+	struct ranges *ranges = walked;
+
+	if (refcount_inc_not_zero(&ranges->references))
+		return ranges;
+	ranges = shadow_ranges(current->mm);
+	return ranges && refcount_inc_not_zero(&ranges->references) ? ranges : NULL;
+}
+
+static noinline void welcome(struct slot *slot, struct tc_stack *stack)
+{
+	struct stacks *stacks = &slot->stacks;
+	int added = atomic_inc_return(&stacks->added_since_sweep);
+
+	places_get_frames(stack->data.frames, stack->data.depth);
+	if (stack->snapshot) {
+		stack->snapshot->mappings = get_mappings(stack->snapshot->mappings);
+		stack->waits_for = TC_PLACE_NONE;
+		stack->since_ns = tc_clock_ns();
+		tc_stack_get(stack);
+		atomic_inc(&stacks->pending);
+		atomic64_add(tc_snapshot_size(stack->snapshot), &stacks->snapshot_bytes);
+		do {
+			stack->next_listed = READ_ONCE(stacks->arrived);
+		} while (cmpxchg(&stacks->arrived, stack->next_listed, stack) !=
+			 stack->next_listed);
+	}
+	if (stack->data.end == TC_END_PENDING || added == 1 || added == SWEEP_AFTER_STACKS)
+		slot_send_on_errand(slot, ERRAND_STACKS);
+}
+
+struct tc_stack *stacks_keep(struct tc_context *context, const struct tc_trace *trace)
+{
+	struct slot *slot = slot_of_context(context);
+	bool is_new, may_sleep = context->may_sleep;
+	struct tc_stack *stack;
+
+	/* The trace may point to this CPU's memory, so a report must stay on it. */
+	context->may_sleep = context->is_control;
+	stack = tc_store_intern(&slot->stacks.store, context, trace, &is_new);
+	context->may_sleep = may_sleep;
+	if (unlikely(is_new))
+		welcome(slot, stack);
+	return tc_stack_current(stack);
+}
+
+static void merge_twins(struct slot *slot)
+{
+	while (slot->stacks.has_twins_to_merge && !slot_wishes(slot, WISH_HASTE)) {
+		struct lane_guard guard;
+		int err;
+
+		lane_enter(&guard);
+		err = tc_program_merge_twins(lane_context(slot));
+		lane_leave(&guard);
+		if (err == -EBUSY)
+			return;
+		slot->stacks.has_twins_to_merge = err;
+		cond_resched();
+	}
+}
+
+/* Moves forgettable_before_ns up to a time whose records were all read a while ago. */
+static void follow_reader(struct stacks *stacks, u64 now)
+{
+	struct rings *rings = &slot_of_stacks(stacks)->rings;
+
+	if (!stacks->mark_read_ns && rings_mark_was_read(rings))
+		stacks->mark_read_ns = now;
+	if (stacks->mark_read_ns && now - stacks->mark_read_ns > READER_GRACE_NS) {
+		stacks->forgettable_before_ns = stacks->marked_ns;
+		stacks->marked_ns = now;
+		stacks->mark_read_ns = 0;
+		rings_mark(rings);
+	}
+}
+
+struct aging {
+	struct stacks *stacks;
+	bool found_idle;
+};
+
+static void note_unmerged(struct tc_stack *stack, void *stacks)
+{
+	if (stack->twin && atomic_read(&stack->references))
+		((struct stacks *)stacks)->has_twins_to_merge = true;
+}
+
+static void age_stack(struct tc_stack *stack, void *arg)
+{
+	struct aging *aging = arg;
+
+	/* A handler may have moved it behind the last merge. */
+	note_unmerged(stack, aging->stacks);
+	if (!READ_ONCE(stack->printed) || stack->since_ns < aging->stacks->forgettable_before_ns)
+		aging->found_idle |= tc_stack_age(stack);
+}
+
+static void sweep(struct slot *slot)
+{
+	struct aging aging = { .stacks = &slot->stacks };
+	struct tc_stack *dead;
+
+	tc_store_for_each(&slot->stacks.store, age_stack, &aging);
+	if (!aging.found_idle)
+		return;
+	synchronize_rcu();
+	/* A report outlasts that, and may hold a stack that it found before. */
+	if (report_lane_is_taken(&slot->report))
+		return;
+	dead = tc_store_unlink_idle(&slot->stacks.store);
+	synchronize_rcu();
+
+	for (struct tc_stack *stack = dead; stack; stack = dead) {
+		struct lane_guard guard;
+
+		dead = stack->next_listed;
+		places_put_frames(stack->data.frames, stack->data.depth);
+		tc_stack_put(stack->twin);
+		lane_enter(&guard);
+		tc_stack_free(lane_context(slot), stack);
+		lane_leave(&guard);
+		cond_resched();
+	}
+}
+
+static bool sweep_is_due(const struct stacks *stacks, u64 now)
+{
+	int added = atomic_read(&stacks->added_since_sweep);
+
+	return added >= SWEEP_AFTER_STACKS ||
+	       now - stacks->swept_ns > (added ? SWEEP_PERIOD_NS : QUIET_SWEEP_PERIOD_NS);
+}
+
+static void tend(struct work_struct *work)
+{
+	struct stacks *stacks = container_of(to_delayed_work(work), struct stacks, work);
+	struct slot *slot = slot_of_stacks(stacks);
+	u64 now;
+
+	mutex_lock(&stacks->lock);
+	if (stacks->is_closed)
+		goto unlock;
+	stacks_finish_waiting(slot);
+	now = tc_clock_ns();
+	follow_reader(stacks, now);
+	/* What the end probes have printed must keep its places until the slot is removed. */
+	if (sweep_is_due(stacks, now) && READ_ONCE(slot->is_running)) {
+		atomic_set(&stacks->added_since_sweep, 0);
+		stacks->swept_ns = now;
+		sweep(slot);
+	}
+	merge_twins(slot);
+	if (atomic_read(&stacks->store.count))
+		queue_delayed_work(tracectl_workqueue, &stacks->work, TEND_PERIOD);
+unlock:
+	mutex_unlock(&stacks->lock);
+}
+
+void stacks_tend_now(struct stacks *stacks)
+{
+	mod_delayed_work(tracectl_workqueue, &stacks->work, 0);
+}
+
+void stacks_place_was_bound(struct stacks *stacks)
+{
+	if (atomic_read(&stacks->pending))
+		stacks_tend_now(stacks);
+}
+
+void stacks_settle(struct slot *slot)
+{
+	struct stacks *stacks = &slot->stacks;
+
+	if (!stacks->max_depth)
+		return;
+	mutex_lock(&stacks->lock);
+	for (stacks_finish_waiting(slot); stacks->waiting; stacks_finish_waiting(slot))
+		schedule_timeout_idle(HZ / 100);
+	tc_store_for_each(&stacks->store, note_unmerged, stacks);
+	merge_twins(slot);
+	mutex_unlock(&stacks->lock);
+}
+
+struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial)
+{
+	return stacks->max_depth ? tc_stack_current(tc_store_find_serial(&stacks->store, serial)) :
+				   NULL;
+}
+
+void stacks_describe(const struct stacks *stacks, struct tc_slot_info *info)
+{
+	info->stacks = atomic_read(&stacks->store.count);
+	info->stacks_pending = atomic_read(&stacks->pending);
+	info->stacks_seen_short = atomic64_read(&stacks->seen_short);
+}
+
+void stacks_init(struct stacks *stacks)
+{
+	mutex_init(&stacks->lock);
+	INIT_DELAYED_WORK(&stacks->work, tend);
+}
+
+int stacks_alloc(struct slot *slot)
+{
+	struct stacks *stacks = &slot->stacks;
+	int err;
+
+	if (!(tc_program_needs(slot->program) & (TC_NEED_KERNEL_STACKS | TC_NEED_USER_STACKS)))
+		return 0;
+	err = tc_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64()) ?:
+		      tc_quota_charge(&slot->quota, tc_store_size(&stacks->store))	      ?:
+		      step_caches_acquire();
+	if (err)
+		return err;
+	stacks->max_depth = slot->config.limits.max_backtrace;
+	stacks->swept_ns = tc_clock_ns();
+	return 0;
+}
+
+int stacks_add_lane(struct slot *slot, struct tc_context *context)
+{
+	size_t frames = slot->stacks.max_depth + SPARE_FRAMES;
+	int err = 0;
+
+	if (slot->stacks.max_depth && !context->host_lane)
+		context->host_lane = lane_alloc(slot, frames * sizeof(struct tc_frame), &err);
+	return err;
+}
+
+void stacks_close(struct stacks *stacks)
+{
+	mutex_lock(&stacks->lock);
+	stacks->is_closed = true;
+	mutex_unlock(&stacks->lock);
+}
+
+static void put_places(struct tc_stack *stack, void *arg)
+{
+	places_put_frames(stack->data.frames, stack->data.depth);
+}
+
+void stacks_release(struct stacks *stacks)
+{
+	cancel_delayed_work_sync(&stacks->work);
+	if (stacks->max_depth) {
+		tc_store_for_each(&stacks->store, put_places, NULL);
+		places_tidy_now();
+		step_caches_release();
+	}
+	tc_store_release(&stacks->store);
+}

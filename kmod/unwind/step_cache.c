@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kmod/unwind/step_cache.h"
+
+#include "kmod/hooks/online_cpus.h"
+#include "kmod/base/shared_resource.h"
+
+DEFINE_PER_CPU(struct step_cache, step_cache);
+atomic_t step_generation;
+
+static struct cpu_buffers buffers = CPU_BUFFERS_INIT(step_cache.steps, sizeof(struct tc_steps));
+
+static int alloc_caches(struct reason *why)
+{
+	return cpu_buffers_alloc(&buffers);
+}
+
+static void free_caches(void)
+{
+	cpu_buffers_free(&buffers);
+}
+
+static DEFINE_SHARED(caches, alloc_caches, free_caches);
+
+int step_caches_acquire(void)
+{
+	return shared_acquire(&caches, NULL);
+}
+
+void step_caches_release(void)
+{
+	shared_release(&caches);
+}
+
+void step_caches_forget(void)
+{
+	/* Pairs with cached_steps(): a walk that sees the new generation sees the change. */
+	smp_mb__before_atomic();
+	atomic_inc(&step_generation);
+}
+
+void step_cache_clear(struct step_cache *cache, int generation)
+{
+	memset(cache->steps, 0, sizeof(*cache->steps));
+	cache->generation = generation;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Each CPU's step cache. All slots share it, for kernel and user stacks alike. */
+#pragma once
+
+#include <linux/percpu.h>
+
+#include "runtime/stack/step_cache.h"
+
+struct step_cache {
+	struct tc_steps *steps;
+	int generation;
+};
+
+DECLARE_PER_CPU(struct step_cache, step_cache);
+extern atomic_t step_generation;
+
+/* May sleep. Users are counted. */
+int step_caches_acquire(void);
+void step_caches_release(void);
+
+/* Any context, after a change to what a place's offset means. Later walks find the caches empty. */
+void step_caches_forget(void);
+
+void step_cache_clear(struct step_cache *cache, int generation);
+
+/* On a CPU's lane, before the walk looks at any table. */
+static __always_inline struct tc_steps *cached_steps(void)
+{
+	struct step_cache *cache = raw_cpu_ptr(&step_cache);
+	int generation = atomic_read_acquire(&step_generation);
+
+	if (unlikely(cache->generation != generation))
+		step_cache_clear(cache, generation);
+	return cache->steps;
+}

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The kernel stack of another task, which may start to run at any time. */
+#include "kmod/unwind/kernel_stack.h"
+
+static bool has_return_probes(const struct task_struct *task)
+{
+#ifdef CONFIG_KRETPROBE_ON_RETHOOK
+	return READ_ONCE(task->rethooks.first);
+#else
+	return READ_ONCE(task->kretprobe_instances.first);
+#endif
+}
+
+void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
+			  struct task_struct *task)
+{
+	unsigned long switches = READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+	enum tc_stack_end end;
+	u32 depth;
+
+	*trace = (struct tc_trace){ .frames = frames, .end = TC_END_RUNNING };
+	/* The kernel warns about looking for a runnable task's return probes. */
+	if (READ_ONCE(task->on_cpu) || (task_is_running(task) && has_return_probes(task)))
+		return;
+	/* A stack that goes meanwhile stays mapped for a grace period. */
+	if (!refcount_read(&task->stack_refcount)) {
+		trace->end = TC_END_NO_KERNEL;
+		return;
+	}
+
+	end = kernel_stack_of_sleeper(task, frames, max_depth, &depth);
+
+	/* If it has run meanwhile, the frames may be of two different stacks. */
+	smp_rmb();
+	if (READ_ONCE(task->on_cpu) || READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw) != switches)
+		return;
+	trace->depth = depth;
+	trace->end = end;
+}

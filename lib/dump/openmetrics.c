@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Globals as metrics: a family for each, and a series for each element. */
+#include "base/cleanup.h"
+#include "lib/dump/formats.h"
+
+struct series {
+	const char *labels;
+	struct tc_dump_stat *stat; /* an aggregate's */
+	s64 number;
+};
+
+/* One global's series. */
+struct export
+{
+	struct dump *dump;
+	const struct dump_global *global;
+	struct metrics *metrics;
+	struct arena arena;
+	VEC(struct series) series;
+	const char *name;
+	u32 first_bucket, end_bucket; /* of those that any series uses */
+	bool has_negative_sample;
+};
+
+static void add_label(struct export *export, struct buffer *labels, const char *name,
+		      struct dump_value value)
+{
+	AUTO(buffer_release) struct buffer text = {};
+
+	/* The names of keys are in lower case, so this one is free. */
+	if (export->metrics->is_sampled && !strcmp(name, "sampled"))
+		name = "Sampled";
+	if (value.type == 'l')
+		buffer_printf(&text, "%lld", value.number);
+	else if (value.type == 'k')
+		dump_fold_stack(export->dump, value.stack, &text);
+	metrics_add_label(labels, name, value.type == 's' ? value.string : buffer_text(&text));
+}
+
+static void note_range(struct export *export, const struct tc_dump_stat *stat)
+{
+	export->has_negative_sample |= stat->count && (stat->min < 0 || stat->sum < 0);
+	if (!stat->bucket_count)
+		return;
+	export->first_bucket = min_t(u32, export->first_bucket, stat->first_bucket);
+	export->end_bucket =
+		max_t(u32, export->end_bucket, stat->first_bucket + stat->bucket_count);
+}
+
+/* A string or a stack cannot be a sample, so it is one more label of a series that is 1. */
+static struct series series_of(struct export *export, const struct dump_entry *entry)
+{
+	AUTO(buffer_release) struct buffer labels = {};
+	struct series series = { .number = 1 };
+
+	metrics_add_trace_labels(export->metrics, &labels, export->dump->subject.name);
+	for (u32 i = 0; i < export->global->key_count; i++)
+		add_label(export, &labels, export->global->key_names[i], entry->keys[i]);
+	if (entry->value.type == 'a') {
+		series.stat = (struct tc_dump_stat *)entry->value.stat;
+		note_range(export, series.stat);
+	} else if (entry->value.type == 'l') {
+		series.number = entry->value.number;
+	} else {
+		add_label(export, &labels, "value", entry->value);
+	}
+	series.labels = arena_strdup(&export->arena, labels.data);
+	return series;
+}
+
+static u64 bucket_of(const struct tc_dump_stat *stat, u32 bucket)
+{
+	u32 at = bucket - stat->first_bucket;
+
+	return at < stat->bucket_count ? stat->buckets[at] : 0;
+}
+
+static struct tc_dump_stat *add_stats(struct export *export, const struct tc_dump_stat *a,
+				      const struct tc_dump_stat *b)
+{
+	u32 count = export->end_bucket ? export->end_bucket - export->first_bucket : 0;
+	struct tc_dump_stat *both =
+		arena_alloc(&export->arena, sizeof(*both) + count * sizeof(u64));
+
+	both->count = (s64)((u64)a->count + b->count);
+	both->sum = (s64)((u64)a->sum + b->sum);
+	both->min = min_t(s64, a->min, b->min);
+	both->max = max_t(s64, a->max, b->max);
+	both->first_bucket = export->first_bucket;
+	both->bucket_count = count;
+	for (u32 i = 0; i < count; i++)
+		both->buckets[i] =
+			bucket_of(a, both->first_bucket + i) + bucket_of(b, both->first_bucket + i);
+	return both;
+}
+
+static int compare_series(const void *a, const void *b)
+{
+	return strcmp(((const struct series *)a)->labels, ((const struct series *)b)->labels);
+}
+
+/* Different stacks and strings can read the same, and one repeated series spoils a whole scrape. */
+static void merge_equal(struct export *export)
+{
+	struct series *last = export->series.items, *end = last + export->series.count;
+
+	qsort(last, export->series.count, sizeof(*last), compare_series);
+	for (const struct series *next = last + 1; next < end; next++) {
+		if (compare_series(last, next))
+			*++last = *next;
+		else if (last->stat)
+			last->stat = add_stats(export, last->stat, next->stat);
+		else
+			last->number = (s64)((u64)last->number + next->number);
+	}
+	export->series.count = last + 1 - export->series.items;
+}
+
+/* NULL if the name clashes, as with one that the trace's own prometheus probe has used. */
+static struct metric_family *family_of(struct export *export, const char *suffix,
+				       enum metric_type type, const char *what)
+{
+	struct metric_family *family = metrics_family(
+		export->metrics, arena_printf(&export->arena, "%s%s", export->name, suffix), type,
+		arena_printf(&export->arena, "%s global %s.", what,
+			     metrics_name(&export->arena, export->global->name)));
+	const char *trace = family ? family->exposed_by : NULL;
+
+	return trace && !strcmp(trace, export->dump->subject.name) ? NULL : family;
+}
+
+static void add_buckets(const struct export *export, struct metric_family *family,
+			const char *suffix, const struct series *series)
+{
+	AUTO(buffer_release) struct buffer labels = {};
+	u64 count = 0;
+
+	for (u32 i = export->first_bucket; i < export->end_bucket; i++) {
+		s64 high = dump_bucket_range(export->global->layout, i).high;
+
+		count += bucket_of(series->stat, i);
+		buffer_truncate(&labels, 0);
+		buffer_printf(&labels, "%s,le=\"%lld\"", series->labels, high);
+		if (high != S64_MAX)
+			metrics_add(family, suffix, labels.data, "%llu", count);
+	}
+	buffer_truncate(&labels, 0);
+	buffer_printf(&labels, "%s,le=\"+Inf\"", series->labels);
+	metrics_add(family, suffix, labels.data, "%lld", series->stat->count);
+}
+
+/* The families of an aggregate. The first three are one, unless it cannot have a type. */
+enum part { BUCKET, COUNT, SUM, MIN, MAX, PART_COUNT };
+
+static const struct {
+	const char *suffix, *what;
+} parts[PART_COUNT] = {
+	{ "_bucket", "The samples up to a bound in the" },
+	{ "_count", "The number of samples in the" },
+	{ "_sum", "The sum of the samples in the" },
+	{ "_min", "The least sample in the" },
+	{ "_max", "The greatest sample in the" },
+};
+
+/* In OpenMetrics, the sum of a summary or a histogram must never fall. */
+static bool find_families(struct export *export, struct metric_family *families[PART_COUNT])
+{
+	enum metric_type type =
+		export->global->layout->histogram ? METRIC_HISTOGRAM : METRIC_SUMMARY;
+
+	for (int i = 0; i < PART_COUNT; i++) {
+		if (i <= SUM && !export->has_negative_sample)
+			families[i] = family_of(export, "", type, "The samples in the");
+		else
+			families[i] =
+				family_of(export, parts[i].suffix,
+					  i <= SUM ? METRIC_UNTYPED : METRIC_GAUGE, parts[i].what);
+		if (!families[i])
+			return false;
+	}
+	return true;
+}
+
+static bool add_aggregates(struct export *export)
+{
+	struct metric_family *families[PART_COUNT];
+
+	if (!find_families(export, families))
+		return false;
+	VEC_FOR_EACH(series, &export->series) {
+		const struct tc_dump_stat *stat = series->stat;
+		const s64 values[PART_COUNT] = { 0, stat->count, stat->sum, stat->min, stat->max };
+
+		for (int i = 0; i <= (stat->count ? MAX : SUM); i++) {
+			const char *suffix =
+				i <= SUM && !export->has_negative_sample ? parts[i].suffix : "";
+
+			if (i != BUCKET)
+				metrics_add(families[i], suffix, series->labels, "%lld", values[i]);
+			else if (export->global->layout->histogram)
+				add_buckets(export, families[i], suffix, series);
+		}
+	}
+	return true;
+}
+
+/* Only the script knows whether a long is a counter or a gauge. */
+static bool add_plain(struct export *export)
+{
+	struct metric_family *family =
+		export->global->layout->type == 'l' ?
+			family_of(export, "", METRIC_UNTYPED, "The") :
+			family_of(export, "_info", METRIC_GAUGE, "The text of the");
+
+	if (!family)
+		return false;
+	VEC_FOR_EACH(series, &export->series)
+		metrics_add(family, "", series->labels, "%lld", series->number);
+	return true;
+}
+
+static void export_release(struct export *export)
+{
+	VEC_FREE(&export->series);
+	arena_release(&export->arena);
+}
+
+/* Two globals can have one name here: a_b and aB. Returns how many entries were added. */
+static size_t add_global(struct dump *dump, const struct dump_global *global, size_t count,
+			 struct table *names, struct metrics *to)
+{
+	AUTO(export_release)
+	struct export export = {
+		.dump = dump, .global = global, .metrics = to, .first_bucket = U32_MAX
+	};
+
+	export.name = metrics_name(&export.arena, arena_printf(&export.arena, "tracectl_%s_%s",
+							       dump->subject.name, global->name));
+	if (table_put_name(names, export.name, dump))
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		struct dump_entry entry = dump_entry_of(dump, global, &global->rows.items[i]);
+
+		VEC_PUSH(&export.series, series_of(&export, &entry));
+	}
+	merge_equal(&export);
+	return (global->layout->type == 'a' ? add_aggregates(&export) : add_plain(&export)) ?
+		       count :
+		       0;
+}
+
+u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to)
+{
+	struct table names = {};
+	u64 left_out = 0;
+
+	to->is_sampled = dump->subject.is_sampled;
+	VEC_FOR_EACH(global, &dump->globals) {
+		size_t count = min_t(size_t, global->rows.count, max_entries);
+
+		if (count)
+			left_out +=
+				global->rows.count - add_global(dump, global, count, &names, to);
+	}
+	table_release(&names, NULL);
+	return left_out;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What holds for a report as a whole: whether the log rate applies, and whether it lacks events. */
+#pragma once
+
+#include "base/table.h"
+#include "lib/output/ring_reader.h"
+#include "lib/output/output.h"
+
+/* Zeroed but for config, it is ready for use. */
+struct reports {
+	const struct output_config *config;
+	struct table sites; /* by number */
+	bool knows_totals;
+	u8 *totals;	  /* an enum totals for each function; or NULL */
+	u32 later_totals; /* for sites that the bundle lacks */
+};
+
+/* For each piece of each hit, in order. Returns the enum print_flag that apply to it. */
+u32 reports_judge(struct reports *reports, const struct lane_hit *hit, u32 lane);
+void reports_release(struct reports *reports);

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The reader's side of one ring. What has been published is copied to a private queue before it is
+ * parsed, but the ring's tail only follows what has been consumed, so that a reader that dies
+ * leaves the rest to its successor.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "runtime/abi/ring.h"
+
+struct lane {
+	struct tc_ring_shared *shared;
+	const u8 *data;
+	u32 room, size;	   /* in the mapping; of the ring, once it has been written to */
+	u64 tail, fetched; /* positions in the ring */
+	struct buffer queue;
+	size_t consumed; /* of the queue */
+	u64 spilled;	 /* hits in the queue that lie before the tail */
+	u64 damaged;
+};
+
+/* A HIT record and the records after it, each of which lies whole before end. */
+struct lane_hit {
+	const struct tc_hit_record *start;
+	const char *end;
+};
+
+void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number);
+void lane_release(struct lane *lane);
+
+/* Invalidates what lane_peek() gave. */
+void lane_fetch(struct lane *lane);
+/* The oldest hit in the queue. Returns false if there is none. */
+bool lane_peek(struct lane *lane, struct lane_hit *ret);
+/* Gives its room back to the writer. */
+void lane_consume(struct lane *lane, const struct lane_hit *hit);
+/* Each hit in the queue in turn, once, whichever reader it is that asks. */
+bool lane_next_unseen(struct lane *lane, struct lane_hit *ret);
+/* Whether a hit that comes in pieces takes up room in the ring. */
+bool lane_holds_long_hit(const struct lane *lane);
+/*
+ * Gives the writer back what has been skipped. With may_spill, and a ring that is filling up, also
+ * what is still in the queue, which this reader's death would then lose.
+ */
+void lane_make_room(struct lane *lane, bool may_spill);
+/* Has the reader woken once this many more bytes have been published; 0 for never. */
+void lane_wake_after(struct lane *lane, u32 bytes);
+
+static inline size_t lane_queued(const struct lane *lane)
+{
+	return lane->queue.size - lane->consumed;
+}
+
+static inline bool lane_is_fetched(const struct lane *lane)
+{
+	return smp_load_acquire(&lane->shared->head) == lane->fetched;
+}
+
+/* The record after this one, or NULL at the end of the hit. */
+static inline const struct tc_record *lane_hit_next(const struct lane_hit *hit,
+						    const struct tc_record *record)
+{
+	const char *next = (const char *)record + record->size;
+
+	return next < hit->end ? (const struct tc_record *)next : NULL;
+}

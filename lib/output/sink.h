@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where a trace's output ends up. output.h feeds a sink; text.h and journal.h make them. */
+#pragma once
+
+#include "runtime/abi/record.h"
+
+struct sink_hit {
+	u64 time_ns; /* CLOCK_MONOTONIC */
+	u32 lane;
+	bool is_event;	    /* otherwise it may come in several pieces, of equal time and lane */
+	bool is_unfinished; /* another piece is to come, perhaps after other hits */
+	bool is_periodic;   /* a report, which the default log rate lets through whole */
+	bool is_sampled;   /* it prints totals, and a budget has passed over some of their events */
+	bool is_unlimited; /* free of the log rate */
+	const char *point; /* pp(); it stays in place */
+};
+
+struct sink_stack {
+	const char *text; /* as the terminal shows it */
+	size_t text_size;
+	/* "BUILD-ID+0xADDRESS ...", and its hash: the same wherever those builds run. */
+	const char *frames;
+	u64 id;
+	u32 depth;
+	const char *end;		      /* "complete", or the reason */
+	const struct tc_stack_record *record; /* for the task that it was taken from; or NULL */
+};
+
+enum sink_severity { SINK_WARNING, SINK_ERROR };
+
+static inline bool sink_hits_are_one(const struct sink_hit *a, const struct sink_hit *b)
+{
+	return a->time_ns == b->time_ns && a->lane == b->lane;
+}
+
+struct output_sink {
+	void (*text)(struct output_sink *sink, const struct sink_hit *hit, const char *text,
+		     size_t size);
+	void (*stack)(struct output_sink *sink, const struct sink_hit *hit,
+		      const struct sink_stack *stack);
+	/* The message is ready to print, and has no final newline. */
+	void (*diagnostic)(struct output_sink *sink, const struct sink_hit *hit,
+			   enum sink_severity severity, const char *message);
+	/* Passes on what is due. Returns when more will be, or U64_MAX. */
+	u64 (*flush)(struct output_sink *sink, u64 now_ns);
+	bool (*is_full)(struct output_sink *sink); /* may be NULL */
+	/* An earlier reader lost so many hits, and may have passed on one that comes again. May be
+	 * NULL. */
+	void (*inherit)(struct output_sink *sink, u64 lost, bool may_repeat);
+	/* No more hits will be published, so waiting for room must end somewhere. May be NULL. */
+	void (*hurry)(struct output_sink *sink);
+	/* Passes on all that is left. */
+	void (*free)(struct output_sink *sink);
+
+	u64 logged, folded, dropped; /* as in struct output_counters */
+};

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The layout of an object's blob: a header, then its parts, each aligned to 8. The reader is
+ * object_view_init().
+ */
+#pragma once
+
+#include "translator/object/tables/object.h"
+
+#define BLOB_MAGIC 0x424f4354 /* "TCOB" */
+/* Raise it when the layout changes, or when the same files would give other tables. */
+#define BLOB_VERSION 6
+
+enum {
+	BLOB_TABLES = 0,
+	BLOB_TEXTS = BLOB_TABLES + TC_TABLE_KIND_COUNT,
+	BLOB_SEGMENTS = BLOB_TEXTS + OBJECT_TEXT_COUNT,
+	BLOB_PART_COUNT
+};
+
+struct blob_header {
+	u32 magic;
+	u32 version;
+	u32 checksum; /* CRC-32 of all that follows it */
+	u32 flags;
+	struct object_key key;
+	struct build_id build_id;
+	struct object_address anchor;
+	u32 sizes[BLOB_PART_COUNT];
+};
+
+/* A blob in the making. A zeroed struct is empty. */
+struct blob_parts {
+	struct object_key key;
+	struct build_id build_id;
+	u32 flags;
+	struct object_address anchor;
+	struct buffer tables[TC_TABLE_KIND_COUNT];
+	struct buffer texts[OBJECT_TEXT_COUNT];
+	struct buffer segments;
+};
+
+void blob_write(const struct blob_parts *parts, struct buffer *blob);
+void blob_parts_release(struct blob_parts *parts);

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Builds the table of runtime/tables/lines.h. */
+#pragma once
+
+#include "base/buffer.h"
+#include "translator/object/elf/file.h"
+
+/* Reads every unit, so it is slow. -ENODATA if none of them has lines. */
+int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, struct error *error);

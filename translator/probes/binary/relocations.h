@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the dynamic linker puts into the words of a program or a library. */
+#pragma once
+
+#include "translator/probes/binary/binary.h"
+
+struct relocation {
+	struct link_address place;
+	const char *symbol;	  /* NULL for an address in the file itself */
+	bool is_ifunc;		  /* that address is a resolver's */
+	bool is_foreign_function; /* the symbol is a function that the file does not define */
+	bool has_addend;	  /* else the file holds the address at the place */
+	struct link_address addend;
+};
+
+/* NULL if that word is left as it is. */
+const struct relocation *relocation_at(struct binary *binary, struct link_address place);
+/* The address in the file that the word at place holds once it is loaded. False if it has none. */
+bool relocated_pointer(struct binary *binary, struct object_address place,
+		       struct object_address *ret);

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A handler for the processes that were there at the start runs in none of them. Its built-ins
+ * about the current task become ones about the visited task, so no other handler pays for that.
+ */
+#include "runtime/image/builtins.h"
+#include "translator/script/bind/binder.h"
+
+/* Those come first in host.def. */
+static bool asks_about_task(u32 builtin)
+{
+	return builtin <= TC_BUILTIN_task_current;
+}
+
+static void redirect(struct node *node, void *arg)
+{
+	struct translation *t = arg;
+
+	if (node->kind != NODE_BUILTIN || !asks_about_task(node->number))
+		return;
+
+	bool is_name = tc_builtin_info(node->number)->result == 's';
+	*node = *node_builtin(t, node->at,
+			      is_name ? TC_BUILTIN_visited_name : TC_BUILTIN_visited_number,
+			      node_number(t, node->at, node->number), NULL);
+}
+
+void redirect_census(struct translation *t)
+{
+	VEC_FOR_EACH(routine, &t->program->routines) {
+		if (context_is_census((*routine)->context))
+			node_walk((*routine)->body, redirect, t);
+	}
+}
