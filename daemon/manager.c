@@ -43,10 +43,11 @@ static void set_demand(struct manager *manager, bool may_begin_preloading)
 		demand.user.in_daemon |= own.user.in_daemon;
 		is_running |= own.preloads;
 	}
-	demand.preloads = is_running && (may_begin_preloading || manager->places.demand.preloads);
+	demand.preloads =
+		is_running && (may_begin_preloading || manager->mapped_objects.demand.preloads);
 	if (is_running && !demand.preloads)
 		timer_fire_by(&manager->preloader, now_ns() + PRELOAD_DELAY_NS);
-	places_set_demand(&manager->places, &demand);
+	mapped_objects_set_demand(&manager->mapped_objects, &demand);
 }
 
 static void begin_preloading(void *manager)
@@ -72,15 +73,15 @@ static void exit_now(void *manager)
 void manager_traces_changed(struct manager *manager)
 {
 	set_demand(manager, false);
-	timer_fire_soon(&manager->arrivals);
-	if (manager->configuration)
-		timer_fire_soon(&manager->configuration->timer);
+	timer_fire_soon(&manager->kernel_modules_timer);
+	if (manager->reconciler)
+		timer_fire_soon(&manager->reconciler->timer);
 	if (manager->is_exiting && !has_foreground_trace(manager))
 		exit_now(manager);
 }
 
 /* The interval also covers a handler that had the place in hand, and has yet to publish. */
-static void collect_places(void *arg)
+static void collect_mapped_objects(void *arg)
 {
 	struct manager *manager = arg;
 	u64 before = now_ns() - COLLECT_INTERVAL_NS / 2;
@@ -88,24 +89,25 @@ static void collect_places(void *arg)
 
 	TAILQ_FOREACH(trace, &manager->traces, link)
 		before = min_t(u64, before, trace_oldest_record_ns(trace));
-	places_forget(&manager->places, min_t(u64, before, dumps_oldest_ns(manager)));
-	if (manager->places.gone_count)
+	mapped_objects_forget(&manager->mapped_objects,
+			      min_t(u64, before, dumps_oldest_ns(manager)));
+	if (manager->mapped_objects.gone_count)
 		timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
 }
 
-static void on_place_changed(void *arg, const struct place *place)
+static void on_mapped_object_changed(void *arg, const struct mapped *mapped)
 {
 	struct manager *manager = arg;
 	struct trace *trace;
 
-	if (place->info.kind == TC_PLACE_IS_MODULE)
-		timer_fire_soon(&manager->arrivals);
-	if (place->info.kind == TC_PLACE_IS_MODULE && manager->configuration)
-		configuration_note_module(manager->configuration);
-	if (place->gone_ns)
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE)
+		timer_fire_soon(&manager->kernel_modules_timer);
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE && manager->reconciler)
+		reconciler_module_changed(manager->reconciler);
+	if (mapped->gone_ns)
 		timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
 	TAILQ_FOREACH(trace, &manager->traces, link)
-		if (MOVE_OUT(trace->awaits_place, false))
+		if (MOVE_OUT(trace->waits_for_tables, false))
 			trace_wake(trace);
 }
 
@@ -113,10 +115,10 @@ static void handle_event(struct manager *manager, const struct tc_event *event)
 {
 	struct trace *trace;
 
-	if (event->type == TC_EVENT_PLACE) {
-		places_update(&manager->places, event->id);
-	} else if (event->type == TC_EVENT_PLACE_GONE) {
-		places_note_gone(&manager->places, event->id);
+	if (event->type == TC_EVENT_MAPPED_OBJECT) {
+		mapped_objects_update(&manager->mapped_objects, event->id);
+	} else if (event->type == TC_EVENT_MAPPED_OBJECT_GONE) {
+		mapped_objects_note_gone(&manager->mapped_objects, event->id);
 	} else {
 		TAILQ_FOREACH(trace, &manager->traces, link) {
 			if (!trace->has_slot || trace->slot.id != event->id)
@@ -169,7 +171,7 @@ static int on_exit_signal(sd_event_source *source, const struct signalfd_siginfo
 
 static int on_hang_up(sd_event_source *source, const struct signalfd_siginfo *info, void *manager)
 {
-	configuration_reload(((struct manager *)manager)->configuration);
+	reconciler_reload(((struct manager *)manager)->reconciler);
 	return 0;
 }
 
@@ -198,8 +200,8 @@ static int start_loop(struct manager *manager, struct error *error)
 
 	log_set_loop(manager->event);
 	textfile_start(manager);
-	timer_init(&manager->arrivals, manager->event, arrivals_serve, manager);
-	timer_init(&manager->collector, manager->event, collect_places, manager);
+	timer_init(&manager->kernel_modules_timer, manager->event, kernel_modules_serve, manager);
+	timer_init(&manager->collector, manager->event, collect_mapped_objects, manager);
 	timer_init(&manager->preloader, manager->event, begin_preloading, manager);
 	timer_init(&manager->exit_deadline, manager->event, exit_now, manager);
 	return 0;
@@ -224,17 +226,17 @@ static int watch_module(struct manager *manager, struct error *error)
 
 static void take_over(struct manager *manager)
 {
-	manager->places = (struct places){
+	manager->mapped_objects = (struct mapped_objects){
 		.module = manager->module,
 		.workers = &manager->workers,
 		.folders = &manager->folders,
 		.anchor_address = manager->info.anchor_address,
-		.changed = on_place_changed,
+		.changed = on_mapped_object_changed,
 		.arg = manager,
 	};
-	places_init(&manager->places);
-	places_read_notes(&manager->places, manager->info.slots);
-	traces_adopt(manager);
+	mapped_objects_init(&manager->mapped_objects);
+	mapped_objects_restore(&manager->mapped_objects, manager->info.slots);
+	traces_recover(manager);
 	manager_read_events(manager);
 	manager_traces_changed(manager);
 	timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
@@ -252,7 +254,7 @@ int manager_new(struct manager **ret, struct error *error)
 	if (!err)
 		err = workers_init(&manager->workers, manager->event, error);
 	if (!err)
-		err = folders_open(&manager->folders, &manager->workers.account, error);
+		err = folders_open(&manager->folders, &manager->workers.user_ids, error);
 	if (!err)
 		err = module_connect(&manager->module, error);
 	if (!err)
@@ -263,7 +265,7 @@ int manager_new(struct manager **ret, struct error *error)
 		return err;
 
 	take_over(manager);
-	err = configuration_new(manager, &manager->configuration, error);
+	err = reconciler_new(manager, &manager->reconciler, error);
 	if (err)
 		return err;
 	*ret = MOVE(manager);
@@ -272,7 +274,7 @@ int manager_new(struct manager **ret, struct error *error)
 
 void manager_free(struct manager *manager)
 {
-	configuration_free(MOVE(manager->configuration));
+	reconciler_free(MOVE(manager->reconciler));
 	while (!TAILQ_EMPTY(&manager->traces))
 		trace_free(TAILQ_FIRST(&manager->traces));
 	dumps_cancel(manager);
@@ -281,10 +283,10 @@ void manager_free(struct manager *manager)
 	job_cancel(manager->companions.unloading);
 	commands_free(manager->commands);
 	stream_list_release(&manager->streams);
-	places_release(&manager->places);
+	mapped_objects_release(&manager->mapped_objects);
 	workers_release(&manager->workers);
 	folders_close(&manager->folders);
-	timer_release(&manager->arrivals);
+	timer_release(&manager->kernel_modules_timer);
 	timer_release(&manager->collector);
 	timer_release(&manager->preloader);
 	timer_release(&manager->exit_deadline);

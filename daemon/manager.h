@@ -14,13 +14,13 @@ struct manager {
 	struct tc_info info; /* as at the start */
 	struct folders folders;
 	struct workers workers;
-	struct places places;
+	struct mapped_objects mapped_objects;
 	struct companions companions;
 
 	TAILQ_HEAD(trace_list, trace) traces; /* sorted by name */
 	struct stream_list streams;
 	struct bus_server *bus;
-	struct configuration *configuration;
+	struct reconciler *reconciler;
 	struct dump_call *dumps;
 	struct textfile *textfile;
 	struct commands *commands; /* NULL while there are none */
@@ -30,7 +30,7 @@ struct manager {
 	struct unit_events *unit_events; /* NULL while no trace has a scope */
 
 	sd_event_source *watcher;
-	struct timer arrivals, collector, preloader, exit_deadline;
+	struct timer kernel_modules_timer, collector, preloader, exit_deadline;
 	bool is_exiting;
 	bool is_disabled; /* by the kernel command line */
 };

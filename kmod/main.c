@@ -41,14 +41,14 @@ static int __init tracectl_init(void)
 	err = timer_sites_init();
 	if (err)
 		goto exit_online_cpus;
-	deeds_init();
+	actions_init();
 	page_cache_init();
 	err = cpu_events_init();
 	if (err)
 		goto exit_timer_sites;
 	err = kernel_code_init();
 	if (err)
-		goto free_places;
+		goto free_mapped_objects;
 	err = device_init();
 	if (err)
 		goto exit_kernel_code;
@@ -61,8 +61,8 @@ exit_device:
 	device_exit();
 exit_kernel_code:
 	kernel_code_exit();
-free_places:
-	places_exit();
+free_mapped_objects:
+	mapped_objects_exit();
 	cpu_events_exit();
 exit_timer_sites:
 	timer_sites_exit();
@@ -88,11 +88,11 @@ static void __exit tracectl_exit(void)
 	function_sites_exit();
 	timer_sites_exit();
 	cpu_events_exit();
-	deeds_exit();
+	actions_exit();
 	page_cache_exit();
-	shadow_exit();
+	process_maps_exit();
 	kernel_code_exit();
-	places_exit();
+	mapped_objects_exit();
 	objects_exit();
 	online_cpus_exit();
 	destroy_workqueue(tracectl_urgent_workqueue);

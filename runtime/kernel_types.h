@@ -42,8 +42,8 @@ typedef long long s64;
 #define min_t(type, a, b) ((type)(a) < (type)(b) ? (type)(a) : (type)(b))
 #define max_t(type, a, b) ((type)(a) > (type)(b) ? (type)(a) : (type)(b))
 
-#define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
-#define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define READ_ONCE(location) __atomic_load_n(&(location), __ATOMIC_RELAXED)
+#define WRITE_ONCE(location, value) __atomic_store_n(&(location), value, __ATOMIC_RELAXED)
 #define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define smp_store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
 #define smp_mb() __atomic_thread_fence(__ATOMIC_SEQ_CST)

@@ -139,7 +139,7 @@ static void lower(struct translation *t, struct embedded_c *c)
 	add_keepers(t);
 	split_entry_handlers(t);
 	add_guards(t);
-	redirect_census(t);
+	redirect_existing_processes(t);
 	find_stack_values(t);
 }
 

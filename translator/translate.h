@@ -63,14 +63,14 @@ struct translate_host {
 	int kprobe_blacklist_fd; /* likewise, debugfs's kprobes/blacklist */
 	/* Or NULL for the running one. If set, `opener` is its own, and -I folders are ours. */
 	const struct target_system *system;
-	bool is_portable; /* the result is for other hosts, where inodes and processes differ */
-	u32 viewer_pid;	  /* a descendant whose files are meant instead of the target's; or 0 */
+	bool is_portable;   /* the result is for other hosts, where inodes and processes differ */
+	u32 filesystem_pid; /* a descendant whose files are meant instead of the target's; or 0 */
 	/* Gives what pid() does for the client's number, or 0. NULL if the two are the same. */
 	u32 (*host_pid)(void *arg, u32 pid);
 	void *arg;
 };
 
-enum translate_lack { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };
+enum translate_missing { LACKS_FILE = 1 << 0, LACKS_MODULE = 1 << 1 };
 
 struct translate_result {
 	struct bundle *bundle;	   /* NULL on failure, for a listing, and before the last pass */

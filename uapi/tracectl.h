@@ -30,7 +30,7 @@
 #define TC_MAX_KEY 64
 #define TC_MAX_BUILD_ID 20
 #define TC_MIN_PERIOD_NS 100000
-#define TC_MAX_ACCOUNTS 1024 /* in a slot; further probes share one, named TC_OTHER_PROBES */
+#define TC_MAX_PROBE_STATS 1024 /* in a slot; further probes share one, named TC_OTHER_PROBES */
 #define TC_OTHER_PROBES "(others)"
 #define TC_WHOLE_BUDGET 1000000
 #define TC_KEPT_GAPS 16
@@ -57,7 +57,7 @@ enum tc_command {
 	TC_CMD_OBJECT_GET,	 /* KEY -> OBJECT_INFO, or ENOENT */
 	TC_CMD_OBJECT_SET_TABLE, /* KEY, TABLE_KIND, UPLOAD */
 
-	TC_CMD_PLACE_GET, /* PLACE -> PLACE_INFO, PATH, [KEY], [SEGMENTS], [BUILD_ID] */
+	TC_CMD_MAPPED_OBJECT_GET, /* PLACE -> PLACE_INFO, PATH, [KEY], [SEGMENTS], [BUILD_ID] */
 	/*
 	 * Says, or says anew, what a place holds, which finishes the stacks that wait for it. With
 	 * no KEY: nothing that can be used. An unknown KEY is a new object with no tables. A
@@ -65,11 +65,11 @@ enum tc_command {
 	 * mapped; the place is then left with no object. The kernel must be bound, with HOOKS,
 	 * before a slot that needs stacks of either kind is prepared.
 	 */
-	TC_CMD_PLACE_BIND, /* PLACE, [KEY], [SEGMENTS], [HOOKS] */
-	/* Lets the loading of a module go on; see TC_PLACE_HELD. */
-	TC_CMD_PLACE_RELEASE, /* PLACE */
+	TC_CMD_MAPPED_OBJECT_BIND, /* PLACE, [KEY], [SEGMENTS], [HOOKS] */
+	/* Lets the loading of a module go on; see TC_MAPPED_OBJECT_HELD. */
+	TC_CMD_MAPPED_OBJECT_RELEASE, /* PLACE */
 	/* Makes a place for a file, as mapping it would, so that it can be bound ahead of use. */
-	TC_CMD_PLACE_ADD, /* FD -> PLACE */
+	TC_CMD_MAPPED_OBJECT_ADD, /* FD -> PLACE */
 
 	/* UPLOAD is the image. METADATA is another upload, kept for TC_CMD_SLOT_METADATA. */
 	TC_CMD_SLOT_CREATE, /* NAME, SLOT_CONFIG, UPLOAD, [METADATA] -> SLOT */
@@ -104,8 +104,8 @@ enum tc_command {
 	TC_CMD_SLOT_SET_METADATA, /* SLOT, METADATA */
 	/* Before the start; but a SCOPE alone replaces the slot's at any time, if it has one. */
 	TC_CMD_SLOT_CONFINE, /* SLOT, [CPU_BUDGET], [SCOPE] */
-	/* Up to 16 KiB of struct tc_account, from the OFFSET'th on; empty after the last. */
-	TC_CMD_SLOT_ACCOUNTS, /* SLOT, OFFSET -> DATA */
+	/* Up to 16 KiB of struct tc_probe_stats, from the OFFSET'th on; empty after the last. */
+	TC_CMD_SLOT_PROBE_STATS, /* SLOT, OFFSET -> DATA */
 	/* Before PREPARE: gives the slot the loaded module that has its embedded C. */
 	TC_CMD_SLOT_SET_COMPANION, /* SLOT, NAME */
 	TC_CMD_SLOT_HAS_SITES_IN,  /* SLOT, FD: ENODATA if none is in that file, beneath any overlay
@@ -122,16 +122,16 @@ enum tc_command {
 
 enum tc_attribute {
 	TC_ATTR_UNSPEC,
-	TC_ATTR_INFO,	     /* struct tc_info */
-	TC_ATTR_UPLOAD,	     /* u32 */
-	TC_ATTR_SIZE,	     /* u32 */
-	TC_ATTR_OFFSET,	     /* u32 */
-	TC_ATTR_DATA,	     /* binary, up to TC_MAX_CHUNK */
-	TC_ATTR_KEY,	     /* binary, 1 to TC_MAX_KEY */
-	TC_ATTR_TABLE_KIND,  /* u32, enum tc_table_kind */
-	TC_ATTR_OBJECT_INFO, /* struct tc_object_info */
-	TC_ATTR_PLACE,	     /* u32 */
-	TC_ATTR_PLACE_INFO,  /* struct tc_place_info */
+	TC_ATTR_INFO,		    /* struct tc_info */
+	TC_ATTR_UPLOAD,		    /* u32 */
+	TC_ATTR_SIZE,		    /* u32 */
+	TC_ATTR_OFFSET,		    /* u32 */
+	TC_ATTR_DATA,		    /* binary, up to TC_MAX_CHUNK */
+	TC_ATTR_KEY,		    /* binary, 1 to TC_MAX_KEY */
+	TC_ATTR_TABLE_KIND,	    /* u32, enum tc_table_kind */
+	TC_ATTR_OBJECT_INFO,	    /* struct tc_object_info */
+	TC_ATTR_MAPPED_OBJECT,	    /* u32 */
+	TC_ATTR_MAPPED_OBJECT_INFO, /* struct tc_mapped_object_info */
 	TC_ATTR_PATH,	  /* string: as its process saw it, a module's name, "kernel" or "[vdso]" */
 	TC_ATTR_SEGMENTS, /* up to TC_MAX_SEGMENTS of struct tc_segment */
 	TC_ATTR_BUILD_ID, /* binary: a module's */
@@ -175,7 +175,7 @@ struct tc_info {
 	u32 lanes;
 	u64 anchor_address;
 	u64 table_bytes, table_bytes_max;
-	u32 objects, places, slots;
+	u32 objects, mapped_objects, slots;
 	u32 hz;
 	u64 skipped_idle;	/* hits, of whichever slot, in idle code where RCU is off */
 	u64 memory, memory_max; /* of all slots together */
@@ -185,24 +185,32 @@ enum tc_table_kind { TC_TABLE_UNWIND, TC_TABLE_SYMBOLS, TC_TABLE_LINES, TC_TABLE
 
 struct tc_object_info {
 	u32 table_size[TC_TABLE_KIND_COUNT]; /* 0 for none */
-	u32 places;
+	u32 mapped_objects;
 };
 
-enum tc_place_kind { TC_PLACE_IS_KERNEL, TC_PLACE_IS_MODULE, TC_PLACE_IS_FILE, TC_PLACE_IS_VDSO };
-
-enum tc_place_flag {
-	TC_PLACE_BOUND = 1 << 0,
-	TC_PLACE_WANTED = 1 << 1, /* a stack waits for it */
-	TC_PLACE_HELD =
-		1 << 2, /* a module whose loading waits, briefly, for TC_CMD_PLACE_RELEASE */
-	TC_PLACE_UNLOADED = 1 << 3,  /* a module that has gone; stacks may still refer to it */
-	TC_PLACE_ROOT_ONLY = 1 << 4, /* a file that only the initial namespace's root could write */
+enum tc_mapped_object_kind {
+	TC_MAPPED_OBJECT_IS_KERNEL,
+	TC_MAPPED_OBJECT_IS_MODULE,
+	TC_MAPPED_OBJECT_IS_FILE,
+	TC_MAPPED_OBJECT_IS_VDSO
 };
 
-struct tc_place_info {
+enum tc_mapped_object_flag {
+	TC_MAPPED_OBJECT_BOUND = 1 << 0,
+	TC_MAPPED_OBJECT_WANTED = 1 << 1, /* a stack waits for it */
+	TC_MAPPED_OBJECT_HELD =
+		1
+		<< 2, /* a module whose loading waits, briefly, for TC_CMD_MAPPED_OBJECT_RELEASE */
+	TC_MAPPED_OBJECT_UNLOADED = 1
+				    << 3, /* a module that has gone; stacks may still refer to it */
+	TC_MAPPED_OBJECT_ROOT_ONLY =
+		1 << 4, /* a file that only the initial namespace's root could write */
+};
+
+struct tc_mapped_object_info {
 	u32 id;
-	u32 kind;  /* enum tc_place_kind */
-	u32 flags; /* enum tc_place_flag */
+	u32 kind;  /* enum tc_mapped_object_kind */
+	u32 flags; /* enum tc_mapped_object_flag */
 	u32 pid;   /* a process that mapped the file, whose root may hold its debug files */
 	u64 inode, size;
 	u32 device;	/* as stat(2) encodes it */
@@ -240,7 +248,7 @@ struct tc_site_spec {
 	u32 number; /* for its HIT records; below 1 << 26 */
 	u32 handler;
 	u32 entry_handler; /* return sites: runs at each call; or TC_NO_HANDLER */
-	u32 place;	   /* kernel sites: a bound place */
+	u32 mapped;	   /* kernel sites: a bound place */
 	s32 fd;		   /* user sites: the file, a descriptor of the sender */
 	u32 pid;     /* user sites: only this process, or with a count the target set; 0 for all */
 	u32 address; /* object-relative */
@@ -300,7 +308,7 @@ enum tc_loss {
 };
 
 /* The sites that share a TC_TEXT_NAME. Each event, while they are armed, is handled or lost. */
-struct tc_account {
+struct tc_probe_stats {
 	u64 handled;
 	u64 lost[TC_LOSS_COUNT];
 	u64 errors; /* among the handled */
@@ -332,7 +340,7 @@ struct tc_slot_info {
 	u64 pool_failures;
 	u64 memory; /* bytes: all that the slot takes */
 	u64 stacks, stacks_pending;
-	u64 stacks_seen_short; /* a handler looked inside a stack, or at a name, too early */
+	u64 stack_early_reads; /* a handler looked inside a stack, or at a name, too early */
 	u64 skipped_budget;
 	u64 cpu_ns;
 	u32 cpu_budget_ppm;
@@ -349,10 +357,11 @@ struct tc_slot_info {
 
 /* What read(2) gives after TC_IOC_WATCH. Events for one subject merge; ask for its state. */
 enum tc_event_type {
-	TC_EVENT_PLACE,	     /* it is new, or its flags have changed */
-	TC_EVENT_PLACE_GONE, /* nothing in the module refers to it; records in the rings may */
-	TC_EVENT_SLOT,	     /* its state has changed */
-	TC_EVENT_STACKS,     /* pending stacks of this slot have been finished */
+	TC_EVENT_MAPPED_OBJECT,	     /* it is new, or its flags have changed */
+	TC_EVENT_MAPPED_OBJECT_GONE, /* nothing in the module refers to it; records in the rings may
+				      */
+	TC_EVENT_SLOT,		     /* its state has changed */
+	TC_EVENT_STACKS,	     /* pending stacks of this slot have been finished */
 };
 
 struct tc_event {
@@ -370,10 +379,10 @@ struct tc_event {
  * its image. For a loaded module: its symbols, a line of "ADDRESS SIZE TYPE NAME" each, with
  * object-relative addresses and sizes in hex and nm's type letters.
  */
-#define TC_IOC_OPEN_PLACE _IO(0xb7, 0x72)
+#define TC_IOC_OPEN_MAPPED_OBJECT _IO(0xb7, 0x72)
 /*
- * Likewise, while a module is TC_PLACE_HELD: the file that it is being loaded from, which may lie
- * anywhere. ENODATA if it came from memory.
+ * Likewise, while a module is TC_MAPPED_OBJECT_HELD: the file that it is being loaded from, which
+ * may lie anywhere. ENODATA if it came from memory.
  */
 #define TC_IOC_OPEN_MODULE_FILE _IO(0xb7, 0x73)
 
@@ -386,7 +395,7 @@ struct tc_dump_request {
 };
 
 /*
- * Returns a read-only descriptor for a copy of globals, in the records of runtime/globals/dump.h. It waits
- * for a begin or end probe that is running.
+ * Returns a read-only descriptor for a copy of globals, in the records of runtime/globals/dump.h.
+ * It waits for a begin or end probe that is running.
  */
 #define TC_IOC_DUMP _IOW(0xb7, 0x78, struct tc_dump_request)

@@ -149,7 +149,7 @@ int open_system(const struct attach_options *options, const char *release,
 				 error);
 }
 
-static int compile_embedded_c(struct companion_order *order, const struct buffer *embedded_c,
+static int compile_embedded_c(struct companion_spec *order, const struct buffer *embedded_c,
 			      const struct translate_request *request, struct companion *ret)
 {
 	AUTO(arena_release) struct arena arena = {};
@@ -181,7 +181,7 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 		.system = system,
 		.is_portable = ret_bundle,
 	};
-	struct companion_order order = {
+	struct companion_spec order = {
 		.defines = request.defines,
 		.options = options->kbuild,
 		.system = system,

@@ -152,7 +152,7 @@ static int start(struct daemon_run *run)
 	if (bus_call(run->bus, BUS_START, NULL, &error, "s", run->name))
 		return fail("%s", error.message);
 	if (!run->session->options->background)
-		stopper_start(run->name, run->session->target.pid);
+		stop_thread_start(run->name, run->session->target.pid);
 	return STILL_RUNNING;
 }
 

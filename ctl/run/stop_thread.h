@@ -8,4 +8,4 @@
 #include <sys/types.h>
 
 /* After signals_catch(). target is the process of -c, or 0. The thread lasts until exit(). */
-void stopper_start(const char *trace_name, pid_t target);
+void stop_thread_start(const char *trace_name, pid_t target);

@@ -10,7 +10,7 @@
 #include "daemon/results/results.h"
 
 #define POLL_NS (20 * NSEC_PER_MSEC)
-#define PATIENCE_NS (20 * NSEC_PER_SEC) /* at each of the two waits */
+#define TIMEOUT_NS (20 * NSEC_PER_SEC) /* at each of the two waits */
 #define TIME_LIMIT 600
 #define MAX_AWAITED 1000 /* what fits a worker's note */
 
@@ -38,7 +38,7 @@ struct dump_call {
 	struct buffer recorded;
 	struct buffer accounts; /* of its probes; a worker cannot ask the module */
 	int copy;		/* from the first worker, or -1 */
-	VEC(u32) awaited_places;
+	VEC(u32) awaited_objects;
 };
 
 static struct trace *find_trace(const struct dump_call *call)
@@ -62,21 +62,21 @@ static bool is_profile(const struct dump_global *global)
 
 static int choose_globals(const struct dump_call *call, struct dump *dump, struct error *error)
 {
-	int err = *call->global ? dump_want_named(dump, call->global, error) : 0;
+	int err = *call->global ? dump_select_named(dump, call->global, error) : 0;
 
 	if (err || call->format < FORMAT_FOLDED) {
 		if (!*call->global)
-			dump_want_all(dump, NULL);
+			dump_select_all(dump, NULL);
 		return err;
 	}
-	if (!*call->global && !dump_want_all(dump, is_profile) &&
-	    !dump_want_all(dump, dump_can_fold))
+	if (!*call->global && !dump_select_all(dump, is_profile) &&
+	    !dump_select_all(dump, dump_can_fold))
 		return error_set(error, -EINVAL,
 				 "--format=%s needs an array of numbers or aggregates, such as "
 				 "counts[ubacktrace()], and trace '%s' has none",
 				 format_names[call->format], call->name);
 	VEC_FOR_EACH(global, &dump->globals)
-		if (global->is_wanted && !dump_can_fold(global))
+		if (global->is_selected && !dump_can_fold(global))
 			return error_set(
 				error, -EINVAL,
 				"--format=%s needs an array of numbers or aggregates, and '%s' is not one",
@@ -85,7 +85,7 @@ static int choose_globals(const struct dump_call *call, struct dump *dump, struc
 }
 
 struct survey {
-	const struct places *places;
+	const struct mapped_objects *mapped_objects;
 	struct table seen;
 	struct buffer note;
 };
@@ -96,13 +96,14 @@ static void survey_stack(void *value, void *arg)
 	struct survey *survey = arg;
 
 	for (u32 i = 0; i < stack->depth && survey->note.size < MAX_AWAITED * sizeof(u32); i++) {
-		u32 id = stack->frames[i].place;
+		u32 id = stack->frames[i].mapped;
 
 		if (!id || table_put(&survey->seen, &id, sizeof(id), survey))
 			continue;
 
-		const struct place *place = table_get(&survey->places->by_id, &id, sizeof(id));
-		if (!place || !(place->settled & PART_SYMBOLS))
+		const struct mapped *mapped =
+			table_get(&survey->mapped_objects->by_id, &id, sizeof(id));
+		if (!mapped || !(mapped->final_parts & PART_SYMBOLS))
 			buffer_add(&survey->note, &id, sizeof(id));
 	}
 }
@@ -110,7 +111,7 @@ static void survey_stack(void *value, void *arg)
 static bool asks_for_names(const struct dump_call *call, const struct dump *dump,
 			   struct worker *worker)
 {
-	struct survey survey = { .places = &call->manager->places };
+	struct survey survey = { .mapped_objects = &call->manager->mapped_objects };
 	bool asks;
 
 	buffer_add(&survey.note, &(u32){ OUTCOME_NEEDS_NAMES }, sizeof(u32));
@@ -162,8 +163,8 @@ static int write_dump(const struct dump_call *call, const struct trace *trace, s
 	const struct buffer *recorded = call->plays_back ? &call->recorded : NULL;
 	AUTO(buffer_release) struct buffer text = {}, note = {};
 
-	dump->subject.probes = (const struct tc_account *)call->accounts.data;
-	dump->subject.probe_count = call->accounts.size / sizeof(struct tc_account);
+	dump->info.probes = (const struct tc_probe_stats *)call->accounts.data;
+	dump->info.probe_count = call->accounts.size / sizeof(struct tc_probe_stats);
 	if (call->format == FORMAT_TEXT)
 		dump_write_text(dump, recorded, &text);
 	else if (call->format == FORMAT_JSON)
@@ -176,7 +177,7 @@ static int write_dump(const struct dump_call *call, const struct trace *trace, s
 	/* These two formats have no place for remarks. */
 	buffer_add(&note, &(u32){ OUTCOME_WRITTEN }, sizeof(u32));
 	if (call->format == FORMAT_OPENMETRICS || call->format == FORMAT_FOLDED)
-		VEC_FOR_EACH(caveat, &dump->subject.caveats)
+		VEC_FOR_EACH(caveat, &dump->info.caveats)
 			buffer_printf(&note, "%s\n", *caveat);
 	worker_set_note(worker, note.data, min_t(size_t, note.size, MAX_AWAITED * sizeof(u32)));
 	return worker_give_bytes(text.data, text.size, error);
@@ -225,7 +226,7 @@ static void call_free(struct dump_call *call)
 	sd_bus_message_unref(call->message);
 	buffer_release(&call->recorded);
 	buffer_release(&call->accounts);
-	VEC_FREE(&call->awaited_places);
+	VEC_FREE(&call->awaited_objects);
 	closep(&call->copy);
 	free(call);
 }
@@ -259,21 +260,21 @@ static void on_served(void *arg, struct job_result *result)
 	for (size_t at = sizeof(word); at + sizeof(word) <= result->message_size;
 	     at += sizeof(word)) {
 		memcpy(&word, result->message + at, sizeof(word));
-		VEC_PUSH(&call->awaited_places, word);
+		VEC_PUSH(&call->awaited_objects, word);
 	}
 	call->copy = MOVE_FD(result->fd);
-	call->deadline_ns = now_ns() + PATIENCE_NS;
+	call->deadline_ns = now_ns() + TIMEOUT_NS;
 	timer_fire_soon(&call->timer);
 }
 
-static bool places_are_ready(const struct dump_call *call)
+static bool mapped_objects_are_ready(const struct dump_call *call)
 {
 	bool are_ready = true;
 
-	VEC_FOR_EACH(id, &call->awaited_places) {
-		struct place *place = places_find(&call->manager->places, *id);
+	VEC_FOR_EACH(id, &call->awaited_objects) {
+		struct mapped *mapped = mapped_objects_find(&call->manager->mapped_objects, *id);
 
-		are_ready &= !place || place_request(place, 0, JOB_WANTED);
+		are_ready &= !mapped || mapped_object_request(mapped, 0, JOB_WANTED);
 	}
 	return are_ready;
 }
@@ -282,13 +283,14 @@ static bool trace_is_ready(const struct dump_call *call, struct trace *trace)
 {
 	trace_refresh(trace);
 	/* On a host that keeps starting new programs, some stack may always be waiting. */
-	return (!trace->slot.stacks_pending || now_ns() > call->began_ns + PATIENCE_NS / 4) &&
+	return (!trace->slot.stacks_pending || now_ns() > call->began_ns + TIMEOUT_NS / 4) &&
 	       !(call->plays_back && output_is_playing_back(reader_output(trace)));
 }
 
 static void lend_tables(void *arg, bool is_before)
 {
-	objects_lend_to_workers(&((struct dump_call *)arg)->manager->places.objects, is_before);
+	object_store_lend_to_workers(
+		&((struct dump_call *)arg)->manager->mapped_objects.object_store, is_before);
 }
 
 static void advance(void *arg)
@@ -302,7 +304,7 @@ static void advance(void *arg)
 		has_ended(call, &error);
 		return refuse(call, error.message);
 	}
-	if (!(call->copy < 0 ? trace_is_ready(call, trace) : places_are_ready(call)) &&
+	if (!(call->copy < 0 ? trace_is_ready(call, trace) : mapped_objects_are_ready(call)) &&
 	    now_ns() < call->deadline_ns)
 		return timer_fire_by(&call->timer, now_ns() + POLL_NS);
 
@@ -368,7 +370,7 @@ int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error)
 	call = xmemdup(&draft, sizeof(draft));
 	call->message = sd_bus_message_ref(message);
 	call->slot = trace->slot.id;
-	call->deadline_ns = call->began_ns + PATIENCE_NS;
+	call->deadline_ns = call->began_ns + TIMEOUT_NS;
 	call->next = MOVE_OUT(call->manager->dumps, call);
 	call->plays_back = trace->settings.flight_recorder && reader_output(trace) &&
 			   !*call->global && call->format <= FORMAT_JSON;

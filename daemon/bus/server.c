@@ -12,7 +12,7 @@
 #include "daemon/trace/trace.h"
 
 #define MAX_CONNECTIONS 4096
-#define PATIENCE_USEC 2000000
+#define IDLE_TIMEOUT_USEC 2000000
 
 struct connection {
 	LIST_ENTRY(connection) link;
@@ -21,8 +21,8 @@ struct connection {
 };
 
 /* A call of Detach(), and the traces that it still waits for. */
-struct detacher {
-	LIST_ENTRY(detacher) link;
+struct detach_call {
+	LIST_ENTRY(detach_call) link;
 	sd_bus_message *call;
 	VEC(const struct trace *) traces;
 };
@@ -32,7 +32,7 @@ struct bus_server {
 	sd_event_source *listener;
 	LIST_HEAD(, connection) connections;
 	u32 connection_count;
-	LIST_HEAD(, detacher) detachers;
+	LIST_HEAD(, detach_call) detach_calls;
 };
 
 int bus_no_such_trace(sd_bus_error *error, const char *name)
@@ -58,18 +58,18 @@ static int start(sd_bus_message *call, void *manager, sd_bus_error *error)
 	return sd_bus_reply_method_return(call, "");
 }
 
-static void detacher_free(struct detacher *detacher)
+static void detach_call_free(struct detach_call *detach_call)
 {
-	sd_bus_message_unref(detacher->call);
-	VEC_FREE(&detacher->traces);
-	free(detacher);
+	sd_bus_message_unref(detach_call->call);
+	VEC_FREE(&detach_call->traces);
+	free(detach_call);
 }
 
-DEFINE_CLEANUP(struct detacher *, detacher_free)
+DEFINE_CLEANUP(struct detach_call *, detach_call_free)
 
 static int stop(sd_bus_message *call, void *arg, sd_bus_error *error)
 {
-	AUTO(detacher_freep) struct detacher *detacher = NEW(struct detacher);
+	AUTO(detach_call_freep) struct detach_call *detach_call = NEW(struct detach_call);
 	struct manager *manager = arg;
 	struct trace *trace;
 	const char *name;
@@ -81,35 +81,35 @@ static int stop(sd_bus_message *call, void *arg, sd_bus_error *error)
 	TAILQ_FOREACH(trace, &manager->traces, link) {
 		if (*name && strcmp(trace->name, name) != 0)
 			continue;
-		if (trace->configured)
-			configured_detach(trace->configured);
+		if (trace->managed)
+			managed_trace_detach(trace->managed);
 		trace_stop(trace, force);
-		VEC_PUSH(&detacher->traces, trace);
+		VEC_PUSH(&detach_call->traces, trace);
 	}
-	if (*name && !detacher->traces.count)
+	if (*name && !detach_call->traces.count)
 		return bus_no_such_trace(error, name);
-	if (!detacher->traces.count || !sd_bus_message_is_method_call(call, NULL, BUS_DETACH))
+	if (!detach_call->traces.count || !sd_bus_message_is_method_call(call, NULL, BUS_DETACH))
 		return sd_bus_reply_method_return(call, "");
 
-	struct detacher *waiting = MOVE(detacher);
+	struct detach_call *waiting = MOVE(detach_call);
 	waiting->call = sd_bus_message_ref(call);
-	LIST_INSERT_HEAD(&manager->bus->detachers, waiting, link);
+	LIST_INSERT_HEAD(&manager->bus->detach_calls, waiting, link);
 	return 1;
 }
 
 void bus_trace_detached(struct bus_server *server, const struct trace *trace)
 {
-	for (struct detacher *detacher = LIST_FIRST(&server->detachers), *next; detacher;
-	     detacher = next) {
-		next = LIST_NEXT(detacher, link);
-		VEC_FOR_EACH(awaited, &detacher->traces)
+	for (struct detach_call *detach_call = LIST_FIRST(&server->detach_calls), *next;
+	     detach_call; detach_call = next) {
+		next = LIST_NEXT(detach_call, link);
+		VEC_FOR_EACH(awaited, &detach_call->traces)
 			if (*awaited == trace)
-				*awaited = detacher->traces.items[--detacher->traces.count];
-		if (detacher->traces.count)
+				*awaited = detach_call->traces.items[--detach_call->traces.count];
+		if (detach_call->traces.count)
 			continue;
-		sd_bus_reply_method_return(detacher->call, "");
-		LIST_REMOVE(detacher, link);
-		detacher_free(detacher);
+		sd_bus_reply_method_return(detach_call->call, "");
+		LIST_REMOVE(detach_call, link);
+		detach_call_free(detach_call);
 	}
 }
 
@@ -220,9 +220,9 @@ void bus_refuse_waiting_clients(const char *reason)
 			continue;
 		/* Until the client hangs up, or falls silent. */
 		for (err = sd_bus_start(bus); err >= 0;)
-			err = sd_bus_process(bus, NULL)		      ?:
-				      sd_bus_wait(bus, PATIENCE_USEC) ?:
-									-ETIME;
+			err = sd_bus_process(bus, NULL)			  ?:
+				      sd_bus_wait(bus, IDLE_TIMEOUT_USEC) ?:
+									    -ETIME;
 	}
 }
 
@@ -251,10 +251,10 @@ void bus_server_free(struct bus_server *server)
 {
 	if (!server)
 		return;
-	for (struct detacher *detacher = LIST_FIRST(&server->detachers), *next; detacher;
-	     detacher = next) {
-		next = LIST_NEXT(detacher, link);
-		detacher_free(detacher);
+	for (struct detach_call *detach_call = LIST_FIRST(&server->detach_calls), *next;
+	     detach_call; detach_call = next) {
+		next = LIST_NEXT(detach_call, link);
+		detach_call_free(detach_call);
 	}
 	for (struct connection *connection = LIST_FIRST(&server->connections), *next; connection;
 	     connection = next) {

@@ -90,7 +90,7 @@ static void put_gaps(struct reply *reply, const struct tc_gaps *gaps)
 	close_list(reply);
 }
 
-static void put_account(struct reply *reply, const struct tc_account *account)
+static void put_account(struct reply *reply, const struct tc_probe_stats *account)
 {
 	u64 events = account->handled;
 
@@ -114,8 +114,8 @@ static void put_accounts(struct reply *reply, const struct trace *trace)
 	if (!trace->has_slot || module_slot_accounts(trace->manager->module, trace->slot.id, &all))
 		return;
 	open_list(reply, "Probes");
-	for (size_t i = 0; i < all.size / sizeof(struct tc_account); i++)
-		put_account(reply, (const struct tc_account *)all.data + i);
+	for (size_t i = 0; i < all.size / sizeof(struct tc_probe_stats); i++)
+		put_account(reply, (const struct tc_probe_stats *)all.data + i);
 	close_list(reply);
 }
 
@@ -152,21 +152,21 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 	note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
 	put_text(reply, "Name", trace->name);
 	put_text(reply, "State",
-		 trace->state == TRACE_INACTIVE && trace->configured ?
-			 configured_state_name(trace->configured) :
-		 scope_absence(trace) ? "waiting" :
-		 states[trace->state] ?:
-					"stopping");
-	put_text(reply, "Config", configured_path(trace));
+		 trace->state == TRACE_INACTIVE && trace->managed ?
+			 managed_trace_state_name(trace->managed) :
+		 scope_why_missing(trace) ? "waiting" :
+		 states[trace->state]	  ?:
+					    "stopping");
+	put_text(reply, "Config", managed_trace_path(trace));
 	put_text(reply, "ConfigProblem",
-		 trace->configured ? trace->configured->problem ?: scope_absence(trace) : NULL);
+		 trace->managed ? trace->managed->problem ?: scope_why_missing(trace) : NULL);
 	put_text(reply, "Script", trace->request.script_name);
 	put_text(reply, "ScriptHash", trace->script_hash);
 	put_text(reply, "User", trace->origin.user);
 	put_text(reply, "Message",
-		 trace->message		   ?:
-			 trace->configured ? NULL :
-					     scope_absence(trace));
+		 trace->message		?:
+			 trace->managed ? NULL :
+					  scope_why_missing(trace));
 	put_text(reply, "KernelUnwinder", kernel_unwinder_names[trace->options.kernel_unwinder]);
 	put_flag(reply, "Background", trace->options.background);
 	put_flag(reply, "Native", slot->is_native);
@@ -196,7 +196,7 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 	put_number(reply, "RecorderDiscarded", output.discarded);
 	put_number(reply, "Stacks", slot->stacks);
 	put_number(reply, "StacksPending", slot->stacks_pending);
-	put_number(reply, "StacksSeenShort", slot->stacks_seen_short);
+	put_number(reply, "StacksSeenShort", slot->stack_early_reads);
 	put_budget(reply, trace);
 	if (with_probes)
 		put_accounts(reply, trace);
@@ -222,72 +222,72 @@ int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error)
 	return reply_send(&reply);
 }
 
-static const char *place_state(const struct place *place)
+static const char *mapped_object_state(const struct mapped *mapped)
 {
-	if (place->info.flags & TC_PLACE_UNLOADED)
+	if (mapped->info.flags & TC_MAPPED_OBJECT_UNLOADED)
 		return "unloaded";
-	if (place->job)
+	if (mapped->job)
 		return "loading";
-	if (place->bound_key.size)
+	if (mapped->bound_key.size)
 		return "loaded";
-	return place->problem ? "failed" : "waiting";
+	return mapped->problem ? "failed" : "waiting";
 }
 
-static void put_place(struct reply *reply, const struct place *place)
+static void put_mapped_object(struct reply *reply, const struct mapped *mapped)
 {
 	static const char *const kinds[] = { "kernel", "module", "file", "vdso" };
 	static const struct object none = { 0 };
-	const struct object *object = place->object ?: &none;
+	const struct object *object = mapped->object ?: &none;
 	const char *const *texts = object->view.texts;
 	struct tc_object_info in_module = { 0 };
 
-	if (place->bound_key.size)
-		module_object_get(place->places->module, &place->bound_key, &in_module);
+	if (mapped->bound_key.size)
+		module_object_get(mapped->mapped_objects->module, &mapped->bound_key, &in_module);
 
 	note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
-	put_text(reply, "Path", place->path);
+	put_text(reply, "Path", mapped->path);
 	put_text(reply, "Kind",
-		 place->info.kind < ARRAY_SIZE(kinds) ? kinds[place->info.kind] : "");
-	put_text(reply, "State", place_state(place));
+		 mapped->info.kind < ARRAY_SIZE(kinds) ? kinds[mapped->info.kind] : "");
+	put_text(reply, "State", mapped_object_state(mapped));
 	put_text(reply, "Key", object->name);
 	put_text(reply, "BuildId", object->view.build_id.size ? object->id : "");
 	put_text(reply, "UnwindSource", texts[OBJECT_TEXT_CFI_SOURCE]);
 	put_text(reply, "SymbolSource", texts[OBJECT_TEXT_SYMBOL_SOURCE]);
 	put_text(reply, "LineSource", texts[OBJECT_TEXT_LINE_SOURCE]);
-	put_text(reply, "Problem", place->problem ?: texts[OBJECT_TEXT_MISSING]);
-	put_number(reply, "Place", place->info.id);
-	put_number(reply, "Places", in_module.places);
+	put_text(reply, "Problem", mapped->problem ?: texts[OBJECT_TEXT_MISSING]);
+	put_number(reply, "Place", mapped->info.id);
+	put_number(reply, "Places", in_module.mapped_objects);
 	put_number(reply, "UnwindBytes", in_module.table_size[TC_TABLE_UNWIND]);
 	put_number(reply, "SymbolBytes", in_module.table_size[TC_TABLE_SYMBOLS]);
 	put_number(reply, "LineBytes", in_module.table_size[TC_TABLE_LINES]);
 	note(reply, sd_bus_message_close_container(reply->message));
 }
 
-typedef VEC(const struct place *) place_vec;
+typedef VEC(const struct mapped *) mapped_object_vec;
 
-static void collect(void *value, void *places)
+static void collect(void *value, void *mapped_objects)
 {
-	const struct place *place = value;
+	const struct mapped *mapped = value;
 
-	if (!place->gone_ns)
-		VEC_PUSH((place_vec *)places, place);
+	if (!mapped->gone_ns)
+		VEC_PUSH((mapped_object_vec *)mapped_objects, mapped);
 }
 
-static int compare_places(const void *first, const void *second)
+static int compare_mapped_objects(const void *first, const void *second)
 {
-	const struct place *const *a = first, *const *b = second;
+	const struct mapped *const *a = first, *const *b = second;
 
 	return (int)(*a)->info.id - (int)(*b)->info.id;
 }
 
 /* Overlayfs shows other devices in /proc than the module sees, so the inode and name must do. */
-static bool is_mapped(const struct place *place, const char *maps)
+static bool is_mapped(const struct mapped *mapped, const char *maps)
 {
-	const char *slash = strrchr(place->path, '/');
-	AUTO(freep) char *inode = xasprintf(" %llu ", place->info.inode);
+	const char *slash = strrchr(mapped->path, '/');
+	AUTO(freep) char *inode = xasprintf(" %llu ", mapped->info.inode);
 
 	if (!slash)
-		return place->info.kind == TC_PLACE_IS_VDSO && strstr(maps, place->path);
+		return mapped->info.kind == TC_MAPPED_OBJECT_IS_VDSO && strstr(maps, mapped->path);
 	for (const char *at = maps; (at = strstr(at, inode)); at++)
 		if (memmem(at, strcspn(at, "\n"), slash, strlen(slash)))
 			return true;
@@ -298,15 +298,16 @@ static bool is_mapped(const struct place *place, const char *maps)
 static int reply_with_objects(struct manager *manager, sd_bus_message *call, const char *maps)
 {
 	struct reply reply = reply_begin(call, "a{sv}");
-	place_vec places = { 0 };
+	mapped_object_vec mapped_objects = { 0 };
 
-	table_for_each(&manager->places.by_id, collect, &places);
-	if (places.count)
-		qsort(places.items, places.count, sizeof(const struct place *), compare_places);
-	VEC_FOR_EACH(place, &places)
-		if (!maps || is_mapped(*place, maps))
-			put_place(&reply, *place);
-	VEC_FREE(&places);
+	table_for_each(&manager->mapped_objects.by_id, collect, &mapped_objects);
+	if (mapped_objects.count)
+		qsort(mapped_objects.items, mapped_objects.count, sizeof(const struct mapped *),
+		      compare_mapped_objects);
+	VEC_FOR_EACH(mapped, &mapped_objects)
+		if (!maps || is_mapped(*mapped, maps))
+			put_mapped_object(&reply, *mapped);
+	VEC_FREE(&mapped_objects);
 	return reply_send(&reply);
 }
 
@@ -386,7 +387,7 @@ int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error)
 	put_number(&reply, "ProtocolVersion", info.protocol_version);
 	put_number(&reply, "Traces", traces);
 	put_number(&reply, "Objects", info.objects);
-	put_number(&reply, "Places", info.places);
+	put_number(&reply, "Places", info.mapped_objects);
 	put_number(&reply, "TableBytes", info.table_bytes);
 	put_number(&reply, "TableBytesMax", info.table_bytes_max);
 	put_number(&reply, "MemoryBytes", info.memory);

@@ -11,7 +11,7 @@
 #define TEMPORARY_NAME "new"
 
 /* A full or read-only disk is when traces are wanted most, and only costs time. */
-static int open_folder(const char *top, const char *name, const struct account *owner)
+static int open_folder(const char *top, const char *name, const struct user_ids *owner)
 {
 	AUTO(freep) char *path = xasprintf("%s/%s", top, name);
 	AUTO(closep) int fd = -1;
@@ -24,7 +24,7 @@ static int open_folder(const char *top, const char *name, const struct account *
 	return -1;
 }
 
-int folders_open(struct folders *folders, const struct account *workers, struct error *error)
+int folders_open(struct folders *folders, const struct user_ids *workers, struct error *error)
 {
 	const char *cache = getenv("CACHE_DIRECTORY"), *runtime = getenv("RUNTIME_DIRECTORY");
 	const char *state = getenv("STATE_DIRECTORY");
@@ -43,7 +43,7 @@ int folders_open(struct folders *folders, const struct account *workers, struct 
 		.proven = open_folder(state, "proven", NULL),
 		.ended = open_folder(runtime, "ended", NULL),
 		.swapped = open_folder(runtime, "swapped", NULL),
-		.places = open_folder(runtime, "places", NULL),
+		.mapped_objects = open_folder(runtime, "places", NULL),
 	};
 	return 0;
 }
@@ -54,7 +54,7 @@ void folders_close(struct folders *folders)
 	closep(&folders->translator_cache);
 	closep(&folders->fetched);
 	closep(&folders->tables);
-	closep(&folders->places);
+	closep(&folders->mapped_objects);
 	closep(&folders->ended);
 	closep(&folders->swapped);
 	closep(&folders->armed);

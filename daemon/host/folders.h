@@ -13,14 +13,14 @@ struct folders {
 	int translator_cache; /* workers' */
 	int fetched;	      /* workers': debug files from a server */
 	int tables;	      /* the daemon's: the blob of each object in use */
-	int places;	      /* the daemon's, until the next boot: a note on each bound place */
+	int mapped_objects;   /* the daemon's, until the next boot: a note on each bound place */
 	int ended;	      /* likewise: which configured traces were detached, or have exited */
 	int swapped;	      /* likewise: the traces that wait for a new module */
 	int armed;	      /* the daemon's, across boots; see configured/probation.h */
 	int proven;	      /* likewise */
 };
 
-int folders_open(struct folders *folders, const struct account *workers, struct error *error);
+int folders_open(struct folders *folders, const struct user_ids *workers, struct error *error);
 void folders_close(struct folders *folders);
 
 /* A path by which a worker reaches the folder; to be freed. */

@@ -26,7 +26,7 @@ struct search {
 void wire_scope_members(struct wire *wire, struct scope_members *members)
 {
 	WIRE_VEC(wire, &members->names, wire_text);
-	wire_optional_text(wire, &members->absence);
+	wire_optional_text(wire, &members->why_missing);
 	wire_bool(wire, &members->is_transient);
 	wire_bool(wire, &members->is_group);
 	wire_bool(wire, &members->has_process);
@@ -35,11 +35,11 @@ void wire_scope_members(struct wire *wire, struct scope_members *members)
 /* In the hybrid layout systemd keeps the same groups in both hierarchies. */
 static int find_hierarchy(const char **ret, struct error *error)
 {
-	static const char *const places[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
+	static const char *const mount_points[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
 	struct statfs status;
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		*ret = places[i];
+	for (size_t i = 0; i < ARRAY_SIZE(mount_points); i++) {
+		*ret = mount_points[i];
 		if (!statfs(*ret, &status) && status.f_type == CGROUP2_SUPER_MAGIC)
 			return 0;
 	}
@@ -60,7 +60,7 @@ int control_group_members(const char *path, struct arena *arena, struct scope_me
 	*ret = (struct scope_members){ .is_transient = true };
 	VEC_PUSH_IN(arena, &ret->names, path);
 	if (access(arena_printf(arena, "%s%s/.", hierarchy, path), F_OK) && errno != EACCES) {
-		ret->absence =
+		ret->why_missing =
 			arena_printf(arena, "there is no control group %s%s", hierarchy, path);
 		return 0;
 	}
@@ -263,7 +263,7 @@ static bool slice_is_in_use(struct search *search, const struct unit *slice)
 	return false;
 }
 
-static const char *describe_absence(struct search *search, const char *name)
+static const char *describe_missing(struct search *search, const char *name)
 {
 	const struct unit *unit = ask(search, name);
 	struct nearest nearest = { .wanted = name };
@@ -307,7 +307,7 @@ int unit_members(const char *name, struct arena *arena, struct scope_members *re
 		return err;
 	systemd_connect(&search.systemd);
 	*ret = (struct scope_members){ .is_transient = ask(&search, name)->is_transient };
-	ret->absence = describe_absence(&search, name);
+	ret->why_missing = describe_missing(&search, name);
 	enqueue(&search, name);
 	for (size_t i = 0; i < search.queue.count; i++)
 		visit(&search, search.queue.items[i], !i);
@@ -318,9 +318,9 @@ int unit_members(const char *name, struct arena *arena, struct scope_members *re
 	/* A target's name is no control group's, so this matches nothing. */
 	if (!ret->names.count) {
 		VEC_PUSH_IN(arena, &ret->names, name);
-		ret->absence =
-			ret->absence ?:
-				       arena_printf(arena, "%s groups no unit with processes", name);
+		ret->why_missing =
+			ret->why_missing ?:
+				arena_printf(arena, "%s groups no unit with processes", name);
 	}
 	return 0;
 }

@@ -11,10 +11,10 @@
 #define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
 
 struct scope_members {
-	string_list names;   /* as TC_ATTR_SCOPE takes them; there is at least one */
-	const char *absence; /* why the name matches nothing yet; or NULL */
-	bool is_transient;   /* it exists only while it runs */
-	bool is_group;	     /* other units can join it */
+	string_list names;	 /* as TC_ATTR_SCOPE takes them; there is at least one */
+	const char *why_missing; /* why the name matches nothing yet; or NULL */
+	bool is_transient;	 /* it exists only while it runs */
+	bool is_group;		 /* other units can join it */
 	bool has_process;
 };
 

@@ -24,12 +24,12 @@ static const struct passwd *find(const char *name, uid_t uid)
 	return NULL;
 }
 
-bool user_by_name(const char *name, struct account *ret)
+bool user_by_name(const char *name, struct user_ids *ret)
 {
 	const struct passwd *entry = find(name, 0);
 
 	if (entry)
-		*ret = (struct account){ entry->pw_uid, entry->pw_gid };
+		*ret = (struct user_ids){ entry->pw_uid, entry->pw_gid };
 	return entry;
 }
 

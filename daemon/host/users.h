@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct account {
+struct user_ids {
 	uid_t uid;
 	gid_t gid;
 };
 
-bool user_by_name(const char *name, struct account *ret);
+bool user_by_name(const char *name, struct user_ids *ret);
 /* name may be a number too. */
 bool group_by_name(const char *name, gid_t *ret);
 /* The name, or else the number; to be freed. */

@@ -79,7 +79,7 @@ int budget_confine(struct trace *trace, struct error *error)
 
 static void report_start(struct trace *trace, const struct tc_gap *gap)
 {
-	trace_say(trace, LOG_WARNING, "over its CPU budget of %g%%, the trace is %s since %s",
+	trace_log(trace, LOG_WARNING, "over its CPU budget of %g%%, the trace is %s since %s",
 		  trace->slot.cpu_budget_ppm * 100.0 / TC_WHOLE_BUDGET,
 		  gap->one_in ? "sampled" : "disarmed",
 		  format_utc(gap->start_ns / NSEC_PER_USEC).text);
@@ -91,11 +91,11 @@ static void report_end(struct trace *trace, const struct tc_gap *gap)
 	struct utc_text start = format_utc(gap->start_ns / NSEC_PER_USEC);
 
 	if (gap->one_in)
-		trace_say(trace, LOG_WARNING,
+		trace_log(trace, LOG_WARNING,
 			  "for %.1f s from %s, the trace handled as few as 1 in %u events", seconds,
 			  start.text, gap->one_in);
 	else
-		trace_say(trace, LOG_WARNING,
+		trace_log(trace, LOG_WARNING,
 			  "for %.1f s from %s, the trace was disarmed and saw no events", seconds,
 			  start.text);
 }

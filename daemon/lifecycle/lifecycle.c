@@ -44,14 +44,14 @@ void trace_free(struct trace *trace)
 	timer_release(&trace->timer);
 	VEC_FOR_EACH(file, &trace->files)
 		closep(&(*file)->fd);
-	VEC_FOR_EACH(renewal, &trace->renewals)
-		bundle_free(*renewal);
-	VEC_FREE(&trace->served_modules);
+	VEC_FOR_EACH(retranslation, &trace->retranslations)
+		bundle_free(*retranslation);
+	VEC_FREE(&trace->probed_modules);
 	bundle_free(trace->bundle);
-	bundle_free(trace->shipment);
+	bundle_free(trace->prebuilt);
 	table_release(&trace->warnings_given, NULL);
 	arena_release(&trace->arena);
-	free(trace->renewal_problem);
+	free(trace->retranslation_problem);
 	free(trace->message);
 	free(trace);
 }
@@ -113,7 +113,7 @@ void trace_fail(struct trace *trace, const char *format, ...)
 	va_end(args);
 
 	set_message(trace, message);
-	trace_say(trace, LOG_ERR, "%s", message);
+	trace_log(trace, LOG_ERR, "%s", message);
 	trace->has_failed = true;
 	trace_stop(trace, false);
 }
@@ -200,7 +200,7 @@ static int create_slot(struct trace *trace, struct error *error)
 		err = reader_open(trace, error);
 	if (!err)
 		err = sites_add_first(trace, error) ?: descendants_watch(trace, error);
-	return err ?: arrivals_subscribe(trace, error);
+	return err ?: kernel_modules_subscribe(trace, error);
 }
 
 static void load(struct trace *trace)
@@ -220,7 +220,7 @@ static void load(struct trace *trace)
 		}
 		follow_begin(trace);
 	}
-	if (!arrivals_serve_trace(trace) || trace->wants_stop)
+	if (!kernel_modules_serve_trace(trace) || trace->wants_stop)
 		return;
 	if (module_slot_prepare(module, trace->slot.id))
 		trace_fail(trace, "cannot prepare the probes: %s", module_reason(module));
@@ -249,8 +249,8 @@ static void announce_readiness(struct trace *trace)
 	trace->state = TRACE_PREPARED;
 	if (trace->stream)
 		stream_send(trace->stream, STREAM_PREPARED, 0, "", 0);
-	else if (trace->configured)
-		configured_wake(trace->configured);
+	else if (trace->managed)
+		managed_trace_wake(trace->managed);
 	else
 		trace_start(trace);
 }
@@ -306,7 +306,7 @@ static void stop(struct trace *trace)
 	companion_cancel(trace);
 	follow_end(trace);
 	descendants_cancel(trace);
-	timer_fire_soon(&trace->manager->arrivals);
+	timer_fire_soon(&trace->manager->kernel_modules_timer);
 	trace_refresh(trace);
 }
 
@@ -323,7 +323,7 @@ static bool ended_badly(struct trace *trace)
 	/* A script's own error has been printed from its record, unless that was lost. */
 	if (cause == TC_STOP_ARMING_FAILED || cause == TC_STOP_SKIPPED ||
 	    (cause == TC_STOP_ERRORS && (trace->options.background || trace->slot.lost_output)))
-		trace_say(trace, LOG_ERR, "%s", trace->message ?: "the module stopped the trace");
+		trace_log(trace, LOG_ERR, "%s", trace->message ?: "the module stopped the trace");
 	else if (cause != TC_STOP_ERRORS)
 		return trace->has_failed ||
 		       (trace->slot.errors && !trace->request.suppress_handler_errors);
@@ -338,14 +338,14 @@ static void finish(struct trace *trace)
 
 	bool has_failed = ended_badly(trace);
 	if (!has_failed)
-		trace_remark_if_no_hits(trace);
+		trace_warn_if_no_hits(trace);
 	if (trace->has_slot)
 		module_slot_remove(manager->module, trace->slot.id);
 	trace_log_detached(trace);
 	if (trace->stream)
 		stream_send(trace->stream, STREAM_END, has_failed, "", 0);
-	if (trace->configured)
-		configured_trace_ended(trace, has_failed);
+	if (trace->managed)
+		managed_trace_ended(trace, has_failed);
 	bus_trace_detached(manager->bus, trace);
 	if (trace->request.guru)
 		companions_unload_unused(manager);

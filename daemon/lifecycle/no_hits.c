@@ -56,7 +56,7 @@ static bool has_met_only_others(const struct trace *trace, const struct bundle_s
 }
 
 /* The sites of one name share an account. One that no site has is of a module that came later. */
-static bool counts_hits(const struct trace *trace, const struct tc_account *account)
+static bool counts_hits(const struct trace *trace, const struct tc_probe_stats *account)
 {
 	bool has_programs = find_site(trace, is_program), is_known = false;
 
@@ -77,8 +77,8 @@ static bool has_hits(const struct trace *trace, u64 *ret_skipped)
 
 	if (module_slot_accounts(trace->manager->module, trace->slot.id, &all))
 		return true;
-	for (size_t i = 0; i < all.size / sizeof(struct tc_account); i++) {
-		const struct tc_account *account = (const struct tc_account *)all.data + i;
+	for (size_t i = 0; i < all.size / sizeof(struct tc_probe_stats); i++) {
+		const struct tc_probe_stats *account = (const struct tc_probe_stats *)all.data + i;
 		u64 lost = 0;
 
 		for (int loss = 0; loss < TC_LOSS_COUNT; loss++)
@@ -135,7 +135,7 @@ static const char *likely_cause(struct trace *trace, u64 skipped)
 	return "the events did not happen";
 }
 
-void trace_remark_if_no_hits(struct trace *trace)
+void trace_warn_if_no_hits(struct trace *trace)
 {
 	u64 skipped = 0;
 
@@ -144,6 +144,6 @@ void trace_remark_if_no_hits(struct trace *trace)
 	    (!find_site(trace, is_event) && !trace->bundle->module_patterns.count))
 		return;
 	if (!has_hits(trace, &skipped))
-		trace_say(trace, LOG_WARNING, "the trace ended without a hit: %s",
+		trace_log(trace, LOG_WARNING, "the trace ended without a hit: %s",
 			  likely_cause(trace, skipped));
 }

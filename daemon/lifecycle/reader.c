@@ -18,7 +18,7 @@
 #define NAMES_WAIT_NS (20 * NSEC_PER_SEC)
 #define RECORDER_RING_TOTAL (16U << 20)
 /* An idle flight recorder must not keep every place that goes after its oldest hit. */
-#define RECORDER_GONE_PLACES 4096
+#define RECORDER_GONE_OBJECTS 4096
 
 struct reader {
 	sd_event_source *source;
@@ -29,25 +29,26 @@ struct reader {
 	struct command_limit commands;
 };
 
-static int describe_place(void *arg, u32 id, bool needs_lines, struct output_place *ret)
+static int find_object(void *arg, u32 id, bool needs_lines, struct symbolizer_object *ret)
 {
 	struct trace *trace = arg;
-	struct place *place = id ? places_find(&trace->manager->places, id) : NULL;
+	struct mapped *mapped =
+		id ? mapped_objects_find(&trace->manager->mapped_objects, id) : NULL;
 
-	if (!place)
+	if (!mapped)
 		return -ENOENT;
 	if (!trace->wants_force &&
-	    !place_request(place, needs_lines ? PART_LINES : 0, JOB_WANTED) &&
-	    (place->asked & PART_LINES ? needs_lines || !place->object :
-					 now_ns() < place->wanted_ns + NAMES_WAIT_NS)) {
-		trace->awaits_place = true;
+	    !mapped_object_request(mapped, needs_lines ? PART_LINES : 0, JOB_WANTED) &&
+	    (mapped->asked & PART_LINES ? needs_lines || !mapped->object :
+					  now_ns() < mapped->wanted_ns + NAMES_WAIT_NS)) {
+		trace->waits_for_tables = true;
 		return -EAGAIN;
 	}
 
-	*ret = place_for_output(place);
-	if (place->object) {
-		trace_warn_once(trace, place->object->view.texts[OBJECT_TEXT_WARNINGS]);
-		place_fetch_debug_file(place);
+	*ret = mapped_object_for_output(mapped);
+	if (mapped->object) {
+		trace_warn_once(trace, mapped->object->view.texts[OBJECT_TEXT_WARNINGS]);
+		mapped_object_fetch_debug_file(mapped);
 	}
 	return 0;
 }
@@ -76,7 +77,7 @@ static void run_command(void *arg, const char *command)
 	if (trace->options.background)
 		command_run(trace->manager, &trace->reader->commands, trace->name, command);
 	else if (strlen(command) > STREAM_MAX_PAYLOAD)
-		trace_say(trace, LOG_WARNING, "system() takes at most %u bytes",
+		trace_log(trace, LOG_WARNING, "system() takes at most %u bytes",
 			  STREAM_MAX_PAYLOAD);
 	else
 		stream_send(trace->stream, STREAM_SYSTEM, 0, command, strlen(command));
@@ -112,7 +113,7 @@ static struct output_sink *new_sink(struct trace *trace)
 			&(struct journal_config){ .trace_name = trace->name,
 						  .rate = trace->settings.log_rate,
 						  .unwritten = &first_lane->unwritten,
-						  .heir = log_writer() });
+						  .fallback = log_writer() });
 	return text_sink_new(&(struct text_writer){ write_to_client, client_is_full, trace });
 }
 
@@ -150,8 +151,7 @@ int reader_open(struct trace *trace, struct error *error)
 		.rings = rings,
 		.lanes = lanes,
 		.ring_size = ring_size,
-		.host = { describe_place, finish_stack, site_point, run_command, trace,
-			  switch_file },
+		.host = { find_object, finish_stack, site_point, run_command, trace, switch_file },
 		.sink = new_sink(trace),
 		.flight_recorder = trace->settings.flight_recorder,
 		.report_memory = trace->slot.memory_max,
@@ -173,7 +173,7 @@ static void report_losses(struct trace *trace)
 
 	trace_report_losses(trace);
 	if (refused)
-		trace_say(trace, LOG_WARNING, "%llu system() commands came too fast to be run",
+		trace_log(trace, LOG_WARNING, "%llu system() commands came too fast to be run",
 			  refused);
 	reader->next_report_ns = now_ns() + LOSS_REPORT_NS;
 }
@@ -190,7 +190,7 @@ void reader_close(struct trace *trace)
 		output_free(reader->output);
 		log_flush();
 		if (damaged)
-			trace_say(trace, LOG_WARNING, "%llu damaged records were skipped", damaged);
+			trace_log(trace, LOG_WARNING, "%llu damaged records were skipped", damaged);
 	}
 	report_losses(trace);
 	munmap(reader->rings, reader->size);
@@ -207,7 +207,7 @@ bool reader_drain(struct trace *trace)
 	if (!reader || !reader->output)
 		return true;
 	if (trace->state == TRACE_STOPPING)
-		output_hurry(reader->output);
+		output_begin_shutdown(reader->output);
 
 	u64 due = output_drain(reader->output, trace->slot.state == TC_SLOT_STOPPED);
 	u64 now = now_ns(), poll = trace->stream ? FOREGROUND_POLL_NS : BACKGROUND_POLL_NS;
@@ -231,7 +231,7 @@ struct output *reader_output(const struct trace *trace)
 u64 trace_oldest_record_ns(const struct trace *trace)
 {
 	if (trace->settings.flight_recorder &&
-	    trace->manager->places.gone_count > RECORDER_GONE_PLACES)
+	    trace->manager->mapped_objects.gone_count > RECORDER_GONE_OBJECTS)
 		return U64_MAX;
 	return reader_output(trace) ? output_oldest_ns(reader_output(trace)) : U64_MAX;
 }

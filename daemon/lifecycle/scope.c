@@ -10,7 +10,7 @@
 
 #define TIME_LIMIT 60
 /* Units may start all the time, so asking gets a bounded share of systemd's. */
-#define PAUSE_PER_LOOK 10
+#define PAUSE_PER_CHECK 10
 #define MAX_PAUSE_NS (30 * NSEC_PER_SEC)
 /* A unit file or a control group can come without a signal. */
 #define FIRST_POLL_NS (2 * NSEC_PER_SEC)
@@ -22,11 +22,11 @@ struct scope {
 	char *names; /* as the slot has them; NULL before the first answer */
 	bool comes_and_goes, has_had_process;
 
-	struct job *looking;
-	u64 look_ns; /* when to look next; U64_MAX for not at all */
+	struct job *checking;
+	u64 check_ns; /* when to look next; U64_MAX for not at all */
 	u64 began_ns, pause_end_ns;
 	u32 polls;
-	bool look_is_for_start;
+	bool check_is_for_start;
 };
 
 const char *trace_scope(const struct trace *trace)
@@ -39,12 +39,12 @@ const char *scope_names(const struct trace *trace)
 	return trace->scope ? trace->scope->names : NULL;
 }
 
-const char *scope_absence(const struct trace *trace)
+const char *scope_why_missing(const struct trace *trace)
 {
 	const struct scope *scope = trace->scope;
 
 	return scope && trace->state == TRACE_RUNNING && !scope->comes_and_goes ?
-		       scope->members.absence :
+		       scope->members.why_missing :
 		       NULL;
 }
 
@@ -61,9 +61,9 @@ static bool has_member(const struct scope_members *members, const char *unit)
 	return false;
 }
 
-static void look_by(struct trace *trace, u64 due_ns)
+static void check_by(struct trace *trace, u64 due_ns)
 {
-	trace->scope->look_ns = min_t(u64, trace->scope->look_ns, due_ns);
+	trace->scope->check_ns = min_t(u64, trace->scope->check_ns, due_ns);
 	timer_fire_by(&trace->timer, due_ns);
 }
 
@@ -74,13 +74,13 @@ static void consider_unit(struct trace *trace, const char *unit)
 
 	scope->has_had_process |= is_member;
 	/* A transient unit may be gone again before anyone can ask. */
-	scope->comes_and_goes |= is_member && scope->members.absence;
+	scope->comes_and_goes |= is_member && scope->members.why_missing;
 	if (!unit) {
-		look_by(trace, 0);
+		check_by(trace, 0);
 	} else if (!scope->names ||
-		   (is_member ? !!scope->members.absence : scope->members.is_group)) {
-		scope->look_is_for_start = true;
-		look_by(trace, scope->pause_end_ns);
+		   (is_member ? !!scope->members.why_missing : scope->members.is_group)) {
+		scope->check_is_for_start = true;
+		check_by(trace, scope->pause_end_ns);
 	}
 }
 
@@ -95,7 +95,7 @@ static void on_units_changed(void *arg, const char *unit)
 }
 
 /* In a worker. */
-static int look(void *arg, struct worker *worker, struct error *error)
+static int check(void *arg, struct worker *worker, struct error *error)
 {
 	const struct trace *trace = arg;
 	AUTO(arena_release) struct arena arena = { 0 };
@@ -139,7 +139,7 @@ static void give_names(struct trace *trace, const string_list *list)
 	free(scope->names);
 	scope->names = xstrdup(buffer_text(&names));
 	if (trace->has_slot && module_slot_confine(module, trace->slot.id, 0, scope->names))
-		trace_say(trace, LOG_WARNING, "the trace keeps the units that it had: %s",
+		trace_log(trace, LOG_WARNING, "the trace keeps the units that it had: %s",
 			  module_reason(module));
 }
 
@@ -147,23 +147,23 @@ static void report_changes(struct trace *trace, const struct scope_members *memb
 {
 	const struct scope *scope = trace->scope;
 
-	if (members->absence && !scope->members.absence && !scope->comes_and_goes)
-		trace_say(trace, LOG_WARNING, "the trace is waiting: %s", members->absence);
-	if (!scope->names || !scope->look_is_for_start || trace->state != TRACE_RUNNING)
+	if (members->why_missing && !scope->members.why_missing && !scope->comes_and_goes)
+		trace_log(trace, LOG_WARNING, "the trace is waiting: %s", members->why_missing);
+	if (!scope->names || !scope->check_is_for_start || trace->state != TRACE_RUNNING)
 		return;
 	VEC_FOR_EACH(name, &members->names)
 		if (!has_member(&scope->members, *name))
-			trace_say(trace, LOG_WARNING,
+			trace_log(trace, LOG_WARNING,
 				  "%s has joined %s; its events until now were not seen", *name,
 				  trace_scope(trace));
 }
 
 static void poll_later(struct trace *trace)
 {
-	look_by(trace, now_ns() + backoff_ns(++trace->scope->polls, FIRST_POLL_NS, LAST_POLL_NS));
+	check_by(trace, now_ns() + backoff_ns(++trace->scope->polls, FIRST_POLL_NS, LAST_POLL_NS));
 }
 
-static void on_look(void *arg, struct job_result *result)
+static void on_check(void *arg, struct job_result *result)
 {
 	struct trace *trace = arg;
 	struct scope *scope = trace->scope;
@@ -172,37 +172,37 @@ static void on_look(void *arg, struct job_result *result)
 	struct error error;
 	int err = read_members(result, &arena, &members, &error);
 
-	scope->looking = NULL;
+	scope->checking = NULL;
 	scope->pause_end_ns =
-		now_ns() + min_t(u64, (now_ns() - scope->began_ns) * PAUSE_PER_LOOK, MAX_PAUSE_NS);
+		now_ns() + min_t(u64, (now_ns() - scope->began_ns) * PAUSE_PER_CHECK, MAX_PAUSE_NS);
 	trace_wake(trace);
 	if (trace->state == TRACE_STOPPING)
 		return;
-	if (!trace->has_slot && (err || (members.absence && !trace->options.background))) {
+	if (!trace->has_slot && (err || (members.why_missing && !trace->options.background))) {
 		trace->failure_is_transient = err && err != -EOPNOTSUPP;
 		trace_fail(trace, "%s=%s: %s", trace->settings.unit ? "Unit" : "ControlGroup",
-			   trace_scope(trace), err ? error.message : members.absence);
+			   trace_scope(trace), err ? error.message : members.why_missing);
 		return;
 	}
 	if (err)
 		return poll_later(trace);
 
-	if (!members.absence)
+	if (!members.why_missing)
 		scope->comes_and_goes = members.is_transient;
 	scope->has_had_process |= members.has_process;
 	report_changes(trace, &members);
-	scope->look_is_for_start &= scope->look_ns != U64_MAX;
+	scope->check_is_for_start &= scope->check_ns != U64_MAX;
 	give_names(trace, &members.names);
 	arena_release(&scope->arena);
 	scope->arena = MOVE_OUT(arena, (struct arena){ 0 });
 	scope->members = members;
-	if (members.absence && !scope->comes_and_goes)
+	if (members.why_missing && !scope->comes_and_goes)
 		poll_later(trace);
 }
 
 bool scope_advance(struct trace *trace)
 {
-	static const struct job_type type = { "tracectl-unit", look, NULL, on_look };
+	static const struct job_type type = { "tracectl-unit", check, NULL, on_check };
 	struct manager *manager = trace->manager;
 	struct scope *scope = trace->scope;
 
@@ -213,13 +213,13 @@ bool scope_advance(struct trace *trace)
 	if (!manager->unit_events)
 		manager->unit_events = unit_events_new(manager->event, on_units_changed, manager);
 
-	if (!scope->looking && now_ns() >= scope->look_ns) {
-		scope->look_ns = U64_MAX;
+	if (!scope->checking && now_ns() >= scope->check_ns) {
+		scope->check_ns = U64_MAX;
 		scope->began_ns = now_ns();
-		scope->looking =
+		scope->checking =
 			job_submit(&manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
-	} else if (!scope->looking && scope->look_ns != U64_MAX) {
-		timer_fire_by(&trace->timer, scope->look_ns);
+	} else if (!scope->checking && scope->check_ns != U64_MAX) {
+		timer_fire_by(&trace->timer, scope->check_ns);
 	}
 	return scope->names;
 }
@@ -232,7 +232,7 @@ void scope_end(struct trace *trace)
 
 	if (!scope)
 		return;
-	job_cancel(scope->looking);
+	job_cancel(scope->checking);
 	arena_release(&scope->arena);
 	free(scope->names);
 	TAILQ_FOREACH(other, &manager->traces, link)

@@ -20,6 +20,6 @@ void scope_end(struct trace *trace);
 /* For TC_ATTR_SCOPE; NULL if the trace has no scope. */
 const char *scope_names(const struct trace *trace);
 /* Why a running trace is waiting; or NULL. */
-const char *scope_absence(const struct trace *trace);
+const char *scope_why_missing(const struct trace *trace);
 /* True if the scope is not known to have had a process. */
 bool scope_was_empty(const struct trace *trace);

@@ -79,7 +79,7 @@ static int restore(struct manager *manager, const struct buffer *bytes, struct e
 		return err;
 	}
 	forget_slot(trace);
-	trace->is_unattended = true;
+	trace->has_no_client = true;
 	trace->origin.time_usec = realtime_usec();
 	trace->options.ring_size = saved.ring_size;
 	trace->options.kernel_unwinder = saved.kernel_unwinder;

@@ -13,16 +13,17 @@
 #define NAMED_WAIT_NS (30 * NSEC_PER_SEC)
 #define RUNNING_WAIT_NS (5 * NSEC_PER_SEC)
 
-static struct appetite appetite_for(const struct bundle *bundle, u32 stacks_need, u32 names_need)
+static struct table_needs table_needs_of(const struct bundle *bundle, u32 stacks_need,
+					 u32 names_need)
 {
-	struct appetite appetite = { 0 };
+	struct table_needs table_needs = { 0 };
 
 	if (bundle->needs & names_need)
-		appetite.in_module =
+		table_needs.in_module =
 			PART_SYMBOLS | (bundle->needs & TC_NEED_LINES ? PART_LINES : 0);
 	if (bundle->needs & stacks_need)
-		appetite.in_daemon = PART_SYMBOLS | (bundle->prints_lines ? PART_LINES : 0);
-	return appetite;
+		table_needs.in_daemon = PART_SYMBOLS | (bundle->prints_lines ? PART_LINES : 0);
+	return table_needs;
 }
 
 struct demand trace_demand(const struct trace *trace)
@@ -32,8 +33,8 @@ struct demand trace_demand(const struct trace *trace)
 
 	if (!bundle)
 		return demand;
-	demand.kernel = appetite_for(bundle, TC_NEED_KERNEL_STACKS, TC_NEED_KERNEL_NAMES);
-	demand.user = appetite_for(bundle, TC_NEED_USER_STACKS, TC_NEED_USER_NAMES);
+	demand.kernel = table_needs_of(bundle, TC_NEED_KERNEL_STACKS, TC_NEED_KERNEL_NAMES);
+	demand.user = table_needs_of(bundle, TC_NEED_USER_STACKS, TC_NEED_USER_NAMES);
 	if (demand.user.in_daemon)
 		demand.user.in_module |= PART_UNWIND;
 	if (demand.kernel.in_daemon && trace->options.kernel_unwinder == TC_UNWINDER_DWARF)
@@ -42,9 +43,9 @@ struct demand trace_demand(const struct trace *trace)
 	return demand;
 }
 
-static u32 all_parts(struct appetite appetite)
+static u32 all_parts(struct table_needs table_needs)
 {
-	return appetite.in_module | appetite.in_daemon;
+	return table_needs.in_module | table_needs.in_daemon;
 }
 
 static bool has_kernel_target(const struct bundle *bundle)
@@ -70,30 +71,30 @@ static bool needs_kernel_base(const struct bundle *bundle)
 }
 
 /* One look, on the host's own disk, at where a package would have put its debug file. */
-static void look_for_new_debug_file(struct place *place)
+static void look_for_new_debug_file(struct mapped *mapped)
 {
-	const struct object *object = place->object;
+	const struct object *object = mapped->object;
 
-	if (!object || !object->view.build_id.size || place->had_debug_file_candidate ||
+	if (!object || !object->view.build_id.size || mapped->had_debug_file_candidate ||
 	    !(object->view.flags & OBJECT_WANTS_DEBUG_FILE))
 		return;
 
 	AUTO(freep)
 	char *path = xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", object->id, object->id + 2);
-	place->had_debug_file_candidate = !access(path, F_OK);
-	if (place->had_debug_file_candidate)
-		place_reload(place);
+	mapped->had_debug_file_candidate = !access(path, F_OK);
+	if (mapped->had_debug_file_candidate)
+		mapped_object_reload(mapped);
 }
 
-static bool await(struct trace *trace, struct place *place, u32 parts, enum job_priority priority)
+static bool await(struct trace *trace, struct mapped *mapped, u32 parts, enum job_priority priority)
 {
-	bool is_ready = place_request(place, parts, priority);
+	bool is_ready = mapped_object_request(mapped, parts, priority);
 
 	if (is_ready) {
-		look_for_new_debug_file(place);
-		is_ready = place->settled || !place->job;
+		look_for_new_debug_file(mapped);
+		is_ready = mapped->final_parts || !mapped->job;
 	}
-	trace->awaits_place |= !is_ready;
+	trace->waits_for_tables |= !is_ready;
 	return is_ready;
 }
 
@@ -105,7 +106,8 @@ bool trace_kernel_is_ready(struct trace *trace)
 	    !needs_kernel_base(trace->bundle))
 		return true;
 
-	struct place *kernel = places_find(&trace->manager->places, TC_PLACE_KERNEL);
+	struct mapped *kernel =
+		mapped_objects_find(&trace->manager->mapped_objects, TC_MAPPED_OBJECT_KERNEL);
 	if (kernel && !await(trace, kernel, all_parts(demand.kernel), JOB_URGENT))
 		return false;
 
@@ -115,7 +117,7 @@ bool trace_kernel_is_ready(struct trace *trace)
 						       "the module has no kernel");
 		/* The next trace tries again. */
 		if (kernel)
-			kernel->settled = 0;
+			kernel->final_parts = 0;
 		trace->failure_is_transient = kernel && kernel->retry_ns;
 	} else if (all_parts(demand.kernel)) {
 		trace_warn_once(trace, kernel->object->view.texts[OBJECT_TEXT_WARNINGS]);
@@ -127,9 +129,9 @@ bool trace_kernel_is_ready(struct trace *trace)
 	return true;
 }
 
-static void await_later(struct trace *trace, const struct place *place)
+static void await_later(struct trace *trace, const struct mapped *mapped)
 {
-	VEC_PUSH_IN(&trace->arena, &trace->awaited_places, place->info.id);
+	VEC_PUSH_IN(&trace->arena, &trace->awaited_objects, mapped->info.id);
 }
 
 static bool is_installed(const char *path)
@@ -141,43 +143,43 @@ static void preload_file(struct trace *trace, const char *name)
 {
 	struct manager *manager = trace->manager;
 	const struct script_file *file = trace_find_file(trace, name);
-	struct place *place;
+	struct mapped *mapped;
 	u32 id;
 
-	if (!file || file->fd < 0 || module_place_add(manager->module, file->fd, &id) ||
-	    !(place = places_find(&manager->places, id)))
+	if (!file || file->fd < 0 || module_mapped_object_add(manager->module, file->fd, &id) ||
+	    !(mapped = mapped_objects_find(&manager->mapped_objects, id)))
 		return;
 
-	place_retry_now(place);
+	mapped_object_retry_now(mapped);
 	/* Somebody's own build may have been given a debug file since it was last traced. */
-	place_request(place, all_parts(trace_demand(trace).user), JOB_WANTED);
-	if (place->object && place->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
-	    !is_installed(place->path))
-		place_reload(place);
-	await_later(trace, place);
+	mapped_object_request(mapped, all_parts(trace_demand(trace).user), JOB_WANTED);
+	if (mapped->object && mapped->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
+	    !is_installed(mapped->path))
+		mapped_object_reload(mapped);
+	await_later(trace, mapped);
 }
 
-static bool is_named_module(const struct trace *trace, const struct place *place)
+static bool is_named_module(const struct trace *trace, const struct mapped *mapped)
 {
 	VEC_FOR_EACH(name, &trace->options.preload)
-		if (!strcmp(*name, place->path))
+		if (!strcmp(*name, mapped->path))
 			return true;
 	return trace->options.preload_modules;
 }
 
-static void select_place(void *value, void *arg)
+static void select_mapped_object(void *value, void *arg)
 {
-	struct place *place = value;
+	struct mapped *mapped = value;
 	struct trace *trace = arg;
 	struct demand demand = trace_demand(trace);
 
-	if (!place_is_present(place) ||
-	    !all_parts(place_is_in_kernel(place) ? demand.kernel : demand.user))
+	if (!mapped_object_is_present(mapped) ||
+	    !all_parts(mapped_object_is_in_kernel(mapped) ? demand.kernel : demand.user))
 		return;
-	place_retry_now(place);
-	look_for_new_debug_file(place);
-	if (place->info.kind == TC_PLACE_IS_MODULE && is_named_module(trace, place))
-		await_later(trace, place);
+	mapped_object_retry_now(mapped);
+	look_for_new_debug_file(mapped);
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE && is_named_module(trace, mapped))
+		await_later(trace, mapped);
 }
 
 void trace_begin_preloading(struct trace *trace)
@@ -185,7 +187,7 @@ void trace_begin_preloading(struct trace *trace)
 	manager_read_events(trace->manager);
 	VEC_FOR_EACH(name, &trace->preloads)
 		preload_file(trace, *name);
-	table_for_each(&trace->manager->places.by_id, select_place, trace);
+	table_for_each(&trace->manager->mapped_objects.by_id, select_mapped_object, trace);
 	trace_close_spare_files(trace);
 	trace->preloading_since_ns = now_ns();
 }
@@ -193,33 +195,36 @@ void trace_begin_preloading(struct trace *trace)
 /* Unlike a user stack, a name that a handler makes or a kernel stack cannot be finished later. */
 static void await_if_running(void *value, void *arg)
 {
-	struct place *place = value;
+	struct mapped *mapped = value;
 	struct trace *trace = arg;
 	struct demand demand = trace_demand(trace);
-	u32 parts = place_is_in_kernel(place) ? demand.kernel.in_module : demand.user.in_module;
+	u32 parts = mapped_object_is_in_kernel(mapped) ? demand.kernel.in_module :
+							 demand.user.in_module;
 
-	if (place_is_present(place) && (place_is_in_kernel(place) ? parts : parts & PART_SYMBOLS))
-		await(trace, place, parts, JOB_WANTED);
+	if (mapped_object_is_present(mapped) &&
+	    (mapped_object_is_in_kernel(mapped) ? parts : parts & PART_SYMBOLS))
+		await(trace, mapped, parts, JOB_WANTED);
 }
 
 bool trace_preloading_is_over(struct trace *trace)
 {
-	struct places *places = &trace->manager->places;
+	struct mapped_objects *mapped_objects = &trace->manager->mapped_objects;
 	struct demand demand = trace_demand(trace);
 	u64 since = trace->preloading_since_ns, now = now_ns();
 
-	trace->awaits_place = false;
-	VEC_FOR_EACH(id, &trace->awaited_places) {
-		struct place *place = table_get(&places->by_id, id, sizeof(*id));
+	trace->waits_for_tables = false;
+	VEC_FOR_EACH(id, &trace->awaited_objects) {
+		struct mapped *mapped = table_get(&mapped_objects->by_id, id, sizeof(*id));
 
-		if (place && now < since + NAMED_WAIT_NS)
-			await(trace, place,
-			      all_parts(place_is_in_kernel(place) ? demand.kernel : demand.user),
+		if (mapped && now < since + NAMED_WAIT_NS)
+			await(trace, mapped,
+			      all_parts(mapped_object_is_in_kernel(mapped) ? demand.kernel :
+									     demand.user),
 			      JOB_WANTED);
 	}
 	if (now < since + RUNNING_WAIT_NS)
-		table_for_each(&places->by_id, await_if_running, trace);
-	if (!trace->awaits_place)
+		table_for_each(&mapped_objects->by_id, await_if_running, trace);
+	if (!trace->waits_for_tables)
 		return true;
 
 	timer_fire_by(&trace->timer,

@@ -14,9 +14,9 @@ static u64 reported_lost;
 static void add_common_fields(struct buffer *entry, int priority, const char *identifier,
 			      const char *message)
 {
-	entry_add(entry, "PRIORITY=%d", priority);
-	entry_add(entry, "SYSLOG_IDENTIFIER=%s", identifier);
-	entry_add_text(entry, "MESSAGE", message, strlen(message), "\t\n");
+	journal_entry_add(entry, "PRIORITY=%d", priority);
+	journal_entry_add(entry, "SYSLOG_IDENTIFIER=%s", identifier);
+	journal_entry_add_text(entry, "MESSAGE", message, strlen(message), "\t\n");
 }
 
 static void report_losses(void)
@@ -27,7 +27,7 @@ static void report_losses(void)
 	char *message = xasprintf("%llu entries were dropped while journald took none", count);
 
 	add_common_fields(&entry, LOG_WARNING, "tracectld", message);
-	entry_add(&entry, "TRACE_DROPPED=%llu", count);
+	journal_entry_add(&entry, "TRACE_DROPPED=%llu", count);
 	if (journal_writer_put(&writer, &entry, 0))
 		reported_lost += count;
 }
@@ -79,8 +79,8 @@ void log_about_trace(const char *name, int priority, const char *id, const char 
 	struct buffer entry = fields ? MOVE_OUT(*fields, (struct buffer){}) : (struct buffer){};
 
 	add_common_fields(&entry, priority, JOURNAL_IDENTIFIER, message);
-	entry_add(&entry, "MESSAGE_ID=%s", id);
-	entry_add_text(&entry, "TRACE_NAME", name, strlen(name), "");
+	journal_entry_add(&entry, "MESSAGE_ID=%s", id);
+	journal_entry_add_text(&entry, "TRACE_NAME", name, strlen(name), "");
 	send_entry(&entry);
 }
 

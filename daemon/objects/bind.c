@@ -4,18 +4,18 @@
 
 #include "daemon/loop/log.h"
 
-void place_set_problem(struct place *place, const char *problem)
+void mapped_object_set_problem(struct mapped *mapped, const char *problem)
 {
-	free(place->problem);
-	place->problem = problem ? xstrdup(problem) : NULL;
+	free(mapped->problem);
+	mapped->problem = problem ? xstrdup(problem) : NULL;
 }
 
-void place_set_object(struct place *place, struct object *object)
+void mapped_object_set_object(struct mapped *mapped, struct object *object)
 {
-	object_put(&place->places->objects, place->object);
-	place->object = object;
+	object_put(&mapped->mapped_objects->object_store, mapped->object);
+	mapped->object = object;
 	if (object)
-		place->settled = object->parts;
+		mapped->final_parts = object->parts;
 }
 
 static void find_hooks(const struct tc_symbol_table *symbols, u32 hooks[TC_HOOK_COUNT])
@@ -33,83 +33,89 @@ static void find_hooks(const struct tc_symbol_table *symbols, u32 hooks[TC_HOOK_
 	}
 }
 
-static int bind_to_object(const struct place *place)
+static int bind_to_object(const struct mapped *mapped)
 {
-	const struct object *object = place->object;
+	const struct object *object = mapped->object;
 	struct tc_segment segments[TC_MAX_SEGMENTS];
 	u32 hooks[TC_HOOK_COUNT] = { 0 };
 	struct module_binding binding = { .key = &object->key };
 
-	if (place->info.kind == TC_PLACE_IS_KERNEL) {
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL) {
 		find_hooks(object->view.symbols, hooks);
 		binding.hooks = hooks;
 		binding.segments = segments;
 		binding.segment_count = object_kernel_segments(
-			&object->view, RUNTIME_ADDRESS(place->places->anchor_address), segments);
-	} else if (place->info.kind != TC_PLACE_IS_MODULE) {
+			&object->view, RUNTIME_ADDRESS(mapped->mapped_objects->anchor_address),
+			segments);
+	} else if (mapped->info.kind != TC_MAPPED_OBJECT_IS_MODULE) {
 		binding.segments = object->view.segments;
 		binding.segment_count = object->view.segment_count;
 	}
-	return module_place_bind(place->places->module, place->info.id, &binding);
+	return module_mapped_object_bind(mapped->mapped_objects->module, mapped->info.id, &binding);
 }
 
-static void note_refusal(struct place *place, int err, const char *what)
+static void note_refusal(struct mapped *mapped, int err, const char *what)
 {
 	AUTO(freep)
-	char *problem =
-		xasprintf("the module refused %s: %s", what, module_reason(place->places->module));
+	char *problem = xasprintf("the module refused %s: %s", what,
+				  module_reason(mapped->mapped_objects->module));
 
-	if (!place->problem || strcmp(place->problem, problem) != 0)
-		log_warning("%s: %s", place->path, problem);
-	place_set_problem(place, problem);
+	if (!mapped->problem || strcmp(mapped->problem, problem) != 0)
+		log_warning("%s: %s", mapped->path, problem);
+	mapped_object_set_problem(mapped, problem);
 	/* The store has room again when other files have gone. */
 	if (error_is_transient(err) || err == -ENOSPC || err == -EDQUOT)
-		place_retry_later(place);
+		mapped_object_retry_later(mapped);
 }
 
 /* Returns false if the place is to be bound to nothing. */
-static bool try_object(struct place *place)
+static bool try_object(struct mapped *mapped)
 {
-	struct objects *objects = &place->places->objects;
-	struct object *object = place->object;
-	u32 parts = place_appetite(place)->in_module;
+	struct object_store *object_store = &mapped->mapped_objects->object_store;
+	struct object *object = mapped->object;
+	u32 parts = mapped_object_needs(mapped)->in_module;
 
 	/* A file that is bound without its unwind table would pass for one that has no CFI. */
-	int err = place_is_in_kernel(place) ? 0 : object_upload(objects, object, PART_UNWIND);
+	int err = mapped_object_is_in_kernel(mapped) ?
+			  0 :
+			  object_upload(object_store, object, PART_UNWIND);
 	if (err) {
-		note_refusal(place, err, "its unwind table");
+		note_refusal(mapped, err, "its unwind table");
 		return false;
 	}
-	err = object_upload(objects, object, parts);
+	err = object_upload(object_store, object, parts);
 	if (err)
-		note_refusal(place, err, "a table");
-	else if (!place->bound_key.size)
-		place_set_problem(place, NULL);
-	if (module_key_equal(&place->bound_key, &object->key))
+		note_refusal(mapped, err, "a table");
+	else if (!mapped->bound_key.size)
+		mapped_object_set_problem(mapped, NULL);
+	if (module_key_equal(&mapped->bound_key, &object->key))
 		return true;
 
-	err = bind_to_object(place);
+	err = bind_to_object(mapped);
 	if (!err) {
-		place->bound_key = object->key;
+		mapped->bound_key = object->key;
 	} else if (err == -ESTALE) {
-		place->bound_key.size = 0;
-		place_set_object(place, NULL);
-		place_set_problem(place, "the file was rewritten after it had been mapped");
+		mapped->bound_key.size = 0;
+		mapped_object_set_object(mapped, NULL);
+		mapped_object_set_problem(mapped,
+					  "the file was rewritten after it had been mapped");
 	} else if (err != -ENOENT) {
-		note_refusal(place, err, "to bind it");
+		note_refusal(mapped, err, "to bind it");
 		return false;
 	}
-	place->info.flags |= TC_PLACE_BOUND;
-	place_write_note(place);
+	mapped->info.flags |= TC_MAPPED_OBJECT_BOUND;
+	mapped_object_save(mapped);
 	return true;
 }
 
-void place_bind(struct place *place)
+void mapped_object_bind(struct mapped *mapped)
 {
-	if (place->gone_ns || (place->object && try_object(place)) ||
-	    place->info.flags & TC_PLACE_BOUND || place->info.kind == TC_PLACE_IS_KERNEL)
+	if (mapped->gone_ns || (mapped->object && try_object(mapped)) ||
+	    mapped->info.flags & TC_MAPPED_OBJECT_BOUND ||
+	    mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL)
 		return;
-	module_place_bind(place->places->module, place->info.id, &(struct module_binding){ 0 });
-	place->info.flags |= TC_PLACE_BOUND;
-	place_write_note(place);
+	module_mapped_object_bind(mapped->mapped_objects->module, mapped->info.id,
+				  &(struct module_binding){ 0 });
+	mapped->info.flags |= TC_MAPPED_OBJECT_BOUND;
+	mapped_object_save(mapped);
 }

@@ -14,7 +14,7 @@ static char *tables_name(const struct build_id *id, u32 flags)
 			 flags & OBJECT_WITH_LINES ? "-lines" : "");
 }
 
-bool shipped_tables_keep(int folder, const struct bundle_tables *tables)
+bool bundled_tables_keep(int folder, const struct bundle_tables *tables)
 {
 	struct object_view view;
 
@@ -31,7 +31,7 @@ bool shipped_tables_keep(int folder, const struct bundle_tables *tables)
 	return false;
 }
 
-void shipped_tables_trim(int folder)
+void bundled_tables_trim(int folder)
 {
 	object_cache_trim(folder, KEPT_TABLES_MAX_BYTES);
 }
@@ -51,9 +51,9 @@ static bool load_tables(int folder, const struct build_id *id, u32 flags, struct
 	return true;
 }
 
-void shipped_tables_improve(int folder, struct buffer *blob)
+void bundled_tables_improve(int folder, struct buffer *blob)
 {
-	const struct blob_header *header = (const void *)blob->data;
+	const struct object_header *header = (const void *)blob->data;
 	struct build_id id = header->build_id;
 	u32 flags = header->flags;
 

@@ -8,8 +8,8 @@
 #include "translator/bundle/file.h"
 
 /* Returns false if they are of another version, or cannot be stored. */
-bool shipped_tables_keep(int folder, const struct bundle_tables *tables);
+bool bundled_tables_keep(int folder, const struct bundle_tables *tables);
 /* Removes the oldest beyond the limit on their size. */
-void shipped_tables_trim(int folder);
+void bundled_tables_trim(int folder);
 /* Replaces a blob that lacks debug info by a bundle's, if one has come. */
-void shipped_tables_improve(int folder, struct buffer *blob);
+void bundled_tables_improve(int folder, struct buffer *blob);

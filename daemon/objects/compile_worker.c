@@ -19,7 +19,7 @@ struct roots {
 };
 
 struct loader {
-	const struct place *place;
+	const struct mapped *mapped;
 	struct worker *worker;
 	struct roots roots;
 };
@@ -52,14 +52,14 @@ static int open_closed_file(void *arg)
 	return fd < 0 || file_is_elf(fd) ? fd : -EACCES;
 }
 
-void place_open_for_worker(void *arg, struct job *job, const char *path)
+void mapped_object_open_for_worker(void *arg, struct job *job, const char *path)
 {
-	const struct place *place = arg;
+	const struct mapped *mapped = arg;
 	struct closed_file *file = xzalloc(sizeof(*file) + strlen(path) + 1);
 
-	file->pid = (pid_t)place->info.pid;
+	file->pid = (pid_t)mapped->info.pid;
 	memcpy(file->path, path, strlen(path));
-	job_answer_by(job, open_closed_file, file);
+	job_broker_open(job, open_closed_file, file);
 }
 
 static int open_for_compiler(void *arg, const char *path)
@@ -69,7 +69,7 @@ static int open_for_compiler(void *arg, const char *path)
 
 	if (fd == -EACCES)
 		fd = worker_open(loader->worker, path);
-	if (fd < 0 || place_is_foreign(loader->place) || file_is_root_only(fd))
+	if (fd < 0 || mapped_object_is_untrusted(loader->mapped) || file_is_root_only(fd))
 		return fd;
 
 	/* Any user's process shares this object, and any user's could have supplied the root. */
@@ -81,7 +81,7 @@ static int open_for_compiler(void *arg, const char *path)
 	return -EPERM;
 }
 
-static bool is_same_file(int fd, const struct tc_place_info *info)
+static bool is_same_file(int fd, const struct tc_mapped_object_info *info)
 {
 	struct stat status;
 
@@ -93,14 +93,14 @@ static bool is_same_file(int fd, const struct tc_place_info *info)
 /* The module lets go of a file once it is bound. */
 static int reopen_by_path(const struct loader *loader)
 {
-	const struct place *place = loader->place;
+	const struct mapped *mapped = loader->mapped;
 	const int roots[] = { loader->roots.process, loader->roots.host };
 
 	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-		AUTO(closep) int fd = root_open(roots[i], place->path);
+		AUTO(closep) int fd = root_open(roots[i], mapped->path);
 
-		if (fd >= 0 && is_same_file(fd, &place->info) &&
-		    (place_is_foreign(place) || file_is_root_only(fd)))
+		if (fd >= 0 && is_same_file(fd, &mapped->info) &&
+		    (mapped_object_is_untrusted(mapped) || file_is_root_only(fd)))
 			return MOVE_FD(fd);
 	}
 	return -ENOENT;
@@ -108,12 +108,12 @@ static int reopen_by_path(const struct loader *loader)
 
 static int open_source(const struct loader *loader, struct error *error)
 {
-	const struct place *place = loader->place;
-	int fd = place->info.kind == TC_PLACE_IS_KERNEL ?
+	const struct mapped *mapped = loader->mapped;
+	int fd = mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL ?
 			 root_open(loader->roots.host, "/proc/kallsyms") :
-			 module_open_place(place->info.id);
+			 module_open_mapped_object(mapped->info.id);
 
-	if (fd < 0 && place->info.kind == TC_PLACE_IS_FILE) {
+	if (fd < 0 && mapped->info.kind == TC_MAPPED_OBJECT_IS_FILE) {
 		int again = reopen_by_path(loader);
 
 		if (again >= 0)
@@ -124,51 +124,53 @@ static int open_source(const struct loader *loader, struct error *error)
 	return fd < 0 ? error_set(error, fd, "it cannot be opened: %s", strerror(-fd)) : fd;
 }
 
-static int compile(const struct place *place, const struct object_options *options, int fd,
+static int compile(const struct mapped *mapped, const struct object_options *options, int fd,
 		   struct buffer *blob, struct error *error)
 {
-	switch (place->info.kind) {
-	case TC_PLACE_IS_KERNEL:
+	switch (mapped->info.kind) {
+	case TC_MAPPED_OBJECT_IS_KERNEL:
 		return object_from_kernel(options, fd, blob, error);
-	case TC_PLACE_IS_MODULE:
-		return object_from_module(options, fd, place->path, &place->build_id, blob, error);
+	case TC_MAPPED_OBJECT_IS_MODULE:
+		return object_from_module(options, fd, mapped->path, &mapped->build_id, blob,
+					  error);
 	default:
-		return object_from_file(options, fd, place->path, !place_is_foreign(place), blob,
-					error);
+		return object_from_file(options, fd, mapped->path,
+					!mapped_object_is_untrusted(mapped), blob, error);
 	}
 }
 
-int place_compile(void *arg, struct worker *worker, struct error *error)
+int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
 {
-	const struct place *place = arg;
-	struct loader loader = { place, worker, open_roots((pid_t)place->info.pid) };
-	const struct folders *folders = place->places->folders;
+	const struct mapped *mapped = arg;
+	struct loader loader = { mapped, worker, open_roots((pid_t)mapped->info.pid) };
+	const struct folders *folders = mapped->mapped_objects->folders;
 	AUTO(freep) char *fetched = folder_path(folders->fetched);
 	struct opener opener = { open_for_compiler, &loader };
 	struct debuginfod_opener with_fetched;
-	struct loading_opener with_loading;
+	struct held_module_opener with_held_modules;
 	struct object_options options = {
 		.opener = debuginfod_opener(&with_fetched, &opener, fetched),
-		.cache_fd = place_is_foreign(place) ? -1 : folders->object_cache,
-		.with_lines = place->asked & PART_LINES,
-		.without_unwind = !(place->asked & PART_UNWIND),
+		.cache_fd = mapped_object_is_untrusted(mapped) ? -1 : folders->object_cache,
+		.with_lines = mapped->asked & PART_LINES,
+		.without_unwind = !(mapped->asked & PART_UNWIND),
 	};
 	AUTO(buffer_release) struct buffer blob = { 0 };
 	AUTO(closep) int fd = open_source(&loader, error);
 
 	if (fd < 0)
 		return fd;
-	if (place->info.kind == TC_PLACE_IS_MODULE)
-		options.opener = loading_opener(&with_loading, options.opener, place->places);
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE)
+		options.opener = held_module_opener(&with_held_modules, options.opener,
+						    mapped->mapped_objects);
 
 	int err = worker_confine(worker, error);
 	if (err)
 		return err;
-	if (place_is_foreign(place) && !sandbox_forbid_writing())
+	if (mapped_object_is_untrusted(mapped) && !sandbox_forbid_writing())
 		close(folders->fetched);
-	err = compile(place, &options, fd, &blob, error);
+	err = compile(mapped, &options, fd, &blob, error);
 	if (err)
 		return err;
-	shipped_tables_improve(folders->fetched, &blob);
+	bundled_tables_improve(folders->fetched, &blob);
 	return worker_give_bytes(blob.data, blob.size, error);
 }

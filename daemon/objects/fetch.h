@@ -6,13 +6,13 @@
 #include "daemon/worker/worker.h"
 #include "translator/object/elf/build_id.h"
 
-struct places;
+struct mapped_objects;
 
 /* What has become of the requests for one build's file. */
 struct download {
 	struct build_id id;
 	struct job *job;
-	struct places *places;
+	struct mapped_objects *mapped_objects;
 	bool is_pending;
 	char *problem; /* why the last attempt failed; or NULL */
 	u32 failures;  /* in a row */
@@ -36,8 +36,8 @@ struct fetches {
 void fetches_release(struct fetches *fetches);
 
 /* Asks for the file unless that has been done lately. NULL if there is no server, or no room. */
-const struct download *fetch_request(struct places *places, const struct build_id *id,
-				     bool insists);
+const struct download *fetch_request(struct mapped_objects *mapped_objects,
+				     const struct build_id *id, bool is_forced);
 /* NULL if it has not been requested, or has been forgotten. */
 const struct download *fetch_find(const struct fetches *fetches, const struct build_id *id);
 

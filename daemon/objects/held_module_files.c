@@ -5,9 +5,9 @@
 
 #include "translator/object/locate/kernel_files.h"
 
-static int open_loading_file(void *arg, const char *path)
+static int open_held_module_file(void *arg, const char *path)
 {
-	const struct loading_opener *self = arg;
+	const struct held_module_opener *self = arg;
 
 	VEC_FOR_EACH(file, &self->files)
 		if (!strcmp(file->name, path))
@@ -15,21 +15,22 @@ static int open_loading_file(void *arg, const char *path)
 	return is_loading_module_name(path) ? -ENOENT : opener_open(self->next, path);
 }
 
-const struct opener *loading_opener(struct loading_opener *self, const struct opener *next,
-				    const struct places *places)
+const struct opener *held_module_opener(struct held_module_opener *self, const struct opener *next,
+					const struct mapped_objects *mapped_objects)
 {
-	const struct place *place;
+	const struct mapped *mapped;
 
-	*self = (struct loading_opener){ .opener = { open_loading_file, self }, .next = next };
-	TAILQ_FOREACH(place, &places->modules, link) {
-		int fd = place->info.flags & TC_PLACE_HELD ?
-				 module_open_module_file(place->info.id) :
+	*self = (struct held_module_opener){ .opener = { open_held_module_file, self },
+					     .next = next };
+	TAILQ_FOREACH(mapped, &mapped_objects->modules, link) {
+		int fd = mapped->info.flags & TC_MAPPED_OBJECT_HELD ?
+				 module_open_module_file(mapped->info.id) :
 				 -1;
 
 		if (fd >= 0)
 			VEC_PUSH(&self->files,
-				 (struct loading_file){ xasprintf(LOADING_MODULE_NAME, place->path),
-							fd });
+				 (struct held_module_file){
+					 xasprintf(LOADING_MODULE_NAME, mapped->path), fd });
 	}
 	return &self->opener;
 }

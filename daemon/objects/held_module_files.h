@@ -7,10 +7,10 @@
 #include "daemon/objects/mapped_object.h"
 #include "translator/files/opener.h"
 
-struct loading_opener {
+struct held_module_opener {
 	struct opener opener;
 	const struct opener *next; /* for all other names */
-	VEC(struct loading_file {
+	VEC(struct held_module_file {
 		char *name;
 		int fd;
 	})
@@ -18,5 +18,5 @@ struct loading_opener {
 };
 
 /* In a worker that still has its privileges. Nothing is freed before the process ends. */
-const struct opener *loading_opener(struct loading_opener *self, const struct opener *next,
-				    const struct places *places);
+const struct opener *held_module_opener(struct held_module_opener *self, const struct opener *next,
+					const struct mapped_objects *mapped_objects);

@@ -13,209 +13,214 @@
 #define DWARF_TIME_LIMIT 600
 
 struct file_identity {
-	u64 device, inode, size, changed_ns, is_foreign;
+	u64 device, inode, size, changed_ns, is_untrusted;
 };
 
-void places_init(struct places *places)
+void mapped_objects_init(struct mapped_objects *mapped_objects)
 {
-	objects_init(&places->objects, places->module, places->folders->tables);
-	TAILQ_INIT(&places->modules);
-	TAILQ_INIT(&places->gone);
-	places->fetches.urls = getenv("DEBUGINFOD_URLS");
-	timer_init(&places->retries, places->workers->event, places_retry, places);
+	object_store_init(&mapped_objects->object_store, mapped_objects->module,
+			  mapped_objects->folders->tables);
+	TAILQ_INIT(&mapped_objects->modules);
+	TAILQ_INIT(&mapped_objects->gone);
+	mapped_objects->fetches.urls = getenv("DEBUGINFOD_URLS");
+	timer_init(&mapped_objects->retries, mapped_objects->workers->event, mapped_objects_retry,
+		   mapped_objects);
 }
 
-static void place_free(void *arg)
+static void mapped_object_free(void *arg)
 {
-	struct place *place = arg;
+	struct mapped *mapped = arg;
 
-	job_cancel(place->job);
-	free(place->path);
-	free(place->problem);
-	free(place);
+	job_cancel(mapped->job);
+	free(mapped->path);
+	free(mapped->problem);
+	free(mapped);
 }
 
-void places_release(struct places *places)
+void mapped_objects_release(struct mapped_objects *mapped_objects)
 {
-	timer_release(&places->retries);
-	job_cancel(places->trimming);
-	fetches_release(&places->fetches);
-	table_release(&places->by_id, place_free);
-	table_release(&places->keys_by_file, free);
-	objects_release(&places->objects);
+	timer_release(&mapped_objects->retries);
+	job_cancel(mapped_objects->trimming);
+	fetches_release(&mapped_objects->fetches);
+	table_release(&mapped_objects->by_id, mapped_object_free);
+	table_release(&mapped_objects->keys_by_file, free);
+	object_store_release(&mapped_objects->object_store);
 }
 
-struct place *place_new(struct places *places, const struct module_place *state)
+struct mapped *mapped_object_new(struct mapped_objects *mapped_objects,
+				 const struct module_mapped_object *state)
 {
-	struct place *place = NEW(struct place);
+	struct mapped *mapped = NEW(struct mapped);
 
-	place->places = places;
-	place->info = state->info;
-	place->path = xstrdup(state->path);
-	place->build_id = build_id_from_bytes(state->build_id, state->build_id_size);
-	place->bound_key = state->key;
-	place->seen_ns = now_ns();
-	table_put(&places->by_id, &place->info.id, sizeof(u32), place);
-	if (place->info.kind == TC_PLACE_IS_MODULE)
-		TAILQ_INSERT_TAIL(&places->modules, place, link);
-	return place;
+	mapped->mapped_objects = mapped_objects;
+	mapped->info = state->info;
+	mapped->path = xstrdup(state->path);
+	mapped->build_id = build_id_from_bytes(state->build_id, state->build_id_size);
+	mapped->bound_key = state->key;
+	mapped->seen_ns = now_ns();
+	table_put(&mapped_objects->by_id, &mapped->info.id, sizeof(u32), mapped);
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE)
+		TAILQ_INSERT_TAIL(&mapped_objects->modules, mapped, link);
+	return mapped;
 }
 
-static void forget(struct place *place)
+static void forget(struct mapped *mapped)
 {
-	struct places *places = place->places;
+	struct mapped_objects *mapped_objects = mapped->mapped_objects;
 
-	TAILQ_REMOVE(&places->gone, place, link);
-	places->gone_count--;
-	table_remove(&places->by_id, &place->info.id, sizeof(u32));
-	place_remove_note(place);
-	object_put(&places->objects, place->object);
-	place_free(place);
+	TAILQ_REMOVE(&mapped_objects->gone, mapped, link);
+	mapped_objects->gone_count--;
+	table_remove(&mapped_objects->by_id, &mapped->info.id, sizeof(u32));
+	mapped_object_remove_saved(mapped);
+	object_put(&mapped_objects->object_store, mapped->object);
+	mapped_object_free(mapped);
 }
 
-void place_set_gone(struct place *place)
+void mapped_object_set_gone(struct mapped *mapped)
 {
-	struct places *places = place->places;
+	struct mapped_objects *mapped_objects = mapped->mapped_objects;
 
-	if (place->info.kind == TC_PLACE_IS_MODULE)
-		TAILQ_REMOVE(&places->modules, place, link);
-	TAILQ_INSERT_TAIL(&places->gone, place, link);
-	places->gone_count++;
-	place->gone_ns = now_ns();
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE)
+		TAILQ_REMOVE(&mapped_objects->modules, mapped, link);
+	TAILQ_INSERT_TAIL(&mapped_objects->gone, mapped, link);
+	mapped_objects->gone_count++;
+	mapped->gone_ns = now_ns();
 	/* A worker that has the file open can still give names to the records that are queued. */
-	if (place->job && (place->priority == JOB_BACKGROUND || !job_has_started(place->job)))
-		job_cancel(MOVE(place->job));
+	if (mapped->job && (mapped->priority == JOB_BACKGROUND || !job_has_started(mapped->job)))
+		job_cancel(MOVE(mapped->job));
 }
 
-void places_note_gone(struct places *places, u32 id)
+void mapped_objects_note_gone(struct mapped_objects *mapped_objects, u32 id)
 {
-	struct place *place = table_get(&places->by_id, &id, sizeof(id));
+	struct mapped *mapped = table_get(&mapped_objects->by_id, &id, sizeof(id));
 
-	if (!place || place->gone_ns)
+	if (!mapped || mapped->gone_ns)
 		return;
-	place_set_gone(place);
-	places->changed(places->arg, place);
-	if (places->gone_count > MAX_GONE)
-		forget(place);
+	mapped_object_set_gone(mapped);
+	mapped_objects->changed(mapped_objects->arg, mapped);
+	if (mapped_objects->gone_count > MAX_GONE)
+		forget(mapped);
 }
 
-void places_forget(struct places *places, u64 before_ns)
+void mapped_objects_forget(struct mapped_objects *mapped_objects, u64 before_ns)
 {
-	struct place *place;
+	struct mapped *mapped;
 
-	while ((place = TAILQ_FIRST(&places->gone)) && place->gone_ns < before_ns)
-		forget(place);
+	while ((mapped = TAILQ_FIRST(&mapped_objects->gone)) && mapped->gone_ns < before_ns)
+		forget(mapped);
 }
 
-const struct appetite *place_appetite(const struct place *place)
+const struct table_needs *mapped_object_needs(const struct mapped *mapped)
 {
-	const struct demand *demand = &place->places->demand;
+	const struct demand *demand = &mapped->mapped_objects->demand;
 
-	return place_is_in_kernel(place) ? &demand->kernel : &demand->user;
+	return mapped_object_is_in_kernel(mapped) ? &demand->kernel : &demand->user;
 }
 
-struct output_place place_for_output(const struct place *place)
+struct symbolizer_object mapped_object_for_output(const struct mapped *mapped)
 {
-	struct output_place result = { .path = place->path };
+	struct symbolizer_object result = { .path = mapped->path };
 
-	if (!place->object)
+	if (!mapped->object)
 		return result;
 
-	const struct object_view *view = &place->object->view;
-	result.build_id = place->object->id;
+	const struct object_view *view = &mapped->object->view;
+	result.build_id = mapped->object->id;
 	result.symbols = view->symbols;
 	result.lines = view->lines;
 	result.unwind = view->unwind;
 	result.unwind_source = view->texts[OBJECT_TEXT_CFI_SOURCE];
-	if (!place_is_in_kernel(place)) {
+	if (!mapped_object_is_in_kernel(mapped)) {
 		result.segments = view->segments;
 		result.segment_count = view->segment_count;
 	}
 	return result;
 }
 
-static struct file_identity identity_of(const struct place *place)
+static struct file_identity identity_of(const struct mapped *mapped)
 {
-	const struct tc_place_info *info = &place->info;
+	const struct tc_mapped_object_info *info = &mapped->info;
 
 	return (struct file_identity){ info->device, info->inode, info->size, info->changed_ns,
-				       place_is_foreign(place) };
+				       mapped_object_is_untrusted(mapped) };
 }
 
-static void remember_file(const struct place *place)
+static void remember_file(const struct mapped *mapped)
 {
-	struct table *keys = &place->places->keys_by_file;
-	struct file_identity identity = identity_of(place);
+	struct table *keys = &mapped->mapped_objects->keys_by_file;
+	struct file_identity identity = identity_of(mapped);
 
-	if (place->info.kind != TC_PLACE_IS_FILE || !place->object || place->retry_ns)
+	if (mapped->info.kind != TC_MAPPED_OBJECT_IS_FILE || !mapped->object || mapped->retry_ns)
 		return;
 	if (keys->count >= MAX_REMEMBERED_FILES)
 		table_release(keys, free);
 	free(table_put(keys, &identity, sizeof(identity),
-		       xmemdup(&place->object->key, sizeof(place->object->key))));
+		       xmemdup(&mapped->object->key, sizeof(mapped->object->key))));
 }
 
 /*
  * Saves a worker for a file that had a place before. A foreign file's identity can be forged, but
  * only on a device that is its owner's.
  */
-static void recall_file(struct place *place)
+static void reuse_known_file(struct mapped *mapped)
 {
-	struct places *places = place->places;
-	struct file_identity identity = identity_of(place);
+	struct mapped_objects *mapped_objects = mapped->mapped_objects;
+	struct file_identity identity = identity_of(mapped);
 	const struct module_key *key =
-		table_get(&places->keys_by_file, &identity, sizeof(identity));
-	struct object *object = key ? object_find(&places->objects, key, place->info.owner) : NULL;
+		table_get(&mapped_objects->keys_by_file, &identity, sizeof(identity));
+	struct object *object =
+		key ? object_find(&mapped_objects->object_store, key, mapped->info.owner) : NULL;
 
 	if (!object)
 		return;
-	place_set_object(place, object);
-	place_bind(place);
-	places->changed(places->arg, place);
+	mapped_object_set_object(mapped, object);
+	mapped_object_bind(mapped);
+	mapped_objects->changed(mapped_objects->arg, mapped);
 }
 
 static int trim_cache(void *arg, struct worker *worker, struct error *error)
 {
-	const struct places *places = arg;
+	const struct mapped_objects *mapped_objects = arg;
 
-	return object_cache_trim(places->folders->object_cache, CACHE_MAX_BYTES);
+	return object_cache_trim(mapped_objects->folders->object_cache, CACHE_MAX_BYTES);
 }
 
 static void cache_trimmed(void *arg, struct job_result *result)
 {
-	struct places *places = arg;
+	struct mapped_objects *mapped_objects = arg;
 
-	places->trimming = NULL;
+	mapped_objects->trimming = NULL;
 	if (result->code)
 		log_warning("Cannot trim the cache: %s", result->message);
 }
 
-static void count_load(struct places *places)
+static void count_load(struct mapped_objects *mapped_objects)
 {
 	static const struct job_type type = { "tracectl-trim", trim_cache, NULL, cache_trimmed };
 
-	if (++places->loads_since_trim < LOADS_PER_TRIM || places->trimming ||
-	    places->folders->object_cache < 0)
+	if (++mapped_objects->loads_since_trim < LOADS_PER_TRIM || mapped_objects->trimming ||
+	    mapped_objects->folders->object_cache < 0)
 		return;
-	places->loads_since_trim = 0;
-	places->trimming = job_submit(places->workers, &type, places, JOB_BACKGROUND, 60);
-	job_lend_fd(places->trimming, places->folders->object_cache);
+	mapped_objects->loads_since_trim = 0;
+	mapped_objects->trimming =
+		job_submit(mapped_objects->workers, &type, mapped_objects, JOB_BACKGROUND, 60);
+	job_lend_fd(mapped_objects->trimming, mapped_objects->folders->object_cache);
 }
 
 /* Guesswork may fill three quarters of the module's store; the rest is for what is wanted. */
-static bool is_worth_preloading(const struct place *place, const struct object *object)
+static bool is_worth_preloading(const struct mapped *mapped, const struct object *object)
 {
 	struct tc_info info;
 
-	return object->uploaded || module_info(place->places->module, &info) ||
+	return object->uploaded || module_info(mapped->mapped_objects->module, &info) ||
 	       info.table_bytes + object->view.tables[TC_TABLE_UNWIND].size <=
 		       info.table_bytes_max / 4 * 3;
 }
 
-static void take_result(struct place *place, const struct job_result *result)
+static void take_result(struct mapped *mapped, const struct job_result *result)
 {
-	struct objects *objects = &place->places->objects;
-	bool is_guess = !place->object && place->priority == JOB_BACKGROUND;
+	struct object_store *object_store = &mapped->mapped_objects->object_store;
+	bool is_speculative = !mapped->object && mapped->priority == JOB_BACKGROUND;
 	struct object *object = NULL;
 	struct error error;
 	int err = result->code;
@@ -224,168 +229,176 @@ static void take_result(struct place *place, const struct job_result *result)
 	if (err)
 		error_set(&error, 0, "%s", result->message);
 	else
-		err = object_from_result(objects, result->fd,
-					 place_is_foreign(place) || result->is_transient,
-					 place->info.owner, &object, &error);
+		err = object_from_result(object_store, result->fd,
+					 mapped_object_is_untrusted(mapped) || result->is_transient,
+					 mapped->info.owner, &object, &error);
 
 	/* ENODATA: no process has the file at the moment. */
 	bool is_transient = result->is_transient || error_is_transient(err) || err == -ENODATA;
-	place->retry_ns = 0;
+	mapped->retry_ns = 0;
 	if (is_transient)
-		place_retry_later(place);
+		mapped_object_retry_later(mapped);
 	/* The place stays unbound, so the first stack that needs it asks for it. */
-	if (is_guess && (is_transient || (object && !is_worth_preloading(place, object)))) {
-		place->skips_preloading = !is_transient;
-		object_put(objects, object);
+	if (is_speculative && (is_transient || (object && !is_worth_preloading(mapped, object)))) {
+		mapped->skips_preloading = !is_transient;
+		object_put(object_store, object);
 		return;
 	}
 	if (object)
-		place_set_object(place, object);
-	place->settled |= place->asked;
-	place_set_problem(place, object ? NULL : error.message);
-	place_bind(place);
-	remember_file(place);
-	if (!place->retry_ns)
-		place->failures = 0;
+		mapped_object_set_object(mapped, object);
+	mapped->final_parts |= mapped->asked;
+	mapped_object_set_problem(mapped, object ? NULL : error.message);
+	mapped_object_bind(mapped);
+	remember_file(mapped);
+	if (!mapped->retry_ns)
+		mapped->failures = 0;
 }
 
-static void reconsider(struct place *place);
+static void update_loading(struct mapped *mapped);
 
 static void on_compiled(void *arg, struct job_result *result)
 {
-	struct place *place = arg;
-	struct places *places = place->places;
+	struct mapped *mapped = arg;
+	struct mapped_objects *mapped_objects = mapped->mapped_objects;
 
-	place->job = NULL;
-	take_result(place, result);
-	place_enforce_quota(place);
-	count_load(places);
-	reconsider(place);
-	places->changed(places->arg, place);
+	mapped->job = NULL;
+	take_result(mapped, result);
+	mapped_object_enforce_quota(mapped);
+	count_load(mapped_objects);
+	update_loading(mapped);
+	mapped_objects->changed(mapped_objects->arg, mapped);
 }
 
-void place_load(struct place *place, u32 parts, enum job_priority priority)
+void mapped_object_load(struct mapped *mapped, u32 parts, enum job_priority priority)
 {
-	static const struct job_type type = { "tracectl-object", place_compile,
-					      place_open_for_worker, on_compiled };
-	struct places *places = place->places;
-	bool is_slow = place_is_in_kernel(place) || parts & PART_LINES;
+	static const struct job_type type = { "tracectl-object", mapped_object_compile,
+					      mapped_object_open_for_worker, on_compiled };
+	struct mapped_objects *mapped_objects = mapped->mapped_objects;
+	bool is_slow = mapped_object_is_in_kernel(mapped) || parts & PART_LINES;
 
-	place->asked = parts;
-	place->priority = priority;
-	place->wanted_ns = now_ns();
-	place->job = job_submit(places->workers, &type, place, priority,
-				is_slow ? DWARF_TIME_LIMIT : FILE_TIME_LIMIT);
-	job_set_owner(place->job, place->info.owner);
-	job_lend_fd(place->job, places->folders->fetched);
-	if (!place_is_foreign(place))
-		job_lend_fd(place->job, places->folders->object_cache);
+	mapped->asked = parts;
+	mapped->priority = priority;
+	mapped->wanted_ns = now_ns();
+	mapped->job = job_submit(mapped_objects->workers, &type, mapped, priority,
+				 is_slow ? DWARF_TIME_LIMIT : FILE_TIME_LIMIT);
+	job_set_owner(mapped->job, mapped->info.owner);
+	job_lend_fd(mapped->job, mapped_objects->folders->fetched);
+	if (!mapped_object_is_untrusted(mapped))
+		job_lend_fd(mapped->job, mapped_objects->folders->object_cache);
 }
 
-bool place_request(struct place *place, u32 parts, enum job_priority priority)
+bool mapped_object_request(struct mapped *mapped, u32 parts, enum job_priority priority)
 {
-	parts |= PART_SYMBOLS | (place_is_in_kernel(place) ? 0 : PART_UNWIND);
-	place->last_request = ++place->places->requests;
-	if (!place->settled && !place->job && place->info.kind == TC_PLACE_IS_FILE)
-		recall_file(place);
-	if (!(parts & ~place->settled) || (place->settled && !place->object))
+	parts |= PART_SYMBOLS | (mapped_object_is_in_kernel(mapped) ? 0 : PART_UNWIND);
+	mapped->last_request = ++mapped->mapped_objects->requests;
+	if (!mapped->final_parts && !mapped->job && mapped->info.kind == TC_MAPPED_OBJECT_IS_FILE)
+		reuse_known_file(mapped);
+	if (!(parts & ~mapped->final_parts) || (mapped->final_parts && !mapped->object))
 		return true;
 
-	if (!place->job) {
+	if (!mapped->job) {
 		/* A file can still be found by its path. */
-		if (!place_is_present(place) && place->info.kind != TC_PLACE_IS_FILE)
+		if (!mapped_object_is_present(mapped) &&
+		    mapped->info.kind != TC_MAPPED_OBJECT_IS_FILE)
 			return true;
-		place_load(place, parts | (place->object ? place->object->parts : 0), priority);
-	} else if (priority < place->priority) {
-		place->priority = priority;
-		place->wanted_ns = now_ns();
-		job_hasten(place->job, priority);
+		mapped_object_load(mapped, parts | (mapped->object ? mapped->object->parts : 0),
+				   priority);
+	} else if (priority < mapped->priority) {
+		mapped->priority = priority;
+		mapped->wanted_ns = now_ns();
+		job_raise_priority(mapped->job, priority);
 	}
-	if (!job_has_started(place->job) && !(parts & PART_LINES))
-		place->asked |= parts;
+	if (!job_has_started(mapped->job) && !(parts & PART_LINES))
+		mapped->asked |= parts;
 	return false;
 }
 
-void place_reload(struct place *place)
+void mapped_object_reload(struct mapped *mapped)
 {
-	if (!place->object || place->job || !place_is_present(place))
+	if (!mapped->object || mapped->job || !mapped_object_is_present(mapped))
 		return;
-	place->settled = 0;
-	place_load(place, place->object->parts, JOB_WANTED);
+	mapped->final_parts = 0;
+	mapped_object_load(mapped, mapped->object->parts, JOB_WANTED);
 }
 
 /* Brings a place in line with its flags and with the demand. */
-static void reconsider(struct place *place)
+static void update_loading(struct mapped *mapped)
 {
-	const struct appetite *appetite = place_appetite(place);
+	const struct table_needs *table_needs = mapped_object_needs(mapped);
 
-	if (!place_is_present(place))
+	if (!mapped_object_is_present(mapped))
 		return;
-	if (place->info.flags & TC_PLACE_WANTED && !(place->info.flags & TC_PLACE_BOUND))
-		place_request(place, appetite->in_module | appetite->in_daemon, JOB_WANTED);
-	else if (!appetite->in_module && !appetite->in_daemon && place->priority == JOB_BACKGROUND)
-		job_cancel(MOVE(place->job));
-	else if ((appetite->in_module || appetite->in_daemon) && place->places->demand.preloads &&
-		 !place->skips_preloading && !place->retry_ns)
-		place_request(place, appetite->in_module, JOB_BACKGROUND);
+	if (mapped->info.flags & TC_MAPPED_OBJECT_WANTED &&
+	    !(mapped->info.flags & TC_MAPPED_OBJECT_BOUND))
+		mapped_object_request(mapped, table_needs->in_module | table_needs->in_daemon,
+				      JOB_WANTED);
+	else if (!table_needs->in_module && !table_needs->in_daemon &&
+		 mapped->priority == JOB_BACKGROUND)
+		job_cancel(MOVE(mapped->job));
+	else if ((table_needs->in_module || table_needs->in_daemon) &&
+		 mapped->mapped_objects->demand.preloads && !mapped->skips_preloading &&
+		 !mapped->retry_ns)
+		mapped_object_request(mapped, table_needs->in_module, JOB_BACKGROUND);
 }
 
 static void apply_demand(void *value, void *unused)
 {
-	struct place *place = value;
+	struct mapped *mapped = value;
 
-	if (place->object && !place->gone_ns)
-		place_bind(place);
-	reconsider(place);
+	if (mapped->object && !mapped->gone_ns)
+		mapped_object_bind(mapped);
+	update_loading(mapped);
 }
 
-static bool appetites_equal(const struct appetite *a, const struct appetite *b)
+static bool table_needs_equal(const struct table_needs *a, const struct table_needs *b)
 {
 	return a->in_module == b->in_module && a->in_daemon == b->in_daemon;
 }
 
-void places_set_demand(struct places *places, const struct demand *demand)
+void mapped_objects_set_demand(struct mapped_objects *mapped_objects, const struct demand *demand)
 {
-	const struct demand *old = &places->demand;
+	const struct demand *old = &mapped_objects->demand;
 
-	if (appetites_equal(&old->kernel, &demand->kernel) &&
-	    appetites_equal(&old->user, &demand->user) && old->preloads == demand->preloads)
+	if (table_needs_equal(&old->kernel, &demand->kernel) &&
+	    table_needs_equal(&old->user, &demand->user) && old->preloads == demand->preloads)
 		return;
-	places->demand = *demand;
-	table_for_each(&places->by_id, apply_demand, NULL);
-	timer_fire_soon(&places->retries);
+	mapped_objects->demand = *demand;
+	table_for_each(&mapped_objects->by_id, apply_demand, NULL);
+	timer_fire_soon(&mapped_objects->retries);
 }
 
-struct place *places_update(struct places *places, u32 id)
+struct mapped *mapped_objects_update(struct mapped_objects *mapped_objects, u32 id)
 {
-	struct place *place = table_get(&places->by_id, &id, sizeof(id));
-	struct module_place state;
+	struct mapped *mapped = table_get(&mapped_objects->by_id, &id, sizeof(id));
+	struct module_mapped_object state;
 
-	if (module_place_get(places->module, id, &state))
+	if (module_mapped_object_get(mapped_objects->module, id, &state))
 		return NULL;
-	if (place && place->gone_ns)
-		forget(MOVE(place));
-	if (!place) {
-		place = place_new(places, &state);
+	if (mapped && mapped->gone_ns)
+		forget(MOVE(mapped));
+	if (!mapped) {
+		mapped = mapped_object_new(mapped_objects, &state);
 		/* The last daemon left no note of what it bound, and the module will not ask again.
 		 */
-		if (state.info.flags & TC_PLACE_BOUND && !place_is_in_kernel(place))
-			place_retry_later(place);
+		if (state.info.flags & TC_MAPPED_OBJECT_BOUND &&
+		    !mapped_object_is_in_kernel(mapped))
+			mapped_object_retry_later(mapped);
 	}
-	place->info = state.info;
-	reconsider(place);
+	mapped->info = state.info;
+	update_loading(mapped);
 
 	/* A module may be gone again in a moment, and its symbols with it. */
-	const struct appetite *appetite = place_appetite(place);
-	if (place->info.kind == TC_PLACE_IS_MODULE && places->demand.preloads &&
-	    (appetite->in_module || appetite->in_daemon))
-		place_request(place, appetite->in_module, JOB_WANTED);
+	const struct table_needs *table_needs = mapped_object_needs(mapped);
+	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE && mapped_objects->demand.preloads &&
+	    (table_needs->in_module || table_needs->in_daemon))
+		mapped_object_request(mapped, table_needs->in_module, JOB_WANTED);
 
-	places->changed(places->arg, place);
-	return place;
+	mapped_objects->changed(mapped_objects->arg, mapped);
+	return mapped;
 }
 
-struct place *places_find(struct places *places, u32 id)
+struct mapped *mapped_objects_find(struct mapped_objects *mapped_objects, u32 id)
 {
-	return table_get(&places->by_id, &id, sizeof(id)) ?: places_update(places, id);
+	return table_get(&mapped_objects->by_id, &id, sizeof(id)) ?:
+		       mapped_objects_update(mapped_objects, id);
 }

@@ -11,19 +11,19 @@
 #include "lib/symbolizer/object.h"
 #include "daemon/objects/object_store.h"
 
-struct place {
-	struct places *places;
-	struct tc_place_info info;
+struct mapped {
+	struct mapped_objects *mapped_objects;
+	struct tc_mapped_object_info info;
 	char *path;
 	struct build_id build_id; /* a module's */
 	u64 seen_ns;
-	u64 gone_ns;		 /* 0 while the module has it */
-	TAILQ_ENTRY(place) link; /* among the gone, or else the modules */
+	u64 gone_ns;		  /* 0 while the module has it */
+	TAILQ_ENTRY(mapped) link; /* among the gone, or else the modules */
 
 	struct object *object;	     /* or NULL */
 	char *problem;		     /* why there is none, or why the module lacks it; or NULL */
 	struct module_key bound_key; /* the module's view */
-	u32 settled;		     /* parts that it has, or that cannot be had */
+	u32 final_parts;	     /* parts that it has, or that cannot be had */
 	u64 last_request;	     /* a value of places->requests */
 	bool is_released;
 	bool skips_preloading, was_evicted;
@@ -39,31 +39,31 @@ struct place {
 };
 
 /* What all the traces together need of one kind of place, as enum object_part. */
-struct appetite {
+struct table_needs {
 	u32 in_module;
 	u32 in_daemon; /* to print what they record */
 };
 
 struct demand {
-	struct appetite kernel, user;
+	struct table_needs kernel, user;
 	bool preloads; /* places that nobody has asked for yet */
 };
 
-TAILQ_HEAD(place_list, place);
+TAILQ_HEAD(mapped_object_list, mapped);
 
-struct places {
+struct mapped_objects {
 	struct module *module;
 	struct workers *workers;
 	const struct folders *folders;
 	u64 anchor_address;
 	/* Something may have changed for whoever waits. Must not call back. */
-	void (*changed)(void *arg, const struct place *place);
+	void (*changed)(void *arg, const struct mapped *mapped);
 	void *arg;
 
-	struct objects objects;
+	struct object_store object_store;
 	struct table by_id;
 	struct table keys_by_file; /* what files that were seen before turned out to hold */
-	struct place_list modules, gone;
+	struct mapped_object_list modules, gone;
 	u32 gone_count;
 	struct demand demand;
 	u64 requests;
@@ -74,74 +74,78 @@ struct places {
 };
 
 /* The fields down to arg have been set. */
-void places_init(struct places *places);
-void places_release(struct places *places);
+void mapped_objects_init(struct mapped_objects *mapped_objects);
+void mapped_objects_release(struct mapped_objects *mapped_objects);
 
-/* TC_EVENT_PLACE and TC_EVENT_PLACE_GONE. The first returns NULL if it has gone already. */
-struct place *places_update(struct places *places, u32 id);
-void places_note_gone(struct places *places, u32 id);
+/* TC_EVENT_MAPPED_OBJECT and TC_EVENT_MAPPED_OBJECT_GONE. The first returns NULL if it has gone
+ * already. */
+struct mapped *mapped_objects_update(struct mapped_objects *mapped_objects, u32 id);
+void mapped_objects_note_gone(struct mapped_objects *mapped_objects, u32 id);
 /* Forgets the places that went before this time. */
-void places_forget(struct places *places, u64 before_ns);
-void places_set_demand(struct places *places, const struct demand *demand);
+void mapped_objects_forget(struct mapped_objects *mapped_objects, u64 before_ns);
+void mapped_objects_set_demand(struct mapped_objects *mapped_objects, const struct demand *demand);
 
 /* Asks the module about an id that has not been announced yet. NULL if there is no such place. */
-struct place *places_find(struct places *places, u32 id);
+struct mapped *mapped_objects_find(struct mapped_objects *mapped_objects, u32 id);
 
 /* True once there is nothing more to wait for: the parts are there, or never will be. */
-bool place_request(struct place *place, u32 parts, enum job_priority priority);
+bool mapped_object_request(struct mapped *mapped, u32 parts, enum job_priority priority);
 /* Tells the module of place->object, or that there is none. */
-void place_bind(struct place *place);
+void mapped_object_bind(struct mapped *mapped);
 /* Loads it again, since a debug file may have appeared. */
-void place_reload(struct place *place);
+void mapped_object_reload(struct mapped *mapped);
 /* Ends the pause after a transient failure, if it is in one. Requests then wait for the outcome. */
-void place_retry_now(struct place *place);
+void mapped_object_retry_now(struct mapped *mapped);
 /* For a place with an object, whose frames are being printed. Cheap when repeated. */
-void place_fetch_debug_file(const struct place *place);
+void mapped_object_fetch_debug_file(const struct mapped *mapped);
 /* What names its frames, as far as it is loaded. */
-struct output_place place_for_output(const struct place *place);
+struct symbolizer_object mapped_object_for_output(const struct mapped *mapped);
 
-static inline bool place_is_in_kernel(const struct place *place)
+static inline bool mapped_object_is_in_kernel(const struct mapped *mapped)
 {
-	return place->info.kind == TC_PLACE_IS_KERNEL || place->info.kind == TC_PLACE_IS_MODULE;
+	return mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL ||
+	       mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE;
 }
 
-static inline bool place_is_foreign(const struct place *place)
+static inline bool mapped_object_is_untrusted(const struct mapped *mapped)
 {
-	return place->info.kind == TC_PLACE_IS_FILE && !(place->info.flags & TC_PLACE_ROOT_ONLY);
+	return mapped->info.kind == TC_MAPPED_OBJECT_IS_FILE &&
+	       !(mapped->info.flags & TC_MAPPED_OBJECT_ROOT_ONLY);
 }
 
-static inline bool place_is_present(const struct place *place)
+static inline bool mapped_object_is_present(const struct mapped *mapped)
 {
-	return !place->gone_ns && !(place->info.flags & TC_PLACE_UNLOADED);
+	return !mapped->gone_ns && !(mapped->info.flags & TC_MAPPED_OBJECT_UNLOADED);
 }
 
 /* For the files of this folder. */
 
 /* Takes a place into the picture, with no object. */
-struct place *place_new(struct places *places, const struct module_place *state);
-void place_set_gone(struct place *place);
-const struct appetite *place_appetite(const struct place *place);
+struct mapped *mapped_object_new(struct mapped_objects *mapped_objects,
+				 const struct module_mapped_object *state);
+void mapped_object_set_gone(struct mapped *mapped);
+const struct table_needs *mapped_object_needs(const struct mapped *mapped);
 
 /* Starts a worker. The parts include those that it has. */
-void place_load(struct place *place, u32 parts, enum job_priority priority);
+void mapped_object_load(struct mapped *mapped, u32 parts, enum job_priority priority);
 
 /* retry.c: a transient failure stands only until the next attempt. arg is the places. */
-void place_retry_later(struct place *place);
-void places_retry(void *arg);
+void mapped_object_retry_later(struct mapped *mapped);
+void mapped_objects_retry(void *arg);
 
 /* load.c: the worker's half of loading. arg is the place. */
-int place_compile(void *arg, struct worker *worker, struct error *error);
-void place_open_for_worker(void *arg, struct job *job, const char *path);
+int mapped_object_compile(void *arg, struct worker *worker, struct error *error);
+void mapped_object_open_for_worker(void *arg, struct job *job, const char *path);
 
 /* bind.c. The first takes over the reference. */
-void place_set_object(struct place *place, struct object *object);
-void place_set_problem(struct place *place, const char *problem);
+void mapped_object_set_object(struct mapped *mapped, struct object *object);
+void mapped_object_set_problem(struct mapped *mapped, const char *problem);
 
 /* quota.c: after a load, brings the tables of that file's owner back within their limit. */
-void place_enforce_quota(const struct place *loaded);
+void mapped_object_enforce_quota(const struct mapped *loaded);
 
 /* notes.c: what lets the next daemon name the records that this one has not read. */
-void place_write_note(const struct place *place);
-void place_remove_note(const struct place *place);
+void mapped_object_save(const struct mapped *mapped);
+void mapped_object_remove_saved(const struct mapped *mapped);
 /* Notes of places that have gone are of use only if there are slots to adopt. */
-void places_read_notes(struct places *places, bool keep_gone);
+void mapped_objects_restore(struct mapped_objects *mapped_objects, bool keep_gone);

@@ -39,95 +39,95 @@ static void object_free(void *arg)
 
 DEFINE_CLEANUP(struct object *, object_free)
 
-void objects_init(struct objects *objects, struct module *module, int folder)
+void object_store_init(struct object_store *object_store, struct module *module, int folder)
 {
-	*objects = (struct objects){ .module = module,
-				     .folder = folder,
-				     .max_bytes_per_owner = MAX_BYTES_PER_OWNER };
-	TAILQ_INIT(&objects->idle);
+	*object_store = (struct object_store){ .module = module,
+					       .folder = folder,
+					       .max_bytes_per_owner = MAX_BYTES_PER_OWNER };
+	TAILQ_INIT(&object_store->idle);
 }
 
-void objects_release(struct objects *objects)
+void object_store_release(struct object_store *object_store)
 {
-	table_release(&objects->bytes_by_owner, free);
-	table_release(&objects->foreign_by_claim, NULL);
-	table_release(&objects->by_name, object_free);
+	table_release(&object_store->bytes_by_owner, free);
+	table_release(&object_store->untrusted_by_claimed_key, NULL);
+	table_release(&object_store->by_name, object_free);
 }
 
-static bool is_known(void *objects, const char *name)
+static bool is_known(void *object_store, const char *name)
 {
-	return table_get_name(&((struct objects *)objects)->by_name, name);
+	return table_get_name(&((struct object_store *)object_store)->by_name, name);
 }
 
-void objects_sweep(struct objects *objects)
+void object_store_sweep(struct object_store *object_store)
 {
-	folder_sweep(objects->folder, is_known, objects);
+	folder_sweep(object_store->folder, is_known, object_store);
 }
 
-static struct object *object_get(struct objects *objects, struct object *object)
+static struct object *object_get(struct object_store *object_store, struct object *object)
 {
 	if (!object->references++) {
-		TAILQ_REMOVE(&objects->idle, object, idle_link);
-		objects->idle_count--;
+		TAILQ_REMOVE(&object_store->idle, object, idle_link);
+		object_store->idle_count--;
 		/* The module may have evicted it meanwhile. */
 		object->uploaded = 0;
 	}
 	return object;
 }
 
-static u64 bytes_of(const struct objects *objects, uid_t owner)
+static u64 bytes_of(const struct object_store *object_store, uid_t owner)
 {
-	const u64 *bytes = table_get(&objects->bytes_by_owner, &owner, sizeof(owner));
+	const u64 *bytes = table_get(&object_store->bytes_by_owner, &owner, sizeof(owner));
 
 	return bytes ? *bytes : 0;
 }
 
-static void charge(struct objects *objects, uid_t owner, s64 change)
+static void charge(struct object_store *object_store, uid_t owner, s64 change)
 {
-	u64 bytes = bytes_of(objects, owner) + change;
+	u64 bytes = bytes_of(object_store, owner) + change;
 
-	free(table_remove(&objects->bytes_by_owner, &owner, sizeof(owner)));
+	free(table_remove(&object_store->bytes_by_owner, &owner, sizeof(owner)));
 	if (bytes)
-		table_put(&objects->bytes_by_owner, &owner, sizeof(owner),
+		table_put(&object_store->bytes_by_owner, &owner, sizeof(owner),
 			  xmemdup(&bytes, sizeof(bytes)));
 }
 
-static void forget_idle(struct objects *objects, struct object *object)
+static void forget_idle(struct object_store *object_store, struct object *object)
 {
 	const struct object_key *claim = &object->view.key;
 
-	TAILQ_REMOVE(&objects->idle, object, idle_link);
-	objects->idle_count--;
-	if (table_get(&objects->foreign_by_claim, claim, sizeof(*claim)) == object)
-		table_remove(&objects->foreign_by_claim, claim, sizeof(*claim));
-	if (object_is_foreign(object))
-		charge(objects, object->owner, -(s64)object->blob.iov_len);
-	table_remove(&objects->by_name, object->name, strlen(object->name));
-	unlinkat(objects->folder, object->name, 0);
+	TAILQ_REMOVE(&object_store->idle, object, idle_link);
+	object_store->idle_count--;
+	if (table_get(&object_store->untrusted_by_claimed_key, claim, sizeof(*claim)) == object)
+		table_remove(&object_store->untrusted_by_claimed_key, claim, sizeof(*claim));
+	if (object_is_untrusted(object))
+		charge(object_store, object->owner, -(s64)object->blob.iov_len);
+	table_remove(&object_store->by_name, object->name, strlen(object->name));
+	unlinkat(object_store->folder, object->name, 0);
 	object_free(object);
 }
 
-void object_put(struct objects *objects, struct object *object)
+void object_put(struct object_store *object_store, struct object *object)
 {
 	if (!object || --object->references)
 		return;
-	TAILQ_INSERT_TAIL(&objects->idle, object, idle_link);
-	if (++objects->idle_count > MAX_IDLE)
-		forget_idle(objects, TAILQ_FIRST(&objects->idle));
+	TAILQ_INSERT_TAIL(&object_store->idle, object, idle_link);
+	if (++object_store->idle_count > MAX_IDLE)
+		forget_idle(object_store, TAILQ_FIRST(&object_store->idle));
 }
 
-bool objects_trim_owner(struct objects *objects, uid_t owner)
+bool object_store_trim_owner(struct object_store *object_store, uid_t owner)
 {
-	struct object *next = TAILQ_FIRST(&objects->idle);
+	struct object *next = TAILQ_FIRST(&object_store->idle);
 
-	while (bytes_of(objects, owner) > objects->max_bytes_per_owner) {
+	while (bytes_of(object_store, owner) > object_store->max_bytes_per_owner) {
 		struct object *object = next;
 
 		if (!object)
 			return false;
 		next = TAILQ_NEXT(object, idle_link);
 		if (object_counts_towards(object, owner))
-			forget_idle(objects, object);
+			forget_idle(object_store, object);
 	}
 	return true;
 }
@@ -146,9 +146,10 @@ static void advise(void *value, void *advice)
 	madvise(object->blob.iov_base, object->blob.iov_len, *(int *)advice);
 }
 
-void objects_lend_to_workers(struct objects *objects, bool lends)
+void object_store_lend_to_workers(struct object_store *object_store, bool lends)
 {
-	table_for_each(&objects->by_name, advise, &(int){ lends ? MADV_DOFORK : MADV_DONTFORK });
+	table_for_each(&object_store->by_name, advise,
+		       &(int){ lends ? MADV_DOFORK : MADV_DONTFORK });
 }
 
 static int check_blob(struct object *object, struct error *error)
@@ -165,31 +166,31 @@ static int check_blob(struct object *object, struct error *error)
 	return 0;
 }
 
-static struct object *enter(struct objects *objects, struct object *object, uid_t owner)
+static struct object *enter(struct object_store *object_store, struct object *object, uid_t owner)
 {
 	object->owner = owner;
 	object->references = 1;
-	table_put_name(&objects->by_name, object->name, object);
-	if (object_is_foreign(object)) {
-		charge(objects, owner, (s64)object->blob.iov_len);
-		table_put(&objects->foreign_by_claim, &object->view.key, sizeof(object->view.key),
-			  object);
+	table_put_name(&object_store->by_name, object->name, object);
+	if (object_is_untrusted(object)) {
+		charge(object_store, owner, (s64)object->blob.iov_len);
+		table_put(&object_store->untrusted_by_claimed_key, &object->view.key,
+			  sizeof(object->view.key), object);
 	}
 	release_pages(object);
 	return object;
 }
 
 /* Maps the file over the worker's copy, so that the view stays valid. Failing that, it stays. */
-static void move_to_file(struct objects *objects, const struct object *object)
+static void move_to_file(struct object_store *object_store, const struct object *object)
 {
 	const struct iovec *blob = &object->blob;
-	int err = folder_write(objects->folder, object->name, blob->iov_base, blob->iov_len);
+	int err = folder_write(object_store->folder, object->name, blob->iov_base, blob->iov_len);
 	AUTO(closep)
-	int fd = err ? -1 : openat(objects->folder, object->name, O_RDONLY | O_CLOEXEC);
+	int fd = err ? -1 : openat(object_store->folder, object->name, O_RDONLY | O_CLOEXEC);
 
-	if (err && !objects->cannot_write)
+	if (err && !object_store->cannot_write)
 		log_warning("Cannot keep an object's tables on disk: %s", strerror(-err));
-	objects->cannot_write = err;
+	object_store->cannot_write = err;
 	if (fd >= 0 && mmap(blob->iov_base, blob->iov_len, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
 			    0) == MAP_FAILED)
 		must_succeed(-errno);
@@ -214,13 +215,13 @@ static bool tables_equal(const struct object *first, const struct object *second
 	       !strcmp(a->texts[OBJECT_TEXT_WARNINGS], b->texts[OBJECT_TEXT_WARNINGS]);
 }
 
-static void give_key(struct object *object, bool is_foreign)
+static void give_key(struct object *object, bool is_untrusted)
 {
 	struct module_key *key = &object->key;
 
 	key->size = sizeof(object->view.key);
 	memcpy(key->bytes, &object->view.key, key->size);
-	if (is_foreign) {
+	if (is_untrusted) {
 		must_succeed(getrandom(key->bytes + key->size, SALT_SIZE, GRND_INSECURE) < 0 ?
 				     -errno :
 				     0);
@@ -230,20 +231,20 @@ static void give_key(struct object *object, bool is_foreign)
 }
 
 /* A newer blob of the same key replaces the old one, unless that would lose something. */
-static void upgrade(struct objects *objects, struct object *known, struct object *fresh)
+static void upgrade(struct object_store *object_store, struct object *known, struct object *fresh)
 {
 	if (known->parts & ~fresh->parts || tables_equal(known, fresh))
 		return;
 
 	struct iovec old = known->blob;
-	move_to_file(objects, fresh);
+	move_to_file(object_store, fresh);
 	known->blob = fresh->blob;
 	known->view = fresh->view;
 	known->parts = fresh->parts;
 	fresh->blob = old;
 }
 
-int object_from_result(struct objects *objects, int fd, bool is_foreign, uid_t owner,
+int object_from_result(struct object_store *object_store, int fd, bool is_untrusted, uid_t owner,
 		       struct object **ret, struct error *error)
 {
 	AUTO(object_freep) struct object *fresh = NEW(struct object);
@@ -254,24 +255,25 @@ int object_from_result(struct objects *objects, int fd, bool is_foreign, uid_t o
 	err = check_blob(fresh, error);
 	if (err)
 		return err;
-	give_key(fresh, is_foreign);
+	give_key(fresh, is_untrusted);
 
-	struct object *known = is_foreign ? table_get(&objects->foreign_by_claim, &fresh->view.key,
-						      sizeof(fresh->view.key)) :
-					    table_get_name(&objects->by_name, fresh->name);
-	if (!known || (is_foreign && !tables_equal(known, fresh))) {
-		move_to_file(objects, fresh);
-		*ret = enter(objects, MOVE(fresh), owner);
+	struct object *known = is_untrusted ? table_get(&object_store->untrusted_by_claimed_key,
+							&fresh->view.key, sizeof(fresh->view.key)) :
+					      table_get_name(&object_store->by_name, fresh->name);
+	if (!known || (is_untrusted && !tables_equal(known, fresh))) {
+		move_to_file(object_store, fresh);
+		*ret = enter(object_store, MOVE(fresh), owner);
 		return 0;
 	}
-	if (!is_foreign)
-		upgrade(objects, known, fresh);
+	if (!is_untrusted)
+		upgrade(object_store, known, fresh);
 	release_pages(known);
-	*ret = object_get(objects, known);
+	*ret = object_get(object_store, known);
 	return 0;
 }
 
-struct object *object_find(struct objects *objects, const struct module_key *key, uid_t owner)
+struct object *object_find(struct object_store *object_store, const struct module_key *key,
+			   uid_t owner)
 {
 	AUTO(object_freep) struct object *object = NEW(struct object);
 	struct stat status;
@@ -279,11 +281,11 @@ struct object *object_find(struct objects *objects, const struct module_key *key
 	object->key = *key;
 	object->name = to_hex(key->bytes, key->size);
 
-	struct object *known = table_get_name(&objects->by_name, object->name);
+	struct object *known = table_get_name(&object_store->by_name, object->name);
 	if (known)
-		return object_get(objects, known);
+		return object_get(object_store, known);
 
-	AUTO(closep) int fd = openat(objects->folder, object->name, O_RDONLY | O_CLOEXEC);
+	AUTO(closep) int fd = openat(object_store->folder, object->name, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return NULL;
 
@@ -291,10 +293,10 @@ struct object *object_find(struct objects *objects, const struct module_key *key
 	if (data == MAP_FAILED)
 		return NULL;
 	object->blob = (struct iovec){ data, status.st_size };
-	return check_blob(object, NULL) ? NULL : enter(objects, MOVE(object), owner);
+	return check_blob(object, NULL) ? NULL : enter(object_store, MOVE(object), owner);
 }
 
-int object_upload(struct objects *objects, struct object *object, u32 parts)
+int object_upload(struct object_store *object_store, struct object *object, u32 parts)
 {
 	struct tc_object_info present = { 0 };
 	int err = 0;
@@ -303,14 +305,14 @@ int object_upload(struct objects *objects, struct object *object, u32 parts)
 	if (!parts)
 		return 0;
 
-	module_object_get(objects->module, &object->key, &present);
+	module_object_get(object_store->module, &object->key, &present);
 	for (int kind = 0; kind < TC_TABLE_KIND_COUNT && !err; kind++) {
 		const struct object_table *table = &object->view.tables[kind];
 
 		if (!(parts & 1U << kind))
 			continue;
 		if (table->data && present.table_size[kind] != table->size)
-			err = module_object_set_table(objects->module, &object->key, kind,
+			err = module_object_set_table(object_store->module, &object->key, kind,
 						      table->data, table->size);
 		if (!err)
 			object->uploaded |= 1U << kind;

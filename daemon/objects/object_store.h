@@ -36,47 +36,48 @@ struct object {
 	TAILQ_ENTRY(object) idle_link;
 };
 
-struct objects {
+struct object_store {
 	struct module *module;
 	int folder;
 	bool cannot_write;
 	struct table by_name;
-	struct table foreign_by_claim;
+	struct table untrusted_by_claimed_key;
 	TAILQ_HEAD(, object) idle; /* unreferenced, oldest first */
 	u32 idle_count;
 	struct table bytes_by_owner; /* of foreign objects: uid_t to u64 */
 	u64 max_bytes_per_owner;
 };
 
-void objects_init(struct objects *objects, struct module *module, int folder);
+void object_store_init(struct object_store *object_store, struct module *module, int folder);
 /* Leaves the files for the next daemon. */
-void objects_release(struct objects *objects);
+void object_store_release(struct object_store *object_store);
 /* Removes the files of objects that are not known. */
-void objects_sweep(struct objects *objects);
+void object_store_sweep(struct object_store *object_store);
 
 /* Whether a worker that is forked from now on has the tables mapped. At first it does not. */
-void objects_lend_to_workers(struct objects *objects, bool lends);
+void object_store_lend_to_workers(struct object_store *object_store, bool lends);
 
 /* These two give a reference. fd is a worker's result. */
-int object_from_result(struct objects *objects, int fd, bool is_foreign, uid_t owner,
+int object_from_result(struct object_store *object_store, int fd, bool is_untrusted, uid_t owner,
 		       struct object **ret, struct error *error);
 /* A known object, or one that an earlier daemon left; else NULL. */
-struct object *object_find(struct objects *objects, const struct module_key *key, uid_t owner);
-void object_put(struct objects *objects, struct object *object);
+struct object *object_find(struct object_store *object_store, const struct module_key *key,
+			   uid_t owner);
+void object_put(struct object_store *object_store, struct object *object);
 /* Forgets the owner's idle objects, oldest first, down to the limit. False if they are too few. */
-bool objects_trim_owner(struct objects *objects, uid_t owner);
+bool object_store_trim_owner(struct object_store *object_store, uid_t owner);
 
 /* Sends the module those of the parts that exist and that it lacks. */
-int object_upload(struct objects *objects, struct object *object, u32 parts);
+int object_upload(struct object_store *object_store, struct object *object, u32 parts);
 
-static inline bool object_is_foreign(const struct object *object)
+static inline bool object_is_untrusted(const struct object *object)
 {
 	return object->key.size > sizeof(object->view.key);
 }
 
 static inline bool object_counts_towards(const struct object *object, uid_t owner)
 {
-	return object_is_foreign(object) && object->owner == owner;
+	return object_is_untrusted(object) && object->owner == owner;
 }
 
 static inline bool module_key_equal(const struct module_key *a, const struct module_key *b)

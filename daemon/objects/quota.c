@@ -6,55 +6,57 @@
 #include "daemon/objects/mapped_object.h"
 
 struct candidates {
-	const struct place *loaded;
-	VEC(struct place *) places;
+	const struct mapped *loaded;
+	VEC(struct mapped *) mapped_objects;
 };
 
 static void consider(void *value, void *arg)
 {
 	struct candidates *candidates = arg;
-	const struct place *loaded = candidates->loaded;
-	struct place *place = value;
+	const struct mapped *loaded = candidates->loaded;
+	struct mapped *mapped = value;
 
-	if (place->object && place->object != loaded->object && !place->job &&
-	    object_counts_towards(place->object, loaded->info.owner))
-		VEC_PUSH(&candidates->places, place);
+	if (mapped->object && mapped->object != loaded->object && !mapped->job &&
+	    object_counts_towards(mapped->object, loaded->info.owner))
+		VEC_PUSH(&candidates->mapped_objects, mapped);
 }
 
 static int least_recent_first(const void *first, const void *second)
 {
-	const struct place *a = *(struct place *const *)first, *b = *(struct place *const *)second;
+	const struct mapped *a = *(struct mapped *const *)first,
+			    *b = *(struct mapped *const *)second;
 
 	return (a->last_request > b->last_request) - (a->last_request < b->last_request);
 }
 
 /* It comes back only once, or the files of one stack could push each other out for ever. */
-static void evict(struct place *place)
+static void evict(struct mapped *mapped)
 {
-	place_set_object(place, NULL);
-	place->skips_preloading = true;
-	if (MOVE_OUT(place->was_evicted, true))
-		place_set_problem(place, "its owner's files have more tables than the cache takes");
+	mapped_object_set_object(mapped, NULL);
+	mapped->skips_preloading = true;
+	if (MOVE_OUT(mapped->was_evicted, true))
+		mapped_object_set_problem(
+			mapped, "its owner's files have more tables than the cache takes");
 	else
-		place->settled = 0;
+		mapped->final_parts = 0;
 }
 
-void place_enforce_quota(const struct place *loaded)
+void mapped_object_enforce_quota(const struct mapped *loaded)
 {
-	struct objects *objects = &loaded->places->objects;
+	struct object_store *object_store = &loaded->mapped_objects->object_store;
 	struct candidates candidates = { .loaded = loaded };
 
-	if (objects_trim_owner(objects, loaded->info.owner))
+	if (object_store_trim_owner(object_store, loaded->info.owner))
 		return;
 
-	table_for_each(&loaded->places->by_id, consider, &candidates);
-	if (candidates.places.count)
-		qsort(candidates.places.items, candidates.places.count, sizeof(struct place *),
-		      least_recent_first);
-	VEC_FOR_EACH(place, &candidates.places) {
-		evict(*place);
-		if (objects_trim_owner(objects, loaded->info.owner))
+	table_for_each(&loaded->mapped_objects->by_id, consider, &candidates);
+	if (candidates.mapped_objects.count)
+		qsort(candidates.mapped_objects.items, candidates.mapped_objects.count,
+		      sizeof(struct mapped *), least_recent_first);
+	VEC_FOR_EACH(mapped, &candidates.mapped_objects) {
+		evict(*mapped);
+		if (object_store_trim_owner(object_store, loaded->info.owner))
 			break;
 	}
-	VEC_FREE(&candidates.places);
+	VEC_FREE(&candidates.mapped_objects);
 }

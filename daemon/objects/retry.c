@@ -10,56 +10,57 @@
 /* A file that has failed again and again is not to delay each new trace. */
 #define MAX_AWAITED_FAILURES 3
 
-void place_retry_later(struct place *place)
+void mapped_object_retry_later(struct mapped *mapped)
 {
-	if (place->retry_ns)
+	if (mapped->retry_ns)
 		return;
-	place->retry_ns = now_ns() + backoff_ns(++place->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS);
-	timer_fire_by(&place->places->retries, place->retry_ns);
+	mapped->retry_ns = now_ns() + backoff_ns(++mapped->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS);
+	timer_fire_by(&mapped->mapped_objects->retries, mapped->retry_ns);
 }
 
-static bool may_retry(const struct place *place)
+static bool may_retry(const struct mapped *mapped)
 {
-	return place->retry_ns && !place->job && place_is_present(place);
+	return mapped->retry_ns && !mapped->job && mapped_object_is_present(mapped);
 }
 
-static void retry(struct place *place)
+static void retry(struct mapped *mapped)
 {
-	const struct appetite *appetite = place_appetite(place);
-	u32 parts = place->settled | appetite->in_module | PART_SYMBOLS;
-	bool is_guess = !place->settled && !(place->info.flags & TC_PLACE_BOUND);
+	const struct table_needs *table_needs = mapped_object_needs(mapped);
+	u32 parts = mapped->final_parts | table_needs->in_module | PART_SYMBOLS;
+	bool is_speculative =
+		!mapped->final_parts && !(mapped->info.flags & TC_MAPPED_OBJECT_BOUND);
 
-	if (place->object)
-		parts |= place->object->parts;
-	place_load(place, parts | (place_is_in_kernel(place) ? 0 : PART_UNWIND),
-		   is_guess ? JOB_BACKGROUND : JOB_WANTED);
+	if (mapped->object)
+		parts |= mapped->object->parts;
+	mapped_object_load(mapped, parts | (mapped_object_is_in_kernel(mapped) ? 0 : PART_UNWIND),
+			   is_speculative ? JOB_BACKGROUND : JOB_WANTED);
 }
 
-void place_retry_now(struct place *place)
+void mapped_object_retry_now(struct mapped *mapped)
 {
-	if (!may_retry(place))
+	if (!may_retry(mapped))
 		return;
-	retry(place);
-	if (place->failures <= MAX_AWAITED_FAILURES)
-		place->settled = 0;
+	retry(mapped);
+	if (mapped->failures <= MAX_AWAITED_FAILURES)
+		mapped->final_parts = 0;
 }
 
 static void retry_if_due(void *value, void *unused)
 {
-	struct place *place = value;
-	const struct appetite *appetite = place_appetite(place);
+	struct mapped *mapped = value;
+	const struct table_needs *table_needs = mapped_object_needs(mapped);
 
-	if (!may_retry(place) || (!appetite->in_module && !appetite->in_daemon))
+	if (!may_retry(mapped) || (!table_needs->in_module && !table_needs->in_daemon))
 		return;
-	if (now_ns() < place->retry_ns)
-		timer_fire_by(&place->places->retries, place->retry_ns);
+	if (now_ns() < mapped->retry_ns)
+		timer_fire_by(&mapped->mapped_objects->retries, mapped->retry_ns);
 	else
-		retry(place);
+		retry(mapped);
 }
 
-void places_retry(void *arg)
+void mapped_objects_retry(void *arg)
 {
-	struct places *places = arg;
+	struct mapped_objects *mapped_objects = arg;
 
-	table_for_each(&places->by_id, retry_if_due, NULL);
+	table_for_each(&mapped_objects->by_id, retry_if_due, NULL);
 }

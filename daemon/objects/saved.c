@@ -6,114 +6,119 @@
 
 #include "base/wire.h"
 
-#define NOTE_VERSION 1
-#define MAX_NOTE_SIZE (16U << 10)
+#define SAVED_VERSION 1
+#define MAX_SAVED_SIZE (16U << 10)
 
-struct note {
+struct saved {
 	u32 kind;
 	const char *path, *problem;
 	const void *key;
 	size_t key_size;
 };
 
-struct note_name {
+struct saved_name {
 	char text[12];
 };
 
-static struct note_name note_name(u32 id)
+static struct saved_name saved_name(u32 id)
 {
-	struct note_name name;
+	struct saved_name name;
 
 	snprintf(name.text, sizeof(name.text), "%u", id);
 	return name;
 }
 
-static void wire_note(struct wire *wire, struct note *note)
+static void wire_saved(struct wire *wire, struct saved *saved)
 {
-	wire_constant(wire, NOTE_VERSION);
-	wire_below(wire, &note->kind, TC_PLACE_IS_VDSO + 1);
-	wire_text(wire, &note->path);
-	wire_optional_text(wire, &note->problem);
-	wire_bytes(wire, &note->key, &note->key_size);
+	wire_constant(wire, SAVED_VERSION);
+	wire_below(wire, &saved->kind, TC_MAPPED_OBJECT_IS_VDSO + 1);
+	wire_text(wire, &saved->path);
+	wire_optional_text(wire, &saved->problem);
+	wire_bytes(wire, &saved->key, &saved->key_size);
 }
 
 /* Without its note a place is merely loaded again, if it still can be. */
-void place_write_note(const struct place *place)
+void mapped_object_save(const struct mapped *mapped)
 {
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	struct wire wire = wire_writer(&bytes);
-	struct note note = { place->info.kind, place->path, place->problem, NULL, 0 };
+	struct saved saved = { mapped->info.kind, mapped->path, mapped->problem, NULL, 0 };
 
-	if (place->retry_ns)
-		return place_remove_note(place);
-	if (place->object) {
-		note.key = place->object->key.bytes;
-		note.key_size = place->object->key.size;
+	if (mapped->retry_ns)
+		return mapped_object_remove_saved(mapped);
+	if (mapped->object) {
+		saved.key = mapped->object->key.bytes;
+		saved.key_size = mapped->object->key.size;
 	}
-	wire_note(&wire, &note);
-	folder_write(place->places->folders->places, note_name(place->info.id).text, bytes.data,
-		     bytes.size);
+	wire_saved(&wire, &saved);
+	folder_write(mapped->mapped_objects->folders->mapped_objects,
+		     saved_name(mapped->info.id).text, bytes.data, bytes.size);
 }
 
-void place_remove_note(const struct place *place)
+void mapped_object_remove_saved(const struct mapped *mapped)
 {
-	unlinkat(place->places->folders->places, note_name(place->info.id).text, 0);
+	unlinkat(mapped->mapped_objects->folders->mapped_objects, saved_name(mapped->info.id).text,
+		 0);
 }
 
 struct restoring {
-	struct places *places;
+	struct mapped_objects *mapped_objects;
 	bool keep_gone;
 };
 
-static bool restore(const struct restoring *restoring, u32 id, const struct note *note)
+static bool restore(const struct restoring *restoring, u32 id, const struct saved *saved)
 {
-	struct places *places = restoring->places;
-	struct module_key key = { .size = note->key_size };
-	struct module_place state = { .info = { .id = id, .kind = note->kind } };
-	bool is_gone = module_place_get(places->module, id, &state);
+	struct mapped_objects *mapped_objects = restoring->mapped_objects;
+	struct module_key key = { .size = saved->key_size };
+	struct module_mapped_object state = { .info = { .id = id, .kind = saved->kind } };
+	bool is_gone = module_mapped_object_get(mapped_objects->module, id, &state);
 
-	memcpy(key.bytes, note->key, key.size);
+	memcpy(key.bytes, saved->key, key.size);
 	if (is_gone && !restoring->keep_gone)
 		return false;
 	if (is_gone)
-		snprintf(state.path, sizeof(state.path), "%s", note->path);
-	else if (!(state.info.flags & TC_PLACE_BOUND) || !module_key_equal(&state.key, &key))
+		snprintf(state.path, sizeof(state.path), "%s", saved->path);
+	else if (!(state.info.flags & TC_MAPPED_OBJECT_BOUND) ||
+		 !module_key_equal(&state.key, &key))
 		return false;
 
 	struct object *object =
-		key.size ? object_find(&places->objects, &key, state.info.owner) : NULL;
+		key.size ? object_find(&mapped_objects->object_store, &key, state.info.owner) :
+			   NULL;
 	if (key.size && !object)
 		return false;
 
-	struct place *place = place_new(places, &state);
-	place->settled = PART_SYMBOLS;
-	place_set_object(place, object);
-	place_set_problem(place, note->problem);
+	struct mapped *mapped = mapped_object_new(mapped_objects, &state);
+	mapped->final_parts = PART_SYMBOLS;
+	mapped_object_set_object(mapped, object);
+	mapped_object_set_problem(mapped, saved->problem);
 	if (is_gone)
-		place_set_gone(place);
+		mapped_object_set_gone(mapped);
 	return true;
 }
 
-static bool read_note(void *arg, const char *name)
+static bool read_saved(void *arg, const char *name)
 {
 	const struct restoring *restoring = arg;
 	AUTO(closep)
-	int fd = openat(restoring->places->folders->places, name, O_RDONLY | O_CLOEXEC);
+	int fd = openat(restoring->mapped_objects->folders->mapped_objects, name,
+			O_RDONLY | O_CLOEXEC);
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	AUTO(arena_release) struct arena arena = { 0 };
 	u32 id = strtoul(name, NULL, 10);
-	struct note note;
+	struct saved saved;
 
-	if (!id || fd < 0 || buffer_read_fd(&bytes, fd, MAX_NOTE_SIZE))
+	if (!id || fd < 0 || buffer_read_fd(&bytes, fd, MAX_SAVED_SIZE))
 		return false;
 
 	struct wire wire = wire_reader(&arena, bytes.data, bytes.size);
-	wire_note(&wire, &note);
-	return wire_finish(&wire) && note.key_size <= TC_MAX_KEY && restore(restoring, id, &note);
+	wire_saved(&wire, &saved);
+	return wire_finish(&wire) && saved.key_size <= TC_MAX_KEY && restore(restoring, id, &saved);
 }
 
-void places_read_notes(struct places *places, bool keep_gone)
+void mapped_objects_restore(struct mapped_objects *mapped_objects, bool keep_gone)
 {
-	folder_sweep(places->folders->places, read_note, &(struct restoring){ places, keep_gone });
-	objects_sweep(&places->objects);
+	folder_sweep(mapped_objects->folders->mapped_objects, read_saved,
+		     &(struct restoring){ mapped_objects, keep_gone });
+	object_store_sweep(&mapped_objects->object_store);
 }

@@ -18,35 +18,35 @@
 /* So many of a proven version's notes hold it back. Any other note counts as all of them. */
 #define MAX_CRASHES 3
 
-enum note_state { NOTE_NEW, NOTE_BEING_WRITTEN, NOTE_WRITTEN };
+enum marker_state { MARKER_NEW, MARKER_BEING_WRITTEN, MARKER_WRITTEN };
 
 /* A file of either folder, or in `crashes` the files of that name from earlier boots. */
-struct note {
+struct marker {
 	char *name;
 	char text[sizeof(struct sha256_text)];
-	enum note_state state;
+	enum marker_state state;
 	u64 end_ns;
 	u32 crashes;
 };
 
-static void note_free(void *value)
+static void marker_free(void *value)
 {
-	struct note *note = value;
+	struct marker *marker = value;
 
-	free(note->name);
-	free(note);
+	free(marker->name);
+	free(marker);
 }
 
-static struct note *note_of(struct table *table, const char *name)
+static struct marker *marker_of(struct table *table, const char *name)
 {
-	struct note *note = table_get_name(table, name);
+	struct marker *marker = table_get_name(table, name);
 
-	if (!note) {
-		note = NEW(struct note);
-		note->name = xstrdup(name);
-		table_put_name(table, name, note);
+	if (!marker) {
+		marker = NEW(struct marker);
+		marker->name = xstrdup(name);
+		table_put_name(table, name, marker);
 	}
-	return note;
+	return marker;
 }
 
 static int open_subfolder(int folder, const char *name)
@@ -54,28 +54,28 @@ static int open_subfolder(int folder, const char *name)
 	return openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static void set_text(struct note *note, const char *text)
+static void set_text(struct marker *marker, const char *text)
 {
-	if (!strcmp(note->text, text))
+	if (!strcmp(marker->text, text))
 		return;
-	snprintf(note->text, sizeof(note->text), "%s", text);
-	note->state = NOTE_NEW;
+	snprintf(marker->text, sizeof(marker->text), "%s", text);
+	marker->state = MARKER_NEW;
 }
 
-static bool remove_note(struct table *table, const char *name)
+static bool remove_marker(struct table *table, const char *name)
 {
-	struct note *note = table_remove(table, name, strlen(name));
-	bool was_there = note;
+	struct marker *marker = table_remove(table, name, strlen(name));
+	bool was_there = marker;
 
 	if (was_there)
-		note_free(note);
+		marker_free(marker);
 	return was_there;
 }
 
-static void write_soon(struct probation *probation)
+static void write_soon(struct crash_guard *guard)
 {
-	probation->needs_writing = true;
-	timer_fire_soon(&probation->timer);
+	guard->needs_writing = true;
+	timer_fire_soon(&guard->timer);
 }
 
 struct writer {
@@ -83,283 +83,282 @@ struct writer {
 };
 
 /* A note that lost its text in a crash would hold a proven trace back. */
-static void write_note(void *value, void *arg)
+static void write_marker(void *value, void *arg)
 {
-	const struct note *note = value;
+	const struct marker *marker = value;
 	struct writer *writer = arg;
-	ssize_t size = (ssize_t)strlen(note->text);
+	ssize_t size = (ssize_t)strlen(marker->text);
 
-	if (note->state == NOTE_WRITTEN && !faccessat(writer->folder, note->name, F_OK, 0))
+	if (marker->state == MARKER_WRITTEN && !faccessat(writer->folder, marker->name, F_OK, 0))
 		return;
 
 	AUTO(closep)
 	int fd = openat(writer->drafts, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (fd < 0 || write(fd, note->text, size) != size || fsync(fd) ||
-	    renameat(writer->drafts, DRAFT_NAME, writer->folder, note->name))
+	if (fd < 0 || write(fd, marker->text, size) != size || fsync(fd) ||
+	    renameat(writer->drafts, DRAFT_NAME, writer->folder, marker->name))
 		writer->err = -errno;
 }
 
-static bool is_noted(void *notes, const char *name)
+static bool has_marker(void *markers, const char *name)
 {
-	return table_get_name(notes, name);
+	return table_get_name(markers, name);
 }
 
 /* Makes the folder hold just the notes. */
-static int write_folder(int drafts, int folder, struct table *notes)
+static int write_folder(int drafts, int folder, struct table *markers)
 {
 	struct writer writer = { drafts, folder, 0 };
 
-	table_for_each(notes, write_note, &writer);
-	folder_sweep(folder, is_noted, notes);
+	table_for_each(markers, write_marker, &writer);
+	folder_sweep(folder, has_marker, markers);
 	return fsync(folder) ? -errno : writer.err;
 }
 
 static bool sweep_earlier_boot(void *arg, const char *boot_id)
 {
-	struct probation *probation = arg;
-	AUTO(closep) int folder = open_subfolder(probation->armed, boot_id);
+	struct crash_guard *guard = arg;
+	AUTO(closep) int folder = open_subfolder(guard->armed, boot_id);
 
-	if (strcmp(boot_id, probation->boot_id) != 0) {
-		folder_sweep(folder, is_noted, &probation->crashes);
+	if (strcmp(boot_id, guard->boot_id) != 0) {
+		folder_sweep(folder, has_marker, &guard->crashes);
 		fsync(folder);
 	}
 	return true;
 }
 
 /* In a worker, since a disk can take any time. */
-static int write_notes(void *arg, struct worker *worker, struct error *error)
+static int write_markers(void *arg, struct worker *worker, struct error *error)
 {
-	struct probation *probation = arg;
+	struct crash_guard *guard = arg;
 
-	if (probation->armed < 0)
+	if (guard->armed < 0)
 		return error_set(error, -EROFS, "the state folder could not be made");
-	if (mkdirat(probation->armed, probation->boot_id, 0700) && errno != EEXIST)
+	if (mkdirat(guard->armed, guard->boot_id, 0700) && errno != EEXIST)
 		return -errno;
 
-	AUTO(closep) int above = open_subfolder(probation->armed, "..");
-	AUTO(closep) int folder = open_subfolder(probation->armed, probation->boot_id);
+	AUTO(closep) int above = open_subfolder(guard->armed, "..");
+	AUTO(closep) int folder = open_subfolder(guard->armed, guard->boot_id);
 	if (folder < 0)
 		return -errno;
 
-	int proofs_err = write_folder(probation->proven, probation->proven, &probation->proofs);
-	int err = write_folder(probation->armed, folder, &probation->notes);
-	folder_sweep(probation->armed, sweep_earlier_boot, probation);
-	return fsync(probation->armed) || fsync(above) ? -errno : err ?: proofs_err;
+	int proofs_err = write_folder(guard->proven, guard->proven, &guard->proofs);
+	int err = write_folder(guard->armed, folder, &guard->markers);
+	folder_sweep(guard->armed, sweep_earlier_boot, guard);
+	return fsync(guard->armed) || fsync(above) ? -errno : err ?: proofs_err;
 }
 
 static void mark_being_written(void *value, void *arg)
 {
-	struct probation *probation = arg;
-	struct note *note = value;
+	struct crash_guard *guard = arg;
+	struct marker *marker = value;
 
-	if (note->state != NOTE_NEW)
+	if (marker->state != MARKER_NEW)
 		return;
-	note->state = NOTE_BEING_WRITTEN;
-	probation->needs_writing = true;
+	marker->state = MARKER_BEING_WRITTEN;
+	guard->needs_writing = true;
 }
 
 static void mark_written(void *value, void *arg)
 {
-	struct note *note = value;
+	struct marker *marker = value;
 
-	if (note->state == NOTE_BEING_WRITTEN)
-		note->state = NOTE_WRITTEN;
+	if (marker->state == MARKER_BEING_WRITTEN)
+		marker->state = MARKER_WRITTEN;
 }
 
 /* A full or broken disk is when traces are wanted most, so they are armed all the same. */
 static void on_written(void *arg, struct job_result *result)
 {
-	struct probation *probation = arg;
+	struct crash_guard *guard = arg;
 
 	if (result->code)
 		log_warning(
 			"Cannot note which traces are new, so a crash will not hold them back: %s",
 			result->message);
-	probation->writing = NULL;
-	table_for_each(&probation->notes, mark_written, NULL);
-	table_for_each(&probation->proofs, mark_written, NULL);
-	probation->rewrite_ns = result->is_transient ? now_ns() + REWRITE_PAUSE_NS : 0;
-	timer_fire_soon(&probation->timer);
-	timer_fire_soon(probation->listener);
+	guard->writing = NULL;
+	table_for_each(&guard->markers, mark_written, NULL);
+	table_for_each(&guard->proofs, mark_written, NULL);
+	guard->rewrite_ns = result->is_transient ? now_ns() + REWRITE_PAUSE_NS : 0;
+	timer_fire_soon(&guard->timer);
+	timer_fire_soon(guard->listener);
 }
 
 static void review(void *value, void *arg)
 {
-	struct probation *probation = arg;
-	struct note *note = value;
+	struct crash_guard *guard = arg;
+	struct marker *marker = value;
 
-	if (note->state == NOTE_NEW) {
-		mark_being_written(note, probation);
-	} else if (now_ns() >= note->end_ns) {
-		probation_end(probation, note->name);
-		timer_fire_soon(probation->listener);
+	if (marker->state == MARKER_NEW) {
+		mark_being_written(marker, guard);
+	} else if (now_ns() >= marker->end_ns) {
+		crash_guard_end(guard, marker->name);
+		timer_fire_soon(guard->listener);
 	} else {
-		timer_fire_by(&probation->timer, note->end_ns);
+		timer_fire_by(&guard->timer, marker->end_ns);
 	}
 }
 
 static void advance(void *arg)
 {
-	static const struct job_type type = { "tracectl-note", write_notes, NULL, on_written };
-	struct probation *probation = arg;
+	static const struct job_type type = { "tracectl-note", write_markers, NULL, on_written };
+	struct crash_guard *guard = arg;
 
-	if (probation->writing)
+	if (guard->writing)
 		return;
-	table_for_each(&probation->notes, review, probation);
-	table_for_each(&probation->proofs, mark_being_written, probation);
-	if (probation->rewrite_ns && now_ns() >= probation->rewrite_ns)
-		probation->needs_writing = true;
-	else if (probation->rewrite_ns)
-		timer_fire_by(&probation->timer, probation->rewrite_ns);
-	if (!MOVE_OUT(probation->needs_writing, false))
+	table_for_each(&guard->markers, review, guard);
+	table_for_each(&guard->proofs, mark_being_written, guard);
+	if (guard->rewrite_ns && now_ns() >= guard->rewrite_ns)
+		guard->needs_writing = true;
+	else if (guard->rewrite_ns)
+		timer_fire_by(&guard->timer, guard->rewrite_ns);
+	if (!MOVE_OUT(guard->needs_writing, false))
 		return;
-	probation->writing =
-		job_submit(probation->workers, &type, probation, JOB_URGENT, WRITE_TIME_LIMIT);
-	job_lend_fd(probation->writing, probation->armed);
-	job_lend_fd(probation->writing, probation->proven);
+	guard->writing = job_submit(guard->workers, &type, guard, JOB_URGENT, WRITE_TIME_LIMIT);
+	job_lend_fd(guard->writing, guard->armed);
+	job_lend_fd(guard->writing, guard->proven);
 }
 
-static bool begin_period(struct probation *probation, struct note *note)
+static bool begin_period(struct crash_guard *guard, struct marker *marker)
 {
-	bool is_written = note->state == NOTE_WRITTEN;
+	bool is_written = marker->state == MARKER_WRITTEN;
 
-	note->end_ns = is_written ? now_ns() + probation->period_ns : U64_MAX;
-	timer_fire_by(&probation->timer, is_written ? note->end_ns : 0);
+	marker->end_ns = is_written ? now_ns() + guard->period_ns : U64_MAX;
+	timer_fire_by(&guard->timer, is_written ? marker->end_ns : 0);
 	return is_written;
 }
 
-static bool is_proven(const struct probation *probation, const char *name, const char *fingerprint)
+static bool is_proven(const struct crash_guard *guard, const char *name, const char *fingerprint)
 {
-	const struct note *proof = table_get_name(&probation->proofs, name);
+	const struct marker *proof = table_get_name(&guard->proofs, name);
 
 	return proof && !strcmp(proof->text, fingerprint);
 }
 
-bool probation_begin(struct probation *probation, const char *name, const char *fingerprint)
+bool crash_guard_begin(struct crash_guard *guard, const char *name, const char *fingerprint)
 {
-	struct note *note = note_of(&probation->notes, name);
+	struct marker *marker = marker_of(&guard->markers, name);
 
-	set_text(note, is_proven(probation, name, fingerprint) ? PROVEN_MARK : "");
-	return begin_period(probation, note);
+	set_text(marker, is_proven(guard, name, fingerprint) ? PROVEN_MARK : "");
+	return begin_period(guard, marker);
 }
 
-void probation_end(struct probation *probation, const char *name)
+void crash_guard_end(struct crash_guard *guard, const char *name)
 {
-	if (remove_note(&probation->notes, name))
-		write_soon(probation);
+	if (remove_marker(&guard->markers, name))
+		write_soon(guard);
 }
 
-void probation_pass(struct probation *probation, const char *name, const char *fingerprint)
+void crash_guard_mark_proven(struct crash_guard *guard, const char *name, const char *fingerprint)
 {
-	if (table_get_name(&probation->notes, name))
+	if (table_get_name(&guard->markers, name))
 		return;
-	if (remove_note(&probation->crashes, name) || !is_proven(probation, name, fingerprint)) {
-		set_text(note_of(&probation->proofs, name), fingerprint);
-		write_soon(probation);
+	if (remove_marker(&guard->crashes, name) || !is_proven(guard, name, fingerprint)) {
+		set_text(marker_of(&guard->proofs, name), fingerprint);
+		write_soon(guard);
 	}
 }
 
-void probation_forget(struct probation *probation, const char *name)
+void crash_guard_forget(struct crash_guard *guard, const char *name)
 {
-	if (remove_note(&probation->proofs, name))
-		write_soon(probation);
+	if (remove_marker(&guard->proofs, name))
+		write_soon(guard);
 }
 
 struct reader {
-	struct probation *probation;
+	struct crash_guard *guard;
 	int folder;
 };
 
-static struct note *read_note(const struct reader *reader, struct table *table, const char *name)
+static struct marker *read_marker(const struct reader *reader, struct table *table,
+				  const char *name)
 {
 	AUTO(closep) int fd = openat(reader->folder, name, O_RDONLY | O_CLOEXEC);
-	struct note *note = note_of(table, name);
-	ssize_t size = read(fd, note->text, sizeof(note->text) - 1);
+	struct marker *marker = marker_of(table, name);
+	ssize_t size = read(fd, marker->text, sizeof(marker->text) - 1);
 
-	note->text[max_t(ssize_t, size, 0)] = '\0';
-	note->state = NOTE_WRITTEN;
-	return note;
+	marker->text[max_t(ssize_t, size, 0)] = '\0';
+	marker->state = MARKER_WRITTEN;
+	return marker;
 }
 
 static bool read_proof(void *arg, const char *name)
 {
 	const struct reader *reader = arg;
 
-	return read_note(reader, &reader->probation->proofs, name);
+	return read_marker(reader, &reader->guard->proofs, name);
 }
 
 /* An earlier daemon of this boot left the note. */
-static bool resume_note(void *arg, const char *name)
+static bool resume_marker(void *arg, const char *name)
 {
 	const struct reader *reader = arg;
 
-	return begin_period(reader->probation, read_note(reader, &reader->probation->notes, name));
+	return begin_period(reader->guard, read_marker(reader, &reader->guard->markers, name));
 }
 
 static bool count_crash(void *arg, const char *name)
 {
 	const struct reader *reader = arg;
-	struct note *note = read_note(reader, &reader->probation->crashes, name);
+	struct marker *marker = read_marker(reader, &reader->guard->crashes, name);
 
-	note->crashes += strcmp(note->text, PROVEN_MARK) != 0 ? MAX_CRASHES : 1;
+	marker->crashes += strcmp(marker->text, PROVEN_MARK) != 0 ? MAX_CRASHES : 1;
 	return true;
 }
 
 static bool read_boot(void *arg, const char *boot_id)
 {
-	struct probation *probation = arg;
-	AUTO(closep) int folder = open_subfolder(probation->armed, boot_id);
-	struct reader reader = { probation, folder };
+	struct crash_guard *guard = arg;
+	AUTO(closep) int folder = open_subfolder(guard->armed, boot_id);
+	struct reader reader = { guard, folder };
 
-	if (!strcmp(boot_id, probation->boot_id)) {
-		folder_sweep(folder, resume_note, &reader);
+	if (!strcmp(boot_id, guard->boot_id)) {
+		folder_sweep(folder, resume_marker, &reader);
 		return true;
 	}
 	folder_sweep(folder, count_crash, &reader);
-	unlinkat(probation->armed, boot_id, AT_REMOVEDIR); /* if it is empty */
+	unlinkat(guard->armed, boot_id, AT_REMOVEDIR); /* if it is empty */
 	return true;
 }
 
-void probation_init(struct probation *probation, struct workers *workers,
-		    const struct folders *folders, u64 period_ns, struct timer *listener)
+void crash_guard_init(struct crash_guard *guard, struct workers *workers,
+		      const struct folders *folders, u64 period_ns, struct timer *listener)
 {
 	sd_id128_t boot_id = SD_ID128_NULL;
 
-	*probation = (struct probation){ .workers = workers,
-					 .listener = listener,
-					 .armed = folders->armed,
-					 .proven = folders->proven,
-					 .period_ns = period_ns };
+	*guard = (struct crash_guard){ .workers = workers,
+				       .listener = listener,
+				       .armed = folders->armed,
+				       .proven = folders->proven,
+				       .period_ns = period_ns };
 	sd_id128_get_boot(&boot_id);
-	sd_id128_to_string(boot_id, probation->boot_id);
-	timer_init(&probation->timer, workers->event, advance, probation);
-	folder_sweep(probation->proven, read_proof,
-		     &(struct reader){ probation, probation->proven });
-	folder_sweep(probation->armed, read_boot, probation);
+	sd_id128_to_string(boot_id, guard->boot_id);
+	timer_init(&guard->timer, workers->event, advance, guard);
+	folder_sweep(guard->proven, read_proof, &(struct reader){ guard, guard->proven });
+	folder_sweep(guard->armed, read_boot, guard);
 }
 
-void probation_release(struct probation *probation)
+void crash_guard_release(struct crash_guard *guard)
 {
-	job_cancel(probation->writing);
-	timer_release(&probation->timer);
-	table_release(&probation->notes, note_free);
-	table_release(&probation->crashes, note_free);
-	table_release(&probation->proofs, note_free);
+	job_cancel(guard->writing);
+	timer_release(&guard->timer);
+	table_release(&guard->markers, marker_free);
+	table_release(&guard->crashes, marker_free);
+	table_release(&guard->proofs, marker_free);
 }
 
-bool probation_holds(const struct probation *probation, const char *name)
+bool crash_guard_holds(const struct crash_guard *guard, const char *name)
 {
-	const struct note *note = table_get_name(&probation->crashes, name);
+	const struct marker *marker = table_get_name(&guard->crashes, name);
 
-	return note && note->crashes >= MAX_CRASHES;
+	return marker && marker->crashes >= MAX_CRASHES;
 }
 
 /* The files go with the next writing, which any arming waits for. */
-void probation_pardon(struct probation *probation, const char *name)
+void crash_guard_lift_hold(struct crash_guard *guard, const char *name)
 {
 	if (*name)
-		remove_note(&probation->crashes, name);
+		remove_marker(&guard->crashes, name);
 	else
-		table_release(&probation->crashes, note_free);
-	write_soon(probation);
+		table_release(&guard->crashes, marker_free);
+	write_soon(guard);
 }

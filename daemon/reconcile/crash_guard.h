@@ -14,31 +14,32 @@
 #include "daemon/host/folders.h"
 #include "daemon/worker/worker.h"
 
-struct probation {
+struct crash_guard {
 	struct workers *workers;
 	struct timer *listener; /* fired when notes have reached the disk, or a period has ended */
 	int armed, proven;	/* the folders */
 	char boot_id[33];
 	u64 period_ns;
-	struct table notes, crashes, proofs; /* by name */
+	struct table markers, crashes, proofs; /* by name */
 	struct job *writing;
 	bool needs_writing;
 	u64 rewrite_ns; /* after a transient failure; or 0 */
 	struct timer timer;
 };
 
-void probation_init(struct probation *probation, struct workers *workers,
-		    const struct folders *folders, u64 period_ns, struct timer *listener);
-void probation_release(struct probation *probation);
+void crash_guard_init(struct crash_guard *crash_guard, struct workers *workers,
+		      const struct folders *folders, u64 period_ns, struct timer *listener);
+void crash_guard_release(struct crash_guard *crash_guard);
 
 /* Starts the period anew. Returns false while the trace must wait for its note to be written. */
-bool probation_begin(struct probation *probation, const char *name, const char *fingerprint);
-void probation_end(struct probation *probation, const char *name);
+bool crash_guard_begin(struct crash_guard *crash_guard, const char *name, const char *fingerprint);
+void crash_guard_end(struct crash_guard *crash_guard, const char *name);
 /* For a version that runs. Does nothing until the probation is over, or when repeated. */
-void probation_pass(struct probation *probation, const char *name, const char *fingerprint);
+void crash_guard_mark_proven(struct crash_guard *crash_guard, const char *name,
+			     const char *fingerprint);
 /* For a trace that is no longer configured. */
-void probation_forget(struct probation *probation, const char *name);
+void crash_guard_forget(struct crash_guard *crash_guard, const char *name);
 
-bool probation_holds(const struct probation *probation, const char *name);
+bool crash_guard_holds(const struct crash_guard *crash_guard, const char *name);
 /* "" is every trace. */
-void probation_pardon(struct probation *probation, const char *name);
+void crash_guard_lift_hold(struct crash_guard *crash_guard, const char *name);

@@ -14,14 +14,14 @@
 
 struct waiter {
 	LIST_ENTRY(waiter) link;
-	struct awaiting *awaiting;
+	struct file_wait *file_wait;
 	struct arena arena;
-	sighting_list files;
+	path_state_list files;
 	void (*changed)(void *arg);
 	void *arg;
 };
 
-static bool has_changed(int inotify, const struct file_sighting *file)
+static bool has_changed(int inotify, const struct path_state *file)
 {
 	AUTO(freep) char *inside = xasprintf("%s/", file->path);
 
@@ -34,30 +34,30 @@ static bool has_changed(int inotify, const struct file_sighting *file)
 }
 
 /* In a worker. Gives a byte for each waiter. */
-static int look(void *arg, struct worker *worker, struct error *error)
+static int check(void *arg, struct worker *worker, struct error *error)
 {
-	const struct awaiting *awaiting = arg;
+	const struct file_wait *file_wait = arg;
 	AUTO(buffer_release) struct buffer changes = { 0 };
 	const struct waiter *waiter;
 
-	LIST_FOREACH(waiter, &awaiting->waiters, link)
+	LIST_FOREACH(waiter, &file_wait->waiters, link)
 	{
 		char *is_changed = buffer_extend(&changes, 1);
 
 		VEC_FOR_EACH(file, &waiter->files)
-			*is_changed |= has_changed(awaiting->inotify_fd, file);
+			*is_changed |= has_changed(file_wait->inotify_fd, file);
 	}
 	return worker_give_bytes(changes.data, changes.size, error);
 }
 
-static void on_look(void *arg, struct job_result *result)
+static void on_check(void *arg, struct job_result *result)
 {
-	struct awaiting *awaiting = arg;
-	struct waiter *waiter = LIST_FIRST(&awaiting->waiters), *next;
+	struct file_wait *file_wait = arg;
+	struct waiter *waiter = LIST_FIRST(&file_wait->waiters), *next;
 	struct iovec changes;
 
-	awaiting->looking = NULL;
-	timer_fire_by(&awaiting->timer, now_ns() + POLL_NS);
+	file_wait->checking = NULL;
+	timer_fire_by(&file_wait->timer, now_ns() + POLL_NS);
 	if (result->code || job_map_result(result->fd, &changes))
 		return;
 	for (size_t i = 0; waiter && i < changes.iov_len; i++, waiter = next) {
@@ -69,20 +69,20 @@ static void on_look(void *arg, struct job_result *result)
 }
 
 /* A file that is being written gets a moment, and a busy folder costs little. */
-static void look_soon(struct awaiting *awaiting)
+static void check_soon(struct file_wait *file_wait)
 {
 	u64 now = now_ns();
 
-	if (now > awaiting->looked_ns + awaiting->pause_ns)
-		awaiting->pause_ns = MIN_PAUSE_NS;
-	timer_fire_by(&awaiting->timer, now + awaiting->pause_ns);
+	if (now > file_wait->checked_ns + file_wait->pause_ns)
+		file_wait->pause_ns = MIN_PAUSE_NS;
+	timer_fire_by(&file_wait->timer, now + file_wait->pause_ns);
 }
 
-static bool is_of_interest(const struct awaiting *awaiting, const struct inotify_event *event)
+static bool is_of_interest(const struct file_wait *file_wait, const struct inotify_event *event)
 {
 	const struct waiter *waiter;
 
-	LIST_FOREACH(waiter, &awaiting->waiters, link)
+	LIST_FOREACH(waiter, &file_wait->waiters, link)
 	VEC_FOR_EACH(file, &waiter->files)
 		if (event->len && (file->is_folder ? event->mask & (IN_CREATE | IN_MOVED_TO) :
 						     path_has_component(file->path, event->name)))
@@ -90,92 +90,94 @@ static bool is_of_interest(const struct awaiting *awaiting, const struct inotify
 	return event->mask & IN_Q_OVERFLOW;
 }
 
-static void on_event(const struct inotify_event *event, void *awaiting)
+static void on_event(const struct inotify_event *event, void *file_wait)
 {
-	if (is_of_interest(awaiting, event))
-		look_soon(awaiting);
+	if (is_of_interest(file_wait, event))
+		check_soon(file_wait);
 }
 
-static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *awaiting)
+static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *file_wait)
 {
-	inotify_read_events(fd, on_event, awaiting);
+	inotify_read_events(fd, on_event, file_wait);
 	return 0;
 }
 
-static int on_mount(sd_event_source *source, int fd, uint32_t events, void *awaiting)
+static int on_mount(sd_event_source *source, int fd, uint32_t events, void *file_wait)
 {
-	look_soon(awaiting);
+	check_soon(file_wait);
 	return 0;
 }
 
-static void start_looking(void *arg)
+static void start_checking(void *arg)
 {
-	static const struct job_type type = { "tracectl-await", look, NULL, on_look };
-	struct awaiting *awaiting = arg;
+	static const struct job_type type = { "tracectl-await", check, NULL, on_check };
+	struct file_wait *file_wait = arg;
 
-	if (LIST_EMPTY(&awaiting->waiters))
+	if (LIST_EMPTY(&file_wait->waiters))
 		return;
-	if (awaiting->looking) {
-		look_soon(awaiting);
+	if (file_wait->checking) {
+		check_soon(file_wait);
 		return;
 	}
-	awaiting->looked_ns = now_ns();
-	awaiting->pause_ns = min_t(u64, awaiting->pause_ns * 3 / 2, MAX_PAUSE_NS);
-	if (!awaiting->inotify)
-		awaiting->inotify =
-			inotify_source_new(awaiting->workers->event, on_inotify, awaiting);
-	if (!awaiting->mounts)
-		awaiting->mounts = mounts_source_new(awaiting->workers->event, on_mount, awaiting);
-	awaiting->inotify_fd =
-		awaiting->inotify ? sd_event_source_get_io_fd(awaiting->inotify) : -1;
-	awaiting->looking = job_submit(awaiting->workers, &type, awaiting, JOB_WANTED, TIME_LIMIT);
-	job_lend_fd(awaiting->looking, awaiting->inotify_fd);
+	file_wait->checked_ns = now_ns();
+	file_wait->pause_ns = min_t(u64, file_wait->pause_ns * 3 / 2, MAX_PAUSE_NS);
+	if (!file_wait->inotify)
+		file_wait->inotify =
+			inotify_source_new(file_wait->workers->event, on_inotify, file_wait);
+	if (!file_wait->mounts)
+		file_wait->mounts =
+			mounts_source_new(file_wait->workers->event, on_mount, file_wait);
+	file_wait->inotify_fd =
+		file_wait->inotify ? sd_event_source_get_io_fd(file_wait->inotify) : -1;
+	file_wait->checking =
+		job_submit(file_wait->workers, &type, file_wait, JOB_WANTED, TIME_LIMIT);
+	job_lend_fd(file_wait->checking, file_wait->inotify_fd);
 }
 
 /* The answer of a look that is under way would no longer fit the list. */
-static void note_new_list(struct awaiting *awaiting)
+static void note_new_list(struct file_wait *file_wait)
 {
-	job_cancel(MOVE(awaiting->looking));
-	if (!LIST_EMPTY(&awaiting->waiters))
-		return look_soon(awaiting);
-	awaiting->inotify = sd_event_source_disable_unref(awaiting->inotify);
-	awaiting->mounts = sd_event_source_disable_unref(awaiting->mounts);
+	job_cancel(MOVE(file_wait->checking));
+	if (!LIST_EMPTY(&file_wait->waiters))
+		return check_soon(file_wait);
+	file_wait->inotify = sd_event_source_disable_unref(file_wait->inotify);
+	file_wait->mounts = sd_event_source_disable_unref(file_wait->mounts);
 }
 
-struct waiter *waiter_new(struct awaiting *awaiting, const sighting_list *files,
-			  void (*changed)(void *arg), void *arg)
+struct waiter *file_waiter_new(struct file_wait *file_wait, const path_state_list *files,
+			       void (*changed)(void *arg), void *arg)
 {
 	struct waiter *waiter = NEW(struct waiter);
 
-	*waiter = (struct waiter){ .awaiting = awaiting, .changed = changed, .arg = arg };
+	*waiter = (struct waiter){ .file_wait = file_wait, .changed = changed, .arg = arg };
 	VEC_FOR_EACH(file, files) {
-		struct file_sighting copy = *file;
+		struct path_state copy = *file;
 
 		copy.path = arena_strdup(&waiter->arena, file->path);
 		VEC_PUSH_IN(&waiter->arena, &waiter->files, copy);
 	}
-	LIST_INSERT_HEAD(&awaiting->waiters, waiter, link);
-	note_new_list(awaiting);
+	LIST_INSERT_HEAD(&file_wait->waiters, waiter, link);
+	note_new_list(file_wait);
 	return waiter;
 }
 
-void waiter_free(struct waiter *waiter)
+void file_waiter_free(struct waiter *waiter)
 {
 	if (!waiter)
 		return;
 	LIST_REMOVE(waiter, link);
-	note_new_list(waiter->awaiting);
+	note_new_list(waiter->file_wait);
 	arena_release(&waiter->arena);
 	free(waiter);
 }
 
-void awaiting_init(struct awaiting *awaiting, struct workers *workers)
+void file_wait_init(struct file_wait *file_wait, struct workers *workers)
 {
-	*awaiting = (struct awaiting){ .workers = workers };
-	timer_init(&awaiting->timer, workers->event, start_looking, awaiting);
+	*file_wait = (struct file_wait){ .workers = workers };
+	timer_init(&file_wait->timer, workers->event, start_checking, file_wait);
 }
 
-void awaiting_release(struct awaiting *awaiting)
+void file_wait_release(struct file_wait *file_wait)
 {
-	timer_release(&awaiting->timer);
+	timer_release(&file_wait->timer);
 }

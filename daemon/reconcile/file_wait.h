@@ -10,23 +10,23 @@
 
 struct waiter;
 
-struct awaiting {
+struct file_wait {
 	struct workers *workers;
 	LIST_HEAD(, waiter) waiters;
 	sd_event_source *inotify; /* NULL while nobody waits */
 	sd_event_source *mounts;  /* likewise */
 	int inotify_fd;		  /* a worker cannot ask sd-event for it */
-	struct job *looking;
+	struct job *checking;
 	struct timer timer;
-	u64 looked_ns, pause_ns; /* the pause grows while events keep coming */
+	u64 checked_ns, pause_ns; /* the pause grows while events keep coming */
 };
 
-void awaiting_init(struct awaiting *awaiting, struct workers *workers);
+void file_wait_init(struct file_wait *file_wait, struct workers *workers);
 /* All waiters have been freed. */
-void awaiting_release(struct awaiting *awaiting);
+void file_wait_release(struct file_wait *file_wait);
 
 /* Copies the files. changed() is to free the waiter, and no other. */
-struct waiter *waiter_new(struct awaiting *awaiting, const sighting_list *files,
-			  void (*changed)(void *arg), void *arg);
+struct waiter *file_waiter_new(struct file_wait *file_wait, const path_state_list *files,
+			       void (*changed)(void *arg), void *arg);
 /* Accepts NULL. */
-void waiter_free(struct waiter *waiter);
+void file_waiter_free(struct waiter *waiter);

@@ -11,59 +11,57 @@
 /* So that a restart arms neither again, "ended/NAME.end" holds this or an exited fingerprint. */
 #define DETACHED_MARK "detached"
 
-const char *configured_state_name(const struct configured *configured)
+const char *managed_trace_state_name(const struct managed *managed)
 {
 	static const char *const names[] = {
-		[CONFIGURED_QUEUED] = "translating", [CONFIGURED_ARMING] = "translating",
-		[CONFIGURED_ARMED] = "running",	     [CONFIGURED_WAITING] = "waiting",
-		[CONFIGURED_FAILED] = "failed",	     [CONFIGURED_HELD] = "held",
-		[CONFIGURED_DISABLED] = "disabled",  [CONFIGURED_EXITED] = "exited",
-		[CONFIGURED_DETACHED] = "detached",  [CONFIGURED_DROPPED] = "removed",
+		[MANAGED_QUEUED] = "translating", [MANAGED_ARMING] = "translating",
+		[MANAGED_ARMED] = "running",	  [MANAGED_WAITING] = "waiting",
+		[MANAGED_FAILED] = "failed",	  [MANAGED_HELD] = "held",
+		[MANAGED_DISABLED] = "disabled",  [MANAGED_EXITED] = "exited",
+		[MANAGED_DETACHED] = "detached",  [MANAGED_DROPPED] = "removed",
 	};
 
-	return names[configured->state];
+	return names[managed->state];
 }
 
-const char *configured_path(const struct trace *trace)
+const char *managed_trace_path(const struct trace *trace)
 {
-	return (trace->configured ? trace->configured->definition.path : NULL) ?:
-										 trace->config.path;
+	return (trace->managed ? trace->managed->definition.path : NULL) ?: trace->config.path;
 }
 
-void configured_wake(struct configured *configured)
+void managed_trace_wake(struct managed *managed)
 {
-	timer_fire_soon(&configured->configuration->timer);
+	timer_fire_soon(&managed->reconciler->timer);
 }
 
-static void set_state(struct configured *configured, enum configured_state state,
-		      const char *problem)
+static void set_state(struct managed *managed, enum managed_trace_state state, const char *problem)
 {
-	waiter_free(MOVE(configured->waiter));
-	configured->state = state;
-	configured->retry_ns = 0;
-	if (state == CONFIGURED_ARMED)
-		configured->failures = 0;
-	configured_wake(configured);
+	file_waiter_free(MOVE(managed->waiter));
+	managed->state = state;
+	managed->retry_ns = 0;
+	if (state == MANAGED_ARMED)
+		managed->failures = 0;
+	managed_trace_wake(managed);
 	/* Trying again with the same result is no news. */
-	if (problem && configured->problem && !strcmp(problem, configured->problem))
+	if (problem && managed->problem && !strcmp(problem, managed->problem))
 		return;
-	if (problem || state > CONFIGURED_ARMING) {
-		free(configured->problem);
-		configured->problem = problem ? xstrdup(problem) : NULL;
-		configured->is_problem_logged = false;
+	if (problem || state > MANAGED_ARMING) {
+		free(managed->problem);
+		managed->problem = problem ? xstrdup(problem) : NULL;
+		managed->is_problem_logged = false;
 	}
 }
 
-static char *mark_name(const struct configured *configured)
+static char *mark_name(const struct managed *managed)
 {
-	return xasprintf("%s.end", configured->name);
+	return xasprintf("%s.end", managed->name);
 }
 
 /* NULL removes the mark. */
-static void write_mark(const struct configured *configured, const char *text)
+static void write_mark(const struct managed *managed, const char *text)
 {
-	int folder = configured->configuration->manager->folders.ended;
-	AUTO(freep) char *name = mark_name(configured);
+	int folder = managed->reconciler->manager->folders.ended;
+	AUTO(freep) char *name = mark_name(managed);
 
 	if (text)
 		folder_write(folder, name, text, strlen(text));
@@ -71,74 +69,73 @@ static void write_mark(const struct configured *configured, const char *text)
 		unlinkat(folder, name, 0);
 }
 
-static void read_mark(struct configured *configured)
+static void read_mark(struct managed *managed)
 {
-	AUTO(freep) char *name = mark_name(configured);
+	AUTO(freep) char *name = mark_name(managed);
 	AUTO(closep)
-	int fd = openat(configured->configuration->manager->folders.ended, name,
-			O_RDONLY | O_CLOEXEC);
+	int fd = openat(managed->reconciler->manager->folders.ended, name, O_RDONLY | O_CLOEXEC);
 	AUTO(buffer_release) struct buffer text = { 0 };
 
 	if (fd < 0 || buffer_read_fd(&text, fd, sizeof(struct sha256_text)))
 		return;
 	if (!strcmp(buffer_text(&text), DETACHED_MARK))
-		configured->state = CONFIGURED_DETACHED;
+		managed->state = MANAGED_DETACHED;
 	else
-		configured->exited_version = xstrdup(buffer_text(&text));
+		managed->exited_version = xstrdup(buffer_text(&text));
 }
 
-struct configured *configured_named(struct configuration *configuration, const char *name)
+struct managed *managed_trace_named(struct reconciler *reconciler, const char *name)
 {
-	struct configured *configured = table_get_name(&configuration->by_name, name);
+	struct managed *managed = table_get_name(&reconciler->by_name, name);
 
-	if (configured)
-		return configured;
-	configured = NEW(struct configured);
-	configured->configuration = configuration;
-	configured->name = xstrdup(name);
-	configured->state = CONFIGURED_DROPPED;
-	read_mark(configured);
-	table_put_name(&configuration->by_name, name, configured);
-	TAILQ_INSERT_TAIL(&configuration->traces, configured, link);
-	return configured;
+	if (managed)
+		return managed;
+	managed = NEW(struct managed);
+	managed->reconciler = reconciler;
+	managed->name = xstrdup(name);
+	managed->state = MANAGED_DROPPED;
+	read_mark(managed);
+	table_put_name(&reconciler->by_name, name, managed);
+	TAILQ_INSERT_TAIL(&reconciler->traces, managed, link);
+	return managed;
 }
 
 /* Takes the trace from whichever role it has. Accepts NULL. */
 static struct trace *disown(struct trace *trace)
 {
-	struct configured *configured = trace ? MOVE(trace->configured) : NULL;
+	struct managed *managed = trace ? MOVE(trace->managed) : NULL;
 
-	if (!configured)
+	if (!managed)
 		return trace;
-	if (trace == configured->attempt)
-		configured->attempt = NULL;
-	if (trace == configured->running)
-		configured->running = NULL;
-	if (trace == configured->stand_in)
-		configured->stand_in = NULL;
+	if (trace == managed->attempt)
+		managed->attempt = NULL;
+	if (trace == managed->running)
+		managed->running = NULL;
+	if (trace == managed->placeholder)
+		managed->placeholder = NULL;
 	return trace;
 }
 
-static void disown_all(struct configured *configured)
+static void disown_all(struct managed *managed)
 {
-	disown(configured->running);
-	disown(configured->attempt);
-	disown(configured->stand_in);
+	disown(managed->running);
+	disown(managed->attempt);
+	disown(managed->placeholder);
 }
 
-void configured_free(struct configured *configured)
+void managed_trace_free(struct managed *managed)
 {
-	struct configuration *configuration = configured->configuration;
+	struct reconciler *reconciler = managed->reconciler;
 
-	disown_all(configured);
-	waiter_free(configured->waiter);
-	TAILQ_REMOVE(&configuration->traces, configured, link);
-	table_remove(&configuration->by_name, configured->name, strlen(configured->name));
-	arena_release(&configured->arena);
-	free(configured->exited_version);
-	free(configured->problem);
-	free(configured->name);
-	free(configured);
+	disown_all(managed);
+	file_waiter_free(managed->waiter);
+	TAILQ_REMOVE(&reconciler->traces, managed, link);
+	table_remove(&reconciler->by_name, managed->name, strlen(managed->name));
+	arena_release(&managed->arena);
+	free(managed->exited_version);
+	free(managed->problem);
+	free(managed->name);
+	free(managed);
 }
 
 /* Lets it run its end probes out of sight. Accepts NULL. */
@@ -157,30 +154,30 @@ static bool is_ending(struct trace *trace)
 }
 
 /* The last daemon may have died while one version was replacing another. */
-void configured_adopt(struct configuration *configuration, struct trace *trace)
+void managed_trace_recover(struct reconciler *reconciler, struct trace *trace)
 {
-	struct configured *configured = configured_named(configuration, trace->name);
-	const struct trace *other = configured->running;
+	struct managed *managed = managed_trace_named(reconciler, trace->name);
+	const struct trace *other = managed->running;
 
-	if (configured->state == CONFIGURED_DETACHED) {
+	if (managed->state == MANAGED_DETACHED) {
 		trace_stop(trace, false);
 	} else if (trace->wants_stop || trace->slot.stop_cause == TC_STOP_REQUESTED ||
 		   (other && other->origin.time_usec > trace->origin.time_usec)) {
 		retire(trace);
 	} else {
-		retire(configured->running);
-		configured->running = trace;
-		configured->state = CONFIGURED_ARMED;
-		trace->configured = configured;
+		retire(managed->running);
+		managed->running = trace;
+		managed->state = MANAGED_ARMED;
+		trace->managed = managed;
 	}
 }
 
-void configured_detach(struct configured *configured)
+void managed_trace_detach(struct managed *managed)
 {
-	disown_all(configured);
-	write_mark(configured, DETACHED_MARK);
-	free(MOVE(configured->exited_version));
-	set_state(configured, CONFIGURED_DETACHED, NULL);
+	disown_all(managed);
+	write_mark(managed, DETACHED_MARK);
+	free(MOVE(managed->exited_version));
+	set_state(managed, MANAGED_DETACHED, NULL);
 }
 
 static struct trace_definition copy_definition(struct trace_definition *from, struct arena *arena)
@@ -195,97 +192,97 @@ static struct trace_definition copy_definition(struct trace_definition *from, st
 	return copy;
 }
 
-static bool is_wanted_version(const struct configured *configured, const struct trace *trace)
+static bool is_wanted_version(const struct managed *managed, const struct trace *trace)
 {
 	return trace && !trace->is_outdated &&
-	       !strcmp(trace->config.fingerprint, configured->definition.fingerprint);
+	       !strcmp(trace->config.fingerprint, managed->definition.fingerprint);
 }
 
-static void drop(struct configured *configured)
+static void drop(struct managed *managed)
 {
-	if (configured->running || configured->attempt || configured->stand_in)
-		configured->change = "removed";
-	retire(configured->running);
-	retire(configured->attempt);
-	write_mark(configured, NULL);
-	probation_forget(&configured->configuration->probation, configured->name);
-	free(MOVE(configured->exited_version));
-	set_state(configured, CONFIGURED_DROPPED, NULL);
+	if (managed->running || managed->attempt || managed->placeholder)
+		managed->change = "removed";
+	retire(managed->running);
+	retire(managed->attempt);
+	write_mark(managed, NULL);
+	crash_guard_forget(&managed->reconciler->crash_guard, managed->name);
+	free(MOVE(managed->exited_version));
+	set_state(managed, MANAGED_DROPPED, NULL);
 }
 
-static void want(struct configured *configured)
+static void want(struct managed *managed)
 {
-	const char *exited = configured->exited_version;
+	const char *exited = managed->exited_version;
 
-	if (is_wanted_version(configured, configured->attempt))
+	if (is_wanted_version(managed, managed->attempt))
 		return;
-	retire(configured->attempt);
-	if (is_wanted_version(configured, configured->running))
-		set_state(configured, CONFIGURED_ARMED, NULL);
-	else if (exited && !strcmp(exited, configured->definition.fingerprint))
-		set_state(configured, CONFIGURED_EXITED, NULL);
+	retire(managed->attempt);
+	if (is_wanted_version(managed, managed->running))
+		set_state(managed, MANAGED_ARMED, NULL);
+	else if (exited && !strcmp(exited, managed->definition.fingerprint))
+		set_state(managed, MANAGED_EXITED, NULL);
 	else
-		set_state(configured, CONFIGURED_QUEUED, NULL);
+		set_state(managed, MANAGED_QUEUED, NULL);
 }
 
-void configured_define(struct configured *configured, struct trace_definition *definition,
-		       bool is_asked_for)
+void managed_trace_define(struct managed *managed, struct trace_definition *definition,
+			  bool is_asked_for)
 {
-	configured->change = NULL;
+	managed->change = NULL;
 	if (!definition || definition->verdict == DEFINITION_SKIPPED) {
-		drop(configured);
+		drop(managed);
 		return;
 	}
-	arena_release(&configured->arena);
-	configured->definition = copy_definition(definition, &configured->arena);
-	if (configured->state == CONFIGURED_DETACHED) {
+	arena_release(&managed->arena);
+	managed->definition = copy_definition(definition, &managed->arena);
+	if (managed->state == MANAGED_DETACHED) {
 		if (!is_asked_for)
 			return;
-		write_mark(configured, NULL);
+		write_mark(managed, NULL);
 	}
-	if (configured->running && is_ending(configured->running) &&
-	    configured->running->slot.stop_cause == TC_STOP_REQUESTED)
-		retire(configured->running);
-	if (configured->stand_in)
-		trace_free(disown(configured->stand_in));
+	if (managed->running && is_ending(managed->running) &&
+	    managed->running->slot.stop_cause == TC_STOP_REQUESTED)
+		retire(managed->running);
+	if (managed->placeholder)
+		trace_free(disown(managed->placeholder));
 
 	if (definition->verdict == DEFINITION_WANTED) {
-		want(configured);
+		want(managed);
 	} else {
-		retire(configured->attempt);
-		set_state(configured, CONFIGURED_FAILED, definition->reason);
+		retire(managed->attempt);
+		set_state(managed, MANAGED_FAILED, definition->reason);
 	}
 }
 
-void configured_retry(struct configured *configured)
+void managed_trace_retry(struct managed *managed)
 {
-	set_state(configured, CONFIGURED_QUEUED, NULL);
+	set_state(managed, MANAGED_QUEUED, NULL);
 }
 
-static void on_file_changed(void *configured)
+static void on_file_changed(void *managed)
 {
-	configured_retry(configured);
+	managed_trace_retry(managed);
 }
 
-bool configured_trace_is_outdated(struct trace *trace)
+bool managed_trace_is_outdated(struct trace *trace)
 {
-	struct configured *configured = trace->configured;
+	struct managed *managed = trace->managed;
 
-	if (trace != configured->running || !configured->definition.fingerprint)
+	if (trace != managed->running || !managed->definition.fingerprint)
 		return false;
 	trace->is_outdated = true;
-	if (configured->state == CONFIGURED_ARMED)
-		configured_retry(configured);
-	return configured->state <= CONFIGURED_ARMING;
+	if (managed->state == MANAGED_ARMED)
+		managed_trace_retry(managed);
+	return managed->state <= MANAGED_ARMING;
 }
 
-static void note_exit(struct configured *configured, const struct trace *trace)
+static void note_exit(struct managed *managed, const struct trace *trace)
 {
-	free(configured->exited_version);
-	configured->exited_version = xstrdup(trace->config.fingerprint);
-	write_mark(configured, trace->config.fingerprint);
-	retire(configured->running);
-	set_state(configured, CONFIGURED_EXITED, NULL);
+	free(managed->exited_version);
+	managed->exited_version = xstrdup(trace->config.fingerprint);
+	write_mark(managed, trace->config.fingerprint);
+	retire(managed->running);
+	set_state(managed, MANAGED_EXITED, NULL);
 }
 
 static const char *cause_of_failure(struct trace *trace)
@@ -300,48 +297,48 @@ static const char *cause_of_failure(struct trace *trace)
 			    trace->name);
 }
 
-static void note_failure(struct configured *configured, struct trace *trace)
+static void note_failure(struct managed *managed, struct trace *trace)
 {
-	set_state(configured, trace->lacks ? CONFIGURED_WAITING : CONFIGURED_FAILED,
+	set_state(managed, trace->lacks ? MANAGED_WAITING : MANAGED_FAILED,
 		  cause_of_failure(trace));
-	configured->lacks_module = trace->lacks & LACKS_MODULE;
+	managed->lacks_module = trace->lacks & LACKS_MODULE;
 	if (trace->failure_is_transient)
-		configured->retry_ns = configuration_retry_ns(++configured->failures);
+		managed->retry_ns = reconciler_retry_ns(++managed->failures);
 	/* One that got as far as its slot might fail each time after harming the host. */
-	if (!trace->is_logged && trace->sightings.count)
-		configured->waiter = waiter_new(&configured->configuration->awaiting,
-						&trace->sightings, on_file_changed, configured);
+	if (!trace->is_logged && trace->requested_paths.count)
+		managed->waiter =
+			file_waiter_new(&managed->reconciler->file_wait, &trace->requested_paths,
+					on_file_changed, managed);
 }
 
-void configured_trace_ended(struct trace *trace, bool has_failed)
+void managed_trace_ended(struct trace *trace, bool has_failed)
 {
-	struct configured *configured = trace->configured;
-	bool was_wanted = trace == configured->attempt || configured->state == CONFIGURED_ARMED;
+	struct managed *managed = trace->managed;
+	bool was_wanted = trace == managed->attempt || managed->state == MANAGED_ARMED;
 
 	disown(trace);
-	configured_wake(configured);
+	managed_trace_wake(managed);
 	if (!was_wanted)
 		return;
 	if (trace->slot.stop_cause == TC_STOP_EXIT && !has_failed)
-		note_exit(configured, trace);
+		note_exit(managed, trace);
 	else if (emergency_stop_is_in_force())
-		set_state(configured, CONFIGURED_DETACHED, NULL);
+		set_state(managed, MANAGED_DETACHED, NULL);
 	else
-		note_failure(configured, trace);
+		note_failure(managed, trace);
 }
 
 /* A trace that says what the definition does, and has not begun to do anything. */
-static struct trace *new_trace(struct configured *configured)
+static struct trace *new_trace(struct managed *managed)
 {
 	struct arena arena = { 0 };
-	struct trace_definition definition = copy_definition(&configured->definition, &arena);
-	struct trace *trace =
-		trace_new(configured->configuration->manager, &arena, definition.name);
+	struct trace_definition definition = copy_definition(&managed->definition, &arena);
+	struct trace *trace = trace_new(managed->reconciler->manager, &arena, definition.name);
 
-	trace->configured = configured;
+	trace->managed = managed;
 	trace->config.path = definition.path;
 	trace->config.fingerprint = definition.fingerprint;
-	trace->is_unattended = trace->options.background = true;
+	trace->has_no_client = trace->options.background = true;
 	trace->origin = (struct trace_origin){ .user = "root", .time_usec = realtime_usec() };
 	trace->settings = trace_settings_default(true);
 	if (definition.verdict != DEFINITION_WANTED)
@@ -355,128 +352,125 @@ static struct trace *new_trace(struct configured *configured)
 }
 
 /* The listed trace of its name, if that is somebody else's. */
-static struct trace *namesake(const struct configured *configured)
+static struct trace *find_name_conflict(const struct managed *managed)
 {
-	struct trace *trace =
-		manager_find_trace(configured->configuration->manager, configured->name);
+	struct trace *trace = manager_find_trace(managed->reconciler->manager, managed->name);
 
-	return trace && trace->configured != configured ? trace : NULL;
+	return trace && trace->managed != managed ? trace : NULL;
 }
 
-static void begin_attempt(struct configured *configured)
+static void begin_attempt(struct managed *managed)
 {
 	struct trace *trace;
 
-	if (configured->stand_in)
-		trace_free(disown(configured->stand_in));
-	trace = configured->attempt = new_trace(configured);
-	trace->is_hidden = configured->running;
-	configured->configuration->translating_count++;
-	set_state(configured, CONFIGURED_ARMING, NULL);
+	if (managed->placeholder)
+		trace_free(disown(managed->placeholder));
+	trace = managed->attempt = new_trace(managed);
+	trace->is_hidden = managed->running;
+	managed->reconciler->translating_count++;
+	set_state(managed, MANAGED_ARMING, NULL);
 	translation_begin(trace);
 }
 
-static void leave_queue(struct configured *configured)
+static void leave_queue(struct managed *managed)
 {
-	struct configuration *configuration = configured->configuration;
-	struct manager *manager = configuration->manager;
+	struct reconciler *reconciler = managed->reconciler;
+	struct manager *manager = reconciler->manager;
 	struct trace *other;
 
 	if (manager->is_disabled) {
-		set_state(configured, CONFIGURED_DISABLED, DISABLED_REASON);
-	} else if (probation_holds(&configuration->probation, configured->name)) {
+		set_state(managed, MANAGED_DISABLED, DISABLED_REASON);
+	} else if (crash_guard_holds(&reconciler->crash_guard, managed->name)) {
 		AUTO(freep)
 		char *problem =
 			xasprintf("it was newly armed when the machine last crashed or lost "
 				  "power; 'tracectl release %s' arms it again",
-				  configured->name);
+				  managed->name);
 
-		set_state(configured, CONFIGURED_HELD, problem);
-	} else if (configuration->translating_count >= manager->workers.cpus) {
+		set_state(managed, MANAGED_HELD, problem);
+	} else if (reconciler->translating_count >= manager->workers.cpus) {
 		return;
 	} else if (emergency_stop_is_in_force()) {
-		set_state(configured, CONFIGURED_DETACHED, NULL);
-	} else if (!(other = namesake(configured))) {
-		begin_attempt(configured);
+		set_state(managed, MANAGED_DETACHED, NULL);
+	} else if (!(other = find_name_conflict(managed))) {
+		begin_attempt(managed);
 	} else if (!is_ending(other)) {
-		set_state(configured, CONFIGURED_FAILED,
+		set_state(managed, MANAGED_FAILED,
 			  "a trace that was attached by hand has this name; detach it, and reload");
 	}
 }
 
-static void follow_attempt(struct configured *configured)
+static void follow_attempt(struct managed *managed)
 {
-	struct trace *trace = configured->attempt;
+	struct trace *trace = managed->attempt;
 
 	if (trace->state == TRACE_PREPARED &&
-	    probation_begin(&configured->configuration->probation, configured->name,
-			    trace->config.fingerprint)) {
+	    crash_guard_begin(&managed->reconciler->crash_guard, managed->name,
+			      trace->config.fingerprint)) {
 		/* An emergency stop after this test finds the slot, and stops it. */
 		if (emergency_stop_is_in_force())
 			trace_stop(trace, true);
 		else
 			trace_start(trace);
 	} else if (trace->state == TRACE_RUNNING) {
-		configured->change = configured->running ? "restarted" : "started";
-		retire(configured->running);
-		configured->running = disown(trace);
-		trace->configured = configured;
+		managed->change = managed->running ? "restarted" : "started";
+		retire(managed->running);
+		managed->running = disown(trace);
+		trace->managed = managed;
 		trace->is_hidden = false;
-		write_mark(configured, NULL);
-		free(MOVE(configured->exited_version));
-		set_state(configured, CONFIGURED_ARMED, NULL);
+		write_mark(managed, NULL);
+		free(MOVE(managed->exited_version));
+		set_state(managed, MANAGED_ARMED, NULL);
 	}
 }
 
-static void keep_listed(struct configured *configured)
+static void keep_listed(struct managed *managed)
 {
-	bool needs_stand_in = !configured->running && !configured->attempt &&
-			      configured->state < CONFIGURED_DETACHED &&
-			      configured->definition.name;
+	bool needs_placeholder = !managed->running && !managed->attempt &&
+				 managed->state < MANAGED_DETACHED && managed->definition.name;
 
-	if (configured->attempt)
-		configured->attempt->is_hidden = configured->running;
-	if (configured->stand_in && !needs_stand_in)
-		trace_free(disown(configured->stand_in));
-	if (!configured->stand_in && needs_stand_in && !namesake(configured)) {
-		configured->stand_in = new_trace(configured);
-		configured->stand_in->state = TRACE_INACTIVE;
+	if (managed->attempt)
+		managed->attempt->is_hidden = managed->running;
+	if (managed->placeholder && !needs_placeholder)
+		trace_free(disown(managed->placeholder));
+	if (!managed->placeholder && needs_placeholder && !find_name_conflict(managed)) {
+		managed->placeholder = new_trace(managed);
+		managed->placeholder->state = TRACE_INACTIVE;
 	}
 }
 
-static void log_problem(struct configured *configured)
+static void log_problem(struct managed *managed)
 {
-	struct trace *trace = configured->running ?: configured->stand_in;
-	int priority = configured->state == CONFIGURED_FAILED ? LOG_ERR : LOG_WARNING;
+	struct trace *trace = managed->running ?: managed->placeholder;
+	int priority = managed->state == MANAGED_FAILED ? LOG_ERR : LOG_WARNING;
 
-	if (!configured->problem || configured->is_problem_logged ||
-	    configured->state <= CONFIGURED_ARMING)
+	if (!managed->problem || managed->is_problem_logged || managed->state <= MANAGED_ARMING)
 		return;
-	configured->is_problem_logged = true;
+	managed->is_problem_logged = true;
 	if (trace)
-		trace_say(trace, priority, "%s: %s",
-			  configured->running ? "the old version goes on running" :
-						"the trace is not armed",
-			  configured->problem);
+		trace_log(trace, priority, "%s: %s",
+			  managed->running ? "the old version goes on running" :
+					     "the trace is not armed",
+			  managed->problem);
 	else
-		log_error("Trace %s is not armed: %s", configured->name, configured->problem);
+		log_error("Trace %s is not armed: %s", managed->name, managed->problem);
 }
 
-void configured_advance(struct configured *configured)
+void managed_trace_advance(struct managed *managed)
 {
-	if (configured->retry_ns && now_ns() >= configured->retry_ns)
-		configured_retry(configured);
-	else if (configured->retry_ns)
-		timer_fire_by(&configured->configuration->timer, configured->retry_ns);
-	if (configured->state == CONFIGURED_QUEUED)
-		leave_queue(configured);
-	if (configured->attempt)
-		follow_attempt(configured);
-	if (!configured->running && !configured->attempt)
-		probation_end(&configured->configuration->probation, configured->name);
-	else if (!configured->attempt)
-		probation_pass(&configured->configuration->probation, configured->name,
-			       configured->running->config.fingerprint);
-	keep_listed(configured);
-	log_problem(configured);
+	if (managed->retry_ns && now_ns() >= managed->retry_ns)
+		managed_trace_retry(managed);
+	else if (managed->retry_ns)
+		timer_fire_by(&managed->reconciler->timer, managed->retry_ns);
+	if (managed->state == MANAGED_QUEUED)
+		leave_queue(managed);
+	if (managed->attempt)
+		follow_attempt(managed);
+	if (!managed->running && !managed->attempt)
+		crash_guard_end(&managed->reconciler->crash_guard, managed->name);
+	else if (!managed->attempt)
+		crash_guard_mark_proven(&managed->reconciler->crash_guard, managed->name,
+					managed->running->config.fingerprint);
+	keep_listed(managed);
+	log_problem(managed);
 }

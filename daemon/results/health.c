@@ -3,7 +3,7 @@
 #include "daemon/results/results.h"
 #include "daemon/lifecycle/scope.h"
 
-struct reading {
+struct sample {
 	const char *name; /* a counter's ends in _total */
 	const char *help;
 	u64 value;
@@ -11,27 +11,27 @@ struct reading {
 };
 
 /* probe, or both it and trace, may be NULL. */
-static void add_readings(struct metrics *to, const char *trace, const char *probe,
-			 const struct reading *readings, size_t count)
+static void add_samples(struct metrics *to, const char *trace, const char *probe,
+			const struct sample *samples, size_t count)
 {
-	for (const struct reading *reading = readings; reading < readings + count; reading++) {
-		AUTO(freep) char *name = xasprintf("tracectld_%s", reading->name);
+	for (const struct sample *sample = samples; sample < samples + count; sample++) {
+		AUTO(freep) char *name = xasprintf("tracectld_%s", sample->name);
 		AUTO(buffer_release) struct buffer labels = {};
 		enum metric_type type = strstr(name, "_total") ? METRIC_UNTYPED : METRIC_GAUGE;
-		struct metric_family *family = metrics_family(to, name, type, reading->help);
+		struct metric_family *family = metrics_family(to, name, type, sample->help);
 
 		if (trace)
 			metrics_add_label(&labels, "trace", trace);
 		if (probe)
 			metrics_add_label(&labels, "probe", probe);
-		if (reading->cause)
-			metrics_add_label(&labels, "cause", reading->cause);
+		if (sample->cause)
+			metrics_add_label(&labels, "cause", sample->cause);
 		/* Times are given in nanoseconds. */
 		if (strstr(name, "_seconds"))
 			metrics_add(family, "", buffer_text(&labels), "%llu.%09llu",
-				    reading->value / NSEC_PER_SEC, reading->value % NSEC_PER_SEC);
+				    sample->value / NSEC_PER_SEC, sample->value % NSEC_PER_SEC);
 		else
-			metrics_add(family, "", buffer_text(&labels), "%llu", reading->value);
+			metrics_add(family, "", buffer_text(&labels), "%llu", sample->value);
 	}
 }
 
@@ -40,9 +40,9 @@ void health_add_trace(struct metrics *to, const struct trace *trace)
 	static const char lost[] = "Events that were not handled, or whose output was lost.";
 	const struct output_counters output = reader_counters(trace);
 	const struct tc_slot_info *slot = &trace->slot;
-	const struct reading readings[] = {
+	const struct sample samples[] = {
 		{ "trace_running", "Whether the trace is running.",
-		  trace->state == TRACE_RUNNING && !scope_absence(trace), NULL },
+		  trace->state == TRACE_RUNNING && !scope_why_missing(trace), NULL },
 		{ "trace_probes", "The places at which its handlers run.", slot->sites, NULL },
 		{ "trace_hits_total", "Events that reached a handler.", slot->hits, NULL },
 		{ "trace_errors_total", "Handlers that ended in an error.", slot->errors, NULL },
@@ -70,27 +70,27 @@ void health_add_trace(struct metrics *to, const struct trace *trace)
 		  NULL },
 	};
 
-	add_readings(to, trace->name, NULL, readings, ARRAY_SIZE(readings));
+	add_samples(to, trace->name, NULL, samples, ARRAY_SIZE(samples));
 }
 
-static void add_probe(struct metrics *to, const char *trace, const struct tc_account *probe)
+static void add_probe(struct metrics *to, const char *trace, const struct tc_probe_stats *probe)
 {
-	struct reading readings[1 + TC_LOSS_COUNT] = {
+	struct sample samples[1 + TC_LOSS_COUNT] = {
 		{ "probe_handled_total", "A probe's events that were handled.", probe->handled,
 		  NULL },
 	};
 
 	for (int i = 0; i < TC_LOSS_COUNT; i++)
-		readings[1 + i] =
-			(struct reading){ "probe_lost_total", "A probe's events that were lost.",
-					  probe->lost[i], loss_names[i].label };
-	add_readings(to, trace, probe->name, readings, ARRAY_SIZE(readings));
+		samples[1 + i] =
+			(struct sample){ "probe_lost_total", "A probe's events that were lost.",
+					 probe->lost[i], loss_names[i].label };
+	add_samples(to, trace, probe->name, samples, ARRAY_SIZE(samples));
 }
 
 void health_add_probes(struct metrics *to, const struct trace *trace, const struct buffer *accounts)
 {
-	for (size_t i = 0; i < accounts->size / sizeof(struct tc_account); i++)
-		add_probe(to, trace->name, (const struct tc_account *)accounts->data + i);
+	for (size_t i = 0; i < accounts->size / sizeof(struct tc_probe_stats); i++)
+		add_probe(to, trace->name, (const struct tc_probe_stats *)accounts->data + i);
 }
 
 void health_add_daemon(struct metrics *to, const struct manager *manager)
@@ -103,7 +103,7 @@ void health_add_daemon(struct metrics *to, const struct manager *manager)
 	TAILQ_FOREACH(trace, &manager->traces, link)
 		traces += !trace->is_hidden;
 
-	const struct reading readings[] = {
+	const struct sample samples[] = {
 		{ "traces", "Traces, in any state.", traces, NULL },
 		{ "objects", "Objects whose tables the module holds.", info.objects, NULL },
 		{ "table_bytes", "The size of those tables.", info.table_bytes, NULL },
@@ -115,5 +115,5 @@ void health_add_daemon(struct metrics *to, const struct manager *manager)
 		  NULL },
 	};
 
-	add_readings(to, NULL, NULL, readings, ARRAY_SIZE(readings));
+	add_samples(to, NULL, NULL, samples, ARRAY_SIZE(samples));
 }

@@ -9,15 +9,17 @@
 
 #define EXPOSITION_PATH "/proc/systemtap/%s/__prometheus"
 #define MAX_EXPOSITION (64U << 20)
-#define TOLD_GAPS 3 /* in words */
+#define GAPS_IN_CAVEATS 3 /* in words */
 
-static int describe_known_place(void *places, u32 id, bool needs_lines, struct output_place *ret)
+static int find_known_object(void *mapped_objects, u32 id, bool needs_lines,
+			     struct symbolizer_object *ret)
 {
-	const struct place *place = table_get(&((struct places *)places)->by_id, &id, sizeof(id));
+	const struct mapped *mapped =
+		table_get(&((struct mapped_objects *)mapped_objects)->by_id, &id, sizeof(id));
 
-	if (!place)
+	if (!mapped)
 		return -ENOENT;
-	*ret = place_for_output(place);
+	*ret = mapped_object_for_output(mapped);
 	return 0;
 }
 
@@ -46,8 +48,8 @@ static void describe_gaps(struct dump *dump, const struct tc_gaps *gaps)
 		struct dump_gap gap = { kept->start_ns / NSEC_PER_USEC,
 					kept->end_ns / NSEC_PER_USEC, kept->one_in };
 
-		VEC_PUSH_IN(&dump->arena, &dump->subject.gaps, gap);
-		if (i + TOLD_GAPS >= gaps->count)
+		VEC_PUSH_IN(&dump->arena, &dump->info.gaps, gap);
+		if (i + GAPS_IN_CAVEATS >= gaps->count)
 			describe_gap(dump, &gap);
 	}
 }
@@ -60,17 +62,17 @@ static bool is_sampled(const struct trace *trace)
 static void describe_subject(struct dump *dump, const struct trace *trace)
 {
 	const struct tc_slot_info *slot = &trace->slot;
-	struct dump_subject *subject = &dump->subject;
+	struct dump_trace_info *info = &dump->info;
 
-	subject->name = trace->name;
-	subject->time_usec = realtime_usec();
-	subject->hits = slot->hits;
-	subject->errors = slot->errors;
-	subject->lost = slot->skipped_reentry + slot->skipped_lock + slot->missed_returns +
-			slot->skipped_budget;
-	subject->is_sampled = is_sampled(trace);
+	info->name = trace->name;
+	info->time_usec = realtime_usec();
+	info->hits = slot->hits;
+	info->errors = slot->errors;
+	info->lost = slot->skipped_reentry + slot->skipped_lock + slot->missed_returns +
+		     slot->skipped_budget;
+	info->is_sampled = is_sampled(trace);
 	describe_gaps(dump, &slot->gaps);
-	if (subject->is_sampled && !slot->gaps.count)
+	if (info->is_sampled && !slot->gaps.count)
 		dump_add_caveat(
 			dump,
 			"The counts are too low: hits in interrupts or of perf events were throttled.");
@@ -82,16 +84,16 @@ static void describe_subject(struct dump *dump, const struct trace *trace)
 	if (slot->unpaired)
 		dump_add_caveat(dump, "%llu values are left out, as their first event was missed.",
 				slot->unpaired);
-	if (subject->lost)
-		dump_add_caveat(dump, "%llu events did not run their handlers.", subject->lost);
-	if (subject->errors)
-		dump_add_caveat(dump, "%llu handlers ended in an error.", subject->errors);
+	if (info->lost)
+		dump_add_caveat(dump, "%llu events did not run their handlers.", info->lost);
+	if (info->errors)
+		dump_add_caveat(dump, "%llu handlers ended in an error.", info->errors);
 }
 
 int results_init(struct results *results, struct trace *trace, struct error *error)
 {
-	const struct output_host host = { .describe_place = describe_known_place,
-					  .arg = &trace->manager->places };
+	const struct output_host host = { .find_object = find_known_object,
+					  .arg = &trace->manager->mapped_objects };
 	int err = dump_init(&results->dump, trace->bundle, &host, error);
 
 	results->records = (struct iovec){};
@@ -111,7 +113,7 @@ int results_copy(const struct results *results, const struct trace *trace, struc
 	struct tc_dump_request request = { .slot = trace->slot.id };
 	int fd;
 
-	if (dump_wanted_set(&results->dump, &request.globals))
+	if (dump_selected_set(&results->dump, &request.globals))
 		request.flags |= TC_DUMP_WITH_STACKS;
 	fd = module_open_dump(&request);
 	if (fd < 0)

@@ -111,7 +111,7 @@ static void open_export(struct export *export, struct error *error)
 	export->exposition = results_open_exposition(export->trace);
 	export->copy = -1;
 	export->err = results_init(&export->results, export->trace, error);
-	if (export->err || !dump_want_all(&export->results.dump, has_no_stacks))
+	if (export->err || !dump_select_all(&export->results.dump, has_no_stacks))
 		return;
 	export->copy = results_copy(&export->results, export->trace, error);
 	export->err = min_t(int, export->copy, 0);

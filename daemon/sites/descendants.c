@@ -23,7 +23,7 @@ struct copy {
 	struct buffer specs;
 };
 
-struct examination {
+struct descendant {
 	u32 pid;
 	struct job *arming;
 	struct arena arena;
@@ -68,16 +68,16 @@ int descendants_watch(struct trace *trace, struct error *error)
 
 void descendants_cancel(struct trace *trace)
 {
-	AUTO(freep) struct examination *examination = MOVE(trace->examination);
+	AUTO(freep) struct descendant *descendant = MOVE(trace->descendant);
 
-	if (!examination)
+	if (!descendant)
 		return;
-	job_cancel(examination->arming);
-	VEC_FOR_EACH(copy, &examination->copies) {
+	job_cancel(descendant->arming);
+	VEC_FOR_EACH(copy, &descendant->copies) {
 		closep(&copy->fd);
 		buffer_release(&copy->specs);
 	}
-	arena_release(&examination->arena);
+	arena_release(&descendant->arena);
 }
 
 static bool is_alive(u32 pid)
@@ -90,7 +90,7 @@ static bool is_alive(u32 pid)
 static void conclude(struct trace *trace, u32 pid, const char *problem)
 {
 	if (problem && is_alive(pid) && !table_put_name(&trace->warnings_given, problem, trace))
-		trace_say(trace, LOG_WARNING,
+		trace_log(trace, LOG_WARNING,
 			  "process %u has its own copy of a probed file, which is not probed: %s",
 			  pid, problem);
 	descendants_cancel(trace);
@@ -134,7 +134,7 @@ static int arm(void *arg, struct worker *worker, struct error *error)
 
 	if (err)
 		return err;
-	VEC_FOR_EACH(copy, &trace->examination->copies)
+	VEC_FOR_EACH(copy, &trace->descendant->copies)
 		err = arm_copy(module, trace->slot.id, copy, error) ?: err;
 	return err;
 }
@@ -143,30 +143,30 @@ static void on_armed(void *arg, struct job_result *result)
 {
 	struct trace *trace = arg;
 
-	trace->examination->arming = NULL;
-	VEC_FOR_EACH(copy, &trace->examination->copies)
+	trace->descendant->arming = NULL;
+	VEC_FOR_EACH(copy, &trace->descendant->copies)
 		if (!result->code)
 			follow_note_armed(trace, &copy->version);
 	trace_save_metadata(trace);
-	conclude(trace, trace->examination->pid, result->code ? result->message : NULL);
+	conclude(trace, trace->descendant->pid, result->code ? result->message : NULL);
 }
 
 static struct copy locate_copy(struct trace *trace, const char *name)
 {
-	struct examination *examination = trace->examination;
+	struct descendant *descendant = trace->descendant;
 	const struct script_file *file = trace_find_file(trace, name);
 	const char *rest;
 	u32 pid = pid_in_path(name, &rest);
 	struct copy copy = { .path = file ? file->path : name, .fd = -1 };
 
-	if (pid != examination->pid && file && file->fd >= 0)
+	if (pid != descendant->pid && file && file->fd >= 0)
 		copy.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	else if (pid)
-		copy.path = arena_printf(&examination->arena, "/proc/%u/%s",
-					 pid == examination->pid ? pid : trace_host_pid(trace, pid),
+		copy.path = arena_printf(&descendant->arena, "/proc/%u/%s",
+					 pid == descendant->pid ? pid : trace_host_pid(trace, pid),
 					 rest);
 	else
-		copy.path = arena_strdup(&examination->arena, copy.path);
+		copy.path = arena_strdup(&descendant->arena, copy.path);
 	return copy;
 }
 
@@ -174,10 +174,10 @@ void descendants_take(struct trace *trace, const struct bundle *bundle,
 		      const struct file_version *versions, const char *problem)
 {
 	static const struct job_type type = { "tracectl-arm", arm, NULL, on_armed };
-	struct examination *examination = trace->examination;
+	struct descendant *descendant = trace->descendant;
 
 	if (problem)
-		return conclude(trace, examination->pid, problem);
+		return conclude(trace, descendant->pid, problem);
 	VEC_FOR_EACH(target, &bundle->targets) {
 		u32 index = target - bundle->targets.items;
 
@@ -187,18 +187,18 @@ void descendants_take(struct trace *trace, const struct bundle *bundle,
 		struct copy copy = locate_copy(trace, target->name);
 		copy.version = versions[index];
 		sites_pack_file(trace, bundle, index, -1, &copy.specs);
-		VEC_PUSH_IN(&examination->arena, &examination->copies, copy);
+		VEC_PUSH_IN(&descendant->arena, &descendant->copies, copy);
 	}
-	examination->arming =
+	descendant->arming =
 		job_submit(&trace->manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
-	VEC_FOR_EACH(copy, &examination->copies)
+	VEC_FOR_EACH(copy, &descendant->copies)
 		if (copy->fd >= 0)
-			job_lend_fd(examination->arming, copy->fd);
+			job_lend_fd(descendant->arming, copy->fd);
 }
 
 u32 descendants_examined(const struct trace *trace)
 {
-	return trace->examination ? trace->examination->pid : 0;
+	return trace->descendant ? trace->descendant->pid : 0;
 }
 
 void descendants_advance(struct trace *trace)
@@ -206,15 +206,15 @@ void descendants_advance(struct trace *trace)
 	u32 pid = trace->slot.held_pid, late = trace->slot.late_processes;
 
 	if (late != MOVE_OUT(trace->late_processes_reported, late))
-		trace_say(trace, LOG_WARNING,
+		trace_log(trace, LOG_WARNING,
 			  "hits may be missing: %u processes have run before their own copies of "
 			  "the probed files were probed",
 			  late);
-	if (!pid || trace->examination || trace->translation || !follow_is_idle(trace))
+	if (!pid || trace->descendant || trace->translation || !follow_is_idle(trace))
 		return;
 	if (trace->settings.bundle || !is_alive(pid))
 		return conclude(trace, pid, "a bundle is for the files that it was built from");
-	trace->examination = NEW(struct examination);
-	trace->examination->pid = pid;
+	trace->descendant = NEW(struct descendant);
+	trace->descendant->pid = pid;
 	translation_begin(trace);
 }

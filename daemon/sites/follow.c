@@ -25,17 +25,17 @@
 struct follower {
 	struct trace *trace;
 	struct script_file *file;
-	struct job *looking;
+	struct job *checking;
 	int inotify; /* the manager's; a worker cannot ask sd-event for it */
 	int watch;   /* of the file itself */
-	bool needs_look, was_written, look_is_for_write;
+	bool needs_check, was_written, check_is_for_write;
 	bool has_seen_mount, is_unprobeable;
-	u64 looked_ns;
+	u64 checked_ns;
 	u64 changed_ns; /* not 0 while the file has no sites */
 };
 
 /* What a look found, beside the descriptor. */
-struct sighting {
+struct file_check {
 	struct file_version version;
 	int watch;
 	bool has_changed;
@@ -80,7 +80,7 @@ static bool is_elsewhere(const struct script_file *file, int fd_on_host)
 }
 
 /* In a worker. Watches come first, so that no change falls between them and the look. */
-static int look(void *arg, struct worker *worker, struct error *error)
+static int check(void *arg, struct worker *worker, struct error *error)
 {
 	const struct follower *follower = arg;
 	const struct script_file *file = follower->file;
@@ -99,7 +99,7 @@ static int look(void *arg, struct worker *worker, struct error *error)
 	int watch = inotify_add_watch(inotify, link, IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB);
 	struct file_version old = file->version.inode ? file->version : file_version_of(file->fd);
 	struct file_version new = file_version_of(fd);
-	bool has_changed = follower->look_is_for_write || memcmp(&old, &new, sizeof(old)) != 0;
+	bool has_changed = follower->check_is_for_write || memcmp(&old, &new, sizeof(old)) != 0;
 	const struct trace *trace = follower->trace;
 	AUTO(module_freep) struct module *module = NULL;
 	int err = module_connect(&module, error);
@@ -107,22 +107,22 @@ static int look(void *arg, struct worker *worker, struct error *error)
 	if (err)
 		return err;
 	/* One that comes back to its path may have been written to meanwhile. */
-	if (follower->look_is_for_write || (has_changed && !was_armed(trace, &new)))
+	if (follower->check_is_for_write || (has_changed && !was_armed(trace, &new)))
 		module_slot_drop_sites(module, trace->slot.id, fd);
 	if (!has_changed && !follower->changed_ns && !follower->is_unprobeable)
 		has_changed = module_slot_has_sites_in(module, trace->slot.id, fd) == -ENODATA;
-	worker_set_note(worker, &(struct sighting){ new, watch, has_changed },
-			sizeof(struct sighting));
+	worker_set_note(worker, &(struct file_check){ new, watch, has_changed },
+			sizeof(struct file_check));
 	return fd;
 }
 
-static void on_look(void *arg, struct job_result *result)
+static void on_check(void *arg, struct job_result *result)
 {
 	struct follower *follower = arg;
 	struct script_file *file = follower->file;
-	struct sighting seen;
+	struct file_check seen;
 
-	follower->looking = NULL;
+	follower->checking = NULL;
 	trace_wake(follower->trace);
 	if (result->code || result->message_size != sizeof(seen))
 		return;
@@ -138,7 +138,7 @@ static void on_look(void *arg, struct job_result *result)
 	} else if (!follower->changed_ns && !follower->is_unprobeable) {
 		follow_note_armed(follower->trace, &seen.version);
 	}
-	if (follower->look_is_for_write)
+	if (follower->check_is_for_write)
 		forget_armed(follower->trace, &seen.version);
 	if (is_first && !seen.has_changed)
 		trace_save_metadata(follower->trace);
@@ -168,7 +168,7 @@ static void consider_event(struct follower *follower, const struct inotify_event
 	    !(event->len && path_has_component(follower->file->path, event->name)))
 		return;
 	follower->was_written |= is_about_file && event->mask & IN_MODIFY;
-	follower->needs_look = true;
+	follower->needs_check = true;
 	trace_wake(follower->trace);
 }
 
@@ -208,12 +208,12 @@ void follow_begin(struct trace *trace)
 		    !strncmp(file->name, "/proc/", strlen("/proc/")))
 			continue;
 		if (!open_sources(trace->manager)) {
-			trace_say(trace, LOG_WARNING, "cannot watch for a new %s: %m", file->path);
+			trace_log(trace, LOG_WARNING, "cannot watch for a new %s: %m", file->path);
 			return;
 		}
 		file->follower = NEW(struct follower);
 		*file->follower = (struct follower){
-			.trace = trace, .file = file, .watch = -2, .needs_look = true
+			.trace = trace, .file = file, .watch = -2, .needs_check = true
 		};
 		trace->manager->follower_count++;
 	}
@@ -243,7 +243,7 @@ void follow_end(struct trace *trace)
 	VEC_FOR_EACH(file, &trace->files) {
 		if (!(*file)->follower)
 			continue;
-		job_cancel((*file)->follower->looking);
+		job_cancel((*file)->follower->checking);
 		free(MOVE((*file)->follower));
 		manager->follower_count--;
 	}
@@ -279,12 +279,12 @@ static void report(struct follower *follower, const char *problem)
 
 	follower->is_unprobeable = problem;
 	if (problem) {
-		trace_say(follower->trace, LOG_WARNING, "the new %s is not probed: %s", path,
+		trace_log(follower->trace, LOG_WARNING, "the new %s is not probed: %s", path,
 			  problem);
 	} else {
 		follow_note_armed(follower->trace, &follower->file->version);
 		log_info("Trace %s follows a new %s.", follower->trace->name, path);
-		trace_say(follower->trace, LOG_WARNING,
+		trace_log(follower->trace, LOG_WARNING,
 			  "the new %s is probed from now on; any earlier hits in it were missed",
 			  path);
 	}
@@ -308,12 +308,12 @@ static void start_arming(struct follower *follower)
 	const struct script_file *file = follower->file;
 
 	follower->changed_ns = 0;
-	if (trace->renewal_problem) {
-		report(follower, trace->renewal_problem);
+	if (trace->retranslation_problem) {
+		report(follower, trace->retranslation_problem);
 		return;
 	}
 
-	const struct bundle *bundle = trace->renewals.items[trace->renewals.count - 1];
+	const struct bundle *bundle = trace->retranslations.items[trace->retranslations.count - 1];
 	u32 target = bundle_find_target(bundle, TARGET_FILE, file->name);
 	if (target == BUNDLE_NO_TARGET) {
 		report(follower, "no probe point matches in it");
@@ -327,18 +327,18 @@ static void start_arming(struct follower *follower)
 	job_lend_fd(arming->job, file->fd);
 }
 
-static void start_looking(struct follower *follower)
+static void start_checking(struct follower *follower)
 {
-	static const struct job_type type = { "tracectl-look", look, NULL, on_look };
+	static const struct job_type type = { "tracectl-look", check, NULL, on_check };
 	struct manager *manager = follower->trace->manager;
 
-	follower->needs_look = follower->has_seen_mount = false;
-	follower->looked_ns = now_ns();
-	follower->look_is_for_write = MOVE_OUT(follower->was_written, false);
-	follower->looking = job_submit(&manager->workers, &type, follower, JOB_WANTED, TIME_LIMIT);
+	follower->needs_check = follower->has_seen_mount = false;
+	follower->checked_ns = now_ns();
+	follower->check_is_for_write = MOVE_OUT(follower->was_written, false);
+	follower->checking = job_submit(&manager->workers, &type, follower, JOB_WANTED, TIME_LIMIT);
 	follower->inotify = sd_event_source_get_io_fd(manager->inotify);
-	job_lend_fd(follower->looking, follower->inotify);
-	job_lend_fd(follower->looking, follower->file->fd);
+	job_lend_fd(follower->checking, follower->inotify);
+	job_lend_fd(follower->checking, follower->file->fd);
 }
 
 /* A module that comes has the script translated again, which needs the very same files. */
@@ -346,7 +346,7 @@ static bool is_needed(const struct trace *trace, const struct script_file *file)
 {
 	const struct follower *follower = file->follower;
 
-	if (follower && (follower->needs_look || follower->looking || follower->changed_ns))
+	if (follower && (follower->needs_check || follower->checking || follower->changed_ns))
 		return true;
 	return !file->version.inode && trace->bundle->module_patterns.count;
 }
@@ -354,7 +354,7 @@ static bool is_needed(const struct trace *trace, const struct script_file *file)
 static void close_idle_files(struct trace *trace)
 {
 	if (!trace->options.background || trace->state != TRACE_RUNNING || trace->arming ||
-	    trace->translation || trace->examination)
+	    trace->translation || trace->descendant)
 		return;
 	VEC_FOR_EACH(file, &trace->files)
 		if (!has_suffix((*file)->name, ".stp") && !has_suffix((*file)->name, ".stpm") &&
@@ -365,7 +365,7 @@ static void close_idle_files(struct trace *trace)
 bool follow_is_idle(const struct trace *trace)
 {
 	VEC_FOR_EACH(file, &trace->files)
-		if ((*file)->follower && (*file)->follower->looking)
+		if ((*file)->follower && (*file)->follower->checking)
 			return false;
 	return !trace->arming;
 }
@@ -376,17 +376,17 @@ void follow_advance(struct trace *trace)
 	VEC_FOR_EACH(file, &trace->files) {
 		struct follower *follower = (*file)->follower;
 
-		if (!follower || follower->looking || trace->arming || trace->examination)
+		if (!follower || follower->checking || trace->arming || trace->descendant)
 			continue;
-		if (follower->has_seen_mount && now_ns() < follower->looked_ns + MOUNT_PAUSE_NS)
-			timer_fire_by(&trace->timer, follower->looked_ns + MOUNT_PAUSE_NS);
+		if (follower->has_seen_mount && now_ns() < follower->checked_ns + MOUNT_PAUSE_NS)
+			timer_fire_by(&trace->timer, follower->checked_ns + MOUNT_PAUSE_NS);
 		else
-			follower->needs_look |= follower->has_seen_mount;
-		if (follower->needs_look)
-			start_looking(follower);
+			follower->needs_check |= follower->has_seen_mount;
+		if (follower->needs_check)
+			start_checking(follower);
 		else if (follower->changed_ns && now_ns() < follower->changed_ns + QUIET_NS)
 			timer_fire_by(&trace->timer, follower->changed_ns + QUIET_NS);
-		else if (follower->changed_ns && translation_renew(trace, follower->changed_ns))
+		else if (follower->changed_ns && translation_repeat(trace, follower->changed_ns))
 			start_arming(follower);
 	}
 }

@@ -9,7 +9,7 @@
 
 #include "daemon/loop/log.h"
 
-int arrivals_subscribe(struct trace *trace, struct error *error)
+int kernel_modules_subscribe(struct trace *trace, struct error *error)
 {
 	struct module *module = trace->manager->module;
 
@@ -23,171 +23,174 @@ int arrivals_subscribe(struct trace *trace, struct error *error)
 	return 0;
 }
 
-static bool is_served(const struct trace *trace, const struct place *place)
+static bool is_served(const struct trace *trace, const struct mapped *mapped)
 {
-	VEC_FOR_EACH(id, &trace->served_modules)
-		if (*id == place->info.id)
+	VEC_FOR_EACH(id, &trace->probed_modules)
+		if (*id == mapped->info.id)
 			return true;
 	return false;
 }
 
-static bool is_named(const struct bundle *bundle, const struct place *place)
+static bool is_named(const struct bundle *bundle, const struct mapped *mapped)
 {
 	VEC_FOR_EACH(pattern, &bundle->module_patterns)
-		if (!fnmatch(*pattern, place->path, 0))
+		if (!fnmatch(*pattern, mapped->path, 0))
 			return true;
-	return bundle_find_target(bundle, TARGET_MODULE, place->path) != BUNDLE_NO_TARGET;
+	return bundle_find_target(bundle, TARGET_MODULE, mapped->path) != BUNDLE_NO_TARGET;
 }
 
-static bool is_owed(const struct trace *trace, const struct place *place)
+static bool is_owed(const struct trace *trace, const struct mapped *mapped)
 {
-	return trace_takes_sites(trace) && place_is_present(place) &&
-	       is_named(trace->bundle, place) && !is_served(trace, place);
+	return trace_takes_sites(trace) && mapped_object_is_present(mapped) &&
+	       is_named(trace->bundle, mapped) && !is_served(trace, mapped);
 }
 
 /* The build that the bundle's sites in this module are for: "" if unknown, NULL if it has none. */
-static const char *build_in(const struct bundle *bundle, const struct place *place)
+static const char *build_in(const struct bundle *bundle, const struct mapped *mapped)
 {
-	u32 target = bundle_find_target(bundle, TARGET_MODULE, place->path);
+	u32 target = bundle_find_target(bundle, TARGET_MODULE, mapped->path);
 
 	return target == BUNDLE_NO_TARGET ? NULL : bundle->targets.items[target].build_id;
 }
 
-static bool is_same_build(const struct bundle *bundle, const struct place *place)
+static bool is_same_build(const struct bundle *bundle, const struct mapped *mapped)
 {
-	const char *build = build_in(bundle, place);
+	const char *build = build_in(bundle, mapped);
 
-	return build && !strcmp(build, build_id_format(&place->build_id).text);
+	return build && !strcmp(build, build_id_format(&mapped->build_id).text);
 }
 
 static const struct bundle *bundle_of_same_build(const struct trace *trace,
-						 const struct place *place)
+						 const struct mapped *mapped)
 {
-	VEC_FOR_EACH(renewal, &trace->renewals)
-		if (is_same_build(*renewal, place))
-			return *renewal;
-	return is_same_build(trace->bundle, place) ? trace->bundle : NULL;
+	VEC_FOR_EACH(retranslation, &trace->retranslations)
+		if (is_same_build(*retranslation, mapped))
+			return *retranslation;
+	return is_same_build(trace->bundle, mapped) ? trace->bundle : NULL;
 }
 
 /*
  * bundle is NULL if there is none of the same build; the latest translation then knew the module.
  */
-static int add_sites(struct trace *trace, const struct bundle *bundle, const struct place *place,
+static int add_sites(struct trace *trace, const struct bundle *bundle, const struct mapped *mapped,
 		     struct error *error)
 {
 	if (!bundle) {
-		if (trace->renewal_problem)
-			return error_set(error, -ESTALE, "%s", trace->renewal_problem);
-		bundle = trace->renewals.count ? trace->renewals.items[trace->renewals.count - 1] :
-						 trace->bundle;
+		if (trace->retranslation_problem)
+			return error_set(error, -ESTALE, "%s", trace->retranslation_problem);
+		bundle = trace->retranslations.count ?
+				 trace->retranslations.items[trace->retranslations.count - 1] :
+				 trace->bundle;
 
-		const char *build = build_in(bundle, place);
+		const char *build = build_in(bundle, mapped);
 		if (!build)
 			return 0;
-		if (*build && place->build_id.size)
+		if (*build && mapped->build_id.size)
 			return error_set(error, -ESTALE, "it is build %s, but the %s build %s",
-					 build_id_format(&place->build_id).text,
+					 build_id_format(&mapped->build_id).text,
 					 trace->settings.bundle ? "bundle is for" :
 								  "installed file is",
 					 build);
 	}
-	if (!place->bound_key.size)
-		return error_set(error, -ENODATA, "%s", place->problem ?: "it has no tables");
+	if (!mapped->bound_key.size)
+		return error_set(error, -ENODATA, "%s", mapped->problem ?: "it has no tables");
 	return sites_add_module(trace, bundle,
-				bundle_find_target(bundle, TARGET_MODULE, place->path), place,
+				bundle_find_target(bundle, TARGET_MODULE, mapped->path), mapped,
 				error);
 }
 
 /* Also drops the modules that have gone, so that the list stays short. */
-static void mark_served(struct trace *trace, const struct place *place)
+static void mark_served(struct trace *trace, const struct mapped *mapped)
 {
 	size_t kept = 0;
 
-	VEC_FOR_EACH(id, &trace->served_modules) {
-		const struct place *old = table_get(&place->places->by_id, id, sizeof(*id));
+	VEC_FOR_EACH(id, &trace->probed_modules) {
+		const struct mapped *old =
+			table_get(&mapped->mapped_objects->by_id, id, sizeof(*id));
 
-		if (old && place_is_present(old))
-			trace->served_modules.items[kept++] = *id;
+		if (old && mapped_object_is_present(old))
+			trace->probed_modules.items[kept++] = *id;
 	}
-	trace->served_modules.count = kept;
-	VEC_PUSH(&trace->served_modules, place->info.id);
+	trace->probed_modules.count = kept;
+	VEC_PUSH(&trace->probed_modules, mapped->info.id);
 	trace_save_metadata(trace);
 }
 
 /* The event that says so may not have been read yet. */
-static bool has_been_removed(const struct place *place)
+static bool has_been_removed(const struct mapped *mapped)
 {
-	struct module_place state;
-	int err = module_place_get(place->places->module, place->info.id, &state);
+	struct module_mapped_object state;
+	int err = module_mapped_object_get(mapped->mapped_objects->module, mapped->info.id, &state);
 
-	return err ? err == -ENOENT : state.info.flags & TC_PLACE_UNLOADED;
+	return err ? err == -ENOENT : state.info.flags & TC_MAPPED_OBJECT_UNLOADED;
 }
 
-static bool serve(struct trace *trace, struct place *place)
+static bool serve(struct trace *trace, struct mapped *mapped)
 {
-	const struct bundle *bundle = bundle_of_same_build(trace, place);
-	bool has_sites = bundle || translation_renew(trace, place->seen_ns);
-	u32 parts = place_appetite(place)->in_module;
+	const struct bundle *bundle = bundle_of_same_build(trace, mapped);
+	bool has_sites = bundle || translation_repeat(trace, mapped->seen_ns);
+	u32 parts = mapped_object_needs(mapped)->in_module;
 	struct error error;
 
-	if (!place_request(place, parts,
-			   place->info.flags & TC_PLACE_HELD ? JOB_URGENT : JOB_WANTED) ||
+	if (!mapped_object_request(mapped, parts,
+				   mapped->info.flags & TC_MAPPED_OBJECT_HELD ? JOB_URGENT :
+										JOB_WANTED) ||
 	    !has_sites)
 		return false;
 
 	/* A running trace gets its sites late, rather than never. */
-	if (!place->bound_key.size && place->retry_ns && trace->state != TRACE_LOADING)
+	if (!mapped->bound_key.size && mapped->retry_ns && trace->state != TRACE_LOADING)
 		return false;
 
-	bool has_failed = add_sites(trace, bundle, place, &error) && !has_been_removed(place);
+	bool has_failed = add_sites(trace, bundle, mapped, &error) && !has_been_removed(mapped);
 	if (has_failed && trace->state == TRACE_LOADING) {
-		trace->failure_is_transient = place->retry_ns;
-		trace_fail(trace, "cannot probe module %s: %s", place->path, error.message);
+		trace->failure_is_transient = mapped->retry_ns;
+		trace_fail(trace, "cannot probe module %s: %s", mapped->path, error.message);
 	} else if (has_failed) {
-		trace_say(trace, LOG_WARNING, "module %s is not probed: %s", place->path,
+		trace_log(trace, LOG_WARNING, "module %s is not probed: %s", mapped->path,
 			  error.message);
 	}
-	mark_served(trace, place);
+	mark_served(trace, mapped);
 	return true;
 }
 
-bool arrivals_serve_trace(struct trace *trace)
+bool kernel_modules_serve_trace(struct trace *trace)
 {
 	bool is_done = true;
-	struct place *place;
+	struct mapped *mapped;
 
-	TAILQ_FOREACH(place, &trace->manager->places.modules, link)
-		if (is_owed(trace, place))
-			is_done &= serve(trace, place);
-	trace->awaits_place |= !is_done;
+	TAILQ_FOREACH(mapped, &trace->manager->mapped_objects.modules, link)
+		if (is_owed(trace, mapped))
+			is_done &= serve(trace, mapped);
+	trace->waits_for_tables |= !is_done;
 	return is_done;
 }
 
-static bool is_owed_by_any(const struct manager *manager, const struct place *place)
+static bool is_owed_by_any(const struct manager *manager, const struct mapped *mapped)
 {
 	const struct trace *trace;
 
 	TAILQ_FOREACH(trace, &manager->traces, link)
-		if (is_owed(trace, place))
+		if (is_owed(trace, mapped))
 			return true;
 	return false;
 }
 
-void arrivals_serve(void *arg)
+void kernel_modules_serve(void *arg)
 {
 	struct manager *manager = arg;
 	struct trace *trace;
-	struct place *place;
+	struct mapped *mapped;
 
 	TAILQ_FOREACH(trace, &manager->traces, link)
 		if (trace_takes_sites(trace) && trace->bundle->module_patterns.count)
-			arrivals_serve_trace(trace);
+			kernel_modules_serve_trace(trace);
 
-	TAILQ_FOREACH(place, &manager->places.modules, link) {
-		if (!(place->info.flags & TC_PLACE_HELD) || place->is_released ||
-		    is_owed_by_any(manager, place))
+	TAILQ_FOREACH(mapped, &manager->mapped_objects.modules, link) {
+		if (!(mapped->info.flags & TC_MAPPED_OBJECT_HELD) || mapped->is_released ||
+		    is_owed_by_any(manager, mapped))
 			continue;
-		place->is_released = true;
-		module_place_release(manager->module, place->info.id);
+		mapped->is_released = true;
+		module_mapped_object_release(manager->module, mapped->info.id);
 	}
 }

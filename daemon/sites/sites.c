@@ -7,7 +7,7 @@
 
 /* Where a site lies, in the module's terms. */
 struct position {
-	u32 place, address;
+	u32 mapped, address;
 	int fd;
 };
 
@@ -37,7 +37,7 @@ static void pack(const struct trace *trace, struct buffer *specs, const struct b
 		.number = number,
 		.handler = site->handler,
 		.entry_handler = site->entry_handler,
-		.place = position.place,
+		.mapped = position.mapped,
 		.fd = position.fd,
 		.pid = trace_host_pid(trace, site->pid),
 		.address = position.address,
@@ -68,14 +68,16 @@ static int add(struct trace *trace, const struct buffer *specs, struct error *er
 				 module_reason(module));
 	/* It names the sites that it has left out. */
 	if (*module_reason(module))
-		trace_say(trace, LOG_WARNING, "%s", module_reason(module));
+		trace_log(trace, LOG_WARNING, "%s", module_reason(module));
 	return 0;
 }
 
 static int check_kernel(struct trace *trace, const struct bundle_target *target,
 			struct error *error)
 {
-	const struct object *kernel = places_find(&trace->manager->places, TC_PLACE_KERNEL)->object;
+	const struct object *kernel =
+		mapped_objects_find(&trace->manager->mapped_objects, TC_MAPPED_OBJECT_KERNEL)
+			->object;
 
 	if (!*target->build_id || !kernel->view.build_id.size ||
 	    !strcmp(target->build_id, kernel->id))
@@ -103,7 +105,7 @@ int sites_add_first(struct trace *trace, struct error *error)
 		if (target && target->kind == TARGET_MODULE)
 			continue;
 		if (target && target->kind == TARGET_KERNEL)
-			position.place = TC_PLACE_KERNEL;
+			position.mapped = TC_MAPPED_OBJECT_KERNEL;
 		if (target && target->kind == TARGET_FILE) {
 			const struct script_file *file = trace_find_file(trace, target->name);
 
@@ -171,7 +173,7 @@ void sites_pack_file(struct trace *trace, const struct bundle *bundle, u32 targe
 
 static int compare_symbols(const void *first, const void *second)
 {
-	const struct listed_symbol *a = first, *b = second;
+	const struct kallsyms_entry *a = first, *b = second;
 
 	return strcmp(a->name, b->name) ?:
 					  (a->address.value > b->address.value) -
@@ -179,11 +181,11 @@ static int compare_symbols(const void *first, const void *second)
 }
 
 /* The listing is sorted by compare_symbols(). */
-static const struct listed_symbol *find_symbol(const struct listing *listing, const char *name,
-					       u32 rank)
+static const struct kallsyms_entry *find_symbol(const struct kallsyms *kallsyms, const char *name,
+						u32 rank)
 {
-	const struct listed_symbol *symbols = listing->symbols.items;
-	size_t low = 0, high = listing->symbols.count;
+	const struct kallsyms_entry *symbols = kallsyms->symbols.items;
+	size_t low = 0, high = kallsyms->symbols.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -194,44 +196,45 @@ static const struct listed_symbol *find_symbol(const struct listing *listing, co
 			high = middle;
 	}
 	low += rank;
-	return low < listing->symbols.count && !strcmp(symbols[low].name, name) ? &symbols[low] :
-										  NULL;
+	return low < kallsyms->symbols.count && !strcmp(symbols[low].name, name) ? &symbols[low] :
+										   NULL;
 }
 
 /* The kernel writes this listing from memory, so reading it cannot hang. */
-static int read_listing(const struct place *place, struct listing *listing, struct error *error)
+static int read_module_symbols(const struct mapped *mapped, struct kallsyms *kallsyms,
+			       struct error *error)
 {
-	AUTO(closep) int fd = module_open_place(place->info.id);
+	AUTO(closep) int fd = module_open_mapped_object(mapped->info.id);
 
 	if (fd < 0)
 		return error_set(error, fd, "cannot list its symbols: %s", strerror(-fd));
 
-	int err = listing_read_module(listing, fd, error);
-	if (!err && listing->symbols.count)
-		qsort(listing->symbols.items, listing->symbols.count, sizeof(struct listed_symbol),
-		      compare_symbols);
+	int err = kallsyms_read_module(kallsyms, fd, error);
+	if (!err && kallsyms->symbols.count)
+		qsort(kallsyms->symbols.items, kallsyms->symbols.count,
+		      sizeof(struct kallsyms_entry), compare_symbols);
 	return err;
 }
 
 int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 target,
-		     const struct place *place, struct error *error)
+		     const struct mapped *mapped, struct error *error)
 {
 	AUTO(numbering_release) struct numbering numbering = { trace, bundle, { 0 } };
-	AUTO(listing_release) struct listing listing = { 0 };
+	AUTO(kallsyms_release) struct kallsyms kallsyms = { 0 };
 	AUTO(buffer_release) struct buffer specs = { 0 };
 	const char *missing = NULL;
-	int err = read_listing(place, &listing, error);
+	int err = read_module_symbols(mapped, &kallsyms, error);
 
 	if (err)
 		return err;
 	VEC_FOR_EACH(site, &bundle->sites) {
-		struct position position = { place->info.id, site->address, -1 };
+		struct position position = { mapped->info.id, site->address, -1 };
 
 		if (site->target != target)
 			continue;
 		if (*site->symbol) {
-			const struct listed_symbol *symbol =
-				find_symbol(&listing, site->symbol, site->symbol_rank);
+			const struct kallsyms_entry *symbol =
+				find_symbol(&kallsyms, site->symbol, site->symbol_rank);
 
 			/* A module that has started no longer has its init functions. */
 			if (!symbol) {
@@ -242,7 +245,7 @@ int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 targe
 		}
 		pack(trace, &specs, site, number_of(&numbering, site), position);
 	}
-	if (missing && place->info.flags & TC_PLACE_HELD)
+	if (missing && mapped->info.flags & TC_MAPPED_OBJECT_HELD)
 		return error_set(error, -ENOENT, "it has no symbol %s", missing);
 	return add(trace, &specs, error);
 }

@@ -24,7 +24,7 @@ static void wire_file(struct wire *wire, struct script_file **entry)
 struct attachments {
 	const void *request, *bundle;
 	size_t request_size, bundle_size;
-	VEC(u32) served_modules;
+	VEC(u32) probed_modules;
 	string_list settings;
 };
 
@@ -40,7 +40,7 @@ static void wire_trace(struct wire *wire, struct trace *trace, struct attachment
 	wire_bool(wire, &trace->options.explain_unwind);
 	WIRE_VEC(wire, &trace->files, wire_file);
 	WIRE_VEC(wire, &trace->later_points, wire_text);
-	WIRE_VEC(wire, &attached->served_modules, wire_u32);
+	WIRE_VEC(wire, &attached->probed_modules, wire_u32);
 	wire_bytes(wire, &attached->request, &attached->request_size);
 	wire_bytes(wire, &attached->bundle, &attached->bundle_size);
 	WIRE_VEC(wire, &attached->settings, wire_text);
@@ -71,8 +71,8 @@ void trace_pack_metadata(struct trace *trace, struct buffer *to)
 					  bundle.data,
 					  request.size,
 					  bundle.size,
-					  { .items = trace->served_modules.items,
-					    .count = trace->served_modules.count },
+					  { .items = trace->probed_modules.items,
+					    .count = trace->probed_modules.count },
 					  trace->settings.assignments });
 }
 
@@ -123,8 +123,8 @@ int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, st
 		return err;
 	VEC_FOR_EACH(warning, &trace->warnings)
 		table_put_name(&trace->warnings_given, *warning, trace);
-	VEC_FOR_EACH(id, &attached.served_modules)
-		VEC_PUSH(&trace->served_modules, *id);
+	VEC_FOR_EACH(id, &attached.probed_modules)
+		VEC_PUSH(&trace->probed_modules, *id);
 	return bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);
 }
 
@@ -156,7 +156,7 @@ static void adopt(struct manager *manager, const struct module_slot *slot)
 
 	if (read_metadata(trace, &error) || reader_open(trace, &error)) {
 		trace->message = xasprintf("its output cannot be read: %s", error.message);
-		trace_say(trace, LOG_ERR, "%s", trace->message);
+		trace_log(trace, LOG_ERR, "%s", trace->message);
 	} else {
 		follow_begin(trace);
 		log_info("Adopted trace %s.", name);
@@ -167,7 +167,7 @@ static void adopt(struct manager *manager, const struct module_slot *slot)
 	trace_wake(trace);
 }
 
-void traces_adopt(struct manager *manager)
+void traces_recover(struct manager *manager)
 {
 	struct module_slot slot;
 

@@ -7,7 +7,7 @@
 
 #define WARNING_PREFIX "WARNING: "
 
-void trace_say(struct trace *trace, int priority, const char *format, ...)
+void trace_log(struct trace *trace, int priority, const char *format, ...)
 {
 	va_list args;
 
@@ -50,7 +50,7 @@ void trace_warn_once(struct trace *trace, const char *text)
 
 	for (const char *line = text; *line && !trace->request.no_warnings; line = next_line(line))
 		if (note_warning(trace, line))
-			trace_say(trace, LOG_WARNING, "%.*s", (int)strcspn(line, "\n"), line);
+			trace_log(trace, LOG_WARNING, "%.*s", (int)strcspn(line, "\n"), line);
 	if (trace->warnings.count != given && trace_takes_sites(trace))
 		trace_save_metadata(trace);
 }
@@ -68,8 +68,9 @@ static void log_change(const struct trace *trace, const char *id, const char *me
 {
 	struct buffer fields = { 0 };
 
-	entry_add_text(&fields, "TRACE_USER", trace->origin.user, strlen(trace->origin.user), "");
-	entry_add(&fields, "TRACE_SCRIPT_HASH=%s", trace->script_hash);
+	journal_entry_add_text(&fields, "TRACE_USER", trace->origin.user,
+			       strlen(trace->origin.user), "");
+	journal_entry_add(&fields, "TRACE_SCRIPT_HASH=%s", trace->script_hash);
 	log_about_trace(trace->name, LOG_NOTICE, id, message, &fields);
 }
 
@@ -112,7 +113,7 @@ void trace_report_losses(struct trace *trace)
 		  "returns were missed, as their calls could not be followed" },
 		{ slot->skipped_budget, 1, "hits were passed over, to keep within the CPU budget" },
 		{ slot->pool_failures, 1, "allocations failed, as the trace's memory ran out" },
-		{ slot->stacks_seen_short, 1,
+		{ slot->stack_early_reads, 1,
 		  "stacks or names were looked at before their tables came" },
 		{ trace->options.background ? slot->errors : 0, 2,
 		  "hits ended in an error; only a few a second are logged" },
@@ -127,7 +128,7 @@ void trace_report_losses(struct trace *trace)
 		u64 count = losses[i].total - MOVE_OUT(trace->losses_reported[i], losses[i].total);
 
 		if (count >= losses[i].least_told)
-			trace_say(trace, LOG_WARNING, "%llu %s", count, losses[i].text);
+			trace_log(trace, LOG_WARNING, "%llu %s", count, losses[i].text);
 		has_news |= count != 0;
 	}
 	if (has_news && trace_takes_sites(trace))

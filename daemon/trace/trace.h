@@ -56,13 +56,13 @@ struct script_file {
 };
 
 /* What was at a path when the translator asked for it. */
-struct file_sighting {
+struct path_state {
 	const char *path;
 	struct file_version version; /* zero if there was nothing */
 	bool is_folder;
 };
 
-typedef VEC(struct file_sighting) sighting_list;
+typedef VEC(struct path_state) path_state_list;
 
 #define MAX_LOSS_COUNTERS 16
 
@@ -71,7 +71,7 @@ struct trace {
 	struct manager *manager;
 	struct timer timer;
 	enum trace_state state;
-	bool awaits_place;
+	bool waits_for_tables;
 
 	struct arena arena; /* holds the texts and lists of all that follows */
 	const char *name;
@@ -88,22 +88,22 @@ struct trace {
 
 	/* The first bundle is the slot's. Later ones have the same image, and other sites. */
 	struct bundle *bundle;
-	struct bundle *shipment; /* out of a bundle file, until its files have been checked */
+	struct bundle *prebuilt; /* out of a bundle file, until its files have been checked */
 	struct pending_companion *companion;
 	struct translation *translation;
-	VEC(struct bundle *) renewals;		/* the latest last */
+	VEC(struct bundle *) retranslations;	/* the latest last */
 	u64 translated_ns;			/* when the last translation that has ended began */
-	char *renewal_problem;			/* why that one gave no bundle, or NULL */
+	char *retranslation_problem;		/* why that one gave no bundle, or NULL */
 	VEC(const char *) later_points;		/* of sites that the first bundle lacks */
-	VEC(u32) served_modules;		/* places that need no more sites; on the heap */
+	VEC(u32) probed_modules;		/* places that need no more sites; on the heap */
 	struct arming *arming;			/* of a file that is followed */
-	struct examination *examination;	/* of a descendant's files */
+	struct descendant *descendant;		/* of a descendant's files */
 	struct file_version armed_versions[16]; /* the latest files that were given sites */
 	u32 armed_count, late_processes_reported;
 
 	bool has_slot, slot_has_changed, has_run;
 	struct tc_slot_info slot;
-	VEC(u32) awaited_places;
+	VEC(u32) awaited_objects;
 	u64 preloading_since_ns;
 	struct reader *reader;
 	struct table warnings_given;
@@ -112,18 +112,18 @@ struct trace {
 	u64 gap_edges_reported;			/* starts and ends, of slot.gaps */
 
 	/* For one that never had a client. */
-	bool is_unattended;
+	bool has_no_client;
 	struct job *opening;
 	u64 opening_since_ns;
-	sighting_list sightings;
-	u32 lacks; /* enum translate_lack */
+	path_state_list requested_paths;
+	u32 lacks; /* enum translate_missing */
 
 	/* For one that was made from a config; see configured/configured.h. */
 	struct {
 		const char *path, *fingerprint; /* NULL otherwise */
 	} config;
-	struct configured *configured; /* NULL once it is on its way out */
-	bool is_hidden;		       /* another version is listed under its name, or will be */
+	struct managed *managed; /* NULL once it is on its way out */
+	bool is_hidden;		 /* another version is listed under its name, or will be */
 	bool is_outdated;
 
 	bool wants_stop, wants_force, has_failed, is_logged;
@@ -163,7 +163,7 @@ static inline bool trace_takes_sites(const struct trace *trace)
 
 /* report.c: what the daemon says about a trace, to its client or else to the journal. */
 
-PRINTF_LIKE(3, 4) void trace_say(struct trace *trace, int priority, const char *format, ...);
+PRINTF_LIKE(3, 4) void trace_log(struct trace *trace, int priority, const char *format, ...);
 /* Gives each line of text that this trace has not been given yet. */
 void trace_warn_once(struct trace *trace, const char *text);
 /* The translator's. Its warnings count as given. */
@@ -212,9 +212,9 @@ u64 reader_recorder_ring_size(const struct trace *trace);
 void translation_begin(struct trace *trace);
 /*
  * Returns true if a translation that began after this time has ended, whose outcome is the last of
- * the renewals, or renewal_problem. Otherwise sees to it that there will be one.
+ * the renewals, or retranslation_problem. Otherwise sees to it that there will be one.
  */
-bool translation_renew(struct trace *trace, u64 after_ns);
+bool translation_repeat(struct trace *trace, u64 after_ns);
 void translation_cancel(struct trace *trace);
 /* The client's answer: a descriptor to keep, or a negative errno. */
 void translation_file_opened(struct trace *trace, int fd);
@@ -225,15 +225,15 @@ void trace_close_spare_files(struct trace *trace);
 /* unattended.c: in place of a client. */
 
 /* Leads to translation_file_opened(). */
-void unattended_open(struct trace *trace, const char *name);
-void unattended_take_diagnostics(struct trace *trace, const char *text, bool has_failed);
+void host_files_open(struct trace *trace, const char *name);
+void host_files_take_diagnostics(struct trace *trace, const char *text, bool has_failed);
 
 /* sites.c: a bundle's sites as the module takes them. */
 
 /* Gives the slot all that is not in a module. */
 int sites_add_first(struct trace *trace, struct error *error);
 int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 target,
-		     const struct place *place, struct error *error);
+		     const struct mapped *mapped, struct error *error);
 /* Appends those in one file. */
 void sites_pack_file(struct trace *trace, const struct bundle *bundle, u32 target, int fd,
 		     struct buffer *specs);
@@ -242,14 +242,14 @@ u32 bundle_find_target(const struct bundle *bundle, enum bundle_target_kind kind
 
 /* arrivals.c: probes in kernel modules, which come and go. */
 
-int arrivals_subscribe(struct trace *trace, struct error *error);
+int kernel_modules_subscribe(struct trace *trace, struct error *error);
 /* Adds sites to the modules that are there. Returns false while one is still being worked on. */
-bool arrivals_serve_trace(struct trace *trace);
+bool kernel_modules_serve_trace(struct trace *trace);
 /*
  * For all traces of the manager arg; then lets the modules go on loading that no trace is working
  * on.
  */
-void arrivals_serve(void *arg);
+void kernel_modules_serve(void *arg);
 
 /* follow.c: probes on a path, whose file may be replaced. */
 
@@ -274,7 +274,7 @@ void descendants_take(struct trace *trace, const struct bundle *bundle,
 
 /* no_hits.c: for a trace that has ended well, before its slot is removed. */
 
-void trace_remark_if_no_hits(struct trace *trace);
+void trace_warn_if_no_hits(struct trace *trace);
 
 /* adoption.c: a background slot carries all that it takes to become a trace again. */
 
@@ -285,7 +285,7 @@ void trace_save_metadata(struct trace *trace);
 int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error);
 /* Likewise, but without its bundle: it is to be translated again. */
 int trace_unpack_request(struct trace *trace, const void *data, size_t size, struct error *error);
-void traces_adopt(struct manager *manager);
+void traces_recover(struct manager *manager);
 
 /* swap.c */
 

@@ -126,7 +126,7 @@ static int build(const struct companion_request *request, struct arena *arena,
 {
 	const char *folder = getenv("CACHE_DIRECTORY");
 	AUTO(target_system_freep) struct target_system *system = NULL;
-	struct companion_order order = {
+	struct companion_spec order = {
 		.defines = request->defines,
 		.options = request->options,
 		.cache_folder = folder,

@@ -84,7 +84,7 @@ static string_list scripts_of(const struct trace *trace, struct arena *arena)
 		AUTO(buffer_release) struct buffer text = {};
 
 		/* With no client, nobody vouches for what the file holds by now. */
-		if (trace->is_unattended && !file_is_root_only(file->fd))
+		if (trace->has_no_client && !file_is_root_only(file->fd))
 			continue;
 		if (is_included(trace, file->name) && !lseek(file->fd, 0, SEEK_SET) &&
 		    !buffer_read_fd(&text, file->fd, MAX_SOURCE_SIZE))
@@ -104,7 +104,7 @@ static int check_source(const struct trace *trace, struct error *error)
 	string_list scripts = scripts_of(trace, &arena);
 	struct embedded_c c;
 	int err = embedded_c_parse(&arena, code->data, code->size, &c, error);
-	const struct c_piece *stranger = err ? NULL : embedded_c_find_stranger(&c, &scripts);
+	const struct c_piece *stranger = err ? NULL : embedded_c_find_foreign_piece(&c, &scripts);
 
 	if (stranger)
 		return error_set(error, -EPERM,
@@ -163,8 +163,8 @@ static void on_loaded(void *arg, struct job_result *result)
 		return trace_fail(trace, "cannot load the embedded C: %s", error.message);
 	}
 
-	if (trace->is_unattended)
-		unattended_take_diagnostics(trace, reply.diagnostics, !*reply.name);
+	if (trace->has_no_client)
+		host_files_take_diagnostics(trace, reply.diagnostics, !*reply.name);
 	if (!*reply.name || !trace->request.no_warnings || trace->options.kbuild.keep_folder)
 		trace_pass_diagnostics(trace, reply.diagnostics);
 	trace->companion->name = reply.name;

@@ -18,7 +18,7 @@ static bool take_id(struct iovec *wanted, struct build_id *ret)
 
 static struct fetches *fetches_of(const struct trace *trace)
 {
-	return &trace->manager->places.fetches;
+	return &trace->manager->mapped_objects.fetches;
 }
 
 static void on_fetch_ended(void *arg)
@@ -58,7 +58,7 @@ bool debug_files_await(struct debug_files *files, struct trace *trace, struct io
 		const struct download *fetch =
 			was_asked(files, &id) ?
 				NULL :
-				fetch_request(&trace->manager->places, &id, has_failed);
+				fetch_request(&trace->manager->mapped_objects, &id, has_failed);
 
 		if (fetch && fetch->is_pending && (has_failed || !trace->bundle))
 			VEC_PUSH(&files->asked, id);
@@ -87,7 +87,7 @@ bool debug_files_report(struct trace *trace, struct iovec wanted)
 
 		if (fetch && fetch->problem) {
 			if (!trace->request.no_warnings)
-				trace_say(trace, LOG_WARNING, "%s", fetch->problem);
+				trace_log(trace, LOG_WARNING, "%s", fetch->problem);
 			return true;
 		}
 	}

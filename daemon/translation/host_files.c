@@ -19,7 +19,7 @@ struct answer {
 
 static const char *path_being_opened(const struct trace *trace)
 {
-	return trace->sightings.items[trace->sightings.count - 1].path;
+	return trace->requested_paths.items[trace->requested_paths.count - 1].path;
 }
 
 /* In a worker. */
@@ -40,21 +40,21 @@ static int open_file(void *trace, struct worker *worker, struct error *error)
 static void on_opened(void *arg, struct job_result *result)
 {
 	struct trace *trace = arg;
-	struct file_sighting *sighting = &trace->sightings.items[trace->sightings.count - 1];
+	struct path_state *state = &trace->requested_paths.items[trace->requested_paths.count - 1];
 	struct answer answer = { .code = result->code ?: -EBADMSG };
 
 	trace->opening = NULL;
 	if (!result->code && result->message_size == sizeof(answer))
 		memcpy(&answer, result->message, sizeof(answer));
-	sighting->version = answer.version;
-	sighting->is_folder = answer.is_folder;
+	state->version = answer.version;
+	state->is_folder = answer.is_folder;
 	/* What is under /proc is new each time that it is looked at. */
-	if (!strncmp(sighting->path, "/proc/", strlen("/proc/")))
-		trace->sightings.count--;
+	if (!strncmp(state->path, "/proc/", strlen("/proc/")))
+		trace->requested_paths.count--;
 	translation_file_opened(trace, answer.code ?: MOVE_FD(result->fd));
 }
 
-void unattended_open(struct trace *trace, const char *name)
+void host_files_open(struct trace *trace, const char *name)
 {
 	static const struct job_type type = { "tracectl-open", open_file, NULL, on_opened };
 	const struct script_file *known = trace_find_file(trace, name);
@@ -64,13 +64,13 @@ void unattended_open(struct trace *trace, const char *name)
 		translation_file_opened(trace, -ENOENT);
 		return;
 	}
-	VEC_PUSH_IN(&trace->arena, &trace->sightings,
-		    (struct file_sighting){ .path = arena_strdup(&trace->arena, path) });
+	VEC_PUSH_IN(&trace->arena, &trace->requested_paths,
+		    (struct path_state){ .path = arena_strdup(&trace->arena, path) });
 	trace->opening_since_ns = now_ns();
 	trace->opening = job_submit(&trace->manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
 }
 
-void unattended_take_diagnostics(struct trace *trace, const char *text, bool has_failed)
+void host_files_take_diagnostics(struct trace *trace, const char *text, bool has_failed)
 {
 	size_t length = strlen(text);
 
@@ -79,9 +79,9 @@ void unattended_take_diagnostics(struct trace *trace, const char *text, bool has
 		free(trace->message);
 		trace->message = xasprintf("%.*s", (int)length, text);
 	} else if (!strncasecmp(text, WARNING_PREFIX, strlen(WARNING_PREFIX))) {
-		trace_say(trace, LOG_WARNING, "%.*s", (int)(length - strlen(WARNING_PREFIX)),
+		trace_log(trace, LOG_WARNING, "%.*s", (int)(length - strlen(WARNING_PREFIX)),
 			  text + strlen(WARNING_PREFIX));
 	}
-	if (has_failed && !trace->configured)
-		trace_say(trace, LOG_ERR, "the script no longer translates:\n%s", trace->message);
+	if (has_failed && !trace->managed)
+		trace_log(trace, LOG_ERR, "the script no longer translates:\n%s", trace->message);
 }

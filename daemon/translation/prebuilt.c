@@ -19,15 +19,15 @@ static int give_entry(const struct bundle_file *file, struct bundle_entry entry,
 	AUTO(buffer_release) struct buffer bytes = {};
 
 	VEC_FOR_EACH(tables, &entry.tables)
-		tables->size = !shipped_tables_keep(folder, tables);
-	shipped_tables_trim(folder);
+		tables->size = !bundled_tables_keep(folder, tables);
+	bundled_tables_trim(folder);
 	part.entries.items = &entry;
 	part.entries.count = 1;
 	bundle_file_serialize(&part, &bytes);
 	return worker_give_bytes(bytes.data, bytes.size, error);
 }
 
-int shipment_unpack(void *arg, struct worker *worker, struct error *error)
+int prebuilt_unpack(void *arg, struct worker *worker, struct error *error)
 {
 	const struct trace *trace = arg;
 	AUTO(closep) int fd = worker_open(worker, trace->settings.bundle);
@@ -43,7 +43,7 @@ int shipment_unpack(void *arg, struct worker *worker, struct error *error)
 	if (err)
 		return err;
 	/* Whoever attached it by hand vouched only for what it held then. */
-	if (trace->is_unattended && !file_is_root_only(fd))
+	if (trace->has_no_client && !file_is_root_only(fd))
 		return error_set(error, -EPERM, "others than root can write it");
 	if (file->guru && !trace->request.guru && !file_is_root_only(fd))
 		return error_set(error, -EPERM,
@@ -55,43 +55,43 @@ int shipment_unpack(void *arg, struct worker *worker, struct error *error)
 static void reload_if_supplied(void *value, void *arg)
 {
 	const struct bundle_tables *tables = arg;
-	struct place *place = value;
+	struct mapped *mapped = value;
 
-	if (place->object && place_is_present(place) &&
-	    place->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
-	    !strcmp(place->object->id, tables->build_id))
-		place_reload(place);
+	if (mapped->object && mapped_object_is_present(mapped) &&
+	    mapped->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
+	    !strcmp(mapped->object->id, tables->build_id))
+		mapped_object_reload(mapped);
 }
 
 static void take_tables(struct trace *trace, const struct bundle_entry *entry)
 {
-	struct places *places = &trace->manager->places;
+	struct mapped_objects *mapped_objects = &trace->manager->mapped_objects;
 
 	VEC_FOR_EACH(tables, &entry->tables) {
 		if (tables->size) {
-			trace_say(trace, LOG_WARNING,
+			trace_log(trace, LOG_WARNING,
 				  "the bundle's tables for %s are of another version or cannot be "
 				  "stored, so this host's own files serve",
 				  tables->name);
 			continue;
 		}
-		table_release(&places->keys_by_file, free);
-		table_for_each(&places->by_id, reload_if_supplied, tables);
+		table_release(&mapped_objects->keys_by_file, free);
+		table_for_each(&mapped_objects->by_id, reload_if_supplied, tables);
 	}
 }
 
 static int take_program(struct trace *trace, const struct bundle_entry *entry, struct error *error)
 {
-	int err = bundle_parse(entry->program, entry->program_size, &trace->shipment, error);
+	int err = bundle_parse(entry->program, entry->program_size, &trace->prebuilt, error);
 
 	if (err)
 		return err;
-	bundle_set_target(trace->shipment, trace->request.target_pid);
-	bundle_set_timeout(trace->shipment, entry->exit_handler, trace->options.timeout_ms);
-	return bundle_set_globals(trace->shipment, &trace->request.globals, error);
+	bundle_set_target(trace->prebuilt, trace->request.target_pid);
+	bundle_set_timeout(trace->prebuilt, entry->exit_handler, trace->options.timeout_ms);
+	return bundle_set_globals(trace->prebuilt, &trace->request.globals, error);
 }
 
-int shipment_take(struct trace *trace, const struct job_result *result, struct error *error)
+int prebuilt_take(struct trace *trace, const struct job_result *result, struct error *error)
 {
 	struct translate_request *request = &trace->request;
 	AUTO(bundle_file_freep) struct bundle_file *file = NULL;
@@ -133,7 +133,7 @@ static int check_file(const struct bundle_target *target, const struct opener *o
 }
 
 /* Not one of this host's libraries, which tail calls lead to. */
-static bool is_shipped_file(const struct bundle *bundle, const struct bundle_target *target)
+static bool is_bundled_file(const struct bundle *bundle, const struct bundle_target *target)
 {
 	VEC_FOR_EACH(site, &bundle->sites)
 		if (site->target == target - bundle->targets.items &&
@@ -142,15 +142,15 @@ static bool is_shipped_file(const struct bundle *bundle, const struct bundle_tar
 	return false;
 }
 
-int shipment_check(const struct trace *trace, const struct opener *opener,
+int prebuilt_check(const struct trace *trace, const struct opener *opener,
 		   struct translate_result *ret)
 {
-	struct bundle *bundle = trace->bundle ?: trace->shipment;
+	struct bundle *bundle = trace->bundle ?: trace->prebuilt;
 	struct error error;
 
 	*ret = (struct translate_result){};
 	VEC_FOR_EACH(target, &bundle->targets)
-		if (is_shipped_file(bundle, target) && check_file(target, opener, &error))
+		if (is_bundled_file(bundle, target) && check_file(target, opener, &error))
 			buffer_printf(&ret->diagnostics, "error: %s\n", error.message);
 	if (ret->diagnostics.size)
 		return -ESTALE;

@@ -7,11 +7,12 @@
 
 #include "daemon/trace/trace.h"
 
-/* The first worker; arg is the trace. It leaves the tables where place_compile() finds them. */
-int shipment_unpack(void *arg, struct worker *worker, struct error *error);
+/* The first worker; arg is the trace. It leaves the tables where mapped_object_compile() finds
+ * them. */
+int prebuilt_unpack(void *arg, struct worker *worker, struct error *error);
 /* From its result: sets trace->shipment, the companion, and the request's script. */
-int shipment_take(struct trace *trace, const struct job_result *result, struct error *error);
+int prebuilt_take(struct trace *trace, const struct job_result *result, struct error *error);
 
 /* In place of translate(). The result's bundle is the trace's own. */
-int shipment_check(const struct trace *trace, const struct opener *opener,
+int prebuilt_check(const struct trace *trace, const struct opener *opener,
 		   struct translate_result *ret);

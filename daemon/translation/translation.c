@@ -19,7 +19,7 @@
 
 #define TIME_LIMIT 600
 #define MAX_FILES 16384
-#define MAX_RENEWALS 4
+#define MAX_RETRANSLATIONS 4
 
 struct translation {
 	struct job *job;
@@ -68,7 +68,7 @@ void translation_file_opened(struct trace *trace, int fd)
 		closep(&fd);
 		return;
 	}
-	job_answer(translation->job, fd);
+	job_reply_open(translation->job, fd);
 	if (fd < 0 || trace_note_pidfd(trace, name, fd)) {
 		closep(&fd);
 		return;
@@ -128,21 +128,21 @@ static void open_for_worker(void *arg, struct job *job, const char *name)
 	char *viewed = path_of_viewer(trace, name, file && file->fd >= 0);
 
 	if (viewed) {
-		job_answer_by(job, open_file_of_process, viewed);
+		job_broker_open(job, open_file_of_process, viewed);
 	} else if (file && file->fd >= 0) {
 		/* Only one worker at a time has the file, and it may have read from it before. */
 		lseek(file->fd, 0, SEEK_SET);
-		job_answer(job, file->fd);
+		job_reply_open(job, file->fd);
 	} else if (trace->bundle && file) {
-		job_answer_by(job, open_known_file, xstrdup(file->path));
+		job_broker_open(job, open_known_file, xstrdup(file->path));
 	} else if (trace->bundle && *name == '/') {
-		job_answer_by(job, open_other_file, xstrdup(name));
+		job_broker_open(job, open_other_file, xstrdup(name));
 	} else if (trace->bundle || trace->files.count >= MAX_FILES) {
-		job_answer(job, trace->bundle ? -ENOENT : -EMFILE);
+		job_reply_open(job, trace->bundle ? -ENOENT : -EMFILE);
 	} else {
 		trace->translation->asked = xstrdup(name);
-		if (trace->is_unattended)
-			unattended_open(trace, name);
+		if (trace->has_no_client)
+			host_files_open(trace, name);
 		else
 			stream_send(trace->stream, STREAM_OPEN, 0, name, strlen(name));
 	}
@@ -175,8 +175,8 @@ static void take_first(struct trace *trace, const struct translation_outcome *ou
 {
 	if (outcome->output_size && trace->stream)
 		stream_send(trace->stream, STREAM_STDOUT, 0, outcome->output, outcome->output_size);
-	if (trace->is_unattended)
-		unattended_take_diagnostics(trace, outcome->diagnostics, outcome->has_failed);
+	if (trace->has_no_client)
+		host_files_take_diagnostics(trace, outcome->diagnostics, outcome->has_failed);
 	trace_pass_diagnostics(trace, outcome->diagnostics);
 	trace->lacks = outcome->lacks;
 	trace->has_failed |= outcome->has_failed;
@@ -186,22 +186,22 @@ static void take_first(struct trace *trace, const struct translation_outcome *ou
 		return;
 	}
 	trace->bundle = bundle;
-	bundle_free(MOVE(trace->shipment));
+	bundle_free(MOVE(trace->prebuilt));
 	companion_set_source(trace, outcome->embedded_c, outcome->embedded_c_size);
 	VEC_FOR_EACH(name, &outcome->preloads)
 		VEC_PUSH_IN(&trace->arena, &trace->preloads, arena_strdup(&trace->arena, *name));
 }
 
 /* Why a later translation's sites cannot go with the slot's image; or NULL. */
-static char *find_misfit(const struct trace *trace, const struct translation_outcome *outcome,
-			 const struct bundle *bundle)
+static char *find_mismatch(const struct trace *trace, const struct translation_outcome *outcome,
+			   const struct bundle *bundle)
 {
 	size_t length = strlen(outcome->diagnostics);
 
 	if (!bundle)
 		return xasprintf("%s:\n%.*s",
 				 trace->settings.bundle ? "the bundle no longer fits" :
-				 trace->examination	? "the script does not translate for it" :
+				 trace->descendant	? "the script does not translate for it" :
 							  "the script no longer translates",
 				 (int)(length ? length - 1 : 0), outcome->diagnostics);
 	if (bundle->image_size != trace->bundle->image_size ||
@@ -214,7 +214,7 @@ static void take_examination(struct trace *trace, const struct translation_outco
 			     struct bundle *bundle, const char *failure)
 {
 	AUTO(freep)
-	char *problem = failure ? xstrdup(failure) : find_misfit(trace, outcome, bundle);
+	char *problem = failure ? xstrdup(failure) : find_mismatch(trace, outcome, bundle);
 
 	if (!problem && outcome->versions.count != bundle->targets.count)
 		problem = xstrdup("the worker's result is damaged");
@@ -222,28 +222,29 @@ static void take_examination(struct trace *trace, const struct translation_outco
 	bundle_free(bundle);
 }
 
-static void take_renewal(struct trace *trace, const struct translation_outcome *outcome,
-			 struct bundle *bundle)
+static void take_retranslation(struct trace *trace, const struct translation_outcome *outcome,
+			       struct bundle *bundle)
 {
-	AUTO(freep) char *misfit = find_misfit(trace, outcome, bundle);
+	AUTO(freep) char *mismatch = find_mismatch(trace, outcome, bundle);
 
 	if (!bundle) {
-		trace->renewal_problem = MOVE(misfit);
-	} else if (misfit) {
-		bool is_replaced = trace->configured && configured_trace_is_outdated(trace);
+		trace->retranslation_problem = MOVE(mismatch);
+	} else if (mismatch) {
+		bool is_replaced = trace->managed && managed_trace_is_outdated(trace);
 
-		trace->renewal_problem = xasprintf("%s, so it %s", misfit,
-						   is_replaced ? "starts again, with new globals" :
-								 "has to be attached again");
+		trace->retranslation_problem =
+			xasprintf("%s, so it %s", mismatch,
+				  is_replaced ? "starts again, with new globals" :
+						"has to be attached again");
 		bundle_free(bundle);
 	} else {
-		if (trace->renewals.count == MAX_RENEWALS) {
-			bundle_free(trace->renewals.items[0]);
-			trace->renewals.count--;
-			memmove(trace->renewals.items, trace->renewals.items + 1,
-				sizeof(struct bundle * [MAX_RENEWALS - 1]));
+		if (trace->retranslations.count == MAX_RETRANSLATIONS) {
+			bundle_free(trace->retranslations.items[0]);
+			trace->retranslations.count--;
+			memmove(trace->retranslations.items, trace->retranslations.items + 1,
+				sizeof(struct bundle * [MAX_RETRANSLATIONS - 1]));
 		}
-		VEC_PUSH_IN(&trace->arena, &trace->renewals, bundle);
+		VEC_PUSH_IN(&trace->arena, &trace->retranslations, bundle);
 	}
 }
 
@@ -278,13 +279,13 @@ static void on_translated(void *arg, struct job_result *result)
 	}
 
 	bool lacks_download = !trace->bundle && debug_files_report(trace, wanted);
-	if (!trace->examination) {
+	if (!trace->descendant) {
 		trace->translated_ns = trace->translation->began_ns;
-		free(MOVE(trace->renewal_problem));
+		free(MOVE(trace->retranslation_problem));
 	}
 	translation_cancel(trace);
 	if (bundle && result->is_transient)
-		trace_say(
+		trace_log(
 			trace, LOG_WARNING,
 			"probes may be missing: some file could not be read, for want of memory or "
 			"descriptors, or because of an I/O error");
@@ -292,18 +293,18 @@ static void on_translated(void *arg, struct job_result *result)
 		trace->failure_is_transient =
 			result->is_transient || error_is_transient(err) || lacks_download;
 
-	if (trace->examination)
+	if (trace->descendant)
 		take_examination(trace, &outcome, bundle, err ? error.message : NULL);
 	else if (trace->bundle && err)
-		trace->renewal_problem = xasprintf("cannot translate: %s", error.message);
+		trace->retranslation_problem = xasprintf("cannot translate: %s", error.message);
 	else if (trace->bundle)
-		take_renewal(trace, &outcome, bundle);
+		take_retranslation(trace, &outcome, bundle);
 	else if (err)
 		trace_fail(trace, "cannot translate: %s", error.message);
 	else
 		take_first(trace, &outcome, bundle);
 	trace_wake(trace);
-	timer_fire_soon(&trace->manager->arrivals);
+	timer_fire_soon(&trace->manager->kernel_modules_timer);
 }
 
 static void on_unpacked(void *arg, struct job_result *result)
@@ -313,7 +314,7 @@ static void on_unpacked(void *arg, struct job_result *result)
 
 	trace->translation->job = NULL;
 	translation_cancel(trace);
-	if (shipment_take(trace, result, &error)) {
+	if (prebuilt_take(trace, result, &error)) {
 		trace->failure_is_transient = result->is_transient;
 		trace_fail(trace, "cannot use %s: %s", trace->settings.bundle, error.message);
 	} else {
@@ -323,7 +324,7 @@ static void on_unpacked(void *arg, struct job_result *result)
 
 static void begin_unpacking(struct trace *trace)
 {
-	static const struct job_type type = { "tracectl-bundle", shipment_unpack, open_for_worker,
+	static const struct job_type type = { "tracectl-bundle", prebuilt_unpack, open_for_worker,
 					      on_unpacked };
 	struct manager *manager = trace->manager;
 
@@ -341,9 +342,9 @@ static void submit(struct trace *trace)
 
 	translation->began_ns = now_ns();
 	/* One module can make every trace translate again, so those take turns. */
-	translation->job = job_submit(
-		&manager->workers, &type, trace,
-		trace->bundle && !trace->examination ? JOB_WANTED : JOB_URGENT, TIME_LIMIT);
+	translation->job = job_submit(&manager->workers, &type, trace,
+				      trace->bundle && !trace->descendant ? JOB_WANTED : JOB_URGENT,
+				      TIME_LIMIT);
 	if (trace->bundle)
 		job_persist(translation->job);
 	job_lend_fd(translation->job, manager->folders.translator_cache);
@@ -355,17 +356,17 @@ static void submit(struct trace *trace)
 void translation_begin(struct trace *trace)
 {
 	trace->translation = NEW(struct translation);
-	if (trace->settings.bundle && !trace->shipment && !trace->bundle)
+	if (trace->settings.bundle && !trace->prebuilt && !trace->bundle)
 		begin_unpacking(trace);
 	else
 		submit(trace);
 }
 
-bool translation_renew(struct trace *trace, u64 after_ns)
+bool translation_repeat(struct trace *trace, u64 after_ns)
 {
 	if (trace->translated_ns > after_ns)
 		return true;
-	if (!trace->translation && !trace->examination)
+	if (!trace->translation && !trace->descendant)
 		translation_begin(trace);
 	return false;
 }

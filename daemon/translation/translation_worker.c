@@ -17,7 +17,7 @@
 struct translator {
 	const struct trace *trace;
 	struct worker *worker;
-	bool has_foreign_input;
+	bool has_untrusted_input;
 	u32 viewer; /* the process whose files are at hand, by its number in paths; or 0 */
 	struct process_files viewer_files;
 	struct table versions; /* of what has been opened */
@@ -49,20 +49,20 @@ static int open_unaided(const struct translator *translator, const char *path)
 	static const char *const folders[] = { "/sys/", TRACECTL_DATADIR "/" };
 	const struct trace *trace = translator->trace;
 	const struct script_file *file = trace_find_file(trace, path);
-	bool is_renewal = trace->bundle;
+	bool is_retranslation = trace->bundle;
 	const char *rest;
 	u32 pid = pid_in_path(path, &rest);
 
 	/* For the target, a file that the trace has kept is the one that has the sites. */
-	if (pid && pid == translator->viewer && is_renewal &&
+	if (pid && pid == translator->viewer && is_retranslation &&
 	    (descendants_examined(trace) || !file || file->fd < 0))
 		return process_files_open(&translator->viewer_files, rest);
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
 		if (!strncmp(path, folders[i], strlen(folders[i])))
 			return opener_open(&direct_opener, path);
-	if (translator->trace->is_unattended && is_kernels_own(path))
+	if (translator->trace->has_no_client && is_kernels_own(path))
 		return opener_open(&direct_opener, path);
-	if (is_renewal && *path == '/' && !file && !pid) {
+	if (is_retranslation && *path == '/' && !file && !pid) {
 		int fd = opener_open(&direct_opener, path);
 
 		return fd < 0 ? -EACCES : fd;
@@ -83,11 +83,11 @@ static int open_for_translator(void *arg, const char *path)
 		*version = file_version_of(fd);
 		free(table_put_name(&translator->versions, path, version));
 	}
-	if (fd < 0 || translator->has_foreign_input || file_is_root_only(fd) || !file_is_elf(fd))
+	if (fd < 0 || translator->has_untrusted_input || file_is_root_only(fd) || !file_is_elf(fd))
 		return fd;
 
 	/* From here on this process may be a stranger's, so it must not write to the cache. */
-	translator->has_foreign_input = true;
+	translator->has_untrusted_input = true;
 	if (!sandbox_forbid_writing()) {
 		close(translator->trace->manager->folders.translator_cache);
 		close(translator->trace->manager->folders.fetched);
@@ -183,11 +183,11 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 	int root = root_of_process(HOST_PID);
 	AUTO(freep) char *fetched = folder_path(trace->manager->folders.fetched);
 	struct debuginfod_opener with_fetched;
-	struct loading_opener with_loading;
+	struct held_module_opener with_held_modules;
 	struct translate_host host = {
-		.opener = loading_opener(&with_loading,
-					 debuginfod_opener(&with_fetched, &opener, fetched),
-					 &trace->manager->places),
+		.opener = held_module_opener(&with_held_modules,
+					     debuginfod_opener(&with_fetched, &opener, fetched),
+					     &trace->manager->mapped_objects),
 		.tapset_folder = TRACECTL_DATADIR "/tapset",
 		.cache_folder = trace->options.kbuild.disable_cache ? NULL : cache,
 		.kallsyms_fd = max_t(int, root_open(root, "/proc/kallsyms"), -1),
@@ -195,7 +195,7 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 			root_open(root, "/sys/kernel/tracing/available_filter_functions"),
 		.trace_events_fd = root_open(root, "/sys/kernel/tracing/available_events"),
 		.kprobe_blacklist_fd = root_open(root, "/sys/kernel/debug/kprobes/blacklist"),
-		.viewer_pid = descendants_examined(trace),
+		.filesystem_pid = descendants_examined(trace),
 		.host_pid = trace->pids.differ ? host_pid : NULL,
 		.arg = &translator,
 	};
@@ -212,14 +212,14 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 	if (trace->request.target_pid && !host_pid(&translator, trace->request.target_pid))
 		return error_set(error, -ESRCH, "-x: there is no process %u in this PID namespace",
 				 trace->request.target_pid);
-	trace->request.library_path = host.viewer_pid ? NULL : trace->options.library_path;
+	trace->request.library_path = host.filesystem_pid ? NULL : trace->options.library_path;
 
 	/* The passes are reported only the first time. */
 	if (trace->bundle)
 		trace->request.verbose_passes = 0;
 	if (trace->options.kbuild.poison_cache && !trace->bundle)
 		empty_caches(&trace->manager->folders);
-	err = trace->settings.bundle ? shipment_check(trace, &opener, &result) :
+	err = trace->settings.bundle ? prebuilt_check(trace, &opener, &result) :
 				       translate(&trace->request, &host, &result);
 	if (result.bundle)
 		err = returns_add_sites(result.bundle, &trace->request, &host, &result.diagnostics);

@@ -6,79 +6,79 @@
 
 #include "base/cleanup.h"
 
-#define ANSWER_TIME_LIMIT 20
+#define BROKER_TIME_LIMIT 20
 
-struct answerer {
-	struct job *asker, *job;
+struct broker {
+	struct job *requester, *job;
 	int socket; /* the asker's */
 	int (*open)(void *arg);
 	void *arg;
 };
 
-void job_cancel_answerer(struct job *job)
+void job_cancel_broker(struct job *job)
 {
-	AUTO(freep) struct answerer *answerer = MOVE(job->answerer);
+	AUTO(freep) struct broker *broker = MOVE(job->broker);
 
-	if (!answerer)
+	if (!broker)
 		return;
-	job->awaits_answer = false;
-	job_cancel(answerer->job);
-	free(answerer->arg);
+	job->awaits_reply = false;
+	job_cancel(broker->job);
+	free(broker->arg);
 }
 
-bool job_take_question(struct job *job, u32 serial, const char *path)
+bool job_handle_open(struct job *job, u32 serial, const char *path)
 {
 	/* The worker can hear from its answerer before the daemon does. */
-	job_cancel_answerer(job);
-	if (!job->type->open || job->awaits_answer)
+	job_cancel_broker(job);
+	if (!job->type->open || job->awaits_reply)
 		return false;
-	job->awaits_answer = true;
-	job->question = serial;
+	job->awaits_reply = true;
+	job->open_serial = serial;
 	job->type->open(job->arg, job, path);
 	return true;
 }
 
-static int send_answer(int socket, const struct job *asker, int fd, int flags)
+static int send_reply(int socket, const struct job *requester, int fd, int flags)
 {
-	struct worker_message message = { .type = WORKER_OPENED, .serial = asker->question };
+	struct worker_message message = { .type = WORKER_OPENED, .serial = requester->open_serial };
 
 	return worker_send(socket, message, fd, NULL, 0, flags);
 }
 
 /* A worker that is not listening is dealt with by its deadline. */
-void job_answer(struct job *job, int fd)
+void job_reply_open(struct job *job, int fd)
 {
-	if (MOVE_OUT(job->awaits_answer, false) && job->socket)
-		send_answer(sd_event_source_get_io_fd(job->socket), job, fd, MSG_DONTWAIT);
+	if (MOVE_OUT(job->awaits_reply, false) && job->socket)
+		send_reply(sd_event_source_get_io_fd(job->socket), job, fd, MSG_DONTWAIT);
 }
 
 /* The descriptor bypasses the daemon, since even closing a file can hang. */
-static int run_answerer(void *arg, struct worker *worker, struct error *error)
+static int run_broker(void *arg, struct worker *worker, struct error *error)
 {
-	const struct answerer *answerer = arg;
-	int fd = answerer->open(answerer->arg);
+	const struct broker *broker = arg;
+	int fd = broker->open(broker->arg);
 
-	return fd < 0 ? fd : send_answer(answerer->socket, answerer->asker, fd, 0);
+	return fd < 0 ? fd : send_reply(broker->socket, broker->requester, fd, 0);
 }
 
-static void answerer_done(void *arg, struct job_result *result)
+static void broker_done(void *arg, struct job_result *result)
 {
-	struct answerer *answerer = arg;
+	struct broker *broker = arg;
 
-	answerer->job = NULL;
+	broker->job = NULL;
 	if (result->code)
-		job_answer(answerer->asker, result->code);
-	job_cancel_answerer(answerer->asker);
+		job_reply_open(broker->requester, result->code);
+	job_cancel_broker(broker->requester);
 }
 
-void job_answer_by(struct job *job, int (*open_file)(void *arg), void *heap_arg)
+void job_broker_open(struct job *job, int (*open_file)(void *arg), void *heap_arg)
 {
-	static const struct job_type type = { "tracectl-open", run_answerer, NULL, answerer_done };
-	struct answerer *answerer = NEW(struct answerer);
+	static const struct job_type type = { "tracectl-open", run_broker, NULL, broker_done };
+	struct broker *broker = NEW(struct broker);
 
-	*answerer = (struct answerer){ .asker = job, .open = open_file, .arg = heap_arg };
-	answerer->socket = sd_event_source_get_io_fd(job->socket);
-	answerer->job = job_submit(job->workers, &type, answerer, JOB_URGENT, ANSWER_TIME_LIMIT);
-	job_lend_fd(answerer->job, answerer->socket);
-	job->answerer = answerer;
+	*broker = (struct broker){ .requester = job, .open = open_file, .arg = heap_arg };
+	broker->socket = sd_event_source_get_io_fd(job->socket);
+	broker->job = job_submit(job->workers, &type, broker, JOB_URGENT, BROKER_TIME_LIMIT);
+	job_lend_fd(broker->job, broker->socket);
+	job->broker = broker;
 }

@@ -23,12 +23,12 @@ struct job {
 	sd_event_source *socket;
 	struct timer timer; /* ends the attempt, or the pause */
 
-	bool awaits_answer;
-	u32 question; /* the serial of that WORKER_OPEN */
-	struct answerer *answerer;
+	bool awaits_reply;
+	u32 open_serial; /* the serial of that WORKER_OPEN */
+	struct broker *broker;
 };
 
 /* Passes a WORKER_OPEN on to the job's open(). Returns false if the worker may not ask now. */
-bool job_take_question(struct job *job, u32 serial, const char *path);
-/* Ends what job_answer_by() has begun, if anything. */
-void job_cancel_answerer(struct job *job);
+bool job_handle_open(struct job *job, u32 serial, const char *path);
+/* Ends what job_broker_open() has begun, if anything. */
+void job_cancel_broker(struct job *job);

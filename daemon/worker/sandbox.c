@@ -129,23 +129,23 @@ static int keeps_privileges(struct error *error)
 	return error_set(error, -errno, "the worker cannot give up its privileges: %m");
 }
 
-int sandbox_become(const struct account *account, struct error *error)
+int sandbox_become(const struct user_ids *user_ids, struct error *error)
 {
-	if (setgroups(0, NULL) < 0 || setresgid(account->gid, account->gid, account->gid) < 0 ||
-	    setresuid(account->uid, account->uid, account->uid) < 0 || keep_capabilities(0) < 0 ||
-	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+	if (setgroups(0, NULL) < 0 || setresgid(user_ids->gid, user_ids->gid, user_ids->gid) < 0 ||
+	    setresuid(user_ids->uid, user_ids->uid, user_ids->uid) < 0 ||
+	    keep_capabilities(0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return keeps_privileges(error);
 	return 0;
 }
 
-int sandbox_enter(const struct privileges *kept, const struct account *account, size_t max_memory,
+int sandbox_enter(const struct privileges *kept, const struct user_ids *user_ids, size_t max_memory,
 		  struct error *error)
 {
 	volunteer_for_oom_killer();
 	if (limit_resources(max_memory) < 0 || filter_calls(kept) < 0)
 		return keeps_privileges(error);
 	if (!kept->is_root)
-		return sandbox_become(account, error);
+		return sandbox_become(user_ids, error);
 	return keep_capabilities(kept->capabilities) < 0 ? keeps_privileges(error) : 0;
 }
 

@@ -17,10 +17,10 @@ struct privileges {
  * Leaves the process with no other privileges, under a cap on memory, and unable to start, signal
  * or trace a process. Unless it stays root, it becomes the account.
  */
-int sandbox_enter(const struct privileges *kept, const struct account *account, size_t max_memory,
+int sandbox_enter(const struct privileges *kept, const struct user_ids *user_ids, size_t max_memory,
 		  struct error *error);
 /* Later, for a root that has kept CAP_SETUID and CAP_SETGID. Every capability goes. */
-int sandbox_become(const struct account *account, struct error *error);
+int sandbox_become(const struct user_ids *user_ids, struct error *error);
 
 /* After those: no file can be opened for writing, made or removed. Needs Landlock. */
 bool sandbox_forbid_writing(void);

@@ -52,9 +52,9 @@ static void end_attempt(struct job *job)
 {
 	if (is_running(job) && job->pid) {
 		kill(job->pid, SIGKILL);
-		VEC_PUSH(&job->workers->lingerers, { job->pid, job->worker.owner });
+		VEC_PUSH(&job->workers->killed_workers, { job->pid, job->worker.owner });
 	}
-	job_cancel_answerer(job);
+	job_cancel_broker(job);
 	job->socket = sd_event_source_disable_unref(job->socket);
 	timer_release(&job->timer);
 }
@@ -69,11 +69,11 @@ void job_cancel(struct job *job)
 	free(job);
 }
 
-static struct lingerer *find_lingerer(const struct workers *workers, pid_t pid)
+static struct killed_worker *find_killed_worker(const struct workers *workers, pid_t pid)
 {
-	VEC_FOR_EACH(lingerer, &workers->lingerers)
-		if (lingerer->pid == pid)
-			return lingerer;
+	VEC_FOR_EACH(killed_worker, &workers->killed_workers)
+		if (killed_worker->pid == pid)
+			return killed_worker;
 	return NULL;
 }
 
@@ -82,7 +82,7 @@ static void on_pause_over(void *arg)
 {
 	struct job *job = arg;
 
-	if (job->awaits_answer || find_lingerer(job->workers, job->pid)) {
+	if (job->awaits_reply || find_killed_worker(job->workers, job->pid)) {
 		timer_fire_by(&job->timer,
 			      now_ns() + backoff_ns(job->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS));
 		return;
@@ -173,7 +173,7 @@ static bool job_receive(struct job *job)
 		return true;
 	}
 	closep(&packet.fd);
-	if (message.type == WORKER_OPEN && job_take_question(job, message.serial, text))
+	if (message.type == WORKER_OPEN && job_handle_open(job, message.serial, text))
 		return false;
 	job_fail(job, -EPROTO, false, "the worker broke its protocol");
 	return true;
@@ -214,13 +214,13 @@ static void job_died(struct job *job, int status)
 			 strsignal(WTERMSIG(status)));
 }
 
-static void forget_lingerer(struct workers *workers, pid_t pid)
+static void forget_killed_worker(struct workers *workers, pid_t pid)
 {
-	struct lingerer *lingerer = find_lingerer(workers, pid);
+	struct killed_worker *killed_worker = find_killed_worker(workers, pid);
 
-	if (!lingerer)
+	if (!killed_worker)
 		return;
-	*lingerer = workers->lingerers.items[--workers->lingerers.count];
+	*killed_worker = workers->killed_workers.items[--workers->killed_workers.count];
 	timer_fire_soon(&workers->dispatcher);
 }
 
@@ -231,7 +231,7 @@ static int on_child(sd_event_source *source, const struct signalfd_siginfo *info
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		forget_lingerer(workers, pid);
+		forget_killed_worker(workers, pid);
 		TAILQ_FOREACH(job, &workers->running, link) {
 			if (job->pid == pid) {
 				job_died(job, status);
@@ -300,8 +300,8 @@ static u32 workers_of(const struct workers *workers, uid_t owner)
 
 	TAILQ_FOREACH(job, &workers->running, link)
 		count += job->worker.owner == owner;
-	VEC_FOR_EACH(lingerer, &workers->lingerers)
-		count += lingerer->owner == owner;
+	VEC_FOR_EACH(killed_worker, &workers->killed_workers)
+		count += killed_worker->owner == owner;
 	return count;
 }
 
@@ -372,7 +372,7 @@ int workers_init(struct workers *workers, sd_event *event, struct error *error)
 {
 	*workers = (struct workers){
 		.event = event,
-		.account = { NOBODY, NOBODY },
+		.user_ids = { NOBODY, NOBODY },
 		.cpus = min_t(long, max_t(long, sysconf(_SC_NPROCESSORS_ONLN), 2), MAX_CPUS),
 	};
 	for (int i = 0; i < JOB_PRIORITY_COUNT; i++)
@@ -381,16 +381,16 @@ int workers_init(struct workers *workers, sd_event *event, struct error *error)
 	TAILQ_INIT(&workers->pausing);
 	timer_init(&workers->dispatcher, event, dispatch, workers);
 
-	if (!user_by_name(WORKER_USER, &workers->account))
+	if (!user_by_name(WORKER_USER, &workers->user_ids))
 		log_info("Workers run as nobody; run systemd-sysusers to create their own user.");
-	if (!workers->account.uid)
+	if (!workers->user_ids.uid)
 		return error_set(error, -EINVAL, "the user " WORKER_USER " must not have uid 0");
 	return sd_event_add_signal(event, &workers->child_signal, SIGCHLD, on_child, workers);
 }
 
 void workers_release(struct workers *workers)
 {
-	VEC_FREE(&workers->lingerers);
+	VEC_FREE(&workers->killed_workers);
 	timer_release(&workers->dispatcher);
 	sd_event_source_disable_unref(workers->child_signal);
 }
@@ -405,7 +405,7 @@ struct job *job_submit(struct workers *workers, const struct job_type *type, voi
 	job->arg = arg;
 	job->priority = priority;
 	job->time_limit = time_limit;
-	job->worker.account = &workers->account;
+	job->worker.user_ids = &workers->user_ids;
 	job->worker.kind = job_kind_named(type->name);
 	job->persists = job->worker.kind->persists;
 	move_job(job, &workers->waiting[priority]);
@@ -433,7 +433,7 @@ bool job_has_started(const struct job *job)
 	return is_running(job);
 }
 
-void job_hasten(struct job *job, enum job_priority priority)
+void job_raise_priority(struct job *job, enum job_priority priority)
 {
 	struct workers *workers = job->workers;
 

@@ -41,7 +41,7 @@ struct job_type {
 	const char *name; /* the process's */
 	/* In the worker. Returns a negative errno, 0, or a descriptor to give to the daemon. */
 	int (*run)(void *arg, struct worker *worker, struct error *error);
-	/* In the daemon, for worker_open(): call job_answer(), now or later. May be NULL. */
+	/* In the daemon, for worker_open(): call job_reply_open(), now or later. May be NULL. */
 	void (*open)(void *arg, struct job *job, const char *path);
 	/* In the daemon, never from within another call. The job is gone by then. */
 	void (*done)(void *arg, struct job_result *result);
@@ -49,17 +49,17 @@ struct job_type {
 
 TAILQ_HEAD(job_list, job);
 
-struct lingerer {
+struct killed_worker {
 	pid_t pid;
 	uid_t owner;
 };
 
 struct workers {
 	sd_event *event;
-	struct account account;
+	struct user_ids user_ids;
 	struct job_list waiting[JOB_PRIORITY_COUNT], running, pausing;
 	u32 waiting_count, running_count, cpus;
-	VEC(struct lingerer) lingerers; /* killed, and not yet dead */
+	VEC(struct killed_worker) killed_workers; /* killed, and not yet dead */
 	struct timer dispatcher;
 	sd_event_source *child_signal;
 };
@@ -84,14 +84,14 @@ void job_around_fork(struct job *job, void (*hook)(void *arg, bool is_before));
 void job_persist(struct job *job);
 bool job_has_started(const struct job *job);
 /* Never lowers the priority. */
-void job_hasten(struct job *job, enum job_priority priority);
+void job_raise_priority(struct job *job, enum job_priority priority);
 /* done() is not called. Accepts NULL. */
 void job_cancel(struct job *job);
 
 /* Answers worker_open() with a descriptor, which stays the caller's, or a negative errno. */
-void job_answer(struct job *job, int fd);
+void job_reply_open(struct job *job, int fd);
 /* Answers with what open_file() returns in a privileged worker. Frees heap_arg. */
-void job_answer_by(struct job *job, int (*open_file)(void *arg), void *heap_arg);
+void job_broker_open(struct job *job, int (*open_file)(void *arg), void *heap_arg);
 
 /* Maps what worker_give_bytes() made, once sure that it can no longer change. */
 int job_map_result(int fd, struct iovec *ret);

@@ -75,8 +75,8 @@ static int run_job(struct worker *worker, const struct job_type *type, void *arg
 	if (kind->confines_itself)
 		kept.capabilities |= 1U << CAP_SETUID | 1U << CAP_SETGID;
 
-	int outcome = close_other_fds(worker)						       ?:
-			      sandbox_enter(&kept, worker->account, max_memory(worker), error) ?:
+	int outcome = close_other_fds(worker)							?:
+			      sandbox_enter(&kept, worker->user_ids, max_memory(worker), error) ?:
 			      type->run(arg, worker, error);
 	if (outcome >= 0 && kind->confines_itself && !getuid())
 		return error_set(error, -EPERM, "the worker has not given up its privileges");
@@ -108,24 +108,23 @@ void worker_main(struct worker *worker, const struct job_type *type, void *arg)
 
 int worker_confine(struct worker *worker, struct error *error)
 {
-	return getuid() ? 0 : sandbox_become(worker->account, error);
+	return getuid() ? 0 : sandbox_become(worker->user_ids, error);
 }
 
 int worker_open(struct worker *worker, const char *path)
 {
-	struct worker_message question = { .type = WORKER_OPEN, .serial = ++worker->serial },
-			      answer;
-	struct packet packet = { .header = &answer, .header_size = sizeof(answer), .fd = -1 };
+	struct worker_message request = { .type = WORKER_OPEN, .serial = ++worker->serial }, reply;
+	struct packet packet = { .header = &reply, .header_size = sizeof(reply), .fd = -1 };
 
 	if (strlen(path) >= PATH_MAX)
 		return -ENAMETOOLONG;
 
-	int err = worker_send(worker->socket, question, 0, path, strlen(path), 0);
+	int err = worker_send(worker->socket, request, 0, path, strlen(path), 0);
 	/* An answerer that was killed just after it had answered is followed by another. */
 	while (!err && !(err = packet_receive(worker->socket, &packet, 0)) &&
-	       answer.serial != question.serial)
+	       reply.serial != request.serial)
 		closep(&packet.fd);
-	return transient_error_note(err ?: answer.code ?: packet.fd);
+	return transient_error_note(err ?: reply.code ?: packet.fd);
 }
 
 int worker_give_bytes(const void *data, size_t size, struct error *error)

@@ -26,7 +26,7 @@ struct worker {
 	const struct job_kind *kind;
 	int socket;
 	u32 serial;
-	const struct account *account;
+	const struct user_ids *user_ids;
 	uid_t owner;
 	VEC(int) kept_fds;
 	struct buffer note;

@@ -12,12 +12,12 @@
 #include "kmod/base/reason.h"
 
 /* For one CPU. Zeroed but for run, it is ready. */
-struct pmu_tail {
+struct pmu_work {
 	/* Interrupts are off. regs is NULL if the interrupted context has gone meanwhile. */
-	void (*run)(struct pmu_tail *tail, struct pt_regs *regs);
+	void (*run)(struct pmu_work *deferred, struct pt_regs *regs);
 	bool is_queued;
 #ifdef CONFIG_X86_64
-	struct pmu_tail *next;
+	struct pmu_work *next;
 #else
 	struct irq_work work;
 	const struct task_struct *task;
@@ -26,10 +26,10 @@ struct pmu_tail {
 };
 
 /* These may sleep. Tails are queued only between them. */
-int pmu_tails_acquire(struct reason *why);
-void pmu_tails_release(void);
+int pmu_work_acquire(struct reason *why);
+void pmu_work_release(void);
 
 /* In the overflow handler of a hardware event. The tail is not queued already. */
-void pmu_tail_queue(struct pmu_tail *tail, struct pt_regs *regs);
+void pmu_work_queue(struct pmu_work *deferred, struct pt_regs *regs);
 /* May sleep. Once the event has been released, waits until the tail has run. */
-void pmu_tail_sync(struct pmu_tail *tail);
+void pmu_work_sync(struct pmu_work *deferred);

@@ -63,7 +63,7 @@ ssize_t events_read(char __user *buffer, size_t size, bool may_block)
 	if (may_block && wait_event_interruptible(watcher_wait, has_events()))
 		return -ERESTARTSYS;
 	if (xchg(&must_announce_all, false)) {
-		places_announce_all();
+		mapped_objects_announce_all();
 		slots_announce_all();
 	}
 

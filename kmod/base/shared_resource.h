@@ -6,18 +6,18 @@
 
 #include "kmod/base/reason.h"
 
-struct shared {
+struct shared_resource {
 	struct mutex lock; /* held across start and stop */
 	u32 users;
 	int (*start)(struct reason *why);
 	void (*stop)(void);
 };
 
-#define DEFINE_SHARED(name, start_function, stop_function)             \
-	struct shared name = { .lock = __MUTEX_INITIALIZER(name.lock), \
-			       .start = (start_function),              \
-			       .stop = (stop_function) }
+#define DEFINE_SHARED(name, start_function, stop_function)                      \
+	struct shared_resource name = { .lock = __MUTEX_INITIALIZER(name.lock), \
+					.start = (start_function),              \
+					.stop = (stop_function) }
 
 /* Both may sleep. why is only handed to start. */
-int shared_acquire(struct shared *shared, struct reason *why);
-void shared_release(struct shared *shared);
+int shared_acquire(struct shared_resource *shared_resource, struct reason *why);
+void shared_release(struct shared_resource *shared_resource);

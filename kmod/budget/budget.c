@@ -10,12 +10,12 @@
 
 #define SAVINGS_NS (30 * NSEC_PER_SEC)
 #define REVIEW_NS NSEC_PER_SEC
-#define ALL_CLEAR_NS (60 * NSEC_PER_SEC)
+#define ENFORCING_NS (60 * NSEC_PER_SEC)
 #define FIRST_PAUSE_NS (10 * NSEC_PER_SEC)
 #define LONGEST_PAUSE_NS (640 * NSEC_PER_SEC)
 #define ONE_CPU_FACTOR 10
-#define THINNING 8
-#define THINNEST 512
+#define RATE_STEP 8
+#define MAX_ONE_IN 512
 
 void budget_charge(struct slot *slot, u64 cost_ns)
 {
@@ -39,7 +39,7 @@ void budget_charge(struct slot *slot, u64 cost_ns)
 		paid_until = max_t(s64, max(old, now) + worth_ns, own->paid_until_ns);
 	while (!atomic64_try_cmpxchg(&budget->paid_until_ns, &old, paid_until));
 	if (paid_until - now > SAVINGS_NS)
-		slot_send_on_errand(slot, ERRAND_REVIEW_BUDGET);
+		slot_defer(slot, DEFER_REVIEW_BUDGET);
 }
 
 /* What was spent since the last call, by whichever measure it weighs most. */
@@ -136,16 +136,16 @@ static void set_rate(struct slot *slot, u32 one_in)
 	event_post(TC_EVENT_SLOT, slot->id);
 }
 
-static void set_watchful(struct slot *slot, bool is_watchful)
+static void set_enforcing(struct slot *slot, bool is_enforcing)
 {
-	smp_store_release(&slot->budget.is_watchful, is_watchful);
-	slot_update_care(slot);
+	smp_store_release(&slot->budget.is_enforcing, is_enforcing);
+	slot_update_slow_path(slot);
 	/* A call whose entry was handled without asking the sampler must keep its return. */
 	synchronize_rcu_expedited();
 }
 
 /* Debts are forgiven, and the slot gets what it takes to reach the next review. */
-static void start_afresh(struct slot *slot)
+static void reset_debt(struct slot *slot)
 {
 	struct budget *budget = &slot->budget;
 
@@ -172,22 +172,22 @@ static void tighten(struct slot *slot)
 {
 	struct budget *budget = &slot->budget;
 
-	if (!budget->is_watchful) {
+	if (!budget->is_enforcing) {
 		sampler_prepare(&slot->sampler);
-		set_watchful(slot, true);
+		set_enforcing(slot, true);
 	}
-	if (budget->one_in < THINNEST && sampler_is_ready(&slot->sampler) &&
+	if (budget->one_in < MAX_ONE_IN && sampler_is_ready(&slot->sampler) &&
 	    in_flight_begin_sampling(slot)) {
-		set_rate(slot, min_t(u32, budget->one_in * THINNING, THINNEST));
+		set_rate(slot, min_t(u32, budget->one_in * RATE_STEP, MAX_ONE_IN));
 	} else {
 		/* Pauses are the sampling of a slot that has no other, and grow only beyond that.
 		 */
 		if (budget->one_in == 1 &&
-		    tc_clock_ns() - budget->resumed_ns > budget->pause_ns / THINNEST)
+		    tc_clock_ns() - budget->resumed_ns > budget->pause_ns / MAX_ONE_IN)
 			budget->pause_ns = 0;
 		disarm(slot);
 	}
-	start_afresh(slot);
+	reset_debt(slot);
 }
 
 static void try_again(struct slot *slot)
@@ -200,7 +200,7 @@ static void try_again(struct slot *slot)
 		return;
 	}
 	slot->budget.resumed_ns = tc_clock_ns();
-	slot->budget.next_step_ns = slot->budget.resumed_ns + ALL_CLEAR_NS;
+	slot->budget.next_step_ns = slot->budget.resumed_ns + ENFORCING_NS;
 	set_rate(slot, 1);
 }
 
@@ -214,7 +214,7 @@ static void relax(struct slot *slot, u64 now)
 	for (; one_in > 1 && 4 * spent_ns < now - budget->reviewed_ns; spent_ns *= 2)
 		one_in /= 2;
 	budget->reviewed_ns = now;
-	budget->next_step_ns = now + ALL_CLEAR_NS;
+	budget->next_step_ns = now + ENFORCING_NS;
 	if (one_in != budget->one_in)
 		set_rate(slot, one_in);
 	if (one_in == 1)
@@ -237,11 +237,11 @@ static void review(struct work_struct *work)
 	} else if (budget->one_in > 1) {
 		if (now - budget->reviewed_ns > REVIEW_NS / 2)
 			relax(slot, now);
-	} else if (budget->is_watchful && now >= budget->next_step_ns) {
+	} else if (budget->is_enforcing && now >= budget->next_step_ns) {
 		budget->pause_ns = 0;
-		set_watchful(slot, false);
+		set_enforcing(slot, false);
 	}
-	if (budget->is_watchful)
+	if (budget->is_enforcing)
 		queue_delayed_work(tracectl_workqueue, &budget->review,
 				   nsecs_to_jiffies(REVIEW_NS));
 }

@@ -33,8 +33,8 @@ struct budget {
 
 	/* Written by the review alone. */
 	struct delayed_work review;
-	u32 one_in;	  /* events that are handled; 0 for none */
-	bool is_watchful; /* it is sampled, or was so lately */
+	u32 one_in;	   /* events that are handled; 0 for none */
+	bool is_enforcing; /* it is sampled, or was so lately */
 	u64 reviewed_ns;
 	u64 next_step_ns; /* of a disarmed slot: the retry; of a watchful one: the all-clear */
 	u64 pause_ns, resumed_ns;

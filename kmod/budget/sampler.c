@@ -117,7 +117,7 @@ bool sampler_chooses(const struct site *site, const struct hit *hit)
 	struct slot *slot = site->slot;
 
 	/* Timers and files report what the other probes have found, while that can be afforded. */
-	if (site_kind_of(site)->is_service)
+	if (site_kind_of(site)->always_armed)
 		return READ_ONCE(slot->budget.one_in) || !budget_is_overdrawn(&slot->budget);
 	if (hit_was_chosen_at_entry(site, hit))
 		return true;

@@ -13,41 +13,41 @@
 #include "kmod/slot/hit.h"
 #include "runtime/image/builtins.h"
 
-#define MAX_DEEDS 128
+#define MAX_ACTIONS 128
 #define MAX_TEXT 512
 /* The kernel takes twice as long with interrupts off for a lockup. */
 #define MAX_DELAY_US (5 * USEC_PER_SEC)
 
-struct deed {
+struct action {
 	struct llist_node node;
 	struct task_struct *task; /* to signal, with a reference; NULL to log the text */
 	int number;		  /* the signal's, or the log level */
 	char text[MAX_TEXT];
 };
 
-static struct deed deeds[MAX_DEEDS];
-static DECLARE_BITMAP(taken, MAX_DEEDS);
+static struct action actions[MAX_ACTIONS];
+static DECLARE_BITMAP(taken, MAX_ACTIONS);
 static DEFINE_PER_CPU(struct llist_head, waiting);
-static DEFINE_PER_CPU(struct irq_work, deeds_work);
+static DEFINE_PER_CPU(struct irq_work, actions_work);
 
 static void log_text(int level, const char *text)
 {
 	printk(KERN_SOH "%d%s\n", level, text);
 }
 
-static void do_deeds(struct irq_work *work)
+static void run_actions(struct irq_work *work)
 {
 	struct llist_node *first = llist_reverse_order(llist_del_all(this_cpu_ptr(&waiting)));
-	struct deed *deed, *next;
+	struct action *action, *next;
 
-	llist_for_each_entry_safe(deed, next, first, node) {
-		if (deed->task) {
-			send_sig(deed->number, deed->task, true);
-			put_task_struct(deed->task);
+	llist_for_each_entry_safe(action, next, first, node) {
+		if (action->task) {
+			send_sig(action->number, action->task, true);
+			put_task_struct(action->task);
 		} else {
-			log_text(deed->number, deed->text);
+			log_text(action->number, action->text);
 		}
-		clear_bit_unlock(deed - deeds, taken);
+		clear_bit_unlock(action - actions, taken);
 	}
 }
 
@@ -55,34 +55,34 @@ static void do_deeds(struct irq_work *work)
 static void defer(struct tc_context *context, struct task_struct *task, int number,
 		  const char *text)
 {
-	for (u32 i = 0; i < MAX_DEEDS; i++) {
+	for (u32 i = 0; i < MAX_ACTIONS; i++) {
 		if (test_and_set_bit_lock(i, taken))
 			continue;
-		deeds[i].task = task ? get_task_struct(task) : NULL;
-		deeds[i].number = number;
-		strscpy(deeds[i].text, text, MAX_TEXT);
-		llist_add(&deeds[i].node, raw_cpu_ptr(&waiting));
-		irq_work_queue(raw_cpu_ptr(&deeds_work));
+		actions[i].task = task ? get_task_struct(task) : NULL;
+		actions[i].number = number;
+		strscpy(actions[i].text, text, MAX_TEXT);
+		llist_add(&actions[i].node, raw_cpu_ptr(&waiting));
+		irq_work_queue(raw_cpu_ptr(&actions_work));
 		return;
 	}
-	tc_raise(context, "%d signals and log messages are waiting already", MAX_DEEDS);
+	tc_raise(context, "%d signals and log messages are waiting already", MAX_ACTIONS);
 }
 
 /* No initialiser will do: the loader relocates nothing in a module's per-CPU data. */
-void deeds_init(void)
+void actions_init(void)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		init_irq_work(per_cpu_ptr(&deeds_work, cpu), do_deeds);
+		init_irq_work(per_cpu_ptr(&actions_work, cpu), run_actions);
 }
 
-void deeds_exit(void)
+void actions_exit(void)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		irq_work_sync(per_cpu_ptr(&deeds_work, cpu));
+		irq_work_sync(per_cpu_ptr(&actions_work, cpu));
 }
 
 void tc_builtin_raise(struct tc_context *context, s64 signal)

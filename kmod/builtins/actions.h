@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-void deeds_init(void);
+void actions_init(void);
 /* May sleep. No handler is running any more. */
-void deeds_exit(void);
+void actions_exit(void);

@@ -22,17 +22,17 @@ static inline const struct ranges *script_ranges(const struct tc_context *contex
 		task = pid_task(
 			find_pid_ns(slot_of_context(context)->config.target_pid, &init_pid_ns),
 			PIDTYPE_PID);
-	return task ? shadow_ranges(READ_ONCE(task->mm)) : NULL;
+	return task ? process_maps_ranges(READ_ONCE(task->mm)) : NULL;
 }
 
 /* For a handler that looks inside a stack, which may be unfinished. */
-static inline const struct tc_stack_data *look_inside(struct tc_context *context,
-						      struct tc_stack *stack)
+static inline const struct tc_stack_data *read_stack_data(struct tc_context *context,
+							  struct tc_stack *stack)
 {
 	static const struct tc_stack_data empty;
 
 	stack = tc_stack_current(stack);
 	if (stack && stack->data.end == TC_END_PENDING)
-		atomic64_inc(&slot_of_context(context)->stacks.seen_short);
+		atomic64_inc(&slot_of_context(context)->stacks.early_reads);
 	return stack ? &stack->data : &empty;
 }

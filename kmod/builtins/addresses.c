@@ -39,29 +39,29 @@ static u64 find_symbol(const struct module *module, u64 key)
 	return 0;
 }
 
-static bool is_build(struct place *place, void *build)
+static bool is_build(struct mapped *mapped, void *build)
 {
-	return place->kind == TC_PLACE_IS_MODULE &&
-	       !memcmp(kernel_place_of(place)->build_id, build, sizeof(u64));
+	return mapped->kind == TC_MAPPED_OBJECT_IS_MODULE &&
+	       !memcmp(kernel_code_of(mapped)->build_id, build, sizeof(u64));
 }
 
-static const struct kernel_place *find_build(u64 build)
+static const struct kernel_code *find_build(u64 build)
 {
 	const struct code_range *range = ranges_search(kernel_ranges(), is_build, &build);
 
-	return range ? kernel_place_of(range->place) : NULL;
+	return range ? kernel_code_of(range->mapped) : NULL;
 }
 
 /* A module that goes is freed a grace period after its place has let go of it. */
 s64 tc_builtin_module_address(struct tc_context *context, s64 build, s64 key)
 {
-	const struct kernel_place *place;
+	const struct kernel_code *mapped;
 	const struct module *module;
 	u64 address;
 
 	rcu_read_lock();
-	place = build ? find_build(build) : site_of(context)->place;
-	module = place ? READ_ONCE(place->module) : NULL;
+	mapped = build ? find_build(build) : site_of(context)->mapped;
+	module = mapped ? READ_ONCE(mapped->module) : NULL;
 	address = module ? find_symbol(module, key) : 0;
 	rcu_read_unlock();
 	if (!address)
@@ -79,16 +79,16 @@ struct file_search {
 	u32 count;
 };
 
-static bool is_file_or_too_far(struct place *place, void *arg)
+static bool is_file_or_too_far(struct mapped *mapped, void *arg)
 {
 	struct file_search *search = arg;
-	struct tc_place_info info;
+	struct tc_mapped_object_info info;
 
 	if (++search->count > MAX_SEARCHED_MAPPINGS)
 		return true;
-	if (place->kind != TC_PLACE_IS_FILE)
+	if (mapped->kind != TC_MAPPED_OBJECT_IS_FILE)
 		return false;
-	file_place_describe(place, &info);
+	mapped_file_describe(mapped, &info);
 	return (!search->inode || info.inode == search->inode) && info.size == search->size;
 }
 

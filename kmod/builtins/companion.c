@@ -127,7 +127,7 @@ int companion_bind(struct slot *slot, const char *name, struct reason *why)
 		return err;
 
 	mutex_lock(&slot->lanes.lock);
-	if (slot_wishes(slot, WISH_PREPARE) || slot->companion) {
+	if (slot_is_requested(slot, REQUEST_PREPARE) || slot->companion) {
 		module_put(table->owner);
 		err = refuse(why, -EBUSY, "a slot takes one companion, before it is prepared");
 	} else {

@@ -30,20 +30,20 @@ static struct tc_frame_name name_frame(struct tc_context *context, const struct 
 				       bool as_stap)
 {
 	struct tc_frame_name name = { .pc = frame->pc, .object_offset = frame->offset };
-	const struct place *place = place_peek(frame->place);
+	const struct mapped *mapped = mapped_object_peek(frame->mapped);
 	const struct tc_segment *segment;
 	const struct binding *binding;
 
-	if (!place)
+	if (!mapped)
 		return name;
-	name.object = place->path;
-	binding = place_binding(place);
+	name.object = mapped->path;
+	binding = mapped_object_binding(mapped);
 	if (!binding) {
-		atomic64_inc(&slot_of_context(context)->stacks.seen_short);
+		atomic64_inc(&slot_of_context(context)->stacks.early_reads);
 		return name;
 	}
 
-	if (!place_is_kernel_code(place)) {
+	if (!mapped_object_is_kernel_code(mapped)) {
 		segment = tc_segment_find(binding->segments, binding->segment_count,
 					  frame->offset - frame->is_return);
 		if (!segment)
@@ -64,7 +64,7 @@ static enum tc_stack_style checked_style(u64 style)
 static void stack_text(struct tc_context *context, char *result, struct tc_stack *stack, s64 asked)
 {
 	enum tc_stack_style style = checked_style(asked);
-	const struct tc_stack_data *data = look_inside(context, stack);
+	const struct tc_stack_data *data = read_stack_data(context, stack);
 	size_t length = 0;
 
 	rcu_read_lock();
@@ -118,7 +118,8 @@ void tc_builtin_user_stack_source(struct tc_context *context, char *result, stru
 static void name_user_data(struct tc_frame_name *name, const struct ranges *ranges, bool as_stap)
 {
 	const struct code_range *range = ranges_find_below(ranges, name->pc);
-	const struct binding *binding = range && range->place ? place_binding(range->place) : NULL;
+	const struct binding *binding =
+		range && range->mapped ? mapped_object_binding(range->mapped) : NULL;
 	const struct tc_segment *code = NULL;
 	u64 address;
 
@@ -135,7 +136,7 @@ static void name_user_data(struct tc_frame_name *name, const struct ranges *rang
 	name->object_offset = address;
 	name_in_object(name, binding->object, false, as_stap);
 	if (name->symbol)
-		name->object = range->place->path;
+		name->object = range->mapped->path;
 }
 
 /* In TC_STYLE_HEX, the address within its object. */
@@ -150,7 +151,7 @@ static void address_text(struct tc_context *context, char *result, u64 address, 
 	ranges = script_ranges(context, is_user);
 	frame = ranges_frame(ranges, address, false, TC_FOUND_BY_SCRIPT);
 	name = name_frame(context, &frame, style & TC_STYLE_AS_STAP);
-	if (is_user && frame.place == TC_PLACE_NONE)
+	if (is_user && frame.mapped == TC_MAPPED_OBJECT_NONE)
 		name_user_data(&name, ranges, style & TC_STYLE_AS_STAP);
 	if (style == TC_STYLE_HEX)
 		name.pc = name.object_offset;

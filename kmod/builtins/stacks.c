@@ -12,10 +12,10 @@
 #include "runtime/lower/cost.h"
 #include "runtime/exec/run.h"
 
-static struct tc_stack *keep(struct tc_context *context, const struct tc_trace *trace)
+static struct tc_stack *intern(struct tc_context *context, const struct tc_walk_result *result)
 {
-	tc_charge(tc_lane_of(context), tc_stack_cost(trace->depth));
-	return stacks_keep(context, trace);
+	tc_charge(tc_lane_of(context), tc_stack_cost(result->depth));
+	return stacks_intern(context, result);
 }
 
 static struct tc_stack *require(struct tc_context *context, struct tc_stack *stack)
@@ -32,11 +32,11 @@ static struct tc_stack *require_own(struct tc_context *context, struct tc_stack 
 
 struct tc_stack *take_kernel_stack(struct tc_context *context)
 {
-	struct tc_trace trace;
+	struct tc_walk_result result;
 
-	kernel_stack_of_hit(&trace, stacks_scratch(context),
+	kernel_stack_of_hit(&result, stacks_scratch(context),
 			    slot_of_context(context)->stacks.max_depth, context);
-	return keep(context, &trace);
+	return intern(context, &result);
 }
 
 struct tc_stack *tc_builtin_kernel_stack(struct tc_context *context)
@@ -62,7 +62,7 @@ struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 	struct tc_stack_owner owner;
 	struct tc_stack *stack;
 	struct task_struct *task;
-	struct tc_trace trace;
+	struct tc_walk_result result;
 
 	if (address == (long)context->task)
 		return tc_builtin_kernel_stack(context);
@@ -70,13 +70,13 @@ struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 	rcu_read_lock();
 	task = checked_task(address);
 	if (task) {
-		kernel_stack_of_task(&trace, stacks_scratch(context), stacks->max_depth, task);
+		kernel_stack_of_task(&result, stacks_scratch(context), stacks->max_depth, task);
 		owner = stack_owner_of(task);
 	}
 	rcu_read_unlock();
 
 	if (task) {
-		stack = require(context, keep(context, &trace));
+		stack = require(context, intern(context, &result));
 		if (stack)
 			stack_add_owner(stack, &owner);
 		return stack;
@@ -88,27 +88,27 @@ struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 struct tc_stack *take_user_stack(struct tc_context *context)
 {
 	struct slot *slot = slot_of_context(context);
-	struct tc_trace trace;
+	struct tc_walk_result result;
 
 	/* The control lane is a kernel thread, which has no user stack to walk. */
-	user_stack_walk(&trace, stacks_scratch(context), slot->stacks.max_depth);
-	if (likely(!trace.snapshot)) {
-		if (unlikely(trace.end == TC_END_NO_MAPPINGS))
-			slot_send_on_errand(slot, ERRAND_REPAIR_SHADOW);
-		return keep(context, &trace);
+	user_stack_walk(&result, stacks_scratch(context), slot->stacks.max_depth);
+	if (likely(!result.snapshot)) {
+		if (unlikely(result.end == TC_END_NO_MAPPINGS))
+			slot_defer(slot, DEFER_REPAIR_MAPS);
+		return intern(context, &result);
 	}
 
-	tc_charge(tc_lane_of(context), TC_SNAPSHOT_WORD_COST * trace.snapshot->count);
+	tc_charge(tc_lane_of(context), TC_SNAPSHOT_WORD_COST * result.snapshot->count);
 	/* Stacks that wait leave half of the memory to the script. */
 	if (atomic64_read(&slot->stacks.snapshot_bytes) < slot->config.limits.memory_max / 2) {
-		struct tc_stack *stack = stacks_keep(context, &trace);
+		struct tc_stack *stack = stacks_intern(context, &result);
 
 		if (stack)
 			return stack;
 	}
-	trace.snapshot = NULL;
-	trace.end = TC_END_NO_MEMORY;
-	return keep(context, &trace);
+	result.snapshot = NULL;
+	result.end = TC_END_NO_MEMORY;
+	return intern(context, &result);
 }
 
 struct tc_stack *tc_builtin_user_stack(struct tc_context *context)
@@ -134,23 +134,24 @@ static struct tc_stack *parse(struct tc_context *context, const char *text, bool
 {
 	struct stacks *stacks = &slot_of_context(context)->stacks;
 	struct tc_frame *frames = stacks_scratch(context);
-	struct tc_trace trace = { .frames = frames,
-				  .end = TC_END_FROM_TEXT,
-				  .flags = is_user ? TC_STACK_USER : 0 };
+	struct tc_walk_result result = { .frames = frames,
+					 .end = TC_END_FROM_TEXT,
+					 .flags = is_user ? TC_STACK_USER : 0 };
 	const struct ranges *ranges;
 	u64 pc;
 
 	rcu_read_lock();
 	ranges = script_ranges(context, is_user);
-	for (; trace.depth < stacks->max_depth && (text = next_address(text, &pc)); trace.depth++)
-		frames[trace.depth] = ranges_frame(ranges, pc, trace.depth > 0, TC_FOUND_BY_SCRIPT);
+	for (; result.depth < stacks->max_depth && (text = next_address(text, &pc)); result.depth++)
+		frames[result.depth] =
+			ranges_frame(ranges, pc, result.depth > 0, TC_FOUND_BY_SCRIPT);
 	rcu_read_unlock();
-	if (!trace.depth)
+	if (!result.depth)
 		return NULL;
 	/* A report's text may be of any process, and an event's is taken to be of its own. */
 	if (context->lane >= tc_report_lane(context->program))
-		return require(context, keep(context, &trace));
-	return require_own(context, keep(context, &trace));
+		return require(context, intern(context, &result));
+	return require_own(context, intern(context, &result));
 }
 
 struct tc_stack *tc_builtin_kernel_stack_parse(struct tc_context *context, const char *text)
@@ -182,6 +183,7 @@ s64 tc_builtin_stack_address(struct tc_context *context, struct tc_stack *stack,
 	const struct tc_stack_data *data;
 
 	/* The frames that a provisional stack has are final. */
-	data = stack && (u64)index < stack->data.depth ? &stack->data : look_inside(context, stack);
+	data = stack && (u64)index < stack->data.depth ? &stack->data :
+							 read_stack_data(context, stack);
 	return (u64)index < data->depth ? data->frames[index].pc : 0;
 }

@@ -65,13 +65,13 @@ static int become_reader(struct file *file, u32 slot_id)
 	return 0;
 }
 
-static struct file *open_file_of(struct place *place, unsigned int command)
+static struct file *open_file_of(struct mapped *mapped, unsigned int command)
 {
 	if (command == TC_IOC_OPEN_MODULE_FILE)
-		return place_is_kernel_code(place) ? kernel_code_open_file(place) :
-						     ERR_PTR(-EINVAL);
-	return place_is_kernel_code(place) ? kernel_code_open_symbols(place) :
-					     file_place_open(place);
+		return mapped_object_is_kernel_code(mapped) ? kernel_code_open_file(mapped) :
+							      ERR_PTR(-EINVAL);
+	return mapped_object_is_kernel_code(mapped) ? kernel_code_open_symbols(mapped) :
+						      mapped_file_open(mapped);
 }
 
 /* Takes over the reference, or passes on the error. */
@@ -90,15 +90,15 @@ static int install(struct file *file)
 	return fd;
 }
 
-static int open_place(u32 place_id, unsigned int command)
+static int open_mapped_object(u32 mapped_object_id, unsigned int command)
 {
-	struct place *place = place_find(place_id);
+	struct mapped *mapped = mapped_object_find(mapped_object_id);
 	struct file *file;
 
-	if (!place)
+	if (!mapped)
 		return -ENOENT;
-	file = open_file_of(place, command);
-	place_put(place);
+	file = open_file_of(mapped, command);
+	mapped_object_put(mapped);
 	return install(file);
 }
 
@@ -113,9 +113,9 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return become_watcher(file);
 	case TC_IOC_RINGS:
 		return become_reader(file, argument);
-	case TC_IOC_OPEN_PLACE:
+	case TC_IOC_OPEN_MAPPED_OBJECT:
 	case TC_IOC_OPEN_MODULE_FILE:
-		return open_place(argument, command);
+		return open_mapped_object(argument, command);
 	case TC_IOC_DUMP:
 		return install(dump_open((const void __user *)argument));
 	default:

@@ -76,7 +76,7 @@ static void write_all(struct dump *dump, struct slot *slot, bool with_stacks)
 	write_globals(dump, slot->report.context);
 	report_lane_give(slot);
 	if (with_stacks && slot->stacks.max_depth)
-		tc_store_for_each(&slot->stacks.store, write_stack, dump);
+		tc_stack_store_for_each(&slot->stacks.store, write_stack, dump);
 	mutex_unlock(&slot->stacks.lock);
 }
 

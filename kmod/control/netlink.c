@@ -23,7 +23,7 @@ static int request_info(struct request *request)
 		.protocol_version = TC_PROTOCOL_VERSION,
 		.lanes = lane_count(),
 		.anchor_address = (unsigned long)schedule,
-		.places = places_count(),
+		.mapped_objects = mapped_objects_count(),
 		.slots = slots_count(),
 		.hz = HZ,
 		.skipped_idle = hits_skipped_idle(),
@@ -58,10 +58,10 @@ static int request_upload_chunk(struct request *request)
 	X(UPLOAD_CHUNK, upload_chunk, ATTR(UPLOAD) | ATTR(OFFSET) | ATTR(DATA), 0)               \
 	X(OBJECT_GET, object_get, ATTR(KEY), SMALL_REPLY)                                        \
 	X(OBJECT_SET_TABLE, object_set_table, ATTR(KEY) | ATTR(TABLE_KIND) | ATTR(UPLOAD), 0)    \
-	X(PLACE_GET, place_get, ATTR(PLACE), SMALL_REPLY + PATH_MAX)                             \
-	X(PLACE_BIND, place_bind, ATTR(PLACE), 0)                                                \
-	X(PLACE_RELEASE, place_release, ATTR(PLACE), 0)                                          \
-	X(PLACE_ADD, place_add, ATTR(FD), SMALL_REPLY)                                           \
+	X(MAPPED_OBJECT_GET, mapped_object_get, ATTR(MAPPED_OBJECT), SMALL_REPLY + PATH_MAX)     \
+	X(MAPPED_OBJECT_BIND, mapped_object_bind, ATTR(MAPPED_OBJECT), 0)                        \
+	X(MAPPED_OBJECT_RELEASE, mapped_object_release, ATTR(MAPPED_OBJECT), 0)                  \
+	X(MAPPED_OBJECT_ADD, mapped_object_add, ATTR(FD), SMALL_REPLY)                           \
 	X(SLOT_CREATE, slot_create, ATTR(NAME) | ATTR(SLOT_CONFIG) | ATTR(UPLOAD), SMALL_REPLY)  \
 	X(SLOT_ADD_SITES, slot_add_sites, ATTR(SLOT) | ATTR(UPLOAD), 0)                          \
 	X(SLOT_HOLD_MODULE, slot_hold_module, ATTR(SLOT) | ATTR(NAME), 0)                        \
@@ -75,7 +75,8 @@ static int request_upload_chunk(struct request *request)
 	X(STACK_GET, stack_get, ATTR(SLOT) | ATTR(SERIAL),                                       \
 	  SMALL_REPLY + TC_MAX_DEPTH * sizeof(struct tc_frame))                                  \
 	X(SLOT_CONFINE, slot_confine, ATTR(SLOT), 0)                                             \
-	X(SLOT_ACCOUNTS, slot_accounts, ATTR(SLOT) | ATTR(OFFSET), SMALL_REPLY + METADATA_CHUNK) \
+	X(SLOT_PROBE_STATS, slot_probe_stats, ATTR(SLOT) | ATTR(OFFSET),                         \
+	  SMALL_REPLY + METADATA_CHUNK)                                                          \
 	X(SLOT_HAS_SITES_IN, slot_has_sites_in, ATTR(SLOT) | ATTR(FD), 0)                        \
 	X(SLOT_WATCH_PATHS, slot_watch_paths, ATTR(SLOT) | ATTR(UPLOAD), 0)                      \
 	X(SLOT_RELEASE_PROCESS, slot_release_process, ATTR(SLOT) | ATTR(PID), 0)                 \
@@ -96,7 +97,7 @@ static const struct nla_policy policy[TC_ATTR_COUNT] = {
 	[TC_ATTR_DATA] = { .type = NLA_BINARY, .len = TC_MAX_CHUNK },
 	[TC_ATTR_KEY] = NLA_POLICY_RANGE(NLA_BINARY, 1, TC_MAX_KEY),
 	[TC_ATTR_TABLE_KIND] = NLA_POLICY_MAX(NLA_U32, TC_TABLE_KIND_COUNT - 1),
-	[TC_ATTR_PLACE] = { .type = NLA_U32 },
+	[TC_ATTR_MAPPED_OBJECT] = { .type = NLA_U32 },
 	[TC_ATTR_SEGMENTS] = { .type = NLA_BINARY,
 			       .len = TC_MAX_SEGMENTS * sizeof(struct tc_segment) },
 	[TC_ATTR_FD] = { .type = NLA_U32 },
@@ -142,9 +143,9 @@ static int find_subjects(struct request *request, u8 number)
 		if (!request->slot)
 			return refuse(request->why, -ENOENT, "there is no such slot");
 	}
-	if (required & ATTR(PLACE)) {
-		request->place = place_find(request_u32(request, TC_ATTR_PLACE));
-		if (!request->place)
+	if (required & ATTR(MAPPED_OBJECT)) {
+		request->mapped = mapped_object_find(request_u32(request, TC_ATTR_MAPPED_OBJECT));
+		if (!request->mapped)
 			return refuse(request->why, -ENOENT, "there is no such place");
 	}
 	return 0;
@@ -211,8 +212,8 @@ static int serve(struct sk_buff *skb, struct genl_info *info)
 	kvfree(request.metadata.data);
 	if (request.slot)
 		slot_put(request.slot);
-	if (request.place)
-		place_put(request.place);
+	if (request.mapped)
+		mapped_object_put(request.mapped);
 	client_leave(request.client);
 	return err;
 }

@@ -20,7 +20,7 @@ struct request {
 	struct nlattr **attrs;
 	struct sk_buff *reply;
 	struct slot *slot;
-	struct place *place;
+	struct mapped *mapped;
 	struct blob upload, metadata;
 };
 
@@ -34,10 +34,10 @@ static inline u32 request_u32(const struct request *request, enum tc_attribute a
 /* place_requests.c */
 int request_object_get(struct request *request);
 int request_object_set_table(struct request *request);
-int request_place_get(struct request *request);
-int request_place_bind(struct request *request);
-int request_place_release(struct request *request);
-int request_place_add(struct request *request);
+int request_mapped_object_get(struct request *request);
+int request_mapped_object_bind(struct request *request);
+int request_mapped_object_release(struct request *request);
+int request_mapped_object_add(struct request *request);
 
 /* slot_requests.c */
 int request_slot_create(struct request *request);
@@ -48,7 +48,7 @@ int request_slot_has_sites_in(struct request *request);
 int request_slot_watch_paths(struct request *request);
 int request_slot_release_process(struct request *request);
 int request_slot_confine(struct request *request);
-int request_slot_accounts(struct request *request);
+int request_slot_probe_stats(struct request *request);
 int request_slot_set_companion(struct request *request);
 int request_slot_prepare(struct request *request);
 int request_slot_start(struct request *request);

@@ -9,7 +9,7 @@
 #include "kmod/lifecycle/table.h"
 
 /* How long a place that the daemon added waits for a process to map it. */
-#define ADDED_PLACE_LIFE (60 * HZ)
+#define ADDED_MAPPED_OBJECT_LIFE (60 * HZ)
 
 /* Returns buffer, filled; or NULL if the request has no key. */
 static const struct object_key *key_of(const struct request *request, struct object_key *buffer)
@@ -45,15 +45,16 @@ static int put_segments(struct sk_buff *reply, const struct tc_segment *segments
 	return count ? nla_put(reply, TC_ATTR_SEGMENTS, count * sizeof(*segments), segments) : 0;
 }
 
-static int put_binding(struct sk_buff *reply, const struct place *place, struct tc_place_info *info)
+static int put_binding(struct sk_buff *reply, const struct mapped *mapped,
+		       struct tc_mapped_object_info *info)
 {
 	const struct binding *binding;
 	int err = 0;
 
 	rcu_read_lock();
-	binding = place_binding(place);
+	binding = mapped_object_binding(mapped);
 	if (binding) {
-		info->flags |= TC_PLACE_BOUND;
+		info->flags |= TC_MAPPED_OBJECT_BOUND;
 		err = put_segments(reply, binding->segments, binding->segment_count);
 	}
 	if (!err && binding && binding->object)
@@ -63,33 +64,33 @@ static int put_binding(struct sk_buff *reply, const struct place *place, struct 
 	return err;
 }
 
-static int put_kernel_place(struct sk_buff *reply, const struct kernel_place *place)
+static int put_kernel_code(struct sk_buff *reply, const struct kernel_code *mapped)
 {
 	int err;
 
 	mutex_lock(&kernel_code_lock);
-	err = put_segments(reply, place->segments, place->segment_count);
-	if (!err && place->build_id_size)
-		err = nla_put(reply, TC_ATTR_BUILD_ID, place->build_id_size, place->build_id);
+	err = put_segments(reply, mapped->segments, mapped->segment_count);
+	if (!err && mapped->build_id_size)
+		err = nla_put(reply, TC_ATTR_BUILD_ID, mapped->build_id_size, mapped->build_id);
 	mutex_unlock(&kernel_code_lock);
 	return err;
 }
 
-int request_place_get(struct request *request)
+int request_mapped_object_get(struct request *request)
 {
-	struct place *place = request->place;
-	struct tc_place_info info = { .id = place->id,
-				      .kind = place->kind,
-				      .flags = atomic_read(&place->flags) };
-	int err = put_binding(request->reply, place, &info);
+	struct mapped *mapped = request->mapped;
+	struct tc_mapped_object_info info = { .id = mapped->id,
+					      .kind = mapped->kind,
+					      .flags = atomic_read(&mapped->flags) };
+	int err = put_binding(request->reply, mapped, &info);
 
-	if (!place_is_kernel_code(place))
-		file_place_describe(place, &info);
+	if (!mapped_object_is_kernel_code(mapped))
+		mapped_file_describe(mapped, &info);
 	else if (!err)
-		err = put_kernel_place(request->reply, kernel_place_of(place));
+		err = put_kernel_code(request->reply, kernel_code_of(mapped));
 	if (!err)
-		err = nla_put_string(request->reply, TC_ATTR_PATH, place->path);
-	return err ?: nla_put(request->reply, TC_ATTR_PLACE_INFO, sizeof(info), &info);
+		err = nla_put_string(request->reply, TC_ATTR_PATH, mapped->path);
+	return err ?: nla_put(request->reply, TC_ATTR_MAPPED_OBJECT_INFO, sizeof(info), &info);
 }
 
 static int locate_hooks(const struct request *request)
@@ -99,10 +100,10 @@ static int locate_hooks(const struct request *request)
 
 	for (u32 i = 0; i < TC_HOOK_COUNT; i++)
 		addresses[i] = kernel_base() + offsets[i];
-	return shadow_hooks_locate(addresses, request->why);
+	return process_maps_hooks_locate(addresses, request->why);
 }
 
-int request_place_bind(struct request *request)
+int request_mapped_object_bind(struct request *request)
 {
 	const struct nlattr *attribute = request->attrs[TC_ATTR_SEGMENTS];
 	const void *segments = attribute ? nla_data(attribute) : NULL;
@@ -113,28 +114,28 @@ int request_place_bind(struct request *request)
 
 	if (size % sizeof(struct tc_segment))
 		return refuse(request->why, -EINVAL, "the last segment is cut short");
-	if (place_is_kernel_code(request->place)) {
-		err = kernel_code_bind(request->place, key, segments, count, request->why);
+	if (mapped_object_is_kernel_code(request->mapped)) {
+		err = kernel_code_bind(request->mapped, key, segments, count, request->why);
 		return !err && request->attrs[TC_ATTR_HOOKS] ? locate_hooks(request) : err;
 	}
-	err = file_place_bind(request->place, key, segments, count, request->why);
+	err = mapped_file_bind(request->mapped, key, segments, count, request->why);
 	slots_finish_stacks();
 	return err;
 }
 
-int request_place_release(struct request *request)
+int request_mapped_object_release(struct request *request)
 {
-	if (request->place->kind != TC_PLACE_IS_MODULE)
+	if (request->mapped->kind != TC_MAPPED_OBJECT_IS_MODULE)
 		return refuse(request->why, -EINVAL, "only a module can be held");
-	place_set_flags(request->place, 0, TC_PLACE_HELD);
-	complete_all(&kernel_place_of(request->place)->released);
+	mapped_object_set_flags(request->mapped, 0, TC_MAPPED_OBJECT_HELD);
+	complete_all(&kernel_code_of(request->mapped)->released);
 	return 0;
 }
 
-int request_place_add(struct request *request)
+int request_mapped_object_add(struct request *request)
 {
 	struct file *file = fget(request_u32(request, TC_ATTR_FD));
-	struct place *place;
+	struct mapped *mapped;
 	int err;
 
 	if (!file)
@@ -143,12 +144,12 @@ int request_place_add(struct request *request)
 		fput(file);
 		return refuse(request->why, -EINVAL, "the descriptor is not of a regular file");
 	}
-	place = file_place_get(file, 0);
+	mapped = mapped_file_get(file, 0);
 	fput(file);
-	if (!place)
+	if (!mapped)
 		return refuse(request->why, -ENOSPC, "there is no room for another place");
-	WRITE_ONCE(place->kept_until, get_jiffies_64() + ADDED_PLACE_LIFE);
-	err = nla_put_u32(request->reply, TC_ATTR_PLACE, place->id);
-	place_put(place);
+	WRITE_ONCE(mapped->kept_until, get_jiffies_64() + ADDED_MAPPED_OBJECT_LIFE);
+	err = nla_put_u32(request->reply, TC_ATTR_MAPPED_OBJECT, mapped->id);
+	mapped_object_put(mapped);
 	return err;
 }

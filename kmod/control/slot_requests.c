@@ -18,7 +18,7 @@ int request_slot_create(struct request *request)
 			  request->client->port, &request->slot, request->why);
 	if (err)
 		return err;
-	slot_exchange_metadata(request->slot, &request->metadata);
+	slot_swap_metadata(request->slot, &request->metadata);
 	return nla_put_u32(request->reply, TC_ATTR_SLOT, request->slot->id);
 }
 
@@ -84,21 +84,21 @@ int request_slot_set_companion(struct request *request)
 
 int request_slot_prepare(struct request *request)
 {
-	slot_wish(request->slot, WISH_PREPARE);
+	slot_request(request->slot, REQUEST_PREPARE);
 	return 0;
 }
 
 int request_slot_start(struct request *request)
 {
-	slot_wish(request->slot, WISH_PREPARE);
-	slot_wish(request->slot, WISH_START);
+	slot_request(request->slot, REQUEST_PREPARE);
+	slot_request(request->slot, REQUEST_START);
 	return 0;
 }
 
 int request_slot_stop(struct request *request)
 {
 	if (request->attrs[TC_ATTR_FORCE])
-		slot_wish(request->slot, WISH_HASTE);
+		slot_request(request->slot, REQUEST_FORCE_STOP);
 	slot_stop(request->slot, TC_STOP_REQUESTED);
 	return 0;
 }
@@ -124,20 +124,20 @@ int request_slot_get(struct request *request)
 	return err;
 }
 
-int request_slot_accounts(struct request *request)
+int request_slot_probe_stats(struct request *request)
 {
-	const struct account *account = account_first(&request->slot->accounts);
+	const struct probe_stats *probe_stats = probe_stats_first(&request->slot->probe_list);
 	struct nlattr *data = nla_nest_start_noflag(request->reply, TC_ATTR_DATA);
-	u32 room = METADATA_CHUNK / sizeof(struct tc_account);
+	u32 room = METADATA_CHUNK / sizeof(struct tc_probe_stats);
 
 	if (!data)
 		return -EMSGSIZE;
-	for (u32 i = request_u32(request, TC_ATTR_OFFSET); account && i; i--)
-		account = account_next(account);
-	for (; account && room; account = account_next(account), room--) {
-		struct tc_account sum;
+	for (u32 i = request_u32(request, TC_ATTR_OFFSET); probe_stats && i; i--)
+		probe_stats = probe_stats_next(probe_stats);
+	for (; probe_stats && room; probe_stats = probe_stats_next(probe_stats), room--) {
+		struct tc_probe_stats sum;
 
-		account_describe(account, &sum);
+		probe_stats_describe(probe_stats, &sum);
 		if (nla_append(request->reply, sizeof(sum), &sum))
 			return -EMSGSIZE;
 	}
@@ -166,7 +166,7 @@ int request_slot_metadata(struct request *request)
 
 int request_slot_set_metadata(struct request *request)
 {
-	slot_exchange_metadata(request->slot, &request->metadata);
+	slot_swap_metadata(request->slot, &request->metadata);
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include "kmod/arch/arch.h"
 
-int filter_try_site(unsigned long site)
+int ftrace_filter_try_site(unsigned long site)
 {
 	struct ftrace_ops ops = {};
 	/* ftrace takes a function's first byte to mean any site that lies before the next symbol.
@@ -31,40 +31,40 @@ static int make_permanent(struct filter *filter)
 	int err;
 
 	filter->ops.flags |= FTRACE_OPS_FL_PERMANENT;
-	err = filter->is_registered ? filter_try_site(sentinel) : filter_register(filter);
+	err = filter->is_registered ? ftrace_filter_try_site(sentinel) : filter_register(filter);
 	return err ?: ftrace_site_is_nop(sentinel) ? -EBUSY : 0;
 }
 
-int filter_hold(struct filter *filter, u32 count)
+int ftrace_filter_hold(struct filter *filter, u32 count)
 {
 	int err = filter->holds ? 0 : make_permanent(filter);
 
 	filter->holds += count;
 	if (err)
-		filter_unhold(filter, count);
+		ftrace_filter_unhold(filter, count);
 	return err;
 }
 
-void filter_unhold(struct filter *filter, u32 count)
+void ftrace_filter_unhold(struct filter *filter, u32 count)
 {
 	filter->holds -= count;
 	if (!filter->holds)
 		filter->ops.flags &= ~FTRACE_OPS_FL_PERMANENT;
 }
 
-int filter_add(struct filter *filter, unsigned long *sites, u32 count)
+int ftrace_filter_add(struct filter *filter, unsigned long *sites, u32 count)
 {
-	int err = filter_hold(filter, count);
+	int err = ftrace_filter_hold(filter, count);
 
 	if (err)
 		return err;
 	err = ftrace_set_filter_ips(&filter->ops, sites, count, false, false);
 	if (err)
-		filter_unhold(filter, count);
+		ftrace_filter_unhold(filter, count);
 	return err;
 }
 
-void filter_remove(struct filter *filter, unsigned long *sites, u32 count)
+void ftrace_filter_remove(struct filter *filter, unsigned long *sites, u32 count)
 {
 	/*
 	 * Only memory can be lacking. A site that stays calls a callback that finds nothing to do.
@@ -73,10 +73,10 @@ void filter_remove(struct filter *filter, unsigned long *sites, u32 count)
 
 	if (err)
 		pr_warn("tracectl: %u functions stay instrumented (error %d)\n", count, err);
-	filter_unhold(filter, count);
+	ftrace_filter_unhold(filter, count);
 }
 
-void filter_release(struct filter *filter)
+void ftrace_filter_release(struct filter *filter)
 {
 	if (filter->is_registered)
 		unregister_ftrace_function(&filter->ops);

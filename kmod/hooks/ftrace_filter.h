@@ -16,24 +16,24 @@ struct filter {
 	struct ftrace_ops ops;
 	void (*sentinel)(void);
 	bool is_registered;
-	u32 holds; /* one for each site, and those of filter_hold() */
+	u32 holds; /* one for each site, and those of ftrace_filter_hold() */
 };
 
-#define FILTER_INIT(callback, sentinel_function)                               \
+#define FTRACE_FILTER_INIT(callback, sentinel_function)                        \
 	{                                                                      \
 		.ops = { .func = (callback) }, .sentinel = (sentinel_function) \
 	}
 
 /* Returns 0 if ftrace has a site at that address, and -EINVAL if not. */
-int filter_try_site(unsigned long site);
+int ftrace_filter_try_site(unsigned long site);
 
 /* Adds all or none. -EBUSY if kernel.ftrace_enabled is 0. */
-int filter_add(struct filter *filter, unsigned long *sites, u32 count);
-void filter_remove(struct filter *filter, unsigned long *sites, u32 count);
+int ftrace_filter_add(struct filter *filter, unsigned long *sites, u32 count);
+void ftrace_filter_remove(struct filter *filter, unsigned long *sites, u32 count);
 /* Keeps ftrace switched on as that many sites would, and fails likewise. */
-int filter_hold(struct filter *filter, u32 count);
-void filter_unhold(struct filter *filter, u32 count);
-void filter_release(struct filter *filter);
+int ftrace_filter_hold(struct filter *filter, u32 count);
+void ftrace_filter_unhold(struct filter *filter, u32 count);
+void ftrace_filter_release(struct filter *filter);
 
 void sentinel_for_hooks(void);
 void sentinel_for_functions(void);

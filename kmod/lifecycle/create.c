@@ -24,7 +24,7 @@ static void slot_free(struct kref *kref)
 	stacks_release(&slot->stacks);
 	tc_program_free(slot->program);
 	rings_release(&slot->rings);
-	accounts_release(&slot->accounts);
+	probe_list_release(&slot->probe_list);
 	sampler_release(&slot->sampler);
 	in_flight_release(&slot->in_flight);
 	free_percpu(slot->cpus);
@@ -214,7 +214,7 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 		info->in_flight_drops = READ_ONCE(slot->program->in_flight->drops);
 		info->unpaired = READ_ONCE(slot->program->in_flight->unpaired);
 	}
-	accounts_total(&slot->accounts, info);
+	probe_list_total(&slot->probe_list, info);
 	budget_describe(&slot->budget, info);
 	stacks_describe(&slot->stacks, info);
 	exec_watch_describe(slot, info);

@@ -305,7 +305,8 @@ int exec_watch_create(struct slot *slot, struct blob *paths, struct reason *why)
 	INIT_LIST_HEAD(&watch->held);
 
 	mutex_lock(&slot->sites_lock);
-	if (slot->exec_watch || !slot->config.target_pid || slot_wishes(slot, WISH_PREPARE))
+	if (slot->exec_watch || !slot->config.target_pid ||
+	    slot_is_requested(slot, REQUEST_PREPARE))
 		err = refuse(why, -EBUSY, "paths are watched for a target, from before PREPARE");
 	else
 		err = target_set_need(slot, why) ?:
@@ -356,7 +357,7 @@ static void note_target(struct exec_watch *watch)
 	put_task_struct(target);
 }
 
-static void survey(struct exec_watch *watch)
+static void examine_existing(struct exec_watch *watch)
 {
 	const struct slot *slot = watch->slot;
 
@@ -389,7 +390,7 @@ int exec_watch_start(struct slot *slot, struct reason *why)
 	list_add_rcu(&watch->node, &watches);
 	was_used = true;
 	mutex_unlock(&watches_lock);
-	survey(watch);
+	examine_existing(watch);
 	return 0;
 }
 

@@ -69,7 +69,7 @@ static int set_up(struct slot *slot, u32 lane)
 
 	if (!context->host) {
 		context->host = slot;
-		context->needs_care = true;
+		context->needs_slow_path = true;
 		tc_ring_open(&context->ring, slot->rings.shared, lane);
 	}
 	err = stacks_add_lane(slot, context) ?: companion_add_lane(slot, lane);
@@ -97,8 +97,8 @@ static int give_lane(struct slot *slot, unsigned int cpu)
 		return err;
 	own->random = get_random_u64();
 	smp_store_release(&own->context, tc_program_context(slot->program, cpu));
-	slot_update_care(slot);
-	return accounts_add_cpu(slot, cpu);
+	slot_update_slow_path(slot);
+	return probe_list_add_cpu(slot, cpu);
 }
 
 static int prepare_cpu(struct cpu_watcher *watcher, unsigned int cpu)

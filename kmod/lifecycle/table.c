@@ -73,9 +73,9 @@ static void remove_locked(struct slot *slot)
 		return;
 	count--;
 	kref_get(&slot->kref);
-	set_bit(WISH_HASTE, &slot->wishes);
+	set_bit(REQUEST_FORCE_STOP, &slot->requests);
 	slot_stop(slot, TC_STOP_REQUESTED);
-	slot_wish(slot, WISH_REMOVE);
+	slot_request(slot, REQUEST_REMOVE);
 	slot_put(slot);
 	module_put(THIS_MODULE);
 }
@@ -142,7 +142,7 @@ bool slots_hold_module(const char *name)
 	return is_held;
 }
 
-void slot_exchange_metadata(struct slot *slot, struct blob *metadata)
+void slot_swap_metadata(struct slot *slot, struct blob *metadata)
 {
 	mutex_lock(&slots_lock);
 	swap(slot->metadata, *metadata);
@@ -169,7 +169,7 @@ void slots_finish_stacks(void)
 
 	mutex_lock(&slots_lock);
 	xa_for_each(&slots, id, slot)
-		stacks_place_was_bound(&slot->stacks);
+		stacks_object_was_bound(&slot->stacks);
 	mutex_unlock(&slots_lock);
 }
 

@@ -15,7 +15,7 @@ void slot_remove(struct slot *slot);
 
 int slot_hold_module(struct slot *slot, const char *pattern, struct reason *why);
 /* Swaps the slot's metadata with the caller's. */
-void slot_exchange_metadata(struct slot *slot, struct blob *metadata);
+void slot_swap_metadata(struct slot *slot, struct blob *metadata);
 /* Calls reader with the metadata kept in place. */
 int slot_read_metadata(struct slot *slot, int (*reader)(const struct blob *metadata, void *arg),
 		       void *arg);

@@ -25,19 +25,19 @@ unsigned long kernel_base(void)
 	return READ_ONCE(base);
 }
 
-static bool is_present(const struct kernel_place *place, const struct tc_segment *segment)
+static bool is_present(const struct kernel_code *mapped, const struct tc_segment *segment)
 {
-	return place->has_init || !(segment->flags & TC_SEGMENT_INIT);
+	return mapped->has_init || !(segment->flags & TC_SEGMENT_INIT);
 }
 
-const struct tc_segment *kernel_place_segment(const struct kernel_place *place, u32 address)
+const struct tc_segment *kernel_code_segment(const struct kernel_code *mapped, u32 address)
 {
-	if (list_empty(&place->loaded_node))
+	if (list_empty(&mapped->loaded_node))
 		return NULL;
-	for (u32 i = 0; i < place->segment_count; i++) {
-		const struct tc_segment *segment = &place->segments[i];
+	for (u32 i = 0; i < mapped->segment_count; i++) {
+		const struct tc_segment *segment = &mapped->segments[i];
 
-		if (address - segment->address < segment->size && is_present(place, segment))
+		if (address - segment->address < segment->size && is_present(mapped, segment))
 			return segment;
 	}
 	return NULL;
@@ -49,13 +49,13 @@ static void publish(struct ranges *new)
 }
 
 /* Without memory, all ranges are dropped: no name is better than another module's. */
-static void set_range(struct kernel_place *place, const struct tc_segment *segment, bool is_added)
+static void set_range(struct kernel_code *mapped, const struct tc_segment *segment, bool is_added)
 {
 	struct code_range range = {
 		.start = segment->start,
 		.end = segment->start + segment->size,
 		.bias = segment->start - segment->address,
-		.place = &place->place,
+		.mapped = &mapped->mapped,
 		.kind = segment->flags & TC_SEGMENT_CODE ? RANGE_CODE : RANGE_DATA,
 	};
 
@@ -63,50 +63,50 @@ static void set_range(struct kernel_place *place, const struct tc_segment *segme
 			       GFP_KERNEL));
 }
 
-static void set_ranges(struct kernel_place *place, bool are_added)
+static void set_ranges(struct kernel_code *mapped, bool are_added)
 {
 	/* The kernel's own init text is gone, but CPUs' first frames still point there. */
-	for (u32 i = 0; i < place->segment_count; i++)
-		if (!place->module || is_present(place, &place->segments[i]))
-			set_range(place, &place->segments[i], are_added);
+	for (u32 i = 0; i < mapped->segment_count; i++)
+		if (!mapped->module || is_present(mapped, &mapped->segments[i]))
+			set_range(mapped, &mapped->segments[i], are_added);
 }
 
-static void free_place(struct place *place)
+static void free_mapped_object(struct mapped *mapped)
 {
-	kfree(place->path);
-	kfree(kernel_place_of(place));
+	kfree(mapped->path);
+	kfree(kernel_code_of(mapped));
 }
 
-static const struct place_ops kernel_place_ops = { .free = free_place };
+static const struct mapped_object_ops kernel_code_ops = { .free = free_mapped_object };
 
-static struct kernel_place *create_place(enum tc_place_kind kind, const char *name)
+static struct kernel_code *create_mapped_object(enum tc_mapped_object_kind kind, const char *name)
 {
-	struct kernel_place *place = kzalloc(sizeof(*place), GFP_KERNEL);
+	struct kernel_code *mapped = kzalloc(sizeof(*mapped), GFP_KERNEL);
 
-	if (!place)
+	if (!mapped)
 		return NULL;
-	place->place.kind = kind;
-	place->place.ops = &kernel_place_ops;
-	place->place.path = kstrdup(name, GFP_KERNEL);
-	init_completion(&place->released);
-	INIT_LIST_HEAD(&place->sites);
-	if (!place->place.path || place_register(&place->place, GFP_KERNEL)) {
-		free_place(&place->place);
+	mapped->mapped.kind = kind;
+	mapped->mapped.ops = &kernel_code_ops;
+	mapped->mapped.path = kstrdup(name, GFP_KERNEL);
+	init_completion(&mapped->released);
+	INIT_LIST_HEAD(&mapped->sites);
+	if (!mapped->mapped.path || mapped_object_register(&mapped->mapped, GFP_KERNEL)) {
+		free_mapped_object(&mapped->mapped);
 		return NULL;
 	}
-	list_add_tail(&place->loaded_node, &loaded);
-	return place;
+	list_add_tail(&mapped->loaded_node, &loaded);
+	return mapped;
 }
 
 /* Object-relative addresses run through a module's segments, one after the other. */
-static void add_segment(struct kernel_place *place, struct module_span span, u32 flags)
+static void add_segment(struct kernel_code *mapped, struct module_span span, u32 flags)
 {
 	const struct tc_segment *last =
-		place->segment_count ? &place->segments[place->segment_count - 1] : NULL;
+		mapped->segment_count ? &mapped->segments[mapped->segment_count - 1] : NULL;
 
 	if (!span.size)
 		return;
-	place->segments[place->segment_count++] = (struct tc_segment){
+	mapped->segments[mapped->segment_count++] = (struct tc_segment){
 		.start = span.start,
 		.size = span.size,
 		.address = last ? PAGE_ALIGN(last->address + last->size) : 0,
@@ -114,53 +114,53 @@ static void add_segment(struct kernel_place *place, struct module_span span, u32
 	};
 }
 
-struct kernel_place *kernel_place_of_module(const struct module *module)
+struct kernel_code *kernel_code_of_module(const struct module *module)
 {
-	struct kernel_place *place;
+	struct kernel_code *mapped;
 
-	list_for_each_entry(place, &loaded, loaded_node)
-		if (place->module == module)
-			return place;
+	list_for_each_entry(mapped, &loaded, loaded_node)
+		if (mapped->module == module)
+			return mapped;
 	return NULL;
 }
 
-struct kernel_place *kernel_code_add_module(struct module *module, bool has_init)
+struct kernel_code *kernel_code_add_module(struct module *module, bool has_init)
 {
-	struct kernel_place *place = create_place(TC_PLACE_IS_MODULE, module->name);
+	struct kernel_code *mapped = create_mapped_object(TC_MAPPED_OBJECT_IS_MODULE, module->name);
 
-	if (!place)
+	if (!mapped)
 		return NULL;
-	place->module = module;
-	place->has_init = has_init;
-	add_segment(place, module_part(module, MODULE_PART_TEXT), TC_SEGMENT_CODE);
+	mapped->module = module;
+	mapped->has_init = has_init;
+	add_segment(mapped, module_part(module, MODULE_PART_TEXT), TC_SEGMENT_CODE);
 	for (enum module_part part = MODULE_PART_CONSTANTS; part <= MODULE_PART_DATA; part++)
-		add_segment(place, module_part(module, part), 0);
+		add_segment(mapped, module_part(module, part), 0);
 	if (has_init)
-		add_segment(place, module_part(module, MODULE_PART_INIT_TEXT),
+		add_segment(mapped, module_part(module, MODULE_PART_INIT_TEXT),
 			    TC_SEGMENT_CODE | TC_SEGMENT_INIT);
-	module_find_build_id(place);
-	set_ranges(place, true);
-	return place;
+	module_find_build_id(mapped);
+	set_ranges(mapped, true);
+	return mapped;
 }
 
-void kernel_code_drop_init(struct kernel_place *place)
+void kernel_code_drop_init(struct kernel_code *mapped)
 {
-	for (u32 i = 0; place->has_init && i < place->segment_count; i++)
-		if (place->segments[i].flags & TC_SEGMENT_INIT)
-			set_range(place, &place->segments[i], false);
-	place->has_init = false;
-	sites_drop_vanished(place);
+	for (u32 i = 0; mapped->has_init && i < mapped->segment_count; i++)
+		if (mapped->segments[i].flags & TC_SEGMENT_INIT)
+			set_range(mapped, &mapped->segments[i], false);
+	mapped->has_init = false;
+	sites_drop_vanished(mapped);
 }
 
-void kernel_code_drop_module(struct kernel_place *place)
+void kernel_code_drop_module(struct kernel_code *mapped)
 {
-	list_del_init(&place->loaded_node);
-	sites_drop_vanished(place);
-	set_ranges(place, false);
-	place->module = NULL;
-	place_set_flags(&place->place, TC_PLACE_UNLOADED, 0);
-	place_put(&place->place);
-	places_tidy_soon();
+	list_del_init(&mapped->loaded_node);
+	sites_drop_vanished(mapped);
+	set_ranges(mapped, false);
+	mapped->module = NULL;
+	mapped_object_set_flags(&mapped->mapped, TC_MAPPED_OBJECT_UNLOADED, 0);
+	mapped_object_put(&mapped->mapped);
+	mapped_objects_prune_soon();
 }
 
 static int check_kernel_segments(const struct tc_segment *segments, u32 count, struct reason *why)
@@ -181,7 +181,7 @@ static int check_kernel_segments(const struct tc_segment *segments, u32 count, s
 	return 0;
 }
 
-static int place_kernel(struct kernel_place *place, const void *data, u32 count, struct reason *why)
+static int bind_kernel(struct kernel_code *mapped, const void *data, u32 count, struct reason *why)
 {
 	struct tc_segment segments[TC_MAX_SEGMENTS];
 	int err;
@@ -192,28 +192,28 @@ static int place_kernel(struct kernel_place *place, const void *data, u32 count,
 	if (err)
 		return err;
 
-	memcpy(place->segments, segments, count * sizeof(segments[0]));
-	place->segment_count = count;
-	set_ranges(place, true);
+	memcpy(mapped->segments, segments, count * sizeof(segments[0]));
+	mapped->segment_count = count;
+	set_ranges(mapped, true);
 	WRITE_ONCE(base, segments[0].start - segments[0].address);
 	return 0;
 }
 
-int kernel_code_bind(struct place *place, const struct object_key *key, const void *segments,
+int kernel_code_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
 		     u32 count, struct reason *why)
 {
 	int err = 0;
 
 	mutex_lock(&kernel_code_lock);
-	if (place->kind == TC_PLACE_IS_KERNEL && (key || count))
-		err = place_kernel(kernel_place_of(place), segments, count, why);
+	if (mapped->kind == TC_MAPPED_OBJECT_IS_KERNEL && (key || count))
+		err = bind_kernel(kernel_code_of(mapped), segments, count, why);
 	mutex_unlock(&kernel_code_lock);
-	return err ?: place_bind(place, key, NULL, 0);
+	return err ?: mapped_object_bind(mapped, key, NULL, 0);
 }
 
-struct file *kernel_code_open_symbols(struct place *place)
+struct file *kernel_code_open_symbols(struct mapped *mapped)
 {
-	struct kernel_place *self = kernel_place_of(place);
+	struct kernel_code *self = kernel_code_of(mapped);
 	struct file *file;
 
 	mutex_lock(&kernel_code_lock);
@@ -222,9 +222,9 @@ struct file *kernel_code_open_symbols(struct place *place)
 	return file;
 }
 
-struct file *kernel_code_open_file(struct place *place)
+struct file *kernel_code_open_file(struct mapped *mapped)
 {
-	struct kernel_place *self = kernel_place_of(place);
+	struct kernel_code *self = kernel_code_of(mapped);
 	struct file *file, *reader;
 
 	mutex_lock(&kernel_code_lock);
@@ -242,8 +242,8 @@ int kernel_code_init(void)
 {
 	int err;
 
-	/* The first place gets TC_PLACE_KERNEL. */
-	if (!create_place(TC_PLACE_IS_KERNEL, "kernel"))
+	/* The first place gets TC_MAPPED_OBJECT_KERNEL. */
+	if (!create_mapped_object(TC_MAPPED_OBJECT_IS_KERNEL, "kernel"))
 		return -ENOMEM;
 	err = module_watch_start();
 	if (err)
@@ -253,14 +253,14 @@ int kernel_code_init(void)
 
 void kernel_code_exit(void)
 {
-	struct kernel_place *place, *next;
+	struct kernel_code *mapped, *next;
 
 	module_watch_stop();
 	mutex_lock(&kernel_code_lock);
 	publish(NULL);
-	list_for_each_entry_safe(place, next, &loaded, loaded_node) {
-		list_del(&place->loaded_node);
-		place_put(&place->place);
+	list_for_each_entry_safe(mapped, next, &loaded, loaded_node) {
+		list_del(&mapped->loaded_node);
+		mapped_object_put(&mapped->mapped);
 	}
 	mutex_unlock(&kernel_code_lock);
 }

@@ -27,8 +27,8 @@ struct file_key {
 	u32 device, generation;
 };
 
-struct file_place {
-	struct place place;
+struct mapped_file {
+	struct mapped mapped;
 	struct file_key key;
 	pid_t mapped_by;
 	/* Under files_lock. */
@@ -39,9 +39,9 @@ struct file_place {
 static DEFINE_SPINLOCK(files_lock);
 static DEFINE_HASHTABLE(by_key, 12);
 
-static struct file_place *file_place_of(const struct place *place)
+static struct mapped_file *mapped_file_of(const struct mapped *mapped)
 {
-	return container_of(place, struct file_place, place);
+	return container_of(mapped, struct mapped_file, mapped);
 }
 
 static struct file_key key_of(const struct inode *inode)
@@ -72,7 +72,7 @@ static bool only_root_can_write(const struct file *file, const struct inode *ino
 }
 
 /* For the limits that keep one user's files from crowding out the others'. */
-static uid_t answerable_user(const struct inode *inode)
+static uid_t responsible_user(const struct inode *inode)
 {
 	const struct super_block *sb = inode->i_sb;
 
@@ -94,74 +94,76 @@ static const char *copy_path(struct file *file)
 	return path;
 }
 
-static void retire(struct place *place)
+static void retire(struct mapped *mapped)
 {
 	spin_lock(&files_lock);
-	hash_del(&file_place_of(place)->by_key);
+	hash_del(&mapped_file_of(mapped)->by_key);
 	spin_unlock(&files_lock);
 }
 
-static void free_place(struct place *place)
+static void free_mapped_object(struct mapped *mapped)
 {
-	struct file_place *self = file_place_of(place);
+	struct mapped_file *self = mapped_file_of(mapped);
 
 	if (self->file)
 		fput(self->file);
-	kfree(place->path);
+	kfree(mapped->path);
 	kfree(self);
 }
 
-static const struct place_ops file_place_ops = { .retire = retire, .free = free_place };
+static const struct mapped_object_ops mapped_file_ops = { .retire = retire,
+							  .free = free_mapped_object };
 
-static struct place *create(const struct file_key *key, struct file *file, pid_t mapped_by)
+static struct mapped *create(const struct file_key *key, struct file *file, pid_t mapped_by)
 {
-	struct file_place *self = kzalloc(sizeof(*self), ATOMIC_QUIETLY);
+	struct mapped_file *self = kzalloc(sizeof(*self), ATOMIC_QUIETLY);
 
 	if (!self)
 		return NULL;
 	self->key = *key;
 	self->mapped_by = mapped_by;
-	self->place.kind = file ? TC_PLACE_IS_FILE : TC_PLACE_IS_VDSO;
-	self->place.owner = file ? answerable_user(key->inode) : 0;
-	self->place.ops = &file_place_ops;
-	self->place.path = file ? copy_path(file) : kstrdup("[vdso]", ATOMIC_QUIETLY);
-	self->place.is_unannounced = !file && !vdso_of_class(key->number).data;
+	self->mapped.kind = file ? TC_MAPPED_OBJECT_IS_FILE : TC_MAPPED_OBJECT_IS_VDSO;
+	self->mapped.owner = file ? responsible_user(key->inode) : 0;
+	self->mapped.ops = &mapped_file_ops;
+	self->mapped.path = file ? copy_path(file) : kstrdup("[vdso]", ATOMIC_QUIETLY);
+	self->mapped.is_unannounced = !file && !vdso_of_class(key->number).data;
 	if (file && only_root_can_write(file, key->inode))
-		atomic_set(&self->place.flags, TC_PLACE_ROOT_ONLY);
-	if (!self->place.path || place_register(&self->place, ATOMIC_QUIETLY)) {
-		free_place(&self->place);
+		atomic_set(&self->mapped.flags, TC_MAPPED_OBJECT_ROOT_ONLY);
+	if (!self->mapped.path || mapped_object_register(&self->mapped, ATOMIC_QUIETLY)) {
+		free_mapped_object(&self->mapped);
 		return NULL;
 	}
 
 	self->file = file ? get_file(file) : NULL;
 	hash_add(by_key, &self->by_key, hash_key(key));
-	place_announce(&self->place);
-	return &self->place;
+	mapped_object_announce(&self->mapped);
+	return &self->mapped;
 }
 
-static struct place *find(const struct file_key *key)
+static struct mapped *find(const struct file_key *key)
 {
-	struct file_place *self;
+	struct mapped_file *self;
 
 	hash_for_each_possible(by_key, self, by_key, hash_key(key)) {
-		if (memcmp(&self->key, key, sizeof(*key)) == 0 && place_try_get(&self->place))
-			return &self->place;
+		if (memcmp(&self->key, key, sizeof(*key)) == 0 &&
+		    mapped_object_try_get(&self->mapped))
+			return &self->mapped;
 	}
 	return NULL;
 }
 
-static struct place *find_or_create(const struct file_key *key, struct file *file, pid_t mapped_by)
+static struct mapped *find_or_create(const struct file_key *key, struct file *file, pid_t mapped_by)
 {
-	struct place *place;
+	struct mapped *mapped;
 
 	spin_lock(&files_lock);
-	place = find(key);
-	if (place)
-		WRITE_ONCE(file_place_of(place)->mapped_by, mapped_by);
+	mapped = find(key);
+	if (mapped)
+		WRITE_ONCE(mapped_file_of(mapped)->mapped_by, mapped_by);
 	else
-		place = create(key, file, mapped_by);
+		mapped = create(key, file, mapped_by);
 	spin_unlock(&files_lock);
-	return place;
+	return mapped;
 }
 
 /* A loader has just read the header, so it is in the page cache. */
@@ -188,36 +190,36 @@ bool file_holds_generated_code(struct file *file)
 	       !starts_as_elf(file->f_mapping);
 }
 
-struct place *file_place_get(struct file *file, pid_t mapped_by)
+struct mapped *mapped_file_get(struct file *file, pid_t mapped_by)
 {
 	struct file_key key = key_of(file_mapped_inode(file));
 
 	return find_or_create(&key, file, mapped_by);
 }
 
-struct place *vdso_place_get(const struct vm_area_struct *vma)
+struct mapped *mapped_vdso_get(const struct vm_area_struct *vma)
 {
 	struct file_key key = { .number = vdso_note_mapping(vma) };
 
 	return find_or_create(&key, NULL, 0);
 }
 
-void file_place_want(struct place *place)
+void mapped_file_want(struct mapped *mapped)
 {
 	/* The hit whose stack waits has noted the vDSO's image. */
-	WRITE_ONCE(place->is_unannounced, false);
-	place_set_flags(place, TC_PLACE_WANTED, 0);
+	WRITE_ONCE(mapped->is_unannounced, false);
+	mapped_object_set_flags(mapped, TC_MAPPED_OBJECT_WANTED, 0);
 }
 
 /* Unlinking or renaming changes the ctime but not the contents. */
-static bool was_rewritten(const struct file_place *self)
+static bool was_rewritten(const struct mapped_file *self)
 {
 	struct file_key now = key_of(self->key.inode);
 
 	return now.size != self->key.size || now.modified_ns != self->key.modified_ns;
 }
 
-static struct file *get_held_file(struct file_place *self)
+static struct file *get_held_file(struct mapped_file *self)
 {
 	struct file *file;
 
@@ -227,18 +229,18 @@ static struct file *get_held_file(struct file_place *self)
 	return file;
 }
 
-struct file *file_place_open(struct place *place)
+struct file *mapped_file_open(struct mapped *mapped)
 {
-	struct file_place *self = file_place_of(place);
+	struct mapped_file *self = mapped_file_of(mapped);
 	struct file *file, *reader;
 
-	if (place->kind == TC_PLACE_IS_VDSO) {
+	if (mapped->kind == TC_MAPPED_OBJECT_IS_VDSO) {
 		struct vdso_bytes image = vdso_of_class(self->key.number);
 
 		return image.data ? memory_file("vdso", image.data, image.size) : ERR_PTR(-ENODATA);
 	}
 
-	file = get_held_file(self) ?: shadow_find_mapped_file(place);
+	file = get_held_file(self) ?: process_maps_find_mapped_file(mapped);
 	if (!file)
 		return ERR_PTR(-ENODATA);
 	/* The traced process's own struct file would share its offset, locks and write mode. */
@@ -250,10 +252,10 @@ struct file *file_place_open(struct place *place)
 	return reader;
 }
 
-int file_place_bind(struct place *place, const struct object_key *key, const void *segments,
-		    u32 count, struct reason *why)
+int mapped_file_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
+		     u32 count, struct reason *why)
 {
-	struct file_place *self = file_place_of(place);
+	struct mapped_file *self = mapped_file_of(mapped);
 	struct file *file;
 	bool is_stale;
 	int err;
@@ -262,7 +264,8 @@ int file_place_bind(struct place *place, const struct object_key *key, const voi
 	is_stale = key && self->file && was_rewritten(self);
 	spin_unlock(&files_lock);
 
-	err = is_stale ? place_bind(place, NULL, NULL, 0) : place_bind(place, key, segments, count);
+	err = is_stale ? mapped_object_bind(mapped, NULL, NULL, 0) :
+			 mapped_object_bind(mapped, key, segments, count);
 	if (err == -EDQUOT)
 		return refuse(why, err,
 			      "its owner's files would take over half of the table store");
@@ -278,12 +281,12 @@ int file_place_bind(struct place *place, const struct object_key *key, const voi
 	return is_stale ? refuse(why, -ESTALE, "the file was rewritten after it was mapped") : 0;
 }
 
-void file_place_describe(const struct place *place, struct tc_place_info *info)
+void mapped_file_describe(const struct mapped *mapped, struct tc_mapped_object_info *info)
 {
-	const struct file_place *self = file_place_of(place);
+	const struct mapped_file *self = mapped_file_of(mapped);
 
 	info->pid = READ_ONCE(self->mapped_by);
-	info->owner = place->owner;
+	info->owner = mapped->owner;
 	info->inode = self->key.number;
 	info->size = self->key.size;
 	info->device = self->key.device;

@@ -11,42 +11,44 @@
 #include "kmod/maps/ranges.h"
 #include "kmod/unwind/step_cache.h"
 
-#define MAX_PLACES 65536
+#define MAX_MAPPED_OBJECTS 65536
 /* Unused places are kept, so that the next run of a program finds its tables, up to this many. */
-#define MAX_PLACES_KEPT 4096
-#define MAX_PLACES_PER_OWNER (MAX_PLACES / 4)
+#define MAX_MAPPED_OBJECTS_KEPT 4096
+#define MAX_MAPPED_OBJECTS_PER_OWNER (MAX_MAPPED_OBJECTS / 4)
 #define OWNER_HASH_BITS 8
-#define TIDY_DELAY (10 * HZ)
+#define PRUNE_DELAY (10 * HZ)
 
-static DEFINE_XARRAY_ALLOC1(places);
-static u32 next_id = TC_PLACE_KERNEL;
+static DEFINE_XARRAY_ALLOC1(mapped_objects);
+static u32 next_id = TC_MAPPED_OBJECT_KERNEL;
 static atomic_t count;
 /* Users whose ids hash alike share a count. */
 static atomic_t count_by_owner[1 << OWNER_HASH_BITS];
 
-static void tidy(struct work_struct *work);
-static DECLARE_DELAYED_WORK(tidy_work, tidy);
+static void prune(struct work_struct *work);
+static DECLARE_DELAYED_WORK(prune_work, prune);
 
 /* Returns whether the counts are now within their limits. */
-static bool count_place(const struct place *place, int change)
+static bool count_mapped_object(const struct mapped *mapped, int change)
 {
-	atomic_t *owned = &count_by_owner[hash_32(place->owner, OWNER_HASH_BITS)];
-	bool is_fair = !place->owner || atomic_add_return(change, owned) <= MAX_PLACES_PER_OWNER;
+	atomic_t *owned = &count_by_owner[hash_32(mapped->owner, OWNER_HASH_BITS)];
+	bool is_fair =
+		!mapped->owner || atomic_add_return(change, owned) <= MAX_MAPPED_OBJECTS_PER_OWNER;
 
-	return atomic_add_return(change, &count) <= MAX_PLACES && is_fair;
+	return atomic_add_return(change, &count) <= MAX_MAPPED_OBJECTS && is_fair;
 }
 
-int place_register(struct place *place, gfp_t gfp)
+int mapped_object_register(struct mapped *mapped, gfp_t gfp)
 {
 	int err = -ENOSPC;
 
-	atomic_set(&place->references, 1);
-	if (count_place(place, 1))
-		err = xa_alloc_cyclic(&places, &place->id, place,
-				      XA_LIMIT(TC_PLACE_KERNEL, TC_PLACE_MAX), &next_id, gfp);
-	places_tidy_soon();
+	atomic_set(&mapped->references, 1);
+	if (count_mapped_object(mapped, 1))
+		err = xa_alloc_cyclic(&mapped_objects, &mapped->id, mapped,
+				      XA_LIMIT(TC_MAPPED_OBJECT_KERNEL, TC_MAPPED_OBJECT_MAX),
+				      &next_id, gfp);
+	mapped_objects_prune_soon();
 	if (err < 0) {
-		count_place(place, -1);
+		count_mapped_object(mapped, -1);
 		return err;
 	}
 	/* The ids have wrapped around. */
@@ -55,61 +57,63 @@ int place_register(struct place *place, gfp_t gfp)
 	return 0;
 }
 
-struct place *place_peek(u32 id)
+struct mapped *mapped_object_peek(u32 id)
 {
-	return xa_load(&places, id);
+	return xa_load(&mapped_objects, id);
 }
 
-struct place *place_find(u32 id)
+struct mapped *mapped_object_find(u32 id)
 {
-	struct place *place;
+	struct mapped *mapped;
 
 	rcu_read_lock();
-	place = place_peek(id);
-	if (place && !place_try_get(place))
-		place = NULL;
+	mapped = mapped_object_peek(id);
+	if (mapped && !mapped_object_try_get(mapped))
+		mapped = NULL;
 	rcu_read_unlock();
-	return place;
+	return mapped;
 }
 
 static bool starts_run(const struct tc_frame *frames, u32 i)
 {
-	return frames[i].place != TC_PLACE_NONE && (!i || frames[i].place != frames[i - 1].place);
+	return frames[i].mapped != TC_MAPPED_OBJECT_NONE &&
+	       (!i || frames[i].mapped != frames[i - 1].mapped);
 }
 
-void places_get_frames(const struct tc_frame *frames, u32 depth)
+void mapped_objects_get_frames(const struct tc_frame *frames, u32 depth)
 {
 	for (u32 i = 0; i < depth; i++)
 		if (starts_run(frames, i))
-			place_find(frames[i].place);
+			mapped_object_find(frames[i].mapped);
 }
 
 /* A place that could not be got is dead for good, so it is passed over here too. */
-void places_put_frames(const struct tc_frame *frames, u32 depth)
+void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth)
 {
 	for (u32 i = 0; i < depth; i++) {
-		struct place *place = starts_run(frames, i) ? place_find(frames[i].place) : NULL;
+		struct mapped *mapped =
+			starts_run(frames, i) ? mapped_object_find(frames[i].mapped) : NULL;
 
-		if (place) {
-			place_put(place);
-			place_put(place);
+		if (mapped) {
+			mapped_object_put(mapped);
+			mapped_object_put(mapped);
 		}
 	}
 }
 
-void place_announce(const struct place *place)
+void mapped_object_announce(const struct mapped *mapped)
 {
-	if (!READ_ONCE(place->is_unannounced))
-		event_post(TC_EVENT_PLACE, place->id);
+	if (!READ_ONCE(mapped->is_unannounced))
+		event_post(TC_EVENT_MAPPED_OBJECT, mapped->id);
 }
 
-void place_set_flags(struct place *place, u32 set, u32 clear)
+void mapped_object_set_flags(struct mapped *mapped, u32 set, u32 clear)
 {
-	u32 before = atomic_fetch_or(set, &place->flags);
+	u32 before = atomic_fetch_or(set, &mapped->flags);
 
-	atomic_andnot(clear, &place->flags);
+	atomic_andnot(clear, &mapped->flags);
 	if (~before & set)
-		place_announce(place);
+		mapped_object_announce(mapped);
 }
 
 static void binding_retire(struct binding *binding)
@@ -121,12 +125,13 @@ static void binding_retire(struct binding *binding)
 	kfree_rcu(binding, rcu);
 }
 
-static struct binding *exchange_binding(struct place *place, struct binding *binding)
+static struct binding *swap_binding(struct mapped *mapped, struct binding *binding)
 {
-	return unrcu_pointer(xchg(&place->binding, RCU_INITIALIZER(binding)));
+	return unrcu_pointer(xchg(&mapped->binding, RCU_INITIALIZER(binding)));
 }
 
-int place_bind(struct place *place, const struct object_key *key, const void *segments, u32 count)
+int mapped_object_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
+		       u32 count)
 {
 	struct binding *binding = kzalloc(struct_size(binding, segments, count), GFP_KERNEL);
 
@@ -137,7 +142,7 @@ int place_bind(struct place *place, const struct object_key *key, const void *se
 		kfree(binding);
 		return -ENOMEM;
 	}
-	if (key && place->owner && !object_charge(binding->object, place->owner)) {
+	if (key && mapped->owner && !object_charge(binding->object, mapped->owner)) {
 		binding_retire(binding);
 		return -EDQUOT;
 	}
@@ -145,111 +150,111 @@ int place_bind(struct place *place, const struct object_key *key, const void *se
 	if (count)
 		memcpy(binding->segments, segments, count * sizeof(binding->segments[0]));
 
-	binding = exchange_binding(place, binding);
+	binding = swap_binding(mapped, binding);
 	if (binding)
 		step_caches_forget();
 	binding_retire(binding);
-	place_set_flags(place, 0, TC_PLACE_WANTED);
+	mapped_object_set_flags(mapped, 0, TC_MAPPED_OBJECT_WANTED);
 	return 0;
 }
 
 /* One without tables may hold a file open, or have failed for a reason that has passed. */
-static bool has_lasting_use(const struct place *place)
+static bool has_lasting_use(const struct mapped *mapped)
 {
 	const struct binding *binding;
 	bool has_object;
 
 	rcu_read_lock();
-	binding = place_binding(place);
+	binding = mapped_object_binding(mapped);
 	has_object = binding && binding->object;
 	rcu_read_unlock();
-	return has_object && !(atomic_read(&place->flags) & TC_PLACE_UNLOADED);
+	return has_object && !(atomic_read(&mapped->flags) & TC_MAPPED_OBJECT_UNLOADED);
 }
 
 /* Returns whether any that it kept may have to go later. */
 static bool forget_unused(bool keep_useful)
 {
 	static DEFINE_MUTEX(forget_lock);
-	struct place *place, *next;
+	struct mapped *mapped, *next;
 	bool look_again = false;
 	unsigned long id;
 	LIST_HEAD(dead);
 
 	mutex_lock(&forget_lock);
-	xa_for_each(&places, id, place) {
+	xa_for_each(&mapped_objects, id, mapped) {
 		bool is_worthless =
-			!has_lasting_use(place) || atomic_read(&count) > MAX_PLACES_KEPT;
+			!has_lasting_use(mapped) || atomic_read(&count) > MAX_MAPPED_OBJECTS_KEPT;
 
 		cond_resched();
 		if (keep_useful && !is_worthless)
 			continue;
-		if ((keep_useful && time_is_after_jiffies64(READ_ONCE(place->kept_until))) ||
-		    atomic_cmpxchg(&place->references, 0, INT_MIN) != 0) {
-			look_again |=
-				!atomic_read(&place->references) || !place_is_kernel_code(place);
+		if ((keep_useful && time_is_after_jiffies64(READ_ONCE(mapped->kept_until))) ||
+		    atomic_cmpxchg(&mapped->references, 0, INT_MIN) != 0) {
+			look_again |= !atomic_read(&mapped->references) ||
+				      !mapped_object_is_kernel_code(mapped);
 			continue;
 		}
-		if (place->ops->retire)
-			place->ops->retire(place);
-		xa_erase(&places, id);
-		count_place(place, -1);
-		binding_retire(exchange_binding(place, NULL));
-		event_post(TC_EVENT_PLACE_GONE, id);
-		list_add(&place->dead_node, &dead);
+		if (mapped->ops->retire)
+			mapped->ops->retire(mapped);
+		xa_erase(&mapped_objects, id);
+		count_mapped_object(mapped, -1);
+		binding_retire(swap_binding(mapped, NULL));
+		event_post(TC_EVENT_MAPPED_OBJECT_GONE, id);
+		list_add(&mapped->dead_node, &dead);
 	}
 	mutex_unlock(&forget_lock);
 
 	if (!list_empty(&dead))
 		synchronize_rcu();
-	list_for_each_entry_safe(place, next, &dead, dead_node)
-		place->ops->free(place);
+	list_for_each_entry_safe(mapped, next, &dead, dead_node)
+		mapped->ops->free(mapped);
 	return look_again;
 }
 
-void places_forget_unused(void)
+void mapped_objects_forget_unused(void)
 {
 	forget_unused(false);
 }
 
-static void tidy(struct work_struct *work)
+static void prune(struct work_struct *work)
 {
 	/* Mappings that have gone put their places from RCU callbacks. */
 	ranges_barrier();
 	if (forget_unused(true))
-		places_tidy_soon();
+		mapped_objects_prune_soon();
 	objects_trim();
 }
 
-void places_tidy_soon(void)
+void mapped_objects_prune_soon(void)
 {
-	queue_delayed_work(tracectl_workqueue, &tidy_work, TIDY_DELAY);
+	queue_delayed_work(tracectl_workqueue, &prune_work, PRUNE_DELAY);
 }
 
-void places_tidy_now(void)
+void mapped_objects_prune_now(void)
 {
-	mod_delayed_work(tracectl_workqueue, &tidy_work, 0);
+	mod_delayed_work(tracectl_workqueue, &prune_work, 0);
 }
 
-void places_announce_all(void)
+void mapped_objects_announce_all(void)
 {
-	struct place *place;
+	struct mapped *mapped;
 	unsigned long id;
 
 	rcu_read_lock();
-	xa_for_each(&places, id, place)
-		place_announce(place);
+	xa_for_each(&mapped_objects, id, mapped)
+		mapped_object_announce(mapped);
 	rcu_read_unlock();
 }
 
-u32 places_count(void)
+u32 mapped_objects_count(void)
 {
 	return atomic_read(&count);
 }
 
-void places_exit(void)
+void mapped_objects_exit(void)
 {
-	cancel_delayed_work_sync(&tidy_work);
+	cancel_delayed_work_sync(&prune_work);
 	ranges_barrier();
-	places_forget_unused();
-	WARN_ON(!xa_empty(&places));
+	mapped_objects_forget_unused();
+	WARN_ON(!xa_empty(&mapped_objects));
 }

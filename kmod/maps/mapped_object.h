@@ -21,79 +21,81 @@ struct binding {
 	struct tc_segment segments[];
 };
 
-struct place {
+struct mapped {
 	u32 id;
-	enum tc_place_kind kind;
+	enum tc_mapped_object_kind kind;
 	struct binding __rcu *binding; /* NULL until the daemon has spoken */
 	atomic_t references;	       /* negative once it is being freed */
-	atomic_t flags;		       /* enum tc_place_flag, but for TC_PLACE_BOUND */
-	bool is_unannounced;	       /* the daemon could not open it yet */
-	uid_t owner;		       /* as in struct tc_place_info */
-	u64 kept_until;		       /* in jiffies, even if unused */
+	atomic_t flags;	     /* enum tc_mapped_object_flag, but for TC_MAPPED_OBJECT_BOUND */
+	bool is_unannounced; /* the daemon could not open it yet */
+	uid_t owner;	     /* as in struct tc_mapped_object_info */
+	u64 kept_until;	     /* in jiffies, even if unused */
 	const char *path;
-	const struct place_ops *ops;
+	const struct mapped_object_ops *ops;
 	struct list_head dead_node;
 };
 
-struct place_ops {
+struct mapped_object_ops {
 	/* Nothing can get a reference any more. May be NULL. */
-	void (*retire)(struct place *place);
+	void (*retire)(struct mapped *mapped);
 	/* A grace period later. May sleep. */
-	void (*free)(struct place *place);
+	void (*free)(struct mapped *mapped);
 };
 
-static inline bool place_is_kernel_code(const struct place *place)
+static inline bool mapped_object_is_kernel_code(const struct mapped *mapped)
 {
-	return place->kind == TC_PLACE_IS_KERNEL || place->kind == TC_PLACE_IS_MODULE;
+	return mapped->kind == TC_MAPPED_OBJECT_IS_KERNEL ||
+	       mapped->kind == TC_MAPPED_OBJECT_IS_MODULE;
 }
 
 /* Under RCU, which interrupts being off implies. */
-static inline const struct binding *place_binding(const struct place *place)
+static inline const struct binding *mapped_object_binding(const struct mapped *mapped)
 {
-	return rcu_dereference_raw(place->binding);
+	return rcu_dereference_raw(mapped->binding);
 }
 
 /* Gives an id and one reference to a place whose kind, owner, path and ops are set. */
-int place_register(struct place *place, gfp_t gfp);
+int mapped_object_register(struct mapped *mapped, gfp_t gfp);
 
 /* These six are safe in any context. */
-static inline bool place_try_get(struct place *place)
+static inline bool mapped_object_try_get(struct mapped *mapped)
 {
-	return atomic_inc_unless_negative(&place->references);
+	return atomic_inc_unless_negative(&mapped->references);
 }
 
-static inline void place_get(struct place *place)
+static inline void mapped_object_get(struct mapped *mapped)
 {
-	atomic_inc(&place->references);
+	atomic_inc(&mapped->references);
 }
 
-static inline void place_put(struct place *place)
+static inline void mapped_object_put(struct mapped *mapped)
 {
 	smp_mb__before_atomic();
-	atomic_dec(&place->references);
+	atomic_dec(&mapped->references);
 }
 
 /* With a reference; or NULL. */
-struct place *place_find(u32 id);
-void places_get_frames(const struct tc_frame *frames, u32 depth);
-void places_put_frames(const struct tc_frame *frames, u32 depth);
+struct mapped *mapped_object_find(u32 id);
+void mapped_objects_get_frames(const struct tc_frame *frames, u32 depth);
+void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth);
 
 /* Under RCU: with no reference; or NULL. */
-struct place *place_peek(u32 id);
+struct mapped *mapped_object_peek(u32 id);
 
 /* Process context; neither sleeps. A change is announced. */
-void place_set_flags(struct place *place, u32 set, u32 clear);
-void place_announce(const struct place *place);
+void mapped_object_set_flags(struct mapped *mapped, u32 set, u32 clear);
+void mapped_object_announce(const struct mapped *mapped);
 
 /* May sleep. key may be NULL. EDQUOT if the owner's tables would take too much of the store. */
-int place_bind(struct place *place, const struct object_key *key, const void *segments, u32 count);
+int mapped_object_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
+		       u32 count);
 
 /* May sleep. Frees every place that nothing refers to, however recently it was used. */
-void places_forget_unused(void);
+void mapped_objects_forget_unused(void);
 /* Any context but a handler. Both free, in the background, those that are not worth keeping. */
-void places_tidy_soon(void);
-void places_tidy_now(void);
+void mapped_objects_prune_soon(void);
+void mapped_objects_prune_now(void);
 
-void places_announce_all(void);
-u32 places_count(void);
-void places_exit(void);
+void mapped_objects_announce_all(void);
+u32 mapped_objects_count(void);
+void mapped_objects_exit(void);

@@ -31,20 +31,20 @@ static struct file *get_file_being_loaded(void)
 	return file;
 }
 
-static void hold(struct kernel_place *place)
+static void hold(struct kernel_code *mapped)
 {
 	struct file *file = get_file_being_loaded();
 
 	mutex_lock(&kernel_code_lock);
-	place->file = file;
+	mapped->file = file;
 	mutex_unlock(&kernel_code_lock);
 
-	place_set_flags(&place->place, TC_PLACE_HELD, 0);
-	wait_for_completion_killable_timeout(&place->released, HOLD_TIME);
-	place_set_flags(&place->place, 0, TC_PLACE_HELD);
+	mapped_object_set_flags(&mapped->mapped, TC_MAPPED_OBJECT_HELD, 0);
+	wait_for_completion_killable_timeout(&mapped->released, HOLD_TIME);
+	mapped_object_set_flags(&mapped->mapped, 0, TC_MAPPED_OBJECT_HELD);
 
 	mutex_lock(&kernel_code_lock);
-	place->file = NULL;
+	mapped->file = NULL;
 	mutex_unlock(&kernel_code_lock);
 	if (file)
 		fput(file);
@@ -53,47 +53,47 @@ static void hold(struct kernel_place *place)
 /* Runs after kprobes, tracepoints and jump labels have seen the module, so sites can be armed. */
 static int module_coming(struct notifier_block *block, unsigned long state, void *module)
 {
-	struct kernel_place *place;
+	struct kernel_code *mapped;
 
 	if (state != MODULE_STATE_COMING)
 		return NOTIFY_DONE;
 
 	mutex_lock(&kernel_code_lock);
-	place = kernel_code_add_module(module, true);
+	mapped = kernel_code_add_module(module, true);
 	mutex_unlock(&kernel_code_lock);
-	if (!place)
+	if (!mapped)
 		return NOTIFY_DONE;
 
 	/* Only this task can make the module go, so the place stays. */
-	if (events_are_watched() && slots_hold_module(place->place.path))
-		hold(place);
+	if (events_are_watched() && slots_hold_module(mapped->mapped.path))
+		hold(mapped);
 	else
-		place_announce(&place->place);
+		mapped_object_announce(&mapped->mapped);
 	return NOTIFY_OK;
 }
 
 static void add_live_module(struct module *module)
 {
-	struct kernel_place *place = kernel_code_add_module(module, false);
+	struct kernel_code *mapped = kernel_code_add_module(module, false);
 
-	if (place)
-		place_announce(&place->place);
+	if (mapped)
+		mapped_object_announce(&mapped->mapped);
 }
 
 /* Runs before they clean up, while our probes can still be removed in the usual way. */
 static int module_shrinking(struct notifier_block *block, unsigned long state, void *module)
 {
-	struct kernel_place *place;
+	struct kernel_code *mapped;
 
 	if (state != MODULE_STATE_LIVE && state != MODULE_STATE_GOING)
 		return NOTIFY_DONE;
 
 	mutex_lock(&kernel_code_lock);
-	place = kernel_place_of_module(module);
-	if (place && state == MODULE_STATE_GOING)
-		kernel_code_drop_module(place);
-	else if (place)
-		kernel_code_drop_init(place);
+	mapped = kernel_code_of_module(module);
+	if (mapped && state == MODULE_STATE_GOING)
+		kernel_code_drop_module(mapped);
+	else if (mapped)
+		kernel_code_drop_init(mapped);
 	else if (state == MODULE_STATE_LIVE)
 		add_live_module(module); /* it came before we did */
 	mutex_unlock(&kernel_code_lock);
@@ -116,7 +116,7 @@ static struct module *get_unknown_live_module(void)
 		struct module *module = container_of(kobject, struct module_kobject, kobj)->mod;
 
 		if (module && module->state == MODULE_STATE_LIVE &&
-		    !kernel_place_of_module(module) && try_module_get(module)) {
+		    !kernel_code_of_module(module) && try_module_get(module)) {
 			found = module;
 			break;
 		}

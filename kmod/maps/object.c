@@ -150,7 +150,7 @@ bool object_charge(struct object *object, uid_t owner)
 {
 	if (try_charge(object, owner))
 		return true;
-	places_forget_unused();
+	mapped_objects_forget_unused();
 	return try_charge(object, owner);
 }
 
@@ -162,7 +162,7 @@ int object_describe(const struct object_key *key, struct tc_object_info *ret)
 	object = find(key);
 	if (object) {
 		memcpy(ret->table_size, object->table_size, sizeof(ret->table_size));
-		ret->places = object->users;
+		ret->mapped_objects = object->users;
 	}
 	mutex_unlock(&store_lock);
 	return object ? 0 : -ENOENT;
@@ -213,7 +213,7 @@ int object_set_table(const struct object_key *key, enum tc_table_kind kind, stru
 
 	err = install(object, kind, table);
 	if (err == -ENOSPC) {
-		places_forget_unused();
+		mapped_objects_forget_unused();
 		err = install(object, kind, table);
 	}
 	object_put(object);

@@ -21,7 +21,7 @@
 #define MAX_COPIED_IN_HOOK 256
 #define MAX_COPIES_IN_A_ROW 8
 
-struct shadow {
+struct process_maps {
 	struct hlist_node node;
 	const struct mm_struct *mm; /* only a key: the shadow goes before the mm does */
 	struct ranges __rcu *ranges;
@@ -31,7 +31,7 @@ struct shadow {
 /* The lock orders changes, which a shared mmap lock does not. */
 struct bucket {
 	spinlock_t lock;
-	struct hlist_head shadows;
+	struct hlist_head processes;
 };
 
 /* Held to go through the processes, which is done only while the shadow is on. */
@@ -50,53 +50,53 @@ static struct bucket *bucket_of(const struct mm_struct *mm)
 	return &buckets[hash_ptr(mm, BUCKET_BITS)];
 }
 
-static struct shadow *find(const struct mm_struct *mm)
+static struct process_maps *find(const struct mm_struct *mm)
 {
-	struct shadow *shadow;
+	struct process_maps *process_maps;
 
-	hlist_for_each_entry_rcu(shadow, &bucket_of(mm)->shadows, node, true)
-		if (shadow->mm == mm)
-			return shadow;
+	hlist_for_each_entry_rcu(process_maps, &bucket_of(mm)->processes, node, true)
+		if (process_maps->mm == mm)
+			return process_maps;
 	return NULL;
 }
 
-static struct ranges *ranges_of(const struct shadow *shadow)
+static struct ranges *ranges_of(const struct process_maps *process_maps)
 {
-	return shadow ? rcu_dereference_raw(shadow->ranges) : NULL;
+	return process_maps ? rcu_dereference_raw(process_maps->ranges) : NULL;
 }
 
-struct ranges *shadow_ranges(const struct mm_struct *mm)
+struct ranges *process_maps_ranges(const struct mm_struct *mm)
 {
 	return ranges_of(find(mm));
 }
 
-static void remove_shadow(struct shadow *shadow)
+static void remove_process_maps(struct process_maps *process_maps)
 {
-	hlist_del_rcu(&shadow->node);
-	ranges_put(ranges_of(shadow));
-	kfree_rcu(shadow, rcu);
+	hlist_del_rcu(&process_maps->node);
+	ranges_put(ranges_of(process_maps));
+	kfree_rcu(process_maps, rcu);
 }
 
 /* Under the bucket's lock. Takes the reference to ranges. With NULL, mm is left with no copy. */
 static void publish(const struct mm_struct *mm, struct ranges *ranges)
 {
-	struct shadow *shadow = find(mm);
+	struct process_maps *process_maps = find(mm);
 
 	if (ranges && ranges->has_untracked)
 		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
-	if (shadow && ranges) {
-		ranges_put(rcu_replace_pointer(shadow->ranges, ranges, true));
-	} else if (shadow) {
-		remove_shadow(shadow);
+	if (process_maps && ranges) {
+		ranges_put(rcu_replace_pointer(process_maps->ranges, ranges, true));
+	} else if (process_maps) {
+		remove_process_maps(process_maps);
 	} else if (ranges) {
-		shadow = kmalloc(sizeof(*shadow), GFP_ATOMIC | __GFP_NOWARN);
-		if (!shadow) {
+		process_maps = kmalloc(sizeof(*process_maps), GFP_ATOMIC | __GFP_NOWARN);
+		if (!process_maps) {
 			ranges_put(ranges);
 			return;
 		}
-		shadow->mm = mm;
-		RCU_INIT_POINTER(shadow->ranges, ranges);
-		hlist_add_head_rcu(&shadow->node, &bucket_of(mm)->shadows);
+		process_maps->mm = mm;
+		RCU_INIT_POINTER(process_maps->ranges, ranges);
+		hlist_add_head_rcu(&process_maps->node, &bucket_of(mm)->processes);
 	}
 }
 
@@ -160,17 +160,17 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 	const struct vm_area_struct *text;
 
 	if (maps_compiled_code(vma)) {
-		range.place = file_place_get(vma->vm_file, pid);
+		range.mapped = mapped_file_get(vma->vm_file, pid);
 	} else if (name && strcmp(name, "[vdso]") == 0) {
-		range.place = vdso_place_get(vma);
+		range.mapped = mapped_vdso_get(vma);
 	} else if ((text = replaced_text(vma->vm_mm, start, end))) {
-		range.place = file_place_get(text->vm_file, pid);
+		range.mapped = mapped_file_get(text->vm_file, pid);
 		bias = bias_of(text);
 	} else {
 		return range;
 	}
 
-	if (range.place)
+	if (range.mapped)
 		range.bias = bias;
 	else
 		range.kind = RANGE_UNTRACKED;
@@ -201,8 +201,8 @@ static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 			continue;
 		range = describe(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff, pid);
 		ranges_append(&builder, &range);
-		if (range.place)
-			place_put(range.place);
+		if (range.mapped)
+			mapped_object_put(range.mapped);
 		if (builder.has_failed)
 			break;
 	}
@@ -220,7 +220,7 @@ static bool copy_in_hook(struct mm_struct *mm)
 		copy_mappings(mm, current->tgid, GFP_ATOMIC);
 	if (find(mm))
 		return true;
-	shadow_repair();
+	process_maps_repair();
 	return false;
 }
 
@@ -229,23 +229,23 @@ static void change(struct mm_struct *mm, u64 start, u64 end, const struct code_r
 	struct ranges *old, *new = NULL;
 
 	spin_lock(&bucket_of(mm)->lock);
-	old = shadow_ranges(mm);
+	old = process_maps_ranges(mm);
 	if (old) {
 		new = ranges_replace(old, start, end, added, GFP_ATOMIC);
 		publish(mm, new);
 	}
 	spin_unlock(&bucket_of(mm)->lock);
 	if (!new)
-		shadow_repair();
+		process_maps_repair();
 }
 
-void shadow_unmapped(struct mm_struct *mm, u64 start, u64 end)
+void process_maps_unmapped(struct mm_struct *mm, u64 start, u64 end)
 {
-	if (ranges_overlap(shadow_ranges(mm), start, end))
+	if (ranges_overlap(process_maps_ranges(mm), start, end))
 		change(mm, start, end, NULL);
 }
 
-void shadow_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset)
+void process_maps_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset)
 {
 	struct mm_struct *mm = vma->vm_mm;
 	struct code_range range;
@@ -253,28 +253,28 @@ void shadow_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offs
 	if (!copy_in_hook(mm))
 		return;
 	if (!(vma->vm_flags & VM_EXEC)) {
-		shadow_unmapped(mm, start, end);
+		process_maps_unmapped(mm, start, end);
 		return;
 	}
 	range = describe(vma, start, end, page_offset, current->tgid);
 	change(mm, start, end, &range);
-	if (range.place)
-		place_put(range.place);
+	if (range.mapped)
+		mapped_object_put(range.mapped);
 }
 
-void shadow_forked(struct mm_struct *parent, struct mm_struct *child)
+void process_maps_forked(struct mm_struct *parent, struct mm_struct *child)
 {
 	struct ranges *ranges;
 
 	copy_in_hook(parent);
 	/* The parent's mmap lock is held for writing, so its copy stays as it is. */
-	ranges = shadow_ranges(parent);
+	ranges = process_maps_ranges(parent);
 	if (ranges)
 		refcount_inc(&ranges->references);
 	lock_and_publish(child, ranges);
 }
 
-void shadow_forget(struct mm_struct *mm)
+void process_maps_forget(struct mm_struct *mm)
 {
 	lock_and_publish(mm, NULL);
 }
@@ -304,7 +304,7 @@ static bool has_copy(const struct mm_struct *mm, bool must_track_all)
 	bool found;
 
 	rcu_read_lock();
-	ranges = shadow_ranges(mm);
+	ranges = process_maps_ranges(mm);
 	found = ranges && !(must_track_all && ranges->has_untracked);
 	rcu_read_unlock();
 	return found;
@@ -330,7 +330,7 @@ static void copy_all_processes(bool must_track_all)
 	WRITE_ONCE(repair_delay,
 		   REPAIR_DELAY + (lacks_memory ? REPAIR_SHARE * (jiffies - began) : 0));
 	if (missed_any)
-		shadow_repair();
+		process_maps_repair();
 	if (has_untracked)
 		mod_delayed_work(tracectl_workqueue, &untracked_work,
 				 UNTRACKED_REPAIR_DELAY + REPAIR_SHARE * (jiffies - began));
@@ -344,17 +344,17 @@ static void repair(struct work_struct *work)
 	mutex_unlock(&scan_lock);
 }
 
-void shadow_repair(void)
+void process_maps_repair(void)
 {
 	queue_delayed_work(tracectl_workqueue, &repair_work, READ_ONCE(repair_delay));
 }
 
-static bool is_place(struct place *place, void *wanted)
+static bool is_wanted_object(struct mapped *mapped, void *wanted)
 {
-	return place == wanted;
+	return mapped == wanted;
 }
 
-static struct file *mapped_file(struct mm_struct *mm, const struct place *place)
+static struct file *file_mapped_by(struct mm_struct *mm, const struct mapped *mapped)
 {
 	const struct code_range *range;
 	struct vm_area_struct *vma;
@@ -364,10 +364,10 @@ static struct file *mapped_file(struct mm_struct *mm, const struct place *place)
 
 	rcu_read_lock();
 	do
-		ranges = shadow_ranges(mm);
+		ranges = process_maps_ranges(mm);
 	while (ranges && !refcount_inc_not_zero(&ranges->references));
 	rcu_read_unlock();
-	range = ranges_search(ranges, is_place, (void *)place);
+	range = ranges_search(ranges, is_wanted_object, (void *)mapped);
 	address = range ? range->start : 0;
 	ranges_put(ranges);
 
@@ -380,21 +380,21 @@ static struct file *mapped_file(struct mm_struct *mm, const struct place *place)
 	return file;
 }
 
-struct file *shadow_find_mapped_file(const struct place *place)
+struct file *process_maps_find_mapped_file(const struct mapped *mapped)
 {
 	struct file *file = NULL;
 	struct mm_struct *mm;
 
 	mutex_lock(&scan_lock);
 	for (pid_t next = 1; is_on && !file && (mm = next_process(&next)); cond_resched()) {
-		file = mapped_file(mm, place);
+		file = file_mapped_by(mm, mapped);
 		mmput_async(mm);
 	}
 	mutex_unlock(&scan_lock);
 	return file;
 }
 
-int shadow_start(struct reason *why)
+int process_maps_start(struct reason *why)
 {
 	int err;
 
@@ -405,7 +405,7 @@ int shadow_start(struct reason *why)
 		spin_lock_init(&buckets[i].lock);
 
 	/* The hooks come first, so that no change falls between the copy and them. */
-	err = shadow_hooks_enable(why);
+	err = process_maps_hooks_enable(why);
 	if (err) {
 		kvfree(buckets);
 		return err;
@@ -417,26 +417,26 @@ int shadow_start(struct reason *why)
 	return 0;
 }
 
-void shadow_stop(void)
+void process_maps_stop(void)
 {
 	struct hlist_node *next;
-	struct shadow *shadow;
+	struct process_maps *process_maps;
 
 	mutex_lock(&scan_lock);
 	is_on = false;
 	mutex_unlock(&scan_lock);
-	shadow_hooks_disable();
+	process_maps_hooks_disable();
 
 	for (u32 i = 0; i < BIT(BUCKET_BITS); i++)
-		hlist_for_each_entry_safe(shadow, next, &buckets[i].shadows, node)
-			remove_shadow(shadow);
+		hlist_for_each_entry_safe(process_maps, next, &buckets[i].processes, node)
+			remove_process_maps(process_maps);
 	kvfree(buckets);
-	places_tidy_now();
+	mapped_objects_prune_now();
 }
 
-void shadow_exit(void)
+void process_maps_exit(void)
 {
 	cancel_delayed_work_sync(&untracked_work);
 	cancel_delayed_work_sync(&repair_work);
-	shadow_hooks_exit();
+	process_maps_hooks_exit();
 }

@@ -27,21 +27,22 @@ static void dispatch(unsigned long ip, struct pt_regs *regs)
 	if (ip == hook_sites[TC_HOOK_perf_event_mmap]) {
 		/* (vma), after mmap, mprotect, brk, or the making of a special mapping */
 		vma = ARGUMENT(struct vm_area_struct *, 0);
-		shadow_mapped(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff);
+		process_maps_mapped(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff);
 	} else if (ip == hook_sites[TC_HOOK_unmap_vmas]) {
 		/* For munmap and exit, but not for madvise */
 		struct unmapping unmapping = unmapping_of(regs);
 
-		shadow_unmapped(unmapping.mm, unmapping.start, unmapping.end);
+		process_maps_unmapped(unmapping.mm, unmapping.start, unmapping.end);
 	} else if (ip == hook_sites[TC_HOOK_copy_vma]) {
 		/* (&vma, new start, size, page offset), for mremap */
 		vma = *ARGUMENT(struct vm_area_struct **, 0);
-		shadow_mapped(vma, ARGUMENT(u64, 1), ARGUMENT(u64, 1) + ARGUMENT(u64, 2),
-			      ARGUMENT(u64, 3));
+		process_maps_mapped(vma, ARGUMENT(u64, 1), ARGUMENT(u64, 1) + ARGUMENT(u64, 2),
+				    ARGUMENT(u64, 3));
 	} else if (ip == hook_sites[TC_HOOK_uprobe_dup_mmap]) {
-		shadow_forked(ARGUMENT(struct mm_struct *, 0), ARGUMENT(struct mm_struct *, 1));
+		process_maps_forked(ARGUMENT(struct mm_struct *, 0),
+				    ARGUMENT(struct mm_struct *, 1));
 	} else if (ip == hook_sites[TC_HOOK_uprobe_clear_state]) {
-		shadow_forget(ARGUMENT(struct mm_struct *, 0));
+		process_maps_forget(ARGUMENT(struct mm_struct *, 0));
 	}
 }
 
@@ -55,7 +56,7 @@ static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrac
 	rcu_read_unlock();
 }
 
-static struct filter hooks = FILTER_INIT(hook_entered, sentinel_for_hooks);
+static struct filter hooks = FTRACE_FILTER_INIT(hook_entered, sentinel_for_hooks);
 
 static int check_name(unsigned long address, const char *name, struct reason *why)
 {
@@ -69,7 +70,7 @@ static int check_name(unsigned long address, const char *name, struct reason *wh
 	return 0;
 }
 
-int shadow_hooks_locate(const unsigned long *addresses, struct reason *why)
+int process_maps_hooks_locate(const unsigned long *addresses, struct reason *why)
 {
 	for (u32 i = 0; i < TC_HOOK_COUNT; i++) {
 		int err = check_name(addresses[i], hook_names[i], why);
@@ -86,7 +87,7 @@ int shadow_hooks_locate(const unsigned long *addresses, struct reason *why)
 	return 0;
 }
 
-int shadow_hooks_enable(struct reason *why)
+int process_maps_hooks_enable(struct reason *why)
 {
 	int err;
 
@@ -95,7 +96,7 @@ int shadow_hooks_enable(struct reason *why)
 		err = refuse(why, -ENODATA,
 			     "user stacks need the kernel's symbols, which were not sent");
 	} else {
-		err = filter_add(&hooks, hook_sites, TC_HOOK_COUNT);
+		err = ftrace_filter_add(&hooks, hook_sites, TC_HOOK_COUNT);
 		if (err == -EBUSY)
 			refuse(why, err,
 			       "user stacks need ftrace, which is switched off (sysctl kernel.ftrace_enabled=0)");
@@ -109,16 +110,16 @@ int shadow_hooks_enable(struct reason *why)
 	return err;
 }
 
-void shadow_hooks_disable(void)
+void process_maps_hooks_disable(void)
 {
 	mutex_lock(&hooks_lock);
 	WRITE_ONCE(is_enabled, false);
-	filter_remove(&hooks, hook_sites, TC_HOOK_COUNT);
+	ftrace_filter_remove(&hooks, hook_sites, TC_HOOK_COUNT);
 	mutex_unlock(&hooks_lock);
 	synchronize_rcu_expedited();
 }
 
-void shadow_hooks_exit(void)
+void process_maps_hooks_exit(void)
 {
-	filter_release(&hooks);
+	ftrace_filter_release(&hooks);
 }

@@ -32,16 +32,16 @@ const struct code_range *ranges_find_below(const struct ranges *ranges, u64 addr
 }
 
 const struct code_range *ranges_search(const struct ranges *ranges,
-				       bool (*stops)(struct place *place, void *arg), void *arg)
+				       bool (*stops)(struct mapped *mapped, void *arg), void *arg)
 {
 	const struct code_range *found = NULL;
 
-	for (u32 i = 0; ranges && ranges->has_places && i < ranges->count && !found; i++) {
+	for (u32 i = 0; ranges && ranges->has_objects && i < ranges->count && !found; i++) {
 		const struct code_range *item = &ranges->items[i];
 
 		if (ranges->height)
 			found = ranges_search(item->child, stops, arg);
-		else if (item->place && stops(item->place, arg))
+		else if (item->mapped && stops(item->mapped, arg))
 			found = item;
 	}
 	return found;
@@ -82,17 +82,17 @@ bool ranges_locate(const struct ranges *ranges, u64 address, struct tc_code *ret
 		.table_bias = range->bias,
 		.state = range->kind == RANGE_CODE ? TC_CODE_KNOWN : TC_CODE_UNAVAILABLE,
 	};
-	if (!range->place)
+	if (!range->mapped)
 		return true;
 
-	ret->place = range->place->id;
-	binding = place_binding(range->place);
+	ret->mapped = range->mapped->id;
+	binding = mapped_object_binding(range->mapped);
 	if (!binding || !binding->object) {
 		ret->state = binding ? TC_CODE_UNAVAILABLE : TC_CODE_PENDING;
 		return true;
 	}
 	ret->table = object_table(binding->object, TC_TABLE_UNWIND);
-	if (!place_is_kernel_code(range->place))
+	if (!mapped_object_is_kernel_code(range->mapped))
 		apply_segment(ret, binding, address);
 	return true;
 }
@@ -103,8 +103,8 @@ struct tc_frame ranges_frame(const struct ranges *ranges, u64 pc, bool is_return
 	const struct code_range *range = ranges_find(ranges, pc - is_return);
 	struct tc_frame frame = { .pc = pc, .found_by = found_by, .is_return = is_return };
 
-	if (range && range->place) {
-		frame.place = range->place->id;
+	if (range && range->mapped) {
+		frame.mapped = range->mapped->id;
 		frame.offset = pc - range->bias;
 	}
 	return frame;

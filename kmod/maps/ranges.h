@@ -26,8 +26,8 @@ struct code_range {
 	u64 start, end;
 	u64 bias; /* an address less this is a frame's offset */
 	union {
-		struct place *place;  /* with a reference; NULL for anonymous memory */
-		struct ranges *child; /* likewise, above the leaves: all from start to end */
+		struct mapped *mapped; /* with a reference; NULL for anonymous memory */
+		struct ranges *child;  /* likewise, above the leaves: all from start to end */
 	};
 	enum range_kind kind;
 };
@@ -37,7 +37,7 @@ struct ranges {
 	refcount_t references;
 	u8 count, capacity;
 	u8 height; /* 0 for a leaf */
-	bool has_places, has_untracked;
+	bool has_objects, has_untracked;
 	struct code_range items[];
 };
 
@@ -93,8 +93,8 @@ static __always_inline const struct code_range *ranges_first_after(const struct 
 }
 
 /* A tc_span_fn for a host whose mappings are ranges. */
-static __always_inline bool ranges_find_span(const struct tc_stride_host *host, u64 address,
-					     struct tc_span *ret)
+static __always_inline bool ranges_find_span(const struct tc_cached_walk_host *host, u64 address,
+					     struct tc_code_span *ret)
 {
 	const struct ranges *ranges = host->mappings;
 	const struct code_range *range;
@@ -102,12 +102,12 @@ static __always_inline bool ranges_find_span(const struct tc_stride_host *host, 
 	/* Or parts of this rare search are kept in registers that the stride needs. */
 	OPTIMIZER_HIDE_VAR(ranges);
 	range = ranges_first_after(ranges, address);
-	if (!range || range->start > address || range->kind != RANGE_CODE || !range->place ||
+	if (!range || range->start > address || range->kind != RANGE_CODE || !range->mapped ||
 	    range->end - range->bias > U32_MAX)
 		return false;
 	ret->start = range->start;
 	ret->size = range->end - range->start;
-	ret->label_bias = (struct tc_frame){ .place = range->place->id }.label - range->bias;
+	ret->key_bias = (struct tc_frame){ .mapped = range->mapped->id }.key - range->bias;
 	return true;
 }
 
@@ -117,7 +117,7 @@ const struct code_range *ranges_find(const struct ranges *ranges, u64 address);
 const struct code_range *ranges_find_below(const struct ranges *ranges, u64 address);
 /* The first range with a place of which stops() says so. It takes time in proportion to those. */
 const struct code_range *ranges_search(const struct ranges *ranges,
-				       bool (*stops)(struct place *place, void *arg), void *arg);
+				       bool (*stops)(struct mapped *mapped, void *arg), void *arg);
 bool ranges_locate(const struct ranges *ranges, u64 address, struct tc_code *ret);
 /* The frame for an address that no walk found. */
 struct tc_frame ranges_frame(const struct ranges *ranges, u64 pc, bool is_return,

@@ -42,8 +42,8 @@ static void item_put(const struct code_range *item, u32 height)
 {
 	if (height)
 		ranges_put(item->child);
-	else if (item->place)
-		place_put(item->place);
+	else if (item->mapped)
+		mapped_object_put(item->mapped);
 }
 
 /* A child may have been some tree's root until a moment ago, so it gets a grace period of its own.
@@ -75,7 +75,7 @@ static void summarize(struct ranges *node)
 	for (u32 i = 0; i < node->count; i++) {
 		const struct code_range *item = &node->items[i];
 
-		node->has_places |= node->height ? item->child->has_places : !!item->place;
+		node->has_objects |= node->height ? item->child->has_objects : !!item->mapped;
 		node->has_untracked |=
 			node->height ? item->child->has_untracked : item->kind == RANGE_UNTRACKED;
 	}
@@ -142,7 +142,7 @@ static void push(struct ranges_builder *builder, u32 level, const struct code_ra
 
 static bool continues(const struct code_range *last, const struct code_range *range)
 {
-	return last->end == range->start && last->place == range->place &&
+	return last->end == range->start && last->mapped == range->mapped &&
 	       last->kind == range->kind && last->bias == range->bias;
 }
 
@@ -156,8 +156,8 @@ void ranges_append(struct ranges_builder *builder, const struct code_range *rang
 		leaf->items[leaf->count - 1].end = range->end;
 		return;
 	}
-	if (range->place)
-		place_get(range->place);
+	if (range->mapped)
+		mapped_object_get(range->mapped);
 	push(builder, 0, range);
 }
 

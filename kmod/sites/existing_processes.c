@@ -11,7 +11,7 @@
 #include "kmod/builtins/task.h"
 #include "kmod/sites/kinds.h"
 
-struct census_site {
+struct existing_processes_site {
 	struct site site;
 	bool is_done;
 };
@@ -44,9 +44,10 @@ static struct task_struct *next_process(pid_t *id)
 	return process;
 }
 
-static void take_census(struct site *site)
+static void visit_all(struct site *site)
 {
-	struct census_site *self = container_of(site, struct census_site, site);
+	struct existing_processes_site *self =
+		container_of(site, struct existing_processes_site, site);
 	u64 started_ns = ktime_get_ns();
 	struct task_struct *process;
 	pid_t id = 1;
@@ -64,9 +65,9 @@ static void take_census(struct site *site)
 	}
 }
 
-const struct site_kind census_site_kind = {
-	.size = sizeof(struct census_site),
-	.start_clock = take_census,
+const struct site_kind existing_processes_site_kind = {
+	.size = sizeof(struct existing_processes_site),
+	.start = visit_all,
 };
 
 static struct task_struct *visited(struct tc_context *context)

@@ -6,7 +6,7 @@
 
 extern const struct site_kind function_site_kind, return_site_kind, kprobe_site_kind;
 extern const struct site_kind tracepoint_site_kind, timer_site_kind, profile_site_kind;
-extern const struct site_kind uprobe_site_kind, procfs_site_kind, census_site_kind;
+extern const struct site_kind uprobe_site_kind, procfs_site_kind, existing_processes_site_kind;
 extern const struct site_kind perf_site_kind, counter_site_kind, watch_site_kind;
 extern const struct site_kind netfilter_site_kind;
 

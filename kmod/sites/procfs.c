@@ -61,7 +61,7 @@ static u32 room_of(struct node *file, bool is_write)
 	return room;
 }
 
-static int run_sites(struct node *file, bool is_write, struct exchange *exchange)
+static int run_sites(struct node *file, bool is_write, struct procfs_value *procfs_value)
 {
 	struct procfs_site *self;
 	int err = -EAGAIN;
@@ -70,7 +70,7 @@ static int run_sites(struct node *file, bool is_write, struct exchange *exchange
 	list_for_each_entry(self, &file->sites, file_node) {
 		if (!serves(self, is_write))
 			continue;
-		err = exchange_run(&self->site, exchange);
+		err = procfs_value_run(&self->site, procfs_value);
 		if (err)
 			break;
 	}
@@ -81,13 +81,13 @@ static int run_sites(struct node *file, bool is_write, struct exchange *exchange
 /* The buffer is one byte larger than the text may be, so seq_file never asks twice. */
 static int show(struct seq_file *output, void *unused)
 {
-	struct exchange exchange = {};
+	struct procfs_value procfs_value = {};
 	int err;
 
-	exchange.size = seq_get_buf(output, &exchange.text) - 1;
-	err = run_sites(output->private, false, &exchange);
+	procfs_value.size = seq_get_buf(output, &procfs_value.text) - 1;
+	err = run_sites(output->private, false, &procfs_value);
 	if (!err)
-		seq_commit(output, exchange.length);
+		seq_commit(output, procfs_value.length);
 	return err;
 }
 
@@ -121,18 +121,18 @@ static ssize_t write_file(struct file *opened, const char __user *data, size_t s
 {
 	struct node *file = pde_data(file_inode(opened));
 	u32 room = room_of(file, true);
-	struct exchange exchange;
+	struct procfs_value procfs_value;
 	int err;
 
 	if (!room || !size)
 		return size ? -EAGAIN : 0;
-	exchange = (struct exchange){ .length = min_t(size_t, size, room - 1) };
-	exchange.size = size = exchange.length;
-	exchange.text = memdup_user(data, size);
-	if (IS_ERR(exchange.text))
-		return PTR_ERR(exchange.text);
-	err = run_sites(file, true, &exchange);
-	kfree(exchange.text);
+	procfs_value = (struct procfs_value){ .length = min_t(size_t, size, room - 1) };
+	procfs_value.size = size = procfs_value.length;
+	procfs_value.text = memdup_user(data, size);
+	if (IS_ERR(procfs_value.text))
+		return PTR_ERR(procfs_value.text);
+	err = run_sites(file, true, &procfs_value);
+	kfree(procfs_value.text);
 	return err ?: size;
 }
 
@@ -308,7 +308,7 @@ static void disarm(struct site *site)
 
 const struct site_kind procfs_site_kind = {
 	.size = sizeof(struct procfs_site),
-	.is_service = true,
+	.always_armed = true,
 	.init = init,
 	.arm = arm,
 	.disarm = disarm,

@@ -6,19 +6,19 @@
 #include "runtime/image/builtins.h"
 #include "runtime/exec/run.h"
 
-int exchange_run(const struct site *site, struct exchange *exchange)
+int procfs_value_run(const struct site *site, struct procfs_value *procfs_value)
 {
 	struct origin origin;
-	const struct hit hit = { .origin = &origin, .subject = exchange };
+	const struct hit hit = { .origin = &origin, .subject = procfs_value };
 	int err;
 
 	note_origin(&origin.pc, &origin.sp, &origin.fp);
-	exchange->has_run = false;
+	procfs_value->has_run = false;
 	err = report_lane_run_for_task(site, &hit);
-	return err ?: exchange->has_run ? 0 : -EAGAIN;
+	return err ?: procfs_value->has_run ? 0 : -EAGAIN;
 }
 
-static struct exchange *exchange_of(struct tc_context *context)
+static struct procfs_value *value_of(struct tc_context *context)
 {
 	if (site_of(context)->kind == TC_SITE_PROCFS)
 		return hit_of(context)->subject;
@@ -28,10 +28,10 @@ static struct exchange *exchange_of(struct tc_context *context)
 
 s64 tc_builtin_exchange_begin(struct tc_context *context)
 {
-	struct exchange *exchange = exchange_of(context);
+	struct procfs_value *procfs_value = value_of(context);
 
-	if (exchange && !exchange->has_run) {
-		exchange->has_run = true;
+	if (procfs_value && !procfs_value->has_run) {
+		procfs_value->has_run = true;
 		tc_extend_budget(tc_lane_of(context));
 	}
 	return 1;
@@ -39,38 +39,38 @@ s64 tc_builtin_exchange_begin(struct tc_context *context)
 
 void tc_builtin_value_get(struct tc_context *context, char *result)
 {
-	const struct exchange *exchange = exchange_of(context);
-	u32 length = exchange ? min(exchange->length, context->string_size - 1) : 0;
+	const struct procfs_value *procfs_value = value_of(context);
+	u32 length = procfs_value ? min(procfs_value->length, context->string_size - 1) : 0;
 
 	if (length)
-		memcpy(result, exchange->text, length);
+		memcpy(result, procfs_value->text, length);
 	result[length] = '\0';
 }
 
 void tc_builtin_value_append(struct tc_context *context, const char *text)
 {
-	struct exchange *exchange = exchange_of(context);
+	struct procfs_value *procfs_value = value_of(context);
 	size_t length = strlen(text);
 
-	if (!exchange)
+	if (!procfs_value)
 		return;
-	if (length > exchange->size - exchange->length) {
-		length = exchange->size - exchange->length;
-		if (!exchange->was_cut)
+	if (length > procfs_value->size - procfs_value->length) {
+		length = procfs_value->size - procfs_value->length;
+		if (!procfs_value->was_cut)
 			tc_builtin_warn(context,
 					"$value was cut short; raise the file's maxsize()");
-		exchange->was_cut = true;
+		procfs_value->was_cut = true;
 	}
-	memcpy(exchange->text + exchange->length, text, length);
-	exchange->length += length;
+	memcpy(procfs_value->text + procfs_value->length, text, length);
+	procfs_value->length += length;
 }
 
 void tc_builtin_value_set(struct tc_context *context, const char *text)
 {
-	struct exchange *exchange = exchange_of(context);
+	struct procfs_value *procfs_value = value_of(context);
 
-	if (!exchange)
+	if (!procfs_value)
 		return;
-	exchange->length = 0;
+	procfs_value->length = 0;
 	tc_builtin_value_append(context, text);
 }

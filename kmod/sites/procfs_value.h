@@ -8,7 +8,7 @@
 
 #include "kmod/slot/site.h"
 
-struct exchange {
+struct procfs_value {
 	char *text;	  /* has no NUL at its end */
 	u32 length, size; /* of the text, and of its room */
 	bool has_run, was_cut;
@@ -18,4 +18,4 @@ struct exchange {
  * Process context. The caller keeps the site, a TC_SITE_PROCFS one, armed. -EAGAIN if the slot is
  * not running, or the hit was skipped.
  */
-int exchange_run(const struct site *site, struct exchange *exchange);
+int procfs_value_run(const struct site *site, struct procfs_value *procfs_value);

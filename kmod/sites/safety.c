@@ -44,10 +44,11 @@ static DEFINE_XARRAY(passed);
 #define BYTES_PER_ENTRY (32 * BYTES_PER_BIT)
 
 /* err is what kprobes have said of the site. */
-static int judge(const struct site *site, int err, const char *reason, struct reason *why)
+static int check_kprobe_result(const struct site *site, int err, const char *reason,
+			       struct reason *why)
 {
 	/* The address has passed, but its module is about to go and will take the site along. */
-	if (!err || (err == -ENOENT && site->place->module))
+	if (!err || (err == -ENOENT && site->mapped->module))
 		return 0;
 	return err == -ENOMEM ? err : forbid(site, why, reason);
 }
@@ -60,17 +61,17 @@ static int check_function(const struct site *site, unsigned long start, struct r
 
 	if (bits & bit)
 		return 0;
-	err = filter_try_site(ftrace_site_of(start));
+	err = ftrace_filter_try_site(ftrace_site_of(start));
 	if (err == -EINVAL)
 		return forbid(site, why,
 			      "the function has no ftrace site, so it is not safe to trace");
 	if (err)
 		return refuse(why, err, "%s: ftrace refused it (error %d)",
 			      site->texts[TC_TEXT_POINT], err);
-	err = judge(site, blacklist_try_function(start),
-		    "the function is on the blacklist of kprobes", why);
+	err = check_kprobe_result(site, blacklist_try_function(start),
+				  "the function is on the blacklist of kprobes", why);
 	/* Without memory it is only tried again. */
-	if (!err && !site->place->module)
+	if (!err && !site->mapped->module)
 		xa_store(&passed, start / BYTES_PER_ENTRY, xa_mk_value(bits | bit), GFP_KERNEL);
 	return err;
 }
@@ -85,7 +86,7 @@ static int check_return(const struct site *site, const char *name, struct reason
 
 static int check_code(const struct site *site, struct reason *why)
 {
-	const struct module *module = site->place->module;
+	const struct module *module = site->mapped->module;
 	char name[KSYM_SYMBOL_LEN], *numbers;
 	unsigned long offset;
 	bool is_exempt;
@@ -108,14 +109,14 @@ static int check_code(const struct site *site, struct reason *why)
 	if (!err && !is_exempt)
 		err = check_function(site, site->address - offset, why);
 	if (!err && (offset || is_exempt))
-		err = judge(site, blacklist_try_instruction(site->address),
-			    "the kernel allows no probe at that instruction", why);
+		err = check_kprobe_result(site, blacklist_try_instruction(site->address),
+					  "the kernel allows no probe at that instruction", why);
 	return err;
 }
 
 static int check_tracepoint(const struct site *site, struct reason *why)
 {
-	if (CONSOLE_TRACEPOINT_WARNS_IN_NMI && !site->place->module &&
+	if (CONSOLE_TRACEPOINT_WARNS_IN_NMI && !site->mapped->module &&
 	    !strcmp(site->texts[TC_TEXT_FUNCTION], "console") &&
 	    !(site->slot->config.flags & TC_SLOT_GURU))
 		return forbid(

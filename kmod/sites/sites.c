@@ -18,7 +18,7 @@ static int arm_one(struct site *site, struct touched *touched, struct reason *wh
 	int err;
 
 	if (site->is_armed || site->has_vanished || site->is_unchecked || !kind->arm ||
-	    (site->slot->sites_are_paused && !kind->is_service))
+	    (site->slot->sites_are_paused && !kind->always_armed))
 		return 0;
 	touched->kinds[site->kind] = kind;
 	err = kind->arm(site, why);
@@ -139,7 +139,7 @@ static bool has_vanished(const struct site *site)
 
 static bool can_pause(const struct site *site)
 {
-	return !site_kind_of(site)->is_service;
+	return !site_kind_of(site)->always_armed;
 }
 
 static void collect(struct slot *slot, struct list_head *batch, bool (*takes)(const struct site *))
@@ -160,15 +160,15 @@ static void remove_vanished(struct slot *slot)
 	remove_batch(slot, &batch);
 }
 
-static void start_clocks(struct list_head *batch)
+static void start_batch(struct list_head *batch)
 {
 	struct site *site;
 
 	list_for_each_entry(site, batch, batch_node) {
 		const struct site_kind *kind = site_kind_of(site);
 
-		if (kind->start_clock && (site->is_armed || !kind->arm))
-			kind->start_clock(site);
+		if (kind->start && (site->is_armed || !kind->arm))
+			kind->start(site);
 	}
 }
 
@@ -178,7 +178,7 @@ static int enter(struct slot *slot, struct site *site, struct reason *why)
 
 	if (slot->site_count >= TC_MAX_SITES)
 		return refuse(why, -E2BIG, "a trace has at most %u probe sites", TC_MAX_SITES);
-	if (site->kind <= TC_SITE_ERROR && slot_wishes(slot, WISH_START))
+	if (site->kind <= TC_SITE_ERROR && slot_is_requested(slot, REQUEST_START))
 		return refuse(why, -EBUSY, "begin, end and error sites are added before the start");
 
 	/* Ids are not reused soon, since a call in flight remembers its site by id. */
@@ -229,8 +229,8 @@ static int check_late(struct site *site, struct reason *why)
 }
 
 /* Removes the sites that are refused. Checking a wildcard's can take seconds. */
-static int sift_batch(struct slot *slot, struct list_head *batch, struct left_out *left_out,
-		      struct reason *why)
+static int remove_refused(struct slot *slot, struct list_head *batch, struct left_out *left_out,
+			  struct reason *why)
 {
 	struct site *site, *next;
 	struct reason refusal;
@@ -262,10 +262,10 @@ static int sift_batch(struct slot *slot, struct list_head *batch, struct left_ou
 static int arm_allowed(struct slot *slot, struct list_head *batch, struct left_out *left_out,
 		       struct reason *why)
 {
-	int err = sift_batch(slot, batch, left_out, why);
+	int err = remove_refused(slot, batch, left_out, why);
 
 	slot->sites_state = SITES_ARMED;
-	return err ?: arm_batch(batch, why) ?: sift_batch(slot, batch, left_out, why);
+	return err ?: arm_batch(batch, why) ?: remove_refused(slot, batch, left_out, why);
 }
 
 static void describe_left_out(const struct left_out *left_out, struct reason *ret)
@@ -307,7 +307,7 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why)
 	if (err)
 		remove_batch(slot, &batch);
 	else if (READ_ONCE(slot->is_running))
-		start_clocks(&batch);
+		start_batch(&batch);
 	mutex_unlock(&slot->sites_lock);
 	if (!err && left_out.count)
 		describe_left_out(&left_out, why);
@@ -331,13 +331,13 @@ int sites_arm(struct slot *slot, struct reason *why)
 	return err;
 }
 
-void sites_start_clocks(struct slot *slot)
+void sites_start(struct slot *slot)
 {
 	LIST_HEAD(batch);
 
 	mutex_lock(&slot->sites_lock);
 	collect(slot, &batch, is_any);
-	start_clocks(&batch);
+	start_batch(&batch);
 	mutex_unlock(&slot->sites_lock);
 }
 
@@ -366,7 +366,7 @@ int sites_resume(struct slot *slot, struct reason *why)
 		if (err)
 			disarm_batch(&batch);
 		else
-			start_clocks(&batch);
+			start_batch(&batch);
 	}
 	mutex_unlock(&slot->sites_lock);
 	return err;
@@ -428,15 +428,15 @@ void sites_drop_in_file(struct slot *slot, struct file *file)
 	mutex_unlock(&slot->sites_lock);
 }
 
-void sites_drop_vanished(struct kernel_place *place)
+void sites_drop_vanished(struct kernel_code *mapped)
 {
-	bool is_gone = list_empty(&place->loaded_node);
+	bool is_gone = list_empty(&mapped->loaded_node);
 	struct touched touched = {};
 	struct site *site;
 
-	list_for_each_entry(site, &place->sites, place_node) {
+	list_for_each_entry(site, &mapped->sites, code_node) {
 		if (is_gone || (site_kind_of(site)->has_address &&
-				!kernel_place_segment(place, site->offset))) {
+				!kernel_code_segment(mapped, site->offset))) {
 			disarm_one(site, &touched);
 			WRITE_ONCE(site->has_vanished, true);
 		}

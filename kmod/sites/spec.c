@@ -44,7 +44,7 @@ static const struct site_kind *const kinds[TC_SITE_KIND_COUNT] = {
 	[TC_SITE_WATCH] = &watch_site_kind,
 	[TC_SITE_NETFILTER] =
 		IS_ENABLED(CONFIG_NETFILTER) ? &netfilter_site_kind : &absent_site_kind,
-	[TC_SITE_CENSUS] = &census_site_kind,
+	[TC_SITE_EXISTING_PROCESSES] = &existing_processes_site_kind,
 	[TC_SITE_KERNEL_ABSOLUTE] = &kprobe_site_kind,
 	[TC_SITE_PROGRAM] = &program_site_kind,
 };
@@ -94,25 +94,25 @@ static int find_handlers(struct site *site, const struct tc_site_spec *spec, str
 	return 0;
 }
 
-static int open_account(struct site *site)
+static int open_probe_stats(struct site *site)
 {
 	const char *function = site->texts[TC_TEXT_FUNCTION];
-	struct account *account = account_get(site->slot, site->texts[TC_TEXT_NAME]);
+	struct probe_stats *probe_stats = probe_stats_get(site->slot, site->texts[TC_TEXT_NAME]);
 
-	if (!account)
+	if (!probe_stats)
 		return -ENOMEM;
-	site->account = account->cpus;
+	site->probe_stats = probe_stats->cpus;
 	site->function_hash = full_name_hash(NULL, function, strlen(function)) | 1;
 	return 0;
 }
 
 static int find_address(struct site *site, struct reason *why)
 {
-	const struct tc_segment *segment = kernel_place_segment(site->place, site->offset);
+	const struct tc_segment *segment = kernel_code_segment(site->mapped, site->offset);
 
 	if (!segment || !(segment->flags & TC_SEGMENT_CODE))
 		return refuse(why, -ENXIO, "%s: %s has no code there now",
-			      site->texts[TC_TEXT_POINT], site->place->place.path);
+			      site->texts[TC_TEXT_POINT], site->mapped->mapped.path);
 	site->address = segment->start + site->offset - segment->address;
 	return 0;
 }
@@ -121,17 +121,17 @@ static int find_address(struct site *site, struct reason *why)
 static u32 locate_absolute(struct site *site, u64 address)
 {
 	const struct code_range *range;
-	u32 place = 0;
+	u32 mapped = 0;
 
 	rcu_read_lock();
 	range = ranges_find(kernel_ranges(), address);
-	if (range && range->place && range->kind == RANGE_CODE) {
-		place = range->place->id;
+	if (range && range->mapped && range->kind == RANGE_CODE) {
+		mapped = range->mapped->id;
 		site->offset = address - range->bias;
 	}
 	rcu_read_unlock();
 	site->kind = TC_SITE_KERNEL_ADDRESS;
-	return place;
+	return mapped;
 }
 
 static bool may_be_left_out(const struct tc_site_spec *spec)
@@ -158,7 +158,7 @@ static int check_and_init(struct site *site, const struct tc_site_spec *spec, st
 	site->is_unchecked = may_be_left_out(spec);
 	err = site->is_unchecked ? 0 : site_check(site, &spec->settings, why);
 	if (!err && site->kind > TC_SITE_ERROR)
-		err = open_account(site);
+		err = open_probe_stats(site);
 	if (!err && site->slot->config.flags & TC_SLOT_TIMED)
 		err = timing_add(site, (char *)site + kind->size + spec->size - sizeof(*spec));
 	if (!err)
@@ -172,8 +172,8 @@ static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spe
 			       struct reason *why)
 {
 	const struct site_kind *kind = site_kind_of(site);
-	u32 id = spec->place ?: TC_PLACE_KERNEL;
-	struct place *place;
+	u32 id = spec->mapped ?: TC_MAPPED_OBJECT_KERNEL;
+	struct mapped *mapped;
 	int err;
 
 	if (spec->kind == TC_SITE_KERNEL_ABSOLUTE)
@@ -181,17 +181,17 @@ static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spe
 	if (!id)
 		return refuse(why, -ENXIO, "%s: neither the kernel nor a module has code there",
 			      site->texts[TC_TEXT_POINT]);
-	place = place_find(id);
-	if (!place || !place_is_kernel_code(place)) {
-		if (place)
-			place_put(place);
+	mapped = mapped_object_find(id);
+	if (!mapped || !mapped_object_is_kernel_code(mapped)) {
+		if (mapped)
+			mapped_object_put(mapped);
 		return refuse(why, -ENXIO, "%s: its module is not loaded",
 			      site->texts[TC_TEXT_POINT]);
 	}
-	site->place = kernel_place_of(place);
+	site->mapped = kernel_code_of(mapped);
 
 	mutex_lock(&kernel_code_lock);
-	list_add(&site->place_node, &site->place->sites);
+	list_add(&site->code_node, &site->mapped->sites);
 	err = kind->has_address ? find_address(site, why) : 0;
 	if (!err)
 		err = check_and_init(site, spec, why);
@@ -257,11 +257,11 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 
 void site_free(struct site *site)
 {
-	if (site->place) {
+	if (site->mapped) {
 		mutex_lock(&kernel_code_lock);
-		list_del(&site->place_node);
+		list_del(&site->code_node);
 		mutex_unlock(&kernel_code_lock);
-		place_put(&site->place->place);
+		mapped_object_put(&site->mapped->mapped);
 	}
 	if (site_kind_of(site)->release)
 		site_kind_of(site)->release(site);

@@ -14,7 +14,7 @@
 #define BURST_NS (NSEC_PER_MSEC / 2)
 #define SHARE 2 /* the timers of all traces together get half of a CPU, but for a short burst */
 
-struct clock {
+struct site_timer {
 	struct hrtimer timer;
 	ktime_t due; /* it may be put off, and keeps its phase */
 	const struct timer_site *owner;
@@ -24,8 +24,8 @@ struct timer_site {
 	struct site site;
 	u64 period_ns, jitter_ns;
 	bool is_ticking;
-	struct clock single;
-	struct clock __percpu *clocks;
+	struct site_timer single;
+	struct site_timer __percpu *site_timers;
 	struct hlist_node hotplug_node;
 };
 
@@ -60,7 +60,7 @@ static bool run(const struct site *site)
 
 static enum hrtimer_restart expired(struct hrtimer *timer)
 {
-	struct clock *clock = container_of(timer, struct clock, timer);
+	struct site_timer *site_timer = container_of(timer, struct site_timer, timer);
 	struct cpu_share *share = this_cpu_ptr(&timers_share);
 	ktime_t started = ktime_get(), turn = cpu_share_next_turn(share, BURST_NS), now;
 	bool has_run;
@@ -69,7 +69,7 @@ static enum hrtimer_restart expired(struct hrtimer *timer)
 		hrtimer_set_expires(timer, turn);
 		return HRTIMER_RESTART;
 	}
-	has_run = run(&clock->owner->site);
+	has_run = run(&site_timer->owner->site);
 	now = ktime_get();
 	cpu_share_charge(share, SHARE, started, now - started);
 	if (!has_run) {
@@ -78,18 +78,19 @@ static enum hrtimer_restart expired(struct hrtimer *timer)
 	}
 
 	/* However slow the handler, the CPU gets at least as much time for everything else. */
-	hrtimer_set_expires(timer, clock->due);
-	hrtimer_forward(timer, now + (now - started), next_interval(clock->owner));
-	clock->due = hrtimer_get_expires(timer);
+	hrtimer_set_expires(timer, site_timer->due);
+	hrtimer_forward(timer, now + (now - started), next_interval(site_timer->owner));
+	site_timer->due = hrtimer_get_expires(timer);
 	return HRTIMER_RESTART;
 }
 
-static void clock_start(struct clock *clock, const struct timer_site *owner, enum hrtimer_mode mode)
+static void site_timer_start(struct site_timer *site_timer, const struct timer_site *owner,
+			     enum hrtimer_mode mode)
 {
-	clock->owner = owner;
-	hrtimer_setup(&clock->timer, expired, CLOCK_MONOTONIC, mode);
-	clock->due = ktime_get() + next_interval(owner);
-	hrtimer_start(&clock->timer, clock->due, mode);
+	site_timer->owner = owner;
+	hrtimer_setup(&site_timer->timer, expired, CLOCK_MONOTONIC, mode);
+	site_timer->due = ktime_get() + next_interval(owner);
+	hrtimer_start(&site_timer->timer, site_timer->due, mode);
 }
 
 static int init_timer(struct site *site, const struct tc_site_spec *spec, struct reason *why)
@@ -118,7 +119,7 @@ static void start_timer(struct site *site)
 	struct timer_site *self = timer_site_of(site);
 
 	if (!self->is_ticking)
-		clock_start(&self->single, self, HRTIMER_MODE_ABS_HARD);
+		site_timer_start(&self->single, self, HRTIMER_MODE_ABS_HARD);
 	self->is_ticking = true;
 }
 
@@ -132,12 +133,12 @@ static void disarm_timer(struct site *site)
 
 const struct site_kind timer_site_kind = {
 	.size = sizeof(struct timer_site),
-	.is_service = true,
+	.always_armed = true,
 	.trap_ns = INTERRUPT_NS,
 	.init = init_timer,
 	.arm = arm,
 	.disarm = disarm_timer,
-	.start_clock = start_timer,
+	.start = start_timer,
 };
 
 /* These two run on the CPU itself. */
@@ -145,7 +146,7 @@ static int cpu_came(unsigned int cpu, struct hlist_node *node)
 {
 	struct timer_site *self = hlist_entry(node, struct timer_site, hotplug_node);
 
-	clock_start(per_cpu_ptr(self->clocks, cpu), self, HRTIMER_MODE_ABS_PINNED_HARD);
+	site_timer_start(per_cpu_ptr(self->site_timers, cpu), self, HRTIMER_MODE_ABS_PINNED_HARD);
 	return 0;
 }
 
@@ -153,23 +154,23 @@ static int cpu_goes(unsigned int cpu, struct hlist_node *node)
 {
 	struct timer_site *self = hlist_entry(node, struct timer_site, hotplug_node);
 
-	hrtimer_cancel(&per_cpu_ptr(self->clocks, cpu)->timer);
+	hrtimer_cancel(&per_cpu_ptr(self->site_timers, cpu)->timer);
 	return 0;
 }
 
 static int init_profile(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
-	int err = slot_charge_memory(site->slot, percpu_bytes(struct clock), why);
+	int err = slot_charge_memory(site->slot, percpu_bytes(struct site_timer), why);
 
 	if (err)
 		return err;
-	timer_site_of(site)->clocks = alloc_percpu(struct clock);
-	return timer_site_of(site)->clocks ? init_timer(site, spec, why) : -ENOMEM;
+	timer_site_of(site)->site_timers = alloc_percpu(struct site_timer);
+	return timer_site_of(site)->site_timers ? init_timer(site, spec, why) : -ENOMEM;
 }
 
 static void release_profile(struct site *site)
 {
-	free_percpu(timer_site_of(site)->clocks);
+	free_percpu(timer_site_of(site)->site_timers);
 }
 
 static void start_profile(struct site *site)
@@ -194,7 +195,7 @@ const struct site_kind profile_site_kind = {
 	.release = release_profile,
 	.arm = arm,
 	.disarm = disarm_profile,
-	.start_clock = start_profile,
+	.start = start_profile,
 };
 
 int timer_sites_init(void)

@@ -6,9 +6,9 @@
 #include "runtime/exec/output.h"
 
 #define NO_LIMIT U32_MAX
-#define ERRORS_TOLD_A_SECOND 5 /* on each CPU, by a background slot */
+#define ERRORS_PER_SECOND 5 /* on each CPU, by a background slot */
 
-DEFINE_PER_CPU(void *, cpu_business);
+DEFINE_PER_CPU(void *, lane_owner);
 DEFINE_PER_CPU(u64, cpu_skipped_idle);
 
 /* For a hit that the slot itself has kept from running. */
@@ -17,7 +17,7 @@ static void count_skipped(const struct site *site, enum tc_loss loss)
 	struct slot *slot = site->slot;
 	u32 limit = slot->config.limits.max_skipped;
 
-	if (site->account)
+	if (site->probe_stats)
 		hit_count_loss(site, loss);
 	/* Stopping calls into the kernel, where the same probe may hit: it is off by then. */
 	if (limit != NO_LIMIT && atomic64_inc_return(&slot->skips) > limit)
@@ -30,7 +30,7 @@ static void count_error(const struct site *site, enum tc_result result)
 	struct slot *slot = site->slot;
 	u32 limit = slot->config.limits.max_errors;
 
-	if (site->account)
+	if (site->probe_stats)
 		counters_of(site)->errors++;
 	atomic64_inc(&slot->errors);
 	if (result == TC_RESULT_ERROR && limit != NO_LIMIT &&
@@ -47,7 +47,7 @@ static bool is_in_scope(const struct site *site, const struct hit *hit, struct s
 {
 	const struct scope *scope = rcu_dereference_raw(site->slot->scope);
 
-	return !scope || site_kind_of(site)->is_service || hit_was_chosen_at_entry(site, hit) ||
+	return !scope || site_kind_of(site)->always_armed || hit_was_chosen_at_entry(site, hit) ||
 	       scope_holds(scope, hit_task(site, hit), cache);
 }
 
@@ -57,7 +57,7 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 
 	if (!is_in_scope(site, hit, &raw_cpu_ptr(slot->cpus)->scope))
 		return false;
-	if (in_flight_admits(site, !smp_load_acquire(&slot->budget.is_watchful) ||
+	if (in_flight_admits(site, !smp_load_acquire(&slot->budget.is_enforcing) ||
 					   sampler_chooses(site, hit)))
 		return true;
 	hit_count_loss(site, TC_LOSS_BUDGET);
@@ -71,18 +71,18 @@ static bool serve_timed(const struct site *site, const struct hit *hit, hit_acti
 	bool is_limited = irq_throttle_applies(site), result = false;
 	u64 cost_ns;
 
-	if (READ_ONCE(counters->context->needs_care) && !is_wanted(site, hit)) {
+	if (READ_ONCE(counters->context->needs_slow_path) && !is_wanted(site, hit)) {
 		is_limited = false;
 	} else if (is_limited && irq_throttle_is_overdrawn(start_ns) &&
 		   !hit_was_chosen_at_entry(site, hit)) {
 		hit_count_loss(site, TC_LOSS_BUDGET);
 		budget_note_throttled(site);
-		meter_time_each_hit(&counters->meter, start_ns);
+		cpu_meter_time_each_hit(&counters->cpu_meter, start_ns);
 		is_limited = false;
 	} else {
 		result = action(site, hit);
 	}
-	cost_ns = meter_stop(&counters->meter, start_ns, site_kind_of(site)->trap_ns);
+	cost_ns = cpu_meter_stop(&counters->cpu_meter, start_ns, site_kind_of(site)->trap_ns);
 	budget_charge(site->slot, cost_ns);
 	if (is_limited)
 		irq_throttle_charge(start_ns, cost_ns);
@@ -96,11 +96,11 @@ bool hit_serve(const struct site *site, const struct hit *hit, hit_action *actio
 
 	if (!smp_load_acquire(&site->slot->is_running))
 		return false;
-	raw_cpu_write(cpu_business, counters->context);
-	start_ns = meter_start(&counters->meter);
+	raw_cpu_write(lane_owner, counters->context);
+	start_ns = cpu_meter_start(&counters->cpu_meter);
 	if (unlikely(start_ns))
 		return serve_timed(site, hit, action, start_ns);
-	return (likely(!READ_ONCE(counters->context->needs_care)) || is_wanted(site, hit)) &&
+	return (likely(!READ_ONCE(counters->context->needs_slow_path)) || is_wanted(site, hit)) &&
 	       action(site, hit);
 }
 
@@ -108,14 +108,14 @@ void hit_skip_nested(const struct site *site, const struct hit *hit)
 {
 	/* The lane's own cache may be in use. */
 	struct scope_cache cache = {};
-	const struct tc_context *business = raw_cpu_read(cpu_business);
+	const struct tc_context *owner = raw_cpu_read(lane_owner);
 
 	/* Timing a hit may call the clock source's function. That is no event of the machine's. */
 	if (clock_is_being_read())
 		return;
 	if (!smp_load_acquire(&site->slot->is_running) || !is_in_scope(site, hit, &cache))
 		return;
-	if (business != LANE_HOUSEKEEPING && slot_of_context(business) == site->slot)
+	if (owner != LANE_HOUSEKEEPING && slot_of_context(owner) == site->slot)
 		count_skipped(site, TC_LOSS_REENTRY);
 	else
 		hit_count_loss(site, TC_LOSS_REENTRY);
@@ -134,7 +134,7 @@ void hit_conclude(struct tc_context *context, enum tc_result result)
 	if (result != TC_RESULT_DONE && !is_error(result)) {
 		in_flight_note_miss(site);
 		count_skipped(site, TC_LOSS_LOCK);
-	} else if (context->has_lost_output && site->account) {
+	} else if (context->has_lost_output && site->probe_stats) {
 		hit_count_loss(site, TC_LOSS_RING);
 	}
 	context->has_lost_output = false;
@@ -146,7 +146,7 @@ static bool run(const struct site *site, const struct hit *hit)
 	return true;
 }
 
-void hit_run_with_care(const struct site *site, const struct hit *hit)
+void hit_run_slow(const struct site *site, const struct hit *hit)
 {
 	hit_serve(site, hit, run);
 }
@@ -204,7 +204,7 @@ bool hit_run_on_control_lane(const struct site *site)
 }
 
 /* Errors that stop a trace are few. The others must not crowd its output out of the ring. */
-bool tc_host_tells_error(struct tc_context *context, enum tc_result result)
+bool tc_host_reports_error(struct tc_context *context, enum tc_result result)
 {
 	const struct slot *slot = slot_of_context(context);
 	struct slot_cpu *cpu;
@@ -215,9 +215,9 @@ bool tc_host_tells_error(struct tc_context *context, enum tc_result result)
 	cpu = raw_cpu_ptr(slot->cpus);
 	if (jiffies - cpu->errors_since > HZ) {
 		cpu->errors_since = jiffies;
-		cpu->errors_told = 0;
+		cpu->errors_reported = 0;
 	}
-	return cpu->errors_told++ < ERRORS_TOLD_A_SECOND;
+	return cpu->errors_reported++ < ERRORS_PER_SECOND;
 }
 
 /* x86 counts a kprobe's breakpoint as an NMI too. */

@@ -37,7 +37,7 @@ struct hit {
 static_assert(sizeof(struct hit) <= sizeof_field(struct tc_context, hit));
 
 /* Not NULL while the CPU is on a lane: the context of the slot that it serves, if any. */
-DECLARE_PER_CPU(void *, cpu_business);
+DECLARE_PER_CPU(void *, lane_owner);
 #define LANE_HOUSEKEEPING ((void *)1)
 DECLARE_PER_CPU(u64, cpu_skipped_idle);
 
@@ -47,9 +47,9 @@ struct lane_guard {
 };
 
 /* Interrupts are off. Nothing that can be probed is called before the CPU is marked busy. */
-static __always_inline void lane_occupy(void *business, bool irqs_were_on)
+static __always_inline void lane_occupy(void *owner, bool irqs_were_on)
 {
-	raw_cpu_write(cpu_business, business);
+	raw_cpu_write(lane_owner, owner);
 	barrier();
 	if (irqs_were_on)
 		trace_hardirqs_off();
@@ -60,14 +60,14 @@ static __always_inline void lane_vacate(bool irqs_were_on)
 	if (irqs_were_on)
 		trace_hardirqs_on();
 	barrier();
-	raw_cpu_write(cpu_business, NULL);
+	raw_cpu_write(lane_owner, NULL);
 }
 
 /* Returns false if the CPU is busy. Either way interrupts are off until lane_leave(). */
 static __always_inline bool lane_enter(struct lane_guard *guard)
 {
 	raw_local_irq_save(guard->irq_flags);
-	guard->was_busy = raw_cpu_read(cpu_business);
+	guard->was_busy = raw_cpu_read(lane_owner);
 	if (unlikely(guard->was_busy))
 		return false;
 	lane_occupy(LANE_HOUSEKEEPING, !raw_irqs_disabled_flags(guard->irq_flags));
@@ -116,7 +116,7 @@ static inline const struct site *site_of(const struct tc_context *context)
 /* This CPU's. */
 static __always_inline struct counters *counters_of(const struct site *site)
 {
-	return raw_cpu_read(site->account->counters);
+	return raw_cpu_read(site->probe_stats->counters);
 }
 
 /* Any context. */
@@ -140,7 +140,7 @@ static inline bool hit_was_chosen_at_entry(const struct site *site, const struct
 /* The task that the hit is about. */
 static inline struct task_struct *hit_task(const struct site *site, const struct hit *hit)
 {
-	return site->kind == TC_SITE_CENSUS ? hit->subject : current;
+	return site->kind == TC_SITE_EXISTING_PROCESSES ? hit->subject : current;
 }
 
 typedef bool hit_action(const struct site *site, const struct hit *hit);
@@ -151,7 +151,7 @@ typedef bool hit_action(const struct site *site, const struct hit *hit);
  */
 bool hit_serve(const struct site *site, const struct hit *hit, hit_action *action);
 /* The same, where the action is to run the site's handler. */
-void hit_run_with_care(const struct site *site, const struct hit *hit);
+void hit_run_slow(const struct site *site, const struct hit *hit);
 /* Interrupts are off, and the CPU was busy. */
 void hit_skip_nested(const struct site *site, const struct hit *hit);
 /* Publishes the output, and counts what went wrong. */
@@ -170,7 +170,7 @@ static __always_inline void hit_finish(struct tc_context *context, enum tc_resul
 {
 	if (likely(!((u8)result | context->has_output)))
 		return;
-	if (unlikely(result != TC_RESULT_DONE || !tc_output_finish_quickly(context)))
+	if (unlikely(result != TC_RESULT_DONE || !tc_output_finish_fast(context)))
 		hit_conclude(context, result);
 }
 
@@ -179,7 +179,7 @@ static __always_inline void hit_run(const struct site *site, const struct hit *h
 {
 	struct tc_context *context = counters->context;
 
-	raw_cpu_write(cpu_business, context);
+	raw_cpu_write(lane_owner, context);
 	counters->runs++;
 	*hit_of(context) = *hit;
 	hit_finish(context, hit_call(context, site, &site->handler));
@@ -193,37 +193,37 @@ static __always_inline void hit_on_lane(const struct site *site, const struct hi
 
 	if (unlikely(guard->was_busy))
 		hit_skip_nested(site, hit);
-	else if (unlikely(smp_load_acquire(&counters->context->needs_care) ||
-			  --counters->meter.countdown < 0))
-		hit_run_with_care(site, hit);
+	else if (unlikely(smp_load_acquire(&counters->context->needs_slow_path) ||
+			  --counters->cpu_meter.countdown < 0))
+		hit_run_slow(site, hit);
 	else
 		hit_run(site, hit, counters);
 }
 
 /* Interrupts are off. Whether sites can be looked at without asking RCU. */
-static __always_inline bool hit_may_be_quick(void)
+static __always_inline bool hit_may_be_fast(void)
 {
 	return likely(!(current->flags & OFFLINE_TASK_FLAGS));
 }
 
 /*
  * The shortest way to a handler, for most hits. If this returns true, the caller puts the hit in
- * the context and calls hit_end_quickly(). Otherwise the hit is left to hit_site().
+ * the context and calls hit_end_fast(). Otherwise the hit is left to hit_site().
  *
  * Callers have a copy of this for each state of the interrupts, so that nothing has to be kept
  * across the handler.
  */
-static __always_inline bool hit_begin_quickly(const struct site *site, bool irqs_were_on,
-					      struct tc_context **ret)
+static __always_inline bool hit_begin_fast(const struct site *site, bool irqs_were_on,
+					   struct tc_context **ret)
 {
 	struct counters *counters = counters_of(site);
 	struct tc_context *context = counters->context;
 
-	if (unlikely((unsigned long)raw_cpu_read(cpu_business) |
-		     smp_load_acquire(&context->needs_care)))
+	if (unlikely((unsigned long)raw_cpu_read(lane_owner) |
+		     smp_load_acquire(&context->needs_slow_path)))
 		return false;
 	/* An NMI that comes before the lane is occupied can only shift which hit is timed. */
-	if (unlikely(--counters->meter.countdown < 0))
+	if (unlikely(--counters->cpu_meter.countdown < 0))
 		return false;
 	lane_occupy(context, irqs_were_on);
 	counters->runs++;
@@ -231,12 +231,12 @@ static __always_inline bool hit_begin_quickly(const struct site *site, bool irqs
 	return true;
 }
 
-static __always_inline void hit_end_quickly(struct tc_context *context, const struct site *site,
-					    bool irqs_were_on)
+static __always_inline void hit_end_fast(struct tc_context *context, const struct site *site,
+					 bool irqs_were_on)
 {
 	enum tc_result result = hit_call(context, site, &site->handler);
 
-	hit_finish(raw_cpu_read(cpu_business), result);
+	hit_finish(raw_cpu_read(lane_owner), result);
 	lane_vacate(irqs_were_on);
 }
 

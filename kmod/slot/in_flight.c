@@ -38,7 +38,7 @@ void in_flight_invalidate(struct slot *slot)
 	if (READ_ONCE(slot->in_flight.has_missed))
 		return;
 	WRITE_ONCE(slot->in_flight.has_missed, true);
-	slot_update_care(slot);
+	slot_update_slow_path(slot);
 }
 
 static bool writes_in_flight(const struct site *site)
@@ -49,7 +49,7 @@ static bool writes_in_flight(const struct site *site)
 
 void in_flight_note_miss(const struct site *site)
 {
-	if (writes_in_flight(site) && !site_kind_of(site)->is_service)
+	if (writes_in_flight(site) && !site_kind_of(site)->always_armed)
 		in_flight_invalidate(site->slot);
 }
 
@@ -75,7 +75,7 @@ bool in_flight_admits(const struct site *site, bool is_chosen)
 {
 	struct slot *slot = site->slot;
 	struct tc_context *context = lane_context(slot);
-	bool is_event = !site_kind_of(site)->is_service;
+	bool is_event = !site_kind_of(site)->always_armed;
 
 	if (!slot->program->in_flight)
 		return is_chosen;
@@ -132,7 +132,7 @@ void in_flight_settle(struct slot *slot)
 {
 	bool is_settled = !slot->program->in_flight;
 
-	while (!is_settled && !slot_wishes(slot, WISH_REMOVE)) {
+	while (!is_settled && !slot_is_requested(slot, REQUEST_REMOVE)) {
 		struct lane_guard guard;
 
 		lane_enter(&guard);

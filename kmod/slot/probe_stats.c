@@ -9,19 +9,19 @@
 /* Whole cache lines, so that CPUs share none. */
 #define COUNTERS_SIZE L1_CACHE_ALIGN(sizeof(struct counters))
 
-static struct account *find(struct accounts *accounts, const char *name, u32 hash)
+static struct probe_stats *find(struct probe_list *probe_list, const char *name, u32 hash)
 {
-	struct account *account;
+	struct probe_stats *probe_stats;
 
-	hash_for_each_possible(accounts->by_name, account, node, hash)
-		if (strcmp(account->name, name) == 0)
-			return account;
+	hash_for_each_possible(probe_list->by_name, probe_stats, node, hash)
+		if (strcmp(probe_stats->name, name) == 0)
+			return probe_stats;
 	return NULL;
 }
 
-static int add_counters(struct slot *slot, struct account *account, unsigned int cpu)
+static int add_counters(struct slot *slot, struct probe_stats *probe_stats, unsigned int cpu)
 {
-	struct counters **own = &per_cpu_ptr(account->cpus, cpu)->counters, *counters;
+	struct counters **own = &per_cpu_ptr(probe_stats->cpus, cpu)->counters, *counters;
 	struct tc_context *context = per_cpu_ptr(slot->cpus, cpu)->context;
 
 	if (*own || !context)
@@ -35,84 +35,85 @@ static int add_counters(struct slot *slot, struct account *account, unsigned int
 	return 0;
 }
 
-int accounts_add_cpu(struct slot *slot, unsigned int cpu)
+int probe_list_add_cpu(struct slot *slot, unsigned int cpu)
 {
 	int err = 0;
 
-	for (struct account *at = slot->accounts.first; at && !err; at = at->next)
+	for (struct probe_stats *at = slot->probe_list.first; at && !err; at = at->next)
 		err = add_counters(slot, at, cpu);
 	return err;
 }
 
-static void account_free(struct account *account)
+static void probe_stats_free(struct probe_stats *probe_stats)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		if (account->cpus)
-			kfree(per_cpu_ptr(account->cpus, cpu)->counters);
-	free_percpu(account->cpus);
-	kfree(account);
+		if (probe_stats->cpus)
+			kfree(per_cpu_ptr(probe_stats->cpus, cpu)->counters);
+	free_percpu(probe_stats->cpus);
+	kfree(probe_stats);
 }
 
 /* It is charged beyond the limits, which the caller's site then finds exceeded. */
-static struct account *create(struct slot *slot, const char *name, u32 hash)
+static struct probe_stats *create(struct slot *slot, const char *name, u32 hash)
 {
-	struct accounts *accounts = &slot->accounts;
-	struct account **end = accounts->last ? &accounts->last->next : &accounts->first;
-	struct account *account;
-	size_t size = struct_size(account, name, strlen(name) + 1);
+	struct probe_list *probe_list = &slot->probe_list;
+	struct probe_stats **end = probe_list->last ? &probe_list->last->next : &probe_list->first;
+	struct probe_stats *probe_stats;
+	size_t size = struct_size(probe_stats, name, strlen(name) + 1);
 	int cpu, err;
 
-	account = kzalloc(size, GFP_SLOT);
-	if (!account)
+	probe_stats = kzalloc(size, GFP_SLOT);
+	if (!probe_stats)
 		return NULL;
-	memcpy(account->name, name, strlen(name));
-	account->cpus = alloc_percpu(struct account_cpu);
-	err = account->cpus ? 0 : -ENOMEM;
+	memcpy(probe_stats->name, name, strlen(name));
+	probe_stats->cpus = alloc_percpu(struct probe_stats_cpu);
+	err = probe_stats->cpus ? 0 : -ENOMEM;
 
 	mutex_lock(&slot->lanes.lock);
 	for_each_possible_cpu(cpu)
-		err = err ?: add_counters(slot, account, cpu);
+		err = err ?: add_counters(slot, probe_stats, cpu);
 	if (!err)
-		smp_store_release(end, account);
+		smp_store_release(end, probe_stats);
 	mutex_unlock(&slot->lanes.lock);
 	if (err) {
-		account_free(account);
+		probe_stats_free(probe_stats);
 		return NULL;
 	}
 
-	tc_quota_force(&slot->quota, kmalloc_size_roundup(size) + percpu_bytes(struct account_cpu));
-	hash_add(accounts->by_name, &account->node, hash);
-	accounts->last = account;
-	accounts->count++;
-	return account;
+	tc_quota_force(&slot->quota,
+		       kmalloc_size_roundup(size) + percpu_bytes(struct probe_stats_cpu));
+	hash_add(probe_list->by_name, &probe_stats->node, hash);
+	probe_list->last = probe_stats;
+	probe_list->count++;
+	return probe_stats;
 }
 
-struct account *account_get(struct slot *slot, const char *name)
+struct probe_stats *probe_stats_get(struct slot *slot, const char *name)
 {
 	u32 hash = full_name_hash(NULL, name, strlen(name));
-	struct account *account = find(&slot->accounts, name, hash);
+	struct probe_stats *probe_stats = find(&slot->probe_list, name, hash);
 
-	if (account)
-		return account;
-	if (slot->accounts.count < TC_MAX_ACCOUNTS)
+	if (probe_stats)
+		return probe_stats;
+	if (slot->probe_list.count < TC_MAX_PROBE_STATS)
 		return create(slot, name, hash);
-	return slot->accounts.count > TC_MAX_ACCOUNTS ? slot->accounts.last :
-							create(slot, TC_OTHER_PROBES, 0);
+	return slot->probe_list.count > TC_MAX_PROBE_STATS ? slot->probe_list.last :
+							     create(slot, TC_OTHER_PROBES, 0);
 }
 
-void accounts_release(struct accounts *accounts)
+void probe_list_release(struct probe_list *probe_list)
 {
-	struct account *account;
+	struct probe_stats *probe_stats;
 
-	while ((account = accounts->first)) {
-		accounts->first = account->next;
-		account_free(account);
+	while ((probe_stats = probe_list->first)) {
+		probe_list->first = probe_stats->next;
+		probe_stats_free(probe_stats);
 	}
 }
 
-static void add_cpu(struct tc_account *sum, const struct counters *cpu)
+static void add_cpu(struct tc_probe_stats *sum, const struct counters *cpu)
 {
 	u64 lost[TC_LOSS_COUNT], runs;
 
@@ -124,16 +125,16 @@ static void add_cpu(struct tc_account *sum, const struct counters *cpu)
 	runs = READ_ONCE(cpu->runs);
 	sum->handled += runs - min(runs, lost[TC_LOSS_RING] + lost[TC_LOSS_LOCK]);
 	sum->errors += READ_ONCE(cpu->errors);
-	sum->cpu_ns += READ_ONCE(cpu->meter.total_ns);
+	sum->cpu_ns += READ_ONCE(cpu->cpu_meter.total_ns);
 }
 
-static void add_account(struct tc_account *sum, const struct account *account)
+static void add_probe_stats(struct tc_probe_stats *sum, const struct probe_stats *probe_stats)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
 		const struct counters *counters =
-			smp_load_acquire(&per_cpu_ptr(account->cpus, cpu)->counters);
+			smp_load_acquire(&per_cpu_ptr(probe_stats->cpus, cpu)->counters);
 
 		if (counters)
 			add_cpu(sum, counters);
@@ -141,19 +142,19 @@ static void add_account(struct tc_account *sum, const struct account *account)
 	cond_resched();
 }
 
-void account_describe(const struct account *account, struct tc_account *ret)
+void probe_stats_describe(const struct probe_stats *probe_stats, struct tc_probe_stats *ret)
 {
 	memset(ret, 0, sizeof(*ret));
-	strscpy(ret->name, account->name, sizeof(ret->name));
-	add_account(ret, account);
+	strscpy(ret->name, probe_stats->name, sizeof(ret->name));
+	add_probe_stats(ret, probe_stats);
 }
 
-void accounts_total(const struct accounts *accounts, struct tc_slot_info *info)
+void probe_list_total(const struct probe_list *probe_list, struct tc_slot_info *info)
 {
-	struct tc_account sum = {};
+	struct tc_probe_stats sum = {};
 
-	for (struct account *at = account_first(accounts); at; at = account_next(at))
-		add_account(&sum, at);
+	for (struct probe_stats *at = probe_stats_first(probe_list); at; at = probe_stats_next(at))
+		add_probe_stats(&sum, at);
 	info->hits = sum.handled + sum.lost[TC_LOSS_RING] + sum.lost[TC_LOSS_LOCK];
 	info->skipped_reentry = sum.lost[TC_LOSS_REENTRY];
 	info->skipped_lock = sum.lost[TC_LOSS_LOCK];

@@ -17,47 +17,47 @@ struct slot;
 struct counters {
 	struct tc_context *context; /* the slot's, for this CPU */
 	u64 runs;		    /* those that then lost their lock or their output too */
-	struct meter meter;
+	struct cpu_meter cpu_meter;
 	u64 errors;
 	atomic64_t lost[TC_LOSS_COUNT];
 };
 
 /* Only this much is spent on a CPU that has never been online. */
-struct account_cpu {
+struct probe_stats_cpu {
 	struct counters *counters;
 };
 
-struct account {
-	struct account_cpu __percpu *cpus;
+struct probe_stats {
+	struct probe_stats_cpu __percpu *cpus;
 	struct hlist_node node;
-	struct account *next; /* in order of creation */
+	struct probe_stats *next; /* in order of creation */
 	char name[];
 };
 
 /* Accounts are added under the slot's sites_lock and that of its lanes, and never removed, so
  * readers need no lock. */
-struct accounts {
-	struct account *first, *last;
+struct probe_list {
+	struct probe_stats *first, *last;
 	u32 count;
 	DECLARE_HASHTABLE(by_name, 7);
 };
 
 /* May sleep. Finds or makes it; NULL without memory. */
-struct account *account_get(struct slot *slot, const char *name);
+struct probe_stats *probe_stats_get(struct slot *slot, const char *name);
 /* Under the lock of the slot's lanes. */
-int accounts_add_cpu(struct slot *slot, unsigned int cpu);
-void accounts_release(struct accounts *accounts);
+int probe_list_add_cpu(struct slot *slot, unsigned int cpu);
+void probe_list_release(struct probe_list *probe_list);
 
-static inline struct account *account_first(const struct accounts *accounts)
+static inline struct probe_stats *probe_stats_first(const struct probe_list *probe_list)
 {
-	return smp_load_acquire(&accounts->first);
+	return smp_load_acquire(&probe_list->first);
 }
 
-static inline struct account *account_next(const struct account *account)
+static inline struct probe_stats *probe_stats_next(const struct probe_stats *probe_stats)
 {
-	return smp_load_acquire(&account->next);
+	return smp_load_acquire(&probe_stats->next);
 }
 
-void account_describe(const struct account *account, struct tc_account *ret);
+void probe_stats_describe(const struct probe_stats *probe_stats, struct tc_probe_stats *ret);
 /* Adds the sums over all accounts to info. */
-void accounts_total(const struct accounts *accounts, struct tc_slot_info *info);
+void probe_list_total(const struct probe_list *probe_list, struct tc_slot_info *info);

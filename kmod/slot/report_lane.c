@@ -66,7 +66,7 @@ static void wait_a_moment(struct report_lane *lane)
 int report_lane_take(struct slot *slot)
 {
 	while (!try_to_take(&slot->report, NULL)) {
-		if (slot_wishes(slot, WISH_REMOVE))
+		if (slot_is_requested(slot, REQUEST_REMOVE))
 			return -ENOENT;
 		if (fatal_signal_pending(current))
 			return -EINTR;
@@ -105,7 +105,7 @@ void tc_host_preempt_enable(struct tc_context *context)
 		u64 spent_ns = max(tc_clock_ns(), lane->slice_start_ns) - lane->slice_start_ns;
 
 		lane->spent_ns += spent_ns;
-		meter_add(&counters_of(lane->site)->meter, spent_ns);
+		cpu_meter_add(&counters_of(lane->site)->cpu_meter, spent_ns);
 		budget_charge(lane->site->slot, spent_ns);
 	}
 	raw_cpu_write(cpu_interrupted, NULL);
@@ -114,12 +114,12 @@ void tc_host_preempt_enable(struct tc_context *context)
 }
 
 /* A slot that was stopped in haste can still be dumped. */
-bool tc_host_cancels(const struct tc_context *context)
+bool tc_host_is_cancelled(const struct tc_context *context)
 {
 	const struct slot *slot = slot_of_context(context);
 	bool is_dump = !context->is_control && !slot->report.site;
 
-	return slot_wishes(slot, is_dump ? WISH_REMOVE : WISH_HASTE) ||
+	return slot_is_requested(slot, is_dump ? REQUEST_REMOVE : REQUEST_FORCE_STOP) ||
 	       fatal_signal_pending(current);
 }
 

@@ -7,7 +7,7 @@
 #include "kmod/control/client.h"
 #include "uapi/tracectl.h"
 
-struct kernel_place;
+struct kernel_code;
 struct slot;
 
 /* The head of each kind's own struct. */
@@ -16,7 +16,7 @@ struct site {
 	enum tc_site_kind kind;
 	bool is_kernel_entry; /* these two let lowered code do without a built-in */
 	u8 trace_arguments;
-	struct account_cpu __percpu *account; /* NULL for begin, end and error */
+	struct probe_stats_cpu __percpu *probe_stats; /* NULL for begin, end and error */
 	struct tc_native handler;
 	const struct tc_native *entry_handler;
 	struct slot *slot;
@@ -34,8 +34,8 @@ struct site {
 	bool faults_in; /* what the system call is about to read, before the handler runs */
 
 	/* Under kernel_code_lock in kernel code, and else under the slot's sites_lock. */
-	struct kernel_place *place; /* with a reference; or NULL */
-	struct list_head place_node;
+	struct kernel_code *mapped; /* with a reference; or NULL */
+	struct list_head code_node;
 	bool is_unchecked; /* it may be left out, which is decided when it is first armed */
 	bool is_armed;
 	bool has_vanished; /* with its code or its file; it only waits to be freed */
@@ -49,7 +49,7 @@ struct site_kind {
 	u32 other_memory;    /* bytes that are taken for each site elsewhere, by the kernel too */
 	bool in_kernel_code; /* then all but release are called under kernel_code_lock */
 	bool has_address;    /* in kernel code: at an instruction */
-	bool is_service;     /* it serves the user or the clock: no scope or budget disarms it */
+	bool always_armed;   /* it serves the user or the clock: no scope or budget disarms it */
 	u32 trap_ns;	     /* roughly what the kernel spends on a hit before and after ours */
 	int (*init)(struct site *site, const struct tc_site_spec *spec, struct reason *why);
 	void (*release)(struct site *site);
@@ -63,7 +63,7 @@ struct site_kind {
 	/* How many hits the kernel has passed over since the last call. Only while it is armed. */
 	u64 (*take_missed)(struct site *site);
 	/* Once the begin probes have run. */
-	void (*start_clock)(struct site *site);
+	void (*start)(struct site *site);
 };
 
 /* All of these may sleep. */
@@ -75,7 +75,7 @@ struct site_kind {
 int sites_add(struct slot *slot, const struct blob *specs, struct reason *why);
 /* On failure, sites_close() undoes what was done. */
 int sites_arm(struct slot *slot, struct reason *why);
-void sites_start_clocks(struct slot *slot);
+void sites_start(struct slot *slot);
 /* Disarms all but services, until they are resumed. Resuming arms all or none. */
 void sites_pause(struct slot *slot);
 int sites_resume(struct slot *slot, struct reason *why);
@@ -87,7 +87,7 @@ void sites_free(struct slot *slot);
 
 void sites_drop_in_file(struct slot *slot, struct file *file);
 /* Under kernel_code_lock: drops every slot's sites whose code has left the place. */
-void sites_drop_vanished(struct kernel_place *place);
+void sites_drop_vanished(struct kernel_code *mapped);
 
 /* For begin, end and error sites, which stay until sites_free(): the first at *id or after it. */
 struct site *sites_next_of_kind(struct slot *slot, enum tc_site_kind kind, unsigned long *id);

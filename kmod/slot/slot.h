@@ -37,25 +37,25 @@ struct slot_cpu {
 	struct choice last_choice;
 	u64 random;
 	unsigned long errors_since; /* jiffies */
-	u32 errors_told;	    /* since then */
+	u32 errors_reported;	    /* since then */
 };
 
 /* What a handler cannot do itself, and leaves to the slot's irq_work. */
-enum slot_errand {
-	ERRAND_WAKE_READER,
-	ERRAND_REFILL_POOL,
-	ERRAND_TEND_POOL,
-	ERRAND_ADVANCE,
-	ERRAND_STACKS,
-	ERRAND_REVIEW_BUDGET,
-	ERRAND_REPAIR_SHADOW
+enum slot_deferred_work {
+	DEFER_WAKE_READER,
+	DEFER_REFILL_POOL,
+	DEFER_MAINTAIN_POOL,
+	DEFER_ADVANCE,
+	DEFER_STACKS,
+	DEFER_REVIEW_BUDGET,
+	DEFER_REPAIR_MAPS
 };
 
 /* Bits of slot->wishes. None is ever cleared. */
-enum slot_wish { WISH_PREPARE, WISH_START, WISH_HASTE, WISH_REMOVE };
+enum slot_request { REQUEST_PREPARE, REQUEST_START, REQUEST_FORCE_STOP, REQUEST_REMOVE };
 
 struct slot {
-	bool is_running; /* call slot_update_care() after a change */
+	bool is_running; /* call slot_update_slow_path() after a change */
 	struct slot_cpu __percpu *cpus;
 
 	/* Fixed once it is made. */
@@ -77,17 +77,17 @@ struct slot {
 	/* Any context. */
 	struct tc_quota quota;
 	atomic_t seen; /* enum tc_seen */
-	unsigned long wishes, errands;
+	unsigned long requests, deferred;
 	u32 stop_cause; /* enum tc_stop_cause: the first one stays */
 	atomic64_t errors;
 	atomic64_t own_errors, skips; /* towards their limits */
-	struct irq_work errand_work;
-	struct work_struct life_work, pool_work, errand_rest_work;
+	struct irq_work deferred_irq_work;
+	struct work_struct life_work, pool_work, deferred_task_work;
 
 	/* Written by life_work alone. */
 	enum tc_slot_state state;
 	u64 start_time; /* for -t: how long arming and the begin probes took, by timing_now() */
-	bool has_begun, has_shadow, is_reader_lost, is_finished;
+	bool has_begun, has_user_stacks, is_reader_lost, is_finished;
 	struct reason message; /* set before the state is TC_SLOT_STOPPED */
 
 	struct mutex sites_lock;
@@ -96,7 +96,7 @@ struct slot {
 	enum { SITES_UNARMED, SITES_ARMED, SITES_CLOSED } sites_state;
 	bool sites_are_paused;
 	bool kernel_counts_misses; /* of some site; see site_kind.take_missed */
-	struct accounts accounts;
+	struct probe_list probe_list;
 	struct return_hooks *return_hooks;
 	struct user_calls *user_calls;
 
@@ -117,9 +117,9 @@ static inline struct slot *slot_of_context(const struct tc_context *context)
 	return context->host;
 }
 
-static inline bool slot_wishes(const struct slot *slot, enum slot_wish wish)
+static inline bool slot_is_requested(const struct slot *slot, enum slot_request request)
 {
-	return test_bit(wish, &slot->wishes);
+	return test_bit(request, &slot->requests);
 }
 
 static inline void slot_note_seen(struct slot *slot, enum tc_seen what)
@@ -145,10 +145,10 @@ void slots_wait_for_all(void);
 /* slot_life.c */
 void slot_life_init(struct slot *slot);
 /* Process context. The caller has a reference. */
-void slot_wish(struct slot *slot, enum slot_wish wish);
+void slot_request(struct slot *slot, enum slot_request request);
 void slot_stop(struct slot *slot, enum tc_stop_cause cause);
 /* Any context. Tells the lanes whether a hit may go straight to its handler. */
-void slot_update_care(struct slot *slot);
+void slot_update_slow_path(struct slot *slot);
 /* From a handler. */
 void slot_stop_from_handler(struct slot *slot, enum tc_stop_cause cause);
-void slot_send_on_errand(struct slot *slot, enum slot_errand errand);
+void slot_defer(struct slot *slot, enum slot_deferred_work which);

@@ -40,7 +40,7 @@ static void unlock_mappings(struct irq_work *work)
  */
 static bool must_rest(struct lookup *lookup, const struct mm_struct *mm)
 {
-	const struct tc_context *context = raw_cpu_read(cpu_business);
+	const struct tc_context *context = raw_cpu_read(lane_owner);
 
 	if (!context || context == LANE_HOUSEKEEPING || site_of(context)->system_call ||
 	    site_of(context)->faults_in || !site_kind_of(site_of(context))->in_kernel_code)

@@ -8,10 +8,10 @@
 #include "runtime/globals/stack_store.h"
 
 /* Both fill trace, whose frames are at frames. */
-void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
+void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			 const struct tc_context *context);
 /* task is not the current one. */
-void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
+void kernel_stack_of_task(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			  struct task_struct *task);
 
 /* The architecture's part of the above. It is safe, though wrong, if the task runs meanwhile. */

@@ -9,46 +9,46 @@
 /*
  * A stack is given up after the first time, unless others are being finished, and after the last.
  */
-#define PATIENCE_NS (20ULL * NSEC_PER_SEC)
+#define TIMEOUT_NS (20ULL * NSEC_PER_SEC)
 #define PROGRESS_WITHIN_NS (10ULL * NSEC_PER_SEC)
-#define UTMOST_PATIENCE_NS (300ULL * NSEC_PER_SEC)
+#define HARD_TIMEOUT_NS (300ULL * NSEC_PER_SEC)
 
 static bool locate_in_snapshot(void *mappings, u64 address, struct tc_code *ret)
 {
 	return ranges_locate(mappings, address, ret);
 }
 
-static void want_place_at(const struct ranges *mappings, u64 address)
+static void want_mapped_object_at(const struct ranges *mappings, u64 address)
 {
 	const struct code_range *range = ranges_find(mappings, address);
 
-	if (range && range->place && !rcu_access_pointer(range->place->binding))
-		file_place_want(range->place);
+	if (range && range->mapped && !rcu_access_pointer(range->mapped->binding))
+		mapped_file_want(range->mapped);
 }
 
 /* The frames beyond the first gap will need their tables too. */
-static void want_places(const struct tc_snapshot *snapshot)
+static void want_mapped_objects(const struct tc_snapshot *snapshot)
 {
-	want_place_at(snapshot->mappings, snapshot->pc);
+	want_mapped_object_at(snapshot->mappings, snapshot->pc);
 	for (u32 i = 0; i < snapshot->count; i++)
 		if (!snapshot->words[i].is_gap)
-			want_place_at(snapshot->mappings, snapshot->words[i].value);
+			want_mapped_object_at(snapshot->mappings, snapshot->words[i].value);
 }
 
-static bool is_bound(u32 place_id)
+static bool is_bound(u32 mapped_object_id)
 {
-	const struct place *place;
+	const struct mapped *mapped;
 	bool bound;
 
 	rcu_read_lock();
-	place = place_peek(place_id);
-	bound = !place || rcu_access_pointer(place->binding);
+	mapped = mapped_object_peek(mapped_object_id);
+	bound = !mapped || rcu_access_pointer(mapped->binding);
 	rcu_read_unlock();
 	return bound;
 }
 
 /* On a lane. Returns whether the stack is finished. */
-static bool walk_again(struct slot *slot, struct tc_stack *stack, bool must_finish)
+static bool walk_again(struct slot *slot, struct tc_stack *stack, bool is_last_try)
 {
 	struct tc_context *context = lane_context(slot);
 	struct tc_snapshot_walk replay = {
@@ -56,64 +56,64 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool must_fini
 		.snapshot = stack->snapshot,
 		.locate = locate_in_snapshot,
 	};
-	struct tc_trace trace = { .frames = replay.walk.frames, .flags = stack->data.flags };
-	struct tc_stack *twin;
+	struct tc_walk_result result = { .frames = replay.walk.frames, .flags = stack->data.flags };
+	struct tc_stack *resolved;
 
-	trace.end = tc_snapshot_walk(&replay);
-	trace.depth = replay.walk.depth;
+	result.end = tc_snapshot_walk(&replay);
+	result.depth = replay.walk.depth;
 	if (!stack->snapshot->mappings)
-		trace.end = TC_END_NO_MAPPINGS;
-	if (trace.end == TC_END_PENDING) {
-		stack->waits_for = replay.walk.code.place;
-		if (!must_finish)
+		result.end = TC_END_NO_MAPPINGS;
+	if (result.end == TC_END_PENDING) {
+		stack->waits_for = replay.walk.code.mapped;
+		if (!is_last_try)
 			return false;
-		trace.end = TC_END_NO_TABLE;
+		result.end = TC_END_NO_TABLE;
 	}
 
-	twin = stacks_keep(context, &trace);
-	if (twin) {
-		tc_stack_get(twin);
-		stack_add_owner(twin, &stack->owner);
-		smp_store_release(&stack->twin, twin);
-	} else if (must_finish) {
+	resolved = stacks_intern(context, &result);
+	if (resolved) {
+		tc_stack_get(resolved);
+		stack_add_owner(resolved, &stack->owner);
+		smp_store_release(&stack->resolved, resolved);
+	} else if (is_last_try) {
 		WRITE_ONCE(stack->data.end, TC_END_NO_MEMORY);
 	}
-	return twin || must_finish;
+	return resolved || is_last_try;
 }
 
-static bool try_to_finish(struct slot *slot, struct tc_stack *stack, u64 now)
+static bool try_to_resolve(struct slot *slot, struct tc_stack *stack, u64 now)
 {
 	u64 age = now - min(now, stack->since_ns);
-	bool must_finish =
-		slot_wishes(slot, WISH_HASTE) || age > UTMOST_PATIENCE_NS ||
-		(age > PATIENCE_NS && now - slot->stacks.progress_ns > PROGRESS_WITHIN_NS);
-	bool is_first_try = stack->waits_for == TC_PLACE_NONE, is_finished;
+	bool is_last_try =
+		slot_is_requested(slot, REQUEST_FORCE_STOP) || age > HARD_TIMEOUT_NS ||
+		(age > TIMEOUT_NS && now - slot->stacks.progress_ns > PROGRESS_WITHIN_NS);
+	bool is_first_try = stack->waits_for == TC_MAPPED_OBJECT_NONE, is_done;
 	struct lane_guard guard;
 
-	if (!must_finish && !is_bound(stack->waits_for))
+	if (!is_last_try && !is_bound(stack->waits_for))
 		return false;
 
 	lane_enter(&guard);
-	is_finished = walk_again(slot, stack, must_finish);
+	is_done = walk_again(slot, stack, is_last_try);
 	lane_leave(&guard);
 
-	if (!is_finished && is_first_try)
-		want_places(stack->snapshot);
-	if (is_finished && !must_finish)
+	if (!is_done && is_first_try)
+		want_mapped_objects(stack->snapshot);
+	if (is_done && !is_last_try)
 		slot->stacks.progress_ns = now;
-	return is_finished;
+	return is_done;
 }
 
 /* No handler is looking at these snapshots any more, or will name these stacks in a record. */
 static void retire_finished(struct slot *slot, struct tc_stack *finished)
 {
 	for (struct tc_stack *stack = finished; stack; stack = stack->next_listed) {
-		struct tc_snapshot *snapshot = stack->spent_snapshot;
+		struct tc_snapshot *snapshot = stack->retired_snapshot;
 		struct lane_guard guard;
 
 		/* A handler may have been taking it while it was finished. */
-		if (stack->twin)
-			stack_add_owner(stack->twin, &stack->owner);
+		if (stack->resolved)
+			stack_add_owner(stack->resolved, &stack->owner);
 		ranges_put(snapshot->mappings);
 		atomic64_sub(tc_snapshot_size(snapshot), &slot->stacks.snapshot_bytes);
 		lane_enter(&guard);
@@ -135,7 +135,7 @@ static void move_first(struct tc_stack **from, struct tc_stack **to)
 	*to = stack;
 }
 
-void stacks_finish_waiting(struct slot *slot)
+void stacks_resolve_pending(struct slot *slot)
 {
 	struct stacks *stacks = &slot->stacks;
 	struct tc_stack *arrived = xchg(&stacks->arrived, NULL), *finished = NULL;
@@ -147,8 +147,8 @@ void stacks_finish_waiting(struct slot *slot)
 	for (struct tc_stack **link = &stacks->waiting; *link; cond_resched()) {
 		struct tc_stack *stack = *link;
 
-		if (try_to_finish(slot, stack, now)) {
-			stack->spent_snapshot = xchg(&stack->snapshot, NULL);
+		if (try_to_resolve(slot, stack, now)) {
+			stack->retired_snapshot = xchg(&stack->snapshot, NULL);
 			move_first(link, &finished);
 		} else {
 			link = &stack->next_listed;
@@ -160,5 +160,5 @@ void stacks_finish_waiting(struct slot *slot)
 	event_post(TC_EVENT_STACKS, slot->id);
 	synchronize_rcu();
 	retire_finished(slot, finished);
-	stacks->has_twins_to_merge = true;
+	stacks->needs_merge = true;
 }

@@ -10,7 +10,7 @@
 #include "kmod/maps/process_maps.h"
 #include "kmod/unwind/step_cache.h"
 
-#define TEND_PERIOD HZ
+#define MAINTAIN_PERIOD HZ
 #define SWEEP_PERIOD_NS (5ULL * NSEC_PER_SEC)
 #define QUIET_SWEEP_PERIOD_NS (60ULL * NSEC_PER_SEC)
 #define SWEEP_AFTER_STACKS 2048
@@ -29,19 +29,19 @@ static struct ranges *get_mappings(struct ranges *walked)
 
 	if (refcount_inc_not_zero(&ranges->references))
 		return ranges;
-	ranges = shadow_ranges(current->mm);
+	ranges = process_maps_ranges(current->mm);
 	return ranges && refcount_inc_not_zero(&ranges->references) ? ranges : NULL;
 }
 
-static noinline void welcome(struct slot *slot, struct tc_stack *stack)
+static noinline void register_new_stack(struct slot *slot, struct tc_stack *stack)
 {
 	struct stacks *stacks = &slot->stacks;
 	int added = atomic_inc_return(&stacks->added_since_sweep);
 
-	places_get_frames(stack->data.frames, stack->data.depth);
+	mapped_objects_get_frames(stack->data.frames, stack->data.depth);
 	if (stack->snapshot) {
 		stack->snapshot->mappings = get_mappings(stack->snapshot->mappings);
-		stack->waits_for = TC_PLACE_NONE;
+		stack->waits_for = TC_MAPPED_OBJECT_NONE;
 		stack->since_ns = tc_clock_ns();
 		tc_stack_get(stack);
 		atomic_inc(&stacks->pending);
@@ -52,10 +52,10 @@ static noinline void welcome(struct slot *slot, struct tc_stack *stack)
 			 stack->next_listed);
 	}
 	if (stack->data.end == TC_END_PENDING || added == 1 || added == SWEEP_AFTER_STACKS)
-		slot_send_on_errand(slot, ERRAND_STACKS);
+		slot_defer(slot, DEFER_STACKS);
 }
 
-struct tc_stack *stacks_keep(struct tc_context *context, const struct tc_trace *trace)
+struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_result *result)
 {
 	struct slot *slot = slot_of_context(context);
 	bool is_new, may_sleep = context->may_sleep;
@@ -63,30 +63,30 @@ struct tc_stack *stacks_keep(struct tc_context *context, const struct tc_trace *
 
 	/* The trace may point to this CPU's memory, so a report must stay on it. */
 	context->may_sleep = context->is_control;
-	stack = tc_store_intern(&slot->stacks.store, context, trace, &is_new);
+	stack = tc_stack_store_intern(&slot->stacks.store, context, result, &is_new);
 	context->may_sleep = may_sleep;
 	if (unlikely(is_new))
-		welcome(slot, stack);
+		register_new_stack(slot, stack);
 	return tc_stack_current(stack);
 }
 
-static void merge_twins(struct slot *slot)
+static void merge_resolved(struct slot *slot)
 {
-	while (slot->stacks.has_twins_to_merge && !slot_wishes(slot, WISH_HASTE)) {
+	while (slot->stacks.needs_merge && !slot_is_requested(slot, REQUEST_FORCE_STOP)) {
 		struct lane_guard guard;
 		int err;
 
 		lane_enter(&guard);
-		err = tc_program_merge_twins(lane_context(slot));
+		err = tc_program_merge_resolved_stacks(lane_context(slot));
 		lane_leave(&guard);
 		if (err == -EBUSY)
 			return;
-		slot->stacks.has_twins_to_merge = err;
+		slot->stacks.needs_merge = err;
 		cond_resched();
 	}
 }
 
-/* Moves forgettable_before_ns up to a time whose records were all read a while ago. */
+/* Moves freeable_before_ns up to a time whose records were all read a while ago. */
 static void follow_reader(struct stacks *stacks, u64 now)
 {
 	struct rings *rings = &slot_of_stacks(stacks)->rings;
@@ -94,7 +94,7 @@ static void follow_reader(struct stacks *stacks, u64 now)
 	if (!stacks->mark_read_ns && rings_mark_was_read(rings))
 		stacks->mark_read_ns = now;
 	if (stacks->mark_read_ns && now - stacks->mark_read_ns > READER_GRACE_NS) {
-		stacks->forgettable_before_ns = stacks->marked_ns;
+		stacks->freeable_before_ns = stacks->marked_ns;
 		stacks->marked_ns = now;
 		stacks->mark_read_ns = 0;
 		rings_mark(rings);
@@ -108,8 +108,8 @@ struct aging {
 
 static void note_unmerged(struct tc_stack *stack, void *stacks)
 {
-	if (stack->twin && atomic_read(&stack->references))
-		((struct stacks *)stacks)->has_twins_to_merge = true;
+	if (stack->resolved && atomic_read(&stack->references))
+		((struct stacks *)stacks)->needs_merge = true;
 }
 
 static void age_stack(struct tc_stack *stack, void *arg)
@@ -118,7 +118,7 @@ static void age_stack(struct tc_stack *stack, void *arg)
 
 	/* A handler may have moved it behind the last merge. */
 	note_unmerged(stack, aging->stacks);
-	if (!READ_ONCE(stack->printed) || stack->since_ns < aging->stacks->forgettable_before_ns)
+	if (!READ_ONCE(stack->printed) || stack->since_ns < aging->stacks->freeable_before_ns)
 		aging->found_idle |= tc_stack_age(stack);
 }
 
@@ -127,22 +127,22 @@ static void sweep(struct slot *slot)
 	struct aging aging = { .stacks = &slot->stacks };
 	struct tc_stack *dead;
 
-	tc_store_for_each(&slot->stacks.store, age_stack, &aging);
+	tc_stack_store_for_each(&slot->stacks.store, age_stack, &aging);
 	if (!aging.found_idle)
 		return;
 	synchronize_rcu();
 	/* A report outlasts that, and may hold a stack that it found before. */
 	if (report_lane_is_taken(&slot->report))
 		return;
-	dead = tc_store_unlink_idle(&slot->stacks.store);
+	dead = tc_stack_store_unlink_idle(&slot->stacks.store);
 	synchronize_rcu();
 
 	for (struct tc_stack *stack = dead; stack; stack = dead) {
 		struct lane_guard guard;
 
 		dead = stack->next_listed;
-		places_put_frames(stack->data.frames, stack->data.depth);
-		tc_stack_put(stack->twin);
+		mapped_objects_put_frames(stack->data.frames, stack->data.depth);
+		tc_stack_put(stack->resolved);
 		lane_enter(&guard);
 		tc_stack_free(lane_context(slot), stack);
 		lane_leave(&guard);
@@ -158,7 +158,7 @@ static bool sweep_is_due(const struct stacks *stacks, u64 now)
 	       now - stacks->swept_ns > (added ? SWEEP_PERIOD_NS : QUIET_SWEEP_PERIOD_NS);
 }
 
-static void tend(struct work_struct *work)
+static void maintain(struct work_struct *work)
 {
 	struct stacks *stacks = container_of(to_delayed_work(work), struct stacks, work);
 	struct slot *slot = slot_of_stacks(stacks);
@@ -167,7 +167,7 @@ static void tend(struct work_struct *work)
 	mutex_lock(&stacks->lock);
 	if (stacks->is_closed)
 		goto unlock;
-	stacks_finish_waiting(slot);
+	stacks_resolve_pending(slot);
 	now = tc_clock_ns();
 	follow_reader(stacks, now);
 	/* What the end probes have printed must keep its places until the slot is removed. */
@@ -176,55 +176,56 @@ static void tend(struct work_struct *work)
 		stacks->swept_ns = now;
 		sweep(slot);
 	}
-	merge_twins(slot);
+	merge_resolved(slot);
 	if (atomic_read(&stacks->store.count))
-		queue_delayed_work(tracectl_workqueue, &stacks->work, TEND_PERIOD);
+		queue_delayed_work(tracectl_workqueue, &stacks->work, MAINTAIN_PERIOD);
 unlock:
 	mutex_unlock(&stacks->lock);
 }
 
-void stacks_tend_now(struct stacks *stacks)
+void stacks_maintain_now(struct stacks *stacks)
 {
 	mod_delayed_work(tracectl_workqueue, &stacks->work, 0);
 }
 
-void stacks_place_was_bound(struct stacks *stacks)
+void stacks_object_was_bound(struct stacks *stacks)
 {
 	if (atomic_read(&stacks->pending))
-		stacks_tend_now(stacks);
+		stacks_maintain_now(stacks);
 }
 
-void stacks_settle(struct slot *slot)
+void stacks_flush(struct slot *slot)
 {
 	struct stacks *stacks = &slot->stacks;
 
 	if (!stacks->max_depth)
 		return;
 	mutex_lock(&stacks->lock);
-	for (stacks_finish_waiting(slot); stacks->waiting; stacks_finish_waiting(slot))
+	for (stacks_resolve_pending(slot); stacks->waiting; stacks_resolve_pending(slot))
 		schedule_timeout_idle(HZ / 100);
-	tc_store_for_each(&stacks->store, note_unmerged, stacks);
-	merge_twins(slot);
+	tc_stack_store_for_each(&stacks->store, note_unmerged, stacks);
+	merge_resolved(slot);
 	mutex_unlock(&stacks->lock);
 }
 
 struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial)
 {
-	return stacks->max_depth ? tc_stack_current(tc_store_find_serial(&stacks->store, serial)) :
-				   NULL;
+	return stacks->max_depth ?
+		       tc_stack_current(tc_stack_store_find_serial(&stacks->store, serial)) :
+		       NULL;
 }
 
 void stacks_describe(const struct stacks *stacks, struct tc_slot_info *info)
 {
 	info->stacks = atomic_read(&stacks->store.count);
 	info->stacks_pending = atomic_read(&stacks->pending);
-	info->stacks_seen_short = atomic64_read(&stacks->seen_short);
+	info->stack_early_reads = atomic64_read(&stacks->early_reads);
 }
 
 void stacks_init(struct stacks *stacks)
 {
 	mutex_init(&stacks->lock);
-	INIT_DELAYED_WORK(&stacks->work, tend);
+	INIT_DELAYED_WORK(&stacks->work, maintain);
 }
 
 int stacks_alloc(struct slot *slot)
@@ -234,8 +235,8 @@ int stacks_alloc(struct slot *slot)
 
 	if (!(tc_program_needs(slot->program) & (TC_NEED_KERNEL_STACKS | TC_NEED_USER_STACKS)))
 		return 0;
-	err = tc_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64()) ?:
-		      tc_quota_charge(&slot->quota, tc_store_size(&stacks->store))	      ?:
+	err = tc_stack_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64()) ?:
+		      tc_quota_charge(&slot->quota, tc_stack_store_size(&stacks->store)) ?:
 		      step_caches_acquire();
 	if (err)
 		return err;
@@ -261,18 +262,18 @@ void stacks_close(struct stacks *stacks)
 	mutex_unlock(&stacks->lock);
 }
 
-static void put_places(struct tc_stack *stack, void *arg)
+static void put_mapped_objects(struct tc_stack *stack, void *arg)
 {
-	places_put_frames(stack->data.frames, stack->data.depth);
+	mapped_objects_put_frames(stack->data.frames, stack->data.depth);
 }
 
 void stacks_release(struct stacks *stacks)
 {
 	cancel_delayed_work_sync(&stacks->work);
 	if (stacks->max_depth) {
-		tc_store_for_each(&stacks->store, put_places, NULL);
-		places_tidy_now();
+		tc_stack_store_for_each(&stacks->store, put_mapped_objects, NULL);
+		mapped_objects_prune_now();
 		step_caches_release();
 	}
-	tc_store_release(&stacks->store);
+	tc_stack_store_release(&stacks->store);
 }

@@ -24,21 +24,21 @@
 struct slot;
 
 struct stacks {
-	struct tc_store store; /* has no buckets if the script takes no stacks */
-	u32 max_depth;	       /* 0 likewise */
+	struct tc_stack_store store; /* has no buckets if the script takes no stacks */
+	u32 max_depth;		     /* 0 likewise */
 
 	/* Any context. */
 	struct tc_stack *arrived; /* provisional ones that the caretaker has not seen */
 	atomic_t pending, added_since_sweep;
-	atomic64_t seen_short, snapshot_bytes;
+	atomic64_t early_reads, snapshot_bytes;
 	struct delayed_work work;
 
 	struct mutex lock;	  /* held by the caretaker, and while the control lane runs */
 	struct tc_stack *waiting; /* each with a reference */
-	bool has_twins_to_merge, is_closed;
+	bool needs_merge, is_closed;
 	u64 progress_ns, swept_ns;
 	/* For keeping a finished stack until the reader has had time to ask for it. */
-	u64 marked_ns, mark_read_ns, forgettable_before_ns;
+	u64 marked_ns, mark_read_ns, freeable_before_ns;
 };
 
 /* These may sleep. */
@@ -47,15 +47,15 @@ void stacks_init(struct stacks *stacks);
 int stacks_alloc(struct slot *slot);
 int stacks_add_lane(struct slot *slot, struct tc_context *context);
 /* No handler is running. Waits for provisional stacks, unless the slot is in haste, and merges. */
-void stacks_settle(struct slot *slot);
+void stacks_flush(struct slot *slot);
 /* From now on the caretaker does nothing. */
 void stacks_close(struct stacks *stacks);
 void stacks_release(struct stacks *stacks);
 void stacks_describe(const struct stacks *stacks, struct tc_slot_info *info);
 
 /* Any context but a handler. */
-void stacks_tend_now(struct stacks *stacks);
-void stacks_place_was_bound(struct stacks *stacks);
+void stacks_maintain_now(struct stacks *stacks);
+void stacks_object_was_bound(struct stacks *stacks);
 
 /* Under RCU. The stack of that serial, or its twin; or NULL. */
 struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial);
@@ -67,9 +67,9 @@ static inline struct tc_frame *stacks_scratch(const struct tc_context *context)
 }
 
 /* On a lane. Interns the trace; NULL if the pool is dry. */
-struct tc_stack *stacks_keep(struct tc_context *context, const struct tc_trace *trace);
+struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_result *result);
 
 /*
  * stacks_finish.c. May sleep; under stacks->lock. Leaves on stacks->waiting those that still wait.
  */
-void stacks_finish_waiting(struct slot *slot);
+void stacks_resolve_pending(struct slot *slot);

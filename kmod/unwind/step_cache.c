@@ -4,10 +4,11 @@
 #include "kmod/hooks/online_cpus.h"
 #include "kmod/base/shared_resource.h"
 
-DEFINE_PER_CPU(struct step_cache, step_cache);
+DEFINE_PER_CPU(struct cpu_step_cache, cpu_step_cache);
 atomic_t step_generation;
 
-static struct cpu_buffers buffers = CPU_BUFFERS_INIT(step_cache.steps, sizeof(struct tc_steps));
+static struct cpu_buffers buffers =
+	CPU_BUFFERS_INIT(cpu_step_cache.steps, sizeof(struct tc_step_cache));
 
 static int alloc_caches(struct reason *why)
 {
@@ -38,7 +39,7 @@ void step_caches_forget(void)
 	atomic_inc(&step_generation);
 }
 
-void step_cache_clear(struct step_cache *cache, int generation)
+void step_cache_clear(struct cpu_step_cache *cache, int generation)
 {
 	memset(cache->steps, 0, sizeof(*cache->steps));
 	cache->generation = generation;

@@ -6,12 +6,12 @@
 
 #include "runtime/stack/step_cache.h"
 
-struct step_cache {
-	struct tc_steps *steps;
+struct cpu_step_cache {
+	struct tc_step_cache *steps;
 	int generation;
 };
 
-DECLARE_PER_CPU(struct step_cache, step_cache);
+DECLARE_PER_CPU(struct cpu_step_cache, cpu_step_cache);
 extern atomic_t step_generation;
 
 /* May sleep. Users are counted. */
@@ -21,12 +21,12 @@ void step_caches_release(void);
 /* Any context, after a change to what a place's offset means. Later walks find the caches empty. */
 void step_caches_forget(void);
 
-void step_cache_clear(struct step_cache *cache, int generation);
+void step_cache_clear(struct cpu_step_cache *cache, int generation);
 
 /* On a CPU's lane, before the walk looks at any table. */
-static __always_inline struct tc_steps *cached_steps(void)
+static __always_inline struct tc_step_cache *cached_steps(void)
 {
-	struct step_cache *cache = raw_cpu_ptr(&step_cache);
+	struct cpu_step_cache *cache = raw_cpu_ptr(&cpu_step_cache);
 	int generation = atomic_read_acquire(&step_generation);
 
 	if (unlikely(cache->generation != generation))

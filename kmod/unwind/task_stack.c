@@ -11,20 +11,20 @@ static bool has_return_probes(const struct task_struct *task)
 #endif
 }
 
-void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
+void kernel_stack_of_task(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			  struct task_struct *task)
 {
 	unsigned long switches = READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 	enum tc_stack_end end;
 	u32 depth;
 
-	*trace = (struct tc_trace){ .frames = frames, .end = TC_END_RUNNING };
+	*result = (struct tc_walk_result){ .frames = frames, .end = TC_END_RUNNING };
 	/* The kernel warns about looking for a runnable task's return probes. */
 	if (READ_ONCE(task->on_cpu) || (task_is_running(task) && has_return_probes(task)))
 		return;
 	/* A stack that goes meanwhile stays mapped for a grace period. */
 	if (!refcount_read(&task->stack_refcount)) {
-		trace->end = TC_END_NO_KERNEL;
+		result->end = TC_END_NO_KERNEL;
 		return;
 	}
 
@@ -34,6 +34,6 @@ void kernel_stack_of_task(struct tc_trace *trace, struct tc_frame *frames, u32 m
 	smp_rmb();
 	if (READ_ONCE(task->on_cpu) || READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw) != switches)
 		return;
-	trace->depth = depth;
-	trace->end = end;
+	result->depth = depth;
+	result->end = end;
 }

@@ -82,7 +82,7 @@ static bool follows_call(struct tc_walk *walk, u64 address)
 }
 
 /* A probed instruction is single-stepped in a copy. */
-static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
+static u64 recover_address(struct tc_walk *walk, u64 slot, u64 address)
 {
 	const struct uprobe_task *utask = current->utask;
 
@@ -92,7 +92,8 @@ static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
 }
 
 /* An address in the kernel becomes 0, without a branch that speculation could pass. */
-static __always_inline bool read_in_window(const struct tc_stride_host *host, u64 address, u64 *ret)
+static __always_inline bool read_in_window(const struct tc_cached_walk_host *host, u64 address,
+					   u64 *ret)
 {
 	u64 size = host->size;
 
@@ -105,27 +106,28 @@ fault:
 	return false;
 }
 
-static const struct tc_step *stride(struct tc_walk *walk)
+static const struct tc_step *walk_cached(struct tc_walk *walk)
 {
-	const struct tc_stride_host host = { .mappings = user_walk_of(walk)->ranges,
-					     .size = TASK_SIZE_MAX - sizeof(u64),
-					     .found_by = TC_FOUND_BY_TABLE };
+	const struct tc_cached_walk_host host = { .mappings = user_walk_of(walk)->ranges,
+						  .size = TASK_SIZE_MAX - sizeof(u64),
+						  .found_by = TC_FOUND_BY_TABLE };
 	const struct tc_step *step;
 
 	if (!user_access_begin(NULL, TASK_SIZE_MAX - 1))
 		return NULL;
-	step = tc_stride(walk, &host, read_in_window, ranges_find_span);
+	step = tc_walk_cached(walk, &host, read_in_window, ranges_find_span);
 	user_access_end();
 	return step;
 }
 
-#define USER_WALK_OPS(reader, call_check, strider)                                      \
-	{                                                                               \
-		.read = (reader), .locate = locate, .read_register = read_register,     \
-		.follows_call = (call_check), .undivert = undivert, .stride = (strider) \
+#define USER_WALK_OPS(reader, call_check, cached_walker)                            \
+	{                                                                           \
+		.read = (reader), .locate = locate, .read_register = read_register, \
+		.follows_call = (call_check), .recover_address = recover_address,   \
+		.walk_cached = (cached_walker)                                      \
 	}
 
-static const struct tc_walk_ops ops_64 = USER_WALK_OPS(read_64, follows_call, stride);
+static const struct tc_walk_ops ops_64 = USER_WALK_OPS(read_64, follows_call, walk_cached);
 static const struct tc_walk_ops ops_32 = USER_WALK_OPS(read_32, follows_call, NULL);
 static const struct tc_walk_ops ops_unreadable = USER_WALK_OPS(read_nothing, NULL, NULL);
 
@@ -138,7 +140,7 @@ static const struct tc_walk_ops ops_unreadable = USER_WALK_OPS(read_nothing, NUL
 
 static noinline bool nmi_came_within_entry_code(void)
 {
-	const struct tc_context *context = raw_cpu_read(cpu_business);
+	const struct tc_context *context = raw_cpu_read(lane_owner);
 
 	return site_of(context)->kind == TC_SITE_PERF &&
 	       !user_registers_are_saved(hit_of(context)->regs);
@@ -195,16 +197,16 @@ static noinline const struct tc_snapshot *take_snapshot(struct user_walk *self,
 	return snapshot;
 }
 
-void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth)
+void user_stack_walk(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth)
 {
 	struct pt_regs *regs = user_registers();
 	const struct uprobe_task *utask = current->utask;
 	struct tc_walk_start start;
 	struct user_walk self NOT_CLEARED;
 
-	*trace = (struct tc_trace){ .frames = frames,
-				    .end = TC_END_NO_USER,
-				    .flags = TC_STACK_USER };
+	*result = (struct tc_walk_result){ .frames = frames,
+					   .end = TC_END_NO_USER,
+					   .flags = TC_STACK_USER };
 	if (!regs)
 		return;
 
@@ -216,7 +218,7 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 		.address_bits = ADDRESS_BITS,
 		.in_system_call = is_in_system_call(regs),
 	};
-	self.ranges = shadow_ranges(current->mm);
+	self.ranges = process_maps_ranges(current->mm);
 	self.regs = regs;
 	self.walk.ops = !may_read_user()		 ? &ops_unreadable :
 			start.machine == TC_MACHINE_I386 ? &ops_32 :
@@ -228,25 +230,25 @@ void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_de
 	self.walk.max_depth = max_depth;
 
 	pagefault_disable();
-	trace->end = tc_walk(&self.walk, &start);
-	if (unlikely(trace->end == TC_END_PENDING)) {
+	result->end = tc_walk(&self.walk, &start);
+	if (unlikely(result->end == TC_END_PENDING)) {
 		if (self.walk.ops == &ops_unreadable)
-			trace->end = TC_END_UNREADABLE;
+			result->end = TC_END_UNREADABLE;
 		else
-			trace->snapshot = take_snapshot(&self, &start);
+			result->snapshot = take_snapshot(&self, &start);
 	}
 	pagefault_enable();
 
-	trace->depth = self.walk.depth;
+	result->depth = self.walk.depth;
 	if (unlikely(!self.ranges))
-		trace->end = TC_END_NO_MAPPINGS;
+		result->end = TC_END_NO_MAPPINGS;
 }
 
 static struct cpu_buffers scratch = CPU_BUFFERS_INIT(scratch_snapshot, TC_SNAPSHOT_MAX_SIZE);
 
 static int start_walking(struct reason *why)
 {
-	int err = cpu_buffers_alloc(&scratch) ?: shadow_start(why);
+	int err = cpu_buffers_alloc(&scratch) ?: process_maps_start(why);
 
 	if (err == -ENOMEM)
 		refuse(why, err, "there is no memory for user stacks");
@@ -257,7 +259,7 @@ static int start_walking(struct reason *why)
 
 static void stop_walking(void)
 {
-	shadow_stop();
+	process_maps_stop();
 	cpu_buffers_free(&scratch);
 }
 

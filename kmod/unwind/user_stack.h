@@ -18,4 +18,4 @@ struct pt_regs *user_registers(void);
  * On a CPU's lane. Fills trace, whose frames are at frames. A provisional one has a snapshot, which
  * lasts until the next walk on this CPU and has no reference to its mappings.
  */
-void user_stack_walk(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth);
+void user_stack_walk(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth);

@@ -19,7 +19,7 @@ struct reader {
 	struct arena *arena;
 	struct problems *problems;
 	enum section section;
-	struct config_place place;
+	struct config_location location;
 	unsigned int key_count;
 	struct error error;
 };
@@ -49,7 +49,7 @@ static int parse_os_releases(struct reader *reader, const char *value, void *fie
 
 static const char *absolute_path(struct reader *reader, const char *path)
 {
-	const char *file = reader->place.path;
+	const char *file = reader->location.path;
 	int folder_length = *path == '/' ? 0 : (int)(basename(file) - file);
 
 	return arena_printf(reader->arena, "%.*s%s", folder_length, file, path);
@@ -69,7 +69,7 @@ static int parse_script(struct reader *reader, const char *value, void *field)
 {
 	*(struct config_value *)field =
 		(struct config_value){ absolute_path(reader, unquoted(reader, value)),
-				       reader->place };
+				       reader->location };
 	return 0;
 }
 
@@ -130,7 +130,7 @@ static int parse_includes(struct reader *reader, const char *value, void *field)
 
 	VEC_FOR_EACH(word, &words)
 		VEC_PUSH_IN(reader->arena, (string_list *)field, absolute_path(reader, *word));
-	reader->config->include_place = reader->place;
+	reader->config->include_location = reader->location;
 	return err;
 }
 
@@ -202,19 +202,20 @@ static bool is_extension(const char *name)
 static void refuse_name(struct reader *reader, const char *kind, const struct nearest *nearest)
 {
 	if (nearest->best)
-		problems_add(reader->problems, reader->place, "unknown %s '%s'; did you mean '%s'?",
-			     kind, nearest->wanted, nearest->best);
+		problems_add(reader->problems, reader->location,
+			     "unknown %s '%s'; did you mean '%s'?", kind, nearest->wanted,
+			     nearest->best);
 	else
-		problems_add(reader->problems, reader->place,
+		problems_add(reader->problems, reader->location,
 			     "unknown %s '%.80s'; see tracectl.conf(5)", kind, nearest->wanted);
 }
 
-static void on_section(void *arg, struct config_place place, const char *name)
+static void on_section(void *arg, struct config_location location, const char *name)
 {
 	struct nearest nearest = { .wanted = name };
 	struct reader *reader = arg;
 
-	reader->place = place;
+	reader->location = location;
 	for (reader->section = 0; reader->section < SECTION_NONE; reader->section++) {
 		if (!strcmp(section_names[reader->section], name))
 			return;
@@ -242,7 +243,7 @@ static void apply_key(struct reader *reader, const struct key *key, const char *
 	if (!*value)
 		memset(field, 0, key->size);
 	else if (key->parse && key->parse(reader, value, field))
-		problems_add(reader->problems, reader->place, "%s: %s", key->name,
+		problems_add(reader->problems, reader->location, "%s: %s", key->name,
 			     reader->error.message);
 }
 
@@ -251,13 +252,13 @@ static void apply_setting(struct reader *reader, const char *name, const char *v
 	value = unquoted(reader, value);
 	if (!strcmp(name, "Bundle") && *value) {
 		value = absolute_path(reader, value);
-		reader->config->bundle_place = reader->place;
+		reader->config->bundle_location = reader->location;
 	}
 	if (!strcmp(name, "Unit") || !strcmp(name, "ControlGroup"))
-		reader->config->scope_place = reader->place;
+		reader->config->scope_location = reader->location;
 	if (trace_settings_set(&reader->config->settings, reader->arena, name, value,
 			       &reader->error))
-		problems_add(reader->problems, reader->place, "%s", reader->error.message);
+		problems_add(reader->problems, reader->location, "%s", reader->error.message);
 }
 
 /* systemd would take it for part of the value, which is never what the writer meant. */
@@ -276,12 +277,13 @@ static bool has_comment(const char *value)
 	return false;
 }
 
-static void on_assignment(void *arg, struct config_place place, const char *name, const char *value)
+static void on_assignment(void *arg, struct config_location location, const char *name,
+			  const char *value)
 {
 	struct reader *reader = arg;
 	const struct key *key = NULL;
 
-	reader->place = place;
+	reader->location = location;
 	if (reader->section == SECTION_SKIPPED || is_extension(name))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -290,15 +292,15 @@ static void on_assignment(void *arg, struct config_place place, const char *name
 
 	enum section home = key ? key->section : SECTION_TRACE;
 	if (++reader->key_count > MAX_LINES_WITH_KEYS)
-		problems_add(reader->problems, place, "a file may set at most %d keys",
+		problems_add(reader->problems, location, "a file may set at most %d keys",
 			     MAX_LINES_WITH_KEYS);
 	else if (!key && !trace_settings_has_key(name))
 		refuse_key(reader, name);
 	else if (home != reader->section)
-		problems_add(reader->problems, place, "%s belongs under [%s]", name,
+		problems_add(reader->problems, location, "%s belongs under [%s]", name,
 			     section_names[home]);
 	else if ((!key || key->parse) && has_comment(value))
-		problems_add(reader->problems, place,
+		problems_add(reader->problems, location,
 			     "%s: a comment needs a line of its own; quote a # or ; that is meant",
 			     name);
 	else if (key)

@@ -9,7 +9,7 @@
 /* A key's value, if it is set, and where. */
 struct config_value {
 	const char *text;
-	struct config_place place;
+	struct config_location location;
 };
 
 /* Start from trace_config_default(). */
@@ -17,8 +17,8 @@ struct trace_config {
 	struct match match;
 	struct trace_settings settings;
 	struct config_value script; /* an absolute path */
-	struct config_place bundle_place, include_place;
-	struct config_place scope_place; /* of the last Unit= or ControlGroup= */
+	struct config_location bundle_location, include_location;
+	struct config_location scope_location; /* of the last Unit= or ControlGroup= */
 	string_list arguments, globals, defines, include_folders;
 	const char *compatible, *kernel_unwinder;
 	u64 buffer_size;

@@ -93,7 +93,7 @@ static bool apply_file(struct loader *loader, const char *path)
 	if (err == TRUST_NULL_DEVICE || (!err && !text.size))
 		return false;
 	if (err)
-		problems_add(&loader->problems, (struct config_place){ path, 0 }, "%s",
+		problems_add(&loader->problems, (struct config_location){ path, 0 }, "%s",
 			     error.message);
 	else
 		trace_config_read(&loader->config, loader->source->arena, path, text.data,
@@ -110,7 +110,7 @@ static void apply_drop_ins(struct loader *loader, const char *path)
 
 	if (config_list_files(source->trust.root, &loader->folders, subfolder, source->arena,
 			      &paths, &error))
-		problems_add(&loader->problems, (struct config_place){ path, 0 }, "%s",
+		problems_add(&loader->problems, (struct config_location){ path, 0 }, "%s",
 			     error.message);
 	VEC_FOR_EACH(drop_in, &paths)
 		apply_file(loader, *drop_in);
@@ -123,7 +123,8 @@ static void read_input(struct loader *loader, struct config_value input, size_t 
 	struct error error;
 
 	if (read_and_close(open_file(loader, input.text, &error), limit, to, &error)) {
-		problems_add(&loader->problems, input.place, "%s: %s", input.text, error.message);
+		problems_add(&loader->problems, input.location, "%s: %s", input.text,
+			     error.message);
 		return;
 	}
 
@@ -150,21 +151,22 @@ static bool is_folder(const struct loader *loader, const char *path)
 static void note_include_folder(struct loader *loader, const char *folder)
 {
 	const struct config_source *source = loader->source;
-	struct config_place place = loader->config.include_place;
+	struct config_location location = loader->config.include_location;
 	string_list paths = { 0 };
 	struct error error;
 	AUTO(closep) int fd = open_file(loader, folder, &error);
 
 	if (fd < 0 || config_list_folder(source->trust.root, folder, source->arena, &paths, &error))
-		problems_add(&loader->problems, place, "%s: %s", folder, error.message);
+		problems_add(&loader->problems, location, "%s: %s", folder, error.message);
 	for (size_t i = 0; i < paths.count && !loader->problems.count; i++) {
 		const char *path = paths.items[i];
 
 		if (++loader->included_entries > MAX_INCLUDED_ENTRIES)
-			problems_add(&loader->problems, place, "Include covers more than %d files",
-				     MAX_INCLUDED_ENTRIES);
+			problems_add(&loader->problems, location,
+				     "Include covers more than %d files", MAX_INCLUDED_ENTRIES);
 		else if (has_suffix(path, ".stp") || has_suffix(path, ".stpm"))
-			note_input(loader, (struct config_value){ path, place }, MAX_SCRIPT_SIZE);
+			note_input(loader, (struct config_value){ path, location },
+				   MAX_SCRIPT_SIZE);
 		else if (is_folder(loader, path))
 			note_include_folder(loader, path);
 	}
@@ -176,13 +178,13 @@ static void check_combination(struct loader *loader, const char *path)
 	struct error error;
 
 	if (trace_settings_check(&config->settings, &error))
-		problems_add(&loader->problems, config->scope_place, "%s", error.message);
+		problems_add(&loader->problems, config->scope_location, "%s", error.message);
 	if (!config->script.text && !config->settings.bundle)
-		problems_add(&loader->problems, (struct config_place){ path, 0 },
+		problems_add(&loader->problems, (struct config_location){ path, 0 },
 			     "there is no Script= under [Trace]");
 	if (config->settings.bundle && (config->script.text || config->arguments.count ||
 					config->defines.count || config->include_folders.count))
-		problems_add(&loader->problems, config->bundle_place,
+		problems_add(&loader->problems, config->bundle_location,
 			     "a bundle is translated already, so it takes no Script, Arguments, "
 			     "Define or Include");
 }
@@ -197,9 +199,10 @@ static void complete(struct loader *loader, struct trace_definition *definition)
 	if (config->script.text)
 		read_input(loader, config->script, MAX_SCRIPT_SIZE, &script);
 	else
-		note_input(loader,
-			   (struct config_value){ config->settings.bundle, config->bundle_place },
-			   BUNDLE_FILE_MAX_SIZE);
+		note_input(
+			loader,
+			(struct config_value){ config->settings.bundle, config->bundle_location },
+			BUNDLE_FILE_MAX_SIZE);
 	VEC_FOR_EACH(folder, &config->include_folders)
 		note_include_folder(loader, *folder);
 
@@ -232,8 +235,8 @@ static const char *read_all(struct loader *loader, struct trace_definition *defi
 	if (!apply_file(loader, definition->path))
 		return "it is masked";
 	if (trace_name_check(definition->name, &error))
-		problems_add(&loader->problems, (struct config_place){ definition->path, 0 }, "%s",
-			     error.message);
+		problems_add(&loader->problems, (struct config_location){ definition->path, 0 },
+			     "%s", error.message);
 	apply_drop_ins(loader, definition->path);
 	if (!loader->problems.count)
 		check_combination(loader, definition->path);

@@ -10,7 +10,8 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-void problems_add(struct problems *problems, struct config_place place, const char *format, ...)
+void problems_add(struct problems *problems, struct config_location location, const char *format,
+		  ...)
 {
 	struct buffer *text = &problems->text;
 	va_list args;
@@ -22,9 +23,9 @@ void problems_add(struct problems *problems, struct config_place place, const ch
 	AUTO(freep) char *message = xvasprintf(format, args);
 	va_end(args);
 
-	buffer_add_printable(text, place.path, strlen(place.path), "");
-	if (place.line)
-		buffer_printf(text, ":%u", place.line);
+	buffer_add_printable(text, location.path, strlen(location.path), "");
+	if (location.line)
+		buffer_printf(text, ":%u", location.line);
 	buffer_add_text(text, ": ");
 	if (problems->count > MAX_PROBLEMS)
 		buffer_add_text(text, "more problems follow");
@@ -96,7 +97,7 @@ static bool is_continued(struct span line)
 	return (line.end - at) % 2;
 }
 
-static void read_statement(struct config_place place, const struct buffer *joined,
+static void read_statement(struct config_location location, const struct buffer *joined,
 			   const struct syntax_listener *listener, struct problems *problems)
 {
 	AUTO(freep) char *text = trimmed_copy(joined->data, joined->data + joined->size);
@@ -107,16 +108,16 @@ static void read_statement(struct config_place place, const struct buffer *joine
 	if (*text == '[' && end[-1] == ']') {
 		AUTO(freep) char *name = trimmed_copy(text + 1, end - 1);
 
-		listener->section(listener->arg, place, name);
+		listener->section(listener->arg, location, name);
 	} else if (*text == '[') {
-		problems_add(problems, place, "a section's line must end with ]");
+		problems_add(problems, location, "a section's line must end with ]");
 	} else if (!sign || sign == text) {
-		problems_add(problems, place, "expected KEY=VALUE, not '%.80s'", text);
+		problems_add(problems, location, "expected KEY=VALUE, not '%.80s'", text);
 	} else {
 		AUTO(freep) char *key = trimmed_copy(text, sign);
 		AUTO(freep) char *value = trimmed_copy(sign + 1, end);
 
-		listener->assignment(listener->arg, place, key, value);
+		listener->assignment(listener->arg, location, key, value);
 	}
 }
 
@@ -124,11 +125,11 @@ void syntax_read(const char *path, const char *data, size_t size,
 		 const struct syntax_listener *listener, struct problems *problems)
 {
 	AUTO(buffer_release) struct buffer joined = { 0 };
-	struct config_place place = { path, 0 };
+	struct config_location location = { path, 0 };
 	struct span rest = { data, data + size };
 
 	if (memchr(data, '\0', size)) {
-		problems_add(problems, place,
+		problems_add(problems, location,
 			     "it holds NUL bytes, as UTF-16 does; save it as UTF-8");
 		return;
 	}
@@ -139,14 +140,14 @@ void syntax_read(const char *path, const char *data, size_t size,
 		if (line.start < line.end && strchr("#;", *line.start))
 			continue;
 		if (!joined.size)
-			place.line = number;
+			location.line = number;
 		buffer_add(&joined, line.start, line.end - line.start - continues);
 		buffer_add_text(&joined, " ");
 		if (continues)
 			continue;
-		read_statement(place, &joined, listener, problems);
+		read_statement(location, &joined, listener, problems);
 		buffer_truncate(&joined, 0);
 	}
 	if (joined.size)
-		read_statement(place, &joined, listener, problems);
+		read_statement(location, &joined, listener, problems);
 }

@@ -15,18 +15,19 @@ struct problems {
 	unsigned int count;
 };
 
-struct config_place {
+struct config_location {
 	const char *path;
 	unsigned int line; /* 0 for the whole file */
 };
 
 PRINTF_LIKE(3, 4)
-void problems_add(struct problems *problems, struct config_place place, const char *format, ...);
+void problems_add(struct problems *problems, struct config_location location, const char *format,
+		  ...);
 
 /* Texts have no blanks around them, and last only for the call. */
 struct syntax_listener {
-	void (*section)(void *arg, struct config_place place, const char *name);
-	void (*assignment)(void *arg, struct config_place place, const char *key,
+	void (*section)(void *arg, struct config_location location, const char *name);
+	void (*assignment)(void *arg, struct config_location location, const char *key,
 			   const char *value);
 	void *arg;
 };

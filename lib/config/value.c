@@ -51,7 +51,7 @@ struct decimal {
 /* Returns the suffix that follows, or NULL. */
 static const char *read_decimal(const char *text, struct decimal *ret)
 {
-	u64 place = FRACTION_SCALE;
+	u64 location = FRACTION_SCALE;
 
 	ret->millionths = 0;
 	text = read_whole(text, &ret->whole);
@@ -59,10 +59,10 @@ static const char *read_decimal(const char *text, struct decimal *ret)
 		return NULL;
 	if (*text == '.' && isdigit((unsigned char)text[1])) {
 		for (text++; isdigit((unsigned char)*text); text++) {
-			place /= 10;
-			if (!place)
+			location /= 10;
+			if (!location)
 				return NULL;
-			ret->millionths += (*text - '0') * place;
+			ret->millionths += (*text - '0') * location;
 		}
 	}
 	return text + strspn(text, BLANKS);

@@ -67,9 +67,9 @@ int dump_init(struct dump *dump, const struct bundle *bundle, const struct outpu
 	struct tc_image image;
 
 	*dump = (struct dump){ .naming = { .bundle = bundle,
-					   .host = { .describe_place = host->describe_place,
+					   .host = { .find_object = host->find_object,
 						     .arg = host->arg } },
-			       .namer.config = &dump->naming };
+			       .symbolizer.config = &dump->naming };
 	if (tc_image_open(bundle->image, bundle->image_size, &image) ||
 	    tc_image_verify(&image, why, sizeof(why)))
 		return error_set(error, -EINVAL, "the script's image is malformed: %s", why);
@@ -84,11 +84,11 @@ void dump_release(struct dump *dump)
 	VEC_FOR_EACH(global, &dump->globals)
 		VEC_FREE(&global->rows);
 	table_release(&dump->stacks, NULL);
-	stack_namer_release(&dump->namer);
+	symbolizer_release(&dump->symbolizer);
 	arena_release(&dump->arena);
 }
 
-static int refuse_name(const struct dump *dump, const char *name, struct error *error)
+static int no_such_global(const struct dump *dump, const char *name, struct error *error)
 {
 	AUTO(buffer_release) struct buffer names = {};
 	struct nearest nearest = { .wanted = name };
@@ -104,13 +104,13 @@ static int refuse_name(const struct dump *dump, const char *name, struct error *
 	if (nearest.best)
 		return error_set(error, -ENOENT,
 				 "trace '%s' has no global '%s'; did you mean '%s'?",
-				 dump->subject.name, name, nearest.best);
+				 dump->info.name, name, nearest.best);
 	return error_set(error, -ENOENT, "trace '%s' has no global '%s'; it has %s%s",
-			 dump->subject.name, name, count ? names.data : "none",
+			 dump->info.name, name, count ? names.data : "none",
 			 count > LISTED_NAMES ? " and more" : "");
 }
 
-int dump_want_named(struct dump *dump, const char *name, struct error *error)
+int dump_select_named(struct dump *dump, const char *name, struct error *error)
 {
 	struct dump_global *best = NULL;
 
@@ -118,29 +118,29 @@ int dump_want_named(struct dump *dump, const char *name, struct error *error)
 		if (!strcmp(global->name, name) && (!best || best->is_of_library))
 			best = global;
 	if (!best)
-		return refuse_name(dump, name, error);
-	best->is_wanted = true;
+		return no_such_global(dump, name, error);
+	best->is_selected = true;
 	return 0;
 }
 
-u32 dump_want_all(struct dump *dump, bool (*test)(const struct dump_global *global))
+u32 dump_select_all(struct dump *dump, bool (*test)(const struct dump_global *global))
 {
 	u32 count = 0;
 
 	VEC_FOR_EACH(global, &dump->globals) {
-		global->is_wanted = !global->is_of_library && (!test || test(global));
-		count += global->is_wanted;
+		global->is_selected = !global->is_of_library && (!test || test(global));
+		count += global->is_selected;
 	}
 	return count;
 }
 
-bool dump_wanted_set(const struct dump *dump, struct tc_global_set *ret)
+bool dump_selected_set(const struct dump *dump, struct tc_global_set *ret)
 {
 	bool holds_stacks = false;
 
 	*ret = (struct tc_global_set){};
 	VEC_FOR_EACH(global, &dump->globals) {
-		if (!global->is_wanted)
+		if (!global->is_selected)
 			continue;
 		tc_global_set_add(ret, global - dump->globals.items);
 		holds_stacks |= dump_holds_stacks(global);
@@ -215,9 +215,9 @@ static bool take_entry(struct dump *dump, struct dump_global *global,
 	if (!decode_entry(dump, global, record, &entry))
 		return false;
 	if (entry.value.type == 'l')
-		row.rank = entry.value.number;
+		row.sort_key = entry.value.number;
 	else if (entry.value.type == 'a')
-		row.rank = entry.value.stat->count;
+		row.sort_key = entry.value.stat->count;
 	VEC_PUSH(&global->rows, row);
 	return true;
 }
@@ -249,8 +249,8 @@ static int compare_rows(const void *first, const void *second)
 {
 	const struct dump_row *a = first, *b = second;
 
-	if (a->rank != b->rank)
-		return a->rank > b->rank ? -1 : 1;
+	if (a->sort_key != b->sort_key)
+		return a->sort_key > b->sort_key ? -1 : 1;
 	return (a->record < b->record) - (a->record > b->record);
 }
 
@@ -280,7 +280,7 @@ void dump_add_caveat(struct dump *dump, const char *format, ...)
 	va_start(args, format);
 	AUTO(freep) char *text = xvasprintf(format, args);
 	va_end(args);
-	VEC_PUSH_IN(&dump->arena, &dump->subject.caveats, arena_strdup(&dump->arena, text));
+	VEC_PUSH_IN(&dump->arena, &dump->info.caveats, arena_strdup(&dump->arena, text));
 }
 
 static struct bucket_range log_range(int power)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A copy of a trace's globals (runtime/globals/dump.h), decoded and sorted for formats.h to write. */
+/* A copy of a trace's globals (runtime/globals/dump.h), decoded and sorted for formats.h to write.
+ */
 #pragma once
 
 #include "lib/symbolizer/symbolizer.h"
@@ -8,7 +9,7 @@
 
 struct dump_row {
 	const struct tc_dump_record *record;
-	s64 rank; /* a long's value, or an aggregate's count */
+	s64 sort_key; /* a long's value, or an aggregate's count */
 };
 
 struct dump_global {
@@ -17,7 +18,7 @@ struct dump_global {
 	const char *keys;		    /* their types */
 	const char *key_names[TC_MAX_KEYS]; /* distinct, and fit for a metric's labels */
 	u32 key_count;
-	bool is_of_library, is_wanted;
+	bool is_of_library, is_selected;
 	bool is_at_once;
 	VEC(struct dump_row) rows; /* the highest rank first, then the oldest */
 };
@@ -29,13 +30,13 @@ struct dump_gap {
 };
 
 /* What a dump says about its trace, so that nobody takes partial counts for whole ones. */
-struct dump_subject {
+struct dump_trace_info {
 	const char *name;
 	u64 time_usec; /* real time */
 	u64 hits, lost, errors;
 	bool is_sampled;	   /* or disarmed or throttled, at any time */
 	VEC(struct dump_gap) gaps; /* the latest */
-	const struct tc_account *probes;
+	const struct tc_probe_stats *probes;
 	size_t probe_count;
 	VEC(const char *) caveats; /* a sentence each */
 };
@@ -47,11 +48,11 @@ extern const struct loss_name {
 
 struct dump {
 	struct arena arena;
-	struct dump_subject subject;
+	struct dump_trace_info info;
 	VEC(struct dump_global) globals; /* by their numbers */
 	struct table stacks;		 /* id to struct tc_stack_data */
 	struct output_config naming;
-	struct stack_namer namer;
+	struct symbolizer symbolizer;
 };
 
 struct dump_value {
@@ -68,17 +69,17 @@ struct dump_entry {
 	struct dump_value keys[TC_MAX_KEYS], value;
 };
 
-/* The dump must not move, and the bundle outlives it. Of the host, only describe_place is used. */
+/* The dump must not move, and the bundle outlives it. Of the host, only find_object is used. */
 int dump_init(struct dump *dump, const struct bundle *bundle, const struct output_host *host,
 	      struct error *error);
 void dump_release(struct dump *dump);
 
 /* Marks the global of that name as wanted, or says which there are. */
-int dump_want_named(struct dump *dump, const char *name, struct error *error);
+int dump_select_named(struct dump *dump, const char *name, struct error *error);
 /* Marks those of the script's own that pass the test, which may be NULL. Returns how many. */
-u32 dump_want_all(struct dump *dump, bool (*test)(const struct dump_global *global));
+u32 dump_select_all(struct dump *dump, bool (*test)(const struct dump_global *global));
 /* Returns whether any of them holds stacks. */
-bool dump_wanted_set(const struct dump *dump, struct tc_global_set *ret);
+bool dump_selected_set(const struct dump *dump, struct tc_global_set *ret);
 
 /* The records are 8-aligned, and outlive the dump. */
 int dump_load(struct dump *dump, const void *records, size_t size, struct error *error);

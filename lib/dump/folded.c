@@ -39,7 +39,7 @@ static void add_stack(struct line *line, const struct tc_stack_data *stack)
 	    stack->end != TC_END_NO_USER && stack->end != TC_END_NO_KERNEL)
 		add_bracketed(line, FRAME_KEY, "incomplete");
 	for (u32 i = stack->depth; i--;) {
-		struct tc_frame_name name = stack_namer_frame(&line->dump->namer, stack, i);
+		struct tc_frame_name name = symbolizer_frame(&line->dump->symbolizer, stack, i);
 
 		if (name.symbol)
 			add_frame(line, kind, name.symbol, strlen(name.symbol));
@@ -176,9 +176,9 @@ void dump_fold(struct dump *dump, enum dump_weight weight, struct folded *ret)
 
 	*ret = (struct folded){};
 	VEC_FOR_EACH(global, &dump->globals)
-		count += global->is_wanted;
+		count += global->is_selected;
 	VEC_FOR_EACH(global, &dump->globals)
-		if (global->is_wanted && dump_can_fold(global))
+		if (global->is_selected && dump_can_fold(global))
 			fold_global(dump, global, weight, count > 1, ret);
 	merge_equal(ret);
 }

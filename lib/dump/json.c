@@ -56,7 +56,7 @@ static void put_lines(struct buffer *to, const char *text, size_t size, size_t i
 
 static void put_stack(struct dump *dump, struct buffer *to, const struct tc_stack_data *stack)
 {
-	struct sink_stack named = stack_namer_name(&dump->namer, stack, TC_STYLE_FULL, false);
+	struct sink_stack named = symbolizer_name(&dump->symbolizer, stack, TC_STYLE_FULL, false);
 
 	buffer_printf(to, "{\"StackId\":\"%016llx\",\"End\":\"%s\",\"Frames\":", named.id,
 		      named.end);
@@ -149,21 +149,21 @@ static void put_global(struct dump *dump, struct buffer *to, const struct dump_g
 	buffer_add_text(to, "}");
 }
 
-static void put_gaps(struct buffer *to, const struct dump_subject *subject)
+static void put_gaps(struct buffer *to, const struct dump_trace_info *info)
 {
 	buffer_add_text(to, ",\"Gaps\":[");
-	VEC_FOR_EACH(gap, &subject->gaps)
+	VEC_FOR_EACH(gap, &info->gaps)
 		buffer_printf(to, "%s{\"SinceUSec\":%llu,\"UntilUSec\":%llu,\"SampleOneIn\":%u}",
-			      gap == subject->gaps.items ? "" : ",", gap->since_usec,
-			      gap->until_usec, gap->one_in);
+			      gap == info->gaps.items ? "" : ",", gap->since_usec, gap->until_usec,
+			      gap->one_in);
 	buffer_add_text(to, "]");
 }
 
-static void put_probes(struct buffer *to, const struct dump_subject *subject)
+static void put_probes(struct buffer *to, const struct dump_trace_info *info)
 {
 	buffer_add_text(to, ",\"Probes\":[");
-	for (size_t i = 0; i < subject->probe_count; i++) {
-		const struct tc_account *probe = &subject->probes[i];
+	for (size_t i = 0; i < info->probe_count; i++) {
+		const struct tc_probe_stats *probe = &info->probes[i];
 		u64 events = probe->handled;
 
 		buffer_add_text(to, i ? ",{\"Name\":" : "{\"Name\":");
@@ -179,26 +179,26 @@ static void put_probes(struct buffer *to, const struct dump_subject *subject)
 
 void dump_write_json(struct dump *dump, const struct buffer *recorded, struct buffer *to)
 {
-	const struct dump_subject *subject = &dump->subject;
+	const struct dump_trace_info *info = &dump->info;
 	const char *separator = "\n ";
 
 	buffer_add_text(to, "{\"Name\":");
-	put_string(to, subject->name);
+	put_string(to, info->name);
 	buffer_printf(to,
 		      ",\"TimeUSec\":%llu,\"Hits\":%llu,\"Lost\":%llu,\"Errors\":%llu,"
 		      "\"Sampled\":%s,\"Caveats\":",
-		      subject->time_usec, subject->hits, subject->lost, subject->errors,
-		      subject->is_sampled ? "true" : "false");
-	put_strings(to, subject->caveats.items, subject->caveats.count);
-	put_gaps(to, subject);
-	put_probes(to, subject);
+		      info->time_usec, info->hits, info->lost, info->errors,
+		      info->is_sampled ? "true" : "false");
+	put_strings(to, info->caveats.items, info->caveats.count);
+	put_gaps(to, info);
+	put_probes(to, info);
 	if (recorded) {
 		buffer_add_text(to, ",\"Recorded\":");
 		put_lines(to, recorded->data, recorded->size, 0);
 	}
 	buffer_add_text(to, ",\"Globals\":{");
 	VEC_FOR_EACH(global, &dump->globals) {
-		if (!global->is_wanted)
+		if (!global->is_selected)
 			continue;
 		buffer_add_text(to, MOVE_OUT(separator, ",\n "));
 		put_global(dump, to, global);

@@ -53,7 +53,7 @@ static struct series series_of(struct export *export, const struct dump_entry *e
 	AUTO(buffer_release) struct buffer labels = {};
 	struct series series = { .number = 1 };
 
-	metrics_add_trace_labels(export->metrics, &labels, export->dump->subject.name);
+	metrics_add_trace_labels(export->metrics, &labels, export->dump->info.name);
 	for (u32 i = 0; i < export->global->key_count; i++)
 		add_label(export, &labels, export->global->key_names[i], entry->keys[i]);
 	if (entry->value.type == 'a') {
@@ -126,7 +126,7 @@ static struct metric_family *family_of(struct export *export, const char *suffix
 			     metrics_name(&export->arena, export->global->name)));
 	const char *trace = family ? family->exposed_by : NULL;
 
-	return trace && !strcmp(trace, export->dump->subject.name) ? NULL : family;
+	return trace && !strcmp(trace, export->dump->info.name) ? NULL : family;
 }
 
 static void add_buckets(const struct export *export, struct metric_family *family,
@@ -235,7 +235,7 @@ static size_t add_global(struct dump *dump, const struct dump_global *global, si
 	};
 
 	export.name = metrics_name(&export.arena, arena_printf(&export.arena, "tracectl_%s_%s",
-							       dump->subject.name, global->name));
+							       dump->info.name, global->name));
 	if (table_put_name(names, export.name, dump))
 		return 0;
 	for (size_t i = 0; i < count; i++) {
@@ -254,7 +254,7 @@ u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to)
 	struct table names = {};
 	u64 left_out = 0;
 
-	to->is_sampled = dump->subject.is_sampled;
+	to->is_sampled = dump->info.is_sampled;
 	VEC_FOR_EACH(global, &dump->globals) {
 		size_t count = min_t(size_t, global->rows.count, max_entries);
 

@@ -161,21 +161,21 @@ static void put_text(struct buffer *to, const char *attributes, u32 x, u32 y, co
 
 static void put_header(struct buffer *to, const struct dump *dump)
 {
-	const struct dump_subject *subject = &dump->subject;
+	const struct dump_trace_info *info = &dump->info;
 	AUTO(buffer_release) struct buffer title = {};
 	const char *separator = ": ";
 	u32 y = HEADER_HEIGHT;
 	AUTO(freep)
 	char *legend = xasprintf("%s. Orange: user code. Blue: the kernel. Grey: other keys.",
-				 format_utc(subject->time_usec).text);
+				 format_utc(info->time_usec).text);
 
-	buffer_add_text(&title, subject->name);
+	buffer_add_text(&title, info->name);
 	VEC_FOR_EACH(global, &dump->globals)
-		if (global->is_wanted)
+		if (global->is_selected)
 			buffer_printf(&title, "%s%s", MOVE_OUT(separator, ", "), global->name);
 	put_text(to, "class=\"heading\"", MARGIN, 24, title.data);
 	put_text(to, "class=\"note\"", MARGIN, 44, legend);
-	VEC_FOR_EACH(caveat, &subject->caveats) {
+	VEC_FOR_EACH(caveat, &info->caveats) {
 		put_text(to, "class=\"caveat\"", MARGIN, y + 3, *caveat);
 		y += ROW_HEIGHT;
 	}
@@ -189,7 +189,7 @@ void folded_write_svg(const struct folded *folded, const struct dump *dump, stru
 	u32 bottom;
 
 	lay_out(&graph, folded);
-	bottom = HEADER_HEIGHT + (dump->subject.caveats.count + graph.rows) * ROW_HEIGHT;
+	bottom = HEADER_HEIGHT + (dump->info.caveats.count + graph.rows) * ROW_HEIGHT;
 	buffer_printf(to,
 		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\">\n"

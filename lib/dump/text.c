@@ -79,7 +79,7 @@ static void put_frames(struct dump *dump, struct buffer *to, struct dump_value v
 
 	if (value.type != 'k')
 		return;
-	named = stack_namer_name(&dump->namer, value.stack, TC_STYLE_FULL, true);
+	named = symbolizer_name(&dump->symbolizer, value.stack, TC_STYLE_FULL, true);
 	buffer_add_printable(to, named.text, named.text_size, "\n");
 }
 
@@ -109,14 +109,14 @@ static void put_entry(struct dump *dump, struct buffer *to, const struct dump_gl
 
 void dump_write_text(struct dump *dump, const struct buffer *recorded, struct buffer *to)
 {
-	VEC_FOR_EACH(caveat, &dump->subject.caveats)
+	VEC_FOR_EACH(caveat, &dump->info.caveats)
 		buffer_printf(to, "# %s\n", *caveat);
 	if (recorded && recorded->size) {
 		buffer_add_printable(to, recorded->data, recorded->size, "\t\n");
 		buffer_add_text(to, recorded->data[recorded->size - 1] == '\n' ? "" : "\n");
 	}
 	VEC_FOR_EACH(global, &dump->globals) {
-		if (global->is_wanted && !global->rows.count)
+		if (global->is_selected && !global->rows.count)
 			buffer_printf(to, "# %s is empty\n", global->name);
 		VEC_FOR_EACH(row, &global->rows) {
 			struct dump_entry entry = dump_entry_of(dump, global, row);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A client of the kernel module: a function for each request of uapi/tracectl.h, which says what they
- * mean. It needs no daemon. All return 0 or a negative errno; module_reason() then says why.
+ * A client of the kernel module: a function for each request of uapi/tracectl.h, which says what
+ * they mean. It needs no daemon. All return 0 or a negative errno; module_reason() then says why.
  */
 #pragma once
 
@@ -25,8 +25,8 @@ const char *module_reason(const struct module *module);
 /* Opens the device and issues one of the TC_IOC_* that give it a role. Returns the descriptor. */
 int module_open_device(unsigned long role, u32 argument);
 /* The two TC_IOC_OPEN_*, which may hang. They return the descriptor. */
-int module_open_place(u32 place);
-int module_open_module_file(u32 place);
+int module_open_mapped_object(u32 mapped_object_id);
+int module_open_module_file(u32 mapped_object_id);
 /* TC_IOC_DUMP, which may take long. Returns the descriptor. */
 int module_open_dump(const struct tc_dump_request *request);
 
@@ -42,8 +42,8 @@ int module_object_get(struct module *module, const struct module_key *key,
 int module_object_set_table(struct module *module, const struct module_key *key,
 			    enum tc_table_kind kind, const void *data, size_t size);
 
-struct module_place {
-	struct tc_place_info info;
+struct module_mapped_object {
+	struct tc_mapped_object_info info;
 	char path[PATH_MAX];
 	struct module_key key;
 	u8 build_id[TC_MAX_BUILD_ID];
@@ -58,10 +58,12 @@ struct module_binding {
 	const u32 *hooks; /* TC_HOOK_COUNT of them */
 };
 
-int module_place_get(struct module *module, u32 place, struct module_place *ret);
-int module_place_bind(struct module *module, u32 place, const struct module_binding *binding);
-int module_place_release(struct module *module, u32 place);
-int module_place_add(struct module *module, int fd, u32 *ret);
+int module_mapped_object_get(struct module *module, u32 mapped_object_id,
+			     struct module_mapped_object *ret);
+int module_mapped_object_bind(struct module *module, u32 mapped_object_id,
+			      const struct module_binding *binding);
+int module_mapped_object_release(struct module *module, u32 mapped_object_id);
+int module_mapped_object_add(struct module *module, int fd, u32 *ret);
 
 struct module_slot {
 	struct tc_slot_info info;

@@ -23,14 +23,14 @@ static int open_by_ioctl(unsigned long command, unsigned long argument)
 	return fd < 0 ? -errno : fd;
 }
 
-int module_open_place(u32 place)
+int module_open_mapped_object(u32 mapped_object_id)
 {
-	return open_by_ioctl(TC_IOC_OPEN_PLACE, place);
+	return open_by_ioctl(TC_IOC_OPEN_MAPPED_OBJECT, mapped_object_id);
 }
 
-int module_open_module_file(u32 place)
+int module_open_module_file(u32 mapped_object_id)
 {
-	return open_by_ioctl(TC_IOC_OPEN_MODULE_FILE, place);
+	return open_by_ioctl(TC_IOC_OPEN_MODULE_FILE, mapped_object_id);
 }
 
 int module_open_dump(const struct tc_dump_request *request)
@@ -48,10 +48,11 @@ static int ask(struct module *module, enum tc_attribute type, void *ret, size_t 
 	return err;
 }
 
-static void begin_place(struct module *module, enum tc_command command, u32 place)
+static void begin_mapped_object(struct module *module, enum tc_command command,
+				u32 mapped_object_id)
 {
 	netlink_begin(module, command);
-	netlink_put_u32(module, TC_ATTR_PLACE, place);
+	netlink_put_u32(module, TC_ATTR_MAPPED_OBJECT, mapped_object_id);
 }
 
 static void begin_slot(struct module *module, enum tc_command command, u32 slot)
@@ -112,11 +113,12 @@ static void get_text(const struct module *module, enum tc_attribute type, char *
 	to[size - 1] = '\0';
 }
 
-int module_place_get(struct module *module, u32 place, struct module_place *ret)
+int module_mapped_object_get(struct module *module, u32 mapped_object_id,
+			     struct module_mapped_object *ret)
 {
-	begin_place(module, TC_CMD_PLACE_GET, place);
+	begin_mapped_object(module, TC_CMD_MAPPED_OBJECT_GET, mapped_object_id);
 
-	int err = ask(module, TC_ATTR_PLACE_INFO, &ret->info, sizeof(ret->info));
+	int err = ask(module, TC_ATTR_MAPPED_OBJECT_INFO, &ret->info, sizeof(ret->info));
 	if (err)
 		return err;
 	get_text(module, TC_ATTR_PATH, ret->path, sizeof(ret->path));
@@ -126,9 +128,10 @@ int module_place_get(struct module *module, u32 place, struct module_place *ret)
 	return 0;
 }
 
-int module_place_bind(struct module *module, u32 place, const struct module_binding *binding)
+int module_mapped_object_bind(struct module *module, u32 mapped_object_id,
+			      const struct module_binding *binding)
 {
-	begin_place(module, TC_CMD_PLACE_BIND, place);
+	begin_mapped_object(module, TC_CMD_MAPPED_OBJECT_BIND, mapped_object_id);
 	if (binding->key)
 		netlink_put(module, TC_ATTR_KEY, binding->key->bytes, binding->key->size);
 	if (binding->segment_count)
@@ -139,17 +142,17 @@ int module_place_bind(struct module *module, u32 place, const struct module_bind
 	return netlink_send(module);
 }
 
-int module_place_release(struct module *module, u32 place)
+int module_mapped_object_release(struct module *module, u32 mapped_object_id)
 {
-	begin_place(module, TC_CMD_PLACE_RELEASE, place);
+	begin_mapped_object(module, TC_CMD_MAPPED_OBJECT_RELEASE, mapped_object_id);
 	return netlink_send(module);
 }
 
-int module_place_add(struct module *module, int fd, u32 *ret)
+int module_mapped_object_add(struct module *module, int fd, u32 *ret)
 {
-	netlink_begin(module, TC_CMD_PLACE_ADD);
+	netlink_begin(module, TC_CMD_MAPPED_OBJECT_ADD);
 	netlink_put_u32(module, TC_ATTR_FD, fd);
-	return ask(module, TC_ATTR_PLACE, ret, sizeof(*ret));
+	return ask(module, TC_ATTR_MAPPED_OBJECT, ret, sizeof(*ret));
 }
 
 int module_slot_create(struct module *module, const char *name, const struct tc_slot_config *config,
@@ -333,13 +336,13 @@ int module_slot_accounts(struct module *module, u32 slot, struct buffer *to)
 	u32 offset = 0, taken;
 
 	do {
-		begin_slot(module, TC_CMD_SLOT_ACCOUNTS, slot);
+		begin_slot(module, TC_CMD_SLOT_PROBE_STATS, slot);
 		netlink_put_u32(module, TC_ATTR_OFFSET, offset);
 
 		int err = netlink_send(module);
 		if (err)
 			return err;
-		taken = take_data(module, to) / sizeof(struct tc_account);
+		taken = take_data(module, to) / sizeof(struct tc_probe_stats);
 		offset += taken;
 	} while (taken);
 	return 0;

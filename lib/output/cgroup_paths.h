@@ -6,11 +6,11 @@
 #include "runtime/platform.h"
 
 /* Zeroed, it is ready for use. */
-struct cgroups {
+struct cgroup_paths {
 	struct table paths;
 	u64 next_scan_ns;
 };
 
 /* "/system.slice/cron.service", or NULL if the group has gone. It lasts until the next call. */
-const char *cgroups_path(struct cgroups *cgroups, u64 id);
-void cgroups_release(struct cgroups *cgroups);
+const char *cgroup_paths_get(struct cgroup_paths *cgroup_paths, u64 id);
+void cgroup_paths_release(struct cgroup_paths *cgroup_paths);

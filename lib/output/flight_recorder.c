@@ -4,37 +4,37 @@
 /* A script that asks on every hit must not get round the log rate. */
 #define UNLIMITED_EVERY_NS (10 * NSEC_PER_SEC)
 
-void recorder_release(struct recorder *recorder, u64 until_ns, bool by_script)
+void flight_recorder_flush(struct recorder *recorder, u64 until_ns, bool by_script)
 {
-	if (until_ns <= recorder->released_until_ns)
+	if (until_ns <= recorder->flushed_until_ns)
 		return;
-	recorder->released_until_ns = until_ns;
+	recorder->flushed_until_ns = until_ns;
 	if (!by_script || until_ns >= recorder->next_unlimited_ns)
 		recorder->unlimited_until_ns = until_ns;
 	if (by_script && until_ns >= recorder->next_unlimited_ns)
 		recorder->next_unlimited_ns = until_ns + UNLIMITED_EVERY_NS;
 }
 
-static bool asks_for_release(const struct lane_hit *hit)
+static bool asks_for_flush(const struct hit_records *hit)
 {
 	for (const struct tc_record *record = &hit->start->header; record;
-	     record = lane_hit_next(hit, record))
+	     record = hit_records_next(hit, record))
 		if (record->type == TC_RECORD_RELEASE)
 			return true;
 	return false;
 }
 
-bool recorder_scan(struct recorder *recorder, struct hit_printer *printer, struct lane *lane,
-		   u32 number)
+bool flight_recorder_scan(struct recorder *recorder, struct hit_printer *printer, struct lane *lane,
+			  u32 number)
 {
-	struct lane_hit hit;
-	bool has_news = false;
+	struct hit_records hit;
+	bool has_new_hits = false;
 
-	while (lane_next_unseen(lane, &hit)) {
-		has_news = true;
+	while (ring_reader_next_unseen(lane, &hit)) {
+		has_new_hits = true;
 		hit_print(printer, &hit, number, PRINT_URGENT);
-		if (asks_for_release(&hit))
-			recorder_release(recorder, hit.start->time_ns, true);
+		if (asks_for_flush(&hit))
+			flight_recorder_flush(recorder, hit.start->time_ns, true);
 	}
-	return has_news;
+	return has_new_hits;
 }

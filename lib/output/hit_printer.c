@@ -22,7 +22,7 @@ int hit_printer_init(struct hit_printer *printer, const struct output_config *co
 {
 	const struct tc_image *image = &printer->image;
 
-	*printer = (struct hit_printer){ .config = config, .namer.config = config };
+	*printer = (struct hit_printer){ .config = config, .symbolizer.config = config };
 	if (tc_image_open(config->bundle->image, config->bundle->image_size, &printer->image))
 		return -EINVAL;
 	printer->format_kinds = xzalloc(image->counts[TC_SECTION_FORMATS] + 1);
@@ -33,7 +33,7 @@ int hit_printer_init(struct hit_printer *printer, const struct output_config *co
 
 void hit_printer_release(struct hit_printer *printer)
 {
-	stack_namer_release(&printer->namer);
+	symbolizer_release(&printer->symbolizer);
 	buffer_release(&printer->text);
 	free(printer->format_kinds);
 }
@@ -105,7 +105,7 @@ static bool is_ready(struct hit_printer *printer, const struct tc_record *record
 		const struct tc_stack_record *stack = stack_of(record);
 
 		return !stack ||
-		       stack_namer_is_ready(&printer->namer, &stack->stack, record->detail);
+		       symbolizer_is_ready(&printer->symbolizer, &stack->stack, record->detail);
 	}
 	if (record->type != TC_RECORD_PRINT ||
 	    format_kind_of(printer, record) != FORMAT_WITH_STACKS ||
@@ -114,8 +114,9 @@ static bool is_ready(struct hit_printer *printer, const struct tc_record *record
 
 	for (size_t i = 0; print.types[i]; i++)
 		if (is_stack_type(print.types[i]))
-			ready &= stack_namer_is_ready(&printer->namer, print.values[i].stack_data,
-						      style_of(print.types[i]));
+			ready &= symbolizer_is_ready(&printer->symbolizer,
+						     print.values[i].stack_data,
+						     style_of(print.types[i]));
 	return ready;
 }
 
@@ -164,8 +165,8 @@ static bool print_formatted(struct hit_printer *printer, const struct sink_hit *
 			continue;
 		stacks++;
 		type = print.types[i];
-		stack = stack_namer_name(&printer->namer, print.values[i].stack_data,
-					 style_of(type), false);
+		stack = symbolizer_name(&printer->symbolizer, print.values[i].stack_data,
+					style_of(type), false);
 		print.values[i].string = stack.text;
 	}
 	stack.text_size = format_into(&printer->text, &print);
@@ -178,12 +179,12 @@ static bool print_formatted(struct hit_printer *printer, const struct sink_hit *
 }
 
 /* A stack that is cut short gives a warning, once for each reason. */
-static void explain_bare_stack(struct hit_printer *printer, const struct sink_hit *hit,
+static void warn_of_bare_stack(struct hit_printer *printer, const struct sink_hit *hit,
 			       const struct tc_stack_data *stack)
 {
 	const struct output_config *config = printer->config;
 	const char *explanation;
-	enum tc_stack_end end = stack_namer_end(&printer->namer, stack, &explanation);
+	enum tc_stack_end end = symbolizer_end(&printer->symbolizer, stack, &explanation);
 
 	static_assert(TC_END_COUNT <= 32, "a bit for each");
 	if (end == TC_END_NO_USER && hit->is_event) {
@@ -192,9 +193,9 @@ static void explain_bare_stack(struct hit_printer *printer, const struct sink_hi
 		pass_text(printer, hit, printer->text.data, printer->text.size);
 	}
 	if (config->no_warnings || end == TC_END_COMPLETE || end == TC_END_FROM_TEXT ||
-	    end == TC_END_NO_USER || end == TC_END_NO_KERNEL || printer->ends_told & 1U << end)
+	    end == TC_END_NO_USER || end == TC_END_NO_KERNEL || printer->warned_ends & 1U << end)
 		return;
-	printer->ends_told |= 1U << end;
+	printer->warned_ends |= 1U << end;
 	buffer_truncate(&printer->text, 0);
 	buffer_printf(&printer->text, "WARNING: a backtrace is cut short: %s", explanation);
 	config->sink->diagnostic(config->sink, hit, SINK_WARNING, printer->text.data);
@@ -209,12 +210,12 @@ static bool print_stack(struct hit_printer *printer, const struct sink_hit *hit,
 
 	if (!printed)
 		return false;
-	stack = stack_namer_name(&printer->namer, &printed->stack, record->detail, !is_bare);
+	stack = symbolizer_name(&printer->symbolizer, &printed->stack, record->detail, !is_bare);
 	stack.record = printed;
 	if (stack.text_size)
 		pass_stack(printer, hit, &stack);
 	if (is_bare)
-		explain_bare_stack(printer, hit, &printed->stack);
+		warn_of_bare_stack(printer, hit, &printed->stack);
 	return true;
 }
 
@@ -340,9 +341,9 @@ static bool is_selected(const struct tc_record *record, u32 flags)
 	return flags & (is_urgent ? PRINT_URGENT : PRINT_OUTPUT);
 }
 
-bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 lane, u32 flags)
+bool hit_print(struct hit_printer *printer, const struct hit_records *records, u32 lane, u32 flags)
 {
-	const struct tc_record *first = lane_hit_next(records, &records->start->header);
+	const struct tc_record *first = hit_records_next(records, &records->start->header);
 	const struct sink_hit hit = {
 		.time_ns = records->start->time_ns,
 		.lane = lane,
@@ -357,14 +358,14 @@ bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 
 	bool ready = true;
 
 	for (record = first; record && flags & PRINT_OUTPUT;
-	     record = lane_hit_next(records, record))
+	     record = hit_records_next(records, record))
 		ready &= is_ready(printer, record);
 	if (!ready)
 		return false;
 
-	for (record = first; record; record = lane_hit_next(records, record))
+	for (record = first; record; record = hit_records_next(records, record))
 		printer->damaged +=
 			is_selected(record, flags) && !print_record(printer, &hit, record);
-	stack_namer_end_hit(&printer->namer);
+	symbolizer_end_hit(&printer->symbolizer);
 	return true;
 }

@@ -10,11 +10,11 @@ struct hit_printer {
 	const struct output_config *config;
 	struct tc_image image;
 	u8 *format_kinds; /* an enum format_kind for each of the image's */
-	struct stack_namer namer;
+	struct symbolizer symbolizer;
 	struct buffer text;
 	struct buffer *transcript; /* also gets what the sink does, but for diagnostics; or NULL */
 	u64 errors, damaged;
-	u32 ends_told; /* a bit for each enum tc_stack_end that bare stacks have warned of */
+	u32 warned_ends; /* a bit for each enum tc_stack_end that bare stacks have warned of */
 };
 
 /* config outlives the printer. Returns 0, or -EINVAL if the bundle's image is malformed. */
@@ -32,4 +32,4 @@ enum print_flag {
 /*
  * Prints all that the flags select, or returns false and prints none because a stack has to wait.
  */
-bool hit_print(struct hit_printer *printer, const struct lane_hit *records, u32 lane, u32 flags);
+bool hit_print(struct hit_printer *printer, const struct hit_records *records, u32 lane, u32 flags);

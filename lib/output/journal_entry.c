@@ -13,7 +13,7 @@
 #define JSON_THRESHOLD 4096
 #define PIECE_SIZE 4000
 
-void entry_add(struct buffer *entry, const char *field, ...)
+void journal_entry_add(struct buffer *entry, const char *field, ...)
 {
 	char text[256];
 	va_list args;
@@ -52,8 +52,8 @@ static void add_pieces(struct buffer *entry, const char *name, const char *value
 	}
 }
 
-void entry_add_text(struct buffer *entry, const char *name, const char *text, size_t size,
-		    const char *keep)
+void journal_entry_add_text(struct buffer *entry, const char *name, const char *text, size_t size,
+			    const char *keep)
 {
 	uint64_t length;
 	size_t start;

@@ -9,13 +9,13 @@
 #include "lib/output/journal_sink.h"
 #include "lib/output/stack_dedup.h"
 
-#define WINDOW_NS (REPEATS_WINDOW_SECONDS * NSEC_PER_SEC)
+#define WINDOW_NS (DEDUP_WINDOW_SECONDS * NSEC_PER_SEC)
 #define MAX_LINE (48U << 10) /* as journald's own LineMax */
 /* Beyond this, hits wait in the rings. */
 #define FULL_BACKLOG (1U << 20)
 /* How long a silent journald may hold up the end of a trace, and the daemon's exit. */
-#define END_PATIENCE_NS (2 * NSEC_PER_SEC)
-#define EXIT_PATIENCE_NS (200 * NSEC_PER_MSEC)
+#define END_TIMEOUT_NS (2 * NSEC_PER_SEC)
+#define EXIT_TIMEOUT_NS (200 * NSEC_PER_MSEC)
 
 /* A hit that is being logged. */
 struct open_hit {
@@ -29,9 +29,9 @@ struct journal_sink {
 	struct journal_config config;
 	struct journal_writer writer;
 	struct buffer entry;
-	struct cgroups cgroups;
-	struct limiter lines;
-	struct repeats repeats;
+	struct cgroup_paths cgroup_paths;
+	struct ratelimit lines;
+	struct stack_dedup stack_dedup;
 	bool limits_reports;
 
 	struct open_hit open[2]; /* by is_event, as events may come between a report's pieces */
@@ -77,27 +77,27 @@ static void begin_entry(struct journal_sink *self, struct buffer *entry, const c
 {
 	const char *name = self->config.trace_name;
 
-	entry_add(entry, "MESSAGE_ID=%s", id);
-	entry_add(entry, "PRIORITY=%d", priority);
-	entry_add(entry, "SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER);
-	entry_add_text(entry, "TRACE_NAME", name, strlen(name), "");
+	journal_entry_add(entry, "MESSAGE_ID=%s", id);
+	journal_entry_add(entry, "PRIORITY=%d", priority);
+	journal_entry_add(entry, "SYSLOG_IDENTIFIER=" JOURNAL_IDENTIFIER);
+	journal_entry_add_text(entry, "TRACE_NAME", name, strlen(name), "");
 	if (hit) {
-		entry_add(entry, "TRACE_TIME=%llu", time_usec_of(self, hit));
-		entry_add(entry, "TRACE_HIT=%llu-%u", hit->time_ns, hit->lane);
+		journal_entry_add(entry, "TRACE_TIME=%llu", time_usec_of(self, hit));
+		journal_entry_add(entry, "TRACE_HIT=%llu-%u", hit->time_ns, hit->lane);
 		if (hit->is_sampled)
-			entry_add(entry, "TRACE_SAMPLED=1");
+			journal_entry_add(entry, "TRACE_SAMPLED=1");
 	}
 }
 
 /* After any change. A report's weight is the drops that it tells of, so they are owed until sent.
  */
-static void keep_books(struct journal_sink *self)
+static void save_unwritten(struct journal_sink *self)
 {
 	if (self->config.unwritten)
-		WRITE_ONCE(*self->config.unwritten, self->unreported_drops + self->repeats.pending +
-							    self->writer.queued_weight +
-							    !!self->open[0].line.size +
-							    !!self->open[1].line.size);
+		WRITE_ONCE(*self->config.unwritten,
+			   self->unreported_drops + self->stack_dedup.pending +
+				   self->writer.queued_weight + !!self->open[0].line.size +
+				   !!self->open[1].line.size);
 }
 
 static void drop(struct journal_sink *self, u64 count)
@@ -120,12 +120,12 @@ static bool is_unlimited(const struct journal_sink *self, const struct sink_hit 
 static void log_message(struct journal_sink *self, const char *id, int priority,
 			const struct sink_hit *hit, const char *text, size_t size)
 {
-	if (!is_unlimited(self, hit) && !limiter_admits(&self->lines, hit->time_ns)) {
+	if (!is_unlimited(self, hit) && !ratelimit_allows(&self->lines, hit->time_ns)) {
 		drop(self, 1);
 		return;
 	}
 	begin_entry(self, &self->entry, id, priority, hit);
-	entry_add_text(&self->entry, "MESSAGE", text, size, "\t\n");
+	journal_entry_add_text(&self->entry, "MESSAGE", text, size, "\t\n");
 	send_entry(self, &self->entry, 1);
 }
 
@@ -148,12 +148,12 @@ static void close_if_whole(struct journal_sink *self, struct open_hit *open)
 		log_unfinished_line(self, open);
 }
 
-static struct open_hit *turn_to(struct journal_sink *self, const struct sink_hit *hit)
+static struct open_hit *switch_to_hit(struct journal_sink *self, const struct sink_hit *hit)
 {
 	struct open_hit *open = &self->open[hit->is_event];
 
 	close_if_whole(self, &self->open[!hit->is_event]);
-	if (!sink_hits_are_one(hit, &open->hit)) {
+	if (!sink_hit_equal(hit, &open->hit)) {
 		log_unfinished_line(self, open);
 		open->time_usec = 0;
 	}
@@ -165,7 +165,7 @@ static void take_text(struct output_sink *sink, const struct sink_hit *hit, cons
 		      size_t size)
 {
 	struct journal_sink *self = journal_sink_of(sink);
-	struct open_hit *open = turn_to(self, hit);
+	struct open_hit *open = switch_to_hit(self, hit);
 
 	while (size) {
 		size_t room = min_t(size_t, size, MAX_LINE - open->line.size);
@@ -179,7 +179,7 @@ static void take_text(struct output_sink *sink, const struct sink_hit *hit, cons
 		text += length;
 		size -= length;
 	}
-	keep_books(self);
+	save_unwritten(self);
 }
 
 static void take_diagnostic(struct output_sink *sink, const struct sink_hit *hit,
@@ -187,24 +187,25 @@ static void take_diagnostic(struct output_sink *sink, const struct sink_hit *hit
 {
 	struct journal_sink *self = journal_sink_of(sink);
 
-	log_unfinished_line(self, turn_to(self, hit));
+	log_unfinished_line(self, switch_to_hit(self, hit));
 	log_message(self, JOURNAL_ID_DIAGNOSTIC, severity == SINK_ERROR ? LOG_ERR : LOG_WARNING,
 		    hit, message, strlen(message));
-	keep_books(self);
+	save_unwritten(self);
 }
 
 static void describe_task(struct journal_sink *self, struct buffer *entry,
 			  const struct tc_stack_record *task)
 {
-	const char *cgroup = task->cgroup_id ? cgroups_path(&self->cgroups, task->cgroup_id) : "";
+	const char *cgroup =
+		task->cgroup_id ? cgroup_paths_get(&self->cgroup_paths, task->cgroup_id) : "";
 
-	entry_add(entry, "TRACE_PID=%u", task->pid);
-	entry_add_text(entry, "TRACE_COMM", task->comm, strnlen(task->comm, sizeof(task->comm)),
-		       "");
+	journal_entry_add(entry, "TRACE_PID=%u", task->pid);
+	journal_entry_add_text(entry, "TRACE_COMM", task->comm,
+			       strnlen(task->comm, sizeof(task->comm)), "");
 	if (cgroup)
-		entry_add_text(entry, "TRACE_CGROUP", cgroup, strlen(cgroup), "");
+		journal_entry_add_text(entry, "TRACE_CGROUP", cgroup, strlen(cgroup), "");
 	else
-		entry_add(entry, "TRACE_CGROUP=%llu", task->cgroup_id);
+		journal_entry_add(entry, "TRACE_CGROUP=%llu", task->cgroup_id);
 }
 
 /* Every field but TRACE_COUNT. */
@@ -214,21 +215,21 @@ static void describe_stack(struct journal_sink *self, struct buffer *entry,
 	size_t size = stack->text_size;
 
 	begin_entry(self, entry, JOURNAL_ID_STACK, LOG_INFO, hit);
-	entry_add_text(entry, "MESSAGE", stack->text,
-		       size - (size && stack->text[size - 1] == '\n'), "\n");
-	entry_add_text(entry, "TRACE_PROBE", hit->point, strlen(hit->point), "");
+	journal_entry_add_text(entry, "MESSAGE", stack->text,
+			       size - (size && stack->text[size - 1] == '\n'), "\n");
+	journal_entry_add_text(entry, "TRACE_PROBE", hit->point, strlen(hit->point), "");
 	if (stack->record)
 		describe_task(self, entry, stack->record);
-	entry_add_text(entry, "TRACE_FRAMES", stack->frames, strlen(stack->frames), "");
-	entry_add(entry, "TRACE_STACK_ID=%016llx", stack->id);
-	entry_add(entry, "TRACE_STACK_END=%s", stack->end);
+	journal_entry_add_text(entry, "TRACE_FRAMES", stack->frames, strlen(stack->frames), "");
+	journal_entry_add(entry, "TRACE_STACK_ID=%016llx", stack->id);
+	journal_entry_add(entry, "TRACE_STACK_END=%s", stack->end);
 }
 
 static void send_stack(void *arg, struct buffer *entry, u64 count)
 {
-	entry_add(entry, "TRACE_COUNT=%llu", count);
+	journal_entry_add(entry, "TRACE_COUNT=%llu", count);
 	send_entry(arg, entry, count);
-	keep_books(arg);
+	save_unwritten(arg);
 }
 
 static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
@@ -237,36 +238,36 @@ static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
 	struct journal_sink *self = journal_sink_of(sink);
 	struct buffer *first_repeat = NULL;
 
-	log_unfinished_line(self, turn_to(self, hit));
+	log_unfinished_line(self, switch_to_hit(self, hit));
 	switch (is_unlimited(self, hit) ?
-			REPEAT_LOG :
-			repeats_judge(&self->repeats, hit, stack, &first_repeat)) {
-	case REPEAT_LOG:
+			DEDUP_LOG :
+			stack_dedup_check(&self->stack_dedup, hit, stack, &first_repeat)) {
+	case DEDUP_LOG:
 		describe_stack(self, &self->entry, hit, stack);
 		send_stack(self, &self->entry, 1);
 		break;
-	case REPEAT_COUNTED:
+	case DEDUP_COUNTED:
 		sink->folded++;
 		if (first_repeat)
 			describe_stack(self, first_repeat, hit, stack);
 		break;
-	case REPEAT_DROP:
+	case DEDUP_DROP:
 		drop(self, 1);
 	}
-	keep_books(self);
+	save_unwritten(self);
 }
 
 /* The entry has its message. If it is lost too, a later one tells of these drops. */
 static void report_drops(struct journal_sink *self, u64 count)
 {
 	begin_entry(self, &self->entry, JOURNAL_ID_DROPPED, LOG_WARNING, NULL);
-	entry_add(&self->entry, "TRACE_DROPPED=%llu", count);
+	journal_entry_add(&self->entry, "TRACE_DROPPED=%llu", count);
 	journal_writer_put(&self->writer, &self->entry, count);
 	self->unreported_drops += MOVE_OUT(self->writer.lost_weight, 0);
-	keep_books(self);
+	save_unwritten(self);
 }
 
-static void inherit(struct output_sink *sink, u64 lost, bool may_repeat)
+static void report_restart(struct output_sink *sink, u64 lost, bool may_repeat)
 {
 	struct journal_sink *self = journal_sink_of(sink);
 
@@ -274,19 +275,20 @@ static void inherit(struct output_sink *sink, u64 lost, bool may_repeat)
 	if (!lost && !may_repeat)
 		return;
 	sink->dropped += lost;
-	entry_add(&self->entry, "MESSAGE=Up to %llu entries were lost when the daemon stopped%s",
-		  lost, may_repeat ? ", and one hit may be repeated" : "");
-	entry_add(&self->entry, "TRACE_REPEATED=%d", may_repeat);
+	journal_entry_add(&self->entry,
+			  "MESSAGE=Up to %llu entries were lost when the daemon stopped%s", lost,
+			  may_repeat ? ", and one hit may be repeated" : "");
+	journal_entry_add(&self->entry, "TRACE_REPEATED=%d", may_repeat);
 	report_drops(self, lost);
 }
 
 static void end_window(struct journal_sink *self)
 {
-	repeats_end_window(&self->repeats, send_stack, self);
+	stack_dedup_end_window(&self->stack_dedup, send_stack, self);
 	if (self->unreported_drops) {
-		entry_add(&self->entry,
-			  "MESSAGE=%llu entries were dropped; the log rate is %u a second",
-			  self->unreported_drops, self->config.rate);
+		journal_entry_add(&self->entry,
+				  "MESSAGE=%llu entries were dropped; the log rate is %u a second",
+				  self->unreported_drops, self->config.rate);
 		report_drops(self, MOVE_OUT(self->unreported_drops, 0));
 	}
 	self->window_end_ns = 0;
@@ -297,10 +299,10 @@ static bool is_full(struct output_sink *sink)
 	const struct journal_sink *self = journal_sink_of(sink);
 
 	return journal_writer_backlog(&self->writer) >= FULL_BACKLOG &&
-	       !(self->is_ending && journal_writer_stalled_ns(&self->writer) > END_PATIENCE_NS);
+	       !(self->is_ending && journal_writer_stalled_ns(&self->writer) > END_TIMEOUT_NS);
 }
 
-static void hurry(struct output_sink *sink)
+static void begin_shutdown(struct output_sink *sink)
 {
 	journal_sink_of(sink)->is_ending = true;
 }
@@ -322,8 +324,8 @@ static u64 flush(struct output_sink *sink, u64 now_ns)
 	}
 	retry_ns = journal_writer_flush(&self->writer);
 	drop(self, MOVE_OUT(self->writer.lost_weight, 0));
-	keep_books(self);
-	if (!self->window_end_ns && (self->repeats.seen.count || self->unreported_drops))
+	save_unwritten(self);
+	if (!self->window_end_ns && (self->stack_dedup.seen.count || self->unreported_drops))
 		self->window_end_ns = now_ns + WINDOW_NS;
 
 	if (was_full)
@@ -341,17 +343,17 @@ static void free_sink(struct output_sink *sink)
 		buffer_release(&self->open[i].line);
 	}
 	end_window(self);
-	if (self->is_ending && self->config.heir) {
-		journal_writer_bequeath(&self->writer, self->config.heir);
-		self->config.heir->lost_weight += MOVE_OUT(self->unreported_drops, 0);
+	if (self->is_ending && self->config.fallback) {
+		journal_writer_move_queue(&self->writer, self->config.fallback);
+		self->config.fallback->lost_weight += MOVE_OUT(self->unreported_drops, 0);
 	}
-	journal_writer_wait(&self->writer, EXIT_PATIENCE_NS);
-	keep_books(self);
+	journal_writer_wait(&self->writer, EXIT_TIMEOUT_NS);
+	save_unwritten(self);
 
 	journal_writer_release(&self->writer);
-	repeats_release(&self->repeats);
+	stack_dedup_release(&self->stack_dedup);
 	buffer_release(&self->entry);
-	cgroups_release(&self->cgroups);
+	cgroup_paths_release(&self->cgroup_paths);
 	free((char *)self->config.trace_name);
 	free(self);
 }
@@ -366,17 +368,17 @@ struct output_sink *journal_sink_new(const struct journal_config *config)
 	self->config.rate = rate;
 	self->limits_reports = config->rate;
 	self->writer = (struct journal_writer){ .send = config->send, .arg = config->arg };
-	self->lines = limiter_new(rate, REPEATS_WINDOW_SECONDS);
+	self->lines = ratelimit_new(rate, DEDUP_WINDOW_SECONDS);
 	/* A new stack is what a trace is there to show, so a low rate does not hold it back. */
-	repeats_init(&self->repeats, max_t(u32, rate, JOURNAL_DEFAULT_RATE), rate);
+	stack_dedup_init(&self->stack_dedup, max_t(u32, rate, JOURNAL_DEFAULT_RATE), rate);
 	self->sink = (struct output_sink){
 		.text = take_text,
 		.stack = take_stack,
 		.diagnostic = take_diagnostic,
 		.flush = flush,
 		.is_full = is_full,
-		.inherit = inherit,
-		.hurry = hurry,
+		.report_restart = report_restart,
+		.begin_shutdown = begin_shutdown,
 		.free = free_sink,
 	};
 	return &self->sink;

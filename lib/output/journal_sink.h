@@ -28,7 +28,7 @@ struct journal_config {
 	 */
 	u64 *unwritten;
 	/* Takes what journald has not, once the trace has ended. May be NULL. */
-	struct journal_writer *heir;
+	struct journal_writer *fallback;
 	/* As in struct journal_writer. */
 	int (*send)(void *arg, const void *entry, size_t size);
 	void *arg;

@@ -140,20 +140,20 @@ u64 journal_writer_flush(struct journal_writer *writer)
 	return U64_MAX;
 }
 
-void journal_writer_wait(struct journal_writer *writer, u64 patience_ns)
+void journal_writer_wait(struct journal_writer *writer, u64 timeout_ns)
 {
 	while (journal_writer_flush(writer) != U64_MAX &&
-	       journal_writer_stalled_ns(writer) < patience_ns)
+	       journal_writer_stalled_ns(writer) < timeout_ns)
 		usleep(retry_delay_ns(writer) / 1000);
 }
 
-void journal_writer_bequeath(struct journal_writer *writer, struct journal_writer *heir)
+void journal_writer_move_queue(struct journal_writer *writer, struct journal_writer *fallback)
 {
 	struct queued first;
 	const char *data;
 
 	for (; (data = peek(writer, &first)); pop(writer, &first))
-		put(heir, data, first.size, first.weight);
+		put(fallback, data, first.size, first.weight);
 }
 
 void journal_writer_release(struct journal_writer *writer)

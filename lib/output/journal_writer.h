@@ -31,9 +31,9 @@ bool journal_writer_put(struct journal_writer *writer, struct buffer *entry, u64
 /* Sends what it can. Returns when to try again, or U64_MAX if the queue is empty. */
 u64 journal_writer_flush(struct journal_writer *writer);
 /* Blocks until the queue is empty, or journald has taken nothing for this long. */
-void journal_writer_wait(struct journal_writer *writer, u64 patience_ns);
+void journal_writer_wait(struct journal_writer *writer, u64 timeout_ns);
 /* Moves what is queued to the end of the heir's queue. */
-void journal_writer_bequeath(struct journal_writer *writer, struct journal_writer *heir);
+void journal_writer_move_queue(struct journal_writer *writer, struct journal_writer *fallback);
 void journal_writer_release(struct journal_writer *writer);
 
 static inline size_t journal_writer_backlog(const struct journal_writer *writer)

@@ -4,7 +4,7 @@
 #include "lib/output/report_tracker.h"
 
 /* How long a handler may take between reading the clock and publishing, with order kept. */
-#define SETTLE_NS (20 * NSEC_PER_MSEC)
+#define REORDER_WINDOW_NS (20 * NSEC_PER_MSEC)
 #define RETRY_NS (250 * NSEC_PER_MSEC)
 #define BYTES_PER_DRAIN (256U << 10)
 /* What may queue up outside the rings while a stack waits. */
@@ -20,26 +20,26 @@ enum pause {
 };
 
 /* A lane with something queued, and its oldest hit. */
-struct front {
+struct lane_head {
 	u32 lane;
-	struct lane_hit hit;
+	struct hit_records hit;
 };
 
 struct output {
 	struct output_config config;
 	struct hit_printer printer;
 	struct lane *lanes;
-	struct front *fronts;
-	u32 front_count;
+	struct lane_head *heads;
+	u32 head_count;
 	u64 hits;
 	struct recorder recorder;
-	struct reports reports;
+	struct report_tracker report_tracker;
 	struct buffer playback;
 	bool is_playing_back;
 };
 
 /* Tells the sink what an earlier reader of these rings left undone. */
-static void inherit(struct output *output)
+static void report_restart(struct output *output)
 {
 	struct output_sink *sink = output->config.sink;
 	bool may_repeat = false;
@@ -49,8 +49,8 @@ static void inherit(struct output *output)
 		lost += MOVE_OUT(output->lanes[i].shared->spilled, 0);
 		may_repeat |= MOVE_OUT(output->lanes[i].shared->is_in_hit, 0);
 	}
-	if (sink->inherit)
-		sink->inherit(sink, lost, may_repeat);
+	if (sink->report_restart)
+		sink->report_restart(sink, lost, may_repeat);
 }
 
 int output_new(const struct output_config *config, struct output **ret, struct error *error)
@@ -59,17 +59,18 @@ int output_new(const struct output_config *config, struct output **ret, struct e
 
 	output->config = *config;
 	output->recorder.size = config->flight_recorder;
-	output->reports.config = &output->config;
+	output->report_tracker.config = &output->config;
 	output->lanes = xzalloc(config->lanes * sizeof(*output->lanes));
-	output->fronts = xzalloc(config->lanes * sizeof(*output->fronts));
+	output->heads = xzalloc(config->lanes * sizeof(*output->heads));
 	for (u32 i = 0; i < config->lanes; i++)
-		lane_init(&output->lanes[i], config->rings, config->lanes, config->ring_size, i);
+		ring_reader_init(&output->lanes[i], config->rings, config->lanes, config->ring_size,
+				 i);
 
 	if (hit_printer_init(&output->printer, &output->config)) {
 		output_free(output);
 		return error_set(error, -EINVAL, "the script's image is malformed");
 	}
-	inherit(output);
+	report_restart(output);
 	*ret = output;
 	return 0;
 }
@@ -80,45 +81,45 @@ void output_free(struct output *output)
 		return;
 	output->config.sink->free(output->config.sink);
 	hit_printer_release(&output->printer);
-	reports_release(&output->reports);
+	report_tracker_release(&output->report_tracker);
 	for (u32 i = 0; i < output->config.lanes; i++)
-		lane_release(&output->lanes[i]);
+		ring_reader_release(&output->lanes[i]);
 	buffer_release(&output->playback);
 	free(output->lanes);
-	free(output->fronts);
+	free(output->heads);
 	free(output);
 }
 
 static void fetch(struct output *output)
 {
-	output->front_count = 0;
+	output->head_count = 0;
 	for (u32 i = 0; i < output->config.lanes; i++) {
-		struct front *front = &output->fronts[output->front_count];
+		struct lane_head *lane_head = &output->heads[output->head_count];
 
-		lane_fetch(&output->lanes[i]);
-		front->lane = i;
-		output->front_count += lane_peek(&output->lanes[i], &front->hit);
+		ring_reader_fetch(&output->lanes[i]);
+		lane_head->lane = i;
+		output->head_count += ring_reader_peek(&output->lanes[i], &lane_head->hit);
 	}
 }
 
-static struct front *oldest_front(struct output *output)
+static struct lane_head *oldest_head(struct output *output)
 {
-	struct front *oldest = NULL;
+	struct lane_head *oldest = NULL;
 
-	for (struct front *front = output->fronts; front < output->fronts + output->front_count;
-	     front++)
-		if (!oldest || front->hit.start->time_ns < oldest->hit.start->time_ns)
-			oldest = front;
+	for (struct lane_head *lane_head = output->heads;
+	     lane_head < output->heads + output->head_count; lane_head++)
+		if (!oldest || lane_head->hit.start->time_ns < oldest->hit.start->time_ns)
+			oldest = lane_head;
 	return oldest;
 }
 
 /* Waiting for stragglers must not be what makes a ring overflow. */
 static bool is_under_pressure(const struct output *output)
 {
-	for (u32 i = 0; i < output->front_count; i++) {
-		const struct lane *lane = &output->lanes[output->fronts[i].lane];
+	for (u32 i = 0; i < output->head_count; i++) {
+		const struct lane *lane = &output->lanes[output->heads[i].lane];
 
-		if (lane_queued(lane) >= lane->size / 4)
+		if (ring_reader_queued(lane) >= lane->size / 4)
 			return true;
 	}
 	return false;
@@ -127,7 +128,7 @@ static bool is_under_pressure(const struct output *output)
 static bool is_too_recent(const struct output *output, u64 time_ns, u64 now_ns)
 {
 	/* A time far in the future is damaged, and waiting for it would stop all output. */
-	return time_ns + SETTLE_NS > now_ns && time_ns < now_ns + RETRY_NS &&
+	return time_ns + REORDER_WINDOW_NS > now_ns && time_ns < now_ns + RETRY_NS &&
 	       !is_under_pressure(output);
 }
 
@@ -135,8 +136,8 @@ static size_t backlog(const struct output *output)
 {
 	size_t bytes = 0;
 
-	for (u32 i = 0; i < output->front_count; i++)
-		bytes += lane_queued(&output->lanes[output->fronts[i].lane]);
+	for (u32 i = 0; i < output->head_count; i++)
+		bytes += ring_reader_queued(&output->lanes[output->heads[i].lane]);
 	return bytes;
 }
 
@@ -148,50 +149,51 @@ static bool is_control(const struct output *output, u32 lane)
 /* Half of each ring is left for what comes before the next drain. */
 static bool recorder_is_overfull(const struct output *output)
 {
-	for (u32 i = 0; i < output->front_count; i++) {
-		const struct lane *lane = &output->lanes[output->fronts[i].lane];
+	for (u32 i = 0; i < output->head_count; i++) {
+		const struct lane *lane = &output->lanes[output->heads[i].lane];
 
-		if (lane_queued(lane) > lane->size / 2)
+		if (ring_reader_queued(lane) > lane->size / 2)
 			return true;
 	}
 	return backlog(output) > output->recorder.size;
 }
 
 /* Begin, end and error probes run once, and what they print is the trace's result. */
-static u32 print_flags(const struct output *output, const struct front *front)
+static u32 print_flags(const struct output *output, const struct lane_head *lane_head)
 {
-	if (is_control(output, front->lane))
+	if (is_control(output, lane_head->lane))
 		return PRINT_URGENT | PRINT_OUTPUT | PRINT_UNLIMITED;
 	if (!output->recorder.size)
 		return PRINT_URGENT | PRINT_OUTPUT;
 	return PRINT_OUTPUT |
-	       (front->hit.start->time_ns <= output->recorder.unlimited_until_ns ? PRINT_UNLIMITED :
-										   0);
+	       (lane_head->hit.start->time_ns <= output->recorder.unlimited_until_ns ?
+			PRINT_UNLIMITED :
+			0);
 }
 
-static void pass_front(struct output *output, struct front *front)
+static void consume_head(struct output *output, struct lane_head *lane_head)
 {
-	struct lane *lane = &output->lanes[front->lane];
+	struct lane *lane = &output->lanes[lane_head->lane];
 
-	lane_consume(lane, &front->hit);
-	if (!lane_peek(lane, &front->hit))
-		*front = output->fronts[--output->front_count];
+	ring_reader_consume(lane, &lane_head->hit);
+	if (!ring_reader_peek(lane, &lane_head->hit))
+		*lane_head = output->heads[--output->head_count];
 }
 
-static bool print_front(struct output *output, struct front *front)
+static bool print_head(struct output *output, struct lane_head *lane_head)
 {
-	struct tc_ring_shared *shared = output->lanes[front->lane].shared;
-	u32 flags = print_flags(output, front) |
-		    reports_judge(&output->reports, &front->hit, front->lane);
+	struct tc_ring_shared *shared = output->lanes[lane_head->lane].shared;
+	u32 flags = print_flags(output, lane_head) |
+		    report_tracker_flags(&output->report_tracker, &lane_head->hit, lane_head->lane);
 	bool is_printed;
 
 	/* A script that has its flight recorder written out must not get round the log rate. */
 	if (output->recorder.size)
 		flags &= ~PRINT_PERIODIC;
 	WRITE_ONCE(shared->is_in_hit, true);
-	is_printed = hit_print(&output->printer, &front->hit, front->lane, flags);
+	is_printed = hit_print(&output->printer, &lane_head->hit, lane_head->lane, flags);
 	if (is_printed)
-		pass_front(output, front);
+		consume_head(output, lane_head);
 	WRITE_ONCE(shared->is_in_hit, false);
 	output->hits += is_printed;
 	return is_printed;
@@ -200,27 +202,28 @@ static bool print_front(struct output *output, struct front *front)
 static enum pause print_in_order(struct output *output, u64 now_ns, bool writers_stopped)
 {
 	struct output_sink *sink = output->config.sink;
-	struct front *front;
+	struct lane_head *lane_head;
 	size_t bytes = 0;
 
-	while ((front = oldest_front(output))) {
-		if (recorder_holds(&output->recorder, &front->hit) &&
-		    !is_control(output, front->lane)) {
+	while ((lane_head = oldest_head(output))) {
+		if (flight_recorder_holds(&output->recorder, &lane_head->hit) &&
+		    !is_control(output, lane_head->lane)) {
 			if (!recorder_is_overfull(output))
 				return PAUSE_RECORDING;
 			output->recorder.discarded++;
-			pass_front(output, front);
+			consume_head(output, lane_head);
 			continue;
 		}
 		if (bytes >= BYTES_PER_DRAIN)
 			return PAUSE_YIELD;
 		if (sink->is_full && sink->is_full(sink))
 			return PAUSE_SINK_FULL;
-		if (!writers_stopped && is_too_recent(output, front->hit.start->time_ns, now_ns))
+		if (!writers_stopped &&
+		    is_too_recent(output, lane_head->hit.start->time_ns, now_ns))
 			return PAUSE_TOO_RECENT;
 
-		bytes += front->hit.end - (const char *)front->hit.start;
-		if (!print_front(output, front))
+		bytes += lane_head->hit.end - (const char *)lane_head->hit.start;
+		if (!print_head(output, lane_head))
 			return PAUSE_STACK_WAITS;
 	}
 	return PAUSE_EMPTY;
@@ -228,27 +231,27 @@ static enum pause print_in_order(struct output *output, u64 now_ns, bool writers
 
 /* A report keeps others waiting while it waits for room, so it is taken in however slow the sink.
  */
-static bool takes_in_report(const struct output *output, u32 number)
+static bool buffers_report(const struct output *output, u32 number)
 {
 	const struct lane *lane = &output->lanes[number];
 
 	return number == TC_REPORT_LANE(output->config.lanes) && !output->recorder.size &&
-	       lane_queued(lane) < output->config.report_memory &&
-	       (lane->spilled || lane_holds_long_hit(lane));
+	       ring_reader_queued(lane) < output->config.report_memory &&
+	       (lane->spilled || ring_reader_holds_long_hit(lane));
 }
 
-static void serve_writers(struct output *output, enum pause pause)
+static void update_rings(struct output *output, enum pause pause)
 {
 	bool spills = pause == PAUSE_STACK_WAITS && backlog(output) < MAX_BACKLOG;
 	bool wakes_when_filling = pause == PAUSE_TOO_RECENT || spills;
 
 	for (u32 i = 0; i < output->config.lanes; i++) {
 		struct lane *lane = &output->lanes[i];
-		bool takes_in = takes_in_report(output, i);
+		bool buffers = buffers_report(output, i);
 
-		lane_make_room(lane, spills || takes_in);
-		lane_wake_after(lane, wakes_when_filling || takes_in ? lane->size / 4 :
-								       pause == PAUSE_EMPTY);
+		ring_reader_make_room(lane, spills || buffers);
+		ring_reader_wake_after(lane, wakes_when_filling || buffers ? lane->size / 4 :
+									     pause == PAUSE_EMPTY);
 	}
 	/* A writer that missed the new wake_at has published before the host's next poll(). */
 	smp_mb();
@@ -257,7 +260,7 @@ static void serve_writers(struct output *output, enum pause pause)
 static bool is_fetched(const struct output *output)
 {
 	for (u32 i = 0; i < output->config.lanes; i++)
-		if (!lane_is_fetched(&output->lanes[i]))
+		if (!ring_reader_is_fetched(&output->lanes[i]))
 			return false;
 	return true;
 }
@@ -265,12 +268,12 @@ static bool is_fetched(const struct output *output)
 /* Returns whether anything has come since the last time. */
 static bool scan_for_recorder(struct output *output)
 {
-	bool has_news = false;
+	bool has_new_hits = false;
 
 	for (u32 i = 0; output->recorder.size && !is_control(output, i); i++)
-		has_news |=
-			recorder_scan(&output->recorder, &output->printer, &output->lanes[i], i);
-	return has_news;
+		has_new_hits |= flight_recorder_scan(&output->recorder, &output->printer,
+						     &output->lanes[i], i);
+	return has_new_hits;
 }
 
 u64 output_drain(struct output *output, bool writers_stopped)
@@ -280,24 +283,24 @@ u64 output_drain(struct output *output, bool writers_stopped)
 	u64 now_ns = tc_clock_ns();
 	u64 deadline_ns;
 	enum pause pause;
-	bool has_news;
+	bool has_new_hits;
 
 	fetch(output);
-	has_news = scan_for_recorder(output);
+	has_new_hits = scan_for_recorder(output);
 	pause = print_in_order(output, now_ns, writers_stopped);
 	output->is_playing_back &= pause != PAUSE_EMPTY && pause != PAUSE_RECORDING;
 	/* A busy recorder is looked at now and then, and an idle one when its next hit comes. */
 	if (pause == PAUSE_RECORDING)
-		pause = has_news ? PAUSE_TOO_RECENT : PAUSE_EMPTY;
-	stack_namer_end_drain(&output->printer.namer);
+		pause = has_new_hits ? PAUSE_TOO_RECENT : PAUSE_EMPTY;
+	symbolizer_end_drain(&output->printer.symbolizer);
 	deadline_ns = sink->flush(sink, now_ns);
-	serve_writers(output, pause);
+	update_rings(output, pause);
 
 	switch (pause) {
 	case PAUSE_EMPTY:
 		return is_fetched(output) ? deadline_ns : now_ns;
 	case PAUSE_TOO_RECENT:
-		return min_t(u64, deadline_ns, now_ns + SETTLE_NS);
+		return min_t(u64, deadline_ns, now_ns + REORDER_WINDOW_NS);
 	case PAUSE_YIELD:
 		return now_ns;
 	default:
@@ -305,16 +308,16 @@ u64 output_drain(struct output *output, bool writers_stopped)
 	}
 }
 
-void output_hurry(struct output *output)
+void output_begin_shutdown(struct output *output)
 {
-	recorder_release(&output->recorder, U64_MAX, false);
-	if (output->config.sink->hurry)
-		output->config.sink->hurry(output->config.sink);
+	flight_recorder_flush(&output->recorder, U64_MAX, false);
+	if (output->config.sink->begin_shutdown)
+		output->config.sink->begin_shutdown(output->config.sink);
 }
 
 void output_begin_playback(struct output *output)
 {
-	recorder_release(&output->recorder, tc_clock_ns(), false);
+	flight_recorder_flush(&output->recorder, tc_clock_ns(), false);
 	output->printer.transcript = &output->playback;
 	output->is_playing_back = true;
 }
@@ -333,18 +336,18 @@ struct buffer output_take_playback(struct output *output)
 bool output_is_empty(const struct output *output)
 {
 	for (u32 i = 0; i < output->config.lanes; i++)
-		if (lane_queued(&output->lanes[i]))
+		if (ring_reader_queued(&output->lanes[i]))
 			return false;
 	return is_fetched(output);
 }
 
 u64 output_oldest_ns(struct output *output)
 {
-	const struct front *front;
+	const struct lane_head *lane_head;
 
 	fetch(output);
-	front = oldest_front(output);
-	return front ? front->hit.start->time_ns : U64_MAX;
+	lane_head = oldest_head(output);
+	return lane_head ? lane_head->hit.start->time_ns : U64_MAX;
 }
 
 struct output_counters output_counters(const struct output *output)

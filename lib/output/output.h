@@ -17,7 +17,7 @@ struct output_host {
 	 * Fills in what is known about a place. With -EAGAIN, output waits for it; after any other
 	 * error, its frames stay unnamed. Called for every frame, so it should be cheap.
 	 */
-	int (*describe_place)(void *arg, u32 place, bool needs_lines, struct output_place *ret);
+	int (*find_object)(void *arg, u32 mapped, bool needs_lines, struct symbolizer_object *ret);
 	/*
 	 * Appends the whole of a pending stack, a struct tc_stack_data, to the empty buffer. With
 	 * -EAGAIN, output waits for it; after any other error, it is printed as it stands.
@@ -76,7 +76,7 @@ void output_free(struct output *output);
 u64 output_drain(struct output *output, bool writers_stopped);
 
 /* No more hits will come but those of end and error probes. */
-void output_hurry(struct output *output);
+void output_begin_shutdown(struct output *output);
 
 /* Has the flight recorder write out what it holds, over the next drains, and keeps a copy. */
 void output_begin_playback(struct output *output);

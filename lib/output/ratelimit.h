@@ -4,22 +4,22 @@
 
 #include "runtime/platform.h"
 
-struct limiter {
+struct ratelimit {
 	u64 interval_ns, burst_ns;
-	u64 paid_until_ns;
+	u64 used_until_ns;
 };
 
-static inline struct limiter limiter_new(u32 rate, u32 burst_seconds)
+static inline struct ratelimit ratelimit_new(u32 rate, u32 burst_seconds)
 {
-	return (struct limiter){ NSEC_PER_SEC / rate, burst_seconds * NSEC_PER_SEC, 0 };
+	return (struct ratelimit){ NSEC_PER_SEC / rate, burst_seconds * NSEC_PER_SEC, 0 };
 }
 
-static inline bool limiter_admits(struct limiter *limiter, u64 time_ns)
+static inline bool ratelimit_allows(struct ratelimit *ratelimit, u64 time_ns)
 {
-	u64 paid_until_ns = max_t(u64, limiter->paid_until_ns, time_ns) + limiter->interval_ns;
+	u64 used_until_ns = max_t(u64, ratelimit->used_until_ns, time_ns) + ratelimit->interval_ns;
 
-	if (paid_until_ns > time_ns + limiter->burst_ns)
+	if (used_until_ns > time_ns + ratelimit->burst_ns)
 		return false;
-	limiter->paid_until_ns = paid_until_ns;
+	ratelimit->used_until_ns = used_until_ns;
 	return true;
 }

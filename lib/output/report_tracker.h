@@ -7,7 +7,7 @@
 #include "lib/output/output.h"
 
 /* Zeroed but for config, it is ready for use. */
-struct reports {
+struct report_tracker {
 	const struct output_config *config;
 	struct table sites; /* by number */
 	bool knows_totals;
@@ -16,5 +16,6 @@ struct reports {
 };
 
 /* For each piece of each hit, in order. Returns the enum print_flag that apply to it. */
-u32 reports_judge(struct reports *reports, const struct lane_hit *hit, u32 lane);
-void reports_release(struct reports *reports);
+u32 report_tracker_flags(struct report_tracker *report_tracker, const struct hit_records *hit,
+			 u32 lane);
+void report_tracker_release(struct report_tracker *report_tracker);

@@ -4,7 +4,7 @@
 /* An idle lane keeps a queue of at most this capacity. */
 #define KEPT_CAPACITY (16U << 10)
 
-void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number)
+void ring_reader_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number)
 {
 	struct tc_ring_shared *shared = (struct tc_ring_shared *)mapping + number;
 	u64 tail = READ_ONCE(shared->tail);
@@ -19,14 +19,14 @@ void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number
 	};
 }
 
-void lane_release(struct lane *lane)
+void ring_reader_release(struct lane *lane)
 {
 	buffer_release(&lane->queue);
 }
 
 static void drop_consumed(struct lane *lane)
 {
-	size_t queued = lane_queued(lane);
+	size_t queued = ring_reader_queued(lane);
 
 	if (!lane->consumed || lane->consumed < queued)
 		return;
@@ -35,7 +35,7 @@ static void drop_consumed(struct lane *lane)
 	lane->consumed = 0;
 }
 
-void lane_fetch(struct lane *lane)
+void ring_reader_fetch(struct lane *lane)
 {
 	u64 head = smp_load_acquire(&lane->shared->head);
 	u64 count = head - lane->fetched, size = READ_ONCE(lane->shared->size);
@@ -76,27 +76,27 @@ static const struct tc_record *record_at(const struct lane *lane, size_t offset)
 	return record;
 }
 
-static bool is_heading(const struct tc_record *record)
+static bool is_hit_header(const struct tc_record *record)
 {
 	return record->type == TC_RECORD_HIT || record->type == TC_RECORD_PIECE;
 }
 
 static bool starts_hit(const struct tc_record *record)
 {
-	return is_heading(record) && record->size >= sizeof(struct tc_hit_record);
+	return is_hit_header(record) && record->size >= sizeof(struct tc_hit_record);
 }
 
-static struct lane_hit hit_at(const struct lane *lane, const struct tc_record *first)
+static struct hit_records hit_at(const struct lane *lane, const struct tc_record *first)
 {
 	size_t end = (const char *)first - lane->queue.data + first->size;
 	const struct tc_record *record;
 
-	while ((record = record_at(lane, end)) && !is_heading(record))
+	while ((record = record_at(lane, end)) && !is_hit_header(record))
 		end += record->size;
-	return (struct lane_hit){ (const struct tc_hit_record *)first, lane->queue.data + end };
+	return (struct hit_records){ (const struct tc_hit_record *)first, lane->queue.data + end };
 }
 
-bool lane_peek(struct lane *lane, struct lane_hit *ret)
+bool ring_reader_peek(struct lane *lane, struct hit_records *ret)
 {
 	const struct tc_record *first;
 
@@ -108,7 +108,7 @@ bool lane_peek(struct lane *lane, struct lane_hit *ret)
 	}
 	if (!first) {
 		/* After a bad size, the next known boundary is the head that was fetched. */
-		lane->damaged += lane_queued(lane) != 0;
+		lane->damaged += ring_reader_queued(lane) != 0;
 		lane->consumed = lane->queue.size;
 		return false;
 	}
@@ -120,7 +120,7 @@ bool lane_peek(struct lane *lane, struct lane_hit *ret)
 /* Where a position of the ring lies in the queue; or the first that is not consumed. */
 static size_t offset_of(const struct lane *lane, u64 position)
 {
-	return lane->queue.size - min_t(u64, lane->fetched - position, lane_queued(lane));
+	return lane->queue.size - min_t(u64, lane->fetched - position, ring_reader_queued(lane));
 }
 
 static const struct tc_record *find_hit(const struct lane *lane, size_t offset)
@@ -132,7 +132,7 @@ static const struct tc_record *find_hit(const struct lane *lane, size_t offset)
 	return record;
 }
 
-bool lane_next_unseen(struct lane *lane, struct lane_hit *ret)
+bool ring_reader_next_unseen(struct lane *lane, struct hit_records *ret)
 {
 	const struct tc_record *first =
 		find_hit(lane, offset_of(lane, READ_ONCE(lane->shared->seen)));
@@ -153,12 +153,12 @@ static void advance_tail(struct lane *lane, u64 kept)
 		smp_store_release(&lane->shared->tail, lane->tail);
 }
 
-void lane_consume(struct lane *lane, const struct lane_hit *hit)
+void ring_reader_consume(struct lane *lane, const struct hit_records *hit)
 {
 	lane->consumed = hit->end - lane->queue.data;
 	if (lane->spilled)
 		WRITE_ONCE(lane->shared->spilled, --lane->spilled);
-	advance_tail(lane, lane_queued(lane));
+	advance_tail(lane, ring_reader_queued(lane));
 }
 
 static void spill(struct lane *lane)
@@ -171,7 +171,7 @@ static void spill(struct lane *lane)
 	advance_tail(lane, 0);
 }
 
-bool lane_holds_long_hit(const struct lane *lane)
+bool ring_reader_holds_long_hit(const struct lane *lane)
 {
 	const struct tc_record *first = find_hit(lane, offset_of(lane, lane->tail));
 
@@ -180,14 +180,14 @@ bool lane_holds_long_hit(const struct lane *lane)
 	return first;
 }
 
-void lane_make_room(struct lane *lane, bool may_spill)
+void ring_reader_make_room(struct lane *lane, bool may_spill)
 {
-	advance_tail(lane, lane_queued(lane));
+	advance_tail(lane, ring_reader_queued(lane));
 	if (may_spill && lane->fetched - lane->tail >= lane->size / 4)
 		spill(lane);
 }
 
-void lane_wake_after(struct lane *lane, u32 bytes)
+void ring_reader_wake_after(struct lane *lane, u32 bytes)
 {
 	WRITE_ONCE(lane->shared->wake_at, bytes ? lane->fetched + bytes : U64_MAX);
 }

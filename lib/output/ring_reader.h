@@ -21,45 +21,45 @@ struct lane {
 };
 
 /* A HIT record and the records after it, each of which lies whole before end. */
-struct lane_hit {
+struct hit_records {
 	const struct tc_hit_record *start;
 	const char *end;
 };
 
-void lane_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number);
-void lane_release(struct lane *lane);
+void ring_reader_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number);
+void ring_reader_release(struct lane *lane);
 
-/* Invalidates what lane_peek() gave. */
-void lane_fetch(struct lane *lane);
+/* Invalidates what ring_reader_peek() gave. */
+void ring_reader_fetch(struct lane *lane);
 /* The oldest hit in the queue. Returns false if there is none. */
-bool lane_peek(struct lane *lane, struct lane_hit *ret);
+bool ring_reader_peek(struct lane *lane, struct hit_records *ret);
 /* Gives its room back to the writer. */
-void lane_consume(struct lane *lane, const struct lane_hit *hit);
+void ring_reader_consume(struct lane *lane, const struct hit_records *hit);
 /* Each hit in the queue in turn, once, whichever reader it is that asks. */
-bool lane_next_unseen(struct lane *lane, struct lane_hit *ret);
+bool ring_reader_next_unseen(struct lane *lane, struct hit_records *ret);
 /* Whether a hit that comes in pieces takes up room in the ring. */
-bool lane_holds_long_hit(const struct lane *lane);
+bool ring_reader_holds_long_hit(const struct lane *lane);
 /*
  * Gives the writer back what has been skipped. With may_spill, and a ring that is filling up, also
  * what is still in the queue, which this reader's death would then lose.
  */
-void lane_make_room(struct lane *lane, bool may_spill);
+void ring_reader_make_room(struct lane *lane, bool may_spill);
 /* Has the reader woken once this many more bytes have been published; 0 for never. */
-void lane_wake_after(struct lane *lane, u32 bytes);
+void ring_reader_wake_after(struct lane *lane, u32 bytes);
 
-static inline size_t lane_queued(const struct lane *lane)
+static inline size_t ring_reader_queued(const struct lane *lane)
 {
 	return lane->queue.size - lane->consumed;
 }
 
-static inline bool lane_is_fetched(const struct lane *lane)
+static inline bool ring_reader_is_fetched(const struct lane *lane)
 {
 	return smp_load_acquire(&lane->shared->head) == lane->fetched;
 }
 
 /* The record after this one, or NULL at the end of the hit. */
-static inline const struct tc_record *lane_hit_next(const struct lane_hit *hit,
-						    const struct tc_record *record)
+static inline const struct tc_record *hit_records_next(const struct hit_records *hit,
+						       const struct tc_record *record)
 {
 	const char *next = (const char *)record + record->size;
 

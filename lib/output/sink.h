@@ -28,7 +28,7 @@ struct sink_stack {
 
 enum sink_severity { SINK_WARNING, SINK_ERROR };
 
-static inline bool sink_hits_are_one(const struct sink_hit *a, const struct sink_hit *b)
+static inline bool sink_hit_equal(const struct sink_hit *a, const struct sink_hit *b)
 {
 	return a->time_ns == b->time_ns && a->lane == b->lane;
 }
@@ -46,9 +46,9 @@ struct output_sink {
 	bool (*is_full)(struct output_sink *sink); /* may be NULL */
 	/* An earlier reader lost so many hits, and may have passed on one that comes again. May be
 	 * NULL. */
-	void (*inherit)(struct output_sink *sink, u64 lost, bool may_repeat);
+	void (*report_restart)(struct output_sink *sink, u64 lost, bool may_repeat);
 	/* No more hits will be published, so waiting for room must end somewhere. May be NULL. */
-	void (*hurry)(struct output_sink *sink);
+	void (*begin_shutdown)(struct output_sink *sink);
 	/* Passes on all that is left. */
 	void (*free)(struct output_sink *sink);
 

@@ -15,11 +15,12 @@ struct seen_stack {
 	size_t cost; /* in bytes */
 };
 
-void repeats_init(struct repeats *repeats, u32 first_rate, u32 rate)
+void stack_dedup_init(struct stack_dedup *stack_dedup, u32 first_rate, u32 rate)
 {
-	*repeats = (struct repeats){ .rate = rate,
-				     .firsts = limiter_new(first_rate, REPEATS_WINDOW_SECONDS),
-				     .others = limiter_new(rate, 1) };
+	*stack_dedup =
+		(struct stack_dedup){ .rate = rate,
+				      .new_stacks = ratelimit_new(first_rate, DEDUP_WINDOW_SECONDS),
+				      .repeated_stacks = ratelimit_new(rate, 1) };
 }
 
 static void free_seen(void *value)
@@ -31,10 +32,10 @@ static void free_seen(void *value)
 	free(seen);
 }
 
-void repeats_release(struct repeats *repeats)
+void stack_dedup_release(struct stack_dedup *stack_dedup)
 {
-	table_release(&repeats->seen, free_seen);
-	buffer_release(&repeats->key);
+	table_release(&stack_dedup->seen, free_seen);
+	buffer_release(&stack_dedup->key);
 }
 
 static void make_key(struct buffer *key, const struct sink_hit *hit, const struct sink_stack *stack)
@@ -51,45 +52,45 @@ static void make_key(struct buffer *key, const struct sink_hit *hit, const struc
 		buffer_add(key, stack->text, stack->text_size);
 }
 
-static void remember(struct repeats *repeats, const struct sink_stack *stack)
+static void remember(struct stack_dedup *stack_dedup, const struct sink_stack *stack)
 {
-	const struct buffer *key = &repeats->key;
+	const struct buffer *key = &stack_dedup->key;
 	struct seen_stack *seen = NEW(struct seen_stack);
 
 	buffer_add(&seen->key, key->data, key->size);
 	seen->is_recent = true;
 	seen->cost = sizeof(*seen) + 2 * key->size + stack->text_size + strlen(stack->frames);
-	repeats->seen_bytes += seen->cost;
-	table_put(&repeats->seen, key->data, key->size, seen);
+	stack_dedup->seen_bytes += seen->cost;
+	table_put(&stack_dedup->seen, key->data, key->size, seen);
 }
 
-enum repeat_verdict repeats_judge(struct repeats *repeats, const struct sink_hit *hit,
-				  const struct sink_stack *stack, struct buffer **ret_entry)
+enum dedup_verdict stack_dedup_check(struct stack_dedup *stack_dedup, const struct sink_hit *hit,
+				     const struct sink_stack *stack, struct buffer **ret_entry)
 {
 	struct seen_stack *seen;
 
-	make_key(&repeats->key, hit, stack);
-	seen = table_get(&repeats->seen, repeats->key.data, repeats->key.size);
+	make_key(&stack_dedup->key, hit, stack);
+	seen = table_get(&stack_dedup->seen, stack_dedup->key.data, stack_dedup->key.size);
 	if (!seen) {
-		if (!limiter_admits(&repeats->firsts, hit->time_ns))
-			return REPEAT_DROP;
-		if (repeats->seen_bytes < MAX_SEEN_BYTES)
-			remember(repeats, stack);
-		return REPEAT_LOG;
+		if (!ratelimit_allows(&stack_dedup->new_stacks, hit->time_ns))
+			return DEDUP_DROP;
+		if (stack_dedup->seen_bytes < MAX_SEEN_BYTES)
+			remember(stack_dedup, stack);
+		return DEDUP_LOG;
 	}
 
 	seen->is_recent = true;
-	if (!seen->is_folding && limiter_admits(&repeats->others, hit->time_ns))
-		return REPEAT_LOG;
+	if (!seen->is_folding && ratelimit_allows(&stack_dedup->repeated_stacks, hit->time_ns))
+		return DEDUP_LOG;
 	seen->is_folding = true;
-	repeats->pending++;
+	stack_dedup->pending++;
 	if (!seen->count++)
 		*ret_entry = &seen->first_repeat;
-	return REPEAT_COUNTED;
+	return DEDUP_COUNTED;
 }
 
 struct window_end {
-	struct repeats *repeats;
+	struct stack_dedup *stack_dedup;
 	void (*log)(void *arg, struct buffer *entry, u64 count);
 	void *arg;
 };
@@ -97,25 +98,26 @@ struct window_end {
 static void end_window_of(void *value, void *arg)
 {
 	const struct window_end *end = arg;
-	struct repeats *repeats = end->repeats;
+	struct stack_dedup *stack_dedup = end->stack_dedup;
 	struct seen_stack *seen = value;
 
 	if (!seen->is_recent) {
-		repeats->seen_bytes -= seen->cost;
-		table_remove(&repeats->seen, seen->key.data, seen->key.size);
+		stack_dedup->seen_bytes -= seen->cost;
+		table_remove(&stack_dedup->seen, seen->key.data, seen->key.size);
 		free_seen(seen);
 		return;
 	}
-	repeats->pending -= seen->count;
+	stack_dedup->pending -= seen->count;
 	if (seen->count)
 		end->log(end->arg, &seen->first_repeat, seen->count);
-	seen->is_folding = seen->count > (u64)repeats->rate * REPEATS_WINDOW_SECONDS;
+	seen->is_folding = seen->count > (u64)stack_dedup->rate * DEDUP_WINDOW_SECONDS;
 	seen->is_recent = false;
 	seen->count = 0;
 }
 
-void repeats_end_window(struct repeats *repeats,
-			void (*log)(void *arg, struct buffer *entry, u64 count), void *arg)
+void stack_dedup_end_window(struct stack_dedup *stack_dedup,
+			    void (*log)(void *arg, struct buffer *entry, u64 count), void *arg)
 {
-	table_for_each(&repeats->seen, end_window_of, &(struct window_end){ repeats, log, arg });
+	table_for_each(&stack_dedup->seen, end_window_of,
+		       &(struct window_end){ stack_dedup, log, arg });
 }

@@ -7,27 +7,27 @@
 #include "lib/output/ratelimit.h"
 #include "lib/output/sink.h"
 
-#define REPEATS_WINDOW_SECONDS 10
+#define DEDUP_WINDOW_SECONDS 10
 
-struct repeats {
+struct stack_dedup {
 	u32 rate;
-	struct limiter firsts, others;
+	struct ratelimit new_stacks, repeated_stacks;
 	struct table seen; /* a stack, its probe and its process, to struct seen_stack */
 	size_t seen_bytes;
 	struct buffer key; /* scratch */
 	u64 pending;	   /* counted, and not yet handed out */
 };
 
-enum repeat_verdict { REPEAT_LOG, REPEAT_COUNTED, REPEAT_DROP };
+enum dedup_verdict { DEDUP_LOG, DEDUP_COUNTED, DEDUP_DROP };
 
 /* first_rate is for stacks that are new, and rate for those that are not. */
-void repeats_init(struct repeats *repeats, u32 first_rate, u32 rate);
-void repeats_release(struct repeats *repeats);
+void stack_dedup_init(struct stack_dedup *stack_dedup, u32 first_rate, u32 rate);
+void stack_dedup_release(struct stack_dedup *stack_dedup);
 
 /* For the first that is counted in a window, sets ret_entry to an entry to describe it in. */
-enum repeat_verdict repeats_judge(struct repeats *repeats, const struct sink_hit *hit,
-				  const struct sink_stack *stack, struct buffer **ret_entry);
+enum dedup_verdict stack_dedup_check(struct stack_dedup *stack_dedup, const struct sink_hit *hit,
+				     const struct sink_stack *stack, struct buffer **ret_entry);
 
 /* Hands out each entry with its count, for log() to empty, and forgets stacks that have stopped. */
-void repeats_end_window(struct repeats *repeats,
-			void (*log)(void *arg, struct buffer *entry, u64 count), void *arg);
+void stack_dedup_end_window(struct stack_dedup *stack_dedup,
+			    void (*log)(void *arg, struct buffer *entry, u64 count), void *arg);

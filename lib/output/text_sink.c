@@ -34,7 +34,7 @@ static void write_gathered(struct text_sink *self)
 /* Before each report, and once a second for events. */
 static void mark_as_sampled(struct text_sink *self, const struct sink_hit *hit)
 {
-	if (sink_hits_are_one(hit, &self->marked) ||
+	if (sink_hit_equal(hit, &self->marked) ||
 	    (hit->is_event && self->marked.time_ns &&
 	     hit->time_ns < self->marked.time_ns + NSEC_PER_SEC))
 		return;

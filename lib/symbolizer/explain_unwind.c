@@ -4,7 +4,7 @@
 #include "base/printable.h"
 #include "lib/symbolizer/explain_unwind.h"
 
-static const char *const finders[] = {
+static const char *const found_by_names[] = {
 	[TC_FOUND_BY_REGISTERS] = "registers",
 	[TC_FOUND_BY_TABLE] = "table",
 	[TC_FOUND_BY_FRAME_POINTER] = "frame pointer",
@@ -116,32 +116,35 @@ static void add_source(struct buffer *to, const char *sources, const char *secti
 	buffer_add_printable(to, entry, next ? (size_t)(next - entry) : strlen(entry), "");
 }
 
-static void add_rule_and_source(struct buffer *to, const struct output_place *place, u32 address)
+static void add_rule_and_source(struct buffer *to, const struct symbolizer_object *mapped,
+				u32 address)
 {
-	const struct tc_rule *rule = tc_unwind_find(place->unwind, address);
+	const struct tc_rule *rule = tc_unwind_find(mapped->unwind, address);
 
 	if (rule->cfa_kind == TC_CFA_NONE) {
 		buffer_add_text(to, "no rule for this address");
 		return;
 	}
-	add_rule(to, place->unwind->machine, rule);
+	add_rule(to, mapped->unwind->machine, rule);
 	if (rule->flags & TC_RULE_FROM_CODE)
 		buffer_add_text(to, " from the instructions");
 	else
-		add_source(to, place->unwind_source,
+		add_source(to, mapped->unwind_source,
 			   rule->flags & TC_RULE_FROM_DEBUG_FRAME ? ".debug_frame" : ".eh_frame");
 }
 
-void explain_frame(struct buffer *to, const struct tc_frame *frame,
-		   const struct output_place *place, u32 address)
+void explain_unwind_frame(struct buffer *to, const struct tc_frame *frame,
+			  const struct symbolizer_object *mapped, u32 address)
 {
 	buffer_printf(to, " (found by %s; ",
-		      frame->found_by < ARRAY_SIZE(finders) ? finders[frame->found_by] : "?");
-	if (!place)
+		      frame->found_by < ARRAY_SIZE(found_by_names) ?
+			      found_by_names[frame->found_by] :
+			      "?");
+	if (!mapped)
 		buffer_add_text(to, "in no known object");
-	else if (!place->unwind)
+	else if (!mapped->unwind)
 		buffer_add_text(to, "no unwind table");
 	else
-		add_rule_and_source(to, place, address);
+		add_rule_and_source(to, mapped, address);
 	buffer_add_text(to, ")");
 }

@@ -10,5 +10,5 @@
  * Appends how the frame was found, and the rule at the object-relative address, which leads to its
  * caller. place is NULL if the frame lies in no known object.
  */
-void explain_frame(struct buffer *to, const struct tc_frame *frame,
-		   const struct output_place *place, u32 address);
+void explain_unwind_frame(struct buffer *to, const struct tc_frame *frame,
+			  const struct symbolizer_object *mapped, u32 address);

@@ -5,7 +5,7 @@
 #include "runtime/tables/segment.h"
 
 /* All but the path may be missing. Tables have been checked. */
-struct output_place {
+struct symbolizer_object {
 	const char *path;     /* as its process saw it, a module's name, "kernel" or "[vdso]" */
 	const char *build_id; /* in hex; for an object without one, the hash of its contents */
 	/* These turn a user frame's file offset into an address. Kernel frames need none. */

@@ -11,8 +11,8 @@
 /* A frame and where it lies. */
 struct located {
 	const struct tc_frame *frame;
-	struct output_place place;
-	bool has_place;
+	struct symbolizer_object mapped;
+	bool has_object;
 	bool has_address; /* otherwise address is the file offset, and the tables are of no use */
 	u32 address;
 	u32 lookup; /* the address of an instruction that belongs to the frame */
@@ -54,16 +54,16 @@ static void free_finished(void *value)
 }
 
 /* The stack's finished twin, or the stack itself if it has none. NULL while that is undecided. */
-static const struct tc_stack_data *whole_stack(struct stack_namer *namer,
+static const struct tc_stack_data *whole_stack(struct symbolizer *symbolizer,
 					       const struct tc_stack_data *stack)
 {
-	const struct output_host *host = &namer->config->host;
+	const struct output_host *host = &symbolizer->config->host;
 	struct buffer *whole;
 
 	if (stack->end != TC_END_PENDING || !host->finish_stack)
 		return stack;
 
-	whole = table_get(&namer->finished, &stack->serial, sizeof(stack->serial));
+	whole = table_get(&symbolizer->finished, &stack->serial, sizeof(stack->serial));
 	if (!whole) {
 		int err;
 
@@ -75,64 +75,64 @@ static const struct tc_stack_data *whole_stack(struct stack_namer *namer,
 		}
 		if (err)
 			buffer_release(whole);
-		table_put(&namer->finished, &stack->serial, sizeof(stack->serial), whole);
+		table_put(&symbolizer->finished, &stack->serial, sizeof(stack->serial), whole);
 	}
 	return stack_data_check(whole->data, whole->size) ? (const void *)whole->data : stack;
 }
 
-static int describe_place(const struct stack_namer *namer, u32 place, enum tc_stack_style style,
-			  struct output_place *ret)
+static int find_object(const struct symbolizer *symbolizer, u32 mapped, enum tc_stack_style style,
+		       struct symbolizer_object *ret)
 {
-	const struct output_host *host = &namer->config->host;
+	const struct output_host *host = &symbolizer->config->host;
 
-	*ret = (struct output_place){};
-	if (place == TC_PLACE_NONE || !host->describe_place)
+	*ret = (struct symbolizer_object){};
+	if (mapped == TC_MAPPED_OBJECT_NONE || !host->find_object)
 		return -ENOENT;
-	return host->describe_place(host->arg, place, style == TC_STYLE_FILELINE, ret);
+	return host->find_object(host->arg, mapped, style == TC_STYLE_FILELINE, ret);
 }
 
-static struct named_stack **recent_place(struct stack_namer *namer,
+static struct named_stack **recent_entry(struct symbolizer *symbolizer,
 					 const struct tc_stack_data *stack)
 {
 	u64 hash = 0;
 
 	for (u32 i = 0; i < stack->depth; i++)
 		hash = hash * 3 + stack->frames[i].pc;
-	return &namer->recent[(hash * 0x9e3779b97f4a7c15 >> 32) % RECENT_STACKS];
+	return &symbolizer->recent[(hash * 0x9e3779b97f4a7c15 >> 32) % RECENT_STACKS];
 }
 
 /* After NULL, namer->key holds the stack's key. */
-static struct named_stack *find_named(struct stack_namer *namer, const struct tc_stack_data *stack,
-				      enum tc_stack_style style)
+static struct named_stack *find_named(struct symbolizer *symbolizer,
+				      const struct tc_stack_data *stack, enum tc_stack_style style)
 {
-	struct named_stack **recent = recent_place(namer, stack);
+	struct named_stack **recent = recent_entry(symbolizer, stack);
 
 	if (*recent && (*recent)->style == style && (*recent)->data->depth == stack->depth &&
 	    memcmp((*recent)->data, stack, size_of(stack)) == 0)
 		return *recent;
 
-	buffer_truncate(&namer->key, 0);
-	buffer_add(&namer->key, &style, sizeof(style));
-	buffer_add(&namer->key, stack, size_of(stack));
-	return *recent = table_get(&namer->named, namer->key.data, namer->key.size);
+	buffer_truncate(&symbolizer->key, 0);
+	buffer_add(&symbolizer->key, &style, sizeof(style));
+	buffer_add(&symbolizer->key, stack, size_of(stack));
+	return *recent = table_get(&symbolizer->named, symbolizer->key.data, symbolizer->key.size);
 }
 
-bool stack_namer_is_ready(struct stack_namer *namer, const struct tc_stack_data *stack,
-			  enum tc_stack_style style)
+bool symbolizer_is_ready(struct symbolizer *symbolizer, const struct tc_stack_data *stack,
+			 enum tc_stack_style style)
 {
-	struct output_place place;
+	struct symbolizer_object mapped;
 	bool is_ready = true;
 
-	stack = whole_stack(namer, stack);
+	stack = whole_stack(symbolizer, stack);
 	if (!stack)
 		return false;
-	if (find_named(namer, stack, style))
+	if (find_named(symbolizer, stack, style))
 		return true;
 
 	/* Every place is asked for, so that the host can load them side by side. */
 	for (u32 i = 0; i < stack->depth && style != TC_STYLE_HEX; i++)
-		if ((!i || stack->frames[i].place != stack->frames[i - 1].place) &&
-		    describe_place(namer, stack->frames[i].place, style, &place) == -EAGAIN)
+		if ((!i || stack->frames[i].mapped != stack->frames[i - 1].mapped) &&
+		    find_object(symbolizer, stack->frames[i].mapped, style, &mapped) == -EAGAIN)
 			is_ready = false;
 	return is_ready;
 }
@@ -142,11 +142,11 @@ static void find_address(struct located *at, bool is_user)
 	const struct tc_frame *frame = at->frame;
 
 	at->address = frame->offset;
-	at->has_address = at->has_place;
-	if (at->has_place && is_user) {
+	at->has_address = at->has_object;
+	if (at->has_object && is_user) {
 		/* A call may be the last instruction of its segment. */
 		const struct tc_segment *segment =
-			tc_segment_find(at->place.segments, at->place.segment_count,
+			tc_segment_find(at->mapped.segments, at->mapped.segment_count,
 					frame->offset - frame->is_return);
 
 		at->has_address = segment;
@@ -156,24 +156,25 @@ static void find_address(struct located *at, bool is_user)
 	at->lookup = at->address - frame->is_return;
 }
 
-static void add_text(struct stack_namer *namer, const struct tc_frame_name *name,
+static void add_text(struct symbolizer *symbolizer, const struct tc_frame_name *name,
 		     enum tc_stack_style style)
 {
 	char text[MAX_FRAME_TEXT];
 
-	buffer_add(&namer->text, text, tc_frame_text(text, sizeof(text), 0, name, style));
+	buffer_add(&symbolizer->text, text, tc_frame_text(text, sizeof(text), 0, name, style));
 }
 
 /* Adds a line for each call inlined at the frame, and gives name its own source position. */
-static void add_inlined(struct stack_namer *namer, const struct located *at,
+static void add_inlined(struct symbolizer *symbolizer, const struct located *at,
 			struct tc_frame_name *name)
 {
-	const struct tc_line_table *table = at->place.lines;
+	const struct tc_line_table *table = at->mapped.lines;
 
 	for (const struct tc_line *line = tc_line_find(table, at->lookup); line;
 	     line = tc_line_caller(table, line)) {
-		const char *file = namer->config->names_as_stap ? tc_line_given_file(table, line) :
-								  tc_line_file(table, line);
+		const char *file = symbolizer->config->names_as_stap ?
+					   tc_line_given_file(table, line) :
+					   tc_line_file(table, line);
 		const char *function = tc_line_function(table, line);
 		struct tc_frame_name inlined;
 
@@ -185,74 +186,76 @@ static void add_inlined(struct stack_namer *namer, const struct located *at,
 		inlined = *name;
 		inlined.symbol = *function ? function : NULL;
 		inlined.is_inlined = true;
-		add_text(namer, &inlined, TC_STYLE_FILELINE);
-		buffer_add_text(&namer->text, "\n");
+		add_text(symbolizer, &inlined, TC_STYLE_FILELINE);
+		buffer_add_text(&symbolizer->text, "\n");
 	}
 }
 
-static struct tc_frame_name name_frame(const struct stack_namer *namer, const struct located *at)
+static struct tc_frame_name name_frame(const struct symbolizer *symbolizer,
+				       const struct located *at)
 {
 	const struct tc_symbol *symbol =
-		at->has_address ? tc_symbol_find(at->place.symbols, at->lookup) : NULL;
+		at->has_address ? tc_symbol_find(at->mapped.symbols, at->lookup) : NULL;
 	struct tc_frame_name name = {
 		.pc = at->frame->pc,
-		.object = at->has_place ? at->place.path : NULL,
+		.object = at->has_object ? at->mapped.path : NULL,
 		.object_offset = at->address,
 	};
 
 	if (symbol) {
-		name.symbol = tc_symbol_name(at->place.symbols, symbol);
+		name.symbol = tc_symbol_name(at->mapped.symbols, symbol);
 		name.symbol_offset = at->address - symbol->address;
-		name.symbol_size = namer->config->names_as_stap ?
-					   tc_symbol_reach(at->place.symbols, symbol) :
+		name.symbol_size = symbolizer->config->names_as_stap ?
+					   tc_symbol_reach(at->mapped.symbols, symbol) :
 					   symbol->size;
 	}
 	return name;
 }
 
-struct tc_frame_name stack_namer_frame(const struct stack_namer *namer,
-				       const struct tc_stack_data *stack, u32 index)
+struct tc_frame_name symbolizer_frame(const struct symbolizer *symbolizer,
+				      const struct tc_stack_data *stack, u32 index)
 {
 	struct located at = { .frame = &stack->frames[index] };
 
-	at.has_place = !describe_place(namer, at.frame->place, TC_STYLE_NAME, &at.place);
+	at.has_object = !find_object(symbolizer, at.frame->mapped, TC_STYLE_NAME, &at.mapped);
 	find_address(&at, stack->flags & TC_STACK_USER);
-	return name_frame(namer, &at);
+	return name_frame(symbolizer, &at);
 }
 
-static void add_frame(struct stack_namer *namer, const struct located *at,
+static void add_frame(struct symbolizer *symbolizer, const struct located *at,
 		      enum tc_stack_style style)
 {
-	struct tc_frame_name name = name_frame(namer, at);
+	struct tc_frame_name name = name_frame(symbolizer, at);
 
 	if (style == TC_STYLE_FILELINE && at->has_address)
-		add_inlined(namer, at, &name);
-	add_text(namer, &name, style);
+		add_inlined(symbolizer, at, &name);
+	add_text(symbolizer, &name, style);
 }
 
-static void add_frame_remark(struct stack_namer *namer, const struct located *at)
+static void add_frame_remark(struct symbolizer *symbolizer, const struct located *at)
 {
-	if (namer->config->explain_unwind)
-		explain_frame(&namer->text, at->frame, at->has_address ? &at->place : NULL,
-			      at->lookup);
+	if (symbolizer->config->explain_unwind)
+		explain_unwind_frame(&symbolizer->text, at->frame,
+				     at->has_address ? &at->mapped : NULL, at->lookup);
 	else if (at->frame->found_by == TC_FOUND_BY_FRAME_POINTER)
-		buffer_add_text(&namer->text, " (frame pointer)");
-	else if (at->frame->found_by == TC_FOUND_BY_KERNEL && namer->config->marks_kernel_unwinder)
-		buffer_add_text(&namer->text, " (kernel unwinder)");
+		buffer_add_text(&symbolizer->text, " (frame pointer)");
+	else if (at->frame->found_by == TC_FOUND_BY_KERNEL &&
+		 symbolizer->config->marks_kernel_unwinder)
+		buffer_add_text(&symbolizer->text, " (kernel unwinder)");
 }
 
-static void add_end_remark(struct stack_namer *namer, const struct tc_stack_data *stack)
+static void add_end_remark(struct symbolizer *symbolizer, const struct tc_stack_data *stack)
 {
 	bool is_cut = stack->end != TC_END_COMPLETE && stack->end != TC_END_FROM_TEXT;
 
-	if (is_cut || (namer->config->explain_unwind && stack->depth))
-		buffer_printf(&namer->text, " (stack ends: %s: %s)\n", ends[stack->end].word,
+	if (is_cut || (symbolizer->config->explain_unwind && stack->depth))
+		buffer_printf(&symbolizer->text, " (stack ends: %s: %s)\n", ends[stack->end].word,
 			      ends[stack->end].explanation);
 }
 
 static void add_identity(struct buffer *to, const struct located *at)
 {
-	const char *build_id = at->has_address ? at->place.build_id : NULL;
+	const char *build_id = at->has_address ? at->mapped.build_id : NULL;
 
 	if (to->size)
 		buffer_add_text(to, " ");
@@ -273,85 +276,87 @@ static u64 stack_id(const struct buffer *frames)
 	return hash;
 }
 
-static struct sink_stack name_stack(struct stack_namer *namer, const struct tc_stack_data *stack,
-				    enum tc_stack_style style, bool with_remarks)
+static struct sink_stack name_stack(struct symbolizer *symbolizer,
+				    const struct tc_stack_data *stack, enum tc_stack_style style,
+				    bool with_remarks)
 {
 	struct located at = {};
 
-	buffer_truncate(&namer->text, 0);
-	buffer_truncate(&namer->frames, 0);
+	buffer_truncate(&symbolizer->text, 0);
+	buffer_truncate(&symbolizer->frames, 0);
 	for (u32 i = 0; i < stack->depth; i++) {
 		at.frame = &stack->frames[i];
-		if (style != TC_STYLE_HEX && (!i || at.frame->place != at.frame[-1].place))
-			at.has_place = !describe_place(namer, at.frame->place, style, &at.place);
+		if (style != TC_STYLE_HEX && (!i || at.frame->mapped != at.frame[-1].mapped))
+			at.has_object =
+				!find_object(symbolizer, at.frame->mapped, style, &at.mapped);
 		find_address(&at, stack->flags & TC_STACK_USER);
-		add_identity(&namer->frames, &at);
+		add_identity(&symbolizer->frames, &at);
 
-		add_frame(namer, &at, style);
+		add_frame(symbolizer, &at, style);
 		if (with_remarks && style != TC_STYLE_HEX)
-			add_frame_remark(namer, &at);
-		buffer_add_text(&namer->text, style == TC_STYLE_HEX ? " " : "\n");
+			add_frame_remark(symbolizer, &at);
+		buffer_add_text(&symbolizer->text, style == TC_STYLE_HEX ? " " : "\n");
 	}
 	if (with_remarks && style != TC_STYLE_HEX)
-		add_end_remark(namer, stack);
+		add_end_remark(symbolizer, stack);
 
 	return (struct sink_stack){
-		.text = arena_strdup(&namer->arena, buffer_text(&namer->text)),
-		.text_size = namer->text.size,
-		.frames = arena_strdup(&namer->arena, buffer_text(&namer->frames)),
-		.id = stack_id(&namer->frames),
+		.text = arena_strdup(&symbolizer->arena, buffer_text(&symbolizer->text)),
+		.text_size = symbolizer->text.size,
+		.frames = arena_strdup(&symbolizer->arena, buffer_text(&symbolizer->frames)),
+		.id = stack_id(&symbolizer->frames),
 		.depth = stack->depth,
 		.end = ends[stack->end].word,
 	};
 }
 
-struct sink_stack stack_namer_name(struct stack_namer *namer, const struct tc_stack_data *stack,
-				   enum tc_stack_style style, bool with_remarks)
+struct sink_stack symbolizer_name(struct symbolizer *symbolizer, const struct tc_stack_data *stack,
+				  enum tc_stack_style style, bool with_remarks)
 {
 	struct named_stack *known;
 	struct sink_stack *result;
 
-	stack = whole_stack(namer, stack) ?: stack;
-	known = find_named(namer, stack, style);
+	stack = whole_stack(symbolizer, stack) ?: stack;
+	known = find_named(symbolizer, stack, style);
 	if (!known) {
-		known = ARENA_NEW(&namer->arena, struct named_stack);
-		known->data = arena_memdup(&namer->arena, stack, size_of(stack));
+		known = ARENA_NEW(&symbolizer->arena, struct named_stack);
+		known->data = arena_memdup(&symbolizer->arena, stack, size_of(stack));
 		known->style = style;
-		table_put(&namer->named, namer->key.data, namer->key.size, known);
+		table_put(&symbolizer->named, symbolizer->key.data, symbolizer->key.size, known);
 	}
 
 	result = with_remarks ? &known->named : &known->plain;
 	if (!result->text)
-		*result = name_stack(namer, stack, style, with_remarks);
+		*result = name_stack(symbolizer, stack, style, with_remarks);
 	return *result;
 }
 
-enum tc_stack_end stack_namer_end(struct stack_namer *namer, const struct tc_stack_data *stack,
-				  const char **ret_explanation)
+enum tc_stack_end symbolizer_end(struct symbolizer *symbolizer, const struct tc_stack_data *stack,
+				 const char **ret_explanation)
 {
-	stack = whole_stack(namer, stack) ?: stack;
+	stack = whole_stack(symbolizer, stack) ?: stack;
 	*ret_explanation = ends[stack->end].explanation;
 	return stack->end;
 }
 
-void stack_namer_end_drain(struct stack_namer *namer)
+void symbolizer_end_drain(struct symbolizer *symbolizer)
 {
-	table_release(&namer->named, NULL);
-	arena_release(&namer->arena);
-	memset(namer->recent, 0, sizeof(namer->recent));
+	table_release(&symbolizer->named, NULL);
+	arena_release(&symbolizer->arena);
+	memset(symbolizer->recent, 0, sizeof(symbolizer->recent));
 }
 
-void stack_namer_end_hit(struct stack_namer *namer)
+void symbolizer_end_hit(struct symbolizer *symbolizer)
 {
-	if (namer->finished.count)
-		table_release(&namer->finished, free_finished);
+	if (symbolizer->finished.count)
+		table_release(&symbolizer->finished, free_finished);
 }
 
-void stack_namer_release(struct stack_namer *namer)
+void symbolizer_release(struct symbolizer *symbolizer)
 {
-	table_release(&namer->finished, free_finished);
-	buffer_release(&namer->text);
-	buffer_release(&namer->frames);
-	buffer_release(&namer->key);
-	stack_namer_end_drain(namer);
+	table_release(&symbolizer->finished, free_finished);
+	buffer_release(&symbolizer->text);
+	buffer_release(&symbolizer->frames);
+	buffer_release(&symbolizer->key);
+	symbolizer_end_drain(symbolizer);
 }

@@ -9,7 +9,7 @@
 #define RECENT_STACKS 64
 
 /* Zeroed but for config, it is ready for use. */
-struct stack_namer {
+struct symbolizer {
 	const struct output_config *config;
 	struct table finished;	    /* of the current hit: serial to struct buffer */
 	struct buffer text, frames; /* of the stack that is being named */
@@ -24,25 +24,25 @@ struct stack_namer {
 size_t stack_data_check(const void *data, size_t size);
 
 /* Asks the host for all that the checked stack needs. Returns false if some is yet to come. */
-bool stack_namer_is_ready(struct stack_namer *namer, const struct tc_stack_data *stack,
-			  enum tc_stack_style style);
+bool symbolizer_is_ready(struct symbolizer *symbolizer, const struct tc_stack_data *stack,
+			 enum tc_stack_style style);
 
 /*
  * Names a stack that was found ready; the result lasts until the drain ends. A stack that is a
  * string to the script has no remarks, so that it reads the same whoever names it.
  */
-struct sink_stack stack_namer_name(struct stack_namer *namer, const struct tc_stack_data *stack,
-				   enum tc_stack_style style, bool with_remarks);
+struct sink_stack symbolizer_name(struct symbolizer *symbolizer, const struct tc_stack_data *stack,
+				  enum tc_stack_style style, bool with_remarks);
 
 /* Why a stack that was found ready has ended, with that reason's explanation. */
-enum tc_stack_end stack_namer_end(struct stack_namer *namer, const struct tc_stack_data *stack,
-				  const char **ret_explanation);
+enum tc_stack_end symbolizer_end(struct symbolizer *symbolizer, const struct tc_stack_data *stack,
+				 const char **ret_explanation);
 
 /* One frame's symbol and object, for a stack that was found ready. */
-struct tc_frame_name stack_namer_frame(const struct stack_namer *namer,
-				       const struct tc_stack_data *stack, u32 index);
+struct tc_frame_name symbolizer_frame(const struct symbolizer *symbolizer,
+				      const struct tc_stack_data *stack, u32 index);
 
-void stack_namer_end_hit(struct stack_namer *namer);
+void symbolizer_end_hit(struct symbolizer *symbolizer);
 /* What the host said about places may no longer hold. */
-void stack_namer_end_drain(struct stack_namer *namer);
-void stack_namer_release(struct stack_namer *namer);
+void symbolizer_end_drain(struct symbolizer *symbolizer);
+void symbolizer_release(struct symbolizer *symbolizer);

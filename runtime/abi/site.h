@@ -22,8 +22,8 @@ enum tc_site_kind {
 	TC_SITE_COUNTER, /* its handler never runs; TC_TEXT_FUNCTION is its name for @perf */
 	TC_SITE_WATCH,
 	TC_SITE_NETFILTER,
-	TC_SITE_CENSUS,		 /* once for each process that is there at the start */
-	TC_SITE_KERNEL_ABSOLUTE, /* becomes a TC_SITE_KERNEL_ADDRESS in whatever lies there */
+	TC_SITE_EXISTING_PROCESSES, /* once for each process that is there at the start */
+	TC_SITE_KERNEL_ABSOLUTE,    /* becomes a TC_SITE_KERNEL_ADDRESS in whatever lies there */
 	TC_SITE_PROGRAM, /* its handler never runs; its file is a program for runs_program */
 	TC_SITE_KIND_COUNT
 };

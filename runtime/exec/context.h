@@ -60,7 +60,7 @@ struct tc_context {
 	const u32 *site_number; /* within the host's own struct for the site */
 	void *hit[4];		/* the host's own: registers, arguments */
 	void *task;		/* likewise */
-	bool needs_care;	/* likewise */
+	bool needs_slow_path;	/* likewise */
 	bool has_output; /* set by the first record; the host then calls tc_output_finish() */
 
 	/* Set by the host once. */
@@ -132,7 +132,7 @@ enum tc_result tc_handler_resume(struct tc_context *context);
 /* Publishes the hit's output, or drops all of it and counts that. Clears has_output. */
 void tc_output_finish(struct tc_context *context);
 /* The same for a hit that has output, if none was lost and the reader sleeps on. Else false. */
-static inline bool tc_output_finish_quickly(struct tc_context *context)
+static inline bool tc_output_finish_fast(struct tc_context *context)
 {
 	if (context->is_losing_output || tc_ring_wakes_reader(&context->ring))
 		return false;
@@ -153,7 +153,7 @@ __attribute__((format(printf, 2, 3))) void tc_raise(struct tc_context *context, 
  * one. Runs like a handler on the context's lane and does a bounded piece of the work: returns
  * -EAGAIN to be called again, -EBUSY while a report has the globals, and 0 after a whole pass.
  */
-int tc_program_merge_twins(struct tc_context *context);
+int tc_program_merge_resolved_stacks(struct tc_context *context);
 
 /* The pool: memory for handlers. Safe on any lane; NULL if it is dry, which is counted. */
 #define TC_POOL_MAX_ALLOC (128U << 10)
@@ -174,7 +174,7 @@ bool tc_pool_is_full(const struct tc_pool *pool);
 /* Implemented by the host, as are the built-ins of builtins/host.def. */
 
 /* A result that lies at `offset` from the pointer at `base` in the context. */
-struct tc_shortcut {
+struct tc_inline_load {
 	u32 base, offset;
 	u8 size; /* 4 or 8 for an unsigned number, 16 for a string; 0 for the pointer itself */
 	/* With a guard: 8 bytes, if the byte at that distance from site_number exceeds floor. */
@@ -183,18 +183,18 @@ struct tc_shortcut {
 };
 
 /* Whether a call of the built-in, with this constant if it takes a number, can be a load. */
-bool tc_host_shortcut(u32 builtin, s64 argument, struct tc_shortcut *ret);
+bool tc_host_inline_load(u32 builtin, s64 argument, struct tc_inline_load *ret);
 /* Any context: have tc_pool_collect() and tc_pool_refill() called soon. */
-void tc_host_tend_pool(struct tc_context *context);
+void tc_host_maintain_pool(struct tc_context *context);
 bool tc_host_in_nmi(const struct tc_context *context);
 /* If may_sleep: lets interrupts and other tasks in, and shuts them out again. */
 void tc_host_preempt_enable(struct tc_context *context);
 void tc_host_preempt_disable(struct tc_context *context);
 /* Whether work that may sleep is to be given up. */
-bool tc_host_cancels(const struct tc_context *context);
+bool tc_host_is_cancelled(const struct tc_context *context);
 /* Any context: wake the rings' reader. */
 void tc_host_wake_reader(struct tc_context *context);
 /* On a lane: whether this uncaught error is to have its ERROR record. */
-bool tc_host_tells_error(struct tc_context *context, enum tc_result result);
+bool tc_host_reports_error(struct tc_context *context, enum tc_result result);
 /* With preemption enabled: sleep until the reader has made room. Returns false once it gives up. */
 bool tc_host_wait_for_reader(struct tc_context *context);

@@ -311,7 +311,7 @@ static noinline void *alloc_slowly(struct tc_context *context, u32 size)
 	if (err)
 		tc_lane_of(context)->cache.refusal = err == -ENOMEM ? explain(pool) : err;
 	if (!context->is_control && is_low(pool))
-		tc_host_tend_pool(context);
+		tc_host_maintain_pool(context);
 	return memory;
 }
 
@@ -361,7 +361,7 @@ static noinline void free_slowly(struct tc_context *context, struct tc_block *bl
 	tc_charge(tc_lane_of(context), LOCKED_COST);
 	if (!tc_spin_lock(context, &pool->lock)) {
 		orphan(pool, block);
-		tc_host_tend_pool(context);
+		tc_host_maintain_pool(context);
 		return;
 	}
 	give_back(pool, block);
@@ -369,7 +369,7 @@ static noinline void free_slowly(struct tc_context *context, struct tc_block *bl
 		give_back(pool, uncache_block(cache, class));
 	tc_spin_unlock(&pool->lock);
 	if (has_surplus(pool))
-		tc_host_tend_pool(context);
+		tc_host_maintain_pool(context);
 }
 
 void tc_pool_free(struct tc_context *context, void *memory, u32 size)

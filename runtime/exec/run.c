@@ -99,7 +99,7 @@ u64 tc_refuel(struct tc_lane *lane)
 
 	if (context->may_sleep) {
 		tc_pause(context);
-		if (tc_host_cancels(context))
+		if (tc_host_is_cancelled(context))
 			tc_fail(lane, TC_FAILURE_ABORT);
 	} else if (lane->can_suspend) {
 		if (must_suspend(lane))
@@ -210,7 +210,7 @@ u64 tc_report_failure(struct tc_lane *lane)
 		tc_output_withdraw(lane);
 		return TC_RESULT_DONE;
 	}
-	if (!tc_host_tells_error(&lane->context, result))
+	if (!tc_host_reports_error(&lane->context, result))
 		return result;
 	/* The message need not be lost along with what the hit printed. */
 	if (lane->context.is_losing_output)

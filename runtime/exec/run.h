@@ -17,12 +17,12 @@ struct tc_frame_header {
  * A piece returns either an enum tc_result or a continuation: an instruction of the image, and how
  * it is reached. So calls need neither the machine's stack nor BPF's own calls.
  */
-enum tc_arrival { TC_ARRIVE_CALLED, TC_ARRIVE_BY_JUMP, TC_ARRIVE_RETURNING, TC_ARRIVE_RESUMED };
+enum tc_entry_kind { TC_ENTER_CALLED, TC_ENTER_BY_JUMP, TC_ENTER_RETURNING, TC_ENTER_RESUMED };
 
-#define TC_CONTINUATION(insn, arrival) (((insn) + 1) << 3 | (arrival))
+#define TC_CONTINUATION(insn, entry_kind) (((insn) + 1) << 3 | (entry_kind))
 #define TC_CONTINUATION_INSN(continuation) (((continuation) >> 3) - 1)
 #define TC_IS_CONTINUATION(value) ((value) >> 3)
-#define TC_ARRIVAL_MASK 7
+#define TC_ENTRY_KIND_MASK 7
 
 /* The entry of a handler that has several pieces or makes calls. The argument is its tc_routine. */
 unsigned int tc_run_pieces(const void *context, const void *argument);

@@ -40,8 +40,8 @@ static bool keep_waiting(struct tc_waiter *waiter)
 		return true;
 	}
 	limit = tc_host_in_nmi(waiter->context) ? TC_NMI_LOCK_TIMEOUT_NS : TC_LOCK_TIMEOUT_NS;
-	if (waiter->hurry && 4 * waiter->waited_ns >= limit)
-		waiter->hurry(waiter);
+	if (waiter->on_contention && 4 * waiter->waited_ns >= limit)
+		waiter->on_contention(waiter);
 	return waiter->waited_ns < limit;
 }
 

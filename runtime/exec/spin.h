@@ -21,7 +21,7 @@
 struct tc_waiter {
 	struct tc_context *context;
 	/* Or NULL. Called now and then, once a quarter of the time is up. */
-	void (*hurry)(struct tc_waiter *waiter);
+	void (*on_contention)(struct tc_waiter *waiter);
 	u64 clock_ns, waited_ns;
 	u32 spins, ticket;
 };

@@ -18,7 +18,7 @@ struct tc_stat {
 
 /* One lane's part of an array element that is an aggregate. */
 struct tc_cell {
-	struct tc_link link; /* in that lane's tc_share */
+	struct tc_link link; /* in that lane's tc_shard */
 	struct tc_element *element;
 	struct tc_cell *sibling;
 	u32 lane;
@@ -50,7 +50,7 @@ struct tc_element {
 };
 
 /* One lane's part of an aggregate, or of an array of them. */
-struct tc_share {
+struct tc_shard {
 	union {
 		struct tc_stat stat;
 		struct tc_hash cells;
@@ -77,7 +77,7 @@ struct tc_variable {
 	u32 key_count;
 	u32 capacity;
 	u32 buckets; /* of its histogram */
-	u32 share;   /* an aggregate's: the offset of its tc_share in each lane */
+	u32 shard;   /* an aggregate's: the offset of its tc_shard in each lane */
 	bool has_string_keys, has_stack_keys;
 	bool wraps;
 	bool is_plain_stat; /* no histogram and no variance */
@@ -91,7 +91,7 @@ struct tc_variable {
 	union tc_stored value; /* a scalar's */
 	struct tc_hash table;
 	struct tc_element *oldest, *newest;
-	struct tc_element *merge_next; /* where tc_program_merge_twins() goes on */
+	struct tc_element *merge_next; /* where tc_program_merge_resolved_stacks() goes on */
 	bool merge_begun;
 	u64 clock;
 	u64 removals;
@@ -148,7 +148,7 @@ struct tc_lane {
 	void *matcher;
 	u64 *buckets; /* room for the largest histogram */
 	u64 random;
-	u64 share_lock; /* see lock.h */
+	u64 shard_lock; /* see lock.h */
 	struct tc_pool_cache cache;
 
 	/* Keys and printed values, which are too many to pass in registers. */
@@ -168,7 +168,7 @@ struct tc_routine {
 	u32 first_continuation;
 	u32 cost; /* the fixed costs of its instructions */
 	bool declines;
-	bool is_metered;     /* it, or a handler that calls it, could take too long */
+	bool uses_fuel;	     /* it, or a handler that calls it, could take too long */
 	bool is_preemptible; /* likewise, and may be suspended */
 
 	/* A handler's, with all that it calls. A preemptible one has its locks taken for it. */
@@ -208,7 +208,7 @@ struct tc_program {
 	struct tc_variable *variables;
 	void *variables_memory;
 	u32 variable_count;
-	u32 merging; /* the variable that tc_program_merge_twins() is at */
+	u32 merging; /* the variable that tc_program_merge_resolved_stacks() is at */
 	struct tc_speculation *speculations, *last_speculation;
 
 	char *string_memory;  /* constants and scalars */
@@ -249,9 +249,9 @@ static inline struct tc_lane *tc_lane_of(struct tc_context *context)
 	return container_of(context, struct tc_lane, context);
 }
 
-static inline struct tc_share *tc_share_of(struct tc_lane *lane, const struct tc_variable *variable)
+static inline struct tc_shard *tc_shard_of(struct tc_lane *lane, const struct tc_variable *variable)
 {
-	return (struct tc_share *)((char *)lane + variable->share);
+	return (struct tc_shard *)((char *)lane + variable->shard);
 }
 
 static inline bool tc_holds_stacks(const struct tc_variable *variable)

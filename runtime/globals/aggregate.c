@@ -67,7 +67,7 @@ void tc_stat_reset(struct tc_lane *lane, const struct tc_variable *variable, str
 
 void tc_scalar_sample(struct tc_lane *lane, struct tc_variable *scalar, s64 value)
 {
-	struct tc_stat *stat = &tc_share_of(lane, scalar)->stat;
+	struct tc_stat *stat = &tc_shard_of(lane, scalar)->stat;
 
 	if (give_buckets(lane, scalar, stat))
 		add_fully(scalar, stat, value);
@@ -78,7 +78,7 @@ void tc_scalar_reset(struct tc_lane *lane, struct tc_variable *scalar)
 	const struct tc_program *program = lane->context.program;
 
 	for (u32 i = 0; i < tc_present_lanes(program); i++)
-		tc_stat_reset(lane, scalar, &tc_share_of(program->present_lanes[i], scalar)->stat);
+		tc_stat_reset(lane, scalar, &tc_shard_of(program->present_lanes[i], scalar)->stat);
 	scalar->overlay.is_opaque = true;
 }
 
@@ -92,7 +92,7 @@ static void free_cell(struct tc_lane *lane, const struct tc_variable *array, str
 static struct tc_hash *table_of(struct tc_lane *lane, const struct tc_variable *array,
 				const struct tc_cell *cell)
 {
-	return &tc_share_of(lane->context.program->lanes[cell->lane], array)->cells;
+	return &tc_shard_of(lane->context.program->lanes[cell->lane], array)->cells;
 }
 
 static void attach_cell(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element,
@@ -140,7 +140,7 @@ static noinline void sample_in_new_cell(struct tc_lane *lane, struct tc_variable
 		return;
 	}
 	tc_charge(lane, 3 * CELL_COST);
-	if (!tc_hash_make_room(&lane->context, &tc_share_of(lane, array)->cells)) {
+	if (!tc_hash_make_room(&lane->context, &tc_shard_of(lane, array)->cells)) {
 		tc_raise_no_memory(&lane->context);
 		return;
 	}
@@ -161,7 +161,7 @@ static noinline void sample_in_new_cell(struct tc_lane *lane, struct tc_variable
 static __always_inline bool sample_in_cell(struct tc_lane *lane, struct tc_variable *array,
 					   struct tc_key key, s64 value)
 {
-	struct tc_link *link = tc_hash_chain(&tc_share_of(lane, array)->cells, key.hash);
+	struct tc_link *link = tc_hash_chain(&tc_shard_of(lane, array)->cells, key.hash);
 
 	for (; link; link = link->next) {
 		struct tc_cell *cell = container_of(link, struct tc_cell, link);
@@ -317,7 +317,7 @@ const struct tc_stat *tc_parts_next(struct tc_parts *parts)
 			parts->lower = NULL;
 		}
 		tc_charge(parts->lane, PART_COST);
-		stat = &tc_share_of(program->present_lanes[--parts->lanes_left], parts->variable)
+		stat = &tc_shard_of(program->present_lanes[--parts->lanes_left], parts->variable)
 				->stat;
 		if (stat->count)
 			return stat;

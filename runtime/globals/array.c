@@ -16,13 +16,13 @@
 
 static const char empty_string[8] __attribute__((aligned(8)));
 
-void tc_stack_assign(struct tc_stack **place, struct tc_stack *stack)
+void tc_stack_assign(struct tc_stack **target, struct tc_stack *stack)
 {
-	struct tc_stack *old = *place;
+	struct tc_stack *old = *target;
 
 	stack = tc_stack_current(stack);
 	tc_stack_get(stack);
-	*place = stack;
+	*target = stack;
 	tc_stack_put(old);
 }
 
@@ -95,7 +95,7 @@ void tc_array_unlink(struct tc_variable *array, struct tc_element *element)
 void tc_array_remove(struct tc_lane *lane, struct tc_variable *array, struct tc_element *element)
 {
 	tc_array_unlink(array, element);
-	if (array->share)
+	if (array->shard)
 		tc_cells_unhash(lane, array, element);
 	tc_element_free(lane, array, element);
 }
@@ -276,7 +276,7 @@ s64 tc_array_has(struct tc_lane *lane, struct tc_variable *array, u64 wild)
 
 static void delete_all(struct tc_lane *lane, struct tc_variable *array)
 {
-	u64 parts = array->share ? tc_present_lanes(lane->context.program) : 1;
+	u64 parts = array->shard ? tc_present_lanes(lane->context.program) : 1;
 
 	if (array->table.count * parts > MOST_REMOVED_AT_ONCE ||
 	    array->table.buckets > MOST_BUCKETS_KEPT)

@@ -18,7 +18,7 @@ s64 tc_array_get_by_word(struct tc_lane *lane, struct tc_variable *array, u64 wo
 s64 tc_array_increase_by_word(struct tc_lane *lane, struct tc_variable *array, s64 amount,
 			      u64 word);
 
-void tc_stack_assign(struct tc_stack **place, struct tc_stack *stack);
+void tc_stack_assign(struct tc_stack **target, struct tc_stack *stack);
 s64 tc_stack_order(struct tc_stack *a, struct tc_stack *b);
 
 static __always_inline struct tc_element *tc_array_find(const struct tc_variable *array,

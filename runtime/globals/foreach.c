@@ -9,14 +9,14 @@ static void release(struct tc_lane *lane, struct tc_iterator *iterator)
 	*iterator = (struct tc_iterator){};
 }
 
-void tc_each_release(struct tc_lane *lane, struct tc_iterator *iterators, u64 count)
+void tc_foreach_release(struct tc_lane *lane, struct tc_iterator *iterators, u64 count)
 {
 	while (count--)
 		release(lane, iterators++);
 }
 
-void tc_each_start(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
-		   u64 plan, s64 limit)
+void tc_foreach_start(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
+		      u64 plan, s64 limit)
 {
 	u32 order = (u8)plan;
 	u64 wild = plan >> 8;
@@ -48,7 +48,7 @@ static bool is_usable(struct tc_lane *lane, const struct tc_variable *array,
 	return false;
 }
 
-u64 tc_each_next(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator)
+u64 tc_foreach_next(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator)
 {
 	struct tc_node *node = iterator->listing.first;
 
@@ -70,8 +70,8 @@ u64 tc_each_next(struct tc_lane *lane, struct tc_variable *array, struct tc_iter
 	return true;
 }
 
-s64 tc_each_get(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
-		u64 column)
+s64 tc_foreach_get(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
+		   u64 column)
 {
 	if (!iterator->element) {
 		tc_raise(&lane->context, "foreach over '%s' is at no element", array->name);

@@ -17,13 +17,13 @@ struct tc_iterator {
 	u64 removals; /* the array's, when the loop began */
 };
 
-/* How tc_each_start() is told of the instruction's mode and its pattern's wildcards. */
-#define TC_EACH_PLAN(order, wild) ((order) | (wild) << 8)
+/* How tc_foreach_start() is told of the instruction's mode and its pattern's wildcards. */
+#define TC_FOREACH_PLAN(order, wild) ((order) | (wild) << 8)
 
 /* For lowered code. The pattern is in lane->values. */
-void tc_each_start(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
-		   u64 plan, s64 limit);
-u64 tc_each_next(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator);
-s64 tc_each_get(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
-		u64 column);
-void tc_each_release(struct tc_lane *lane, struct tc_iterator *iterators, u64 count);
+void tc_foreach_start(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
+		      u64 plan, s64 limit);
+u64 tc_foreach_next(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator);
+s64 tc_foreach_get(struct tc_lane *lane, struct tc_variable *array, struct tc_iterator *iterator,
+		   u64 column);
+void tc_foreach_release(struct tc_lane *lane, struct tc_iterator *iterators, u64 count);

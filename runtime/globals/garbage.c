@@ -43,14 +43,14 @@ void tc_array_discard(struct tc_lane *lane, struct tc_variable *array)
 {
 	struct tc_program *program = lane->context.program;
 
-	for (u32 i = 0; array->share && i < tc_present_lanes(program); i++)
-		discard_table(lane, &tc_share_of(program->present_lanes[i], array)->cells, array,
+	for (u32 i = 0; array->shard && i < tc_present_lanes(program); i++)
+		discard_table(lane, &tc_shard_of(program->present_lanes[i], array)->cells, array,
 			      NULL);
 	discard_table(lane, &array->table, array, array->oldest);
 	array->oldest = array->newest = array->merge_next = NULL;
 	array->removals++;
 	if (tc_has_garbage(program))
-		tc_host_tend_pool(&lane->context);
+		tc_host_maintain_pool(&lane->context);
 }
 
 static void free_one(struct tc_lane *lane)

@@ -91,7 +91,7 @@ void tc_in_flight_note_begun(struct tc_program *program)
 		const struct tc_variable *variable = use->variable;
 		tc_word *begun = begun_of(program, use);
 
-		if (!(variable->global->flags & TC_GLOBAL_KEEPS_BEGIN) || variable->share)
+		if (!(variable->global->flags & TC_GLOBAL_KEEPS_BEGIN) || variable->shard)
 			continue;
 		if (variable->key_count)
 			*begun = variable->clock;
@@ -113,7 +113,7 @@ static bool drop_scalar(struct tc_lane *lane, struct tc_variable *scalar, const 
 {
 	bool differs = true;
 
-	if (scalar->share) {
+	if (scalar->shard) {
 		tc_scalar_reset(lane, scalar);
 	} else if (scalar->global->type == 'k') {
 		differs = scalar->value.stack;
@@ -141,7 +141,7 @@ static bool drop_array(struct tc_lane *lane, struct tc_variable *array, u64 begu
 	u32 count = array->table.count;
 	struct tc_element *element, *newer;
 
-	if ((!begun_clock && !sieve->keeps_thread) || array->share ||
+	if ((!begun_clock && !sieve->keeps_thread) || array->shard ||
 	    count > sieve->elements_left) {
 		if (count)
 			tc_array_discard(lane, array);

@@ -42,7 +42,7 @@ void tc_lock_set_finish(struct tc_lock_set *set, bool is_exclusive)
 static void unlock_lanes(struct tc_program *program, u32 count)
 {
 	while (count--)
-		tc_spin_unlock(&program->present_lanes[count]->share_lock);
+		tc_spin_unlock(&program->present_lanes[count]->shard_lock);
 	tc_spin_unlock(&program->lanes_lock);
 }
 
@@ -52,7 +52,7 @@ static bool lock_lanes(struct tc_program *program, struct tc_waiter *waiter)
 		return false;
 	program->locked_lanes = tc_present_lanes(program);
 	for (u32 i = 0; i < program->locked_lanes; i++) {
-		u64 *word = &program->present_lanes[i]->share_lock;
+		u64 *word = &program->present_lanes[i]->shard_lock;
 
 		if (cmpxchg(word, 0, TC_SPIN_WRITER) &&
 		    !tc_spin_acquire(word, TC_SPIN_WRITER, waiter)) {
@@ -71,7 +71,7 @@ static bool acquire(struct tc_lane *lane, const struct tc_lock *lock, struct tc_
 	case TC_LOCK_WRITE:
 		return tc_spin_acquire(lock->word, TC_SPIN_WRITER, waiter);
 	case TC_LOCK_LANE:
-		return tc_spin_acquire(&lane->share_lock, TC_SPIN_WRITER, waiter);
+		return tc_spin_acquire(&lane->shard_lock, TC_SPIN_WRITER, waiter);
 	default:
 		return lock_lanes(lane->context.program, waiter);
 	}
@@ -96,7 +96,7 @@ void tc_unlock(struct tc_lane *lane, const struct tc_lock *lock)
 		tc_spin_unlock(lock->word);
 		break;
 	case TC_LOCK_LANE:
-		tc_spin_unlock(&lane->share_lock);
+		tc_spin_unlock(&lane->shard_lock);
 		break;
 	default:
 		unlock_lanes(program, program->locked_lanes);
@@ -110,7 +110,7 @@ static void unlock_first(struct tc_lane *lane, const struct tc_lock_set *set, u3
 }
 
 /* Asks a report to give up its locks, if this handler could then run beside it. */
-static void hurry_report(struct tc_waiter *waiter)
+static void ask_report_to_yield(struct tc_waiter *waiter)
 {
 	struct tc_program *program = waiter->context->program;
 	const struct tc_lock_set *report = READ_ONCE(program->report_locks);
@@ -122,7 +122,9 @@ static void hurry_report(struct tc_waiter *waiter)
 
 u64 tc_lock_rest(struct tc_lane *lane, const struct tc_lock_set *set, u64 held)
 {
-	struct set_waiter waiting = { { .context = &lane->context, .hurry = hurry_report }, set };
+	struct set_waiter waiting = {
+		{ .context = &lane->context, .on_contention = ask_report_to_yield }, set
+	};
 	const struct tc_lock_set *overlaid;
 
 	for (; held < set->count; held++) {

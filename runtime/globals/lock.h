@@ -42,7 +42,7 @@ struct tc_lock_set {
 /* Adding to a wrapping array may remove from it, so that is locked like a plain global. */
 static inline bool tc_has_lane_locks(const struct tc_variable *variable)
 {
-	return variable->share && !variable->wraps;
+	return variable->shard && !variable->wraps;
 }
 
 /* The lock that keeps everyone else out. */

@@ -14,14 +14,14 @@
 /* So that what handlers write during a report counts as later than what the report writes. */
 #define CLOCK_LEAD (1ULL << 32)
 
-static void swap_shares(struct tc_program *program, struct tc_variable *a, struct tc_variable *b)
+static void swap_shards(struct tc_program *program, struct tc_variable *a, struct tc_variable *b)
 {
-	for (u32 i = 0; a->share && i < tc_present_lanes(program); i++) {
+	for (u32 i = 0; a->shard && i < tc_present_lanes(program); i++) {
 		struct tc_lane *lane = program->present_lanes[i];
-		struct tc_share share = *tc_share_of(lane, a);
+		struct tc_shard shard = *tc_shard_of(lane, a);
 
-		*tc_share_of(lane, a) = *tc_share_of(lane, b);
-		*tc_share_of(lane, b) = share;
+		*tc_shard_of(lane, a) = *tc_shard_of(lane, b);
+		*tc_shard_of(lane, b) = shard;
 	}
 }
 
@@ -37,7 +37,7 @@ static void move_array(struct tc_program *program, struct tc_variable *to, struc
 	from->table = (struct tc_hash){};
 	from->oldest = from->newest = from->merge_next = NULL;
 	from->merge_begun = false;
-	swap_shares(program, to, from);
+	swap_shards(program, to, from);
 }
 
 static void copy_scalar(struct tc_variable *to, const struct tc_variable *from)
@@ -62,8 +62,8 @@ static void split(struct tc_program *program, struct tc_variable *upper, bool is
 		move_array(program, lower, upper);
 		lower->clock = upper->clock;
 		upper->clock += CLOCK_LEAD;
-	} else if (upper->share) {
-		swap_shares(program, lower, upper);
+	} else if (upper->shard) {
+		swap_shards(program, lower, upper);
 	} else {
 		copy_scalar(lower, upper);
 		if (upper->global->type == 'l' && !is_readable)
@@ -105,13 +105,13 @@ static bool merge_aggregate(struct tc_lane *lane, struct tc_variable *upper)
 
 	for (; *merged < tc_present_lanes(program) && lane->fuel > 0; ++*merged) {
 		struct tc_lane *other = program->present_lanes[*merged];
-		struct tc_stat *below = &tc_share_of(other, upper->lower)->stat;
+		struct tc_stat *below = &tc_shard_of(other, upper->lower)->stat;
 
 		tc_charge(lane, SHARE_COST);
 		if (upper->overlay.is_opaque)
 			tc_stat_reset(lane, upper, below);
 		else
-			tc_stat_move(lane, upper, &tc_share_of(other, upper)->stat, below);
+			tc_stat_move(lane, upper, &tc_shard_of(other, upper)->stat, below);
 	}
 	return *merged == tc_present_lanes(program);
 }
@@ -133,7 +133,7 @@ static void update_below(struct tc_lane *lane, struct tc_variable *upper, struct
 	union tc_stored older = below->value;
 
 	below->written = above->written;
-	if (upper->share) {
+	if (upper->shard) {
 		tc_cells_move(lane, upper->lower, below, upper, above);
 	} else if (above->link.is_increment) {
 		below->value.number = (u64)older.number + above->value.number;
@@ -164,7 +164,7 @@ static void move_down(struct tc_lane *lane, struct tc_variable *upper)
 		tc_array_unlink(upper, above);
 		tc_hash_make_room(&lane->context, &lower->table);
 		tc_array_link(lower, above);
-		if (upper->share)
+		if (upper->shard)
 			tc_cells_move(lane, lower, above, upper, above);
 	}
 }
@@ -211,7 +211,7 @@ static bool merge_step(struct tc_lane *lane, struct tc_variable *upper)
 	if (upper->key_count)
 		is_merged = merge_array(lane, upper);
 	else
-		is_merged = upper->share ? merge_aggregate(lane, upper) : merge_scalar(upper);
+		is_merged = upper->shard ? merge_aggregate(lane, upper) : merge_scalar(upper);
 	if (is_merged)
 		upper->lower = NULL;
 	tc_unlock(lane, &lock);

@@ -47,7 +47,7 @@ static void merge_values(struct tc_lane *lane, struct tc_variable *array, struct
 static void update_element(struct tc_lane *lane, struct tc_variable *array,
 			   struct tc_element *element)
 {
-	struct tc_element *twin;
+	struct tc_element *existing;
 	struct tc_key key;
 
 	if (array->global->type == 'k')
@@ -57,12 +57,12 @@ static void update_element(struct tc_lane *lane, struct tc_variable *array,
 
 	key = tc_key_of_words(array, element->key, element->link.key_words);
 	tc_hash_remove(&array->table, &element->link);
-	twin = tc_array_find(array, key);
+	existing = tc_array_find(array, key);
 	element->link.hash = key.hash;
 	tc_hash_add(&array->table, &element->link);
 
-	if (twin) {
-		merge_values(lane, array, twin, element);
+	if (existing) {
+		merge_values(lane, array, existing, element);
 		tc_array_remove(lane, array, element);
 	} else if (array->global->type == 'a') {
 		tc_cells_move(lane, array, element, array, element);
@@ -91,7 +91,7 @@ static bool update_some(struct tc_lane *lane, struct tc_variable *variable)
 	return !variable->merge_begun;
 }
 
-int tc_program_merge_twins(struct tc_context *context)
+int tc_program_merge_resolved_stacks(struct tc_context *context)
 {
 	struct tc_program *program = context->program;
 	struct tc_lane *lane = tc_lane_of(context);

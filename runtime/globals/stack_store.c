@@ -12,13 +12,13 @@ static_assert(TC_SNAPSHOT_MAX_SIZE <= TC_POOL_MAX_ALLOC, "a snapshot is one allo
 
 typedef u64 __attribute__((__may_alias__)) any_word;
 
-int tc_store_init(struct tc_store *store, u64 memory_max, u64 seed)
+int tc_stack_store_init(struct tc_stack_store *store, u64 memory_max, u64 seed)
 {
 	u32 buckets = MIN_BUCKETS;
 
 	while (buckets < 1U << MAX_BUCKET_BITS && buckets < memory_max / BYTES_PER_BUCKET)
 		buckets *= 2;
-	*store = (struct tc_store){
+	*store = (struct tc_stack_store){
 		.buckets = tc_alloc(buckets * sizeof(struct tc_stack *)),
 		.bucket_mask = buckets - 1,
 		.seed = seed,
@@ -26,7 +26,7 @@ int tc_store_init(struct tc_store *store, u64 memory_max, u64 seed)
 	return store->buckets ? 0 : -ENOMEM;
 }
 
-void tc_store_release(struct tc_store *store)
+void tc_stack_store_release(struct tc_stack_store *store)
 {
 	tc_free(store->buckets);
 }
@@ -67,60 +67,62 @@ static u32 stack_size(u32 depth)
 	return sizeof(struct tc_stack) + depth * sizeof(struct tc_frame);
 }
 
-static __always_inline bool matches(const struct tc_stack *stack, const struct tc_trace *trace)
+static __always_inline bool matches(const struct tc_stack *stack,
+				    const struct tc_walk_result *result)
 {
 	const struct tc_snapshot *snapshot;
 
-	if (stack->data.depth != trace->depth || stack->data.end != trace->end ||
-	    stack->data.flags != trace->flags ||
-	    !pairs_equal(stack->data.frames, trace->frames, trace->depth * sizeof(struct tc_frame)))
+	if (stack->data.depth != result->depth || stack->data.end != result->end ||
+	    stack->data.flags != result->flags ||
+	    !pairs_equal(stack->data.frames, result->frames,
+			 result->depth * sizeof(struct tc_frame)))
 		return false;
-	if (likely(!trace->snapshot))
+	if (likely(!result->snapshot))
 		return true;
 
 	snapshot = READ_ONCE(stack->snapshot);
-	return snapshot && snapshot->count == trace->snapshot->count &&
-	       pairs_equal(snapshot, trace->snapshot, tc_snapshot_size(snapshot));
+	return snapshot && snapshot->count == result->snapshot->count &&
+	       pairs_equal(snapshot, result->snapshot, tc_snapshot_size(snapshot));
 }
 
 static __always_inline struct tc_stack *find(struct tc_stack *stack, u64 hash,
-					     const struct tc_trace *trace)
+					     const struct tc_walk_result *result)
 {
 	for (; stack; stack = READ_ONCE(stack->next))
-		if (stack->hash == hash && matches(stack, trace) && tc_stack_touch(stack))
+		if (stack->hash == hash && matches(stack, result) && tc_stack_touch(stack))
 			return stack;
 	return NULL;
 }
 
-static struct tc_stack *create(struct tc_context *context, const struct tc_trace *trace)
+static struct tc_stack *create(struct tc_context *context, const struct tc_walk_result *result)
 {
-	struct tc_stack *stack = tc_pool_alloc(context, stack_size(trace->depth));
+	struct tc_stack *stack = tc_pool_alloc(context, stack_size(result->depth));
 
 	if (!stack)
 		return NULL;
 	memset(stack, 0, sizeof(*stack));
-	stack->data.depth = trace->depth;
-	stack->data.end = trace->end;
-	stack->data.flags = trace->flags;
-	memcpy(stack->data.frames, trace->frames, trace->depth * sizeof(struct tc_frame));
-	if (!trace->snapshot)
+	stack->data.depth = result->depth;
+	stack->data.end = result->end;
+	stack->data.flags = result->flags;
+	memcpy(stack->data.frames, result->frames, result->depth * sizeof(struct tc_frame));
+	if (!result->snapshot)
 		return stack;
 
-	stack->snapshot = tc_pool_alloc(context, tc_snapshot_size(trace->snapshot));
+	stack->snapshot = tc_pool_alloc(context, tc_snapshot_size(result->snapshot));
 	if (!stack->snapshot) {
 		tc_stack_free(context, stack);
 		return NULL;
 	}
-	memcpy(stack->snapshot, trace->snapshot, tc_snapshot_size(trace->snapshot));
+	memcpy(stack->snapshot, result->snapshot, tc_snapshot_size(result->snapshot));
 	return stack;
 }
 
 /* Each failed exchange means that another lane has inserted, so this ends. */
-static noinline struct tc_stack *insert(struct tc_store *store, struct tc_context *context,
-					const struct tc_trace *trace, u64 hash, bool *is_new)
+static noinline struct tc_stack *insert(struct tc_stack_store *store, struct tc_context *context,
+					const struct tc_walk_result *result, u64 hash, bool *is_new)
 {
 	u32 bucket = hash & store->bucket_mask;
-	struct tc_stack *stack = create(context, trace);
+	struct tc_stack *stack = create(context, result);
 
 	if (!stack)
 		return NULL;
@@ -132,7 +134,7 @@ static noinline struct tc_stack *insert(struct tc_store *store, struct tc_contex
 		struct tc_stack *rival;
 
 		stack->next = smp_load_acquire(&store->buckets[bucket]);
-		rival = find(stack->next, hash, trace);
+		rival = find(stack->next, hash, result);
 		if (rival) {
 			tc_stack_free(context, stack);
 			return rival;
@@ -144,21 +146,21 @@ static noinline struct tc_stack *insert(struct tc_store *store, struct tc_contex
 	return stack;
 }
 
-struct tc_stack *tc_store_intern(struct tc_store *store, struct tc_context *context,
-				 const struct tc_trace *trace, bool *is_new)
+struct tc_stack *tc_stack_store_intern(struct tc_stack_store *store, struct tc_context *context,
+				       const struct tc_walk_result *result, bool *is_new)
 {
-	u64 hash = hash_pairs(store->seed, trace->frames, trace->depth * sizeof(struct tc_frame));
+	u64 hash = hash_pairs(store->seed, result->frames, result->depth * sizeof(struct tc_frame));
 	struct tc_stack *stack;
 
-	if (unlikely(trace->snapshot))
-		hash = hash_pairs(hash, trace->snapshot, tc_snapshot_size(trace->snapshot));
+	if (unlikely(result->snapshot))
+		hash = hash_pairs(hash, result->snapshot, tc_snapshot_size(result->snapshot));
 
 	*is_new = false;
-	stack = find(smp_load_acquire(&store->buckets[hash & store->bucket_mask]), hash, trace);
-	return likely(stack) ? stack : insert(store, context, trace, hash, is_new);
+	stack = find(smp_load_acquire(&store->buckets[hash & store->bucket_mask]), hash, result);
+	return likely(stack) ? stack : insert(store, context, result, hash, is_new);
 }
 
-struct tc_stack *tc_store_find_serial(const struct tc_store *store, u64 serial)
+struct tc_stack *tc_stack_store_find_serial(const struct tc_stack_store *store, u64 serial)
 {
 	struct tc_stack *stack = smp_load_acquire(&store->buckets[serial & store->bucket_mask]);
 
@@ -167,8 +169,8 @@ struct tc_stack *tc_store_find_serial(const struct tc_store *store, u64 serial)
 	return stack;
 }
 
-void tc_store_for_each(const struct tc_store *store,
-		       void (*visit)(struct tc_stack *stack, void *arg), void *arg)
+void tc_stack_store_for_each(const struct tc_stack_store *store,
+			     void (*visit)(struct tc_stack *stack, void *arg), void *arg)
 {
 	for (u32 i = 0; i <= store->bucket_mask; i++) {
 		for (struct tc_stack *stack = smp_load_acquire(&store->buckets[i]); stack;
@@ -183,17 +185,17 @@ bool tc_stack_age(struct tc_stack *stack)
 {
 	if (atomic_read(&stack->references))
 		return false;
-	WRITE_ONCE(stack->life, TC_STACK_IDLE);
+	WRITE_ONCE(stack->state, TC_STACK_IDLE);
 	return true;
 }
 
 static bool try_to_kill(struct tc_stack *stack)
 {
-	if (READ_ONCE(stack->life) != TC_STACK_IDLE || atomic_read(&stack->references))
+	if (READ_ONCE(stack->state) != TC_STACK_IDLE || atomic_read(&stack->references))
 		return false;
 	/* Pairs with tc_stack_put(): if its decrement was seen, so is its touch. */
 	smp_mb();
-	return cmpxchg(&stack->life, TC_STACK_IDLE, TC_STACK_DEAD) == TC_STACK_IDLE;
+	return cmpxchg(&stack->state, TC_STACK_IDLE, TC_STACK_DEAD) == TC_STACK_IDLE;
 }
 
 /* Handlers only ever change the head. stack->next stays, for those that are passing through. */
@@ -208,7 +210,7 @@ static void unlink_stack(struct tc_stack **head, struct tc_stack *stack)
 	WRITE_ONCE(previous->next, stack->next);
 }
 
-struct tc_stack *tc_store_unlink_idle(struct tc_store *store)
+struct tc_stack *tc_stack_store_unlink_idle(struct tc_stack_store *store)
 {
 	struct tc_stack *dead = NULL;
 

@@ -2,7 +2,7 @@
 /*
  * A slot's interned stacks. Handlers look up and insert without a lock. One caretaker at a time
  * removes, in three steps with a wait for all running handlers between them: tc_stack_age(),
- * tc_store_unlink_idle(), tc_stack_free().
+ * tc_stack_store_unlink_idle(), tc_stack_free().
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "runtime/stack/snapshot.h"
 #include "runtime/stack/stack.h"
 
-struct tc_store {
+struct tc_stack_store {
 	struct tc_stack **buckets;
 	u32 bucket_mask;
 	u64 seed; /* so that a traced program cannot choose its bucket */
@@ -19,7 +19,7 @@ struct tc_store {
 };
 
 /* What a walk found. */
-struct tc_trace {
+struct tc_walk_result {
 	const struct tc_frame *frames;
 	u32 depth;
 	enum tc_stack_end end;
@@ -28,30 +28,30 @@ struct tc_trace {
 };
 
 /* May sleep. The stacks themselves live in the program's pool, and go with it. */
-int tc_store_init(struct tc_store *store, u64 memory_max, u64 seed);
-void tc_store_release(struct tc_store *store);
+int tc_stack_store_init(struct tc_stack_store *store, u64 memory_max, u64 seed);
+void tc_stack_store_release(struct tc_stack_store *store);
 
-static inline size_t tc_store_size(const struct tc_store *store)
+static inline size_t tc_stack_store_size(const struct tc_stack_store *store)
 {
 	return tc_alloc_size((store->bucket_mask + 1) * sizeof(struct tc_stack *));
 }
 
 /* Runs on the context's lane. NULL if the pool is dry. */
-struct tc_stack *tc_store_intern(struct tc_store *store, struct tc_context *context,
-				 const struct tc_trace *trace, bool *is_new);
+struct tc_stack *tc_stack_store_intern(struct tc_stack_store *store, struct tc_context *context,
+				       const struct tc_walk_result *result, bool *is_new);
 
 /* The caller keeps the caretaker from freeing, as a handler does. */
-struct tc_stack *tc_store_find_serial(const struct tc_store *store, u64 serial);
+struct tc_stack *tc_stack_store_find_serial(const struct tc_stack_store *store, u64 serial);
 
 /* For the caretaker; may sleep. visit must not unlink. */
-void tc_store_for_each(const struct tc_store *store,
-		       void (*visit)(struct tc_stack *stack, void *arg), void *arg);
+void tc_stack_store_for_each(const struct tc_stack_store *store,
+			     void (*visit)(struct tc_stack *stack, void *arg), void *arg);
 
 /* Marks an unreferenced stack as idle. Returns true if it is idle now. */
 bool tc_stack_age(struct tc_stack *stack);
 
 /* May sleep. Unlinks the stacks that have stayed idle, and returns them chained by next_listed. */
-struct tc_stack *tc_store_unlink_idle(struct tc_store *store);
+struct tc_stack *tc_stack_store_unlink_idle(struct tc_stack_store *store);
 
 /* Runs on the context's lane, and frees the snapshot too. */
 void tc_stack_free(struct tc_context *context, struct tc_stack *stack);

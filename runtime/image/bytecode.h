@@ -90,11 +90,11 @@ enum tc_op {
 	 * index is an array, the same in all three for one iterator. A loop may be left in any way.
 	 * Removing elements while it runs makes its next instruction fail.
 	 *
-	 *	EACH_START; top: EACH_NEXT to end; EACH_GET...; body; JUMP top; end:
+	 *	FOREACH_START; top: FOREACH_NEXT to end; FOREACH_GET...; body; JUMP top; end:
 	 */
-	TC_OP_EACH_START, /* PATTERN, [l: the limit] -> iterator; mode is the order. (!) */
-	TC_OP_EACH_NEXT,  /* iterator: steps to an element, or goes forward to target. (!) */
-	TC_OP_EACH_GET,	  /* iterator -> the element's column that mode names. (!) */
+	TC_OP_FOREACH_START, /* PATTERN, [l: the limit] -> iterator; mode is the order. (!) */
+	TC_OP_FOREACH_NEXT,  /* iterator: steps to an element, or goes forward to target. (!) */
+	TC_OP_FOREACH_GET,   /* iterator -> the element's column that mode names. (!) */
 
 	/*
 	 * arguments -> [s]; index is a format. With a result this is sprintf, which takes no
@@ -148,7 +148,7 @@ enum tc_extractor {
 enum tc_pairing_mode {
 	TC_EXPECTS_ELEMENT = 1 << 0, /* GET: after a gap, finding nothing makes the hit unpaired */
 	TC_NEEDS_PAIRING = 1 << 1,   /* an effect that an unpaired hit leaves out */
-	TC_BEGINS_PAIRING = 1 << 2,  /* EACH_NEXT: the hit is no longer unpaired */
+	TC_BEGINS_PAIRING = 1 << 2,  /* FOREACH_NEXT: the hit is no longer unpaired */
 	TC_STOPS_AT_ZERO = 1 << 3,   /* INCREASE: after a gap, the global does not go negative */
 };
 

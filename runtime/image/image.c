@@ -72,7 +72,7 @@ bool tc_insn_scans(const struct tc_image *image, const struct tc_insn *insn)
 	u32 wildcards = 0;
 
 	if (insn->op != TC_OP_HAS && insn->op != TC_OP_DELETE)
-		return insn->op >= TC_OP_EACH_START && insn->op <= TC_OP_EACH_GET;
+		return insn->op >= TC_OP_FOREACH_START && insn->op <= TC_OP_FOREACH_GET;
 	for (u32 i = 0; i < insn->operand_count; i++)
 		wildcards += operands[i] == TC_ANY;
 	return wildcards && (insn->op == TC_OP_HAS || wildcards < insn->operand_count);

@@ -64,5 +64,5 @@ static inline bool tc_op_falls_through(u8 op)
 /* Whether the instruction's index is a global. */
 static inline bool tc_op_names_global(u8 op)
 {
-	return op >= TC_OP_GET && op <= TC_OP_EACH_GET;
+	return op >= TC_OP_GET && op <= TC_OP_FOREACH_GET;
 }

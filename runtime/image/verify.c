@@ -199,7 +199,7 @@ static const char *check_iterator_insn(const struct verifier *v, const struct tc
 {
 	char type;
 
-	if (v->insn->op == TC_OP_EACH_NEXT)
+	if (v->insn->op == TC_OP_FOREACH_NEXT)
 		return signature(v, 0, "i", "v");
 	REQUIRE(is_column(v, global, v->insn->mode, &type), "its column does not exist");
 	return signature(v, 0, "i", TYPES(type));
@@ -209,15 +209,15 @@ static const char *check_global_insn(const struct verifier *v)
 {
 	const struct tc_insn *insn = v->insn;
 	const struct tc_global *global;
-	bool takes_pattern =
-		insn->op == TC_OP_HAS || insn->op == TC_OP_DELETE || insn->op == TC_OP_EACH_START;
+	bool takes_pattern = insn->op == TC_OP_HAS || insn->op == TC_OP_DELETE ||
+			     insn->op == TC_OP_FOREACH_START;
 	const char *keys;
 	u32 count = 0;
 	char type;
 
 	REQUIRE(in_section(v, TC_SECTION_GLOBALS, insn->index, 1), "its global does not exist");
 	global = &v->image->globals[insn->index];
-	if (insn->op == TC_OP_EACH_NEXT || insn->op == TC_OP_EACH_GET)
+	if (insn->op == TC_OP_FOREACH_NEXT || insn->op == TC_OP_FOREACH_GET)
 		return check_iterator_insn(v, global);
 	if (insn->op == TC_OP_DELETE && !insn->operand_count)
 		return signature(v, 0, "", "v");
@@ -344,7 +344,7 @@ static bool has_valid_target(const struct verifier *v)
 	case TC_OP_JUMP:
 	case TC_OP_JUMP_IF:
 		return target < v->function->insn_count;
-	case TC_OP_EACH_NEXT:
+	case TC_OP_FOREACH_NEXT:
 		return leads_forward(v, target);
 	case TC_OP_CALL:
 		return target == TC_NONE || leads_forward(v, target);

@@ -7,7 +7,7 @@
 
 #define MAX_LANE_MEMORY (128U << 20)
 /* A report puts all of its aggregates' shares aside at once, with interrupts off. */
-#define MAX_SHARES 32768
+#define MAX_SHARDS 32768
 
 #define COUNT(program, section) ((program)->image.counts[TC_SECTION_##section])
 
@@ -65,18 +65,18 @@ static void set_up(struct tc_program *program, char *memory, const size_t *offse
 	for (u32 i = 0; i < 2 * program->variable_count; i++) {
 		const struct tc_variable *variable = &program->variables[i];
 
-		if (variable->share && !variable->key_count)
-			tc_share_of(lane, variable)->stat = tc_empty_stat(variable);
+		if (variable->shard && !variable->key_count)
+			tc_shard_of(lane, variable)->stat = tc_empty_stat(variable);
 	}
 }
 
-static bool has_too_many_shares(const struct tc_program *program)
+static bool has_too_many_shards(const struct tc_program *program)
 {
 	u64 aggregates = 0;
 
 	for (u32 i = 0; i < COUNT(program, GLOBALS); i++)
-		aggregates += program->variables[i].share && program->variables[i].changes;
-	return aggregates * program->present_count >= MAX_SHARES;
+		aggregates += program->variables[i].shard && program->variables[i].changes;
+	return aggregates * program->present_count >= MAX_SHARDS;
 }
 
 int tc_program_add_lane(struct tc_program *program, u32 number, bool force)
@@ -85,7 +85,7 @@ int tc_program_add_lane(struct tc_program *program, u32 number, bool force)
 	struct tc_lane *lane;
 
 	lay_out(program, offsets);
-	if (offsets[LANE_END] > MAX_LANE_MEMORY || (!force && has_too_many_shares(program)))
+	if (offsets[LANE_END] > MAX_LANE_MEMORY || (!force && has_too_many_shards(program)))
 		return -E2BIG;
 	lane = force ? tc_alloc(offsets[LANE_END]) : tc_program_alloc(program, offsets[LANE_END]);
 	if (!lane)

@@ -114,8 +114,8 @@ static void describe_variable(struct tc_program *program, struct tc_variable *va
 	variable->buckets = tc_histogram_buckets(global);
 	variable->is_plain_stat = !variable->buckets && !(global->flags & TC_GLOBAL_VARIANCE);
 	if (global->type == 'a') {
-		variable->share = program->frames_offset;
-		program->frames_offset += 2 * sizeof(struct tc_share);
+		variable->shard = program->frames_offset;
+		program->frames_offset += 2 * sizeof(struct tc_shard);
 	}
 }
 
@@ -131,12 +131,12 @@ static void make_layers(struct tc_program *program)
 
 		upper->is_listed = &upper->listed;
 		*lower = *whiteouts = *upper;
-		if (upper->share)
-			lower->share += sizeof(struct tc_share);
+		if (upper->shard)
+			lower->shard += sizeof(struct tc_shard);
 		if (upper->global->type == 's' && !upper->key_count)
 			lower->value.string += program->string_stride;
 		whiteouts->global = &keys_only;
-		whiteouts->share = 0;
+		whiteouts->shard = 0;
 	}
 }
 

@@ -105,7 +105,7 @@ static struct tc_cost global_cost(const struct tc_program *program, const struct
 	const struct tc_variable *variable = &program->variables[insn->index];
 	u32 lookup = variable->key_count ? 50 + 15 * variable->key_count : 6;
 	struct tc_cost cost = COST(lookup, variable->key_count ? 3 : 1);
-	u32 on_lanes = variable->share ? PER_LANE_WORST * program->lane_count : 0;
+	u32 on_lanes = variable->shard ? PER_LANE_WORST * program->lane_count : 0;
 
 	/* After a gap, some look twice. */
 	if (insn->mode && (insn->op == TC_OP_GET || insn->op == TC_OP_INCREASE)) {
@@ -135,8 +135,8 @@ static struct tc_cost global_cost(const struct tc_program *program, const struct
 		cost.fixed += 100;
 		cost.variable = on_lanes;
 		break;
-	case TC_OP_EACH_NEXT:
-	case TC_OP_EACH_GET:
+	case TC_OP_FOREACH_NEXT:
+	case TC_OP_FOREACH_GET:
 		cost = COST(45, 1, on_lanes);
 		break;
 	default:

@@ -29,7 +29,7 @@ u32 tc_new_label(struct tc_emitter *e)
 	return e->label_count++;
 }
 
-void tc_place_label(struct tc_emitter *e, u32 label)
+void tc_bind_label(struct tc_emitter *e, u32 label)
 {
 	e->labels[label] = e->count;
 	e->last_label_at = e->count;

@@ -45,7 +45,7 @@ void tc_emit_begin(struct tc_emitter *e);
 int tc_emit_end(struct tc_emitter *e, struct tc_native *ret);
 
 u32 tc_new_label(struct tc_emitter *e);
-void tc_place_label(struct tc_emitter *e, u32 label);
+void tc_bind_label(struct tc_emitter *e, u32 label);
 
 void tc_emit_constant(struct tc_emitter *e, enum tc_register to, s64 value);
 void tc_emit_pointer(struct tc_emitter *e, enum tc_register to, const void *pointer);

@@ -72,15 +72,15 @@ void tc_charge_action(struct tc_lowering *l)
 	tc_emit_branch_immediate(l->e, BPF_JSLT, TC_R0, 0, tc_raising_label(l, tc_fail_actions));
 }
 
-void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_arrival arrival)
+void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_entry_kind entry_kind)
 {
-	tc_emit_constant(l->e, TC_R0, TC_CONTINUATION(insn, arrival));
+	tc_emit_constant(l->e, TC_R0, TC_CONTINUATION(insn, entry_kind));
 	tc_emit_exit(l->e);
 }
 
 static u32 resumption(const struct tc_lowering *l, u32 at)
 {
-	return TC_CONTINUATION(l->function->first_insn + at, TC_ARRIVE_RESUMED);
+	return TC_CONTINUATION(l->function->first_insn + at, TC_ENTER_RESUMED);
 }
 
 /* Leaves with all frames as they are. A callee does so itself, and its CALL never sees it. */
@@ -93,7 +93,7 @@ static void leave_if_suspended(struct tc_lowering *l)
 	tc_emit_store_immediate(l->e, BPF_W, TC_IN_LANE(continuation), resumption(l, l->at));
 	tc_emit_constant(l->e, TC_R0, TC_RESULT_SUSPENDED);
 	tc_emit_exit(l->e);
-	tc_place_label(l->e, stays);
+	tc_bind_label(l->e, stays);
 }
 
 /* Any instruction that can fail can have been suspended. */
@@ -127,7 +127,7 @@ static void lower_stub(struct tc_lowering *l, const struct tc_stub *stub)
 {
 	switch (stub->kind) {
 	case TC_STUB_FAR_JUMP:
-		tc_continue_at(l, l->function->first_insn + stub->at, TC_ARRIVE_BY_JUMP);
+		tc_continue_at(l, l->function->first_insn + stub->at, TC_ENTER_BY_JUMP);
 		break;
 	case TC_STUB_FAILURE:
 		lower_failure(l, stub->at);
@@ -146,7 +146,7 @@ static void lower_stub(struct tc_lowering *l, const struct tc_stub *stub)
 		lower_resume(l);
 		break;
 	case TC_STUB_BUILTIN:
-		tc_turn_to(l, stub->at);
+		tc_seek_insn(l, stub->at);
 		tc_call_builtin(l);
 		tc_emit_jump(l->e, stub->back);
 		break;
@@ -164,7 +164,7 @@ static void lower_stub(struct tc_lowering *l, const struct tc_stub *stub)
 void tc_lower_stubs(struct tc_lowering *l)
 {
 	for (u32 i = 0; i < l->stub_count; i++) {
-		tc_place_label(l->e, l->stubs[i].label);
+		tc_bind_label(l->e, l->stubs[i].label);
 		lower_stub(l, &l->stubs[i]);
 	}
 }

@@ -86,7 +86,7 @@ static u32 find_lock_point(const struct tc_lowering *l, u32 first_piece_end)
 	return point;
 }
 
-void tc_study_function(struct tc_lowering *l, u32 first_piece_end)
+void tc_analyze_function(struct tc_lowering *l, u32 first_piece_end)
 {
 	for (u32 at = 0; at < l->function->insn_count; at++) {
 		mark_target(l, at, l->insns[at].target);
@@ -167,7 +167,7 @@ static bool locks_inline(const struct tc_lock_set *set)
 static struct tc_address lock_word(struct tc_lowering *l, const struct tc_lock *lock)
 {
 	if (lock->kind == TC_LOCK_LANE)
-		return TC_IN_LANE(share_lock);
+		return TC_IN_LANE(shard_lock);
 	tc_emit_pointer(l->e, TC_R1, lock->word);
 	return TC_AT(TC_R1, 0);
 }
@@ -190,7 +190,7 @@ void tc_lower_locking(struct tc_lowering *l)
 	if (!set || !set->count)
 		return;
 	stub.back = tc_new_label(l->e);
-	tc_place_label(l->e, l->lock_label);
+	tc_bind_label(l->e, l->lock_label);
 	if (locks_inline(set)) {
 		for (; stub.at < set->count; stub.at++) {
 			try_lock(l, &set->locks[stub.at]);
@@ -205,7 +205,7 @@ void tc_lower_locking(struct tc_lowering *l)
 	} else {
 		tc_emit_jump(l->e, tc_add_stub(l, stub));
 	}
-	tc_place_label(l->e, stub.back);
+	tc_bind_label(l->e, stub.back);
 }
 
 static void release_word(struct tc_lowering *l, struct tc_address word)
@@ -226,7 +226,7 @@ static void clean_up(struct tc_lowering *l)
 	if (l->function->slots[TC_ITERATOR]) {
 		tc_load_operand(l, TC_R2, TC_OPERAND(TC_ITERATOR, 0));
 		tc_emit_constant(l->e, TC_R3, l->function->slots[TC_ITERATOR]);
-		tc_call_with_lane(l, tc_each_release);
+		tc_call_with_lane(l, tc_foreach_release);
 	}
 	if (!set)
 		return;
@@ -248,9 +248,9 @@ static void report_failure(struct tc_lowering *l)
 /* Follows the piece's last instruction, which falls into it if that is a RETURN. */
 void tc_lower_exits(struct tc_lowering *l)
 {
-	tc_place_label(l->e, l->leave_label);
+	tc_bind_label(l->e, l->leave_label);
 	clean_up(l);
-	tc_place_label(l->e, l->leave_unlocked_label);
+	tc_bind_label(l->e, l->leave_unlocked_label);
 	if (tc_is_handler(l))
 		tc_emit_constant(l->e, TC_R0, TC_RESULT_DONE);
 	else
@@ -258,7 +258,7 @@ void tc_lower_exits(struct tc_lowering *l)
 	tc_emit_exit(l->e);
 
 	/* These expect the position in R2. A function returns, and its caller sees the failure. */
-	tc_place_label(l->e, l->fail_label);
+	tc_bind_label(l->e, l->fail_label);
 	tc_call_with_lane(l, tc_note_position);
 	if (!tc_is_handler(l)) {
 		tc_emit_jump(l->e, l->leave_label);
@@ -267,7 +267,7 @@ void tc_lower_exits(struct tc_lowering *l)
 	clean_up(l);
 	report_failure(l);
 
-	tc_place_label(l->e, l->fail_unlocked_label);
+	tc_bind_label(l->e, l->fail_unlocked_label);
 	tc_call_with_lane(l, tc_note_position);
 	report_failure(l);
 }

@@ -13,7 +13,7 @@ void tc_sum_costs(struct tc_lowering *l)
 {
 	l->worst = l->routine->cost;
 	l->costs[0] = 0;
-	for (u32 at = 0; l->routine->is_metered && at < l->function->insn_count; at++)
+	for (u32 at = 0; l->routine->uses_fuel && at < l->function->insn_count; at++)
 		l->costs[at + 1] = l->costs[at] + tc_insn_cost(l->program, &l->insns[at]).fixed;
 }
 
@@ -21,7 +21,7 @@ void tc_lower_spending(struct tc_lowering *l, u64 cost)
 {
 	struct tc_stub stub = { .kind = TC_STUB_REFUEL };
 
-	if (!l->routine->is_metered)
+	if (!l->routine->uses_fuel)
 		return;
 	stub.failed = tc_failure_label(l);
 	stub.back = tc_new_label(l->e);
@@ -32,7 +32,7 @@ void tc_lower_spending(struct tc_lowering *l, u64 cost)
 		tc_emit_store(l->e, BPF_DW, TC_IN_LANE(fuel), TC_R0);
 	}
 	tc_emit_branch_immediate(l->e, BPF_JSLT, TC_R0, 0, tc_add_stub(l, stub));
-	tc_place_label(l->e, stub.back);
+	tc_bind_label(l->e, stub.back);
 }
 
 static void charge_string(struct tc_lowering *l, u32 operand, u32 per_byte)
@@ -44,12 +44,12 @@ static void charge_string(struct tc_lowering *l, u32 operand, u32 per_byte)
 	tc_call_with_lane(l, tc_charge_string);
 }
 
-void tc_meter_before(struct tc_lowering *l)
+void tc_lower_fuel_before(struct tc_lowering *l)
 {
 	struct tc_cost cost;
 	u64 extra;
 
-	if (!l->routine->is_metered)
+	if (!l->routine->uses_fuel)
 		return;
 	cost = tc_insn_cost(l->program, l->insn);
 	extra = tc_insn_worst_extra(l->program, l->insn, &cost);
@@ -60,9 +60,9 @@ void tc_meter_before(struct tc_lowering *l)
 		tc_lower_spending(l, 0);
 }
 
-void tc_meter_after(struct tc_lowering *l)
+void tc_lower_fuel_after(struct tc_lowering *l)
 {
-	if (l->routine->is_metered && l->insn->op != TC_OP_MOVE &&
+	if (l->routine->uses_fuel && l->insn->op != TC_OP_MOVE &&
 	    TC_OPERAND_KIND(l->insn->result) == TC_STRING_SLOT)
 		charge_string(l, l->insn->result, tc_insn_cost(l->program, l->insn).per_byte);
 }

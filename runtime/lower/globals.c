@@ -8,7 +8,7 @@
 #include "runtime/lower/internal.h"
 
 #define IN_STAT(variable, field) \
-	TC_AT(TC_LANE, (variable)->share + offsetof(struct tc_share, stat.field))
+	TC_AT(TC_LANE, (variable)->shard + offsetof(struct tc_shard, stat.field))
 
 /* Whether the layer depends on the lane; see overlay.h. */
 static bool may_be_lower(const struct tc_lowering *l, const struct tc_variable *variable)
@@ -73,7 +73,7 @@ static void lower_get(struct tc_lowering *l, struct tc_variable *variable)
 
 		tc_pass_values(l, variable->key_count);
 		call_on(l, variable, tc_expect_element);
-		tc_place_label(l->e, unchecked);
+		tc_bind_label(l->e, unchecked);
 	}
 	if (is_keyed_by_word(variable)) {
 		tc_load_operand(l, TC_R3, l->operands[0]);
@@ -148,9 +148,9 @@ static void lower_increase(struct tc_lowering *l, struct tc_variable *variable)
 	done = tc_new_label(l->e);
 	call_with_value(l, variable, tc_gauge_increase);
 	tc_emit_jump(l->e, done);
-	tc_place_label(l->e, unchecked);
+	tc_bind_label(l->e, unchecked);
 	increase(l, variable);
-	tc_place_label(l->e, done);
+	tc_bind_label(l->e, done);
 }
 
 /* Replaces the word by R2, unless `keeps` holds between them. */
@@ -161,7 +161,7 @@ static void keep_extreme(struct tc_lowering *l, struct tc_address word, u8 keeps
 	tc_emit_load(l->e, BPF_DW, TC_R0, word);
 	tc_emit_branch(l->e, keeps, TC_R0, TC_R2, done);
 	tc_emit_store(l->e, BPF_DW, word, TC_R2);
-	tc_place_label(l->e, done);
+	tc_bind_label(l->e, done);
 }
 
 static void sample_inline(struct tc_lowering *l, struct tc_variable *scalar)
@@ -226,30 +226,30 @@ static void lower_print_histogram(struct tc_lowering *l, struct tc_variable *var
 		tc_keep_result_buffer(l);
 }
 
-static void lower_each_start(struct tc_lowering *l, struct tc_variable *array)
+static void lower_foreach_start(struct tc_lowering *l, struct tc_variable *array)
 {
 	u32 wild = pass_pattern(l, array);
 
 	tc_load_operand(l, TC_R3, l->insn->result);
-	tc_emit_constant(l->e, TC_R4, TC_EACH_PLAN(l->insn->mode, wild));
+	tc_emit_constant(l->e, TC_R4, TC_FOREACH_PLAN(l->insn->mode, wild));
 	if (l->insn->operand_count > array->key_count)
 		tc_load_operand(l, TC_R5, l->operands[array->key_count]);
 	else
 		tc_emit_constant(l->e, TC_R5, S64_MAX);
-	call_on(l, array, tc_each_start);
+	call_on(l, array, tc_foreach_start);
 	tc_check_failure(l);
 }
 
-static void lower_each_step(struct tc_lowering *l, struct tc_variable *array)
+static void lower_foreach_step(struct tc_lowering *l, struct tc_variable *array)
 {
 	tc_load_operand(l, TC_R3, l->operands[0]);
-	if (l->insn->op == TC_OP_EACH_NEXT) {
-		call_on(l, array, tc_each_next);
+	if (l->insn->op == TC_OP_FOREACH_NEXT) {
+		call_on(l, array, tc_foreach_next);
 		tc_check_failure(l);
 		tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0, 0, tc_label_of(l, l->insn->target));
 	} else {
 		tc_emit_constant(l->e, TC_R4, l->insn->mode);
-		call_on(l, array, tc_each_get);
+		call_on(l, array, tc_foreach_get);
 		tc_check_failure(l);
 		tc_store_result(l);
 	}
@@ -298,10 +298,10 @@ void tc_lower_global_insn(struct tc_lowering *l)
 	case TC_OP_PRINT_HISTOGRAM:
 		lower_print_histogram(l, variable);
 		break;
-	case TC_OP_EACH_START:
-		lower_each_start(l, variable);
+	case TC_OP_FOREACH_START:
+		lower_foreach_start(l, variable);
 		break;
 	default:
-		lower_each_step(l, variable);
+		lower_foreach_step(l, variable);
 	}
 }

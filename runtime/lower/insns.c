@@ -48,9 +48,9 @@ static void store_truth(struct tc_lowering *l, u32 holds)
 
 	tc_emit_constant(l->e, TC_R0, 0);
 	tc_emit_jump(l->e, done);
-	tc_place_label(l->e, holds);
+	tc_bind_label(l->e, holds);
 	tc_emit_constant(l->e, TC_R0, 1);
-	tc_place_label(l->e, done);
+	tc_bind_label(l->e, done);
 	tc_store_result(l);
 }
 
@@ -169,7 +169,7 @@ static void lower_concat(struct tc_lowering *l)
 static void lower_jump(struct tc_lowering *l)
 {
 	if (l->insn->target <= l->at) {
-		if (l->routine->is_metered)
+		if (l->routine->uses_fuel)
 			tc_lower_spending(l, LOOP_COST + l->costs[l->at + 1] -
 						     l->costs[l->insn->target]);
 		tc_charge_action(l);
@@ -188,7 +188,7 @@ static void lower_jump_if(struct tc_lowering *l)
 	stays = tc_new_label(l->e);
 	branch_on(l, l->insn->mode ^ 1, stays);
 	lower_jump(l);
-	tc_place_label(l->e, stays);
+	tc_bind_label(l->e, stays);
 }
 
 /* The callee's frame follows the caller's. */
@@ -216,7 +216,7 @@ static void push_frame(struct tc_lowering *l)
 		tc_emit_store_immediate(l->e, BPF_DW, TC_IN_HEADER(l, frame, declined), false);
 	tc_emit_store_immediate(
 		l->e, BPF_W, TC_IN_HEADER(l, frame, resume),
-		TC_CONTINUATION(l->function->first_insn + l->at, TC_ARRIVE_RETURNING));
+		TC_CONTINUATION(l->function->first_insn + l->at, TC_ENTER_RETURNING));
 	tc_emit_address(l->e, TC_R0, tc_in_frame(l, frame));
 	tc_emit_store(l->e, BPF_DW, TC_IN_LANE(frame), TC_R0);
 }
@@ -229,9 +229,9 @@ static void lower_call(struct tc_lowering *l)
 	tc_lower_spending(l, l->program->routines[insn->index].cost);
 	tc_charge_action(l);
 	push_frame(l);
-	tc_continue_at(l, l->program->image.functions[insn->index].first_insn, TC_ARRIVE_CALLED);
+	tc_continue_at(l, l->program->image.functions[insn->index].first_insn, TC_ENTER_CALLED);
 
-	tc_place_label(l->e, tc_resume_label(l, l->at));
+	tc_bind_label(l->e, tc_resume_label(l, l->at));
 	if (!tc_is_handler(l)) {
 		tc_emit_alu_immediate(l->e, BPF_SUB, TC_FRAME, frame);
 		tc_emit_store(l->e, BPF_DW, TC_IN_LANE(frame), TC_FRAME);
@@ -279,7 +279,7 @@ void tc_call_builtin(struct tc_lowering *l)
 
 static void lower_builtin(struct tc_lowering *l)
 {
-	if (tc_lower_shortcut(l))
+	if (tc_lower_inline_builtin(l))
 		return;
 	tc_call_builtin(l);
 	if (tc_builtin_info(l->insn->index)->result == 's')
@@ -322,7 +322,7 @@ static void try_printing_directly(struct tc_lowering *l, const struct tc_printer
 	tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0, 0, no_room);
 	write_record(l);
 	tc_emit_jump(l->e, done);
-	tc_place_label(l->e, no_room);
+	tc_bind_label(l->e, no_room);
 }
 
 static void lower_print(struct tc_lowering *l)
@@ -345,7 +345,7 @@ static void lower_print(struct tc_lowering *l)
 		tc_check_failure(l);
 	if (to_string)
 		tc_keep_result_buffer(l);
-	tc_place_label(l->e, done);
+	tc_bind_label(l->e, done);
 }
 
 static void lower_move(struct tc_lowering *l)
@@ -413,5 +413,5 @@ void tc_lower_insn(struct tc_lowering *l)
 	else
 		lowerers[l->insn->op](l);
 	if (skipped != TC_NONE)
-		tc_place_label(l->e, skipped);
+		tc_bind_label(l->e, skipped);
 }

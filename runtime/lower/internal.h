@@ -90,7 +90,7 @@ static inline u32 tc_resume_label(const struct tc_lowering *l, u32 at)
 	return l->end - l->first + at - l->first;
 }
 
-static inline void tc_turn_to(struct tc_lowering *l, u32 at)
+static inline void tc_seek_insn(struct tc_lowering *l, u32 at)
 {
 	l->at = at;
 	l->insn = &l->insns[at];
@@ -117,18 +117,18 @@ u32 tc_raising_label(struct tc_lowering *l, void (*function)(struct tc_lane *lan
 /* Keeps R0. */
 void tc_check_failure(struct tc_lowering *l);
 void tc_charge_action(struct tc_lowering *l);
-void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_arrival arrival);
+void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_entry_kind entry_kind);
 
 /* meter.c. These do nothing in a function that is not metered. */
 void tc_sum_costs(struct tc_lowering *l);
 /* Takes the cost from the fuel, and looks at what is left. */
 void tc_lower_spending(struct tc_lowering *l, u64 cost);
 /* Around each instruction. */
-void tc_meter_before(struct tc_lowering *l);
-void tc_meter_after(struct tc_lowering *l);
+void tc_lower_fuel_before(struct tc_lowering *l);
+void tc_lower_fuel_after(struct tc_lowering *l);
 
 /* frame.c */
-void tc_study_function(struct tc_lowering *l, u32 first_piece_end);
+void tc_analyze_function(struct tc_lowering *l, u32 first_piece_end);
 void tc_lower_entry(struct tc_lowering *l);
 void tc_lower_locking(struct tc_lowering *l);
 void tc_lower_exits(struct tc_lowering *l);
@@ -149,7 +149,7 @@ void tc_load_result_buffer(struct tc_lowering *l, enum tc_register to);
 void tc_keep_result_buffer(struct tc_lowering *l);
 
 /* shortcuts.c. Returns false if the built-in has to be called. */
-bool tc_lower_shortcut(struct tc_lowering *l);
+bool tc_lower_inline_builtin(struct tc_lowering *l);
 
 /* insns.c and globals.c */
 /* Leaves a result that is no string in R0. */

@@ -16,7 +16,7 @@ static u32 worst_size(const struct tc_program *program, const struct tc_routine 
 		insn->op == TC_OP_CALL || insn->op == TC_OP_SAMPLE || insn->op == TC_OP_PRINT;
 
 	return (36 + 6 * insn->operand_count) * (is_long ? 2 : 1) +
-	       (routine->is_metered ? 40 + 6 * insn->operand_count : 0) +
+	       (routine->uses_fuel ? 40 + 6 * insn->operand_count : 0) +
 	       (routine->is_preemptible && tc_insn_prints(insn) ? 8 : 0) +
 	       (tc_pairing_mode(program, insn) ? 48 + 12 * insn->operand_count : 0);
 }
@@ -74,9 +74,9 @@ static void dispatch(struct tc_lowering *l)
 	if (l->routine->is_preemptible) {
 		tc_emit_load(l->e, BPF_W, TC_R0, TC_IN_LANE(continuation));
 		tc_emit_alu(l->e, BPF_MOV, TC_R1, TC_R0);
-		tc_emit_alu_immediate(l->e, BPF_AND, TC_R1, TC_ARRIVAL_MASK);
+		tc_emit_alu_immediate(l->e, BPF_AND, TC_R1, TC_ENTRY_KIND_MASK);
 		tc_emit_branch_immediate(
-			l->e, BPF_JEQ, TC_R1, TC_ARRIVE_RESUMED,
+			l->e, BPF_JEQ, TC_R1, TC_ENTER_RESUMED,
 			tc_add_stub(l, (struct tc_stub){ .kind = TC_STUB_RESUME }));
 	}
 	for (u32 at = l->first; at < l->end; at++) {
@@ -90,11 +90,11 @@ static void dispatch(struct tc_lowering *l)
 		}
 		if (is_call)
 			tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0,
-						 TC_CONTINUATION(insn, TC_ARRIVE_RETURNING),
+						 TC_CONTINUATION(insn, TC_ENTER_RETURNING),
 						 tc_resume_label(l, at));
 		if (is_far_target)
 			tc_emit_branch_immediate(l->e, BPF_JEQ, TC_R0,
-						 TC_CONTINUATION(insn, TC_ARRIVE_BY_JUMP),
+						 TC_CONTINUATION(insn, TC_ENTER_BY_JUMP),
 						 at - l->first);
 	}
 }
@@ -110,17 +110,17 @@ static int lower_piece(struct tc_lowering *l, struct tc_native *ret)
 		tc_lower_entry(l);
 
 	for (u32 at = l->first; at < l->end; at++) {
-		tc_turn_to(l, at);
+		tc_seek_insn(l, at);
 		if (l->at == l->lock_at)
 			tc_lower_locking(l);
 		if (l->marks[l->at] || l->routine->is_preemptible)
-			tc_place_label(l->e, l->at - l->first);
-		tc_meter_before(l);
+			tc_bind_label(l->e, l->at - l->first);
+		tc_lower_fuel_before(l);
 		tc_lower_insn(l);
-		tc_meter_after(l);
+		tc_lower_fuel_after(l);
 	}
 	if (tc_op_falls_through(l->insn->op))
-		tc_continue_at(l, l->function->first_insn + l->end, TC_ARRIVE_BY_JUMP);
+		tc_continue_at(l, l->function->first_insn + l->end, TC_ENTER_BY_JUMP);
 
 	tc_lower_exits(l);
 	tc_lower_stubs(l);
@@ -144,7 +144,7 @@ static int lower_function(struct tc_lowering *l, u32 number, u8 *marks)
 	l->routine = routine;
 	l->insns = program->image.insns + l->function->first_insn;
 	l->marks = marks + l->function->first_insn;
-	tc_study_function(l, end_of_piece(l, 0));
+	tc_analyze_function(l, end_of_piece(l, 0));
 
 	for (l->end = 0; l->end < l->function->insn_count; program->pieces_compiled++) {
 		/* A piece is charged once its size is known, and this tells if it was too much. */
@@ -161,7 +161,7 @@ static int lower_function(struct tc_lowering *l, u32 number, u8 *marks)
 		tc_yield();
 	}
 
-	routine->first_continuation = TC_CONTINUATION(l->function->first_insn, TC_ARRIVE_CALLED);
+	routine->first_continuation = TC_CONTINUATION(l->function->first_insn, TC_ENTER_CALLED);
 	if (routine->report_locks)
 		routine->entry =
 			(struct tc_native){ .entry = tc_run_preemptible, .argument = routine };

@@ -27,7 +27,7 @@ u32 tc_pairing_mode(const struct tc_program *program, const struct tc_insn *insn
 	u32 allowed = (may_be_left_out(insn) ? TC_NEEDS_PAIRING : 0) |
 		      (insn->op == TC_OP_GET ? TC_EXPECTS_ELEMENT : 0) |
 		      (insn->op == TC_OP_INCREASE ? TC_STOPS_AT_ZERO : 0) |
-		      (insn->op == TC_OP_EACH_NEXT ? TC_BEGINS_PAIRING : 0);
+		      (insn->op == TC_OP_FOREACH_NEXT ? TC_BEGINS_PAIRING : 0);
 
 	return program->in_flight ? insn->mode & allowed : 0;
 }
@@ -60,6 +60,6 @@ u32 tc_skip_if_unpaired(struct tc_lowering *l)
 		tc_store_result(l);
 	}
 	tc_emit_jump(l->e, done);
-	tc_place_label(l->e, runs);
+	tc_bind_label(l->e, runs);
 	return done;
 }

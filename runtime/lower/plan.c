@@ -165,7 +165,7 @@ static void mark_callee(struct planner *p, const struct tc_insn *insn, u32 at)
 {
 	struct tc_routine *routine = &p->program->routines[p->function];
 
-	routine->is_metered = true;
+	routine->uses_fuel = true;
 	routine->is_preemptible |= p->handler->is_preemptible;
 }
 
@@ -260,11 +260,11 @@ static int plan_handler(struct planner *p, u32 number)
 	if (is_control)
 		memset(p->access, 0, program->variable_count);
 
-	routine->is_metered = p->is_unbounded || p->nodes[number].worst > TC_MAX_ATOMIC_WORK;
-	routine->is_preemptible = flags & TC_FUNCTION_PREEMPTIBLE && !is_control &&
-				  (routine->is_metered || p->prints);
-	routine->is_metered |= routine->is_preemptible;
-	routine->has_budget = routine->is_metered || p->calls;
+	routine->uses_fuel = p->is_unbounded || p->nodes[number].worst > TC_MAX_ATOMIC_WORK;
+	routine->is_preemptible =
+		flags & TC_FUNCTION_PREEMPTIBLE && !is_control && (routine->uses_fuel || p->prints);
+	routine->uses_fuel |= routine->is_preemptible;
+	routine->has_budget = routine->uses_fuel || p->calls;
 	routine->needs = p->needs;
 	routine->uses_hit_state = p->uses_hit_state;
 	if (p->prints && !is_control) {
@@ -276,7 +276,7 @@ static int plan_handler(struct planner *p, u32 number)
 	if (!locks)
 		return program->alloc_error;
 	*(routine->is_preemptible ? &routine->report_locks : &routine->locks) = locks;
-	if (routine->is_metered) {
+	if (routine->uses_fuel) {
 		p->walk++;
 		p->handler = routine;
 		walk_from(p, number, mark_callee);

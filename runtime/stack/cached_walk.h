@@ -10,25 +10,26 @@
 #include "runtime/stack/walk.h"
 
 /* The host's side of a stride. Its two functions are __always_inline. */
-struct tc_stride_host;
-typedef bool tc_read_fn(const struct tc_stride_host *host, u64 address, u64 *ret);
+struct tc_cached_walk_host;
+typedef bool tc_read_fn(const struct tc_cached_walk_host *host, u64 address, u64 *ret);
 /* Returns false unless address is in a place's code, all at offsets that fit a frame. */
-typedef bool tc_span_fn(const struct tc_stride_host *host, u64 address, struct tc_span *ret);
+typedef bool tc_span_fn(const struct tc_cached_walk_host *host, u64 address,
+			struct tc_code_span *ret);
 
-struct tc_stride_host {
+struct tc_cached_walk_host {
 	const void *mappings;
 	u64 low, size;		   /* the addresses that may be read */
 	enum tc_found_by found_by; /* what callers are marked with */
 };
 
-static __always_inline u64 tc_label_of_finding(enum tc_found_by found_by, bool is_return)
+static __always_inline u64 tc_key_bits(enum tc_found_by found_by, bool is_return)
 {
-	return (struct tc_frame){ .found_by = found_by, .is_return = is_return }.label;
+	return (struct tc_frame){ .found_by = found_by, .is_return = is_return }.key;
 }
 
-static __always_inline bool tc_stride_read_fp(const struct tc_walk *walk,
-					      const struct tc_stride_host *host, tc_read_fn read,
-					      u64 *ret)
+static __always_inline bool tc_cached_walk_read_fp(const struct tc_walk *walk,
+						   const struct tc_cached_walk_host *host,
+						   tc_read_fn read, u64 *ret)
 {
 	if (walk->fp.kind == TC_SAVED_IN_MEMORY)
 		return read(host, walk->fp.word, ret);
@@ -37,19 +38,20 @@ static __always_inline bool tc_stride_read_fp(const struct tc_walk *walk,
 }
 
 /* Has walk->returns describe the return addresses that lead into span, with their whole labels. */
-static __always_inline void tc_enter_span(struct tc_walk *walk, const struct tc_stride_host *host,
-					  struct tc_span span)
+static __always_inline void tc_enter_span(struct tc_walk *walk,
+					  const struct tc_cached_walk_host *host,
+					  struct tc_code_span span)
 {
-	walk->returns =
-		(struct tc_span){ span.start + 1, span.size,
-				  span.label_bias + tc_label_of_finding(host->found_by, true) };
+	walk->returns = (struct tc_code_span){ span.start + 1, span.size,
+					       span.key_bias + tc_key_bits(host->found_by, true) };
 }
 
 /* A stack tends to go to and fro between a program and a library, so the last span is kept. */
-static __always_inline bool tc_change_span(struct tc_walk *walk, const struct tc_stride_host *host,
+static __always_inline bool tc_change_span(struct tc_walk *walk,
+					   const struct tc_cached_walk_host *host,
 					   tc_span_fn find_span, u64 caller)
 {
-	struct tc_span span = walk->earlier_returns;
+	struct tc_code_span span = walk->earlier_returns;
 
 	walk->earlier_returns = walk->returns;
 	walk->returns = span;
@@ -64,7 +66,7 @@ static __always_inline bool tc_change_span(struct tc_walk *walk, const struct tc
 /* Where a stride stands. */
 struct tc_position {
 	struct tc_frame *frame, *limit;
-	u64 pc, sp, label;
+	u64 pc, sp, key;
 };
 
 /* A step that has been worked out, but not taken. */
@@ -73,20 +75,20 @@ struct tc_caller {
 	long fp_offset;
 };
 
-static __always_inline bool tc_find_caller(struct tc_walk *walk, const struct tc_stride_host *host,
-					   tc_read_fn read, const struct tc_position *at,
-					   struct tc_caller *ret)
+static __always_inline bool tc_find_caller(struct tc_walk *walk,
+					   const struct tc_cached_walk_host *host, tc_read_fn read,
+					   const struct tc_position *at, struct tc_caller *ret)
 {
-	const struct tc_step *step = tc_steps_set(walk->steps, at->label);
+	const struct tc_step *step = tc_step_cache_set(walk->steps, at->key);
 	u64 fp;
 
-	if (unlikely(step->label != at->label) && (++step)->label != at->label)
+	if (unlikely(step->key != at->key) && (++step)->key != at->key)
 		return false;
 	at->frame->pc = at->pc;
-	at->frame->label = at->label;
+	at->frame->key = at->key;
 	if (likely(step->kind == TC_STEP_FROM_SP))
 		ret->sp = at->sp + step->cfa_offset;
-	else if (step->kind == TC_STEP_FROM_FP && tc_stride_read_fp(walk, host, read, &fp) &&
+	else if (step->kind == TC_STEP_FROM_FP && tc_cached_walk_read_fp(walk, host, read, &fp) &&
 		 fp + step->cfa_offset > at->sp)
 		ret->sp = fp + step->cfa_offset;
 	else
@@ -106,14 +108,14 @@ static __always_inline bool tc_move_to_caller(struct tc_walk *walk, struct tc_po
 		walk->fp = tc_saved_in_memory(caller.sp + caller.fp_offset);
 	at->sp = caller.sp;
 	at->pc = caller.pc;
-	at->label = caller.pc + walk->returns.label_bias;
+	at->key = caller.pc + walk->returns.key_bias;
 	return likely(++at->frame != at->limit);
 }
 
 /* The steps within one span have a loop to themselves, so that it gets the registers. */
-static __always_inline void tc_take_steps(struct tc_walk *walk, const struct tc_stride_host *host,
-					  tc_read_fn read, tc_span_fn find_span,
-					  struct tc_position *at)
+static __always_inline void tc_take_steps(struct tc_walk *walk,
+					  const struct tc_cached_walk_host *host, tc_read_fn read,
+					  tc_span_fn find_span, struct tc_position *at)
 {
 	struct tc_caller caller;
 
@@ -136,24 +138,23 @@ static __always_inline void tc_take_steps(struct tc_walk *walk, const struct tc_
  * there is no room. But a frame whose step is OUTERMOST has been added. The auxiliary register is
  * seldom needed, so it is lost.
  */
-static __always_inline const struct tc_step *tc_stride(struct tc_walk *walk,
-						       const struct tc_stride_host *host,
-						       tc_read_fn read, tc_span_fn find_span)
+static __always_inline const struct tc_step *tc_walk_cached(struct tc_walk *walk,
+							    const struct tc_cached_walk_host *host,
+							    tc_read_fn read, tc_span_fn find_span)
 {
 	struct tc_position at = { .frame = walk->frames + walk->depth,
 				  .limit = walk->frames + walk->max_depth,
 				  .pc = walk->pc,
 				  .sp = walk->sp };
 	const struct tc_step *step;
-	struct tc_span span;
+	struct tc_code_span span;
 
 	if (walk->depth == walk->max_depth || at.sp > U64_MAX - U16_MAX ||
 	    !find_span(host, at.pc - !walk->is_interrupted, &span))
 		return NULL;
-	at.label = at.pc + span.label_bias +
-		   tc_label_of_finding(walk->found_by, !walk->is_interrupted);
+	at.key = at.pc + span.key_bias + tc_key_bits(walk->found_by, !walk->is_interrupted);
 	tc_enter_span(walk, host, span);
-	walk->earlier_returns = (struct tc_span){};
+	walk->earlier_returns = (struct tc_code_span){};
 	tc_take_steps(walk, host, read, find_span, &at);
 
 	/* Every step goes up the stack. */
@@ -165,7 +166,7 @@ static __always_inline const struct tc_step *tc_stride(struct tc_walk *walk,
 		walk->found_by = host->found_by;
 		walk->depth = at.frame - walk->frames;
 	}
-	step = walk->depth < walk->max_depth ? tc_steps_find(walk->steps, at.label) : NULL;
+	step = walk->depth < walk->max_depth ? tc_step_cache_find(walk->steps, at.key) : NULL;
 	if (step && step->kind == TC_STEP_OUTERMOST)
 		walk->depth++;
 	return step;

@@ -11,9 +11,9 @@
  * A place is one appearance of an object: the kernel, one insertion of a module, one version of
  * one file, a vDSO. Its id is not reused while anything refers to it.
  */
-#define TC_PLACE_NONE 0 /* anonymous memory */
-#define TC_PLACE_KERNEL 1
-#define TC_PLACE_MAX ((1U << 28) - 1)
+#define TC_MAPPED_OBJECT_NONE 0 /* anonymous memory */
+#define TC_MAPPED_OBJECT_KERNEL 1
+#define TC_MAPPED_OBJECT_MAX ((1U << 28) - 1)
 
 /* How a frame's address was found. */
 enum tc_found_by {
@@ -30,11 +30,11 @@ struct tc_frame {
 		struct {
 			/* Of pc: in the file for user frames, object-relative for kernel frames. */
 			u32 offset;
-			u32 place : 28;
+			u32 mapped : 28;
 			u32 found_by : 3;
 			u32 is_return : 1; /* a return address, to be looked up one byte back */
 		};
-		u64 label; /* all four, with the offset lowest */
+		u64 key; /* all four, with the offset lowest */
 	};
 };
 

@@ -47,8 +47,8 @@ static void consider_word(struct capture *capture, u64 address, u64 value)
 		value = tc_walk_strip(walk, value);
 		/* On arm64, a word's own address may be the CFA of the next frame in. */
 		if (walk->is_diverted)
-			value = walk->ops->undivert(walk, address + tc_is_arm64(walk->machine),
-						    value);
+			value = walk->ops->recover_address(
+				walk, address + tc_is_arm64(walk->machine), value);
 		if (!points_into_code(capture, value))
 			return;
 		follows_call = walk->ops->follows_call(walk, value);
@@ -112,7 +112,7 @@ static u64 kept_register(struct capture *capture, u32 number, bool is_sample)
 	if (tc_is_arm64(walk->machine) && number == TC_ARM64_LR) {
 		value = tc_walk_strip(walk, value);
 		if (walk->is_diverted)
-			value = walk->ops->undivert(walk, capture->snapshot->sp, value);
+			value = walk->ops->recover_address(walk, capture->snapshot->sp, value);
 	}
 	return points_into_stack(capture, value) || points_into_code(capture, value) ? value :
 										       NOT_KEPT;

@@ -11,7 +11,7 @@
 
 #include "runtime/stack/frame.h"
 
-enum tc_stack_life {
+enum tc_stack_state {
 	TC_STACK_LIVE,
 	TC_STACK_IDLE, /* unreferenced at the last sweep, and untouched since */
 	TC_STACK_DEAD,
@@ -28,12 +28,12 @@ struct tc_stack_owner {
 struct tc_stack {
 	struct tc_stack *next;	      /* in its hash bucket */
 	struct tc_stack *next_listed; /* among those to be finished, or freed */
-	struct tc_stack *twin;
-	struct tc_snapshot *snapshot;	    /* what finishes a provisional stack */
-	struct tc_snapshot *spent_snapshot; /* until no handler compares with it */
+	struct tc_stack *resolved;
+	struct tc_snapshot *snapshot;	      /* what finishes a provisional stack */
+	struct tc_snapshot *retired_snapshot; /* until no handler compares with it */
 	u64 hash;
 	atomic_t references;
-	u32 life;      /* enum tc_stack_life */
+	u32 state;     /* enum tc_stack_state */
 	bool printed;  /* a record names this provisional stack by its serial */
 	u32 waits_for; /* the place that a provisional stack needs next */
 	u64 since_ns;  /* when it began to wait; once finished, when it last had to be kept */
@@ -44,8 +44,8 @@ struct tc_stack {
 /* Tells the sweeper that the stack is in use. Returns false if it is too late for that. */
 static inline bool tc_stack_touch(struct tc_stack *stack)
 {
-	return likely(READ_ONCE(stack->life) == TC_STACK_LIVE) ||
-	       cmpxchg(&stack->life, TC_STACK_IDLE, TC_STACK_LIVE) != TC_STACK_DEAD;
+	return likely(READ_ONCE(stack->state) == TC_STACK_LIVE) ||
+	       cmpxchg(&stack->state, TC_STACK_IDLE, TC_STACK_LIVE) != TC_STACK_DEAD;
 }
 
 static inline void tc_stack_get(struct tc_stack *stack)
@@ -67,9 +67,9 @@ static inline void tc_stack_put(struct tc_stack *stack)
 /* The finished twin if there is one, and else the stack itself. */
 static inline struct tc_stack *tc_stack_current(struct tc_stack *stack)
 {
-	struct tc_stack *twin = stack ? smp_load_acquire(&stack->twin) : NULL;
+	struct tc_stack *resolved = stack ? smp_load_acquire(&stack->resolved) : NULL;
 
-	return twin ? twin : stack;
+	return resolved ? resolved : stack;
 }
 
 /* A stable order for sorting: by addresses, innermost first. */

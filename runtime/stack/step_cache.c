@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/stack/step_cache.h"
 
-void tc_steps_add(struct tc_steps *steps, const struct tc_frame *frame, struct tc_step step)
+void tc_step_cache_add(struct tc_step_cache *steps, const struct tc_frame *frame,
+		       struct tc_step step)
 {
-	struct tc_step *set = tc_steps_set(steps, frame->label);
+	struct tc_step *set = tc_step_cache_set(steps, frame->key);
 
-	if (frame->place == TC_PLACE_NONE)
+	if (frame->mapped == TC_MAPPED_OBJECT_NONE)
 		return;
-	step.label = frame->label;
+	step.key = frame->key;
 	/* A profile interrupts anywhere, and seldom there again: that must not push a call out. */
-	if (!frame->is_return && set[0].label) {
+	if (!frame->is_return && set[0].key) {
 		set[1] = step;
 		return;
 	}

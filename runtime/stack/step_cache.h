@@ -27,31 +27,33 @@ enum tc_step_kind {
 
 /* The other two offsets count from the CFA. fp_offset is 0 if the register has not changed. */
 struct tc_step {
-	u64 label;
+	u64 key;
 	u16 cfa_offset; /* not 0 in a step from the stack pointer */
 	s16 ra_offset, fp_offset;
 	u8 kind; /* enum tc_step_kind */
 };
 
 /* Zeroed means empty. */
-struct tc_steps {
+struct tc_step_cache {
 	struct tc_step sets[TC_STEP_SETS][2];
 };
 
 /* The two steps that may be a label's. The low bits of call sites are as good as random. */
-#define tc_steps_set(steps, label) ((steps)->sets[(label) / TC_CODE_ALIGNMENT % TC_STEP_SETS])
+#define tc_step_cache_set(steps, key) ((steps)->sets[(key) / TC_CODE_ALIGNMENT % TC_STEP_SETS])
 
-static __always_inline const struct tc_step *tc_steps_find(const struct tc_steps *steps, u64 label)
+static __always_inline const struct tc_step *tc_step_cache_find(const struct tc_step_cache *steps,
+								u64 key)
 {
-	const struct tc_step *set = tc_steps_set(steps, label);
+	const struct tc_step *set = tc_step_cache_set(steps, key);
 
-	if (likely(set[0].label == label))
+	if (likely(set[0].key == key))
 		return &set[0];
-	return set[1].label == label ? &set[1] : NULL;
+	return set[1].key == key ? &set[1] : NULL;
 }
 
 /* Keeps the step of a frame that has none yet, in place of an older one. */
-void tc_steps_add(struct tc_steps *steps, const struct tc_frame *frame, struct tc_step step);
+void tc_step_cache_add(struct tc_step_cache *steps, const struct tc_frame *frame,
+		       struct tc_step step);
 
 /* The step that does what a rule for 64-bit code does. */
 struct tc_step tc_step_of_rule(const struct tc_rule *rule, struct tc_machine_registers registers);

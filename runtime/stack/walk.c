@@ -160,11 +160,11 @@ static __always_inline enum tc_stack_end step_by_rule(struct tc_walk *walk,
 		return end;
 	pc = tc_walk_strip(walk, pc);
 	if (unlikely(walk->is_diverted))
-		pc = walk->ops->undivert(walk,
-					 is_signal || tc_is_arm64(walk->machine) ?
-						 slot_below(walk, cfa) :
-						 return_address.word,
-					 pc);
+		pc = walk->ops->recover_address(walk,
+						is_signal || tc_is_arm64(walk->machine) ?
+							slot_below(walk, cfa) :
+							return_address.word,
+						pc);
 	if (unlikely(!locate(walk, pc - !is_signal)))
 		return TC_END_BAD_RETURN;
 
@@ -190,7 +190,7 @@ static bool step_by_frame_pointer(struct tc_walk *walk)
 		return false;
 	pc = tc_walk_strip(walk, pc);
 	if (walk->is_diverted)
-		pc = walk->ops->undivert(walk, fp + word_size, pc);
+		pc = walk->ops->recover_address(walk, fp + word_size, pc);
 	if (!locate(walk, pc - 1))
 		return false;
 	if (!(find_rule(walk, pc - 1)->flags & TC_RULE_SIGNAL) &&
@@ -223,7 +223,7 @@ static bool step_by_link_register(struct tc_walk *walk)
 	    tc_walk_strip(walk, recorded) == link)
 		return false;
 	if (walk->is_diverted)
-		link = walk->ops->undivert(walk, walk->sp, link);
+		link = walk->ops->recover_address(walk, walk->sp, link);
 	if (!locate(walk, link - 1) || (walk->code.state != TC_CODE_PENDING &&
 					find_rule(walk, link - 1)->cfa_kind == TC_CFA_NONE)) {
 		walk->code = own_code;
@@ -241,7 +241,7 @@ static __always_inline struct tc_frame next_frame(const struct tc_walk *walk)
 	return (struct tc_frame){
 		.pc = walk->pc,
 		.offset = walk->pc - walk->code.offset_bias,
-		.place = walk->code.place,
+		.mapped = walk->code.mapped,
 		.found_by = walk->found_by,
 		.is_return = !walk->is_interrupted,
 	};
@@ -305,7 +305,7 @@ static void begin(struct tc_walk *walk, const struct tc_walk_start *start)
 	walk->fp = interrupted_register(walk, walk->registers.fp);
 	walk->aux = interrupted_register(walk, walk->registers.aux);
 	if (unlikely(walk->is_diverted))
-		walk->pc = walk->ops->undivert(walk, slot_below(walk, walk->sp), walk->pc);
+		walk->pc = walk->ops->recover_address(walk, slot_below(walk, walk->sp), walk->pc);
 	walk->code = (struct tc_code){ .offset_bias = walk->pc };
 }
 
@@ -315,7 +315,7 @@ static void remember(struct tc_walk *walk, const struct tc_frame *frame, const s
 	struct tc_step step = tc_step_of_rule(rule, walk->registers);
 
 	if (step.kind != TC_STEP_OTHER && walk->pc - walk->code.offset_bias <= U32_MAX)
-		tc_steps_add(walk->steps, frame, step);
+		tc_step_cache_add(walk->steps, frame, step);
 }
 
 /* Adds the frame at which the walk stands, and steps to its caller. */
@@ -351,7 +351,7 @@ static enum tc_stack_end step(struct tc_walk *walk, const struct tc_walk_start *
 }
 
 static enum tc_stack_end walk_from(struct tc_walk *walk, const struct tc_walk_start *start,
-				   bool may_stride)
+				   bool may_use_cache)
 {
 	const u32 first = walk->depth;
 	enum tc_stack_end end;
@@ -360,14 +360,14 @@ static enum tc_stack_end walk_from(struct tc_walk *walk, const struct tc_walk_st
 	do {
 		const struct tc_step *cached = NULL;
 
-		if (may_stride &&
-		    (walk->depth == first || tc_steps_find(walk->steps, next_frame(walk).label)))
-			cached = walk->ops->stride(walk);
+		if (may_use_cache &&
+		    (walk->depth == first || tc_step_cache_find(walk->steps, next_frame(walk).key)))
+			cached = walk->ops->walk_cached(walk);
 		if (cached && cached->kind == TC_STEP_OUTERMOST)
 			return TC_END_COMPLETE;
 		if (walk->depth == walk->max_depth)
 			return TC_END_DEPTH;
-		end = step(walk, start, walk->depth == first, may_stride && !cached);
+		end = step(walk, start, walk->depth == first, may_use_cache && !cached);
 	} while (end == STEPPED);
 	return end;
 }
@@ -375,10 +375,10 @@ static enum tc_stack_end walk_from(struct tc_walk *walk, const struct tc_walk_st
 enum tc_stack_end tc_walk(struct tc_walk *walk, const struct tc_walk_start *start)
 {
 	const u32 first = walk->depth;
-	enum tc_stack_end end = walk_from(walk, start, walk->ops->stride);
+	enum tc_stack_end end = walk_from(walk, start, walk->ops->walk_cached);
 
 	/* It may be a stride that has lost it. */
-	if (unlikely(end == TC_END_LOST_REGISTER) && walk->ops->stride) {
+	if (unlikely(end == TC_END_LOST_REGISTER) && walk->ops->walk_cached) {
 		walk->depth = first;
 		end = walk_from(walk, start, false);
 	}

@@ -21,14 +21,14 @@ struct tc_code {
 	u64 offset_bias; /* an address less this is a frame's offset */
 	u64 table_bias;	 /* an address less this is object-relative */
 	const struct tc_unwind_table *table;
-	u32 place;
+	u32 mapped;
 	enum tc_code_state state;
 };
 
-/* Code in which a frame's label, but for how it was found, is its address plus label_bias. */
-struct tc_span {
+/* Code in which a frame's label, but for how it was found, is its address plus key_bias. */
+struct tc_code_span {
 	u64 start, size;
-	u64 label_bias;
+	u64 key_bias;
 };
 
 struct tc_walk;
@@ -47,9 +47,9 @@ struct tc_walk_ops {
 	 * arm64 call has no slot, so it gives the CFA, or else an address in the frame that
 	 * returns.
 	 */
-	u64 (*undivert)(struct tc_walk *walk, u64 slot, u64 address);
-	/* Calls tc_stride(), for 64-bit code. Without it, walk->steps is not used. */
-	const struct tc_step *(*stride)(struct tc_walk *walk);
+	u64 (*recover_address)(struct tc_walk *walk, u64 slot, u64 address);
+	/* Calls tc_walk_cached(), for 64-bit code. Without it, walk->steps is not used. */
+	const struct tc_step *(*walk_cached)(struct tc_walk *walk);
 };
 
 /* Most saved registers are never needed, so the walk notes where they are and reads on demand. */
@@ -77,7 +77,7 @@ struct tc_walk_start {
 
 struct tc_walk {
 	const struct tc_walk_ops *ops;
-	struct tc_steps *steps;
+	struct tc_step_cache *steps;
 	bool is_diverted;
 	struct tc_frame *frames; /* the walk appends to these */
 	u32 depth, max_depth;
@@ -95,7 +95,7 @@ struct tc_walk {
 	enum tc_found_by found_by; /* of the frame at pc */
 	u64 sigcontext_pc;	   /* the address of the saved pc in that signal frame, or 0 */
 	/* A stride's own. As local variables they would crowd its loop out of the registers. */
-	struct tc_span returns, earlier_returns;
+	struct tc_code_span returns, earlier_returns;
 };
 
 /* The address to which a word that a call has saved leads. */

@@ -115,7 +115,7 @@ bool tc_user_host_holds_a_lock(const struct tc_user_host *host)
 	for (u32 i = 0; i < program->variable_count; i++)
 		holds |= program->variables[i].lock || program->variables[i].listed;
 	for (u32 lane = 0; lane < program->lane_count; lane++)
-		holds |= program->lanes[lane]->share_lock;
+		holds |= program->lanes[lane]->shard_lock;
 	return holds;
 }
 
@@ -214,7 +214,7 @@ void tc_user_host_stop(struct tc_user_host *host)
 			run(host, &probe->site, CONTROL_LANE);
 }
 
-void tc_host_tend_pool(struct tc_context *context)
+void tc_host_maintain_pool(struct tc_context *context)
 {
 	tc_pool_refill(context->pool);
 }
@@ -236,7 +236,7 @@ void tc_host_preempt_disable(struct tc_context *context)
 {
 }
 
-bool tc_host_cancels(const struct tc_context *context)
+bool tc_host_is_cancelled(const struct tc_context *context)
 {
 	return false;
 }
@@ -245,12 +245,12 @@ void tc_host_wake_reader(struct tc_context *context)
 {
 }
 
-bool tc_host_shortcut(u32 builtin, s64 argument, struct tc_shortcut *ret)
+bool tc_host_inline_load(u32 builtin, s64 argument, struct tc_inline_load *ret)
 {
 	return false;
 }
 
-bool tc_host_tells_error(struct tc_context *context, enum tc_result result)
+bool tc_host_reports_error(struct tc_context *context, enum tc_result result)
 {
 	return true;
 }

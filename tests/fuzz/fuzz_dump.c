@@ -53,7 +53,7 @@ static void check_metrics(struct dump *dump)
 	AUTO(metrics_release) struct metrics metrics = {};
 	AUTO(buffer_release) struct buffer text = {};
 
-	metrics_add_exposition(&metrics, dump->subject.name, EXPOSITION);
+	metrics_add_exposition(&metrics, dump->info.name, EXPOSITION);
 	dump_add_metrics(dump, SIZE_MAX, &metrics);
 	metrics_write(&metrics, &text);
 	require_valid_exposition(&text);
@@ -65,7 +65,7 @@ static void check_texts(struct dump *dump, enum dump_weight weight)
 	AUTO(folded_release) struct folded folded;
 
 	dump_write_text(dump, NULL, &text);
-	dump_want_all(dump, dump_can_fold);
+	dump_select_all(dump, dump_can_fold);
 	dump_fold(dump, weight, &folded);
 	folded_write_text(&folded, &text);
 	folded_write_svg(&folded, dump, &text);
@@ -78,8 +78,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	AUTO(dump_release) struct dump dump;
 
 	require(!dump_init(&dump, the_bundle(), &(struct output_host){}, NULL));
-	dump.subject.name = "fuzzed";
-	dump_want_all(&dump, NULL);
+	dump.info.name = "fuzzed";
+	dump_select_all(&dump, NULL);
 	if (dump_load(&dump, records, size, NULL))
 		return 0;
 	check_json(&dump);

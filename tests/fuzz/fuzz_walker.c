@@ -47,7 +47,7 @@ static u64 decode(u16 word)
 	}
 }
 
-static bool read_word(const struct tc_stride_host *host, u64 address, u64 *ret)
+static bool read_word(const struct tc_cached_walk_host *host, u64 address, u64 *ret)
 {
 	u64 index = (address - STACK) / tc_machine_registers(input.machine).word_size;
 
@@ -78,7 +78,7 @@ static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
 				 .offset_bias = start,
 				 .table_bias = start,
 				 .table = kind ? NULL : (const void *)&table,
-				 .place = 2 + kind,
+				 .mapped = 2 + kind,
 				 .state = states[kind] };
 	return true;
 }
@@ -95,7 +95,7 @@ static bool follows_call(struct tc_walk *walk, u64 address)
 	return address % 4;
 }
 
-static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
+static u64 recover_address(struct tc_walk *walk, u64 slot, u64 address)
 {
 	return address == U64_MAX ? CODE + slot % CODE_SIZE : address;
 }
@@ -104,7 +104,7 @@ static const struct tc_walk_ops ops = { .read = read_stack,
 					.locate = locate,
 					.read_register = read_register,
 					.follows_call = follows_call,
-					.undivert = undivert };
+					.recover_address = recover_address };
 
 /* Returns whether the module would accept it. */
 static bool make_table(void)
@@ -144,14 +144,14 @@ static void require_sound(const struct tc_walk *walk, enum tc_stack_end end)
 static void require_same_with_cache(const struct tc_walk *plain, const struct tc_walk_start *start,
 				    enum tc_stack_end end)
 {
-	static struct tc_steps steps;
+	static struct tc_step_cache steps;
 	AUTO(freep) struct tc_frame *frames = xzalloc(plain->max_depth * sizeof(*frames));
-	struct tc_walk_ops striding = ops;
+	struct tc_walk_ops cached_ops = ops;
 
-	striding.stride = stride;
+	cached_ops.walk_cached = walk_cached;
 	memset(&steps, 0, sizeof(steps));
 	for (int pass = 0; pass < 2; pass++) {
-		struct tc_walk walk = { .ops = &striding,
+		struct tc_walk walk = { .ops = &cached_ops,
 					.steps = &steps,
 					.is_diverted = plain->is_diverted,
 					.frames = frames,

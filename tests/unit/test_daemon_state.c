@@ -19,7 +19,7 @@ struct store {
 	char path[32];
 	struct folders folders;
 	struct workers workers;
-	struct places places;
+	struct mapped_objects mapped_objects;
 };
 
 static int store_setup(void **state)
@@ -29,11 +29,11 @@ static int store_setup(void **state)
 	*store = (struct store){ .path = "/tmp/tracectl-test.XXXXXX" };
 	assert_non_null(mkdtemp(store->path));
 	store->folders.tables = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	store->places.folders = &store->folders;
+	store->mapped_objects.folders = &store->folders;
 	assert_true(sd_event_new(&store->workers.event) >= 0);
-	store->places.workers = &store->workers;
-	places_init(&store->places);
-	store->places.objects.max_bytes_per_owner = ROOM_FOR_THREE;
+	store->mapped_objects.workers = &store->workers;
+	mapped_objects_init(&store->mapped_objects);
+	store->mapped_objects.object_store.max_bytes_per_owner = ROOM_FOR_THREE;
 	return 0;
 }
 
@@ -41,7 +41,7 @@ static int store_teardown(void **state)
 {
 	AUTO(freep) struct store *store = *state;
 
-	places_release(&store->places);
+	mapped_objects_release(&store->mapped_objects);
 	sd_event_unref(store->workers.event);
 	folder_empty(store->folders.tables);
 	close(store->folders.tables);
@@ -63,66 +63,66 @@ static int files_in(const struct store *store)
 }
 
 /* As if a worker had compiled a file that is like no other. Root's are not foreign. */
-static struct place *load(struct store *store, u8 id, uid_t owner)
+static struct mapped *load(struct store *store, u8 id, uid_t owner)
 {
-	const struct module_place state = {
-		.info = { .id = id, .kind = TC_PLACE_IS_FILE, .owner = owner }
+	const struct module_mapped_object state = {
+		.info = { .id = id, .kind = TC_MAPPED_OBJECT_IS_FILE, .owner = owner }
 	};
-	struct place *place = place_new(&store->places, &state);
-	AUTO(blob_parts_release)
-	struct blob_parts parts = { .key.bytes = { id }, .flags = OBJECT_WITH_UNWIND };
+	struct mapped *mapped = mapped_object_new(&store->mapped_objects, &state);
+	AUTO(object_parts_release)
+	struct object_parts parts = { .key.bytes = { id }, .flags = OBJECT_WITH_UNWIND };
 	AUTO(buffer_release) struct buffer blob = {};
 	struct object *object;
 
 	buffer_printf(&parts.texts[OBJECT_TEXT_MISSING], "%*s", BLOB_TEXT_SIZE, "");
-	blob_write(&parts, &blob);
+	object_serialize(&parts, &blob);
 
 	AUTO(closep) int fd = worker_give_bytes(blob.data, blob.size, NULL);
 
-	assert_int_equal(
-		object_from_result(&store->places.objects, fd, owner != 0, owner, &object, NULL),
-		0);
-	place_set_object(place, object);
-	assert_true(place_request(place, 0, JOB_WANTED));
-	place_enforce_quota(place);
-	return place;
+	assert_int_equal(object_from_result(&store->mapped_objects.object_store, fd, owner != 0,
+					    owner, &object, NULL),
+			 0);
+	mapped_object_set_object(mapped, object);
+	assert_true(mapped_object_request(mapped, 0, JOB_WANTED));
+	mapped_object_enforce_quota(mapped);
+	return mapped;
 }
 
 static void the_tables_used_longest_ago_make_way(void **state)
 {
 	struct store *store = *state;
-	struct place *bobs = load(store, 1, BOB), *first = load(store, 2, ANN);
-	struct place *second = load(store, 3, ANN), *third = load(store, 4, ANN);
+	struct mapped *bobs = load(store, 1, BOB), *first = load(store, 2, ANN);
+	struct mapped *second = load(store, 3, ANN), *third = load(store, 4, ANN);
 
 	assert_int_equal(files_in(store), 4);
-	place_request(first, 0, JOB_WANTED);
+	mapped_object_request(first, 0, JOB_WANTED);
 	assert_non_null(load(store, 5, ANN)->object);
 	assert_int_equal(files_in(store), 4);
 	assert_true(bobs->object && first->object && third->object);
 	assert_null(second->object);
 	/* It is to be loaded again, and not to pass for a file without tables. */
-	assert_int_equal(second->settled, 0);
+	assert_int_equal(second->final_parts, 0);
 }
 
-static void a_place_that_makes_way_again_is_given_up(void **state)
+static void an_object_that_is_evicted_twice_is_given_up(void **state)
 {
 	struct store *store = *state;
-	struct place *place = load(store, 1, ANN);
+	struct mapped *mapped = load(store, 1, ANN);
 
-	place->was_evicted = true;
+	mapped->was_evicted = true;
 	for (u8 id = 2; id <= 4; id++)
 		load(store, id, ANN);
-	assert_true(place_request(place, 0, JOB_WANTED));
-	assert_true(place->problem && !place->object && !place->job);
+	assert_true(mapped_object_request(mapped, 0, JOB_WANTED));
+	assert_true(mapped->problem && !mapped->object && !mapped->job);
 }
 
-static void tables_that_no_place_holds_go_first(void **state)
+static void unused_tables_go_first(void **state)
 {
 	struct store *store = *state;
-	struct place *first = load(store, 1, ANN), *second = load(store, 2, ANN);
+	struct mapped *first = load(store, 1, ANN), *second = load(store, 2, ANN);
 
-	place_set_object(load(store, 3, BOB), NULL);
-	place_set_object(load(store, 4, ANN), NULL);
+	mapped_object_set_object(load(store, 3, BOB), NULL);
+	mapped_object_set_object(load(store, 4, ANN), NULL);
 	load(store, 5, ANN);
 	assert_true(first->object && second->object);
 	assert_int_equal(files_in(store), 4);
@@ -138,18 +138,18 @@ static void roots_files_have_no_quota(void **state)
 static void an_earlier_daemons_tables_count(void **state)
 {
 	struct store *store = *state;
-	struct objects *objects = &store->places.objects, next;
+	struct object_store *object_store = &store->mapped_objects.object_store, next;
 	struct module_key keys[3];
 
 	for (u8 i = 0; i < 3; i++)
 		keys[i] = load(store, i + 1, ANN)->object->key;
-	objects_init(&next, NULL, objects->folder);
+	object_store_init(&next, NULL, object_store->folder);
 	next.max_bytes_per_owner = ROOM_FOR_THREE - BLOB_TEXT_SIZE;
 	for (int i = 0; i < 3; i++)
 		object_put(&next, object_find(&next, &keys[i], ANN));
-	assert_true(objects_trim_owner(&next, ANN));
+	assert_true(object_store_trim_owner(&next, ANN));
 	assert_int_equal(files_in(store), 2);
-	objects_release(&next);
+	object_store_release(&next);
 }
 
 static void adopted_release(struct trace *trace)
@@ -203,8 +203,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		STORE_TEST(the_tables_used_longest_ago_make_way),
-		STORE_TEST(a_place_that_makes_way_again_is_given_up),
-		STORE_TEST(tables_that_no_place_holds_go_first),
+		STORE_TEST(an_object_that_is_evicted_twice_is_given_up),
+		STORE_TEST(unused_tables_go_first),
 		STORE_TEST(roots_files_have_no_quota),
 		STORE_TEST(an_earlier_daemons_tables_count),
 		cmocka_unit_test(metadata_says_what_was_reported),

@@ -68,9 +68,9 @@ static void begin(struct fixture *f, const char *script)
 	run_probe(f, 0);
 
 	assert_int_equal(dump_init(&f->dump, bundle, &(struct output_host){}, NULL), 0);
-	f->dump.subject.name = "my-trace";
-	dump_want_all(&f->dump, NULL);
-	dump_wanted_set(&f->dump, &f->copy.wanted);
+	f->dump.info.name = "my-trace";
+	dump_select_all(&f->dump, NULL);
+	dump_selected_set(&f->dump, &f->copy.wanted);
 	f->copy.buffer = xzalloc(tc_dump_buffer_size(f->host->program));
 }
 

@@ -19,8 +19,8 @@ static bool is_accepted(enum c_kind kind, const char *text)
 	const string_list scripts = { texts, ARRAY_SIZE(texts), 0 };
 	struct c_piece piece = { .kind = kind, .text = text };
 
-	return !embedded_c_find_stranger(&(struct embedded_c){ .pieces = { &piece, 1, 0 } },
-					 &scripts);
+	return !embedded_c_find_foreign_piece(&(struct embedded_c){ .pieces = { &piece, 1, 0 } },
+					      &scripts);
 }
 
 static void test_only_the_scripts_own_code_is_accepted(void **state)

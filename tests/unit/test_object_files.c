@@ -197,9 +197,9 @@ static void rewrite_entry(const struct scratch *scratch, struct buffer *blob)
 {
 	AUTO(freep) char *path = shell_output("printf %%s %s/object-*", scratch->path);
 	AUTO(closep) int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-	size_t start = offsetof(struct blob_header, flags);
+	size_t start = offsetof(struct object_header, flags);
 
-	((struct blob_header *)blob->data)->checksum =
+	((struct object_header *)blob->data)->checksum =
 		lzma_crc32((u8 *)blob->data + start, blob->size - start, 0);
 	assert_int_equal(write(fd, blob->data, blob->size), blob->size);
 }
@@ -236,7 +236,7 @@ static void the_cache_serves_only_sound_entries_of_this_version(void **state)
 		shell_run("test $(cat %s/* | wc -c) = %zu", scratch->path, built.blob.size);
 	}
 
-	((struct blob_header *)marked.blob.data)->version++;
+	((struct object_header *)marked.blob.data)->version++;
 	rewrite_entry(scratch, &marked.blob);
 	build_file(&built, &options, LIBC, true);
 	assert_false(is_marked(&built));

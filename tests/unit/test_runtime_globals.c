@@ -101,9 +101,9 @@ static void test_removing_during_foreach_fails(void **state)
 	u32 iterator = tc_build_slot(m->builder, TC_ITERATOR);
 
 	EMIT(SET, (.index = a), LONG(1), LONG(1));
-	EMIT(EACH_START, (.index = a, .mode = TC_COLUMN_VALUE, .result = iterator), TC_ANY);
+	EMIT(FOREACH_START, (.index = a, .mode = TC_COLUMN_VALUE, .result = iterator), TC_ANY);
 	EMIT(DELETE, (.index = a));
-	EMIT(EACH_NEXT, (.index = a, .target = end), iterator);
+	EMIT(FOREACH_NEXT, (.index = a, .target = end), iterator);
 	PLACE(end);
 	assert_string_equal(machine_run(m, handler, MACHINE_CONTROL_LANE),
 			    "[error: array 'g' was changed during foreach]");
@@ -316,7 +316,7 @@ static struct tc_stack *new_stack(u16 depth)
 	return stack;
 }
 
-static void test_twins_merge(void **state)
+static void test_resolved_stacks_merge(void **state)
 {
 	struct machine *m = *state;
 	u32 given = GLOBAL("", .type = 'k'), clock = GLOBAL("", .type = 'l');
@@ -352,9 +352,9 @@ static void test_twins_merge(void **state)
 		assert_string_equal(machine_run(m, add, hits[n][1]), "");
 	}
 	/* The first two turn out to be the last; the third has a twin that nothing else has. */
-	stacks[0]->twin = stacks[1]->twin = stacks[3];
-	stacks[2]->twin = new_stack(7);
-	while (tc_program_merge_twins(tc_program_context(m->program, 3)) == -EAGAIN)
+	stacks[0]->resolved = stacks[1]->resolved = stacks[3];
+	stacks[2]->resolved = new_stack(7);
+	while (tc_program_merge_resolved_stacks(tc_program_context(m->program, 3)) == -EAGAIN)
 		;
 	for (int n = 0; n < 3; n++)
 		assert_int_equal(atomic_read(&stacks[n]->references), 0);
@@ -366,8 +366,8 @@ static void test_twins_merge(void **state)
 						     "samples 4 10 samples 2 11");
 	collect_garbage(m);
 	assert_int_equal(atomic_read(&stacks[3]->references), 0);
-	assert_int_equal(atomic_read(&stacks[2]->twin->references), 0);
-	free(stacks[2]->twin);
+	assert_int_equal(atomic_read(&stacks[2]->resolved->references), 0);
+	free(stacks[2]->resolved);
 	for (size_t n = 0; n < ARRAY_SIZE(stacks); n++)
 		free(stacks[n]);
 }
@@ -387,7 +387,7 @@ int main(void)
 		MACHINE_TEST(test_a_linear_histogram_elides_empty_buckets),
 		MACHINE_TEST(test_a_linear_histogram_has_buckets_beyond_its_range),
 		MACHINE_TEST(test_a_log_histogram_starts_at_zero),
-		MACHINE_TEST(test_twins_merge),
+		MACHINE_TEST(test_resolved_stacks_merge),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -146,7 +146,7 @@ static void run_everything(struct machine *m, struct tc_stack *stack)
 			assert_int_equal(m->program->lanes[lane]->failure, TC_FAILURE_NONE);
 		}
 	}
-	while (tc_program_merge_twins(tc_program_context(m->program, 0)) == -EAGAIN)
+	while (tc_program_merge_resolved_stacks(tc_program_context(m->program, 0)) == -EAGAIN)
 		;
 }
 

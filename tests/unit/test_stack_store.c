@@ -11,7 +11,7 @@
 
 enum { STACKS = 3000, THREADS = 4 };
 
-static struct tc_store store;
+static struct tc_stack_store store;
 static struct tc_program *program;
 
 static int setup(void **state)
@@ -25,21 +25,21 @@ static int setup(void **state)
 	/* The control lane fills the pool as it goes, and leaves a reserve. */
 	tc_pool_alloc(tc_program_context(program, MACHINE_CONTROL_LANE), 64);
 	tc_pool_refill(tc_program_context(program, 0)->pool);
-	return tc_store_init(&store, 0, 1);
+	return tc_stack_store_init(&store, 0, 1);
 }
 
 static int teardown(void **state)
 {
-	tc_store_release(&store);
+	tc_stack_store_release(&store);
 	return machine_teardown(state);
 }
 
-static struct tc_stack *intern(u32 lane, u64 pc, u32 place, bool *is_new)
+static struct tc_stack *intern(u32 lane, u64 pc, u32 mapped, bool *is_new)
 {
-	const struct tc_frame frames[] = { { .pc = pc, .place = place }, { .pc = 1 } };
-	const struct tc_trace trace = { .frames = frames, .depth = ARRAY_SIZE(frames) };
+	const struct tc_frame frames[] = { { .pc = pc, .mapped = mapped }, { .pc = 1 } };
+	const struct tc_walk_result trace = { .frames = frames, .depth = ARRAY_SIZE(frames) };
 
-	return tc_store_intern(&store, tc_program_context(program, lane), &trace, is_new);
+	return tc_stack_store_intern(&store, tc_program_context(program, lane), &trace, is_new);
 }
 
 static void one_address_in_two_places_is_two_stacks(void **state)
@@ -51,7 +51,7 @@ static void one_address_in_two_places_is_two_stacks(void **state)
 	assert_ptr_equal(intern(1, 100, 2, &is_new), first);
 	assert_false(is_new);
 	assert_ptr_not_equal(intern(0, 100, 3, &is_new), first);
-	assert_ptr_equal(tc_store_find_serial(&store, first->data.serial), first);
+	assert_ptr_equal(tc_stack_store_find_serial(&store, first->data.serial), first);
 }
 
 static struct tc_stack *seen[THREADS][STACKS];
@@ -94,14 +94,14 @@ static void only_what_stayed_idle_is_reclaimed(void **state)
 	intern_all(&seen[0]);
 	for (u32 i = KEPT; i < STACKS; i += KINDS)
 		tc_stack_get(seen[0][i]);
-	tc_store_for_each(&store, age, NULL);
+	tc_stack_store_for_each(&store, age, NULL);
 	for (u32 i = 0; i < STACKS; i += KINDS) {
 		intern(0, i + WALKED_AGAIN, 2, &is_new);
 		tc_stack_get(seen[0][i + STORED_AND_DELETED]);
 		tc_stack_put(seen[0][i + STORED_AND_DELETED]);
 	}
 
-	for (struct tc_stack *dead = tc_store_unlink_idle(&store), *next; dead; dead = next) {
+	for (struct tc_stack *dead = tc_stack_store_unlink_idle(&store), *next; dead; dead = next) {
 		next = dead->next_listed;
 		assert_int_equal(dead->data.frames[0].pc % KINDS, IDLE);
 		tc_stack_free(tc_program_context(program, 0), dead);

@@ -129,7 +129,7 @@ static struct program {
 	struct tc_frame frames[MAX_DEPTH];
 	struct flat_table table;
 	enum tc_code_state state;
-	struct tc_steps steps;
+	struct tc_step_cache steps;
 	u32 reads; /* by the general walker */
 	u64 registers[TC_SNAPSHOT_REGISTERS], stack[STACK_WORDS];
 } program;
@@ -144,7 +144,7 @@ static u64 word(u32 index)
 	return STACK + 8 * (u64)index;
 }
 
-static bool read_word(const struct tc_stride_host *host, u64 address, u64 *ret)
+static bool read_word(const struct tc_cached_walk_host *host, u64 address, u64 *ret)
 {
 	if (address - STACK >= sizeof(program.stack) || address % 8)
 		return false;
@@ -167,7 +167,7 @@ static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
 					 .size = 256,
 					 .offset_bias = CODE,
 					 .table_bias = CODE,
-					 .place = 9,
+					 .mapped = 9,
 					 .table = program.state == TC_CODE_KNOWN ?
 							  (void *)&program.table :
 							  NULL,
@@ -193,7 +193,7 @@ static const struct tc_walk_ops ops = { .read = read_stack,
 					.read_register = read_register,
 					.follows_call = follows_call };
 static const struct tc_walk_ops striding_ops = { read_stack, locate, read_register, follows_call,
-						 .stride = stride };
+						 .walk_cached = walk_cached };
 
 static int setup(void **state)
 {

@@ -29,7 +29,7 @@ INCLUDE_TEXT(kbuild_text, "translator/companion/kbuild/Kbuild.in");
 INCLUDE_TEXT(makefile_text, "translator/companion/kbuild/Makefile");
 
 struct build {
-	const struct companion_order *order;
+	const struct companion_spec *order;
 	struct companion *companion;
 	struct buffer *diagnostics;
 	struct arena arena;
@@ -50,7 +50,7 @@ bool is_companion_name(const char *name)
  * The compiler is no part of the name: the kernel chooses it, and a host that has lost its compiler
  * can still use its cache.
  */
-static void choose_name(const struct companion_order *order, struct companion *companion)
+static void choose_name(const struct companion_spec *order, struct companion *companion)
 {
 	const struct kernel_id *kernel = &order->system->kernel;
 	AUTO(buffer_release) struct buffer inputs = {};
@@ -225,7 +225,7 @@ static int compile(struct build *build, struct error *error)
 /* NULL if nothing is cached. Without a build-id, one release may stand for many kernels. */
 static const char *cache_path(struct build *build)
 {
-	const struct companion_order *order = build->order;
+	const struct companion_spec *order = build->order;
 
 	if (!order->cache_folder || order->options.disable_cache ||
 	    !order->system->kernel.build_id.size)
@@ -233,11 +233,11 @@ static const char *cache_path(struct build *build)
 	return arena_printf(&build->arena, "%s/%s", order->cache_folder, build->companion->name);
 }
 
-int companion_build(const struct companion_order *order, struct companion *ret,
+int companion_build(const struct companion_spec *order, struct companion *ret,
 		    struct buffer *diagnostics)
 {
 	struct build build = { .order = order, .companion = ret, .diagnostics = diagnostics };
-	struct cached cached;
+	struct cache_entry cache_entry;
 	struct error error;
 	int err = 0;
 
@@ -246,15 +246,15 @@ int companion_build(const struct companion_order *order, struct companion *ret,
 
 	const char *path = cache_path(&build);
 	if (!order->options.poison_cache && !order->options.keep_folder &&
-	    cached_map(path, CACHE_FORMAT, &cached)) {
-		buffer_add(&ret->module, cached.data, cached.size);
-		cached_unmap(&cached);
+	    cache_entry_map(path, CACHE_FORMAT, &cache_entry)) {
+		buffer_add(&ret->module, cache_entry.data, cache_entry.size);
+		cache_entry_unmap(&cache_entry);
 	} else {
 		err = compile(&build, &error);
 		if (err)
 			buffer_printf(diagnostics, "error: %s\n", error.message);
 		else
-			cached_save(path, CACHE_FORMAT, &ret->module);
+			cache_entry_save(path, CACHE_FORMAT, &ret->module);
 	}
 	arena_release(&build.arena);
 	return err;

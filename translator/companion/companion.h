@@ -7,7 +7,7 @@
 #include "translator/companion/kbuild_options.h"
 #include "translator/request/target_system.h"
 
-struct companion_order {
+struct companion_spec {
 	struct embedded_c c;
 	string_list defines; /* -D */
 	struct kbuild_options options;
@@ -23,7 +23,7 @@ struct companion {
 };
 
 /* Appends lines for the user to diagnostics, whether or not it fails. May run for minutes. */
-int companion_build(const struct companion_order *order, struct companion *ret,
+int companion_build(const struct companion_spec *order, struct companion *ret,
 		    struct buffer *diagnostics);
 
 static inline void companion_release(struct companion *companion)

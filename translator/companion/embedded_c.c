@@ -83,8 +83,8 @@ static bool stands_in(const struct c_piece *piece, const string_list *scripts)
 	return false;
 }
 
-const struct c_piece *embedded_c_find_stranger(const struct embedded_c *c,
-					       const string_list *scripts)
+const struct c_piece *embedded_c_find_foreign_piece(const struct embedded_c *c,
+						    const string_list *scripts)
 {
 	VEC_FOR_EACH(piece, &c->pieces)
 		if (!stands_in(piece, scripts))

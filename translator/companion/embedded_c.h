@@ -47,8 +47,8 @@ int embedded_c_parse(struct arena *arena, const void *data, size_t size, struct 
  * The first piece whose text does not stand, as embedded C, in one of these scripts; or NULL. So
  * whoever made the pieces could choose among the scripts' code, but add none.
  */
-const struct c_piece *embedded_c_find_stranger(const struct embedded_c *c,
-					       const string_list *scripts);
+const struct c_piece *embedded_c_find_foreign_piece(const struct embedded_c *c,
+						    const string_list *scripts);
 
 /* source.c: appends the module's C file. With no name it has no positions either, for hashing. */
 void embedded_c_write_source(const struct embedded_c *c, const string_list *defines,

@@ -261,7 +261,7 @@ static void study(struct global_uses *uses)
 	for (u32 i = 0; i < count; i++) {
 		struct reading r = { uses, i, global_use_of(uses, i) };
 
-		if (image->insns[i].op == TC_OP_EACH_GET && r.global->writes & WRITE_ASSIGNS)
+		if (image->insns[i].op == TC_OP_FOREACH_GET && r.global->writes & WRITE_ASSIGNS)
 			dataflow_follow(&uses->flow, i, note_join, &r);
 		if (insn_reads_global(&image->insns[i]) && r.global->writes & WRITE_ADDS &&
 		    !r.global->is_in_flight)

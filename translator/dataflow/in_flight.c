@@ -113,7 +113,8 @@ static void mark_loops_around(struct marker *m, u32 insn)
 
 	for (u32 at = dataflow_function(flow, insn)->first_insn;
 	     at < insn && dataflow_spend(flow, 1); at++)
-		if (flow->image.insns[at].op == TC_OP_EACH_NEXT && dataflow_target(flow, at) > insn)
+		if (flow->image.insns[at].op == TC_OP_FOREACH_NEXT &&
+		    dataflow_target(flow, at) > insn)
 			m->insns[at].mode |= TC_BEGINS_PAIRING;
 }
 

@@ -74,7 +74,7 @@ static void study_events(struct search *s, u8 *totals)
 	for (u32 i = 0; i < flow->image.counts[TC_SECTION_INSNS]; i++) {
 		if (!dataflow_is_called_by(flow, i, CALLED_BY_EVENT) || !reads_total(s, i) ||
 		    (!(global_use_of(&s->uses, i)->writes & WRITE_ACCUMULATES) &&
-		     flow->image.insns[i].op != TC_OP_EACH_GET))
+		     flow->image.insns[i].op != TC_OP_FOREACH_GET))
 			continue;
 		s->is_printed = is_output(&flow->image.insns[i]);
 		dataflow_follow(flow, i, note_printed, s);

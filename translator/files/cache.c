@@ -34,7 +34,7 @@ static u64 checksum(const u8 *bytes, size_t size)
 	return result;
 }
 
-bool cached_map(const char *path, u64 format, struct cached *ret)
+bool cache_entry_map(const char *path, u64 format, struct cache_entry *ret)
 {
 	AUTO(closep)
 	int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
@@ -46,20 +46,21 @@ bool cached_map(const char *path, u64 format, struct cached *ret)
 	struct header *header = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (header == MAP_FAILED)
 		return false;
-	*ret = (struct cached){ header + 1, status.st_size - sizeof(*header) };
+	*ret = (struct cache_entry){ header + 1, status.st_size - sizeof(*header) };
 	if (header->format != format || header->checksum != checksum(ret->data, ret->size))
-		cached_unmap(ret);
+		cache_entry_unmap(ret);
 	return ret->data;
 }
 
-void cached_unmap(struct cached *cached)
+void cache_entry_unmap(struct cache_entry *cache_entry)
 {
-	if (cached->data)
-		munmap((struct header *)cached->data - 1, sizeof(struct header) + cached->size);
-	*cached = (struct cached){ 0 };
+	if (cache_entry->data)
+		munmap((struct header *)cache_entry->data - 1,
+		       sizeof(struct header) + cache_entry->size);
+	*cache_entry = (struct cache_entry){ 0 };
 }
 
-void cached_save(const char *path, u64 format, const struct buffer *contents)
+void cache_entry_save(const char *path, u64 format, const struct buffer *contents)
 {
 	if (!path || transient_error())
 		return;

@@ -4,39 +4,39 @@
 
 #include <linux/sched.h>
 
-int pmu_tails_acquire(struct reason *why)
+int pmu_work_acquire(struct reason *why)
 {
 	return 0;
 }
 
-void pmu_tails_release(void)
+void pmu_work_release(void)
 {
 }
 
 static void run_tail(struct irq_work *work)
 {
-	struct pmu_tail *tail = container_of(work, struct pmu_tail, work);
+	struct pmu_work *deferred = container_of(work, struct pmu_work, work);
 
-	tail->run(tail, tail->task == current ? &tail->regs : NULL);
-	smp_store_release(&tail->is_queued, false);
+	deferred->run(deferred, deferred->task == current ? &deferred->regs : NULL);
+	smp_store_release(&deferred->is_queued, false);
 }
 
-void pmu_tail_queue(struct pmu_tail *tail, struct pt_regs *regs)
+void pmu_work_queue(struct pmu_work *deferred, struct pt_regs *regs)
 {
 	/* Only a pseudo-NMI gets there, and the code would move on before the next interrupt. */
 	if (!interrupts_enabled(regs)) {
-		tail->run(tail, NULL);
+		deferred->run(deferred, NULL);
 		return;
 	}
-	if (!tail->work.func)
-		tail->work = IRQ_WORK_INIT_HARD(run_tail);
-	tail->is_queued = true;
-	tail->task = current;
-	tail->regs = *regs;
-	irq_work_queue(&tail->work);
+	if (!deferred->work.func)
+		deferred->work = IRQ_WORK_INIT_HARD(run_tail);
+	deferred->is_queued = true;
+	deferred->task = current;
+	deferred->regs = *regs;
+	irq_work_queue(&deferred->work);
 }
 
-void pmu_tail_sync(struct pmu_tail *tail)
+void pmu_work_sync(struct pmu_work *deferred)
 {
-	irq_work_sync(&tail->work);
+	irq_work_sync(&deferred->work);
 }

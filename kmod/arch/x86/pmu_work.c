@@ -10,20 +10,21 @@
 
 #define HANDLER_NAME "tracectl"
 
-static DEFINE_PER_CPU(struct pmu_tail *, queued);
+static DEFINE_PER_CPU(struct pmu_work *, queued);
 
-static int run_tails(unsigned int type, struct pt_regs *regs)
+static int run_queued(unsigned int type, struct pt_regs *regs)
 {
-	for (struct pmu_tail *tail = raw_cpu_xchg(queued, NULL); tail; tail = tail->next) {
-		tail->is_queued = false;
-		tail->run(tail, regs);
+	for (struct pmu_work *deferred = raw_cpu_xchg(queued, NULL); deferred;
+	     deferred = deferred->next) {
+		deferred->is_queued = false;
+		deferred->run(deferred, regs);
 	}
 	return NMI_DONE;
 }
 
 static int follow_nmis(struct reason *why)
 {
-	return register_nmi_handler(NMI_LOCAL, run_tails, 0, HANDLER_NAME);
+	return register_nmi_handler(NMI_LOCAL, run_queued, 0, HANDLER_NAME);
 }
 
 static void leave_nmis(void)
@@ -33,28 +34,28 @@ static void leave_nmis(void)
 
 static DEFINE_SHARED(following, follow_nmis, leave_nmis);
 
-int pmu_tails_acquire(struct reason *why)
+int pmu_work_acquire(struct reason *why)
 {
 	return shared_acquire(&following, why);
 }
 
-void pmu_tails_release(void)
+void pmu_work_release(void)
 {
 	shared_release(&following);
 }
 
-void pmu_tail_queue(struct pmu_tail *tail, struct pt_regs *regs)
+void pmu_work_queue(struct pmu_work *deferred, struct pt_regs *regs)
 {
 	/* Xen's counters use an ordinary interrupt, which is not timed. */
 	if (!in_nmi()) {
-		tail->run(tail, regs);
+		deferred->run(deferred, regs);
 		return;
 	}
-	tail->is_queued = true;
-	tail->next = raw_cpu_xchg(queued, tail);
+	deferred->is_queued = true;
+	deferred->next = raw_cpu_xchg(queued, deferred);
 }
 
 /* Releasing the event has interrupted its CPU, and so has waited for the NMI. */
-void pmu_tail_sync(struct pmu_tail *tail)
+void pmu_work_sync(struct pmu_work *deferred)
 {
 }

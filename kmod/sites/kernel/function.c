@@ -32,7 +32,7 @@ static DEFINE_READ_MOSTLY_HASHTABLE(functions, BUCKET_BITS);
  * Most functions have one site, and that for their entry. For each bucket, this is one such site,
  * or else no_site.
  */
-static struct function_site *shortcuts[1 << BUCKET_BITS] __read_mostly;
+static struct function_site *fast_sites[1 << BUCKET_BITS] __read_mostly;
 static struct function_site no_site;
 /* Those whose place in the filter is to change at the end of the batch. */
 static LIST_HEAD(changes);
@@ -41,13 +41,13 @@ static struct filter filter;
 /* Functions are aligned, and spread well enough by the bits above. */
 static __always_inline size_t bucket_of(unsigned long ip)
 {
-	return ip / sizeof(*shortcuts) % HASH_SIZE(functions);
+	return ip / sizeof(*fast_sites) % HASH_SIZE(functions);
 }
 
 /* The same as &shortcuts[bucket_of(ip)], but without a shift there and back. */
-static __always_inline struct function_site **shortcut_of(unsigned long ip)
+static __always_inline struct function_site **fast_site_of(unsigned long ip)
 {
-	return (void *)shortcuts + (ip & (sizeof(shortcuts) - sizeof(*shortcuts)));
+	return (void *)fast_sites + (ip & (sizeof(fast_sites) - sizeof(*fast_sites)));
 }
 
 static __always_inline struct function *find(unsigned long ip)
@@ -128,15 +128,15 @@ static __always_inline bool serve_only_site(bool irqs_were_on, unsigned long ip,
 	const struct function_site *self;
 	struct tc_context *context;
 
-	if (!hit_may_be_quick())
+	if (!hit_may_be_fast())
 		return false;
-	self = READ_ONCE(*shortcut_of(ip));
-	if (unlikely(self->ip != ip) || !hit_begin_quickly(&self->site, irqs_were_on, &context))
+	self = READ_ONCE(*fast_site_of(ip));
+	if (unlikely(self->ip != ip) || !hit_begin_fast(&self->site, irqs_were_on, &context))
 		return false;
 	/* The other fields are for sites of other kinds. */
 	hit_of(context)->regs = entry_registers(fregs);
 	hit_of(context)->is_entry = true;
-	hit_end_quickly(context, &self->site, irqs_were_on);
+	hit_end_fast(context, &self->site, irqs_were_on);
 	return true;
 }
 
@@ -166,17 +166,17 @@ static struct function_site *only_entry_site(const struct function *function)
 	return first->site.faults_in || first->site.syscall.subcall ? NULL : first;
 }
 
-static void update_shortcut(size_t bucket)
+static void update_fast_site(size_t bucket)
 {
 	struct function_site *site = NULL;
 	const struct function *function;
 
 	hlist_for_each_entry(function, &functions[bucket], node)
 		site = only_entry_site(function) ?: site;
-	smp_store_release(&shortcuts[bucket], site ?: &no_site);
+	smp_store_release(&fast_sites[bucket], site ?: &no_site);
 }
 
-static struct filter filter = FILTER_INIT(function_entered, sentinel_for_functions);
+static struct filter filter = FTRACE_FILTER_INIT(function_entered, sentinel_for_functions);
 
 static struct function *function_create(unsigned long ip)
 {
@@ -211,7 +211,7 @@ int function_site_arm(struct site *site, struct reason *why)
 	if (site->faults_in)
 		WRITE_ONCE(self->function->faults_in, true);
 	hlist_add_tail_rcu(&self->node, &self->function->sites);
-	update_shortcut(bucket_of(ip));
+	update_fast_site(bucket_of(ip));
 	return 0;
 }
 
@@ -221,7 +221,7 @@ void function_site_disarm(struct site *site)
 	struct function *function = self->function;
 
 	hlist_del_rcu(&self->node);
-	update_shortcut(bucket_of(function->ip));
+	update_fast_site(bucket_of(function->ip));
 	if (!hlist_empty(&function->sites))
 		return;
 	if (function->is_in_filter)
@@ -273,7 +273,7 @@ int function_sites_finish_arming(struct reason *why)
 	while (!err && !list_empty(&changes)) {
 		u32 count = batch_fill();
 
-		err = filter_add(&filter, batch, count);
+		err = ftrace_filter_add(&filter, batch, count);
 		for (; !err && count; count--) {
 			first_change()->is_in_filter = true;
 			list_del_init(&first_change()->change_node);
@@ -290,7 +290,7 @@ void function_sites_finish_disarming(void)
 	while (!list_empty(&changes)) {
 		u32 count = batch_fill();
 
-		filter_remove(&filter, batch, count);
+		ftrace_filter_remove(&filter, batch, count);
 		for (; count; count--)
 			function_free(first_change());
 	}
@@ -298,24 +298,24 @@ void function_sites_finish_disarming(void)
 
 int ftrace_hold(const struct site *site, struct reason *why)
 {
-	int err = filter_hold(&filter, 1);
+	int err = ftrace_filter_hold(&filter, 1);
 
 	return err ? explain(site, err, why) : 0;
 }
 
 void ftrace_unhold(void)
 {
-	filter_unhold(&filter, 1);
+	ftrace_filter_unhold(&filter, 1);
 }
 
 void function_sites_init(void)
 {
-	memset_p((void **)shortcuts, &no_site, ARRAY_SIZE(shortcuts));
+	memset_p((void **)fast_sites, &no_site, ARRAY_SIZE(fast_sites));
 }
 
 void function_sites_exit(void)
 {
-	filter_release(&filter);
+	ftrace_filter_release(&filter);
 	site_checks_exit();
 }
 

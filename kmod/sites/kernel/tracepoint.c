@@ -43,13 +43,13 @@ struct firing {
 static DEFINE_PER_CPU(struct firing, firings);
 
 /* Interrupts are off. Returns false if the hit has to go the long way. */
-static __always_inline bool fire_quickly(bool irqs_were_on, struct site *site, u64 a, u64 b, u64 c,
-					 u64 d, u64 e)
+static __always_inline bool fire_fast(bool irqs_were_on, struct site *site, u64 a, u64 b, u64 c,
+				      u64 d, u64 e)
 {
 	struct tc_context *context;
 	struct firing *firing;
 
-	if (!hit_may_be_quick() || !hit_begin_quickly(site, irqs_were_on, &context))
+	if (!hit_may_be_fast() || !hit_begin_fast(site, irqs_were_on, &context))
 		return false;
 	firing = raw_cpu_ptr(&firings);
 	firing->arguments[0] = a;
@@ -62,7 +62,7 @@ static __always_inline bool fire_quickly(bool irqs_were_on, struct site *site, u
 		note_origin(&firing->origin.pc, &firing->origin.sp, &firing->origin.fp);
 		hit_of(context)->origin = &firing->origin;
 	}
-	hit_end_quickly(context, site, irqs_were_on);
+	hit_end_fast(context, site, irqs_were_on);
 	return true;
 }
 
@@ -70,12 +70,12 @@ static void fired_with_few(void *site, u64 a, u64 b, u64 c, u64 d, u64 e)
 {
 	if (likely(!raw_irqs_disabled())) {
 		raw_local_irq_disable();
-		if (likely(fire_quickly(true, site, a, b, c, d, e))) {
+		if (likely(fire_fast(true, site, a, b, c, d, e))) {
 			raw_local_irq_enable();
 			return;
 		}
 		raw_local_irq_enable();
-	} else if (likely(fire_quickly(false, site, a, b, c, d, e))) {
+	} else if (likely(fire_fast(false, site, a, b, c, d, e))) {
 		return;
 	}
 	fire_with_few(site, a, b, c, d, e);
@@ -110,7 +110,7 @@ static void consider(struct tracepoint *tracepoint, void *site)
 
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
-	struct module *module = site->place->module;
+	struct module *module = site->mapped->module;
 
 	if (site->count > TC_MAX_TRACE_ARGUMENTS)
 		return refuse(why, -E2BIG, "%s: a tracepoint has at most %u arguments",
@@ -119,14 +119,14 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	site->trace_arguments = site->count;
 	tracepoint_site_of(site)->takes_stacks =
 		tc_program_needs(site->slot->program) & TC_NEED_KERNEL_STACKS;
-	if (site->place->place.kind == TC_PLACE_IS_KERNEL)
+	if (site->mapped->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
 		for_each_kernel_tracepoint(consider, site);
 	for (u32 i = 0; module && i < module->num_tracepoints; i++)
 		consider(tracepoint_ptr_deref(&module->tracepoints_ptrs[i]), site);
 
 	if (!tracepoint_site_of(site)->tracepoint)
 		return refuse(why, -ENOENT, "%s: %s has no such tracepoint",
-			      site->texts[TC_TEXT_POINT], site->place->place.path);
+			      site->texts[TC_TEXT_POINT], site->mapped->mapped.path);
 	if (strcmp(site->texts[TC_TEXT_FUNCTION], "sys_enter") == 0)
 		site->system_call = SYSTEM_CALL_ENTRY;
 	else if (strcmp(site->texts[TC_TEXT_FUNCTION], "sys_exit") == 0)

@@ -11,11 +11,11 @@
 #include "kmod/sites/kinds.h"
 #include "runtime/image/builtins.h"
 
-#define TALLY_BITS 15
+#define THREAD_BITS 15
 #define MAX_TRIES 32
 
 /* Only the thread itself uses its tally, once it has claimed it. */
-struct tally {
+struct thread_count {
 	const struct task_struct *thread;
 	u64 total;
 };
@@ -26,7 +26,7 @@ struct counter_site {
 	struct tc_counter_settings settings;
 	struct tracepoint *switches;
 	u64 __percpu *at_switch;
-	struct tally *tallies;
+	struct thread_count *thread_counts;
 	struct list_head node;
 };
 
@@ -49,27 +49,28 @@ static bool is_counted(const struct counter_site *self)
 					  i_size_read(file_inode(program)) == self->settings.size));
 }
 
-static struct tally *tally_at(const struct counter_site *self, u32 try)
+static struct thread_count *thread_count_at(const struct counter_site *self, u32 try)
 {
-	return &self->tallies[(hash_ptr(current, TALLY_BITS) + try) % BIT(TALLY_BITS)];
+	return &self->thread_counts[(hash_ptr(current, THREAD_BITS) + try) % BIT(THREAD_BITS)];
 }
 
-static struct tally *find_tally(const struct counter_site *self)
+static struct thread_count *find_thread_count(const struct counter_site *self)
 {
 	for (u32 try = 0; try < MAX_TRIES; try++)
-		if (READ_ONCE(tally_at(self, try)->thread) == current)
-			return tally_at(self, try);
+		if (READ_ONCE(thread_count_at(self, try)->thread) == current)
+			return thread_count_at(self, try);
 	return NULL;
 }
 
-static struct tally *open_tally(const struct counter_site *self)
+static struct thread_count *open_thread_count(const struct counter_site *self)
 {
 	for (u32 try = 0; try < MAX_TRIES; try++) {
-		struct tally *tally = tally_at(self, try);
+		struct thread_count *thread_count = thread_count_at(self, try);
 
-		if (!READ_ONCE(tally->thread) && !cmpxchg(&tally->thread, NULL, current)) {
-			tally->total = 0;
-			return tally;
+		if (!READ_ONCE(thread_count->thread) &&
+		    !cmpxchg(&thread_count->thread, NULL, current)) {
+			thread_count->total = 0;
+			return thread_count;
 		}
 	}
 	return NULL;
@@ -88,37 +89,37 @@ static void switching(void *site, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int state)
 {
 	const struct counter_site *self = counter_site_of(site);
-	struct tally *tally = find_tally(self);
+	struct thread_count *thread_count = find_thread_count(self);
 	u64 now;
 
-	if (tally && state == TASK_DEAD) {
-		smp_store_release(&tally->thread, NULL);
-		tally = NULL;
-	} else if (!tally && is_counted(self)) {
-		tally = open_tally(self);
+	if (thread_count && state == TASK_DEAD) {
+		smp_store_release(&thread_count->thread, NULL);
+		thread_count = NULL;
+	} else if (!thread_count && is_counted(self)) {
+		thread_count = open_thread_count(self);
 	}
 	if (!cpu_events_read(&self->events, &now))
 		return;
-	if (tally)
-		tally->total += counted_here(self, now);
+	if (thread_count)
+		thread_count->total += counted_here(self, now);
 	*raw_cpu_ptr(self->at_switch) = now;
 }
 
 static s64 read_counter(struct tc_context *context, const struct counter_site *self)
 {
 	const char *name = self->site.texts[TC_TEXT_FUNCTION];
-	const struct tally *tally;
+	const struct thread_count *thread_count;
 	u64 now;
 
 	if (!is_counted(self)) {
 		tc_raise(context, "counter \"%s\" does not count this task", name);
 		return 0;
 	}
-	tally = find_tally(self) ?: open_tally(self);
-	if (tally && cpu_events_read(&self->events, &now))
-		return tally->total + counted_here(self, now);
+	thread_count = find_thread_count(self) ?: open_thread_count(self);
+	if (thread_count && cpu_events_read(&self->events, &now))
+		return thread_count->total + counted_here(self, now);
 	tc_raise(context, "counter \"%s\" cannot be read: %s", name,
-		 tally ? "the CPU is not counting" : "it has too many threads");
+		 thread_count ? "the CPU is not counting" : "it has too many threads");
 	return 0;
 }
 
@@ -144,7 +145,7 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 {
 	struct counter_site *self = counter_site_of(site);
 	int err = site_charge_memory(
-		site, percpu_bytes(u64) + BIT(TALLY_BITS) * sizeof(*self->tallies), why);
+		site, percpu_bytes(u64) + BIT(THREAD_BITS) * sizeof(*self->thread_counts), why);
 
 	if (!err)
 		err = cpu_events_prepare(&self->events, site, why);
@@ -161,14 +162,14 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 		.pinned = true,
 	};
 	self->at_switch = alloc_percpu(u64);
-	self->tallies = kvcalloc(BIT(TALLY_BITS), sizeof(*self->tallies), GFP_KERNEL);
-	return self->at_switch && self->tallies ? 0 : -ENOMEM;
+	self->thread_counts = kvcalloc(BIT(THREAD_BITS), sizeof(*self->thread_counts), GFP_KERNEL);
+	return self->at_switch && self->thread_counts ? 0 : -ENOMEM;
 }
 
 static void release(struct site *site)
 {
 	free_percpu(counter_site_of(site)->at_switch);
-	kvfree(counter_site_of(site)->tallies);
+	kvfree(counter_site_of(site)->thread_counts);
 }
 
 static int arm(struct site *site, struct reason *why)
@@ -203,7 +204,7 @@ static void disarm(struct site *site)
 
 const struct site_kind counter_site_kind = {
 	.size = sizeof(struct counter_site),
-	.is_service = true,
+	.always_armed = true,
 	.init = init,
 	.release = release,
 	.arm = arm,

@@ -16,7 +16,7 @@ struct perf_cpu {
 	u64 interval_ns; /* between the last two that had no throttling between them; or 0 */
 	bool is_throttled;
 	u64 rests_until_ns;
-	struct pmu_tail tail;
+	struct pmu_work deferred;
 };
 
 struct perf_site {
@@ -31,7 +31,7 @@ static struct perf_site *perf_site_of(struct site *site)
 	return container_of(site, struct perf_site, site);
 }
 
-static bool has_tails(const struct perf_site *self)
+static bool needs_pmu_work(const struct perf_site *self)
 {
 	return self->events.attr.type != PERF_TYPE_SOFTWARE;
 }
@@ -61,9 +61,9 @@ static void note_sample(const struct perf_site *self, struct perf_cpu *cpu,
 	cpu->is_throttled = event->hw.interrupts == THROTTLED;
 }
 
-static void run_tail(struct pmu_tail *tail, struct pt_regs *regs)
+static void run_pmu_work(struct pmu_work *deferred, struct pt_regs *regs)
 {
-	struct perf_cpu *cpu = container_of(tail, struct perf_cpu, tail);
+	struct perf_cpu *cpu = container_of(deferred, struct perf_cpu, deferred);
 	const struct hit hit = { .regs = regs };
 	u64 now;
 
@@ -88,10 +88,10 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 	/* Not is_software_event(), which Linux 6.1 answers only for the events of user space. */
 	if (event->pmu->task_ctx_nr == perf_sw_context)
 		hit_site(&self->site, &hit);
-	else if (cpu->tail.is_queued || cpu->last_ns < cpu->rests_until_ns)
+	else if (cpu->deferred.is_queued || cpu->last_ns < cpu->rests_until_ns)
 		count_lost(&self->site, 1);
 	else
-		pmu_tail_queue(&cpu->tail, regs);
+		pmu_work_queue(&cpu->deferred, regs);
 }
 
 static bool is_clock(const struct tc_perf_settings *settings)
@@ -133,37 +133,37 @@ static void release(struct site *site)
 	free_percpu(perf_site_of(site)->cpus);
 }
 
-static void close_tails(struct perf_site *self)
+static void finish_pmu_work(struct perf_site *self)
 {
 	int cpu;
 
-	if (!has_tails(self))
+	if (!needs_pmu_work(self))
 		return;
 	for_each_possible_cpu(cpu)
-		pmu_tail_sync(&per_cpu_ptr(self->cpus, cpu)->tail);
-	pmu_tails_release();
+		pmu_work_sync(&per_cpu_ptr(self->cpus, cpu)->deferred);
+	pmu_work_release();
 }
 
 static int arm(struct site *site, struct reason *why)
 {
 	struct perf_site *self = perf_site_of(site);
-	int cpu, err = has_tails(self) ? pmu_tails_acquire(why) : 0;
+	int cpu, err = needs_pmu_work(self) ? pmu_work_acquire(why) : 0;
 
 	if (err)
 		return err;
 	for_each_possible_cpu(cpu)
 		*per_cpu_ptr(self->cpus, cpu) =
-			(struct perf_cpu){ .site = site, .tail.run = run_tail };
+			(struct perf_cpu){ .site = site, .deferred.run = run_pmu_work };
 	err = cpu_events_open(&self->events, why);
 	if (err)
-		close_tails(self);
+		finish_pmu_work(self);
 	return err;
 }
 
 static void disarm(struct site *site)
 {
 	cpu_events_close(&perf_site_of(site)->events);
-	close_tails(perf_site_of(site));
+	finish_pmu_work(perf_site_of(site));
 }
 
 const struct site_kind perf_site_kind = {

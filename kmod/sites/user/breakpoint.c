@@ -384,7 +384,7 @@ struct original_code *breakpoints_list_originals(size_t *count)
 	return originals;
 }
 
-void breakpoints_tell_of_copy(const struct original_code *original, pid_t pid)
+void breakpoints_warn_of_copy(const struct original_code *original, pid_t pid)
 {
 	const struct breakpoint *breakpoint;
 

@@ -80,4 +80,4 @@ bool breakpoints_are_in(const struct inode *inode);
 /* With those that were removed last. To be freed with kvfree(); NULL if there is no memory. */
 struct original_code *breakpoints_list_originals(size_t *count);
 /* Warns the traces that a copy of that code will not fire. */
-void breakpoints_tell_of_copy(const struct original_code *original, pid_t pid);
+void breakpoints_warn_of_copy(const struct original_code *original, pid_t pid);

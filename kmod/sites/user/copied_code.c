@@ -200,7 +200,7 @@ static bool repair(struct search *search, struct guess guess, unsigned long addr
 	if (!code || is_trap(code) || !write_instruction(search->mm, address, code))
 		return false;
 	memcpy(search->window + MARGIN + offset_in_page(address), code, TRAP_SIZE);
-	breakpoints_tell_of_copy(guess.original, search->pid);
+	breakpoints_warn_of_copy(guess.original, search->pid);
 	return true;
 }
 

@@ -39,7 +39,7 @@ struct user_frame {
 	enum frame_state state;
 	unsigned long got_slot;
 	/* It began where another call had not returned, which may only have been put aside. */
-	bool has_rival;
+	bool may_be_swapped_out;
 	u32 preserved_registers; /* their hash, if so */
 
 	/* For user_calls.c. */

@@ -90,7 +90,7 @@ static void release(struct site *site)
 const struct site_kind program_site_kind = {
 	.size = sizeof(struct program_site),
 	.other_memory = sizeof(struct program),
-	.is_service = true,
+	.always_armed = true,
 	.init = init,
 	.release = release,
 };

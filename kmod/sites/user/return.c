@@ -128,11 +128,11 @@ static void entered(const struct uprobe_site *entry, struct pt_regs *regs)
 	struct breakpoint *breakpoint = entry->breakpoint;
 	struct user_frame *frame = user_frame_take(breakpoint->tracees, id);
 	struct uprobe_site *self;
-	bool has_rival = false;
+	bool may_be_swapped_out = false;
 
 	if (frame && !was_sent_here(frame, entry, regs)) {
 		user_frame_abandon(entry->site.slot, frame);
-		has_rival = !(entry->settings.flags & TC_USER_IN_GO);
+		may_be_swapped_out = !(entry->settings.flags & TC_USER_IN_GO);
 		frame = NULL;
 	} else if (frame && entry->settings.flags & TC_USER_LOSES_CALLS) {
 		user_frame_miss(entry->site.slot, frame);
@@ -146,8 +146,8 @@ static void entered(const struct uprobe_site *entry, struct pt_regs *regs)
 				frame = note_call(self, regs, id, frame);
 		}
 	}
-	if (frame && has_rival) {
-		frame->has_rival = true;
+	if (frame && may_be_swapped_out) {
+		frame->may_be_swapped_out = true;
 		frame->preserved_registers = hash_preserved_registers(regs);
 	}
 	if (frame) {
@@ -202,7 +202,8 @@ static void returning(const struct uprobe_site *self, struct pt_regs *regs)
 	load_register(regs, settings->base, sp);
 	load_register(regs, settings->index, sp + user_word_size(regs));
 	regs->sp += settings->displacement;
-	if (frame->has_rival && frame->preserved_registers != hash_preserved_registers(regs)) {
+	if (frame->may_be_swapped_out &&
+	    frame->preserved_registers != hash_preserved_registers(regs)) {
 		/* Coroutines may take turns on one stack by copying it. This is the rival's return.
 		 */
 		user_call_miss(self->site.slot, frame->calls);

@@ -109,7 +109,7 @@ static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 }
 
 /* The walk still stands in the frame that returns to address. */
-static u64 undivert(struct tc_walk *walk, u64 cfa, u64 address)
+static u64 recover_address(struct tc_walk *walk, u64 cfa, u64 address)
 {
 	struct kernel_walk *self = kernel_walk_of(walk);
 	const struct tc_rule *rule = rule_at(self, walk->pc - !walk->is_interrupted);
@@ -127,7 +127,7 @@ static const struct tc_walk_ops kernel_walk_ops = {
 	.read = read_stack,
 	.locate = locate,
 	.read_register = read_register,
-	.undivert = undivert,
+	.recover_address = recover_address,
 };
 
 /* Also true if pc has no symbol. */
@@ -280,7 +280,7 @@ static bool start_at_hit(struct kernel_walk *self, const struct site *site, cons
 		return hit->origin && start_at_origin(self, hit->origin);
 
 	self->at = interrupted_at(hit->regs, TC_FOUND_BY_REGISTERS);
-	if (hit->is_entry && site->place) {
+	if (hit->is_entry && site->mapped) {
 		self->at.pc = site->address;
 		self->at.is_entry = true;
 		return true;
@@ -298,7 +298,7 @@ static bool start_at_hit(struct kernel_walk *self, const struct site *site, cons
 	return true;
 }
 
-void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
+void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			 const struct tc_context *context)
 {
 	bool use_tables = slot_of_context(context)->config.kernel_unwinder == TC_UNWINDER_DWARF;
@@ -309,7 +309,7 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 
 	if (start_at_hit(&self, site_of(context), hit_of(context)))
 		end = walk_chain(&self, use_tables);
-	*trace = (struct tc_trace){ .frames = frames, .depth = self.walk.depth, .end = end };
+	*result = (struct tc_walk_result){ .frames = frames, .depth = self.walk.depth, .end = end };
 }
 
 enum tc_stack_end kernel_stack_of_sleeper(struct task_struct *task, struct tc_frame *frames,

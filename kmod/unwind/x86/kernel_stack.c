@@ -47,7 +47,7 @@ static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 }
 
 /* Each return probe on a call has a node. The oldest, which is last, has the true address. */
-static u64 undivert(struct tc_walk *walk, u64 slot, u64 address)
+static u64 recover_address(struct tc_walk *walk, u64 slot, u64 address)
 {
 	struct rethook_node *node;
 
@@ -61,7 +61,7 @@ static const struct tc_walk_ops kernel_walk_ops = {
 	.read = read_stack,
 	.locate = locate,
 	.read_register = read_register,
-	.undivert = undivert,
+	.recover_address = recover_address,
 };
 
 /* Adds the frame that start and self->regs describe, and all that the tables find from it. */
@@ -174,7 +174,7 @@ static __always_inline void begin(struct kernel_walk *self, struct tc_frame *fra
 	self->ranges = kernel_ranges();
 }
 
-void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 max_depth,
+void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			 const struct tc_context *context)
 {
 	bool use_tables = slot_of_context(context)->config.kernel_unwinder == TC_UNWINDER_DWARF;
@@ -185,7 +185,7 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 	enum tc_stack_end end = TC_END_NO_KERNEL;
 
 	begin(&self, frames, max_depth);
-	if (hit->is_entry && site->place) {
+	if (hit->is_entry && site->mapped) {
 		const struct origin at = { site->address, regs->sp, regs->bp };
 
 		end = use_tables ? walk_from_registers(
@@ -204,9 +204,9 @@ void kernel_stack_of_hit(struct tc_trace *trace, struct tc_frame *frames, u32 ma
 	} else if (!regs && hit->origin) {
 		end = walk_from_callback(&self, hit->origin, use_tables);
 	}
-	*trace = (struct tc_trace){ .frames = self.walk.frames,
-				    .depth = self.walk.depth,
-				    .end = end };
+	*result = (struct tc_walk_result){ .frames = self.walk.frames,
+					   .depth = self.walk.depth,
+					   .end = end };
 }
 
 enum tc_stack_end kernel_stack_of_sleeper(struct task_struct *task, struct tc_frame *frames,

@@ -15,7 +15,7 @@ static bool add_native_frame(struct kernel_walk *self, enum tc_stack_end *ret)
 
 	pass_graph_tracer(native);
 	frame = ranges_frame(self->ranges, native->ip, !native->signal, native_found_by(native));
-	if ((frame.place == TC_PLACE_NONE || unwind_error(native)) &&
+	if ((frame.mapped == TC_MAPPED_OBJECT_NONE || unwind_error(native)) &&
 	    !unwind_get_return_address(native)) {
 		*ret = TC_END_KERNEL_UNWINDER;
 		return false;
@@ -37,7 +37,8 @@ enum tc_stack_end walk_natively(struct kernel_walk *self)
 	return end;
 }
 
-static __always_inline bool read_within(const struct tc_stride_host *host, u64 address, u64 *ret)
+static __always_inline bool read_within(const struct tc_cached_walk_host *host, u64 address,
+					u64 *ret)
 {
 	if (unlikely(address - host->low > host->size - sizeof(u64)))
 		return false;
@@ -46,7 +47,7 @@ static __always_inline bool read_within(const struct tc_stride_host *host, u64 a
 }
 
 static bool is_entry_from_user(const struct tc_walk *walk, const struct tc_step *step,
-			       const struct tc_stride_host *host)
+			       const struct tc_cached_walk_host *host)
 {
 	u64 cs;
 
@@ -59,14 +60,14 @@ static bool is_entry_from_user(const struct tc_walk *walk, const struct tc_step 
  * Takes ORC's cached steps, on one stack, from a frame that has not been added. Returns true if the
  * stack is complete. Otherwise the walk stands at a frame that has not been added.
  */
-static bool stride(struct kernel_walk *self, const void *stack, const void *stack_end)
+static bool walk_cached(struct kernel_walk *self, const void *stack, const void *stack_end)
 {
-	const struct tc_stride_host host = { .mappings = self->ranges,
-					     .low = (u64)stack,
-					     .size = stack_end - stack,
-					     .found_by = TC_FOUND_BY_KERNEL };
+	const struct tc_cached_walk_host host = { .mappings = self->ranges,
+						  .low = (u64)stack,
+						  .size = stack_end - stack,
+						  .found_by = TC_FOUND_BY_KERNEL };
 	struct tc_walk *walk = &self->walk;
-	const struct tc_step *step = tc_stride(walk, &host, read_within, ranges_find_span);
+	const struct tc_step *step = tc_walk_cached(walk, &host, read_within, ranges_find_span);
 	u64 fp = 0;
 
 	if (step && is_entry_from_user(walk, step, &host)) {
@@ -75,7 +76,7 @@ static bool stride(struct kernel_walk *self, const void *stack, const void *stac
 	}
 	if (step && step->kind == TC_STEP_OUTERMOST)
 		return true;
-	tc_stride_read_fp(walk, &host, read_within, &fp);
+	tc_cached_walk_read_fp(walk, &host, read_within, &fp);
 	self->fp = fp;
 	return false;
 }
@@ -95,12 +96,13 @@ static void learn_step(struct kernel_walk *self)
 {
 	const struct tc_frame *frame = &self->walk.frames[self->walk.depth - 1];
 
-	if (unwind_error(&self->native) || frame->place == TC_PLACE_NONE ||
-	    tc_steps_find(self->walk.steps, frame->label))
+	if (unwind_error(&self->native) || frame->mapped == TC_MAPPED_OBJECT_NONE ||
+	    tc_step_cache_find(self->walk.steps, frame->key))
 		return;
-	tc_steps_add(self->walk.steps, frame,
-		     unwind_done(&self->native) ? (struct tc_step){ .kind = TC_STEP_OUTERMOST } :
-						  orc_step_of(frame));
+	tc_step_cache_add(self->walk.steps, frame,
+			  unwind_done(&self->native) ?
+				  (struct tc_step){ .kind = TC_STEP_OUTERMOST } :
+				  orc_step_of(frame));
 }
 
 /* Moves the native unwinder over the frames whose steps are cached. True if no frame is left. */
@@ -112,7 +114,7 @@ static bool skip_cached_steps(struct kernel_walk *self)
 
 	stand_at(walk, &(struct origin){ native->ip, native->sp, native->bp }, native->signal,
 		 TC_FOUND_BY_KERNEL);
-	if (stride(self, native->stack_info.begin, native->stack_info.end))
+	if (walk_cached(self, native->stack_info.begin, native->stack_info.end))
 		return true;
 	if (walk->depth != depth) {
 		native->ip = walk->pc;
@@ -164,7 +166,7 @@ enum tc_stack_end walk_by_orc(struct kernel_walk *self, const struct origin *at,
 	self->walk.steps = cached_steps();
 	self->fp = at->fp;
 	stand_at(&self->walk, at, true, TC_FOUND_BY_REGISTERS);
-	if (likely(!has_diverted_returns()) && stride(self, stack, stack + THREAD_SIZE))
+	if (likely(!has_diverted_returns()) && walk_cached(self, stack, stack + THREAD_SIZE))
 		return TC_END_COMPLETE;
 	return finish_natively(self, regs);
 }

@@ -80,13 +80,13 @@ static void build_bundle(struct fake_trace *trace)
 	VEC_PUSH_IN(&bundle->arena, &bundle->positions, { "a.stp", 3, 8, "\tx = 1 / 0" });
 }
 
-static int describe_place(void *arg, u32 place, bool needs_lines, struct output_place *ret)
+static int find_object(void *arg, u32 mapped, bool needs_lines, struct symbolizer_object *ret)
 {
 	const struct fake_trace *trace = arg;
 
-	if (place != FAKE_PLACE || trace->place_error)
+	if (mapped != FAKE_PLACE || trace->place_error)
 		return trace->place_error ?: -ENOENT;
-	*ret = (struct output_place){
+	*ret = (struct symbolizer_object){
 		.path = "/usr/bin/prog",
 		.build_id = "abcd",
 		.segments = &segment,
@@ -131,7 +131,7 @@ int fake_trace_setup(void **state)
 		.rings = trace->mapping,
 		.lanes = FAKE_LANES,
 		.ring_size = FAKE_RING_SIZE,
-		.host = { .describe_place = describe_place,
+		.host = { .find_object = find_object,
 			  .finish_stack = finish_stack,
 			  .run_command = run_command,
 			  .arg = trace },
@@ -243,7 +243,7 @@ struct tc_frame fake_frame(u32 address, enum tc_found_by found_by)
 	return (struct tc_frame){
 		.pc = 0x400000 + address,
 		.offset = address - segment.address + segment.start,
-		.place = FAKE_PLACE,
+		.mapped = FAKE_PLACE,
 		.found_by = found_by,
 		.is_return = found_by != TC_FOUND_BY_REGISTERS,
 	};

@@ -93,14 +93,14 @@ void machine_list(struct machine *m, struct machine_listing listing, const u32 *
 	int columns = tc_format_types(listing.format, types, &why);
 
 	tc_build_insn(m->builder,
-		      TC_INSN(.op = TC_OP_EACH_START, .index = listing.array, .mode = listing.order,
-			      .result = iterator),
+		      TC_INSN(.op = TC_OP_FOREACH_START, .index = listing.array,
+			      .mode = listing.order, .result = iterator),
 		      operands, count);
 	PLACE(top);
-	EMIT(EACH_NEXT, (.index = listing.array, .target = end), iterator);
+	EMIT(FOREACH_NEXT, (.index = listing.array, .target = end), iterator);
 	for (int i = 0; i < columns; i++) {
 		values[i] = tc_build_slot(m->builder, tc_slot_kind(types[i]));
-		EMIT(EACH_GET,
+		EMIT(FOREACH_GET,
 		     (.index = listing.array, .mode = listing.columns[i], .result = values[i]),
 		     iterator);
 	}

@@ -7,7 +7,7 @@
 
 #include "runtime/stack/cached_walk.h"
 
-static bool read_word(const struct tc_stride_host *host, u64 address, u64 *ret);
+static bool read_word(const struct tc_cached_walk_host *host, u64 address, u64 *ret);
 static bool locate_code(void *mappings, u64 address, struct tc_code *ret);
 
 static inline bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret)
@@ -15,21 +15,22 @@ static inline bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret
 	return locate_code(NULL, address, ret);
 }
 
-static inline bool find_span(const struct tc_stride_host *host, u64 address, struct tc_span *ret)
+static inline bool find_span(const struct tc_cached_walk_host *host, u64 address,
+			     struct tc_code_span *ret)
 {
 	struct tc_code code;
 
-	if (!locate_code(NULL, address, &code) || code.place == TC_PLACE_NONE)
+	if (!locate_code(NULL, address, &code) || code.mapped == TC_MAPPED_OBJECT_NONE)
 		return false;
-	*ret = (struct tc_span){ code.start, code.size,
-				 (struct tc_frame){ .place = code.place }.label -
-					 code.offset_bias };
+	*ret = (struct tc_code_span){ code.start, code.size,
+				      (struct tc_frame){ .mapped = code.mapped }.key -
+					      code.offset_bias };
 	return true;
 }
 
-static inline const struct tc_step *stride(struct tc_walk *walk)
+static inline const struct tc_step *walk_cached(struct tc_walk *walk)
 {
-	const struct tc_stride_host host = { .found_by = TC_FOUND_BY_TABLE };
+	const struct tc_cached_walk_host host = { .found_by = TC_FOUND_BY_TABLE };
 
-	return tc_stride(walk, &host, read_word, find_span);
+	return tc_walk_cached(walk, &host, read_word, find_span);
 }

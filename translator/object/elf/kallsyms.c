@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/elf/kallsyms.h"
 
-#define MAX_LISTING_SIZE (256U << 20)
+#define MAX_KALLSYMS_SIZE (256U << 20)
 
-static int read_text(struct listing *listing, int fd, const char *what, struct error *error)
+static int read_text(struct kallsyms *kallsyms, int fd, const char *what, struct error *error)
 {
-	int err = fd < 0 ? -EBADF : buffer_read_fd(&listing->text, fd, MAX_LISTING_SIZE);
+	int err = fd < 0 ? -EBADF : buffer_read_fd(&kallsyms->text, fd, MAX_KALLSYMS_SIZE);
 
 	return err ? error_set(error, err, "cannot read %s: %s", what, strerror(-err)) : 0;
 }
@@ -44,7 +44,7 @@ static bool take_hex(char **text, u64 *ret)
 	return true;
 }
 
-static bool take_type_and_name(const char *text, struct listed_symbol *symbol)
+static bool take_type_and_name(const char *text, struct kallsyms_entry *symbol)
 {
 	if (!text[0] || text[1] != ' ')
 		return false;
@@ -57,11 +57,11 @@ static bool take_type_and_name(const char *text, struct listed_symbol *symbol)
  * The list is sorted, and what precedes _stext has no object-relative address. Symbols that
  * carry a "\t[name]" are those of modules and BPF programs.
  */
-int listing_read_kallsyms(struct listing *listing, int fd, struct error *error)
+int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error)
 {
-	int err = read_text(listing, fd, "/proc/kallsyms", error);
-	struct listed_symbol symbol = {};
-	char *rest = listing->text.data;
+	int err = read_text(kallsyms, fd, "/proc/kallsyms", error);
+	struct kallsyms_entry symbol = {};
+	char *rest = kallsyms->text.data;
 	const char *stext = rest ? strstr(rest, " T _stext\n") : NULL;
 	u64 base, address;
 
@@ -86,22 +86,22 @@ int listing_read_kallsyms(struct listing *listing, int fd, struct error *error)
 		if (address < base || address - base >= U32_MAX || strchr(symbol.name, '\t'))
 			continue;
 		symbol.address = OBJECT_ADDRESS(address - base);
-		VEC_PUSH(&listing->symbols, symbol);
+		VEC_PUSH(&kallsyms->symbols, symbol);
 	}
 	return 0;
 }
 
-int listing_read_module(struct listing *listing, int fd, struct error *error)
+int kallsyms_read_module(struct kallsyms *kallsyms, int fd, struct error *error)
 {
-	int err = read_text(listing, fd, "the module's symbols", error);
-	char *rest = listing->text.data;
+	int err = read_text(kallsyms, fd, "the module's symbols", error);
+	char *rest = kallsyms->text.data;
 	size_t number = 1;
 
 	if (err)
 		return err;
 
 	for (char *line; (line = next_line(&rest)); number++) {
-		struct listed_symbol symbol;
+		struct kallsyms_entry symbol;
 		u64 address, size;
 
 		if (!take_hex(&line, &address) || !take_hex(&line, &size) ||
@@ -111,21 +111,21 @@ int listing_read_module(struct listing *listing, int fd, struct error *error)
 					 "line %zu of the module's symbols is malformed", number);
 		symbol.address = OBJECT_ADDRESS(address);
 		symbol.size = size;
-		VEC_PUSH(&listing->symbols, symbol);
+		VEC_PUSH(&kallsyms->symbols, symbol);
 	}
 	return 0;
 }
 
-const struct listed_symbol *listing_find(const struct listing *listing, const char *name)
+const struct kallsyms_entry *kallsyms_find(const struct kallsyms *kallsyms, const char *name)
 {
-	VEC_FOR_EACH(symbol, &listing->symbols)
+	VEC_FOR_EACH(symbol, &kallsyms->symbols)
 		if (!strcmp(symbol->name, name))
 			return symbol;
 	return NULL;
 }
 
-void listing_release(struct listing *listing)
+void kallsyms_release(struct kallsyms *kallsyms)
 {
-	VEC_FREE(&listing->symbols);
-	buffer_release(&listing->text);
+	VEC_FREE(&kallsyms->symbols);
+	buffer_release(&kallsyms->text);
 }

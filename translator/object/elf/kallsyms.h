@@ -7,7 +7,7 @@
 #include "base/vec.h"
 #include "translator/object/elf/address.h"
 
-struct listed_symbol {
+struct kallsyms_entry {
 	const char *name;
 	struct object_address address;
 	u32 size;  /* 0 if unknown */
@@ -15,15 +15,15 @@ struct listed_symbol {
 };
 
 /* A zeroed struct is empty. */
-struct listing {
-	VEC(struct listed_symbol) symbols; /* in the kernel's order */
+struct kallsyms {
+	VEC(struct kallsyms_entry) symbols; /* in the kernel's order */
 	struct buffer text;
 };
 
 /* From /proc/kallsyms, without modules and per-CPU variables. -EPERM if addresses are hidden. */
-int listing_read_kallsyms(struct listing *listing, int fd, struct error *error);
-/* From what TC_IOC_OPEN_PLACE gives for a module. */
-int listing_read_module(struct listing *listing, int fd, struct error *error);
+int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error);
+/* From what TC_IOC_OPEN_MAPPED_OBJECT gives for a module. */
+int kallsyms_read_module(struct kallsyms *kallsyms, int fd, struct error *error);
 /* The first of that name, or NULL. Searches linearly. */
-const struct listed_symbol *listing_find(const struct listing *listing, const char *name);
-void listing_release(struct listing *listing);
+const struct kallsyms_entry *kallsyms_find(const struct kallsyms *kallsyms, const char *name);
+void kallsyms_release(struct kallsyms *kallsyms);

@@ -39,7 +39,7 @@ void module_layout_default(struct elf_file *file)
 }
 
 /* Stands in an index for a name that several symbols bear. */
-static const struct listed_symbol ambiguous;
+static const struct kallsyms_entry ambiguous;
 
 static void index_name(struct table *index, const char *name, const void *value)
 {
@@ -49,7 +49,7 @@ static void index_name(struct table *index, const char *name, const void *value)
 
 /* Drops the names that the file has twice: the listing may hold either of them. */
 static void index_shared_names(struct table *index, const struct elf_symtab *symtab,
-			       const struct listing *live)
+			       const struct kallsyms *live)
 {
 	struct table own = {};
 
@@ -74,7 +74,7 @@ static int place_by_symbols(struct elf_file *file, const struct elf_symtab *symt
 		GElf_Sym symbol;
 		size_t section;
 		const char *name = elf_symtab_get(symtab, i, &symbol, &section);
-		const struct listed_symbol *live =
+		const struct kallsyms_entry *live =
 			name && *name ? table_get_name(index, name) : NULL;
 
 		if (!live || live == &ambiguous || section >= file->section_count ||
@@ -92,7 +92,7 @@ static int place_by_symbols(struct elf_file *file, const struct elf_symtab *symt
 	return 0;
 }
 
-int module_layout_adopt(struct elf_file *file, const struct listing *live, struct error *error)
+int module_layout_adopt(struct elf_file *file, const struct kallsyms *live, struct error *error)
 {
 	struct elf_symtab symtab;
 	struct table index = {};

@@ -18,7 +18,7 @@ struct module_section {
  * symbols. Those that are not loaded get no object-relative address. Call it before anything
  * reads symbols, sections or DWARF. -ESTALE if the listing contradicts the file.
  */
-int module_layout_adopt(struct elf_file *file, const struct listing *live, struct error *error);
+int module_layout_adopt(struct elf_file *file, const struct kallsyms *live, struct error *error);
 
 /* For elf_file.c: the first layout, and the relocation of one section's contents. */
 void module_layout_default(struct elf_file *file);

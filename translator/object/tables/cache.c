@@ -19,33 +19,35 @@ static char *entry_name(const struct object_key *key, u32 asked)
 	return xasprintf(ENTRY_PREFIX "%s-%x", build_id_format(&bytes).text, asked);
 }
 
-static bool read_entry(int fd, struct buffer *blob)
+static bool read_entry(int fd, struct buffer *serialized)
 {
 	struct stat status;
 
 	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_ENTRY_SIZE)
 		return false;
-	return read(fd, buffer_extend(blob, status.st_size), status.st_size) == status.st_size;
+	return read(fd, buffer_extend(serialized, status.st_size), status.st_size) ==
+	       status.st_size;
 }
 
-bool cache_load(int cache_fd, const struct object_key *key, u32 asked, struct buffer *blob)
+bool cache_load(int cache_fd, const struct object_key *key, u32 asked, struct buffer *serialized)
 {
 	AUTO(freep) char *name = entry_name(key, asked);
 	AUTO(closep)
 	int fd = openat(cache_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct object_view view;
 
-	if (fd >= 0 && read_entry(fd, blob) &&
-	    !object_view_init(&view, blob->data, blob->size, NULL) &&
+	if (fd >= 0 && read_entry(fd, serialized) &&
+	    !object_view_init(&view, serialized->data, serialized->size, NULL) &&
 	    !memcmp(&view.key, key, sizeof(*key)) && (view.flags & CACHE_ASKED_FLAGS) == asked) {
 		futimens(fd, NULL); /* for object_cache_trim() */
 		return true;
 	}
-	buffer_release(blob);
+	buffer_release(serialized);
 	return false;
 }
 
-void cache_store(int cache_fd, const struct object_key *key, u32 asked, const struct buffer *blob)
+void cache_store(int cache_fd, const struct object_key *key, u32 asked,
+		 const struct buffer *serialized)
 {
 	u64 nonce = getpid();
 
@@ -58,8 +60,9 @@ void cache_store(int cache_fd, const struct object_key *key, u32 asked, const st
 	AUTO(closep)
 	int fd = openat(cache_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (fd >= 0 && (write(fd, blob->data, blob->size) != (ssize_t)blob->size ||
-			renameat(cache_fd, draft, cache_fd, name) < 0))
+	if (fd >= 0 &&
+	    (write(fd, serialized->data, serialized->size) != (ssize_t)serialized->size ||
+	     renameat(cache_fd, draft, cache_fd, name) < 0))
 		unlinkat(cache_fd, draft, 0);
 }
 

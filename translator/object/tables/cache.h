@@ -8,6 +8,7 @@
 #define CACHE_ASKED_FLAGS (OBJECT_WITH_UNWIND | OBJECT_WITH_LINES)
 
 /* Fills blob, which is empty, if there is a sound entry. */
-bool cache_load(int cache_fd, const struct object_key *key, u32 asked, struct buffer *blob);
+bool cache_load(int cache_fd, const struct object_key *key, u32 asked, struct buffer *serialized);
 /* Replaces any entry in one step, so that readers and other writers never see half of one. */
-void cache_store(int cache_fd, const struct object_key *key, u32 asked, const struct buffer *blob);
+void cache_store(int cache_fd, const struct object_key *key, u32 asked,
+		 const struct buffer *serialized);

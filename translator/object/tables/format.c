@@ -3,47 +3,48 @@
 
 #include <lzma.h>
 
-static_assert(sizeof(struct blob_header) % 8 == 0, "the parts are aligned");
+static_assert(sizeof(struct object_header) % 8 == 0, "the parts are aligned");
 
-static u32 checksum_of(const void *blob, size_t size)
+static u32 checksum_of(const void *serialized, size_t size)
 {
-	size_t start = offsetof(struct blob_header, flags);
+	size_t start = offsetof(struct object_header, flags);
 
-	return lzma_crc32((const u8 *)blob + start, size - start, 0);
+	return lzma_crc32((const u8 *)serialized + start, size - start, 0);
 }
 
-static u32 add_part(struct buffer *blob, const void *data, size_t size)
+static u32 add_part(struct buffer *serialized, const void *data, size_t size)
 {
-	buffer_add(blob, data, size);
-	buffer_extend(blob, -size % 8);
+	buffer_add(serialized, data, size);
+	buffer_extend(serialized, -size % 8);
 	return size;
 }
 
-void blob_write(const struct blob_parts *parts, struct buffer *blob)
+void object_serialize(const struct object_parts *parts, struct buffer *serialized)
 {
-	struct blob_header header = {
-		.magic = BLOB_MAGIC,
-		.version = BLOB_VERSION,
+	struct object_header header = {
+		.magic = OBJECT_FORMAT_MAGIC,
+		.version = OBJECT_FORMAT_VERSION,
 		.flags = parts->flags,
 		.key = parts->key,
 		.build_id = parts->build_id,
 		.anchor = parts->anchor,
 	};
 
-	buffer_extend(blob, sizeof(header));
+	buffer_extend(serialized, sizeof(header));
 	for (int i = 0; i < TC_TABLE_KIND_COUNT; i++)
-		header.sizes[BLOB_TABLES + i] =
-			add_part(blob, parts->tables[i].data, parts->tables[i].size);
+		header.sizes[OBJECT_PART_TABLES + i] =
+			add_part(serialized, parts->tables[i].data, parts->tables[i].size);
 	for (int i = 0; i < OBJECT_TEXT_COUNT; i++)
-		header.sizes[BLOB_TEXTS + i] =
-			add_part(blob, buffer_text(&parts->texts[i]), parts->texts[i].size + 1);
-	header.sizes[BLOB_SEGMENTS] = add_part(blob, parts->segments.data, parts->segments.size);
+		header.sizes[OBJECT_PART_TEXTS + i] = add_part(
+			serialized, buffer_text(&parts->texts[i]), parts->texts[i].size + 1);
+	header.sizes[OBJECT_PART_SEGMENTS] =
+		add_part(serialized, parts->segments.data, parts->segments.size);
 
-	struct blob_header *written = memcpy(blob->data, &header, sizeof(header));
-	written->checksum = checksum_of(blob->data, blob->size);
+	struct object_header *written = memcpy(serialized->data, &header, sizeof(header));
+	written->checksum = checksum_of(serialized->data, serialized->size);
 }
 
-void blob_parts_release(struct blob_parts *parts)
+void object_parts_release(struct object_parts *parts)
 {
 	for (int i = 0; i < TC_TABLE_KIND_COUNT; i++)
 		buffer_release(&parts->tables[i]);
@@ -52,15 +53,15 @@ void blob_parts_release(struct blob_parts *parts)
 	buffer_release(&parts->segments);
 }
 
-static const char *check_header(const struct blob_header *header, size_t size)
+static const char *check_header(const struct object_header *header, size_t size)
 {
 	u64 expected = sizeof(*header);
 
-	if (size < sizeof(*header) || (uintptr_t)header % 8 || header->magic != BLOB_MAGIC)
+	if (size < sizeof(*header) || (uintptr_t)header % 8 || header->magic != OBJECT_FORMAT_MAGIC)
 		return "there is no header";
-	if (header->version != BLOB_VERSION)
+	if (header->version != OBJECT_FORMAT_VERSION)
 		return "they are of another version";
-	for (int i = 0; i < BLOB_PART_COUNT; i++)
+	for (int i = 0; i < OBJECT_PART_COUNT; i++)
 		expected += ALIGN((u64)header->sizes[i], 8);
 	if (size != expected)
 		return "their size does not match the header";
@@ -77,12 +78,12 @@ static const char *read_part(struct object_view *view, int part, const char *dat
 		[TC_TABLE_LINES] = tc_line_table_check,
 	};
 
-	if (part < BLOB_TEXTS) {
+	if (part < OBJECT_PART_TEXTS) {
 		view->tables[part] = (struct object_table){ size ? data : NULL, size };
 		return size ? check[part](data, size) : NULL;
 	}
-	if (part < BLOB_SEGMENTS) {
-		view->texts[part - BLOB_TEXTS] = data;
+	if (part < OBJECT_PART_SEGMENTS) {
+		view->texts[part - OBJECT_PART_TEXTS] = data;
 		return size && !data[size - 1] ? NULL : "a text has no end";
 	}
 	view->segments = (const struct tc_segment *)data;
@@ -94,12 +95,12 @@ static const char *read_part(struct object_view *view, int part, const char *dat
 
 int object_view_init(struct object_view *view, const void *data, size_t size, struct error *error)
 {
-	const struct blob_header *header = data;
+	const struct object_header *header = data;
 	const char *problem = check_header(header, size);
 	size_t offset = sizeof(*header);
 	struct object_view read = {};
 
-	for (int part = 0; !problem && part < BLOB_PART_COUNT; part++) {
+	for (int part = 0; !problem && part < OBJECT_PART_COUNT; part++) {
 		problem = read_part(&read, part, (const char *)data + offset, header->sizes[part]);
 		offset += ALIGN((size_t)header->sizes[part], 8);
 	}

@@ -7,18 +7,18 @@
 
 #include "translator/object/tables/object.h"
 
-#define BLOB_MAGIC 0x424f4354 /* "TCOB" */
+#define OBJECT_FORMAT_MAGIC 0x424f4354 /* "TCOB" */
 /* Raise it when the layout changes, or when the same files would give other tables. */
-#define BLOB_VERSION 6
+#define OBJECT_FORMAT_VERSION 6
 
 enum {
-	BLOB_TABLES = 0,
-	BLOB_TEXTS = BLOB_TABLES + TC_TABLE_KIND_COUNT,
-	BLOB_SEGMENTS = BLOB_TEXTS + OBJECT_TEXT_COUNT,
-	BLOB_PART_COUNT
+	OBJECT_PART_TABLES = 0,
+	OBJECT_PART_TEXTS = OBJECT_PART_TABLES + TC_TABLE_KIND_COUNT,
+	OBJECT_PART_SEGMENTS = OBJECT_PART_TEXTS + OBJECT_TEXT_COUNT,
+	OBJECT_PART_COUNT
 };
 
-struct blob_header {
+struct object_header {
 	u32 magic;
 	u32 version;
 	u32 checksum; /* CRC-32 of all that follows it */
@@ -26,11 +26,11 @@ struct blob_header {
 	struct object_key key;
 	struct build_id build_id;
 	struct object_address anchor;
-	u32 sizes[BLOB_PART_COUNT];
+	u32 sizes[OBJECT_PART_COUNT];
 };
 
 /* A blob in the making. A zeroed struct is empty. */
-struct blob_parts {
+struct object_parts {
 	struct object_key key;
 	struct build_id build_id;
 	u32 flags;
@@ -40,5 +40,5 @@ struct blob_parts {
 	struct buffer segments;
 };
 
-void blob_write(const struct blob_parts *parts, struct buffer *blob);
-void blob_parts_release(struct blob_parts *parts);
+void object_serialize(const struct object_parts *parts, struct buffer *serialized);
+void object_parts_release(struct object_parts *parts);

@@ -19,20 +19,20 @@
 struct job {
 	const struct object_options *options;
 	struct elf_file *file; /* NULL for a kernel or module whose file was not found */
-	struct listing listing;
+	struct kallsyms kallsyms;
 	struct cfi_result cfi;
 	struct buffer sources; /* for the key */
-	struct blob_parts parts;
+	struct object_parts parts;
 	bool is_cacheable;
 };
 
 static void job_release(struct job *job)
 {
 	elf_file_free(job->file);
-	listing_release(&job->listing);
+	kallsyms_release(&job->kallsyms);
 	cfi_result_release(&job->cfi);
 	buffer_release(&job->sources);
-	blob_parts_release(&job->parts);
+	object_parts_release(&job->parts);
 }
 
 PRINTF_LIKE(3, 4) static void note(struct job *job, enum object_text text, const char *format, ...)
@@ -46,7 +46,7 @@ PRINTF_LIKE(3, 4) static void note(struct job *job, enum object_text text, const
 }
 
 /* Call it once all the sources are known. */
-static bool load_cached(struct job *job, struct buffer *blob)
+static bool load_cached(struct job *job, struct buffer *serialized)
 {
 	const struct object_options *options = job->options;
 
@@ -57,7 +57,7 @@ static bool load_cached(struct job *job, struct buffer *blob)
 	job->parts.key = key_of(&job->sources);
 	job->is_cacheable = job->is_cacheable && options->cache_fd >= 0;
 	return job->is_cacheable && cache_load(options->cache_fd, &job->parts.key,
-					       job->parts.flags & CACHE_ASKED_FLAGS, blob);
+					       job->parts.flags & CACHE_ASKED_FLAGS, serialized);
 }
 
 static void add_unwind(struct job *job, const char *remedy)
@@ -121,7 +121,7 @@ static void drop_oversized_tables(struct job *job)
 	}
 }
 
-static int finish(struct job *job, struct buffer *blob)
+static int finish(struct job *job, struct buffer *serialized)
 {
 	const struct object_options *options = job->options;
 
@@ -131,10 +131,10 @@ static int finish(struct job *job, struct buffer *blob)
 		note(job, OBJECT_TEXT_WARNINGS, "%s", job->file->warnings.items[i]);
 	drop_oversized_tables(job);
 
-	blob_write(&job->parts, blob);
-	if (job->is_cacheable && blob->size >= MIN_CACHED_SIZE && !transient_error())
+	object_serialize(&job->parts, serialized);
+	if (job->is_cacheable && serialized->size >= MIN_CACHED_SIZE && !transient_error())
 		cache_store(options->cache_fd, &job->parts.key,
-			    job->parts.flags & CACHE_ASKED_FLAGS, blob);
+			    job->parts.flags & CACHE_ASKED_FLAGS, serialized);
 	return 0;
 }
 
@@ -171,7 +171,7 @@ static void note_what_a_file_lacks(struct job *job)
 }
 
 int object_from_file(const struct object_options *options, int fd, const char *path,
-		     bool is_root_only, struct buffer *blob, struct error *error)
+		     bool is_root_only, struct buffer *serialized, struct error *error)
 {
 	struct object_options with_unwind = *options;
 	AUTO(job_release) struct job job = { .options = &with_unwind, .is_cacheable = true };
@@ -185,7 +185,7 @@ int object_from_file(const struct object_options *options, int fd, const char *p
 		return err;
 
 	debug_file_find(job.file, options->opener);
-	if (load_cached(&job, blob))
+	if (load_cached(&job, serialized))
 		return 0;
 
 	job.parts.build_id = job.file->build_id;
@@ -195,7 +195,7 @@ int object_from_file(const struct object_options *options, int fd, const char *p
 	symbol_table_from_elf(job.file, &job.cfi.functions, &job.parts.tables[TC_TABLE_SYMBOLS],
 			      &job.parts.texts[OBJECT_TEXT_SYMBOL_SOURCE]);
 	note_what_a_file_lacks(&job);
-	return finish(&job, blob);
+	return finish(&job, serialized);
 }
 
 /* Without its file, the kernel or a module still has the names that the kernel lists. */
@@ -210,7 +210,7 @@ static void do_without_file(struct job *job, int err, const struct error *reason
 
 static void add_listed_symbols(struct job *job)
 {
-	symbol_table_from_listing(&job->listing, &job->parts.tables[TC_TABLE_SYMBOLS]);
+	symbol_table_from_kallsyms(&job->kallsyms, &job->parts.tables[TC_TABLE_SYMBOLS]);
 	buffer_add_text(&job->parts.texts[OBJECT_TEXT_SYMBOL_SOURCE], "kallsyms");
 }
 
@@ -237,7 +237,7 @@ static int add_kernel_layout(struct job *job, struct error *error)
 	};
 	u32 landmarks[LANDMARK_COUNT] = {}, start = 0;
 
-	VEC_FOR_EACH(symbol, &job->listing.symbols)
+	VEC_FOR_EACH(symbol, &job->kallsyms.symbols)
 		if (symbol->name[0] && symbol->type >= 'A' && symbol->type <= 'Z')
 			spot_landmark(landmarks, symbol->name, symbol->address);
 	if (job->file)
@@ -286,8 +286,8 @@ static void add_vmlinux(struct job *job)
 	buffer_printf(&texts[OBJECT_TEXT_SYMBOL_SOURCE], " of %s", path);
 }
 
-int object_from_kernel(const struct object_options *options, int kallsyms_fd, struct buffer *blob,
-		       struct error *error)
+int object_from_kernel(const struct object_options *options, int kallsyms_fd,
+		       struct buffer *serialized, struct error *error)
 {
 	AUTO(job_release) struct job job = { .options = options };
 	struct kernel_id kernel;
@@ -304,19 +304,19 @@ int object_from_kernel(const struct object_options *options, int kallsyms_fd, st
 	err = kernel_find_vmlinux(options->opener, &kernel, &job.file, &reason);
 	if (err)
 		do_without_file(&job, err, &reason);
-	if (load_cached(&job, blob))
+	if (load_cached(&job, serialized))
 		return 0;
 
 	if (job.file) {
 		add_vmlinux(&job);
 	} else {
-		err = listing_read_kallsyms(&job.listing, kallsyms_fd, error);
+		err = kallsyms_read_kernel(&job.kallsyms, kallsyms_fd, error);
 		if (err)
 			return err;
 		add_listed_symbols(&job);
 		job.parts.flags |= kernel.build_id.size ? OBJECT_WANTS_DEBUG_FILE : 0;
 	}
-	return add_kernel_layout(&job, error) ?: finish(&job, blob);
+	return add_kernel_layout(&job, error) ?: finish(&job, serialized);
 }
 
 static int open_module(struct job *job, const char *name, const struct build_id *build_id,
@@ -332,14 +332,15 @@ static int open_module(struct job *job, const char *name, const struct build_id 
 			name);
 	return kernel_id_of(job->options, &kernel, error)				      ?:
 		       kernel_find_module(opener, &kernel, name, build_id, &job->file, error) ?:
-		       module_layout_adopt(job->file, &job->listing, error);
+		       module_layout_adopt(job->file, &job->kallsyms, error);
 }
 
-int object_from_module(const struct object_options *options, int listing_fd, const char *name,
-		       const struct build_id *build_id, struct buffer *blob, struct error *error)
+int object_from_module(const struct object_options *options, int symbols_fd, const char *name,
+		       const struct build_id *build_id, struct buffer *serialized,
+		       struct error *error)
 {
 	AUTO(job_release) struct job job = { .options = options, .is_cacheable = true };
-	int err = listing_read_module(&job.listing, listing_fd, error);
+	int err = kallsyms_read_module(&job.kallsyms, symbols_fd, error);
 	struct error reason;
 
 	if (err)
@@ -348,12 +349,12 @@ int object_from_module(const struct object_options *options, int listing_fd, con
 		job.parts.build_id = *build_id;
 	key_add_text(&job.sources, "module");
 	key_add_bytes(&job.sources, job.parts.build_id.bytes, job.parts.build_id.size);
-	key_add_bytes(&job.sources, job.listing.text.data, job.listing.text.size);
+	key_add_bytes(&job.sources, job.kallsyms.text.data, job.kallsyms.text.size);
 
 	err = open_module(&job, name, build_id, &reason);
 	if (err)
 		do_without_file(&job, err, &reason);
-	if (load_cached(&job, blob))
+	if (load_cached(&job, serialized))
 		return 0;
 
 	add_listed_symbols(&job);
@@ -361,5 +362,5 @@ int object_from_module(const struct object_options *options, int listing_fd, con
 		add_unwind(&job, "install the module's debug file, or build it with -g");
 	if (job.parts.build_id.size && !(job.file && has_debug_info(job.file)))
 		job.parts.flags |= OBJECT_WANTS_DEBUG_FILE;
-	return finish(&job, blob);
+	return finish(&job, serialized);
 }

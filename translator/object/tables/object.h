@@ -35,18 +35,19 @@ struct object_options {
  * stay the caller's. A table that cannot be made is no failure: see OBJECT_TEXT_MISSING.
  */
 
-/* A program, a library or the vDSO. is_root_only is TC_PLACE_ROOT_ONLY. */
+/* A program, a library or the vDSO. is_root_only is TC_MAPPED_OBJECT_ROOT_ONLY. */
 int object_from_file(const struct object_options *options, int fd, const char *path,
-		     bool is_root_only, struct buffer *blob, struct error *error);
+		     bool is_root_only, struct buffer *serialized, struct error *error);
 /*
  * The running kernel. kallsyms_fd is /proc/kallsyms, opened with CAP_SYSLOG; it is read only if
  * there is no vmlinux and nothing in the cache.
  */
-int object_from_kernel(const struct object_options *options, int kallsyms_fd, struct buffer *blob,
+int object_from_kernel(const struct object_options *options, int kallsyms_fd,
+		       struct buffer *serialized, struct error *error);
+/* A loaded module. symbols_fd comes from TC_IOC_OPEN_MAPPED_OBJECT. */
+int object_from_module(const struct object_options *options, int symbols_fd, const char *name,
+		       const struct build_id *build_id, struct buffer *serialized,
 		       struct error *error);
-/* A loaded module. listing_fd comes from TC_IOC_OPEN_PLACE. */
-int object_from_module(const struct object_options *options, int listing_fd, const char *name,
-		       const struct build_id *build_id, struct buffer *blob, struct error *error);
 
 /* Texts for the user; "" where there is nothing to say. They may hold foreign bytes. */
 enum object_text {
@@ -86,7 +87,8 @@ struct object_view {
 /* Checks all of a blob, tables included. data is aligned to 8 and must not change afterwards. */
 int object_view_init(struct object_view *view, const void *data, size_t size, struct error *error);
 
-/* The kernel's segments for TC_CMD_PLACE_BIND, from tc_info.anchor_address. Returns how many. */
+/* The kernel's segments for TC_CMD_MAPPED_OBJECT_BIND, from tc_info.anchor_address. Returns how
+ * many. */
 u32 object_kernel_segments(const struct object_view *view, struct runtime_address anchor,
 			   struct tc_segment segments[TC_MAX_SEGMENTS]);
 

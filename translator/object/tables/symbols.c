@@ -209,16 +209,16 @@ static u8 binding_of(char type)
  * Without sizes, markers like __sched_text_start look like the functions that they precede. The
  * kernel lists the real name first.
  */
-void symbol_table_from_listing(const struct listing *listing, struct buffer *table)
+void symbol_table_from_kallsyms(const struct kallsyms *kallsyms, struct buffer *table)
 {
 	struct builder builder = { .labels_split_functions = true };
 	u32 end = 0;
 
-	for (size_t i = 0; i < listing->symbols.count; i++)
-		end = max_t(u32, end, listing->symbols.items[i].address.value + 1);
+	for (size_t i = 0; i < kallsyms->symbols.count; i++)
+		end = max_t(u32, end, kallsyms->symbols.items[i].address.value + 1);
 
-	for (size_t i = 0; i < listing->symbols.count; i++) {
-		const struct listed_symbol *symbol = &listing->symbols.items[i];
+	for (size_t i = 0; i < kallsyms->symbols.count; i++) {
+		const struct kallsyms_entry *symbol = &kallsyms->symbols.items[i];
 		struct candidate candidate = {
 			.name = symbol->name,
 			.address = symbol->address.value,

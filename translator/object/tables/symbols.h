@@ -11,4 +11,4 @@
  */
 void symbol_table_from_elf(struct elf_file *file, const struct spans *functions,
 			   struct buffer *table, struct buffer *sources);
-void symbol_table_from_listing(const struct listing *listing, struct buffer *table);
+void symbol_table_from_kallsyms(const struct kallsyms *kallsyms, struct buffer *table);

@@ -30,13 +30,13 @@ static bool identify(struct probes *probes, const char *path, struct stat *ret)
 	return fd >= 0 && !fstat(fd, ret);
 }
 
-u32 viewing_process(const struct probes *probes)
+u32 filesystem_process(const struct probes *probes)
 {
 	const struct translate_host *host = probes->host;
 
 	if (host->is_portable || (host->system && (host->system->root || !host->system->is_live)))
 		return 0;
-	return host->viewer_pid ?: probes->request->target_pid;
+	return host->filesystem_pid ?: probes->request->target_pid;
 }
 
 /* The plain path is preferred, since a probe follows it and it outlasts the process. */
@@ -81,7 +81,7 @@ static const code_mappings *replaced_files(struct probes *probes, u32 pid)
 
 const char *path_for_target(struct probes *probes, const char *path)
 {
-	u32 pid = viewing_process(probes);
+	u32 pid = filesystem_process(probes);
 	char real[PATH_MAX] = "";
 
 	if (!pid || !strncmp(path, PROC, strlen(PROC)))

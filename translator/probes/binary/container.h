@@ -5,7 +5,7 @@
 #include "translator/probes/binary/binary.h"
 
 /* The process whose files the script's paths mean: the target, or one of its descendants; or 0. */
-u32 viewing_process(const struct probes *probes);
+u32 filesystem_process(const struct probes *probes);
 
 /* What to open for the file that has that path in the process; NULL if there is none. */
 const char *path_in_process(struct probes *probes, u32 pid, const char *path);

@@ -268,16 +268,16 @@ static int open_kallsyms(struct probes *probes)
 
 static int read_kallsyms(struct binary *kernel, struct error *error)
 {
-	AUTO(listing_release) struct listing listing = { 0 };
+	AUTO(kallsyms_release) struct kallsyms kallsyms = { 0 };
 	AUTO(closep) int fd = open_kallsyms(kernel->probes);
 
 	if (fd < 0)
 		return error_set(error, fd, "cannot read /proc/kallsyms: %s", strerror(-fd));
 
-	int err = listing_read_kallsyms(&listing, fd, error);
+	int err = kallsyms_read_kernel(&kallsyms, fd, error);
 	if (err)
 		return err;
-	VEC_FOR_EACH(symbol, &listing.symbols) {
+	VEC_FOR_EACH(symbol, &kallsyms.symbols) {
 		if (!is_noise(symbol->name, symbol->type))
 			symbols_add_listed(&kernel->symbols, symbol->name, symbol->address,
 					   symbol->type);

@@ -358,7 +358,7 @@ binary_list program_libraries(struct binary *program, u32 pid, const char *patte
 	const struct target_system *system = probes->host->system;
 	bool is_for_here = !probes->host->is_portable && !(system && system->root);
 	const char *library_path = is_for_here ? probes->request->library_path : NULL;
-	u32 viewer = pid && pid != probes->request->target_pid ? pid : viewing_process(probes);
+	u32 viewer = pid && pid != probes->request->target_pid ? pid : filesystem_process(probes);
 	binary_list libraries = { 0 };
 	struct binary *library;
 

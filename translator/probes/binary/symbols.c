@@ -139,8 +139,8 @@ void symbols_sort(struct symbols *symbols)
 void symbols_release(struct symbols *symbols)
 {
 	VEC_FREE(&symbols->code);
-	if (symbols->cached.data) {
-		cached_unmap(&symbols->cached);
+	if (symbols->cache_entry.data) {
+		cache_entry_unmap(&symbols->cache_entry);
 	} else {
 		VEC_FREE(&symbols->all);
 		buffer_release(&symbols->names);
@@ -151,10 +151,10 @@ void symbols_release(struct symbols *symbols)
 /* The number of symbols is followed by the symbols and their names. */
 bool symbols_load(struct symbols *symbols, const char *path)
 {
-	if (!cached_map(path, CACHE_FORMAT, &symbols->cached))
+	if (!cache_entry_map(path, CACHE_FORMAT, &symbols->cache_entry))
 		return false;
 
-	u64 *count = symbols->cached.data;
+	u64 *count = symbols->cache_entry.data;
 	symbols->all.items = (struct symbol *)(count + 1);
 	symbols->all.count = *count;
 	symbols->names.data = (char *)(symbols->all.items + *count);
@@ -171,7 +171,7 @@ void symbols_save(const struct symbols *symbols, const char *path)
 	buffer_add(&contents, &count, sizeof(count));
 	buffer_add(&contents, symbols->all.items, count * sizeof(struct symbol));
 	buffer_add(&contents, symbols->names.data, symbols->names.size);
-	cached_save(path, CACHE_FORMAT, &contents);
+	cache_entry_save(path, CACHE_FORMAT, &contents);
 }
 
 /* The index of the first symbol whose name, cut to length, compares to prefix as least or more. */

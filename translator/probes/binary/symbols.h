@@ -31,9 +31,9 @@ struct symbol {
 struct symbols {
 	VEC(struct symbol) all;
 	struct buffer names;
-	VEC(struct symbol *) code; /* by address; made on demand */
-	u32 scans;		   /* that were made for want of that */
-	struct cached cached;	   /* if it is mapped, all and names lie in it */
+	VEC(struct symbol *) code;	/* by address; made on demand */
+	u32 scans;			/* that were made for want of that */
+	struct cache_entry cache_entry; /* if it is mapped, all and names lie in it */
 };
 
 /* With nm's letter for its type. */
@@ -43,7 +43,7 @@ void symbols_add_file(struct symbols *symbols, struct elf_file *file);
 void symbols_sort(struct symbols *symbols);
 void symbols_release(struct symbols *symbols);
 
-/* As cached_map() and cached_save(). */
+/* As cache_entry_map() and cache_entry_save(). */
 bool symbols_load(struct symbols *symbols, const char *path);
 void symbols_save(const struct symbols *symbols, const char *path);
 

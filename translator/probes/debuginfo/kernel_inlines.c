@@ -32,14 +32,15 @@ static bool restore(struct binary *kernel, const struct saved_copy *saved, insta
 /* The first entry says only whether the list is incomplete. */
 static bool load(struct binary *kernel, const char *path, struct kernel_copies *ret)
 {
-	AUTO(cached_unmap) struct cached cached = { 0 };
+	AUTO(cache_entry_unmap) struct cache_entry cache_entry = { 0 };
 
-	if (!cached_map(path, COPIES_FORMAT, &cached) || cached.size < sizeof(struct saved_copy))
+	if (!cache_entry_map(path, COPIES_FORMAT, &cache_entry) ||
+	    cache_entry.size < sizeof(struct saved_copy))
 		return false;
 
-	const struct saved_copy *saved = cached.data;
+	const struct saved_copy *saved = cache_entry.data;
 	*ret = (struct kernel_copies){ .is_incomplete = saved->die };
-	for (size_t i = 1; i < cached.size / sizeof(*saved); i++) {
+	for (size_t i = 1; i < cache_entry.size / sizeof(*saved); i++) {
 		if (!restore(kernel, saved + i, &ret->all))
 			return false;
 	}
@@ -58,7 +59,7 @@ static void save(const char *path, struct kernel_copies *copies)
 
 		buffer_add(&contents, &saved, sizeof(saved));
 	}
-	cached_save(path, COPIES_FORMAT, &contents);
+	cache_entry_save(path, COPIES_FORMAT, &contents);
 }
 
 static symbol_list find_functions(struct binary *kernel, const char *pattern)

@@ -40,13 +40,14 @@ int resolve_task_syscall(struct query *query)
 }
 
 /* The command of -c has been forked by then, and begins when it is executed. */
-static void add_census(struct query *query)
+static void add_existing_processes(struct query *query)
 {
 	struct probes *probes = query->probes;
 	const struct fetch *is_no_command =
 		fetch_with(probes, FETCH_XOR, call(probes, "ppid"), probes->request->client_pid);
-	struct probe_match *match = query_add(query, TC_SITE_CENSUS, query_text(query, NULL, NULL),
-					      "", probes_empty_scope(probes));
+	struct probe_match *match =
+		query_add(query, TC_SITE_EXISTING_PROCESSES, query_text(query, NULL, NULL), "",
+			  probes_empty_scope(probes));
 
 	if (probes->request->target_pid)
 		match->guard = fetch_both(probes, is_no_command, match->guard);
@@ -67,7 +68,7 @@ int resolve_task_life(struct query *query)
 	if (query_find(query, "end"))
 		return borrow(query, "function", "do_exit", guard, scope);
 	if (!is_thread)
-		add_census(query);
+		add_existing_processes(query);
 	return borrow(query, "function", "schedule_tail", guard, scope) ?:
 		       is_thread					? 0 :
 				   borrow(query, "trace", "sched_process_exec", NULL, scope);

@@ -17,7 +17,7 @@ struct btf_table {
 	const u32 *offsets, *slots;
 	const char *types, *names;
 	struct buffer built;
-	struct cached cached;
+	struct cache_entry cache_entry;
 };
 
 void btf_table_build(struct btf_table *table, const struct btf *parsed,

@@ -52,7 +52,7 @@ void split_entry_handlers(struct translation *t);
 void add_guards(struct translation *t);
 
 /* census.c: makes a handler for processes that are already running ask about the visited one. */
-void redirect_census(struct translation *t);
+void redirect_existing_processes(struct translation *t);
 
 /* stacks.c: keeps backtraces as stack values wherever the script does not look inside. */
 void find_stack_values(struct translation *t);

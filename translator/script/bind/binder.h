@@ -32,9 +32,9 @@ struct context {
 };
 
 /* context may be NULL. */
-static inline bool context_is_census(const struct context *context)
+static inline bool context_visits_processes(const struct context *context)
 {
-	return context && context->site_kind == TC_SITE_CENSUS;
+	return context && context->site_kind == TC_SITE_EXISTING_PROCESSES;
 }
 
 struct binder {

@@ -108,7 +108,7 @@ static bool may_use_again(const struct binder *b, const struct routine *routine)
 	if (routine->is_being_bound || routine->sharing == SHARED_IN_CONTEXT)
 		return routine->context == b->context;
 	return routine->sharing == SHARED_BY_ALL &&
-	       context_is_census(routine->context) == context_is_census(b->context);
+	       context_visits_processes(routine->context) == context_visits_processes(b->context);
 }
 
 static struct node *invoke(struct binder *b, struct node *call, struct definition *function)

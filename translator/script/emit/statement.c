@@ -60,10 +60,10 @@ static void emit_foreach_start(struct emitter *e, struct node *loop, u32 index, 
 	if (array->aggregate_at && (order & ~TC_DESCENDING) == TC_COLUMN_VALUE)
 		order = (order & TC_DESCENDING) | TC_COLUMN_EXTRACT(TC_EXTRACT_COUNT);
 	emit_operands(e, nodes, count, operands);
-	emit_insn(
-		e,
-		TC_INSN(.op = TC_OP_EACH_START, .mode = order, .index = index, .result = iterator),
-		operands, count);
+	emit_insn(e,
+		  TC_INSN(.op = TC_OP_FOREACH_START, .mode = order, .index = index,
+			  .result = iterator),
+		  operands, count);
 	e->mark = mark;
 }
 
@@ -75,14 +75,15 @@ static void emit_foreach(struct emitter *e, struct node *loop)
 
 	emit_foreach_start(e, loop, index, iterator);
 	tc_build_place(e->builder, top);
-	emit_insn(e, TC_INSN(.op = TC_OP_EACH_NEXT, .index = index, .target = done), &iterator, 1);
+	emit_insn(e, TC_INSN(.op = TC_OP_FOREACH_NEXT, .index = index, .target = done), &iterator,
+		  1);
 	for (u32 i = FOREACH_VALUE; i < loop->count; i++) {
 		bool is_value = i == FOREACH_VALUE;
 		u32 column = is_value ? TC_COLUMN_VALUE : TC_COLUMN_KEY(i - FOREACH_KEYS);
 
 		if (loop->kids[i])
 			emit_store(e, loop->kids[i],
-				   TC_INSN(.op = TC_OP_EACH_GET, .mode = column, .index = index),
+				   TC_INSN(.op = TC_OP_FOREACH_GET, .mode = column, .index = index),
 				   &iterator, 1,
 				   is_value ? array->value.type :
 					      array->keys[i - FOREACH_KEYS].type);

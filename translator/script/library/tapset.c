@@ -88,7 +88,7 @@ static bool build_index(struct translation *t, struct buffer *to)
 
 void tapset_open(struct translation *t, const string_list *paths)
 {
-	AUTO(cached_unmap) struct cached cached = {};
+	AUTO(cache_entry_unmap) struct cache_entry cache_entry = {};
 	AUTO(buffer_release) struct buffer built = {};
 	const char *folder = t->host->cache_folder;
 	const char *path = folder ? arena_printf(&t->arena, "%s/tapset-%s.index", folder,
@@ -96,11 +96,11 @@ void tapset_open(struct translation *t, const string_list *paths)
 				    NULL;
 	u64 digest = add_files(t, paths);
 
-	if (cached_map(path, digest, &cached)) {
-		t->library->index = arena_memdup(&t->arena, cached.data, cached.size);
+	if (cache_entry_map(path, digest, &cache_entry)) {
+		t->library->index = arena_memdup(&t->arena, cache_entry.data, cache_entry.size);
 		return;
 	}
 	if (build_index(t, &built))
-		cached_save(path, digest, &built);
+		cache_entry_save(path, digest, &built);
 	t->library->index = arena_memdup(&t->arena, built.data, built.size);
 }

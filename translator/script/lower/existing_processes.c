@@ -25,10 +25,10 @@ static void redirect(struct node *node, void *arg)
 			      node_number(t, node->at, node->number), NULL);
 }
 
-void redirect_census(struct translation *t)
+void redirect_existing_processes(struct translation *t)
 {
 	VEC_FOR_EACH(routine, &t->program->routines) {
-		if (context_is_census((*routine)->context))
+		if (context_visits_processes((*routine)->context))
 			node_walk((*routine)->body, redirect, t);
 	}
 }
