@@ -11,11 +11,14 @@ scripts_for = $(shell find .ci kmod mk tests translator/companion $(wildcard uni
 	-exec awk '/^$(HASH)!.*[\/ ]($(1))$$/ { print FILENAME } { nextfile }' {} +)
 HASH := \#
 
-.PHONY: format lint lint-format lint-tidy lint-shell lint-python lint-module
+.PHONY: format lint lint-layers lint-format lint-tidy lint-shell lint-python lint-module
 format:
 	@clang-format -i $(C_SOURCES) $(C_HEADERS)
 
-lint: lint-format lint-tidy lint-shell lint-python lint-module
+lint: lint-layers lint-format lint-tidy lint-shell lint-python lint-module
+
+lint-layers:
+	@mk/check-layers
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
@@ -39,7 +42,7 @@ lint-shell:
 
 lint-python:
 	@/usr/bin/python3 -m flake8 --max-line-length=100 tests $(call scripts_for,python3)
-	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir=build/lint/mypy tests/lab
+	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir=build/lint/mypy tests/lab mk/check-layers
 
 # Against the guest's headers, since the host need have none.
 lint-module:

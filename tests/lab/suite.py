@@ -16,7 +16,7 @@ from .compare import COMPARISONS
 from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
-LINTERS = ("format", "tidy", "shell", "python", "module")
+LINTERS = ("layers", "format", "tidy", "shell", "python", "module")
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
              "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
              "possible-cpus", "latency", "sweep", "generated", "differential")
