@@ -42,7 +42,8 @@ lint-shell:
 
 lint-python:
 	@/usr/bin/python3 -m flake8 --max-line-length=100 tests $(call scripts_for,python3)
-	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir=build/lint/mypy tests/lab mk/check-layers
+	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir=build/lint/mypy tests/lab \
+		tests/stages mk/check-layers
 
 # Against the guest's headers, since the host need have none.
 lint-module:

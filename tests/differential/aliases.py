@@ -4,7 +4,8 @@
 from pathlib import Path
 
 from guest import alias_events
-from lab import aliases, systemtap
+from lab import systemtap
+from stages import aliases
 
 ANNOUNCE = 'global _announced probe timer.ms(50) { if (!_announced++) println("<armed>") }\n'
 # Many aliases name a member or a parameter that Linux 6.1 no longer has.

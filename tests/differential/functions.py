@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from lab import cache, systemtap
-from lab.examples import get_examples
+from stages.examples import get_examples
 from lab.host import TREE, LabError, run
 
 sys.path.append(str(TREE / "tests/guest"))

@@ -254,7 +254,7 @@ BATCHES = [
         "network/nfsdtop": live("removes : 1",
                                 r"client writes bytes\n127.0.0.1:\d+ (1 5000|2 70536|3 105000)"),
     }),
-    # tests/lab/examples.py has built these, with their own arguments.
+    # tests/stages/examples.py has built these, with their own arguments.
     (system.disk, {"io/iostat-scsi": live(r"<disk> [\d.]+ .* [1-9]\d* \d+")}),
     (system.terminal, {"io/ttyspy": live(r".* typed.*")}),
     (system.holding, {

@@ -4,10 +4,10 @@
 import subprocess
 
 import pytest
-from lab import aliases
+from stages import aliases
 from lab.host import TREE
 from lab.kernel import get_kernel
-from lab.omitted import is_omitted
+from stages.omitted import is_omitted
 
 THEIRS = aliases.recorded()
 WANTED = [alias for alias in THEIRS if not is_omitted("probe", alias)]

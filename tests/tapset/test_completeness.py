@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 from lab.architecture import ARM64, X86_64
-from lab.examples import get_documentation
+from stages.examples import get_documentation
 from lab.host import TREE
 from lab.kernel import get_kernel
-from lab.omitted import is_omitted
+from stages.omitted import is_omitted
 from translator.reference.generate import Library
 
 pytestmark = pytest.mark.full

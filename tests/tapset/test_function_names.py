@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from lab.host import TREE
-from lab.omitted import is_omitted
+from stages.omitted import is_omitted
 from translator.reference.generate import Library
 
 LISTED = (TREE / "tests/guest/systemtap_answers/function_names.txt").read_text()

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from lab.host import TREE
 from lab.kernel import get_kernel
-from lab.omitted import omissions
+from stages.omitted import omissions
 
 
 def script(omission):

@@ -12,10 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import build, cache
-from .architecture import ARCHITECTURES, X86_64
-from .host import TREE, LabError, progress, run, say
-from .kernel import Kernel, get_kernel
+from lab import build, cache
+from lab.architecture import ARCHITECTURES, X86_64
+from lab.host import TREE, LabError, progress, run, say
+from lab.kernel import Kernel, get_kernel
 
 SOURCES = TREE / "tests/fixtures/bundles"
 GUEST_BUILD = TREE / build.guest_folder(X86_64)

@@ -6,8 +6,8 @@ import re
 import subprocess
 from collections import defaultdict
 
-from . import systemtap
-from .host import TREE
+from lab import systemtap
+from lab.host import TREE
 
 RECORD = TREE / "tests/tapset/systemtap_aliases.txt"
 HEADER = """\

@@ -7,9 +7,9 @@ import shlex
 import subprocess
 import sys
 
-from .architecture import ARCHITECTURES
-from .host import TREE
-from .kernel import KERNEL_NAMES
+from lab.architecture import ARCHITECTURES
+from lab.host import TREE
+from lab.kernel import KERNEL_NAMES
 
 # Each scenario has its own limit; this one only ends a guest that hangs.
 TIMEOUTS = {"debug": 10800}

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import tarfile
 
-from .host import TREE, LabError, say
+from lab.host import TREE, LabError, say
 
 COMPARISONS = sorted(test.stem.removeprefix("test_differential_")
                      for test in (TREE / "tests/guest").glob("test_differential_*.py"))

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache
-from .debian import Archive
-from .host import JOBS, TREE, run
-from .kernel import get_kernel
+from lab import cache
+from lab.debian import Archive
+from lab.host import JOBS, TREE, run
+from lab.kernel import get_kernel
 
 FOLDER = TREE / "tests/examples"
 BAR = 130  # of those whose output is checked

@@ -5,9 +5,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .host import JOBS, TREE, run
-from .kernel import get_kernel
-from .root import get_root
+from lab.host import JOBS, TREE, run
+from lab.kernel import get_kernel
+from lab.root import get_root
 
 PROGRAM = "build/cfi-compare"
 

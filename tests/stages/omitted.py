@@ -5,7 +5,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from .host import TREE
+from lab.host import TREE
 
 
 class Omission(NamedTuple):

@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
+from lab.host import JOBS, TREE, tool_environment
 from .compare import COMPARISONS
-from .host import JOBS, TREE, tool_environment
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("layers", "format", "tidy", "shell", "python", "module")
