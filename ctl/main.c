@@ -8,6 +8,7 @@
 #include "ctl/cli/message.h"
 #include "ctl/cli/shebang.h"
 #include "ctl/cli/stap.h"
+#include "ctl/stap/programs.h"
 #include "ctl/verbs/verbs.h"
 #include "runtime/platform.h"
 

@@ -19,7 +19,7 @@ int build_module(struct attach_options *options);
  */
 int build_for_run(struct attach_options *options);
 
-/* bundle_use.c */
+/* use.c */
 
 bool is_bundle_path(const char *path);
 /* Makes the options name the bundle instead of a script. */

@@ -3,9 +3,10 @@
 #include <getopt.h>
 
 #include "base/cleanup.h"
+#include "base/vec.h"
 #include "ctl/run/bulk.h"
 #include "ctl/cli/message.h"
-#include "ctl/cli/stap.h"
+#include "ctl/stap/programs.h"
 
 #define USAGE "usage: stap-merge [-v] [-o FILE] FILE..."
 

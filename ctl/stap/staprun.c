@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "ctl/bundle/build.h"
 #include "ctl/cli/message.h"
-#include "ctl/cli/stap.h"
+#include "ctl/stap/programs.h"
 #include "ctl/verbs/verbs.h"
 
 #define GO_ON (-1)

@@ -20,7 +20,7 @@ static void print_table(json_object *object, const char *label, const char *sour
 static void print_object(json_object *object)
 {
 	const char *path = member_text(object, "Path");
-	u64 places = member_number(object, "Places");
+	u64 copies = member_number(object, "Places");
 
 	print_foreign(path, strlen(path), "");
 	putchar('\n');
@@ -32,8 +32,8 @@ static void print_object(json_object *object)
 	print_table(object, "Symbols", "SymbolSource", "SymbolBytes");
 	if (*member_text(object, "LineSource"))
 		print_table(object, "Lines", "LineSource", "LineBytes");
-	if (places > 1)
-		print_labelled("Shared", "by %llu copies", places);
+	if (copies > 1)
+		print_labelled("Shared", "by %llu copies", copies);
 	if (*member_text(object, "Problem"))
 		print_labelled("Missing", "%s", member_text(object, "Problem"));
 	putchar('\n');
