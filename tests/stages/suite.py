@@ -64,7 +64,7 @@ def _all_scenarios(guest: str) -> list[Step]:
 def _stages() -> dict[str, list[Step]]:
     unit_tests = sorted((TREE / "tests/unit").glob("test_*.c"))
     return {
-        "lint": [_make(f"lint-{name}") for name in LINTERS],
+        "lint": [*(_make(f"lint-{name}") for name in LINTERS), _pytest("tests/lint")],
         "unit": [Step(["timeout", "--verbose", "300", f"build/asan/tests/{source.stem}"], count_tap)
                  for source in unit_tests],
         "scripts": [Step(["tests/scripts/run", "build/asan/tracectl"], count_tap)],
