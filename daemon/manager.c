@@ -95,7 +95,7 @@ static void collect_mapped_objects(void *arg)
 		timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
 }
 
-static void on_mapped_object_changed(void *arg, const struct mapped *mapped)
+static void on_mapped_object_changed(void *arg, const struct mapped_object *mapped)
 {
 	struct manager *manager = arg;
 	struct trace *trace;

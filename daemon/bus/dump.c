@@ -101,7 +101,7 @@ static void survey_stack(void *value, void *arg)
 		if (!id || table_put(&survey->seen, &id, sizeof(id), survey))
 			continue;
 
-		const struct mapped *mapped =
+		const struct mapped_object *mapped =
 			table_get(&survey->mapped_objects->by_id, &id, sizeof(id));
 		if (!mapped || !(mapped->final_parts & PART_SYMBOLS))
 			buffer_add(&survey->note, &id, sizeof(id));
@@ -272,7 +272,8 @@ static bool mapped_objects_are_ready(const struct dump_call *call)
 	bool are_ready = true;
 
 	VEC_FOR_EACH(id, &call->awaited_objects) {
-		struct mapped *mapped = mapped_objects_find(&call->manager->mapped_objects, *id);
+		struct mapped_object *mapped =
+			mapped_objects_find(&call->manager->mapped_objects, *id);
 
 		are_ready &= !mapped || mapped_object_request(mapped, 0, JOB_WANTED);
 	}

@@ -222,7 +222,7 @@ int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error)
 	return reply_send(&reply);
 }
 
-static const char *mapped_object_state(const struct mapped *mapped)
+static const char *mapped_object_state(const struct mapped_object *mapped)
 {
 	if (mapped->info.flags & TC_MAPPED_OBJECT_UNLOADED)
 		return "unloaded";
@@ -233,7 +233,7 @@ static const char *mapped_object_state(const struct mapped *mapped)
 	return mapped->problem ? "failed" : "waiting";
 }
 
-static void put_mapped_object(struct reply *reply, const struct mapped *mapped)
+static void put_mapped_object(struct reply *reply, const struct mapped_object *mapped)
 {
 	static const char *const kinds[] = { "kernel", "module", "file", "vdso" };
 	static const struct object none = { 0 };
@@ -242,7 +242,7 @@ static void put_mapped_object(struct reply *reply, const struct mapped *mapped)
 	struct tc_object_info in_module = { 0 };
 
 	if (mapped->bound_key.size)
-		module_object_get(mapped->mapped_objects->module, &mapped->bound_key, &in_module);
+		module_object_get(mapped->set->module, &mapped->bound_key, &in_module);
 
 	note(reply, sd_bus_message_open_container(reply->message, 'a', "{sv}"));
 	put_text(reply, "Path", mapped->path);
@@ -263,11 +263,11 @@ static void put_mapped_object(struct reply *reply, const struct mapped *mapped)
 	note(reply, sd_bus_message_close_container(reply->message));
 }
 
-typedef VEC(const struct mapped *) mapped_object_vec;
+typedef VEC(const struct mapped_object *) mapped_object_vec;
 
 static void collect(void *value, void *mapped_objects)
 {
-	const struct mapped *mapped = value;
+	const struct mapped_object *mapped = value;
 
 	if (!mapped->gone_ns)
 		VEC_PUSH((mapped_object_vec *)mapped_objects, mapped);
@@ -275,13 +275,13 @@ static void collect(void *value, void *mapped_objects)
 
 static int compare_mapped_objects(const void *first, const void *second)
 {
-	const struct mapped *const *a = first, *const *b = second;
+	const struct mapped_object *const *a = first, *const *b = second;
 
 	return (int)(*a)->info.id - (int)(*b)->info.id;
 }
 
 /* Overlayfs shows other devices in /proc than the module sees, so the inode and name must do. */
-static bool is_mapped(const struct mapped *mapped, const char *maps)
+static bool is_mapped(const struct mapped_object *mapped, const char *maps)
 {
 	const char *slash = strrchr(mapped->path, '/');
 	AUTO(freep) char *inode = xasprintf(" %llu ", mapped->info.inode);
@@ -302,8 +302,8 @@ static int reply_with_objects(struct manager *manager, sd_bus_message *call, con
 
 	table_for_each(&manager->mapped_objects.by_id, collect, &mapped_objects);
 	if (mapped_objects.count)
-		qsort(mapped_objects.items, mapped_objects.count, sizeof(const struct mapped *),
-		      compare_mapped_objects);
+		qsort(mapped_objects.items, mapped_objects.count,
+		      sizeof(const struct mapped_object *), compare_mapped_objects);
 	VEC_FOR_EACH(mapped, &mapped_objects)
 		if (!maps || is_mapped(*mapped, maps))
 			put_mapped_object(&reply, *mapped);

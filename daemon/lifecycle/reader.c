@@ -32,7 +32,7 @@ struct reader {
 static int find_object(void *arg, u32 id, bool needs_lines, struct symbolizer_object *ret)
 {
 	struct trace *trace = arg;
-	struct mapped *mapped =
+	struct mapped_object *mapped =
 		id ? mapped_objects_find(&trace->manager->mapped_objects, id) : NULL;
 
 	if (!mapped)

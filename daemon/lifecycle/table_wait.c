@@ -13,17 +13,15 @@
 #define NAMED_WAIT_NS (30 * NSEC_PER_SEC)
 #define RUNNING_WAIT_NS (5 * NSEC_PER_SEC)
 
-static struct table_needs table_needs_of(const struct bundle *bundle, u32 stacks_need,
-					 u32 names_need)
+static struct table_needs needs_of(const struct bundle *bundle, u32 stacks_need, u32 names_need)
 {
-	struct table_needs table_needs = { 0 };
+	struct table_needs needs = { 0 };
 
 	if (bundle->needs & names_need)
-		table_needs.in_module =
-			PART_SYMBOLS | (bundle->needs & TC_NEED_LINES ? PART_LINES : 0);
+		needs.in_module = PART_SYMBOLS | (bundle->needs & TC_NEED_LINES ? PART_LINES : 0);
 	if (bundle->needs & stacks_need)
-		table_needs.in_daemon = PART_SYMBOLS | (bundle->prints_lines ? PART_LINES : 0);
-	return table_needs;
+		needs.in_daemon = PART_SYMBOLS | (bundle->prints_lines ? PART_LINES : 0);
+	return needs;
 }
 
 struct demand trace_demand(const struct trace *trace)
@@ -33,8 +31,8 @@ struct demand trace_demand(const struct trace *trace)
 
 	if (!bundle)
 		return demand;
-	demand.kernel = table_needs_of(bundle, TC_NEED_KERNEL_STACKS, TC_NEED_KERNEL_NAMES);
-	demand.user = table_needs_of(bundle, TC_NEED_USER_STACKS, TC_NEED_USER_NAMES);
+	demand.kernel = needs_of(bundle, TC_NEED_KERNEL_STACKS, TC_NEED_KERNEL_NAMES);
+	demand.user = needs_of(bundle, TC_NEED_USER_STACKS, TC_NEED_USER_NAMES);
 	if (demand.user.in_daemon)
 		demand.user.in_module |= PART_UNWIND;
 	if (demand.kernel.in_daemon && trace->options.kernel_unwinder == TC_UNWINDER_DWARF)
@@ -43,9 +41,9 @@ struct demand trace_demand(const struct trace *trace)
 	return demand;
 }
 
-static u32 all_parts(struct table_needs table_needs)
+static u32 all_parts(struct table_needs needs)
 {
-	return table_needs.in_module | table_needs.in_daemon;
+	return needs.in_module | needs.in_daemon;
 }
 
 static bool has_kernel_target(const struct bundle *bundle)
@@ -71,7 +69,7 @@ static bool needs_kernel_base(const struct bundle *bundle)
 }
 
 /* One look, on the host's own disk, at where a package would have put its debug file. */
-static void look_for_new_debug_file(struct mapped *mapped)
+static void look_for_new_debug_file(struct mapped_object *mapped)
 {
 	const struct object *object = mapped->object;
 
@@ -86,7 +84,8 @@ static void look_for_new_debug_file(struct mapped *mapped)
 		mapped_object_reload(mapped);
 }
 
-static bool await(struct trace *trace, struct mapped *mapped, u32 parts, enum job_priority priority)
+static bool await(struct trace *trace, struct mapped_object *mapped, u32 parts,
+		  enum job_priority priority)
 {
 	bool is_ready = mapped_object_request(mapped, parts, priority);
 
@@ -106,7 +105,7 @@ bool trace_kernel_is_ready(struct trace *trace)
 	    !needs_kernel_base(trace->bundle))
 		return true;
 
-	struct mapped *kernel =
+	struct mapped_object *kernel =
 		mapped_objects_find(&trace->manager->mapped_objects, TC_MAPPED_OBJECT_KERNEL);
 	if (kernel && !await(trace, kernel, all_parts(demand.kernel), JOB_URGENT))
 		return false;
@@ -129,7 +128,7 @@ bool trace_kernel_is_ready(struct trace *trace)
 	return true;
 }
 
-static void await_later(struct trace *trace, const struct mapped *mapped)
+static void await_later(struct trace *trace, const struct mapped_object *mapped)
 {
 	VEC_PUSH_IN(&trace->arena, &trace->awaited_objects, mapped->info.id);
 }
@@ -143,7 +142,7 @@ static void preload_file(struct trace *trace, const char *name)
 {
 	struct manager *manager = trace->manager;
 	const struct script_file *file = trace_find_file(trace, name);
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 	u32 id;
 
 	if (!file || file->fd < 0 || module_mapped_object_add(manager->module, file->fd, &id) ||
@@ -159,7 +158,7 @@ static void preload_file(struct trace *trace, const char *name)
 	await_later(trace, mapped);
 }
 
-static bool is_named_module(const struct trace *trace, const struct mapped *mapped)
+static bool is_named_module(const struct trace *trace, const struct mapped_object *mapped)
 {
 	VEC_FOR_EACH(name, &trace->options.preload)
 		if (!strcmp(*name, mapped->path))
@@ -169,7 +168,7 @@ static bool is_named_module(const struct trace *trace, const struct mapped *mapp
 
 static void select_mapped_object(void *value, void *arg)
 {
-	struct mapped *mapped = value;
+	struct mapped_object *mapped = value;
 	struct trace *trace = arg;
 	struct demand demand = trace_demand(trace);
 
@@ -195,7 +194,7 @@ void trace_begin_preloading(struct trace *trace)
 /* Unlike a user stack, a name that a handler makes or a kernel stack cannot be finished later. */
 static void await_if_running(void *value, void *arg)
 {
-	struct mapped *mapped = value;
+	struct mapped_object *mapped = value;
 	struct trace *trace = arg;
 	struct demand demand = trace_demand(trace);
 	u32 parts = mapped_object_is_in_kernel(mapped) ? demand.kernel.in_module :
@@ -214,7 +213,7 @@ bool trace_preloading_is_over(struct trace *trace)
 
 	trace->waits_for_tables = false;
 	VEC_FOR_EACH(id, &trace->awaited_objects) {
-		struct mapped *mapped = table_get(&mapped_objects->by_id, id, sizeof(*id));
+		struct mapped_object *mapped = table_get(&mapped_objects->by_id, id, sizeof(*id));
 
 		if (mapped && now < since + NAMED_WAIT_NS)
 			await(trace, mapped,

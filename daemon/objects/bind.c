@@ -4,15 +4,15 @@
 
 #include "daemon/loop/log.h"
 
-void mapped_object_set_problem(struct mapped *mapped, const char *problem)
+void mapped_object_set_problem(struct mapped_object *mapped, const char *problem)
 {
 	free(mapped->problem);
 	mapped->problem = problem ? xstrdup(problem) : NULL;
 }
 
-void mapped_object_set_object(struct mapped *mapped, struct object *object)
+void mapped_object_set_object(struct mapped_object *mapped, struct object *object)
 {
-	object_put(&mapped->mapped_objects->object_store, mapped->object);
+	object_put(&mapped->set->object_store, mapped->object);
 	mapped->object = object;
 	if (object)
 		mapped->final_parts = object->parts;
@@ -33,7 +33,7 @@ static void find_hooks(const struct tc_symbol_table *symbols, u32 hooks[TC_HOOK_
 	}
 }
 
-static int bind_to_object(const struct mapped *mapped)
+static int bind_to_object(const struct mapped_object *mapped)
 {
 	const struct object *object = mapped->object;
 	struct tc_segment segments[TC_MAX_SEGMENTS];
@@ -45,20 +45,19 @@ static int bind_to_object(const struct mapped *mapped)
 		binding.hooks = hooks;
 		binding.segments = segments;
 		binding.segment_count = object_kernel_segments(
-			&object->view, RUNTIME_ADDRESS(mapped->mapped_objects->anchor_address),
-			segments);
+			&object->view, RUNTIME_ADDRESS(mapped->set->anchor_address), segments);
 	} else if (mapped->info.kind != TC_MAPPED_OBJECT_IS_MODULE) {
 		binding.segments = object->view.segments;
 		binding.segment_count = object->view.segment_count;
 	}
-	return module_mapped_object_bind(mapped->mapped_objects->module, mapped->info.id, &binding);
+	return module_mapped_object_bind(mapped->set->module, mapped->info.id, &binding);
 }
 
-static void note_refusal(struct mapped *mapped, int err, const char *what)
+static void note_refusal(struct mapped_object *mapped, int err, const char *what)
 {
 	AUTO(freep)
-	char *problem = xasprintf("the module refused %s: %s", what,
-				  module_reason(mapped->mapped_objects->module));
+	char *problem =
+		xasprintf("the module refused %s: %s", what, module_reason(mapped->set->module));
 
 	if (!mapped->problem || strcmp(mapped->problem, problem) != 0)
 		log_warning("%s: %s", mapped->path, problem);
@@ -69,21 +68,20 @@ static void note_refusal(struct mapped *mapped, int err, const char *what)
 }
 
 /* Returns false if the place is to be bound to nothing. */
-static bool try_object(struct mapped *mapped)
+static bool try_object(struct mapped_object *mapped)
 {
-	struct object_store *object_store = &mapped->mapped_objects->object_store;
+	struct object_store *store = &mapped->set->object_store;
 	struct object *object = mapped->object;
 	u32 parts = mapped_object_needs(mapped)->in_module;
 
 	/* A file that is bound without its unwind table would pass for one that has no CFI. */
-	int err = mapped_object_is_in_kernel(mapped) ?
-			  0 :
-			  object_upload(object_store, object, PART_UNWIND);
+	int err =
+		mapped_object_is_in_kernel(mapped) ? 0 : object_upload(store, object, PART_UNWIND);
 	if (err) {
 		note_refusal(mapped, err, "its unwind table");
 		return false;
 	}
-	err = object_upload(object_store, object, parts);
+	err = object_upload(store, object, parts);
 	if (err)
 		note_refusal(mapped, err, "a table");
 	else if (!mapped->bound_key.size)
@@ -108,13 +106,13 @@ static bool try_object(struct mapped *mapped)
 	return true;
 }
 
-void mapped_object_bind(struct mapped *mapped)
+void mapped_object_bind(struct mapped_object *mapped)
 {
 	if (mapped->gone_ns || (mapped->object && try_object(mapped)) ||
 	    mapped->info.flags & TC_MAPPED_OBJECT_BOUND ||
 	    mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL)
 		return;
-	module_mapped_object_bind(mapped->mapped_objects->module, mapped->info.id,
+	module_mapped_object_bind(mapped->set->module, mapped->info.id,
 				  &(struct module_binding){ 0 });
 	mapped->info.flags |= TC_MAPPED_OBJECT_BOUND;
 	mapped_object_save(mapped);

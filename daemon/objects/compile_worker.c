@@ -19,7 +19,7 @@ struct roots {
 };
 
 struct loader {
-	const struct mapped *mapped;
+	const struct mapped_object *mapped;
 	struct worker *worker;
 	struct roots roots;
 };
@@ -54,7 +54,7 @@ static int open_closed_file(void *arg)
 
 void mapped_object_open_for_worker(void *arg, struct job *job, const char *path)
 {
-	const struct mapped *mapped = arg;
+	const struct mapped_object *mapped = arg;
 	struct closed_file *file = xzalloc(sizeof(*file) + strlen(path) + 1);
 
 	file->pid = (pid_t)mapped->info.pid;
@@ -93,7 +93,7 @@ static bool is_same_file(int fd, const struct tc_mapped_object_info *info)
 /* The module lets go of a file once it is bound. */
 static int reopen_by_path(const struct loader *loader)
 {
-	const struct mapped *mapped = loader->mapped;
+	const struct mapped_object *mapped = loader->mapped;
 	const int roots[] = { loader->roots.process, loader->roots.host };
 
 	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
@@ -108,7 +108,7 @@ static int reopen_by_path(const struct loader *loader)
 
 static int open_source(const struct loader *loader, struct error *error)
 {
-	const struct mapped *mapped = loader->mapped;
+	const struct mapped_object *mapped = loader->mapped;
 	int fd = mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL ?
 			 root_open(loader->roots.host, "/proc/kallsyms") :
 			 module_open_mapped_object(mapped->info.id);
@@ -124,7 +124,7 @@ static int open_source(const struct loader *loader, struct error *error)
 	return fd < 0 ? error_set(error, fd, "it cannot be opened: %s", strerror(-fd)) : fd;
 }
 
-static int compile(const struct mapped *mapped, const struct object_options *options, int fd,
+static int compile(const struct mapped_object *mapped, const struct object_options *options, int fd,
 		   struct buffer *blob, struct error *error)
 {
 	switch (mapped->info.kind) {
@@ -141,9 +141,9 @@ static int compile(const struct mapped *mapped, const struct object_options *opt
 
 int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
 {
-	const struct mapped *mapped = arg;
+	const struct mapped_object *mapped = arg;
 	struct loader loader = { mapped, worker, open_roots((pid_t)mapped->info.pid) };
-	const struct folders *folders = mapped->mapped_objects->folders;
+	const struct folders *folders = mapped->set->folders;
 	AUTO(freep) char *fetched = folder_path(folders->fetched);
 	struct opener opener = { open_for_compiler, &loader };
 	struct debuginfod_opener with_fetched;
@@ -160,8 +160,8 @@ int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
 	if (fd < 0)
 		return fd;
 	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE)
-		options.opener = held_module_opener(&with_held_modules, options.opener,
-						    mapped->mapped_objects);
+		options.opener =
+			held_module_opener(&with_held_modules, options.opener, mapped->set);
 
 	int err = worker_confine(worker, error);
 	if (err)

@@ -64,14 +64,14 @@ static void tell_watchers(struct fetches *fetches)
 static int run_fetch(void *arg, struct worker *worker, struct error *error)
 {
 	const struct download *fetch = arg;
-	AUTO(freep) char *folder = folder_path(fetch->mapped_objects->folders->fetched);
+	AUTO(freep) char *folder = folder_path(fetch->set->folders->fetched);
 
-	return debuginfod_fetch(fetch->mapped_objects->fetches.urls, folder, &fetch->id, error);
+	return debuginfod_fetch(fetch->set->fetches.urls, folder, &fetch->id, error);
 }
 
 static void reload_if_fetched(void *value, void *id)
 {
-	struct mapped *mapped = value;
+	struct mapped_object *mapped = value;
 
 	if (mapped->object && build_id_equal(&mapped->object->view.build_id, id))
 		mapped_object_reload(mapped);
@@ -81,11 +81,11 @@ static void reload_if_fetched(void *value, void *id)
 static void on_fetched(void *arg, struct job_result *result)
 {
 	struct download *fetch = arg;
-	struct mapped_objects *mapped_objects = fetch->mapped_objects;
+	struct mapped_objects *set = fetch->set;
 
 	fetch->job = NULL;
 	fetch->is_pending = false;
-	mapped_objects->fetches.running_count--;
+	set->fetches.running_count--;
 	free(MOVE(fetch->problem));
 	if (result->code) {
 		if (result->code != -ENOENT && !fetch->failures)
@@ -97,11 +97,11 @@ static void on_fetched(void *arg, struct job_result *result)
 		log_info("Fetched the debug file of build %s.", build_id_format(&fetch->id).text);
 		fetch->failures = 0;
 		fetch->retry_ns = now_ns() + MAX_PAUSE_NS;
-		table_release(&mapped_objects->keys_by_file, free);
-		table_for_each(&mapped_objects->by_id, reload_if_fetched, &fetch->id);
+		table_release(&set->keys_by_file, free);
+		table_for_each(&set->by_id, reload_if_fetched, &fetch->id);
 	}
-	start_next(&mapped_objects->fetches);
-	tell_watchers(&mapped_objects->fetches);
+	start_next(&set->fetches);
+	tell_watchers(&set->fetches);
 }
 
 /* The latest goes first, so a translation does not wait behind all the files of a profile. */
@@ -112,9 +112,8 @@ static void start_next(struct fetches *fetches)
 	while (fetches->queue.count && fetches->running_count < MAX_RUNNING) {
 		struct download *fetch = fetches->queue.items[--fetches->queue.count];
 
-		fetch->job = job_submit(fetch->mapped_objects->workers, &type, fetch, JOB_URGENT,
-					TIME_LIMIT);
-		job_lend_fd(fetch->job, fetch->mapped_objects->folders->fetched);
+		fetch->job = job_submit(fetch->set->workers, &type, fetch, JOB_URGENT, TIME_LIMIT);
+		job_lend_fd(fetch->job, fetch->set->folders->fetched);
 		fetches->running_count++;
 	}
 }
@@ -132,10 +131,10 @@ const struct download *fetch_find(const struct fetches *fetches, const struct bu
 	return table_get(&fetches->by_id, id->bytes, id->size);
 }
 
-const struct download *fetch_request(struct mapped_objects *mapped_objects,
-				     const struct build_id *id, bool is_forced)
+const struct download *fetch_request(struct mapped_objects *set, const struct build_id *id,
+				     bool is_forced)
 {
-	struct fetches *fetches = &mapped_objects->fetches;
+	struct fetches *fetches = &set->fetches;
 	struct download *fetch = table_get(&fetches->by_id, id->bytes, id->size);
 
 	if (!fetches->urls || !fetches->urls[strspn(fetches->urls, " ")] || !id->size)
@@ -146,7 +145,7 @@ const struct download *fetch_request(struct mapped_objects *mapped_objects,
 		if (fetches->by_id.count >= MAX_REMEMBERED)
 			table_for_each(&fetches->by_id, forget_if_ended, &fetches->by_id);
 		fetch = NEW(struct download);
-		*fetch = (struct download){ .id = *id, .mapped_objects = mapped_objects };
+		*fetch = (struct download){ .id = *id, .set = set };
 		table_put(&fetches->by_id, id->bytes, id->size, fetch);
 	}
 	if (!fetch->is_pending && (is_forced || now_ns() >= fetch->retry_ns)) {
@@ -158,12 +157,12 @@ const struct download *fetch_request(struct mapped_objects *mapped_objects,
 }
 
 /* The kernel lists its own names, so its file is of use only for lines and for unwinding. */
-void mapped_object_fetch_debug_file(const struct mapped *mapped)
+void mapped_object_fetch_debug_file(const struct mapped_object *mapped)
 {
 	const struct object_view *view = &mapped->object->view;
 
-	if (mapped->mapped_objects->fetches.urls && view->flags & OBJECT_WANTS_DEBUG_FILE &&
+	if (mapped->set->fetches.urls && view->flags & OBJECT_WANTS_DEBUG_FILE &&
 	    (mapped->info.kind == TC_MAPPED_OBJECT_IS_FILE ||
 	     (mapped_object_is_in_kernel(mapped) && mapped->asked & (PART_LINES | PART_UNWIND))))
-		fetch_request(mapped->mapped_objects, &view->build_id, false);
+		fetch_request(mapped->set, &view->build_id, false);
 }

@@ -12,7 +12,7 @@ struct mapped_objects;
 struct download {
 	struct build_id id;
 	struct job *job;
-	struct mapped_objects *mapped_objects;
+	struct mapped_objects *set;
 	bool is_pending;
 	char *problem; /* why the last attempt failed; or NULL */
 	u32 failures;  /* in a row */
@@ -36,8 +36,8 @@ struct fetches {
 void fetches_release(struct fetches *fetches);
 
 /* Asks for the file unless that has been done lately. NULL if there is no server, or no room. */
-const struct download *fetch_request(struct mapped_objects *mapped_objects,
-				     const struct build_id *id, bool is_forced);
+const struct download *fetch_request(struct mapped_objects *set, const struct build_id *id,
+				     bool is_forced);
 /* NULL if it has not been requested, or has been forgotten. */
 const struct download *fetch_find(const struct fetches *fetches, const struct build_id *id);
 

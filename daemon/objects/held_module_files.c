@@ -16,13 +16,13 @@ static int open_held_module_file(void *arg, const char *path)
 }
 
 const struct opener *held_module_opener(struct held_module_opener *self, const struct opener *next,
-					const struct mapped_objects *mapped_objects)
+					const struct mapped_objects *set)
 {
-	const struct mapped *mapped;
+	const struct mapped_object *mapped;
 
 	*self = (struct held_module_opener){ .opener = { open_held_module_file, self },
 					     .next = next };
-	TAILQ_FOREACH(mapped, &mapped_objects->modules, link) {
+	TAILQ_FOREACH(mapped, &set->modules, link) {
 		int fd = mapped->info.flags & TC_MAPPED_OBJECT_HELD ?
 				 module_open_module_file(mapped->info.id) :
 				 -1;

@@ -19,4 +19,4 @@ struct held_module_opener {
 
 /* In a worker that still has its privileges. Nothing is freed before the process ends. */
 const struct opener *held_module_opener(struct held_module_opener *self, const struct opener *next,
-					const struct mapped_objects *mapped_objects);
+					const struct mapped_objects *set);

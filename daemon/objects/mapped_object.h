@@ -11,14 +11,14 @@
 #include "lib/symbolizer/object.h"
 #include "daemon/objects/object_store.h"
 
-struct mapped {
-	struct mapped_objects *mapped_objects;
+struct mapped_object {
+	struct mapped_objects *set;
 	struct tc_mapped_object_info info;
 	char *path;
 	struct build_id build_id; /* a module's */
 	u64 seen_ns;
-	u64 gone_ns;		  /* 0 while the module has it */
-	TAILQ_ENTRY(mapped) link; /* among the gone, or else the modules */
+	u64 gone_ns;			 /* 0 while the module has it */
+	TAILQ_ENTRY(mapped_object) link; /* among the gone, or else the modules */
 
 	struct object *object;	     /* or NULL */
 	char *problem;		     /* why there is none, or why the module lacks it; or NULL */
@@ -49,7 +49,7 @@ struct demand {
 	bool preloads; /* places that nobody has asked for yet */
 };
 
-TAILQ_HEAD(mapped_object_list, mapped);
+TAILQ_HEAD(mapped_object_list, mapped_object);
 
 struct mapped_objects {
 	struct module *module;
@@ -57,7 +57,7 @@ struct mapped_objects {
 	const struct folders *folders;
 	u64 anchor_address;
 	/* Something may have changed for whoever waits. Must not call back. */
-	void (*changed)(void *arg, const struct mapped *mapped);
+	void (*changed)(void *arg, const struct mapped_object *mapped);
 	void *arg;
 
 	struct object_store object_store;
@@ -74,46 +74,46 @@ struct mapped_objects {
 };
 
 /* The fields down to arg have been set. */
-void mapped_objects_init(struct mapped_objects *mapped_objects);
-void mapped_objects_release(struct mapped_objects *mapped_objects);
+void mapped_objects_init(struct mapped_objects *set);
+void mapped_objects_release(struct mapped_objects *set);
 
 /* TC_EVENT_MAPPED_OBJECT and TC_EVENT_MAPPED_OBJECT_GONE. The first returns NULL if it has gone
  * already. */
-struct mapped *mapped_objects_update(struct mapped_objects *mapped_objects, u32 id);
-void mapped_objects_note_gone(struct mapped_objects *mapped_objects, u32 id);
+struct mapped_object *mapped_objects_update(struct mapped_objects *set, u32 id);
+void mapped_objects_note_gone(struct mapped_objects *set, u32 id);
 /* Forgets the places that went before this time. */
-void mapped_objects_forget(struct mapped_objects *mapped_objects, u64 before_ns);
-void mapped_objects_set_demand(struct mapped_objects *mapped_objects, const struct demand *demand);
+void mapped_objects_forget(struct mapped_objects *set, u64 before_ns);
+void mapped_objects_set_demand(struct mapped_objects *set, const struct demand *demand);
 
 /* Asks the module about an id that has not been announced yet. NULL if there is no such place. */
-struct mapped *mapped_objects_find(struct mapped_objects *mapped_objects, u32 id);
+struct mapped_object *mapped_objects_find(struct mapped_objects *set, u32 id);
 
 /* True once there is nothing more to wait for: the parts are there, or never will be. */
-bool mapped_object_request(struct mapped *mapped, u32 parts, enum job_priority priority);
+bool mapped_object_request(struct mapped_object *mapped, u32 parts, enum job_priority priority);
 /* Tells the module of place->object, or that there is none. */
-void mapped_object_bind(struct mapped *mapped);
+void mapped_object_bind(struct mapped_object *mapped);
 /* Loads it again, since a debug file may have appeared. */
-void mapped_object_reload(struct mapped *mapped);
+void mapped_object_reload(struct mapped_object *mapped);
 /* Ends the pause after a transient failure, if it is in one. Requests then wait for the outcome. */
-void mapped_object_retry_now(struct mapped *mapped);
+void mapped_object_retry_now(struct mapped_object *mapped);
 /* For a place with an object, whose frames are being printed. Cheap when repeated. */
-void mapped_object_fetch_debug_file(const struct mapped *mapped);
+void mapped_object_fetch_debug_file(const struct mapped_object *mapped);
 /* What names its frames, as far as it is loaded. */
-struct symbolizer_object mapped_object_for_output(const struct mapped *mapped);
+struct symbolizer_object mapped_object_for_output(const struct mapped_object *mapped);
 
-static inline bool mapped_object_is_in_kernel(const struct mapped *mapped)
+static inline bool mapped_object_is_in_kernel(const struct mapped_object *mapped)
 {
 	return mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL ||
 	       mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE;
 }
 
-static inline bool mapped_object_is_untrusted(const struct mapped *mapped)
+static inline bool mapped_object_is_untrusted(const struct mapped_object *mapped)
 {
 	return mapped->info.kind == TC_MAPPED_OBJECT_IS_FILE &&
 	       !(mapped->info.flags & TC_MAPPED_OBJECT_ROOT_ONLY);
 }
 
-static inline bool mapped_object_is_present(const struct mapped *mapped)
+static inline bool mapped_object_is_present(const struct mapped_object *mapped)
 {
 	return !mapped->gone_ns && !(mapped->info.flags & TC_MAPPED_OBJECT_UNLOADED);
 }
@@ -121,16 +121,16 @@ static inline bool mapped_object_is_present(const struct mapped *mapped)
 /* For the files of this folder. */
 
 /* Takes a place into the picture, with no object. */
-struct mapped *mapped_object_new(struct mapped_objects *mapped_objects,
-				 const struct module_mapped_object *state);
-void mapped_object_set_gone(struct mapped *mapped);
-const struct table_needs *mapped_object_needs(const struct mapped *mapped);
+struct mapped_object *mapped_object_new(struct mapped_objects *set,
+					const struct module_mapped_object *state);
+void mapped_object_set_gone(struct mapped_object *mapped);
+const struct table_needs *mapped_object_needs(const struct mapped_object *mapped);
 
 /* Starts a worker. The parts include those that it has. */
-void mapped_object_load(struct mapped *mapped, u32 parts, enum job_priority priority);
+void mapped_object_load(struct mapped_object *mapped, u32 parts, enum job_priority priority);
 
 /* retry.c: a transient failure stands only until the next attempt. arg is the places. */
-void mapped_object_retry_later(struct mapped *mapped);
+void mapped_object_retry_later(struct mapped_object *mapped);
 void mapped_objects_retry(void *arg);
 
 /* load.c: the worker's half of loading. arg is the place. */
@@ -138,14 +138,14 @@ int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
 void mapped_object_open_for_worker(void *arg, struct job *job, const char *path);
 
 /* bind.c. The first takes over the reference. */
-void mapped_object_set_object(struct mapped *mapped, struct object *object);
-void mapped_object_set_problem(struct mapped *mapped, const char *problem);
+void mapped_object_set_object(struct mapped_object *mapped, struct object *object);
+void mapped_object_set_problem(struct mapped_object *mapped, const char *problem);
 
 /* quota.c: after a load, brings the tables of that file's owner back within their limit. */
-void mapped_object_enforce_quota(const struct mapped *loaded);
+void mapped_object_enforce_quota(const struct mapped_object *loaded);
 
 /* notes.c: what lets the next daemon name the records that this one has not read. */
-void mapped_object_save(const struct mapped *mapped);
-void mapped_object_remove_saved(const struct mapped *mapped);
+void mapped_object_save(const struct mapped_object *mapped);
+void mapped_object_remove_saved(const struct mapped_object *mapped);
 /* Notes of places that have gone are of use only if there are slots to adopt. */
-void mapped_objects_restore(struct mapped_objects *mapped_objects, bool keep_gone);
+void mapped_objects_restore(struct mapped_objects *set, bool keep_gone);

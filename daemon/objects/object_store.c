@@ -39,95 +39,95 @@ static void object_free(void *arg)
 
 DEFINE_CLEANUP(struct object *, object_free)
 
-void object_store_init(struct object_store *object_store, struct module *module, int folder)
+void object_store_init(struct object_store *store, struct module *module, int folder)
 {
-	*object_store = (struct object_store){ .module = module,
-					       .folder = folder,
-					       .max_bytes_per_owner = MAX_BYTES_PER_OWNER };
-	TAILQ_INIT(&object_store->idle);
+	*store = (struct object_store){ .module = module,
+					.folder = folder,
+					.max_bytes_per_owner = MAX_BYTES_PER_OWNER };
+	TAILQ_INIT(&store->idle);
 }
 
-void object_store_release(struct object_store *object_store)
+void object_store_release(struct object_store *store)
 {
-	table_release(&object_store->bytes_by_owner, free);
-	table_release(&object_store->untrusted_by_claimed_key, NULL);
-	table_release(&object_store->by_name, object_free);
+	table_release(&store->bytes_by_owner, free);
+	table_release(&store->untrusted_by_claimed_key, NULL);
+	table_release(&store->by_name, object_free);
 }
 
-static bool is_known(void *object_store, const char *name)
+static bool is_known(void *store, const char *name)
 {
-	return table_get_name(&((struct object_store *)object_store)->by_name, name);
+	return table_get_name(&((struct object_store *)store)->by_name, name);
 }
 
-void object_store_sweep(struct object_store *object_store)
+void object_store_sweep(struct object_store *store)
 {
-	folder_sweep(object_store->folder, is_known, object_store);
+	folder_sweep(store->folder, is_known, store);
 }
 
-static struct object *object_get(struct object_store *object_store, struct object *object)
+static struct object *object_get(struct object_store *store, struct object *object)
 {
 	if (!object->references++) {
-		TAILQ_REMOVE(&object_store->idle, object, idle_link);
-		object_store->idle_count--;
+		TAILQ_REMOVE(&store->idle, object, idle_link);
+		store->idle_count--;
 		/* The module may have evicted it meanwhile. */
 		object->uploaded = 0;
 	}
 	return object;
 }
 
-static u64 bytes_of(const struct object_store *object_store, uid_t owner)
+static u64 bytes_of(const struct object_store *store, uid_t owner)
 {
-	const u64 *bytes = table_get(&object_store->bytes_by_owner, &owner, sizeof(owner));
+	const u64 *bytes = table_get(&store->bytes_by_owner, &owner, sizeof(owner));
 
 	return bytes ? *bytes : 0;
 }
 
-static void charge(struct object_store *object_store, uid_t owner, s64 change)
+static void charge(struct object_store *store, uid_t owner, s64 change)
 {
-	u64 bytes = bytes_of(object_store, owner) + change;
+	u64 bytes = bytes_of(store, owner) + change;
 
-	free(table_remove(&object_store->bytes_by_owner, &owner, sizeof(owner)));
+	free(table_remove(&store->bytes_by_owner, &owner, sizeof(owner)));
 	if (bytes)
-		table_put(&object_store->bytes_by_owner, &owner, sizeof(owner),
+		table_put(&store->bytes_by_owner, &owner, sizeof(owner),
 			  xmemdup(&bytes, sizeof(bytes)));
 }
 
-static void forget_idle(struct object_store *object_store, struct object *object)
+static void forget_idle(struct object_store *store, struct object *object)
 {
 	const struct object_key *claim = &object->view.key;
 
-	TAILQ_REMOVE(&object_store->idle, object, idle_link);
-	object_store->idle_count--;
-	if (table_get(&object_store->untrusted_by_claimed_key, claim, sizeof(*claim)) == object)
-		table_remove(&object_store->untrusted_by_claimed_key, claim, sizeof(*claim));
+	TAILQ_REMOVE(&store->idle, object, idle_link);
+	store->idle_count--;
+	if (table_get(&store->untrusted_by_claimed_key, claim, sizeof(*claim)) == object)
+		table_remove(&store->untrusted_by_claimed_key, claim, sizeof(*claim));
 	if (object_is_untrusted(object))
-		charge(object_store, object->owner, -(s64)object->blob.iov_len);
-	table_remove(&object_store->by_name, object->name, strlen(object->name));
-	unlinkat(object_store->folder, object->name, 0);
+		charge(store, object->owner, -(s64)object->blob.iov_len);
+	table_remove(&store->by_name, object->name, strlen(object->name));
+	unlinkat(store->folder, object->name, 0);
 	object_free(object);
 }
 
-void object_put(struct object_store *object_store, struct object *object)
+void object_put(struct object_store *store, struct object *object)
 {
 	if (!object || --object->references)
 		return;
-	TAILQ_INSERT_TAIL(&object_store->idle, object, idle_link);
-	if (++object_store->idle_count > MAX_IDLE)
-		forget_idle(object_store, TAILQ_FIRST(&object_store->idle));
+	TAILQ_INSERT_TAIL(&store->idle, object, idle_link);
+	if (++store->idle_count > MAX_IDLE)
+		forget_idle(store, TAILQ_FIRST(&store->idle));
 }
 
-bool object_store_trim_owner(struct object_store *object_store, uid_t owner)
+bool object_store_trim_owner(struct object_store *store, uid_t owner)
 {
-	struct object *next = TAILQ_FIRST(&object_store->idle);
+	struct object *next = TAILQ_FIRST(&store->idle);
 
-	while (bytes_of(object_store, owner) > object_store->max_bytes_per_owner) {
+	while (bytes_of(store, owner) > store->max_bytes_per_owner) {
 		struct object *object = next;
 
 		if (!object)
 			return false;
 		next = TAILQ_NEXT(object, idle_link);
 		if (object_counts_towards(object, owner))
-			forget_idle(object_store, object);
+			forget_idle(store, object);
 	}
 	return true;
 }
@@ -146,10 +146,9 @@ static void advise(void *value, void *advice)
 	madvise(object->blob.iov_base, object->blob.iov_len, *(int *)advice);
 }
 
-void object_store_lend_to_workers(struct object_store *object_store, bool lends)
+void object_store_lend_to_workers(struct object_store *store, bool lends)
 {
-	table_for_each(&object_store->by_name, advise,
-		       &(int){ lends ? MADV_DOFORK : MADV_DONTFORK });
+	table_for_each(&store->by_name, advise, &(int){ lends ? MADV_DOFORK : MADV_DONTFORK });
 }
 
 static int check_blob(struct object *object, struct error *error)
@@ -166,14 +165,14 @@ static int check_blob(struct object *object, struct error *error)
 	return 0;
 }
 
-static struct object *enter(struct object_store *object_store, struct object *object, uid_t owner)
+static struct object *enter(struct object_store *store, struct object *object, uid_t owner)
 {
 	object->owner = owner;
 	object->references = 1;
-	table_put_name(&object_store->by_name, object->name, object);
+	table_put_name(&store->by_name, object->name, object);
 	if (object_is_untrusted(object)) {
-		charge(object_store, owner, (s64)object->blob.iov_len);
-		table_put(&object_store->untrusted_by_claimed_key, &object->view.key,
+		charge(store, owner, (s64)object->blob.iov_len);
+		table_put(&store->untrusted_by_claimed_key, &object->view.key,
 			  sizeof(object->view.key), object);
 	}
 	release_pages(object);
@@ -181,16 +180,16 @@ static struct object *enter(struct object_store *object_store, struct object *ob
 }
 
 /* Maps the file over the worker's copy, so that the view stays valid. Failing that, it stays. */
-static void move_to_file(struct object_store *object_store, const struct object *object)
+static void move_to_file(struct object_store *store, const struct object *object)
 {
 	const struct iovec *blob = &object->blob;
-	int err = folder_write(object_store->folder, object->name, blob->iov_base, blob->iov_len);
+	int err = folder_write(store->folder, object->name, blob->iov_base, blob->iov_len);
 	AUTO(closep)
-	int fd = err ? -1 : openat(object_store->folder, object->name, O_RDONLY | O_CLOEXEC);
+	int fd = err ? -1 : openat(store->folder, object->name, O_RDONLY | O_CLOEXEC);
 
-	if (err && !object_store->cannot_write)
+	if (err && !store->cannot_write)
 		log_warning("Cannot keep an object's tables on disk: %s", strerror(-err));
-	object_store->cannot_write = err;
+	store->cannot_write = err;
 	if (fd >= 0 && mmap(blob->iov_base, blob->iov_len, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
 			    0) == MAP_FAILED)
 		must_succeed(-errno);
@@ -231,20 +230,20 @@ static void give_key(struct object *object, bool is_untrusted)
 }
 
 /* A newer blob of the same key replaces the old one, unless that would lose something. */
-static void upgrade(struct object_store *object_store, struct object *known, struct object *fresh)
+static void upgrade(struct object_store *store, struct object *known, struct object *fresh)
 {
 	if (known->parts & ~fresh->parts || tables_equal(known, fresh))
 		return;
 
 	struct iovec old = known->blob;
-	move_to_file(object_store, fresh);
+	move_to_file(store, fresh);
 	known->blob = fresh->blob;
 	known->view = fresh->view;
 	known->parts = fresh->parts;
 	fresh->blob = old;
 }
 
-int object_from_result(struct object_store *object_store, int fd, bool is_untrusted, uid_t owner,
+int object_from_result(struct object_store *store, int fd, bool is_untrusted, uid_t owner,
 		       struct object **ret, struct error *error)
 {
 	AUTO(object_freep) struct object *fresh = NEW(struct object);
@@ -257,23 +256,22 @@ int object_from_result(struct object_store *object_store, int fd, bool is_untrus
 		return err;
 	give_key(fresh, is_untrusted);
 
-	struct object *known = is_untrusted ? table_get(&object_store->untrusted_by_claimed_key,
+	struct object *known = is_untrusted ? table_get(&store->untrusted_by_claimed_key,
 							&fresh->view.key, sizeof(fresh->view.key)) :
-					      table_get_name(&object_store->by_name, fresh->name);
+					      table_get_name(&store->by_name, fresh->name);
 	if (!known || (is_untrusted && !tables_equal(known, fresh))) {
-		move_to_file(object_store, fresh);
-		*ret = enter(object_store, MOVE(fresh), owner);
+		move_to_file(store, fresh);
+		*ret = enter(store, MOVE(fresh), owner);
 		return 0;
 	}
 	if (!is_untrusted)
-		upgrade(object_store, known, fresh);
+		upgrade(store, known, fresh);
 	release_pages(known);
-	*ret = object_get(object_store, known);
+	*ret = object_get(store, known);
 	return 0;
 }
 
-struct object *object_find(struct object_store *object_store, const struct module_key *key,
-			   uid_t owner)
+struct object *object_find(struct object_store *store, const struct module_key *key, uid_t owner)
 {
 	AUTO(object_freep) struct object *object = NEW(struct object);
 	struct stat status;
@@ -281,11 +279,11 @@ struct object *object_find(struct object_store *object_store, const struct modul
 	object->key = *key;
 	object->name = to_hex(key->bytes, key->size);
 
-	struct object *known = table_get_name(&object_store->by_name, object->name);
+	struct object *known = table_get_name(&store->by_name, object->name);
 	if (known)
-		return object_get(object_store, known);
+		return object_get(store, known);
 
-	AUTO(closep) int fd = openat(object_store->folder, object->name, O_RDONLY | O_CLOEXEC);
+	AUTO(closep) int fd = openat(store->folder, object->name, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return NULL;
 
@@ -293,10 +291,10 @@ struct object *object_find(struct object_store *object_store, const struct modul
 	if (data == MAP_FAILED)
 		return NULL;
 	object->blob = (struct iovec){ data, status.st_size };
-	return check_blob(object, NULL) ? NULL : enter(object_store, MOVE(object), owner);
+	return check_blob(object, NULL) ? NULL : enter(store, MOVE(object), owner);
 }
 
-int object_upload(struct object_store *object_store, struct object *object, u32 parts)
+int object_upload(struct object_store *store, struct object *object, u32 parts)
 {
 	struct tc_object_info present = { 0 };
 	int err = 0;
@@ -305,14 +303,14 @@ int object_upload(struct object_store *object_store, struct object *object, u32 
 	if (!parts)
 		return 0;
 
-	module_object_get(object_store->module, &object->key, &present);
+	module_object_get(store->module, &object->key, &present);
 	for (int kind = 0; kind < TC_TABLE_KIND_COUNT && !err; kind++) {
 		const struct object_table *table = &object->view.tables[kind];
 
 		if (!(parts & 1U << kind))
 			continue;
 		if (table->data && present.table_size[kind] != table->size)
-			err = module_object_set_table(object_store->module, &object->key, kind,
+			err = module_object_set_table(store->module, &object->key, kind,
 						      table->data, table->size);
 		if (!err)
 			object->uploaded |= 1U << kind;

@@ -48,27 +48,26 @@ struct object_store {
 	u64 max_bytes_per_owner;
 };
 
-void object_store_init(struct object_store *object_store, struct module *module, int folder);
+void object_store_init(struct object_store *store, struct module *module, int folder);
 /* Leaves the files for the next daemon. */
-void object_store_release(struct object_store *object_store);
+void object_store_release(struct object_store *store);
 /* Removes the files of objects that are not known. */
-void object_store_sweep(struct object_store *object_store);
+void object_store_sweep(struct object_store *store);
 
 /* Whether a worker that is forked from now on has the tables mapped. At first it does not. */
-void object_store_lend_to_workers(struct object_store *object_store, bool lends);
+void object_store_lend_to_workers(struct object_store *store, bool lends);
 
 /* These two give a reference. fd is a worker's result. */
-int object_from_result(struct object_store *object_store, int fd, bool is_untrusted, uid_t owner,
+int object_from_result(struct object_store *store, int fd, bool is_untrusted, uid_t owner,
 		       struct object **ret, struct error *error);
 /* A known object, or one that an earlier daemon left; else NULL. */
-struct object *object_find(struct object_store *object_store, const struct module_key *key,
-			   uid_t owner);
-void object_put(struct object_store *object_store, struct object *object);
+struct object *object_find(struct object_store *store, const struct module_key *key, uid_t owner);
+void object_put(struct object_store *store, struct object *object);
 /* Forgets the owner's idle objects, oldest first, down to the limit. False if they are too few. */
-bool object_store_trim_owner(struct object_store *object_store, uid_t owner);
+bool object_store_trim_owner(struct object_store *store, uid_t owner);
 
 /* Sends the module those of the parts that exist and that it lacks. */
-int object_upload(struct object_store *object_store, struct object *object, u32 parts);
+int object_upload(struct object_store *store, struct object *object, u32 parts);
 
 static inline bool object_is_untrusted(const struct object *object)
 {

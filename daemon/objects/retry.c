@@ -10,23 +10,23 @@
 /* A file that has failed again and again is not to delay each new trace. */
 #define MAX_AWAITED_FAILURES 3
 
-void mapped_object_retry_later(struct mapped *mapped)
+void mapped_object_retry_later(struct mapped_object *mapped)
 {
 	if (mapped->retry_ns)
 		return;
 	mapped->retry_ns = now_ns() + backoff_ns(++mapped->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS);
-	timer_fire_by(&mapped->mapped_objects->retries, mapped->retry_ns);
+	timer_fire_by(&mapped->set->retries, mapped->retry_ns);
 }
 
-static bool may_retry(const struct mapped *mapped)
+static bool may_retry(const struct mapped_object *mapped)
 {
 	return mapped->retry_ns && !mapped->job && mapped_object_is_present(mapped);
 }
 
-static void retry(struct mapped *mapped)
+static void retry(struct mapped_object *mapped)
 {
-	const struct table_needs *table_needs = mapped_object_needs(mapped);
-	u32 parts = mapped->final_parts | table_needs->in_module | PART_SYMBOLS;
+	const struct table_needs *needs = mapped_object_needs(mapped);
+	u32 parts = mapped->final_parts | needs->in_module | PART_SYMBOLS;
 	bool is_speculative =
 		!mapped->final_parts && !(mapped->info.flags & TC_MAPPED_OBJECT_BOUND);
 
@@ -36,7 +36,7 @@ static void retry(struct mapped *mapped)
 			   is_speculative ? JOB_BACKGROUND : JOB_WANTED);
 }
 
-void mapped_object_retry_now(struct mapped *mapped)
+void mapped_object_retry_now(struct mapped_object *mapped)
 {
 	if (!may_retry(mapped))
 		return;
@@ -47,20 +47,20 @@ void mapped_object_retry_now(struct mapped *mapped)
 
 static void retry_if_due(void *value, void *unused)
 {
-	struct mapped *mapped = value;
-	const struct table_needs *table_needs = mapped_object_needs(mapped);
+	struct mapped_object *mapped = value;
+	const struct table_needs *needs = mapped_object_needs(mapped);
 
-	if (!may_retry(mapped) || (!table_needs->in_module && !table_needs->in_daemon))
+	if (!may_retry(mapped) || (!needs->in_module && !needs->in_daemon))
 		return;
 	if (now_ns() < mapped->retry_ns)
-		timer_fire_by(&mapped->mapped_objects->retries, mapped->retry_ns);
+		timer_fire_by(&mapped->set->retries, mapped->retry_ns);
 	else
 		retry(mapped);
 }
 
 void mapped_objects_retry(void *arg)
 {
-	struct mapped_objects *mapped_objects = arg;
+	struct mapped_objects *set = arg;
 
-	table_for_each(&mapped_objects->by_id, retry_if_due, NULL);
+	table_for_each(&set->by_id, retry_if_due, NULL);
 }

@@ -38,7 +38,7 @@ static void wire_saved(struct wire *wire, struct saved *saved)
 }
 
 /* Without its note a place is merely loaded again, if it still can be. */
-void mapped_object_save(const struct mapped *mapped)
+void mapped_object_save(const struct mapped_object *mapped)
 {
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	struct wire wire = wire_writer(&bytes);
@@ -51,27 +51,26 @@ void mapped_object_save(const struct mapped *mapped)
 		saved.key_size = mapped->object->key.size;
 	}
 	wire_saved(&wire, &saved);
-	folder_write(mapped->mapped_objects->folders->mapped_objects,
-		     saved_name(mapped->info.id).text, bytes.data, bytes.size);
+	folder_write(mapped->set->folders->mapped_objects, saved_name(mapped->info.id).text,
+		     bytes.data, bytes.size);
 }
 
-void mapped_object_remove_saved(const struct mapped *mapped)
+void mapped_object_remove_saved(const struct mapped_object *mapped)
 {
-	unlinkat(mapped->mapped_objects->folders->mapped_objects, saved_name(mapped->info.id).text,
-		 0);
+	unlinkat(mapped->set->folders->mapped_objects, saved_name(mapped->info.id).text, 0);
 }
 
 struct restoring {
-	struct mapped_objects *mapped_objects;
+	struct mapped_objects *set;
 	bool keep_gone;
 };
 
 static bool restore(const struct restoring *restoring, u32 id, const struct saved *saved)
 {
-	struct mapped_objects *mapped_objects = restoring->mapped_objects;
+	struct mapped_objects *set = restoring->set;
 	struct module_key key = { .size = saved->key_size };
 	struct module_mapped_object state = { .info = { .id = id, .kind = saved->kind } };
-	bool is_gone = module_mapped_object_get(mapped_objects->module, id, &state);
+	bool is_gone = module_mapped_object_get(set->module, id, &state);
 
 	memcpy(key.bytes, saved->key, key.size);
 	if (is_gone && !restoring->keep_gone)
@@ -83,12 +82,11 @@ static bool restore(const struct restoring *restoring, u32 id, const struct save
 		return false;
 
 	struct object *object =
-		key.size ? object_find(&mapped_objects->object_store, &key, state.info.owner) :
-			   NULL;
+		key.size ? object_find(&set->object_store, &key, state.info.owner) : NULL;
 	if (key.size && !object)
 		return false;
 
-	struct mapped *mapped = mapped_object_new(mapped_objects, &state);
+	struct mapped_object *mapped = mapped_object_new(set, &state);
 	mapped->final_parts = PART_SYMBOLS;
 	mapped_object_set_object(mapped, object);
 	mapped_object_set_problem(mapped, saved->problem);
@@ -101,8 +99,7 @@ static bool read_saved(void *arg, const char *name)
 {
 	const struct restoring *restoring = arg;
 	AUTO(closep)
-	int fd = openat(restoring->mapped_objects->folders->mapped_objects, name,
-			O_RDONLY | O_CLOEXEC);
+	int fd = openat(restoring->set->folders->mapped_objects, name, O_RDONLY | O_CLOEXEC);
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	AUTO(arena_release) struct arena arena = { 0 };
 	u32 id = strtoul(name, NULL, 10);
@@ -116,9 +113,9 @@ static bool read_saved(void *arg, const char *name)
 	return wire_finish(&wire) && saved.key_size <= TC_MAX_KEY && restore(restoring, id, &saved);
 }
 
-void mapped_objects_restore(struct mapped_objects *mapped_objects, bool keep_gone)
+void mapped_objects_restore(struct mapped_objects *set, bool keep_gone)
 {
-	folder_sweep(mapped_objects->folders->mapped_objects, read_saved,
-		     &(struct restoring){ mapped_objects, keep_gone });
-	object_store_sweep(&mapped_objects->object_store);
+	folder_sweep(set->folders->mapped_objects, read_saved,
+		     &(struct restoring){ set, keep_gone });
+	object_store_sweep(&set->object_store);
 }

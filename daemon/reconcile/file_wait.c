@@ -12,8 +12,8 @@
 #define POLL_NS (30 * NSEC_PER_SEC)
 #define EVENTS (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB)
 
-struct waiter {
-	LIST_ENTRY(waiter) link;
+struct file_waiter {
+	LIST_ENTRY(file_waiter) link;
 	struct file_wait *file_wait;
 	struct arena arena;
 	path_state_list files;
@@ -38,7 +38,7 @@ static int check(void *arg, struct worker *worker, struct error *error)
 {
 	const struct file_wait *file_wait = arg;
 	AUTO(buffer_release) struct buffer changes = { 0 };
-	const struct waiter *waiter;
+	const struct file_waiter *waiter;
 
 	LIST_FOREACH(waiter, &file_wait->waiters, link)
 	{
@@ -53,7 +53,7 @@ static int check(void *arg, struct worker *worker, struct error *error)
 static void on_check(void *arg, struct job_result *result)
 {
 	struct file_wait *file_wait = arg;
-	struct waiter *waiter = LIST_FIRST(&file_wait->waiters), *next;
+	struct file_waiter *waiter = LIST_FIRST(&file_wait->waiters), *next;
 	struct iovec changes;
 
 	file_wait->checking = NULL;
@@ -80,7 +80,7 @@ static void check_soon(struct file_wait *file_wait)
 
 static bool is_of_interest(const struct file_wait *file_wait, const struct inotify_event *event)
 {
-	const struct waiter *waiter;
+	const struct file_waiter *waiter;
 
 	LIST_FOREACH(waiter, &file_wait->waiters, link)
 	VEC_FOR_EACH(file, &waiter->files)
@@ -144,12 +144,12 @@ static void note_new_list(struct file_wait *file_wait)
 	file_wait->mounts = sd_event_source_disable_unref(file_wait->mounts);
 }
 
-struct waiter *file_waiter_new(struct file_wait *file_wait, const path_state_list *files,
-			       void (*changed)(void *arg), void *arg)
+struct file_waiter *file_waiter_new(struct file_wait *file_wait, const path_state_list *files,
+				    void (*changed)(void *arg), void *arg)
 {
-	struct waiter *waiter = NEW(struct waiter);
+	struct file_waiter *waiter = NEW(struct file_waiter);
 
-	*waiter = (struct waiter){ .file_wait = file_wait, .changed = changed, .arg = arg };
+	*waiter = (struct file_waiter){ .file_wait = file_wait, .changed = changed, .arg = arg };
 	VEC_FOR_EACH(file, files) {
 		struct path_state copy = *file;
 
@@ -161,7 +161,7 @@ struct waiter *file_waiter_new(struct file_wait *file_wait, const path_state_lis
 	return waiter;
 }
 
-void file_waiter_free(struct waiter *waiter)
+void file_waiter_free(struct file_waiter *waiter)
 {
 	if (!waiter)
 		return;

@@ -8,11 +8,11 @@
 
 #include "daemon/trace/trace.h"
 
-struct waiter;
+struct file_waiter;
 
 struct file_wait {
 	struct workers *workers;
-	LIST_HEAD(, waiter) waiters;
+	LIST_HEAD(, file_waiter) waiters;
 	sd_event_source *inotify; /* NULL while nobody waits */
 	sd_event_source *mounts;  /* likewise */
 	int inotify_fd;		  /* a worker cannot ask sd-event for it */
@@ -26,7 +26,7 @@ void file_wait_init(struct file_wait *file_wait, struct workers *workers);
 void file_wait_release(struct file_wait *file_wait);
 
 /* Copies the files. changed() is to free the waiter, and no other. */
-struct waiter *file_waiter_new(struct file_wait *file_wait, const path_state_list *files,
-			       void (*changed)(void *arg), void *arg);
+struct file_waiter *file_waiter_new(struct file_wait *file_wait, const path_state_list *files,
+				    void (*changed)(void *arg), void *arg);
 /* Accepts NULL. */
-void file_waiter_free(struct waiter *waiter);
+void file_waiter_free(struct file_waiter *waiter);

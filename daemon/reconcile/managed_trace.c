@@ -11,7 +11,7 @@
 /* So that a restart arms neither again, "ended/NAME.end" holds this or an exited fingerprint. */
 #define DETACHED_MARK "detached"
 
-const char *managed_trace_state_name(const struct managed *managed)
+const char *managed_trace_state_name(const struct managed_trace *managed)
 {
 	static const char *const names[] = {
 		[MANAGED_QUEUED] = "translating", [MANAGED_ARMING] = "translating",
@@ -29,12 +29,13 @@ const char *managed_trace_path(const struct trace *trace)
 	return (trace->managed ? trace->managed->definition.path : NULL) ?: trace->config.path;
 }
 
-void managed_trace_wake(struct managed *managed)
+void managed_trace_wake(struct managed_trace *managed)
 {
 	timer_fire_soon(&managed->reconciler->timer);
 }
 
-static void set_state(struct managed *managed, enum managed_trace_state state, const char *problem)
+static void set_state(struct managed_trace *managed, enum managed_trace_state state,
+		      const char *problem)
 {
 	file_waiter_free(MOVE(managed->waiter));
 	managed->state = state;
@@ -52,13 +53,13 @@ static void set_state(struct managed *managed, enum managed_trace_state state, c
 	}
 }
 
-static char *mark_name(const struct managed *managed)
+static char *mark_name(const struct managed_trace *managed)
 {
 	return xasprintf("%s.end", managed->name);
 }
 
 /* NULL removes the mark. */
-static void write_mark(const struct managed *managed, const char *text)
+static void write_mark(const struct managed_trace *managed, const char *text)
 {
 	int folder = managed->reconciler->manager->folders.ended;
 	AUTO(freep) char *name = mark_name(managed);
@@ -69,7 +70,7 @@ static void write_mark(const struct managed *managed, const char *text)
 		unlinkat(folder, name, 0);
 }
 
-static void read_mark(struct managed *managed)
+static void read_mark(struct managed_trace *managed)
 {
 	AUTO(freep) char *name = mark_name(managed);
 	AUTO(closep)
@@ -84,13 +85,13 @@ static void read_mark(struct managed *managed)
 		managed->exited_version = xstrdup(buffer_text(&text));
 }
 
-struct managed *managed_trace_named(struct reconciler *reconciler, const char *name)
+struct managed_trace *managed_trace_named(struct reconciler *reconciler, const char *name)
 {
-	struct managed *managed = table_get_name(&reconciler->by_name, name);
+	struct managed_trace *managed = table_get_name(&reconciler->by_name, name);
 
 	if (managed)
 		return managed;
-	managed = NEW(struct managed);
+	managed = NEW(struct managed_trace);
 	managed->reconciler = reconciler;
 	managed->name = xstrdup(name);
 	managed->state = MANAGED_DROPPED;
@@ -103,7 +104,7 @@ struct managed *managed_trace_named(struct reconciler *reconciler, const char *n
 /* Takes the trace from whichever role it has. Accepts NULL. */
 static struct trace *disown(struct trace *trace)
 {
-	struct managed *managed = trace ? MOVE(trace->managed) : NULL;
+	struct managed_trace *managed = trace ? MOVE(trace->managed) : NULL;
 
 	if (!managed)
 		return trace;
@@ -116,14 +117,14 @@ static struct trace *disown(struct trace *trace)
 	return trace;
 }
 
-static void disown_all(struct managed *managed)
+static void disown_all(struct managed_trace *managed)
 {
 	disown(managed->running);
 	disown(managed->attempt);
 	disown(managed->placeholder);
 }
 
-void managed_trace_free(struct managed *managed)
+void managed_trace_free(struct managed_trace *managed)
 {
 	struct reconciler *reconciler = managed->reconciler;
 
@@ -156,7 +157,7 @@ static bool is_ending(struct trace *trace)
 /* The last daemon may have died while one version was replacing another. */
 void managed_trace_recover(struct reconciler *reconciler, struct trace *trace)
 {
-	struct managed *managed = managed_trace_named(reconciler, trace->name);
+	struct managed_trace *managed = managed_trace_named(reconciler, trace->name);
 	const struct trace *other = managed->running;
 
 	if (managed->state == MANAGED_DETACHED) {
@@ -172,7 +173,7 @@ void managed_trace_recover(struct reconciler *reconciler, struct trace *trace)
 	}
 }
 
-void managed_trace_detach(struct managed *managed)
+void managed_trace_detach(struct managed_trace *managed)
 {
 	disown_all(managed);
 	write_mark(managed, DETACHED_MARK);
@@ -192,13 +193,13 @@ static struct trace_definition copy_definition(struct trace_definition *from, st
 	return copy;
 }
 
-static bool is_wanted_version(const struct managed *managed, const struct trace *trace)
+static bool is_wanted_version(const struct managed_trace *managed, const struct trace *trace)
 {
 	return trace && !trace->is_outdated &&
 	       !strcmp(trace->config.fingerprint, managed->definition.fingerprint);
 }
 
-static void drop(struct managed *managed)
+static void drop(struct managed_trace *managed)
 {
 	if (managed->running || managed->attempt || managed->placeholder)
 		managed->change = "removed";
@@ -210,7 +211,7 @@ static void drop(struct managed *managed)
 	set_state(managed, MANAGED_DROPPED, NULL);
 }
 
-static void want(struct managed *managed)
+static void want(struct managed_trace *managed)
 {
 	const char *exited = managed->exited_version;
 
@@ -225,7 +226,7 @@ static void want(struct managed *managed)
 		set_state(managed, MANAGED_QUEUED, NULL);
 }
 
-void managed_trace_define(struct managed *managed, struct trace_definition *definition,
+void managed_trace_define(struct managed_trace *managed, struct trace_definition *definition,
 			  bool is_asked_for)
 {
 	managed->change = NULL;
@@ -254,7 +255,7 @@ void managed_trace_define(struct managed *managed, struct trace_definition *defi
 	}
 }
 
-void managed_trace_retry(struct managed *managed)
+void managed_trace_retry(struct managed_trace *managed)
 {
 	set_state(managed, MANAGED_QUEUED, NULL);
 }
@@ -266,7 +267,7 @@ static void on_file_changed(void *managed)
 
 bool managed_trace_is_outdated(struct trace *trace)
 {
-	struct managed *managed = trace->managed;
+	struct managed_trace *managed = trace->managed;
 
 	if (trace != managed->running || !managed->definition.fingerprint)
 		return false;
@@ -276,7 +277,7 @@ bool managed_trace_is_outdated(struct trace *trace)
 	return managed->state <= MANAGED_ARMING;
 }
 
-static void note_exit(struct managed *managed, const struct trace *trace)
+static void note_exit(struct managed_trace *managed, const struct trace *trace)
 {
 	free(managed->exited_version);
 	managed->exited_version = xstrdup(trace->config.fingerprint);
@@ -297,7 +298,7 @@ static const char *cause_of_failure(struct trace *trace)
 			    trace->name);
 }
 
-static void note_failure(struct managed *managed, struct trace *trace)
+static void note_failure(struct managed_trace *managed, struct trace *trace)
 {
 	set_state(managed, trace->lacks ? MANAGED_WAITING : MANAGED_FAILED,
 		  cause_of_failure(trace));
@@ -313,7 +314,7 @@ static void note_failure(struct managed *managed, struct trace *trace)
 
 void managed_trace_ended(struct trace *trace, bool has_failed)
 {
-	struct managed *managed = trace->managed;
+	struct managed_trace *managed = trace->managed;
 	bool was_wanted = trace == managed->attempt || managed->state == MANAGED_ARMED;
 
 	disown(trace);
@@ -329,7 +330,7 @@ void managed_trace_ended(struct trace *trace, bool has_failed)
 }
 
 /* A trace that says what the definition does, and has not begun to do anything. */
-static struct trace *new_trace(struct managed *managed)
+static struct trace *new_trace(struct managed_trace *managed)
 {
 	struct arena arena = { 0 };
 	struct trace_definition definition = copy_definition(&managed->definition, &arena);
@@ -352,14 +353,14 @@ static struct trace *new_trace(struct managed *managed)
 }
 
 /* The listed trace of its name, if that is somebody else's. */
-static struct trace *find_name_conflict(const struct managed *managed)
+static struct trace *find_name_conflict(const struct managed_trace *managed)
 {
 	struct trace *trace = manager_find_trace(managed->reconciler->manager, managed->name);
 
 	return trace && trace->managed != managed ? trace : NULL;
 }
 
-static void begin_attempt(struct managed *managed)
+static void begin_attempt(struct managed_trace *managed)
 {
 	struct trace *trace;
 
@@ -372,7 +373,7 @@ static void begin_attempt(struct managed *managed)
 	translation_begin(trace);
 }
 
-static void leave_queue(struct managed *managed)
+static void leave_queue(struct managed_trace *managed)
 {
 	struct reconciler *reconciler = managed->reconciler;
 	struct manager *manager = reconciler->manager;
@@ -400,7 +401,7 @@ static void leave_queue(struct managed *managed)
 	}
 }
 
-static void follow_attempt(struct managed *managed)
+static void follow_attempt(struct managed_trace *managed)
 {
 	struct trace *trace = managed->attempt;
 
@@ -424,7 +425,7 @@ static void follow_attempt(struct managed *managed)
 	}
 }
 
-static void keep_listed(struct managed *managed)
+static void keep_listed(struct managed_trace *managed)
 {
 	bool needs_placeholder = !managed->running && !managed->attempt &&
 				 managed->state < MANAGED_DETACHED && managed->definition.name;
@@ -439,7 +440,7 @@ static void keep_listed(struct managed *managed)
 	}
 }
 
-static void log_problem(struct managed *managed)
+static void log_problem(struct managed_trace *managed)
 {
 	struct trace *trace = managed->running ?: managed->placeholder;
 	int priority = managed->state == MANAGED_FAILED ? LOG_ERR : LOG_WARNING;
@@ -456,7 +457,7 @@ static void log_problem(struct managed *managed)
 		log_error("Trace %s is not armed: %s", managed->name, managed->problem);
 }
 
-void managed_trace_advance(struct managed *managed)
+void managed_trace_advance(struct managed_trace *managed)
 {
 	if (managed->retry_ns && now_ns() >= managed->retry_ns)
 		managed_trace_retry(managed);

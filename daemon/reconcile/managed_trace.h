@@ -26,8 +26,8 @@ enum managed_trace_state {
 	MANAGED_DROPPED, /* no config wants it */
 };
 
-struct managed {
-	TAILQ_ENTRY(managed) link;
+struct managed_trace {
+	TAILQ_ENTRY(managed_trace) link;
 	struct reconciler *reconciler;
 	char *name;
 	enum managed_trace_state state;
@@ -41,14 +41,14 @@ struct managed {
 
 	struct trace *running, *attempt;
 	struct trace *placeholder; /* is listed while there is neither */
-	struct waiter *waiter;
+	struct file_waiter *waiter;
 	u32 failures; /* transient ones, in a row */
 	u64 retry_ns; /* after the last of those; or 0 */
 };
 
 struct reconciler {
 	struct manager *manager;
-	TAILQ_HEAD(, managed) traces;
+	TAILQ_HEAD(, managed_trace) traces;
 	struct table by_name;
 	u32 translating_count; /* of attempts; counted anew on each turn */
 	struct crash_guard crash_guard;
@@ -85,24 +85,24 @@ int bus_release(sd_bus_message *call, void *arg, sd_bus_error *error);
 /* configured.c: for reload.c. */
 
 /* Makes it if there is none. */
-struct managed *managed_trace_named(struct reconciler *reconciler, const char *name);
-void managed_trace_free(struct managed *managed);
+struct managed_trace *managed_trace_named(struct reconciler *reconciler, const char *name);
+void managed_trace_free(struct managed_trace *managed);
 void managed_trace_recover(struct reconciler *reconciler, struct trace *trace);
 /* definition is copied, and NULL if there is none. Only an operator's reload undoes a detach. */
-void managed_trace_define(struct managed *managed, struct trace_definition *definition,
+void managed_trace_define(struct managed_trace *managed, struct trace_definition *definition,
 			  bool is_asked_for);
-void managed_trace_retry(struct managed *managed);
-void managed_trace_advance(struct managed *managed);
-const char *managed_trace_state_name(const struct managed *managed);
+void managed_trace_retry(struct managed_trace *managed);
+void managed_trace_advance(struct managed_trace *managed);
+const char *managed_trace_state_name(const struct managed_trace *managed);
 
 /* The config that now speaks for any trace; or NULL. */
 const char *managed_trace_path(const struct trace *trace);
 
 /* configured.c: for a trace whose `configured` is set. */
 
-void managed_trace_wake(struct managed *managed);
+void managed_trace_wake(struct managed_trace *managed);
 /* An operator is about to stop every trace of that name. */
-void managed_trace_detach(struct managed *managed);
+void managed_trace_detach(struct managed_trace *managed);
 void managed_trace_ended(struct trace *trace, bool has_failed);
 /* A new build of what it probes needs other code. Returns true if it will be replaced. */
 bool managed_trace_is_outdated(struct trace *trace);

@@ -58,7 +58,7 @@ static bool take_definitions(int fd, struct arena *arena, trace_definition_list 
 static void apply(struct reconciler *reconciler, trace_definition_list *definitions)
 {
 	bool is_asked_for = reconciler->is_reading_asked_for;
-	struct managed *managed;
+	struct managed_trace *managed;
 
 	VEC_FOR_EACH(definition, definitions) {
 		managed = managed_trace_named(reconciler, definition->name);
@@ -136,7 +136,7 @@ int bus_release(sd_bus_message *call, void *arg, sd_bus_error *error)
 {
 	struct reconciler *reconciler = ((struct manager *)arg)->reconciler;
 	struct crash_guard *crash_guard = &reconciler->crash_guard;
-	struct managed *managed;
+	struct managed_trace *managed;
 	const char *name;
 	int err = sd_bus_message_read(call, "s", &name);
 
@@ -159,7 +159,7 @@ int bus_release(sd_bus_message *call, void *arg, sd_bus_error *error)
 
 void reconciler_module_changed(struct reconciler *reconciler)
 {
-	struct managed *managed;
+	struct managed_trace *managed;
 
 	TAILQ_FOREACH(managed, &reconciler->traces, link)
 		if (managed->state == MANAGED_WAITING && managed->lacks_module)
@@ -177,7 +177,7 @@ static void append_text(sd_bus_message *reply, const char *key, const char *text
 static void reply_with_outcome(const struct reconciler *reconciler, sd_bus_message *call)
 {
 	AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-	const struct managed *managed;
+	const struct managed_trace *managed;
 
 	/* The client may have gone. */
 	if (sd_bus_message_new_method_return(call, &reply) < 0)
@@ -207,7 +207,7 @@ static void reply_with_outcome(const struct reconciler *reconciler, sd_bus_messa
 /* True when each trace has come as far as it can, and what was replaced has ended. */
 static bool is_settled(const struct reconciler *reconciler)
 {
-	const struct managed *managed;
+	const struct managed_trace *managed;
 	const struct trace *trace;
 
 	if (reconciler->reading)
@@ -229,7 +229,7 @@ static void conclude(struct reconciler *reconciler)
 		sd_bus_message_unref(*call);
 	}
 	VEC_FREE(&reconciler->calls);
-	for (struct managed *managed = TAILQ_FIRST(&reconciler->traces), *next; managed;
+	for (struct managed_trace *managed = TAILQ_FIRST(&reconciler->traces), *next; managed;
 	     managed = next) {
 		next = TAILQ_NEXT(managed, link);
 		if (managed->state == MANAGED_DROPPED)
@@ -250,7 +250,7 @@ static bool wait_ends(struct reconciler *reconciler, u64 *deadline_ns, bool is_o
 /* One that waits for a file takes no CPU, and must not keep the others waiting too. */
 static u32 count_translating(struct reconciler *reconciler)
 {
-	const struct managed *managed;
+	const struct managed_trace *managed;
 	u32 count = 0;
 
 	TAILQ_FOREACH(managed, &reconciler->traces, link) {
@@ -269,7 +269,7 @@ static u32 count_translating(struct reconciler *reconciler)
 static void advance(void *arg)
 {
 	struct reconciler *reconciler = arg;
-	struct managed *managed;
+	struct managed_trace *managed;
 
 	if (reconciler->manager->is_exiting)
 		return;

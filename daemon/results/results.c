@@ -14,7 +14,7 @@
 static int find_known_object(void *mapped_objects, u32 id, bool needs_lines,
 			     struct symbolizer_object *ret)
 {
-	const struct mapped *mapped =
+	const struct mapped_object *mapped =
 		table_get(&((struct mapped_objects *)mapped_objects)->by_id, &id, sizeof(id));
 
 	if (!mapped)

@@ -23,7 +23,7 @@ int kernel_modules_subscribe(struct trace *trace, struct error *error)
 	return 0;
 }
 
-static bool is_served(const struct trace *trace, const struct mapped *mapped)
+static bool is_served(const struct trace *trace, const struct mapped_object *mapped)
 {
 	VEC_FOR_EACH(id, &trace->probed_modules)
 		if (*id == mapped->info.id)
@@ -31,7 +31,7 @@ static bool is_served(const struct trace *trace, const struct mapped *mapped)
 	return false;
 }
 
-static bool is_named(const struct bundle *bundle, const struct mapped *mapped)
+static bool is_named(const struct bundle *bundle, const struct mapped_object *mapped)
 {
 	VEC_FOR_EACH(pattern, &bundle->module_patterns)
 		if (!fnmatch(*pattern, mapped->path, 0))
@@ -39,21 +39,21 @@ static bool is_named(const struct bundle *bundle, const struct mapped *mapped)
 	return bundle_find_target(bundle, TARGET_MODULE, mapped->path) != BUNDLE_NO_TARGET;
 }
 
-static bool is_owed(const struct trace *trace, const struct mapped *mapped)
+static bool is_owed(const struct trace *trace, const struct mapped_object *mapped)
 {
 	return trace_takes_sites(trace) && mapped_object_is_present(mapped) &&
 	       is_named(trace->bundle, mapped) && !is_served(trace, mapped);
 }
 
 /* The build that the bundle's sites in this module are for: "" if unknown, NULL if it has none. */
-static const char *build_in(const struct bundle *bundle, const struct mapped *mapped)
+static const char *build_in(const struct bundle *bundle, const struct mapped_object *mapped)
 {
 	u32 target = bundle_find_target(bundle, TARGET_MODULE, mapped->path);
 
 	return target == BUNDLE_NO_TARGET ? NULL : bundle->targets.items[target].build_id;
 }
 
-static bool is_same_build(const struct bundle *bundle, const struct mapped *mapped)
+static bool is_same_build(const struct bundle *bundle, const struct mapped_object *mapped)
 {
 	const char *build = build_in(bundle, mapped);
 
@@ -61,7 +61,7 @@ static bool is_same_build(const struct bundle *bundle, const struct mapped *mapp
 }
 
 static const struct bundle *bundle_of_same_build(const struct trace *trace,
-						 const struct mapped *mapped)
+						 const struct mapped_object *mapped)
 {
 	VEC_FOR_EACH(retranslation, &trace->retranslations)
 		if (is_same_build(*retranslation, mapped))
@@ -72,8 +72,8 @@ static const struct bundle *bundle_of_same_build(const struct trace *trace,
 /*
  * bundle is NULL if there is none of the same build; the latest translation then knew the module.
  */
-static int add_sites(struct trace *trace, const struct bundle *bundle, const struct mapped *mapped,
-		     struct error *error)
+static int add_sites(struct trace *trace, const struct bundle *bundle,
+		     const struct mapped_object *mapped, struct error *error)
 {
 	if (!bundle) {
 		if (trace->retranslation_problem)
@@ -100,13 +100,12 @@ static int add_sites(struct trace *trace, const struct bundle *bundle, const str
 }
 
 /* Also drops the modules that have gone, so that the list stays short. */
-static void mark_served(struct trace *trace, const struct mapped *mapped)
+static void mark_served(struct trace *trace, const struct mapped_object *mapped)
 {
 	size_t kept = 0;
 
 	VEC_FOR_EACH(id, &trace->probed_modules) {
-		const struct mapped *old =
-			table_get(&mapped->mapped_objects->by_id, id, sizeof(*id));
+		const struct mapped_object *old = table_get(&mapped->set->by_id, id, sizeof(*id));
 
 		if (old && mapped_object_is_present(old))
 			trace->probed_modules.items[kept++] = *id;
@@ -117,15 +116,15 @@ static void mark_served(struct trace *trace, const struct mapped *mapped)
 }
 
 /* The event that says so may not have been read yet. */
-static bool has_been_removed(const struct mapped *mapped)
+static bool has_been_removed(const struct mapped_object *mapped)
 {
 	struct module_mapped_object state;
-	int err = module_mapped_object_get(mapped->mapped_objects->module, mapped->info.id, &state);
+	int err = module_mapped_object_get(mapped->set->module, mapped->info.id, &state);
 
 	return err ? err == -ENOENT : state.info.flags & TC_MAPPED_OBJECT_UNLOADED;
 }
 
-static bool serve(struct trace *trace, struct mapped *mapped)
+static bool serve(struct trace *trace, struct mapped_object *mapped)
 {
 	const struct bundle *bundle = bundle_of_same_build(trace, mapped);
 	bool has_sites = bundle || translation_repeat(trace, mapped->seen_ns);
@@ -157,7 +156,7 @@ static bool serve(struct trace *trace, struct mapped *mapped)
 bool kernel_modules_serve_trace(struct trace *trace)
 {
 	bool is_done = true;
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 
 	TAILQ_FOREACH(mapped, &trace->manager->mapped_objects.modules, link)
 		if (is_owed(trace, mapped))
@@ -166,7 +165,7 @@ bool kernel_modules_serve_trace(struct trace *trace)
 	return is_done;
 }
 
-static bool is_owed_by_any(const struct manager *manager, const struct mapped *mapped)
+static bool is_owed_by_any(const struct manager *manager, const struct mapped_object *mapped)
 {
 	const struct trace *trace;
 
@@ -180,7 +179,7 @@ void kernel_modules_serve(void *arg)
 {
 	struct manager *manager = arg;
 	struct trace *trace;
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 
 	TAILQ_FOREACH(trace, &manager->traces, link)
 		if (trace_takes_sites(trace) && trace->bundle->module_patterns.count)

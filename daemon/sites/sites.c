@@ -201,7 +201,7 @@ static const struct kallsyms_entry *find_symbol(const struct kallsyms *kallsyms,
 }
 
 /* The kernel writes this listing from memory, so reading it cannot hang. */
-static int read_module_symbols(const struct mapped *mapped, struct kallsyms *kallsyms,
+static int read_module_symbols(const struct mapped_object *mapped, struct kallsyms *kallsyms,
 			       struct error *error)
 {
 	AUTO(closep) int fd = module_open_mapped_object(mapped->info.id);
@@ -217,7 +217,7 @@ static int read_module_symbols(const struct mapped *mapped, struct kallsyms *kal
 }
 
 int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 target,
-		     const struct mapped *mapped, struct error *error)
+		     const struct mapped_object *mapped, struct error *error)
 {
 	AUTO(numbering_release) struct numbering numbering = { trace, bundle, { 0 } };
 	AUTO(kallsyms_release) struct kallsyms kallsyms = { 0 };

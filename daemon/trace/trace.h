@@ -122,8 +122,8 @@ struct trace {
 	struct {
 		const char *path, *fingerprint; /* NULL otherwise */
 	} config;
-	struct managed *managed; /* NULL once it is on its way out */
-	bool is_hidden;		 /* another version is listed under its name, or will be */
+	struct managed_trace *managed; /* NULL once it is on its way out */
+	bool is_hidden;		       /* another version is listed under its name, or will be */
 	bool is_outdated;
 
 	bool wants_stop, wants_force, has_failed, is_logged;
@@ -233,7 +233,7 @@ void host_files_take_diagnostics(struct trace *trace, const char *text, bool has
 /* Gives the slot all that is not in a module. */
 int sites_add_first(struct trace *trace, struct error *error);
 int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 target,
-		     const struct mapped *mapped, struct error *error);
+		     const struct mapped_object *mapped, struct error *error);
 /* Appends those in one file. */
 void sites_pack_file(struct trace *trace, const struct bundle *bundle, u32 target, int fd,
 		     struct buffer *specs);

@@ -55,7 +55,7 @@ int prebuilt_unpack(void *arg, struct worker *worker, struct error *error)
 static void reload_if_supplied(void *value, void *arg)
 {
 	const struct bundle_tables *tables = arg;
-	struct mapped *mapped = value;
+	struct mapped_object *mapped = value;
 
 	if (mapped->object && mapped_object_is_present(mapped) &&
 	    mapped->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&

@@ -63,12 +63,12 @@ static int files_in(const struct store *store)
 }
 
 /* As if a worker had compiled a file that is like no other. Root's are not foreign. */
-static struct mapped *load(struct store *store, u8 id, uid_t owner)
+static struct mapped_object *load(struct store *store, u8 id, uid_t owner)
 {
 	const struct module_mapped_object state = {
 		.info = { .id = id, .kind = TC_MAPPED_OBJECT_IS_FILE, .owner = owner }
 	};
-	struct mapped *mapped = mapped_object_new(&store->mapped_objects, &state);
+	struct mapped_object *mapped = mapped_object_new(&store->mapped_objects, &state);
 	AUTO(object_parts_release)
 	struct object_parts parts = { .key.bytes = { id }, .flags = OBJECT_WITH_UNWIND };
 	AUTO(buffer_release) struct buffer blob = {};
@@ -91,8 +91,8 @@ static struct mapped *load(struct store *store, u8 id, uid_t owner)
 static void the_tables_used_longest_ago_make_way(void **state)
 {
 	struct store *store = *state;
-	struct mapped *bobs = load(store, 1, BOB), *first = load(store, 2, ANN);
-	struct mapped *second = load(store, 3, ANN), *third = load(store, 4, ANN);
+	struct mapped_object *bobs = load(store, 1, BOB), *first = load(store, 2, ANN);
+	struct mapped_object *second = load(store, 3, ANN), *third = load(store, 4, ANN);
 
 	assert_int_equal(files_in(store), 4);
 	mapped_object_request(first, 0, JOB_WANTED);
@@ -107,7 +107,7 @@ static void the_tables_used_longest_ago_make_way(void **state)
 static void an_object_that_is_evicted_twice_is_given_up(void **state)
 {
 	struct store *store = *state;
-	struct mapped *mapped = load(store, 1, ANN);
+	struct mapped_object *mapped = load(store, 1, ANN);
 
 	mapped->was_evicted = true;
 	for (u8 id = 2; id <= 4; id++)
@@ -119,7 +119,7 @@ static void an_object_that_is_evicted_twice_is_given_up(void **state)
 static void unused_tables_go_first(void **state)
 {
 	struct store *store = *state;
-	struct mapped *first = load(store, 1, ANN), *second = load(store, 2, ANN);
+	struct mapped_object *first = load(store, 1, ANN), *second = load(store, 2, ANN);
 
 	mapped_object_set_object(load(store, 3, BOB), NULL);
 	mapped_object_set_object(load(store, 4, ANN), NULL);
