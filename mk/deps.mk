@@ -4,7 +4,7 @@
 
 BUILD_PACKAGES := gcc make libc6-dev pkgconf libnl-genl-3-dev libdw-dev libelf-dev \
 	libdebuginfod-dev libsystemd-dev libbpf-dev libjson-c-dev liblzma-dev libiberty-dev \
-	libgcrypt20-dev libzstd-dev libzydis-dev
+	libgcrypt20-dev libzstd-dev libzydis-dev libseccomp-dev
 TEST_PACKAGES := libcmocka-dev python3 clang g++ gdb binutils elfutils systemtap-sdt-dev
 # For fixtures: each linker, language and debug format that a traced program may come from.
 TEST_PACKAGES += lld llvm mold dwz rustc golang-go libc6-dev-i386 lib32gcc-12-dev musl-tools

@@ -5,7 +5,7 @@
 ASAN := build/asan
 
 PACKAGES := libnl-genl-3.0 libdw libelf libdebuginfod libsystemd libbpf json-c liblzma libzstd \
-	libgcrypt
+	libgcrypt libseccomp
 
 # Deferred until first use, since `make deps` may have to install the packages first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \

@@ -4,21 +4,20 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
 #include <linux/landlock.h>
-#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "base/buffer.h"
 #include "base/cleanup.h"
 
 #define MAX_FILE_SIZE (1ULL << 30)
 
 /*
- * On top of the unit's own filter, which also rules out other architectures' numbers. Workers share
- * uids, so these are the calls by which one could reach another, or the outside.
+ * On top of the unit's own filter. Workers share uids, so these are the calls by which one could
+ * reach another, or the outside.
  */
 static const int refused_calls[] = {
 	SYS_execve,
@@ -50,37 +49,34 @@ static const int thread_calls[] = {
 #endif
 };
 
-static void refuse_calls(struct buffer *filter, const int *calls, size_t count)
+static int refuse_calls(scmp_filter_ctx filter, const int *calls, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct sock_filter code[] = {
-			BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], 0, 1),
-			BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		};
+	int err = 0;
 
-		buffer_add(filter, code, sizeof(code));
-	}
+	for (size_t i = 0; i < count && !err; i++)
+		err = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), calls[i], 0);
+	return err;
 }
 
+/* Also sets no_new_privs. Returns -1 with errno set. */
 static int filter_calls(const struct privileges *kept)
 {
-	const struct sock_filter load =
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
-	const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	AUTO(buffer_release) struct buffer filter = {};
+	/* The first level loads the filter by prctl(2). The unit does not allow seccomp(2). */
+	int err = seccomp_api_set(1);
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
-	buffer_add(&filter, &load, sizeof(load));
-	refuse_calls(&filter, refused_calls, ARRAY_SIZE(refused_calls));
-	if (!kept->has_sockets)
-		refuse_calls(&filter, socket_calls, ARRAY_SIZE(socket_calls));
-	if (!kept->has_threads)
-		refuse_calls(&filter, thread_calls, ARRAY_SIZE(thread_calls));
-	buffer_add(&filter, &allow, sizeof(allow));
-
-	struct sock_fprog program = { filter.size / sizeof(allow), (void *)filter.data };
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return -1;
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0);
+	if (!err)
+		err = filter ? refuse_calls(filter, refused_calls, ARRAY_SIZE(refused_calls)) :
+			       -ENOMEM;
+	if (!err && !kept->has_sockets)
+		err = refuse_calls(filter, socket_calls, ARRAY_SIZE(socket_calls));
+	if (!err && !kept->has_threads)
+		err = refuse_calls(filter, thread_calls, ARRAY_SIZE(thread_calls));
+	if (!err)
+		err = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) ?: seccomp_load(filter);
+	seccomp_release(filter);
+	errno = -err;
+	return err ? -1 : 0;
 }
 
 static int lower_limit(int resource, rlim_t value)
