@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <string.h>
 #include <sysexits.h>
 
 #include "daemon/bus/server.h"
@@ -39,7 +40,7 @@ int main(int argc, char **argv)
 		return EX_UNAVAILABLE;
 	}
 
-	err = sd_event_loop(manager->event);
+	err = manager_run(manager);
 	if (err < 0)
 		log_error("The event loop failed: %s", strerror(-err));
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -24,8 +24,9 @@
 /*
  * Attach(ay request, h stream, a{sv} options) -> s name
  *
- * request is what translate_request_serialize() makes. stream is one end of an AF_UNIX,
- * SOCK_SEQPACKET pair. The call returns at once, and the rest comes as frames on the stream:
+ * request is what translate_request_serialize() makes. lib/config/options.c lists the options; Name
+ * takes letters, digits and "_.-@", and is "tracectl-PID" by default. stream is one end of an
+ * AF_UNIX, SOCK_SEQPACKET pair. The call returns at once, and the rest comes as frames on it:
  *
  *	OPEN..., then PREPARED		the client calls Start()
  *	STARTED				the client releases its -c child, or leaves (background)
@@ -37,26 +38,6 @@
  * END, a background trace before STARTED. The daemon closes a background trace's after STARTED.
  */
 #define BUS_ATTACH "Attach"
-
-#define ATTACH_NAME "Name"	       /* s: letters, digits and "_.-@"; default "tracectl-PID" */
-#define ATTACH_BACKGROUND "Background" /* b: output goes to the journal */
-#define ATTACH_CHECK_ONLY "CheckOnly"  /* b: translate, then END */
-#define ATTACH_KERNEL_UNWINDER "KernelUnwinder" /* s: "auto", "dwarf" or "native" */
-#define ATTACH_TIMING "Timing"			/* b: -t */
-#define ATTACH_EXPLAIN_UNWIND "ExplainUnwind"	/* b: --explain-unwind */
-#define ATTACH_RING_SIZE "RingSize"		/* t: bytes for each CPU; rounded up */
-#define ATTACH_PROPERTIES "Properties" /* as: KEY=VALUE, the settings of tracectl.conf(5) */
-/* Tables to load before the start. The request's target_path and its libraries always are. */
-#define ATTACH_PRELOAD "Preload"		    /* as: -d, paths or kernel modules' names */
-#define ATTACH_PRELOAD_LIBRARIES "PreloadLibraries" /* b: --ldd */
-#define ATTACH_PRELOAD_MODULES "PreloadModules"	    /* b: --all-modules */
-#define ATTACH_LIBRARY_PATH "LibraryPath"	    /* s: the user's LD_LIBRARY_PATH */
-#define ATTACH_MAKE_VARIABLES "MakeVariables"	    /* as: -B */
-#define ATTACH_KEEP_BUILD "KeepBuild"		    /* b: -k */
-#define ATTACH_POISON_CACHE "PoisonCache"	    /* b */
-#define ATTACH_DISABLE_CACHE "DisableCache"	    /* b */
-/* With the property Bundle=, the request has no script, and so no probe for -T. */
-#define ATTACH_TIMEOUT "TimeoutMSec" /* t */
 
 /* Start(s name): after PREPARED, runs the begin probes and arms. Returns at once. */
 #define BUS_START "Start"
@@ -111,13 +92,13 @@
 #define BUS_LIST_TRACES "ListTraces"
 
 /*
- * ListObjects(t pid) -> aa{sv}: one for each place; with a pid other than 0, for those it maps.
+ * ListObjects(t pid) -> aa{sv}: one for each mapped object; with a pid other than 0, only its own.
  *
  * s: Path, Kind ("kernel", "module", "file", "vdso"), State ("waiting", "loading", "loaded",
  *    "failed", "unloaded"), Key, BuildId, UnwindSource, SymbolSource, LineSource,
  *    Problem (what is missing and why, or "")
- * t: Place, Places (that share its tables), and the sizes of its tables in the module:
- *    UnwindBytes, SymbolBytes, LineBytes
+ * t: Place (its id), Places (how many mapped objects share its tables), and the sizes of those in
+ *    the module: UnwindBytes, SymbolBytes, LineBytes
  */
 #define BUS_LIST_OBJECTS "ListObjects"
 

@@ -42,10 +42,11 @@ COMPAT_NAMES := stap staprun stap-merge
 PROGRAMS := tracectld tracectl $(COMPAT_NAMES)
 
 SOURCES_unit := $(wildcard tests/unit/test_*.c)
+SOURCES_rig := $(wildcard tests/unit/daemon/*.c)
 SOURCES_support := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(SOURCES_unit:tests/unit/%.c=$(ASAN)/tests/%)
 
-USER_SOURCES := $(foreach part,$(LIBRARIES) tracectld tracectl unit support,$(SOURCES_$(part)))
+USER_SOURCES := $(foreach part,$(LIBRARIES) tracectld tracectl unit support rig,$(SOURCES_$(part)))
 
 objects_of = $(SOURCES_$(2):%.c=$(1)/obj/%.o)
 archives_in = $(LIBRARIES:%=$(1)/lib/lib%.a)
@@ -92,7 +93,13 @@ $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(call objects_of,$(A
 	@mkdir -p $(@D)
 	$(call show,LD,$@)$(LINK) $(SANITIZER_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(LIBS)
 
-$(ASAN)/tests/test_daemon_state: $(filter-out %/main.o,$(call objects_of,$(ASAN),tracectld))
+# The daemon's state machines, on the fakes of tests/unit/daemon.
+SOURCES_rigged := daemon/worker/sandbox.c $(filter-out %/kill_switch.c %/unit_events.c, \
+	$(wildcard $(foreach folder,host objects trace translation sites lifecycle reconcile, \
+		daemon/$(folder)/*.c)))
+DAEMON_TESTS := $(filter $(ASAN)/tests/test_daemon_%,$(UNIT_TESTS))
+$(DAEMON_TESTS): $(call objects_of,$(ASAN),rigged) $(call objects_of,$(ASAN),rig)
+$(DAEMON_TESTS): private LDLIBS += -Wl,--wrap=mounts_source_new
 
 .PHONY: all asan
 all: $(call archives_in,$(OUT)) $(PROGRAMS:%=$(OUT)/%)

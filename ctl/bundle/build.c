@@ -151,7 +151,7 @@ static int add_all_tables(struct builder *b, const struct bundle *bundle)
 	VEC_FOR_EACH(target, &bundle->targets)
 		if (target->kind == TARGET_FILE)
 			status |= add_file_tables(b, &options, target->name);
-	VEC_FOR_EACH(path, &b->options->preloads)
+	VEC_FOR_EACH(path, &b->options->trace.preloads)
 		if (**path == '/')
 			status |= add_file_tables(b, &options, *path);
 	return status;
@@ -189,8 +189,8 @@ static int make_entry(struct builder *b)
 		arena_memdup(b->arena, buffer_text(&companion.module), companion.module.size);
 	b->entry.companion_size = companion.module.size;
 	/* They can take long to make, and without -m, -p4 is mostly a check. */
-	return b->options->request.last_pass && !options.name ? EXIT_SUCCESS :
-								add_all_tables(b, bundle);
+	return b->options->request.last_pass && !options.trace.name ? EXIT_SUCCESS :
+								      add_all_tables(b, bundle);
 }
 
 /* Replaces the entry for the same kernel. */
@@ -290,8 +290,8 @@ static const char *find_misuse(const struct attach_options *options)
 		return "build needs -o FILE";
 	if (!attach_options_run_script(options) || request->user_runtime)
 		return "build takes neither -p, a listing nor --runtime=user";
-	if (options->command || request->target_pid || options->timeout_ms || options->name ||
-	    options->properties.count)
+	if (options->command || request->target_pid || options->trace.timeout_ms ||
+	    options->trace.name || options->trace.properties.count)
 		return "-c, -x, -T, --name and --property belong to attach, not to build";
 	return NULL;
 }
@@ -353,7 +353,7 @@ int build_module(struct attach_options *options)
 	AUTO(bundle_file_freep) struct bundle_file *file = file_for(&options->request);
 	AUTO(target_system_freep) struct target_system *system = NULL;
 	struct translate_request *request = &options->request;
-	const char *name = options->name ?: "stap";
+	const char *name = options->trace.name ?: "stap";
 	int length =
 		(int)(strlen(name) - (has_suffix(name, MODULE_SUFFIX) ? strlen(MODULE_SUFFIX) : 0));
 	struct error error;
@@ -366,16 +366,16 @@ int build_module(struct attach_options *options)
 	/* These are staprun's to give. */
 	request->target_pid = request->client_pid = 0;
 	request->globals = (string_list){};
-	if (options->timeout_ms)
+	if (options->trace.timeout_ms)
 		VEC_PUSH_IN(&options->arena, &request->extra_scripts, timeout_probe(options));
 	if (add_entry(file, options, system))
 		return EXIT_FAILURE;
 
-	bool is_cached = !options->name && !options->kbuild.disable_cache;
+	bool is_cached = !options->trace.name && !options->trace.kbuild.disable_cache;
 	AUTO(freep) char *folder = is_cached ? cache_folder_named(CACHE_MODULES) : NULL;
-	const char *path =
-		options->name ? arena_printf(&options->arena, "%.*s" MODULE_SUFFIX, length, name) :
-				unnamed_module_path(file, folder);
+	const char *path = options->trace.name ? arena_printf(&options->arena, "%.*s" MODULE_SUFFIX,
+							      length, name) :
+						 unnamed_module_path(file, folder);
 	if (save(file, path))
 		return EXIT_FAILURE;
 	if (folder)

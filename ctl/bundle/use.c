@@ -47,7 +47,7 @@ int use_bundle(struct attach_options *options, const char *path)
 		arena_printf(&options->arena, "Bundle=%s%s%s", folder, *folder ? "/" : "", path);
 	if (trace_settings_assign(&options->settings, &options->arena, property, &error))
 		return fail("%s", error.message);
-	VEC_PUSH_IN(&options->arena, &options->properties, property);
+	VEC_PUSH_IN(&options->arena, &options->trace.properties, property);
 	options->request.script_name = path;
 	options->request.script = "";
 	return EXIT_SUCCESS;

@@ -145,7 +145,7 @@ static int set_timeout(struct attach_options *options, const struct option_row *
 	if (*end || !(seconds >= 0.001 && seconds <= MAX_TIMEOUT_SECONDS))
 		return error_set(error, -EINVAL, "-T takes from 0.001 to %d seconds, not '%s'",
 				 MAX_TIMEOUT_SECONDS, value);
-	options->timeout_ms = (u64)(seconds * 1e6) / 1000;
+	options->trace.timeout_ms = (u64)(seconds * 1e6) / 1000;
 	return 0;
 }
 
@@ -171,7 +171,7 @@ static int set_ring_size(struct attach_options *options, const struct option_row
 	int err = parse_number("-s", value, 1, 4095, &megabytes, error);
 
 	/* Wrappers ask for as much as stap allows; they get as much as a ring can be. */
-	options->ring_size = min_t(u64, megabytes * MEGABYTE, TC_RING_MAX_SIZE);
+	options->trace.ring_size = min_t(u64, megabytes * MEGABYTE, TC_RING_MAX_SIZE);
 	return err;
 }
 
@@ -211,7 +211,7 @@ static int set_unwinder(struct attach_options *options, const struct option_row 
 	if (!kernel_unwinder_from_name(value, &(u32){ 0 }))
 		return error_set(error, -EINVAL,
 				 "--kernel-unwinder takes auto, dwarf or native, not '%s'", value);
-	options->kernel_unwinder = value;
+	options->trace.kernel_unwinder = value;
 	return 0;
 }
 
@@ -270,11 +270,11 @@ static const struct option_row rows[] = {
 	{ 'b', NULL, NULL, set_flag, FIELD(is_bulk), "Write files for stap-merge" },
 	{ 'F', NULL, NULL, set_flag, FIELD(flight_recorder),
 	  "Like --background; with -o, go on writing there" },
-	{ 0, "background", NULL, set_flag, FIELD(background),
+	{ 0, "background", NULL, set_flag, FIELD(trace.background),
 	  "Keep running; write to the journal" },
-	{ 0, "name", "NAME", set_text, FIELD(name), "Name the trace" },
-	{ 'm', NULL, "NAME", set_text, FIELD(name), "The same" },
-	{ 0, "property", "KEY=VALUE", add_text, FIELD(properties),
+	{ 0, "name", "NAME", set_text, FIELD(trace.name), "Name the trace" },
+	{ 'm', NULL, "NAME", set_text, FIELD(trace.name), "The same" },
+	{ 0, "property", "KEY=VALUE", add_text, FIELD(trace.properties),
 	  "Set CPUBudget, Unit...; see tracectl.conf(5)" },
 	{ 0, "runtime", "kernel|user", set_runtime, 0,
 	  "user: no root; begin, end and timers only" },
@@ -300,15 +300,15 @@ static const struct option_row rows[] = {
 	{ 0, "compatible", "VERSION", set_text, FIELD(request.compatible),
 	  "Behave as this version of SystemTap" },
 	{ 0, "kernel-unwinder", "KIND", set_unwinder, 0, "auto, dwarf or native" },
-	{ 't', NULL, NULL, set_flag, FIELD(timing),
+	{ 't', NULL, NULL, set_flag, FIELD(trace.timing),
 	  "Report each probe's hits and cycles at the end" },
-	{ 0, "explain-unwind", NULL, set_flag, FIELD(explain_unwind),
+	{ 0, "explain-unwind", NULL, set_flag, FIELD(trace.explain_unwind),
 	  "Show the rule used at each frame" },
-	{ 'd', NULL, "OBJECT", add_text, FIELD(preloads),
+	{ 'd', NULL, "OBJECT", add_text, FIELD(trace.preloads),
 	  "Load a file's or module's tables early" },
-	{ 0, "ldd", NULL, set_flag, FIELD(preload_libraries),
+	{ 0, "ldd", NULL, set_flag, FIELD(trace.preload_libraries),
 	  "Likewise for those files' libraries" },
-	{ 0, "all-modules", NULL, set_flag, FIELD(preload_modules),
+	{ 0, "all-modules", NULL, set_flag, FIELD(trace.preload_modules),
 	  "Likewise for all loaded modules" },
 	{ 'r', NULL, "RELEASE|FOLDER", add_text, FIELD(releases),
 	  "Translate for this kernel or build tree" },
@@ -317,13 +317,13 @@ static const struct option_row rows[] = {
 	  "Take the system's files from this root" },
 	{ 0, "sysenv", "PATH=VALUE", set_system_variable, 0, "Where that system has its programs" },
 	{ 0, "append", NULL, set_flag, FIELD(append), "build: add to the bundle that -o names" },
-	{ 'B', NULL, "NAME=VALUE", add_make_variable, FIELD(kbuild.variables),
+	{ 'B', NULL, "NAME=VALUE", add_make_variable, FIELD(trace.kbuild.variables),
 	  "Give this to kbuild, for embedded C" },
-	{ 'k', NULL, NULL, set_flag, FIELD(kbuild.keep_folder),
+	{ 'k', NULL, NULL, set_flag, FIELD(trace.kbuild.keep_folder),
 	  "Keep the embedded C's build folder" },
-	{ 0, "poison-cache", NULL, set_flag, FIELD(kbuild.poison_cache),
+	{ 0, "poison-cache", NULL, set_flag, FIELD(trace.kbuild.poison_cache),
 	  "Trust nothing that is cached" },
-	{ 0, "disable-cache", NULL, set_flag, FIELD(kbuild.disable_cache),
+	{ 0, "disable-cache", NULL, set_flag, FIELD(trace.kbuild.disable_cache),
 	  "Neither read nor write the caches" },
 	{ 0, "clean-cache", NULL, set_flag, FIELD(cleans_cache),
 	  "Trim this user's cache, and exit" },
@@ -489,7 +489,7 @@ static const char *find_conflict(const struct attach_options *options)
 		return "-b and -S cannot be combined";
 	if (options->rotate_bytes && !options->output_path && !request->called_as_stap)
 		return "-S needs -o";
-	if (!options->background || !attach_options_run_script(options))
+	if (!options->trace.background || !attach_options_run_script(options))
 		return NULL;
 	if (options->output_path || options->is_bulk)
 		return "--background writes to the journal; use -F to keep writing to -o";
@@ -515,10 +515,10 @@ int attach_options_parse(struct attach_options *options, int argc, char **argv, 
 			--operands->count * sizeof(*operands->items));
 	}
 	if (options->flight_recorder && !options->output_path)
-		options->background = true;
+		options->trace.background = true;
 
-	err = trace_settings_from_list(&options->properties, options->background, &options->arena,
-				       &options->settings, error);
+	err = trace_settings_from_list(&options->trace.properties, options->trace.background,
+				       &options->arena, &options->settings, error);
 	if (err)
 		return err;
 

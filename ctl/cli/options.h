@@ -2,8 +2,8 @@
 /* The command line of `tracectl attach`, which is stap's. */
 #pragma once
 
+#include "lib/config/options.h"
 #include "lib/config/settings.h"
-#include "translator/companion/kbuild_options.h"
 
 /* Zeroed, it holds the defaults. Texts point into argv. */
 struct attach_options {
@@ -13,27 +13,20 @@ struct attach_options {
 	const char *script_path; /* "-" for stdin */
 
 	const char *command;
-	u64 timeout_ms; /* 0 for none */
 	const char *output_path;
-	u64 rotate_bytes; /* 0 for no rotation */
-	u32 rotate_files; /* 0 keeps all */
-	u64 ring_size;
+	u64 rotate_bytes;   /* 0 for no rotation */
+	u32 rotate_files;   /* 0 keeps all */
 	bool is_bulk;	    /* -b */
 	u32 namespaces_pid; /* --target-namespaces; or 0 */
 
 	const char *sysroot;
 	string_list releases; /* -r; only `tracectl build` takes several */
-	struct kbuild_options kbuild;
 	bool append;
 	const char *system_path; /* --sysenv PATH */
 
-	const char *name;
-	const char *kernel_unwinder;
-	string_list preloads;
-	string_list properties;
-	struct trace_settings settings; /* what those come to */
-	bool preload_libraries, preload_modules;
-	bool background, flight_recorder, explain_unwind, timing;
+	struct trace_options trace;
+	struct trace_settings settings; /* what trace.properties come to */
+	bool flight_recorder;
 	bool checks_config, is_example, cleans_cache;
 	bool wants_help, wants_version;
 };
@@ -54,7 +47,7 @@ static inline bool attach_options_run_script(const struct attach_options *option
 static inline const char *timeout_probe(struct attach_options *options)
 {
 	return arena_printf(&options->arena, "probe timer.ms(%llu) { exit() }",
-			    options->timeout_ms);
+			    options->trace.timeout_ms);
 }
 
 /* Reads a decimal number from low to high, or says that what is not one. */

@@ -171,7 +171,7 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 			 struct bundle **ret_bundle, struct companion *ret_companion)
 {
 	struct translate_request request = options->request;
-	bool has_cache = !request.user_runtime && !options->kbuild.disable_cache;
+	bool has_cache = !request.user_runtime && !options->trace.kbuild.disable_cache;
 	AUTO(freep) char *cache_folder = has_cache ? cache_folder_named(CACHE_OBJECTS) : NULL;
 	AUTO(translate_result_release) struct translate_result result = {};
 	AUTO(companion_release) struct companion unwanted = {};
@@ -183,7 +183,7 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 	};
 	struct companion_spec order = {
 		.defines = request.defines,
-		.options = options->kbuild,
+		.options = options->trace.kbuild,
 		.system = system,
 		.cache_folder = cache_folder,
 		.work_folder = getenv("TMPDIR") ?: P_tmpdir,
@@ -192,7 +192,7 @@ int translate_for_system(const struct attach_options *options, struct target_sys
 	request.architecture = system->architecture;
 	if (system->root || options->system_path)
 		request.search_path = options->system_path;
-	if (cache_folder && options->kbuild.poison_cache)
+	if (cache_folder && options->trace.kbuild.poison_cache)
 		cache_empty(cache_folder);
 	if (translate_and_print(&request, host, &result))
 		return EXIT_FAILURE;

@@ -32,66 +32,54 @@ static void daemon_run_release(struct daemon_run *run)
 	free(run->name);
 }
 
-static int append_text(sd_bus_message *call, const char *key, const char *text)
+/* Items of a hint that the bus cannot carry are left out. */
+static int append_list(sd_bus_message *call, const string_list *list, bool is_hint)
 {
-	return text ? sd_bus_message_append(call, "{sv}", key, "s", text) : 0;
-}
+	int err = sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "s");
 
-static int append_flag(sd_bus_message *call, const char *key, bool is_set)
-{
-	return is_set ? sd_bus_message_append(call, "{sv}", key, "b", 1) : 0;
-}
-
-/* A lenient list goes without the items that the bus cannot carry. */
-static bool append_list(sd_bus_message *call, const char *key, const string_list *list,
-			bool is_lenient)
-{
-	if (!list->count)
-		return true;
-	if (sd_bus_message_open_container(call, SD_BUS_TYPE_DICT_ENTRY, "sv") < 0 ||
-	    sd_bus_message_append(call, "s", key) < 0 ||
-	    sd_bus_message_open_container(call, SD_BUS_TYPE_VARIANT, "as") < 0 ||
-	    sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "s") < 0)
-		return false;
 	VEC_FOR_EACH(item, list)
-		if (sd_bus_message_append(call, "s", *item) < 0 && !is_lenient)
-			return false;
-	for (int open = 3; open; open--)
-		if (sd_bus_message_close_container(call) < 0)
-			return false;
-	return true;
+		if (err >= 0 && sd_bus_message_append(call, "s", *item) < 0 && !is_hint)
+			err = -EINVAL;
+	return err < 0 ? err : sd_bus_message_close_container(call);
 }
 
-static bool append_build_options(sd_bus_message *call, const struct attach_options *options)
+static int append_value(sd_bus_message *call, const struct trace_option *option, const void *field)
 {
-	const struct kbuild_options *kbuild = &options->kbuild;
-
-	return append_list(call, ATTACH_MAKE_VARIABLES, &kbuild->variables, false) &&
-	       append_flag(call, ATTACH_KEEP_BUILD, kbuild->keep_folder) >= 0 &&
-	       append_flag(call, ATTACH_POISON_CACHE, kbuild->poison_cache) >= 0 &&
-	       append_flag(call, ATTACH_DISABLE_CACHE, kbuild->disable_cache) >= 0 &&
-	       (!options->settings.bundle ||
-		sd_bus_message_append(call, "{sv}", ATTACH_TIMEOUT, "t",
-				      (uint64_t)options->timeout_ms) >= 0);
+	switch (option->type) {
+	case TRACE_OPTION_FLAG:
+		return sd_bus_message_append(call, "b", *(const bool *)field);
+	case TRACE_OPTION_NUMBER:
+		return sd_bus_message_append_basic(call, 't', field);
+	case TRACE_OPTION_TEXT:
+		return sd_bus_message_append(call, "s", *(const char *const *)field);
+	default:
+		return append_list(call, field, option->flags & TRACE_OPTION_HINT);
+	}
 }
 
-static bool append_options(sd_bus_message *call, const struct attach_options *options)
+static bool append_option(sd_bus_message *call, const struct trace_option *option,
+			  const struct trace_options *options)
 {
-	return sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "{sv}") >= 0 &&
-	       append_text(call, ATTACH_NAME, options->name) >= 0 &&
-	       append_text(call, ATTACH_KERNEL_UNWINDER, options->kernel_unwinder) >= 0 &&
-	       append_text(call, ATTACH_LIBRARY_PATH, options->request.library_path) >= 0 &&
-	       append_flag(call, ATTACH_BACKGROUND, options->background) >= 0 &&
-	       append_flag(call, ATTACH_TIMING, options->timing) >= 0 &&
-	       append_flag(call, ATTACH_EXPLAIN_UNWIND, options->explain_unwind) >= 0 &&
-	       append_flag(call, ATTACH_PRELOAD_LIBRARIES, options->preload_libraries) >= 0 &&
-	       append_flag(call, ATTACH_PRELOAD_MODULES, options->preload_modules) >= 0 &&
-	       (!options->ring_size || sd_bus_message_append(call, "{sv}", ATTACH_RING_SIZE, "t",
-							     (uint64_t)options->ring_size) >= 0) &&
-	       append_build_options(call, options) &&
-	       append_list(call, ATTACH_PRELOAD, &options->preloads, true) &&
-	       append_list(call, ATTACH_PROPERTIES, &options->properties, false) &&
+	return sd_bus_message_open_container(call, SD_BUS_TYPE_DICT_ENTRY, "sv") >= 0 &&
+	       sd_bus_message_append(call, "s", option->key) >= 0 &&
+	       sd_bus_message_open_container(call, SD_BUS_TYPE_VARIANT,
+					     trace_option_signature(option)) >= 0 &&
+	       append_value(call, option, trace_option_field(option, options)) >= 0 &&
+	       sd_bus_message_close_container(call) >= 0 &&
 	       sd_bus_message_close_container(call) >= 0;
+}
+
+static bool append_options(sd_bus_message *call, const struct attach_options *attach_options)
+{
+	struct trace_options options = attach_options->trace;
+
+	options.library_path = attach_options->request.library_path;
+	if (sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "{sv}") < 0)
+		return false;
+	for (const struct trace_option *option = trace_option_table; option->key; option++)
+		if (trace_option_is_set(option, &options) && !append_option(call, option, &options))
+			return false;
+	return sd_bus_message_close_container(call) >= 0;
 }
 
 static int attach(struct daemon_run *run, struct error *error)
@@ -151,7 +139,7 @@ static int start(struct daemon_run *run)
 	run->was_started = true;
 	if (bus_call(run->bus, BUS_START, NULL, &error, "s", run->name))
 		return fail("%s", error.message);
-	if (!run->session->options->background)
+	if (!run->session->options->trace.background)
 		stop_thread_start(run->name, run->session->target.pid);
 	return STILL_RUNNING;
 }
@@ -161,7 +149,7 @@ static int on_started(struct daemon_run *run)
 	const struct attach_options *options = run->session->options;
 
 	session_announce(run->session);
-	if (!options->background) {
+	if (!options->trace.background) {
 		if (!run->was_stopped)
 			session_started(run->session);
 		run->feeder = input_start(run->name);
@@ -169,7 +157,7 @@ static int on_started(struct daemon_run *run)
 	}
 	if (input_is_wanted(run->name))
 		warn_user("input probes get nothing in the background");
-	if (!options->name)
+	if (!options->trace.name)
 		fprintf(stderr, "Running as trace %s; see 'tracectl logs %s'.\n", run->name,
 			run->name);
 	return EXIT_SUCCESS;

@@ -93,7 +93,7 @@ static int connect_output(struct user_run *run, struct error *error)
 			  .switch_file = switch_file,
 			  .arg = run->session },
 		.sink = text_sink_new(&writer),
-		.explain_unwind = options->explain_unwind,
+		.explain_unwind = options->trace.explain_unwind,
 		.has_bare_stacks = options->request.called_as_stap,
 		.no_warnings = options->request.no_warnings,
 	};

@@ -136,7 +136,7 @@ int session_begin(struct session *session, struct attach_options *options, struc
 			    arena_printf(&options->arena, NAMESPACES_GLOBAL "=%u",
 					 options->namespaces_pid));
 	/* As a probe, the time-out holds in the background too, and behind a blocked terminal. */
-	if (options->timeout_ms && !options->settings.bundle)
+	if (options->trace.timeout_ms && !options->settings.bundle)
 		VEC_PUSH_IN(&options->arena, &options->request.extra_scripts,
 			    timeout_probe(options));
 	return destination_open(&session->destination, options, error);

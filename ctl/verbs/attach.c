@@ -37,7 +37,7 @@ static void warn_of_oddities(const struct attach_options *options)
 
 	if (options->request.no_warnings)
 		return;
-	if (options->timing && options->request.user_runtime)
+	if (options->trace.timing && options->request.user_runtime)
 		warn_user("-t: probes are not timed under --runtime=user");
 	if (target && !options->request.user_runtime && kill(target, 0) && errno == ESRCH)
 		warn_user("-x: there is no process %d", target);
@@ -103,7 +103,7 @@ static int with_options(const struct invocation *call, int (*run)(struct attach_
 	options.request.called_as_stap = call->called_as_stap;
 	if (attach_options_parse(&options, call->count, call->operands, &error))
 		return fail("%s", error.message);
-	options.request.is_timed = call->called_as_stap && options.timing;
+	options.request.is_timed = call->called_as_stap && options.trace.timing;
 	options.request.has_terminal = options.request.is_timed && isatty(STDOUT_FILENO);
 	if (options.wants_help)
 		return print_help(call->operands[0]);

@@ -6,7 +6,7 @@
  */
 #include "base/nearest.h"
 #include "base/printable.h"
-#include "daemon/bus/server.h"
+#include "daemon/bus/methods.h"
 #include "daemon/results/results.h"
 
 #define POLL_NS (20 * NSEC_PER_MSEC)
@@ -22,9 +22,14 @@ static const char *const weight_names[] = { "sum", "count", NULL };
 /* A worker's note is one of these, and then the warnings or the places' ids. */
 enum outcome { OUTCOME_WRITTEN, OUTCOME_NEEDS_NAMES };
 
+struct dumps {
+	struct dump_call *calls;
+};
+
 struct dump_call {
 	struct dump_call *next;
-	struct manager *manager;
+	struct dumps *dumps;
+	struct trace_set *set;
 	sd_bus_message *message; /* holds the names */
 	const char *name, *global;
 	u32 slot;
@@ -43,7 +48,7 @@ struct dump_call {
 
 static struct trace *find_trace(const struct dump_call *call)
 {
-	struct trace *trace = manager_find_trace(call->manager, call->name);
+	struct trace *trace = trace_set_find(call->set, call->name);
 
 	return trace && trace->slot.id == call->slot && trace_has_results(trace) ? trace : NULL;
 }
@@ -111,7 +116,7 @@ static void survey_stack(void *value, void *arg)
 static bool asks_for_names(const struct dump_call *call, const struct dump *dump,
 			   struct worker *worker)
 {
-	struct survey survey = { .mapped_objects = &call->manager->mapped_objects };
+	struct survey survey = { .mapped_objects = &call->set->mapped_objects };
 	bool asks;
 
 	buffer_add(&survey.note, &(u32){ OUTCOME_NEEDS_NAMES }, sizeof(u32));
@@ -216,7 +221,7 @@ static int serve(void *arg, struct worker *worker, struct error *error)
 
 static void call_free(struct dump_call *call)
 {
-	struct dump_call **link = &call->manager->dumps;
+	struct dump_call **link = &call->dumps->calls;
 
 	while (*link != call)
 		link = &(*link)->next;
@@ -272,8 +277,7 @@ static bool mapped_objects_are_ready(const struct dump_call *call)
 	bool are_ready = true;
 
 	VEC_FOR_EACH(id, &call->awaited_objects) {
-		struct mapped_object *mapped =
-			mapped_objects_find(&call->manager->mapped_objects, *id);
+		struct mapped_object *mapped = mapped_objects_find(&call->set->mapped_objects, *id);
 
 		are_ready &= !mapped || mapped_object_request(mapped, 0, JOB_WANTED);
 	}
@@ -290,8 +294,8 @@ static bool trace_is_ready(const struct dump_call *call, struct trace *trace)
 
 static void lend_tables(void *arg, bool is_before)
 {
-	object_store_lend_to_workers(
-		&((struct dump_call *)arg)->manager->mapped_objects.object_store, is_before);
+	object_store_lend_to_workers(&((struct dump_call *)arg)->set->mapped_objects.object_store,
+				     is_before);
 }
 
 static void advance(void *arg)
@@ -310,10 +314,10 @@ static void advance(void *arg)
 		return timer_fire_by(&call->timer, now_ns() + POLL_NS);
 
 	if (call->copy < 0)
-		module_slot_accounts(call->manager->module, call->slot, &call->accounts);
+		module_slot_accounts(call->set->module, call->slot, &call->accounts);
 	if (call->plays_back && call->copy < 0)
 		call->recorded = output_take_playback(reader_output(trace));
-	call->job = job_submit(&call->manager->workers, &type, call, JOB_URGENT, TIME_LIMIT);
+	call->job = job_submit(call->set->workers, &type, call, JOB_URGENT, TIME_LIMIT);
 	job_around_fork(call->job, lend_tables);
 	if (call->copy >= 0)
 		job_lend_fd(call->job, call->copy);
@@ -354,13 +358,18 @@ static int read_call(sd_bus_message *message, struct dump_call *call, sd_bus_err
 
 int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error)
 {
-	struct dump_call draft = { .manager = arg, .copy = -1, .began_ns = now_ns() }, *call;
+	const struct bus_server *server = arg;
+	struct dump_call draft = { .dumps = server->dumps,
+				   .set = server->traces,
+				   .copy = -1,
+				   .began_ns = now_ns() },
+			 *call;
 	int err = read_call(message, &draft, error);
 	struct trace *trace;
 
 	if (err)
 		return err;
-	trace = manager_find_trace(draft.manager, draft.name);
+	trace = trace_set_find(draft.set, draft.name);
 	if (!trace)
 		return bus_no_such_trace(error, draft.name);
 	if (!trace_has_results(trace))
@@ -372,29 +381,35 @@ int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error)
 	call->message = sd_bus_message_ref(message);
 	call->slot = trace->slot.id;
 	call->deadline_ns = call->began_ns + TIMEOUT_NS;
-	call->next = MOVE_OUT(call->manager->dumps, call);
-	call->plays_back = trace->settings.flight_recorder && reader_output(trace) &&
+	call->next = MOVE_OUT(call->dumps->calls, call);
+	call->plays_back = trace->spec->settings.flight_recorder && reader_output(trace) &&
 			   !*call->global && call->format <= FORMAT_JSON;
 	if (call->plays_back) {
 		output_begin_playback(reader_output(trace));
 		trace_wake(trace);
 	}
-	timer_init(&call->timer, call->manager->event, advance, call);
+	timer_init(&call->timer, call->set->event, advance, call);
 	timer_fire_soon(&call->timer);
 	return 1;
 }
 
-void dumps_cancel(struct manager *manager)
+struct dumps *dumps_new(struct trace_set *set)
 {
-	while (manager->dumps)
-		call_free(manager->dumps);
+	return NEW(struct dumps);
 }
 
-u64 dumps_oldest_ns(const struct manager *manager)
+void dumps_free(struct dumps *dumps)
+{
+	while (dumps && dumps->calls)
+		call_free(dumps->calls);
+	free(dumps);
+}
+
+u64 dumps_oldest_ns(const struct dumps *dumps)
 {
 	u64 oldest = U64_MAX;
 
-	for (const struct dump_call *call = manager->dumps; call; call = call->next)
+	for (const struct dump_call *call = dumps->calls; call; call = call->next)
 		oldest = min_t(u64, oldest, call->began_ns);
 	return oldest;
 }

@@ -6,10 +6,9 @@
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-id128.h>
 
-#include "daemon/reconcile/managed_trace.h"
+#include "daemon/bus/methods.h"
 #include "daemon/host/users.h"
 #include "daemon/loop/log.h"
-#include "daemon/trace/trace.h"
 
 #define MAX_CONNECTIONS 4096
 #define IDLE_TIMEOUT_USEC 2000000
@@ -20,105 +19,12 @@ struct connection {
 	sd_bus *bus;
 };
 
-/* A call of Detach(), and the traces that it still waits for. */
-struct detach_call {
-	LIST_ENTRY(detach_call) link;
-	sd_bus_message *call;
-	VEC(const struct trace *) traces;
-};
-
-struct bus_server {
-	struct manager *manager;
-	sd_event_source *listener;
-	LIST_HEAD(, connection) connections;
-	u32 connection_count;
-	LIST_HEAD(, detach_call) detach_calls;
-};
-
-int bus_no_such_trace(sd_bus_error *error, const char *name)
-{
-	return sd_bus_error_setf(error, BUS_ERROR_NO_SUCH_TRACE, "there is no trace named '%s'",
-				 name);
-}
-
-static int start(sd_bus_message *call, void *manager, sd_bus_error *error)
-{
-	const char *name;
-	int err = sd_bus_message_read(call, "s", &name);
-
-	if (err < 0)
-		return err;
-
-	struct trace *trace = manager_find_trace(manager, name);
-	if (!trace)
-		return bus_no_such_trace(error, name);
-	if (!trace_start(trace))
-		return sd_bus_error_setf(error, SD_BUS_ERROR_FAILED,
-					 "trace '%s' is not waiting to be started", name);
-	return sd_bus_reply_method_return(call, "");
-}
-
-static void detach_call_free(struct detach_call *detach_call)
-{
-	sd_bus_message_unref(detach_call->call);
-	VEC_FREE(&detach_call->traces);
-	free(detach_call);
-}
-
-DEFINE_CLEANUP(struct detach_call *, detach_call_free)
-
-static int stop(sd_bus_message *call, void *arg, sd_bus_error *error)
-{
-	AUTO(detach_call_freep) struct detach_call *detach_call = NEW(struct detach_call);
-	struct manager *manager = arg;
-	struct trace *trace;
-	const char *name;
-	int force;
-	int err = sd_bus_message_read(call, "sb", &name, &force);
-
-	if (err < 0)
-		return err;
-	TAILQ_FOREACH(trace, &manager->traces, link) {
-		if (*name && strcmp(trace->name, name) != 0)
-			continue;
-		if (trace->managed)
-			managed_trace_detach(trace->managed);
-		trace_stop(trace, force);
-		VEC_PUSH(&detach_call->traces, trace);
-	}
-	if (*name && !detach_call->traces.count)
-		return bus_no_such_trace(error, name);
-	if (!detach_call->traces.count || !sd_bus_message_is_method_call(call, NULL, BUS_DETACH))
-		return sd_bus_reply_method_return(call, "");
-
-	struct detach_call *waiting = MOVE(detach_call);
-	waiting->call = sd_bus_message_ref(call);
-	LIST_INSERT_HEAD(&manager->bus->detach_calls, waiting, link);
-	return 1;
-}
-
-void bus_trace_detached(struct bus_server *server, const struct trace *trace)
-{
-	for (struct detach_call *detach_call = LIST_FIRST(&server->detach_calls), *next;
-	     detach_call; detach_call = next) {
-		next = LIST_NEXT(detach_call, link);
-		VEC_FOR_EACH(awaited, &detach_call->traces)
-			if (*awaited == trace)
-				*awaited = detach_call->traces.items[--detach_call->traces.count];
-		if (detach_call->traces.count)
-			continue;
-		sd_bus_reply_method_return(detach_call->call, "");
-		LIST_REMOVE(detach_call, link);
-		detach_call_free(detach_call);
-	}
-}
-
 static const sd_bus_vtable methods[] = {
 	SD_BUS_VTABLE_START(0),
 	SD_BUS_METHOD(BUS_ATTACH, "ayha{sv}", "s", bus_attach, 0),
-	SD_BUS_METHOD(BUS_START, "s", "", start, 0),
-	SD_BUS_METHOD(BUS_STOP, "sb", "", stop, 0),
-	SD_BUS_METHOD(BUS_DETACH, "sb", "", stop, 0),
+	SD_BUS_METHOD(BUS_START, "s", "", bus_start, 0),
+	SD_BUS_METHOD(BUS_STOP, "sb", "", bus_stop, 0),
+	SD_BUS_METHOD(BUS_DETACH, "sb", "", bus_stop, 0),
 	SD_BUS_METHOD(BUS_RELOAD, "", "aa{sv}", bus_reload, 0),
 	SD_BUS_METHOD(BUS_RELEASE, "s", "aa{sv}", bus_release, 0),
 	SD_BUS_METHOD(BUS_PREPARE_SWAP, "", "", bus_prepare_swap, 0),
@@ -178,12 +84,12 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
 	struct bus_server *server = arg;
 
 	if (accept_root(&bus) || server->connection_count >= MAX_CONNECTIONS ||
-	    sd_bus_start(bus) < 0 || sd_bus_attach_event(bus, server->manager->event, 0) < 0)
+	    sd_bus_start(bus) < 0 || sd_bus_attach_event(bus, server->traces->event, 0) < 0)
 		return 0;
 
 	struct connection *connection = NEW(struct connection);
-	must_succeed(sd_bus_add_object_vtable(bus, NULL, BUS_OBJECT, BUS_INTERFACE, methods,
-					      server->manager));
+	must_succeed(
+		sd_bus_add_object_vtable(bus, NULL, BUS_OBJECT, BUS_INTERFACE, methods, server));
 	must_succeed(sd_bus_match_signal_async(bus, NULL, "org.freedesktop.DBus.Local", NULL,
 					       "org.freedesktop.DBus.Local", "Disconnected",
 					       on_disconnected, NULL, connection));
@@ -226,36 +132,45 @@ void bus_refuse_waiting_clients(const char *reason)
 	}
 }
 
-int bus_server_new(struct manager *manager, struct bus_server **ret, struct error *error)
+int bus_take_socket(struct error *error)
 {
 	if (!take_socket())
 		return error_set(error, -EINVAL, "tracectld.socket has not passed its socket");
-
-	struct bus_server *server = *ret = NEW(struct bus_server);
-	server->manager = manager;
 	return 0;
+}
+
+struct bus_server *bus_server_new(struct trace_set *traces, struct reconciler *reconciler,
+				  struct dumps *dumps)
+{
+	static const struct trace_listener_ops ops = { .trace_detached = bus_trace_detached };
+	struct bus_server *server = NEW(struct bus_server);
+
+	server->traces = traces;
+	server->reconciler = reconciler;
+	server->dumps = dumps;
+	trace_set_listen(traces, &server->listener, &ops, server);
+	return server;
 }
 
 void bus_server_listen(struct bus_server *server)
 {
-	must_succeed(sd_event_add_io(server->manager->event, &server->listener, SD_LISTEN_FDS_START,
+	must_succeed(sd_event_add_io(server->traces->event, &server->socket, SD_LISTEN_FDS_START,
 				     EPOLLIN, on_connection, server));
 }
 
 void bus_server_stop_listening(struct bus_server *server)
 {
-	server->listener = sd_event_source_disable_unref(server->listener);
+	server->is_exiting = true;
+	server->socket = sd_event_source_disable_unref(server->socket);
 }
 
 void bus_server_free(struct bus_server *server)
 {
 	if (!server)
 		return;
-	for (struct detach_call *detach_call = LIST_FIRST(&server->detach_calls), *next;
-	     detach_call; detach_call = next) {
-		next = LIST_NEXT(detach_call, link);
-		detach_call_free(detach_call);
-	}
+	trace_set_unlisten(&server->listener);
+	bus_drop_detach_calls(server);
+	stream_list_release(&server->streams);
 	for (struct connection *connection = LIST_FIRST(&server->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);

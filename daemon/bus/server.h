@@ -1,31 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Serves bus_api.h on the socket that systemd passes. */
+/* Serves lib/bus_api.h on the socket that systemd passes. */
 #pragma once
 
-#include <systemd/sd-bus.h>
+#include "base/error.h"
 
-#include "daemon/manager.h"
+#define EXITING_REASON "tracectld is being stopped"
 
-int bus_server_new(struct manager *manager, struct bus_server **ret, struct error *error);
-/* Until then, clients wait. */
-void bus_server_listen(struct bus_server *server);
-/* New clients then wait for the next daemon. */
-void bus_server_stop_listening(struct bus_server *server);
-/* Accepts NULL. */
-void bus_server_free(struct bus_server *server);
+struct bus_server;
+struct dumps;
+struct reconciler;
+struct trace_set;
 
+/* Fails unless systemd has passed the socket. */
+int bus_take_socket(struct error *error);
 /* For a daemon that cannot start: its clients would wait, and have it started again and again. */
 void bus_refuse_waiting_clients(const char *reason);
 
-/* Answers the calls of Detach() that have nothing else to wait for. */
-void bus_trace_detached(struct bus_server *server, const struct trace *trace);
-
-/* The methods in other files. Their user data is the manager. */
-int bus_attach(sd_bus_message *call, void *arg, sd_bus_error *error);
-int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error);
-int bus_list_traces(sd_bus_message *call, void *arg, sd_bus_error *error);
-int bus_list_objects(sd_bus_message *call, void *arg, sd_bus_error *error);
-int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error);
-int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error);
-
-int bus_no_such_trace(sd_bus_error *error, const char *name);
+struct bus_server *bus_server_new(struct trace_set *traces, struct reconciler *reconciler,
+				  struct dumps *dumps);
+/* Until then, clients wait. */
+void bus_server_listen(struct bus_server *server);
+/* New clients then wait for the next daemon, and no more traces are attached. */
+void bus_server_stop_listening(struct bus_server *server);
+/* All traces have been freed. Accepts NULL. */
+void bus_server_free(struct bus_server *server);

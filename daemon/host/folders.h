@@ -13,10 +13,10 @@ struct folders {
 	int translator_cache; /* workers' */
 	int fetched;	      /* workers': debug files from a server */
 	int tables;	      /* the daemon's: the blob of each object in use */
-	int mapped_objects;   /* the daemon's, until the next boot: a note on each bound place */
-	int ended;	      /* likewise: which configured traces were detached, or have exited */
+	int mapped_objects;   /* the daemon's, until the next boot: each bound mapped object */
+	int ended;	      /* likewise: which configs' traces were detached, or have exited */
 	int swapped;	      /* likewise: the traces that wait for a new module */
-	int armed;	      /* the daemon's, across boots; see configured/probation.h */
+	int armed;	      /* the daemon's, across boots; see reconcile/crash_guard.h */
 	int proven;	      /* likewise */
 };
 

@@ -11,7 +11,7 @@
 #define MAX_COMMAND_LINE (1U << 20)
 
 /* The module refuses to arm too, but configured traces should say why. The last mention counts. */
-bool kernel_command_line_disables_us(void)
+static bool read_command_line(void)
 {
 	AUTO(closep) int fd = opener_open(&direct_opener, "/proc/cmdline");
 	AUTO(buffer_release) struct buffer line = { 0 };
@@ -25,6 +25,15 @@ bool kernel_command_line_disables_us(void)
 		if (!word || !value_parse_boolean(word, &is_disabled))
 			is_disabled = true;
 	}
+	return is_disabled;
+}
+
+bool kernel_command_line_disables_us(void)
+{
+	static bool is_known, is_disabled;
+
+	if (!MOVE_OUT(is_known, true))
+		is_disabled = read_command_line();
 	return is_disabled;
 }
 

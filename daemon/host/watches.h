@@ -12,6 +12,15 @@ struct file_version {
 	u64 device, inode, size, modified_ns;
 };
 
+/* What was at a path when it was opened. */
+struct path_state {
+	const char *path;
+	struct file_version version; /* zero if there was nothing */
+	bool is_folder;
+};
+
+typedef VEC(struct path_state) path_state_list;
+
 void wire_file_version(struct wire *wire, struct file_version *version);
 /* For a worker. Zero if fd is negative. */
 struct file_version file_version_of(int fd);

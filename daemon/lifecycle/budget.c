@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A trace's limits: what the module is told, and what is said when a trace meets them. */
-#include "daemon/trace/trace.h"
+#include "daemon/lifecycle/budget.h"
 
 #include <sys/sysinfo.h>
 
-#include "base/realtime.h"
-#include "daemon/loop/log.h"
 #include "daemon/lifecycle/scope.h"
 
 /* The rings' default shrinks as CPUs multiply. */
@@ -14,7 +11,8 @@
 #define DEFAULT_BACKGROUND_RING_MAX (1U << 20) /* there may be hundreds */
 #define DEFAULT_RING_MIN (128U << 10)
 #define DEFAULT_REPORT_RING (512U << 10) /* a report that fills it waits for the reader */
-#define RINGS_SHARE 4			 /* of MemoryMax, unless -s says otherwise */
+#define RECORDER_RING_TOTAL (16U << 20)
+#define RINGS_SHARE 4 /* of MemoryMax, unless -s says otherwise */
 
 static u32 ring_size_from(u64 wanted)
 {
@@ -25,28 +23,35 @@ static u32 ring_size_from(u64 wanted)
 	return size;
 }
 
-static u64 default_ring_size(const struct trace *trace, u32 rings)
+/* A recorder fills at most half of a ring. Unless CPUs are many, any one of them can fill it. */
+static u64 recorder_ring_size(const struct trace_spec *spec)
 {
-	u64 size =
-		min_t(u64, DEFAULT_RING_TOTAL / rings,
-		      trace->options.background ? DEFAULT_BACKGROUND_RING_MAX : DEFAULT_RING_MAX);
+	u64 whole = 2 * spec->settings.flight_recorder;
+
+	return min_t(u64, whole, max_t(u64, whole, RECORDER_RING_TOTAL) / get_nprocs());
+}
+
+static u64 default_ring_size(const struct trace_spec *spec, u32 rings)
+{
+	u64 size = min_t(u64, DEFAULT_RING_TOTAL / rings,
+			 spec->options.background ? DEFAULT_BACKGROUND_RING_MAX : DEFAULT_RING_MAX);
 
 	size = max_t(u64, size, DEFAULT_RING_MIN);
-	size = max_t(u64, size, reader_recorder_ring_size(trace));
-	if (trace->settings.memory_max)
-		size = min_t(u64, size, trace->settings.memory_max / RINGS_SHARE / rings);
+	size = max_t(u64, size, recorder_ring_size(spec));
+	if (spec->settings.memory_max)
+		size = min_t(u64, size, spec->settings.memory_max / RINGS_SHARE / rings);
 	return size;
 }
 
-int budget_share_memory(const struct trace *trace, struct tc_slot_config *config,
+int budget_share_memory(const struct trace_spec *spec, struct tc_slot_config *config,
 			struct error *error)
 {
-	u64 limit = trace->settings.memory_max;
+	u64 limit = spec->settings.memory_max;
 	u32 cpus = get_nprocs();
 
 	config->ring_size =
-		ring_size_from(trace->options.ring_size ?: default_ring_size(trace, cpus + 1));
-	if (!trace->options.ring_size && !trace->settings.flight_recorder)
+		ring_size_from(spec->options.ring_size ?: default_ring_size(spec, cpus + 1));
+	if (!spec->options.ring_size && !spec->settings.flight_recorder)
 		config->report_ring_size = DEFAULT_REPORT_RING;
 	if (!limit)
 		return 0;
@@ -61,10 +66,10 @@ int budget_share_memory(const struct trace *trace, struct tc_slot_config *config
 	return 0;
 }
 
-int budget_confine(struct trace *trace, struct error *error)
+int budget_confine(const struct trace *trace, struct error *error)
 {
-	struct module *module = trace->manager->module;
-	const struct trace_settings *settings = &trace->settings;
+	struct module *module = trace->set->module;
+	const struct trace_settings *settings = &trace->spec->settings;
 
 	if (!settings->cpu_budget_ppm && !trace_scope(trace))
 		return 0;
@@ -75,53 +80,4 @@ int budget_confine(struct trace *trace, struct error *error)
 		return error_set(error, err, "the module refuses the trace's limits: %s",
 				 module_reason(module));
 	return 0;
-}
-
-static void report_start(struct trace *trace, const struct tc_gap *gap)
-{
-	trace_log(trace, LOG_WARNING, "over its CPU budget of %g%%, the trace is %s since %s",
-		  trace->slot.cpu_budget_ppm * 100.0 / TC_WHOLE_BUDGET,
-		  gap->one_in ? "sampled" : "disarmed",
-		  format_utc(gap->start_ns / NSEC_PER_USEC).text);
-}
-
-static void report_end(struct trace *trace, const struct tc_gap *gap)
-{
-	double seconds = (double)(gap->end_ns - gap->start_ns) / 1e9;
-	struct utc_text start = format_utc(gap->start_ns / NSEC_PER_USEC);
-
-	if (gap->one_in)
-		trace_log(trace, LOG_WARNING,
-			  "for %.1f s from %s, the trace handled as few as 1 in %u events", seconds,
-			  start.text, gap->one_in);
-	else
-		trace_log(trace, LOG_WARNING,
-			  "for %.1f s from %s, the trace was disarmed and saw no events", seconds,
-			  start.text);
-}
-
-u64 gaps_first_kept(const struct tc_gaps *gaps)
-{
-	return gaps->count - min_t(u64, gaps->count, TC_KEPT_GAPS);
-}
-
-/* Gap n starts at edge 2n and ends at edge 2n + 1. */
-void budget_report(struct trace *trace)
-{
-	const struct tc_gaps *gaps = &trace->slot.gaps;
-	u64 *edge = &trace->gap_edges_reported, before = *edge;
-
-	for (*edge = max_t(u64, *edge, 2 * gaps_first_kept(gaps)); *edge < 2 * gaps->count;
-	     ++*edge) {
-		const struct tc_gap *gap = &gaps->latest[*edge / 2 % TC_KEPT_GAPS];
-
-		if (*edge % 2 && !gap->end_ns)
-			break;
-		if (*edge % 2)
-			report_end(trace, gap);
-		else if (!gap->end_ns)
-			report_start(trace, gap);
-	}
-	if (*edge != before)
-		trace_save_metadata(trace);
 }

@@ -4,11 +4,9 @@
 #include <systemd/sd-bus.h>
 #include <systemd/sd-id128.h>
 
+#include "daemon/host/units.h"
 #include "daemon/loop/log.h"
 #include "lib/output/journal_sink.h"
-
-/* Unlike the system bus, this is there on every host and from the start of the boot. */
-#define SYSTEMD_ADDRESS "unix:path=/run/systemd/private"
 
 #define COMMAND_COST_NS (NSEC_PER_SEC / 5)
 #define BURST_NS (50 * COMMAND_COST_NS)
@@ -16,7 +14,7 @@
 
 /* systemd sends all its signals to such a connection, so it is closed when there is no call. */
 struct commands {
-	struct manager *manager;
+	struct trace_set *set;
 	sd_bus *bus;
 	u32 unanswered;
 	struct timer closer;
@@ -26,7 +24,7 @@ void commands_free(struct commands *commands)
 {
 	if (!commands)
 		return;
-	commands->manager->commands = NULL;
+	commands->set->commands = NULL;
 	timer_release(&commands->closer);
 	sd_bus_close_unref(commands->bus);
 	free(commands);
@@ -40,18 +38,18 @@ static void close_if_idle(void *arg)
 		commands_free(commands);
 }
 
-static int connect_to_systemd(struct manager *manager)
+static int connect_to_systemd(struct trace_set *set)
 {
-	struct commands *commands = manager->commands = NEW(struct commands);
+	struct commands *commands = set->commands = NEW(struct commands);
 
-	commands->manager = manager;
-	timer_init(&commands->closer, manager->event, close_if_idle, commands);
+	commands->set = set;
+	timer_init(&commands->closer, set->event, close_if_idle, commands);
 	timer_fire_soon(&commands->closer);
 	must_succeed(sd_bus_new(&commands->bus));
 	must_succeed(sd_bus_set_address(commands->bus, SYSTEMD_ADDRESS));
 
 	int err = sd_bus_start(commands->bus);
-	return err < 0 ? err : sd_bus_attach_event(commands->bus, manager->event, 0);
+	return err < 0 ? err : sd_bus_attach_event(commands->bus, set->event, 0);
 }
 
 static int on_answer(sd_bus_message *answer, void *arg, sd_bus_error *unused)
@@ -114,16 +112,15 @@ static int describe_unit(sd_bus_message *call, const char *trace_name, const cha
 	return sd_bus_message_append(call, "a(sa(sv))", 0);
 }
 
-static int start_unit(struct manager *manager, const char *trace_name, const char *command)
+static int start_unit(struct trace_set *set, const char *trace_name, const char *command)
 {
 	AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-	int err = manager->commands ? 0 : connect_to_systemd(manager);
-	struct commands *commands = manager->commands;
+	int err = set->commands ? 0 : connect_to_systemd(set);
+	struct commands *commands = set->commands;
 
 	if (err >= 0)
-		err = sd_bus_message_new_method_call(
-			commands->bus, &call, NULL, "/org/freedesktop/systemd1",
-			"org.freedesktop.systemd1.Manager", "StartTransientUnit");
+		err = sd_bus_message_new_method_call(commands->bus, &call, NULL, SYSTEMD_OBJECT,
+						     SYSTEMD_MANAGER, "StartTransientUnit");
 	if (err >= 0)
 		err = describe_unit(call, trace_name, command);
 	if (err >= 0)
@@ -133,19 +130,19 @@ static int start_unit(struct manager *manager, const char *trace_name, const cha
 	return err;
 }
 
-void command_run(struct manager *manager, struct command_limit *limit, const char *trace_name,
+void command_run(struct trace_set *set, struct command_limit *limit, const char *trace_name,
 		 const char *command)
 {
 	u64 now = now_ns();
 
-	if (limit->paid_until_ns >= now + BURST_NS ||
-	    (manager->commands && manager->commands->unanswered >= MAX_UNANSWERED)) {
+	if (limit->used_until_ns >= now + BURST_NS ||
+	    (set->commands && set->commands->unanswered >= MAX_UNANSWERED)) {
 		limit->refused++;
 		return;
 	}
-	limit->paid_until_ns = max_t(u64, limit->paid_until_ns, now) + COMMAND_COST_NS;
+	limit->used_until_ns = max_t(u64, limit->used_until_ns, now) + COMMAND_COST_NS;
 
-	int err = start_unit(manager, trace_name, command);
+	int err = start_unit(set, trace_name, command);
 	if (err < 0)
 		log_warning("Cannot run system() for trace %s: %s", trace_name, strerror(-err));
 }

@@ -2,16 +2,16 @@
 /* A background trace's system(): each command is a transient unit, outside the daemon's sandbox. */
 #pragma once
 
-#include "daemon/manager.h"
+#include "daemon/trace/trace_set.h"
 
 /* One trace's allowance. A zeroed struct is full. */
 struct command_limit {
-	u64 paid_until_ns;
+	u64 used_until_ns;
 	u64 refused;
 };
 
 /* Does not wait. A failure is logged. */
-void command_run(struct manager *manager, struct command_limit *limit, const char *trace_name,
+void command_run(struct trace_set *set, struct command_limit *limit, const char *trace_name,
 		 const char *command);
 /* Accepts NULL. */
 void commands_free(struct commands *commands);

@@ -1,169 +1,120 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/trace/trace.h"
+#include "daemon/lifecycle/lifecycle.h"
 
-#include "base/sha256.h"
-#include "daemon/bus/server.h"
-#include "daemon/reconcile/managed_trace.h"
-#include "daemon/loop/log.h"
+#include "base/transient.h"
+#include "daemon/lifecycle/budget.h"
+#include "daemon/lifecycle/no_hits.h"
+#include "daemon/lifecycle/reader.h"
 #include "daemon/lifecycle/scope.h"
+#include "daemon/lifecycle/table_wait.h"
+#include "daemon/loop/log.h"
+#include "daemon/sites/descendants.h"
+#include "daemon/sites/follow.h"
+#include "daemon/sites/kernel_modules.h"
+#include "daemon/sites/sites.h"
+#include "daemon/trace/metadata.h"
+#include "daemon/translation/companions.h"
+#include "daemon/translation/translation.h"
 #include "translator/dataflow/run_image.h"
 
 static void advance(void *arg);
 
-struct trace *trace_new(struct manager *manager, struct arena *arena, const char *name)
+struct trace *trace_new(struct trace_set *set, const struct trace_spec *spec)
 {
 	struct trace *trace = NEW(struct trace), *next;
 
-	trace->manager = manager;
-	trace->arena = MOVE_OUT(*arena, (struct arena){ 0 });
-	trace->name = name;
-	trace->state = TRACE_TRANSLATING;
-	trace->script_hash = "";
-	timer_init(&trace->timer, manager->event, advance, trace);
+	trace->set = set;
+	trace->name = arena_strdup(&trace->arena, spec->options.name);
+	trace->spec = spec;
+	trace->pids.differ = spec->origin.has_pid_namespace;
+	trace->translation = translation_new(trace);
+	trace->table_wait = table_wait_new(trace);
+	trace->follow = follow_new(trace);
+	trace->descendants = descendants_new(trace);
+	trace_set_owner(trace, NULL, NULL);
+	timer_init(&trace->timer, set->event, advance, trace);
 
-	TAILQ_FOREACH(next, &manager->traces, link)
-		if (strcmp(next->name, name) > 0)
+	TAILQ_FOREACH(next, &set->traces, link)
+		if (strcmp(next->name, trace->name) > 0)
 			break;
 	if (next)
 		TAILQ_INSERT_BEFORE(next, trace, link);
 	else
-		TAILQ_INSERT_TAIL(&manager->traces, trace, link);
+		TAILQ_INSERT_TAIL(&set->traces, trace, link);
 	return trace;
 }
 
 void trace_free(struct trace *trace)
 {
-	TAILQ_REMOVE(&trace->manager->traces, trace, link);
-	follow_end(trace);
-	descendants_cancel(trace);
-	scope_end(trace);
-	translation_cancel(trace);
-	companion_cancel(trace);
+	TAILQ_REMOVE(&trace->set->traces, trace, link);
 	reader_close(trace);
-	stream_close(trace->stream);
+	trace_set_owner(trace, NULL, NULL);
+	descendants_free(trace->descendants);
+	follow_free(trace->follow);
+	scope_end(trace);
+	table_wait_free(trace->table_wait);
+	companion_cancel(trace);
+	translation_free(trace->translation);
 	timer_release(&trace->timer);
 	VEC_FOR_EACH(file, &trace->files)
 		closep(&(*file)->fd);
-	VEC_FOR_EACH(retranslation, &trace->retranslations)
-		bundle_free(*retranslation);
-	VEC_FREE(&trace->probed_modules);
 	bundle_free(trace->bundle);
-	bundle_free(trace->prebuilt);
-	table_release(&trace->warnings_given, NULL);
+	trace_spec_free(trace->spec);
+	table_release(&trace->reported.warning_index, NULL);
 	arena_release(&trace->arena);
-	free(trace->retranslation_problem);
 	free(trace->message);
 	free(trace);
 }
 
-void trace_set_request(struct trace *trace, const struct translate_request *request)
+void trace_launch(struct trace *trace)
 {
-	struct sha256 hash = sha256(request->script, request->script_size);
-
-	trace->request = *request;
-	trace->script_hash = arena_strdup(&trace->arena, sha256_format(&hash).text);
+	trace->state = TRACE_TRANSLATING;
+	translation_begin(trace->translation);
 }
 
-static void on_opened(void *trace, int fd)
+void trace_take_slot(struct trace *trace, const struct tc_slot_info *slot, const char *problem)
 {
-	translation_file_opened(trace, fd);
-}
+	struct error error;
 
-static void on_room(void *trace)
-{
-	trace_wake(trace);
-}
-
-static void on_hang_up(void *trace)
-{
-	trace_stop(trace, true);
-}
-
-int trace_attach(struct trace *trace, int stream_fd)
-{
-	static const struct stream_listener listener = { on_opened, on_room, on_hang_up };
-	struct manager *manager = trace->manager;
-	int err = stream_new(&manager->streams, manager->event, stream_fd, &listener, trace,
-			     &trace->stream);
-
-	if (!err)
-		translation_begin(trace);
-	return err;
-}
-
-void trace_stop(struct trace *trace, bool force)
-{
-	trace->wants_stop = true;
-	trace->wants_force |= force;
-	trace_wake(trace);
-}
-
-static void set_message(struct trace *trace, const char *message)
-{
-	free(trace->message);
-	trace->message = xstrdup(message);
-}
-
-void trace_fail(struct trace *trace, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	AUTO(freep) char *message = xvasprintf(format, args);
-	va_end(args);
-
-	set_message(trace, message);
-	trace_log(trace, LOG_ERR, "%s", message);
-	trace->has_failed = true;
-	trace_stop(trace, false);
-}
-
-void trace_refresh(struct trace *trace)
-{
-	struct module_slot state;
-
-	if (!trace->has_slot)
-		return;
-
-	int err = module_slot_get(trace->manager->module, trace->slot.id, &state);
-	if (err == -ENOENT) {
-		trace->has_slot = false;
-		trace->slot.state = TC_SLOT_STOPPED;
-		trace_fail(trace, "the trace was removed from the module by force");
+	trace->state = TRACE_RUNNING;
+	trace->has_slot = trace->was_started = true;
+	trace->slot = *slot;
+	if (problem || reader_open(trace, &error)) {
+		trace->message =
+			xasprintf("its output cannot be read: %s", problem ?: error.message);
+		trace_log(trace, LOG_ERR, "%s", trace->message);
+	} else {
+		follow_begin(trace->follow);
+		log_info("Adopted trace %s.", trace->name);
 	}
-	if (err)
-		return;
-	if (state.info.state != trace->slot.state)
-		trace_wake(trace);
-	trace->slot = state.info;
-	budget_report(trace);
-	if (*state.message)
-		set_message(trace, state.message);
+	/* Its owner never heard that it had started. */
+	if (slot->state < TC_SLOT_RUNNING)
+		trace_stop(trace, true);
+	trace_refresh_soon(trace);
 }
 
-static u32 timing_flags(const struct trace *trace)
+static u32 timing_flags(const struct bundle *bundle, const struct trace_options *options)
 {
-	const struct bundle *bundle = trace->bundle;
-
 	if (!bundle->is_timed)
-		return trace->options.timing ? TC_SLOT_TIMED : 0;
+		return options->timing ? TC_SLOT_TIMED : 0;
 	return TC_SLOT_TIMED | TC_SLOT_TIMED_AS_STAP |
 	       (bundle->times_in_ns ? TC_SLOT_TIMED_IN_NS : 0) |
-	       (bundle->times_to_stderr && !trace->options.background ? TC_SLOT_TIMED_TO_STDERR :
-									0);
+	       (bundle->times_to_stderr && !options->background ? TC_SLOT_TIMED_TO_STDERR : 0);
 }
 
 static struct tc_slot_config slot_config(const struct trace *trace)
 {
+	const struct trace_spec *spec = trace->spec;
 	struct tc_slot_config config = {
 		.limits = trace->bundle->limits,
-		.flags = (trace->request.guru ? TC_SLOT_GURU : 0) | timing_flags(trace),
-		.target_pid = trace_host_pid(trace, trace->request.target_pid),
-		.kernel_unwinder = trace->options.kernel_unwinder,
+		.flags = (spec->request.guru ? TC_SLOT_GURU : 0) |
+			 timing_flags(trace->bundle, &spec->options),
+		.target_pid = client_pids_to_host(&trace->pids, spec->request.target_pid),
+		.kernel_unwinder = spec->kernel_unwinder,
 	};
 
 	/* Nobody is there to start it again, so by default it counts its faults and goes on. */
-	if (trace->options.background) {
+	if (spec->options.background) {
 		config.flags |= TC_SLOT_BACKGROUND;
 		config.limits.max_errors = config.limits.max_errors ?: U32_MAX;
 		config.limits.max_skipped = config.limits.max_skipped ?: U32_MAX;
@@ -173,16 +124,16 @@ static struct tc_slot_config slot_config(const struct trace *trace)
 
 static int create_slot(struct trace *trace, struct error *error)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 	struct tc_slot_config config = slot_config(trace);
 	AUTO(buffer_release) struct buffer metadata = { 0 };
 	AUTO(buffer_release) struct buffer image = { 0 };
 
 	bundle_copy_image_to_run(trace->bundle, &image);
-	if (trace->options.background)
+	if (trace->spec->options.background)
 		trace_pack_metadata(trace, &metadata);
 
-	int err = budget_share_memory(trace, &config, error);
+	int err = budget_share_memory(trace->spec, &config, error);
 	if (err)
 		return err;
 	err = module_slot_create(module, trace->name, &config, image.data, image.size, &metadata,
@@ -191,6 +142,7 @@ static int create_slot(struct trace *trace, struct error *error)
 		return error_set(error, err, "the module refuses the script: %s",
 				 module_reason(module));
 	trace->has_slot = true;
+	trace->slot.config = config; /* even if the refresh fails */
 	err = budget_confine(trace, error);
 	trace_refresh(trace);
 
@@ -200,27 +152,27 @@ static int create_slot(struct trace *trace, struct error *error)
 		err = reader_open(trace, error);
 	if (!err)
 		err = sites_add_first(trace, error) ?: descendants_watch(trace, error);
-	return err ?: kernel_modules_subscribe(trace, error);
+	return err ?: kernel_modules_watch(trace, error);
 }
 
 static void load(struct trace *trace)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 	struct error error;
 
 	if (!trace->has_slot) {
-		if (!companion_is_ready(trace) || !trace_kernel_is_ready(trace) ||
+		if (!companion_is_ready(trace) || !table_wait_for_kernel(trace->table_wait) ||
 		    trace->wants_stop)
 			return;
 		int err = create_slot(trace, &error);
 		if (err) {
-			trace->failure_is_transient = error_is_transient(err);
+			trace_mark_transient(trace, error_is_transient(err));
 			trace_fail(trace, "%s", error.message);
 			return;
 		}
-		follow_begin(trace);
+		follow_begin(trace->follow);
 	}
-	if (!kernel_modules_serve_trace(trace) || trace->wants_stop)
+	if (!kernel_modules_probe(trace) || trace->wants_stop)
 		return;
 	if (module_slot_prepare(module, trace->slot.id))
 		trace_fail(trace, "cannot prepare the probes: %s", module_reason(module));
@@ -229,7 +181,7 @@ static void load(struct trace *trace)
 
 bool trace_start(struct trace *trace)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 
 	if (trace->wants_stop || trace->state == TRACE_STOPPING)
 		return true;
@@ -237,33 +189,11 @@ bool trace_start(struct trace *trace)
 		return false;
 
 	trace->state = TRACE_STARTING;
+	trace->was_started = true;
 	trace_log_attached(trace);
 	if (module_slot_start(module, trace->slot.id))
 		trace_fail(trace, "cannot arm the probes: %s", module_reason(module));
 	return true;
-}
-
-/* Whoever wants the trace is to call trace_start(). */
-static void announce_readiness(struct trace *trace)
-{
-	trace->state = TRACE_PREPARED;
-	if (trace->stream)
-		stream_send(trace->stream, STREAM_PREPARED, 0, "", 0);
-	else if (trace->managed)
-		managed_trace_wake(trace->managed);
-	else
-		trace_start(trace);
-}
-
-static void announce_start(struct trace *trace)
-{
-	trace->state = TRACE_RUNNING;
-	trace->has_run = true;
-	if (trace->stream)
-		stream_send(trace->stream, STREAM_STARTED, 0, "", 0);
-	if (trace->options.background)
-		stream_close(MOVE(trace->stream));
-	manager_traces_changed(trace->manager);
 }
 
 /* One pass may go through several states. */
@@ -271,7 +201,7 @@ static void go_on(struct trace *trace)
 {
 	if (trace->state == TRACE_TRANSLATING && trace->bundle) {
 		trace->state = TRACE_LOADING;
-		manager_traces_changed(trace->manager);
+		TRACE_SET_NOTIFY(trace->set, traces_changed);
 	}
 	if (trace->state >= TRACE_LOADING && !scope_advance(trace) && !trace->has_slot)
 		return;
@@ -279,17 +209,25 @@ static void go_on(struct trace *trace)
 		load(trace);
 	if (trace->state == TRACE_PREPARING && trace->slot.state == TC_SLOT_PREPARED) {
 		trace->state = TRACE_PRELOADING;
-		trace_begin_preloading(trace);
+		table_wait_begin_preloading(trace->table_wait);
+		sites_close_spare_files(trace);
 	}
-	if (trace->state == TRACE_PRELOADING && trace_preloading_is_over(trace) &&
-	    !trace->slot.held_pid)
-		announce_readiness(trace);
-	if (trace->state == TRACE_STARTING && trace->slot.state == TC_SLOT_RUNNING)
-		announce_start(trace);
-	if (!trace_takes_sites(trace))
-		return;
-	descendants_advance(trace);
-	follow_advance(trace);
+	if (trace->state == TRACE_PRELOADING && table_wait_for_preloads(trace->table_wait) &&
+	    !trace->slot.held_pid) {
+		trace->state = TRACE_PREPARED;
+		if (trace->owner_ops->prepared)
+			trace->owner_ops->prepared(trace->owner, trace);
+	}
+	if (trace->state == TRACE_STARTING && trace->slot.state == TC_SLOT_RUNNING) {
+		trace->state = TRACE_RUNNING;
+		trace->has_run = true;
+		if (trace->owner_ops->started)
+			trace->owner_ops->started(trace->owner, trace);
+		TRACE_SET_NOTIFY(trace->set, traces_changed);
+	}
+	/* These two take turns, since each may add sites to the same file. */
+	if (trace_takes_sites(trace) && descendants_advance(trace->descendants))
+		follow_advance(trace->follow);
 }
 
 /* May be repeated, to turn a stop into a forced one. */
@@ -297,16 +235,20 @@ static void stop(struct trace *trace)
 {
 	bool force = trace->wants_force || trace->state < TRACE_STARTING;
 
-	if (MOVE_OUT(trace->wants_stop, false) && trace->has_slot)
-		module_slot_stop(trace->manager->module, trace->slot.id, force);
+	if (MOVE_OUT(trace->wants_stop, false) && trace->has_slot &&
+	    error_is_transient(module_slot_stop(trace->set->module, trace->slot.id, force))) {
+		trace->wants_stop = true;
+		trace->wants_force = force;
+		timer_fire_by(&trace->timer, now_ns() + TRACE_RETRY_NS);
+	}
 	if (trace->state == TRACE_STOPPING)
 		return;
 	trace->state = TRACE_STOPPING;
-	translation_cancel(trace);
+	translation_cancel(trace->translation);
 	companion_cancel(trace);
-	follow_end(trace);
-	descendants_cancel(trace);
-	timer_fire_soon(&trace->manager->kernel_modules_timer);
+	follow_cancel(trace->follow);
+	descendants_cancel(trace->descendants);
+	TRACE_SET_NOTIFY(trace->set, traces_changed);
 	trace_refresh(trace);
 }
 
@@ -315,24 +257,25 @@ static bool ended_badly(struct trace *trace)
 	enum tc_stop_cause cause = trace->slot.stop_cause;
 
 	if (cause == TC_STOP_SKIPPED)
-		set_message(
+		trace_set_message(
 			trace,
 			arena_printf(&trace->arena,
 				     "more than %u hits were skipped; -DMAXSKIPPED= allows more",
 				     trace->slot.config.limits.max_skipped));
 	/* A script's own error has been printed from its record, unless that was lost. */
 	if (cause == TC_STOP_ARMING_FAILED || cause == TC_STOP_SKIPPED ||
-	    (cause == TC_STOP_ERRORS && (trace->options.background || trace->slot.lost_output)))
+	    (cause == TC_STOP_ERRORS &&
+	     (trace->spec->options.background || trace->slot.lost_output)))
 		trace_log(trace, LOG_ERR, "%s", trace->message ?: "the module stopped the trace");
 	else if (cause != TC_STOP_ERRORS)
 		return trace->has_failed ||
-		       (trace->slot.errors && !trace->request.suppress_handler_errors);
+		       (trace->slot.errors && !trace->spec->request.suppress_handler_errors);
 	return true;
 }
 
 static void finish(struct trace *trace)
 {
-	struct manager *manager = trace->manager;
+	struct trace_set *set = trace->set;
 
 	reader_close(trace);
 
@@ -340,24 +283,23 @@ static void finish(struct trace *trace)
 	if (!has_failed)
 		trace_warn_if_no_hits(trace);
 	if (trace->has_slot)
-		module_slot_remove(manager->module, trace->slot.id);
-	trace_log_detached(trace);
-	if (trace->stream)
-		stream_send(trace->stream, STREAM_END, has_failed, "", 0);
-	if (trace->managed)
-		managed_trace_ended(trace, has_failed);
-	bus_trace_detached(manager->bus, trace);
-	if (trace->request.guru)
-		companions_unload_unused(manager);
+		module_slot_remove(set->module, trace->slot.id);
+	if (trace->was_started)
+		trace_log_detached(trace);
+	if (trace->owner_ops->ended)
+		trace->owner_ops->ended(trace->owner, trace, has_failed);
+	TRACE_SET_NOTIFY(set, trace_detached, trace);
+	if (trace->spec->request.guru)
+		companions_unload_unused(set);
 	trace_free(trace);
-	manager_traces_changed(manager);
+	TRACE_SET_NOTIFY(set, traces_changed);
 }
 
 static void advance(void *arg)
 {
 	struct trace *trace = arg;
 
-	if (MOVE_OUT(trace->slot_has_changed, false))
+	if (MOVE_OUT(trace->slot_is_stale, false))
 		trace_refresh(trace);
 	if (trace->wants_stop || trace->slot.state >= TC_SLOT_STOPPING)
 		stop(trace);
@@ -369,9 +311,9 @@ static void advance(void *arg)
 	    (trace->has_slot && trace->slot.state != TC_SLOT_STOPPED))
 		return;
 
-	bool is_stalled = trace->stream && stream_is_full(trace->stream);
+	bool is_stalled = trace_client_is_full(trace);
 	if (is_empty || (is_stalled && trace->wants_force))
 		finish(trace);
 	else if (is_stalled)
-		bus_trace_detached(trace->manager->bus, trace);
+		TRACE_SET_NOTIFY(trace->set, trace_detached, trace);
 }

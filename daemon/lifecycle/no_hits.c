@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* An empty result looks like an answer, so a trace that has had no hit says so, and likely why. */
-#include "daemon/trace/trace.h"
-
-#include <syslog.h>
+#include "daemon/lifecycle/no_hits.h"
 
 #include "daemon/lifecycle/scope.h"
 #include "translator/probes/returns/returns.h"
@@ -51,7 +48,7 @@ static bool has_met_only_others(const struct trace *trace, const struct bundle_s
 	    !(trace->slot.seen & TC_SEEN_PROGRAM))
 		return true;
 	return !is_user && (names_program || starts_with(point, "process.")) &&
-	       trace->slot.needs & TC_NEED_TARGET_SET && trace->request.target_pid &&
+	       trace->slot.needs & TC_NEED_TARGET_SET && trace->spec->request.target_pid &&
 	       !(trace->slot.seen & TC_SEEN_MEMBER);
 }
 
@@ -75,7 +72,7 @@ static bool has_hits(const struct trace *trace, u64 *ret_skipped)
 {
 	AUTO(buffer_release) struct buffer all = { 0 };
 
-	if (module_slot_accounts(trace->manager->module, trace->slot.id, &all))
+	if (module_slot_accounts(trace->set->module, trace->slot.id, &all))
 		return true;
 	for (size_t i = 0; i < all.size / sizeof(struct tc_probe_stats); i++) {
 		const struct tc_probe_stats *account = (const struct tc_probe_stats *)all.data + i;
@@ -95,17 +92,16 @@ static bool has_hits(const struct trace *trace, u64 *ret_skipped)
 static const char *file_of(const struct trace *trace, const struct bundle_site *site)
 {
 	const char *name = trace->bundle->targets.items[site->target].name;
-	const struct script_file *file = trace_find_file(trace, name);
+	const struct script_file *file = script_file_find(&trace->files, name);
 
 	return file ? file->path : name;
 }
 
-static const char *likely_cause(struct trace *trace, u64 skipped)
+static const char *likely_cause(const struct trace *trace, u64 skipped, struct arena *arena)
 {
 	const struct bundle_site *in_file = find_site(trace, is_in_file);
 	const struct bundle_site *program = find_site(trace, is_program);
-	bool has_target = trace->request.target_pid;
-	struct arena *arena = &trace->arena;
+	bool has_target = trace->spec->request.target_pid;
 	u64 seen = trace->slot.seen;
 
 	if (skipped)
@@ -137,13 +133,14 @@ static const char *likely_cause(struct trace *trace, u64 skipped)
 
 void trace_warn_if_no_hits(struct trace *trace)
 {
+	AUTO(arena_release) struct arena arena = { 0 };
 	u64 skipped = 0;
 
-	if (!trace->has_run || trace->options.background || trace->request.no_warnings ||
-	    !trace->has_slot ||
+	if (!trace->has_run || trace->spec->options.background ||
+	    trace->spec->request.no_warnings || !trace->has_slot ||
 	    (!find_site(trace, is_event) && !trace->bundle->module_patterns.count))
 		return;
 	if (!has_hits(trace, &skipped))
 		trace_log(trace, LOG_WARNING, "the trace ended without a hit: %s",
-			  likely_cause(trace, skipped));
+			  likely_cause(trace, skipped, &arena));
 }

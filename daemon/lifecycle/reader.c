@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Connects a slot's rings to lib/output/, and that to the client or the journal. */
-#include "daemon/trace/trace.h"
+#include "daemon/lifecycle/reader.h"
 
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
-#include "daemon/loop/log.h"
-#include "lib/output/text_sink.h"
-#include "daemon/results/results.h"
 #include "daemon/lifecycle/commands.h"
+#include "daemon/loop/log.h"
+#include "lib/bus_api.h"
+#include "lib/output/text_sink.h"
 
 /* A handler can publish just as wake_at is being set, and wake nobody. */
 #define FOREGROUND_POLL_NS (250 * NSEC_PER_MSEC)
@@ -16,8 +14,7 @@
 #define LOSS_REPORT_NS (10 * NSEC_PER_SEC)
 /* As long as the module waits to finish a stack. */
 #define NAMES_WAIT_NS (20 * NSEC_PER_SEC)
-#define RECORDER_RING_TOTAL (16U << 20)
-/* An idle flight recorder must not keep every place that goes after its oldest hit. */
+/* An idle flight recorder must not keep every object that is unmapped after its oldest hit. */
 #define RECORDER_GONE_OBJECTS 4096
 
 struct reader {
@@ -33,7 +30,7 @@ static int find_object(void *arg, u32 id, bool needs_lines, struct symbolizer_ob
 {
 	struct trace *trace = arg;
 	struct mapped_object *mapped =
-		id ? mapped_objects_find(&trace->manager->mapped_objects, id) : NULL;
+		id ? mapped_objects_find(&trace->set->mapped_objects, id) : NULL;
 
 	if (!mapped)
 		return -ENOENT;
@@ -41,7 +38,7 @@ static int find_object(void *arg, u32 id, bool needs_lines, struct symbolizer_ob
 	    !mapped_object_request(mapped, needs_lines ? PART_LINES : 0, JOB_WANTED) &&
 	    (mapped->asked & PART_LINES ? needs_lines || !mapped->object :
 					  now_ns() < mapped->wanted_ns + NAMES_WAIT_NS)) {
-		trace->waits_for_tables = true;
+		trace_wait_for_tables(trace);
 		return -EAGAIN;
 	}
 
@@ -56,7 +53,7 @@ static int find_object(void *arg, u32 id, bool needs_lines, struct symbolizer_ob
 static int finish_stack(void *arg, u64 serial, struct buffer *ret)
 {
 	const struct trace *trace = arg;
-	int err = module_stack_get(trace->manager->module, trace->slot.id, serial, ret);
+	int err = module_stack_get(trace->set->module, trace->slot.id, serial, ret);
 
 	/* A slot that has stopped finishes no more. */
 	return err == -EAGAIN && trace->slot.state == TC_SLOT_STOPPED ? -ENOENT : err;
@@ -67,51 +64,50 @@ static const char *site_point(void *arg, u32 site)
 	const struct trace *trace = arg;
 	size_t later = site - trace->bundle->sites.count;
 
-	return later < trace->later_points.count ? trace->later_points.items[later] : NULL;
+	return later < trace->added.points.count ? trace->added.points.items[later] : NULL;
 }
 
 static void run_command(void *arg, const char *command)
 {
 	struct trace *trace = arg;
 
-	if (trace->options.background)
-		command_run(trace->manager, &trace->reader->commands, trace->name, command);
+	if (trace->spec->options.background)
+		command_run(trace->set, &trace->reader->commands, trace->name, command);
 	else if (strlen(command) > STREAM_MAX_PAYLOAD)
 		trace_log(trace, LOG_WARNING, "system() takes at most %u bytes",
 			  STREAM_MAX_PAYLOAD);
 	else
-		stream_send(trace->stream, STREAM_SYSTEM, 0, command, strlen(command));
+		trace_write(trace, TRACE_SYSTEM, command, strlen(command));
 }
 
 static void switch_file(void *arg)
 {
 	const struct trace *trace = arg;
 
-	if (!trace->options.background)
-		stream_send(trace->stream, STREAM_SWITCH_FILE, 0, "", 0);
+	if (!trace->spec->options.background)
+		trace_write(trace, TRACE_SWITCH_FILE, "", 0);
 }
 
 static void write_to_client(void *arg, enum text_stream to, const char *data, size_t size)
 {
 	const struct trace *trace = arg;
 
-	stream_send(trace->stream, to == TEXT_STDOUT ? STREAM_STDOUT : STREAM_STDERR, 0, data,
-		    size);
+	trace_write(trace, to == TEXT_STDOUT ? TRACE_STDOUT : TRACE_STDERR, data, size);
 }
 
 static bool client_is_full(void *arg)
 {
-	return stream_is_full(((const struct trace *)arg)->stream);
+	return trace_client_is_full(arg);
 }
 
 static struct output_sink *new_sink(struct trace *trace)
 {
 	struct tc_ring_shared *first_lane = trace->reader->rings;
 
-	if (trace->options.background)
+	if (trace->spec->options.background)
 		return journal_sink_new(
 			&(struct journal_config){ .trace_name = trace->name,
-						  .rate = trace->settings.log_rate,
+						  .rate = trace->spec->settings.log_rate,
 						  .unwritten = &first_lane->unwritten,
 						  .fallback = log_writer() });
 	return text_sink_new(&(struct text_writer){ write_to_client, client_is_full, trace });
@@ -125,7 +121,7 @@ static int on_input(sd_event_source *source, int fd, uint32_t events, void *trac
 
 int reader_open(struct trace *trace, struct error *error)
 {
-	u32 lanes = trace->manager->info.lanes, ring_size = trace->slot.config.ring_size;
+	u32 lanes = trace->set->info.lanes, ring_size = trace->slot.config.ring_size;
 	size_t size = tc_ring_data_offset(lanes, ring_size, lanes);
 	AUTO(closep) int fd = module_open_device(TC_IOC_RINGS, trace->slot.id);
 
@@ -142,7 +138,7 @@ int reader_open(struct trace *trace, struct error *error)
 	reader->size = size;
 	reader->next_report_ns = now_ns() + LOSS_REPORT_NS;
 	/* Edge-triggered: the rings stay readable for as long as the output is stalled. */
-	must_succeed(sd_event_add_io(trace->manager->event, &reader->source, MOVE_FD(fd),
+	must_succeed(sd_event_add_io(trace->set->event, &reader->source, MOVE_FD(fd),
 				     EPOLLIN | EPOLLET, on_input, trace));
 	must_succeed(sd_event_source_set_io_fd_own(reader->source, true));
 
@@ -153,16 +149,16 @@ int reader_open(struct trace *trace, struct error *error)
 		.ring_size = ring_size,
 		.host = { find_object, finish_stack, site_point, run_command, trace, switch_file },
 		.sink = new_sink(trace),
-		.flight_recorder = trace->settings.flight_recorder,
+		.flight_recorder = trace->spec->settings.flight_recorder,
 		.report_memory = trace->slot.memory_max,
-		.explain_unwind = trace->options.explain_unwind,
-		.marks_kernel_unwinder = trace->options.kernel_unwinder == TC_UNWINDER_DWARF,
-		.names_as_stap = trace->request.called_as_stap,
-		.has_bare_stacks = trace->request.called_as_stap && !trace->options.background,
-		.no_warnings = trace->request.no_warnings,
+		.explain_unwind = trace->spec->options.explain_unwind,
+		.marks_kernel_unwinder = trace->spec->kernel_unwinder == TC_UNWINDER_DWARF,
+		.has_bare_stacks =
+			trace->spec->request.called_as_stap && !trace->spec->options.background,
+		.names_as_stap = trace->spec->request.called_as_stap,
+		.no_warnings = trace->spec->request.no_warnings,
 	};
-	if (trace->options.background || trace->settings.metrics)
-		textfile_refresh(trace->manager);
+	TRACE_SET_NOTIFY(trace->set, output_changed, trace);
 	return output_new(&config, &reader->output, error);
 }
 
@@ -196,8 +192,7 @@ void reader_close(struct trace *trace)
 	munmap(reader->rings, reader->size);
 	sd_event_source_disable_unref(reader->source);
 	free(MOVE(trace->reader));
-	if (trace->options.background || trace->settings.metrics)
-		textfile_refresh(trace->manager);
+	TRACE_SET_NOTIFY(trace->set, output_changed, trace);
 }
 
 bool reader_drain(struct trace *trace)
@@ -210,13 +205,14 @@ bool reader_drain(struct trace *trace)
 		output_begin_shutdown(reader->output);
 
 	u64 due = output_drain(reader->output, trace->slot.state == TC_SLOT_STOPPED);
-	u64 now = now_ns(), poll = trace->stream ? FOREGROUND_POLL_NS : BACKGROUND_POLL_NS;
+	u64 now = now_ns(),
+	    poll = trace_has_client(trace) ? FOREGROUND_POLL_NS : BACKGROUND_POLL_NS;
 
 	/* Whole multiples, so that the traces of an idle daemon all wake it together. */
 	timer_fire_by(&trace->timer, min_t(u64, due, (now / poll + 1) * poll));
-	if (now >= reader->next_report_ns && !(trace->stream && client_is_full(trace))) {
+	if (now >= reader->next_report_ns && !trace_client_is_full(trace)) {
 		trace_refresh(trace);
-		if (trace->options.background)
+		if (trace->spec->options.background)
 			report_losses(trace);
 		reader->next_report_ns = now + LOSS_REPORT_NS;
 	}
@@ -228,10 +224,10 @@ struct output *reader_output(const struct trace *trace)
 	return trace->reader ? trace->reader->output : NULL;
 }
 
-u64 trace_oldest_record_ns(const struct trace *trace)
+u64 reader_oldest_record_ns(const struct trace *trace)
 {
-	if (trace->settings.flight_recorder &&
-	    trace->manager->mapped_objects.gone_count > RECORDER_GONE_OBJECTS)
+	if (trace->spec->settings.flight_recorder &&
+	    trace->set->mapped_objects.gone_count > RECORDER_GONE_OBJECTS)
 		return U64_MAX;
 	return reader_output(trace) ? output_oldest_ns(reader_output(trace)) : U64_MAX;
 }
@@ -240,12 +236,4 @@ struct output_counters reader_counters(const struct trace *trace)
 {
 	return reader_output(trace) ? output_counters(reader_output(trace)) :
 				      (struct output_counters){};
-}
-
-/* A recorder fills at most half of a ring. Unless CPUs are many, any one of them can fill it. */
-u64 reader_recorder_ring_size(const struct trace *trace)
-{
-	u64 whole = 2 * trace->settings.flight_recorder;
-
-	return min_t(u64, whole, max_t(u64, whole, RECORDER_RING_TOTAL) / get_nprocs());
 }

@@ -16,14 +16,22 @@
 #define FIRST_POLL_NS (2 * NSEC_PER_SEC)
 #define LAST_POLL_NS (30 * NSEC_PER_SEC)
 
+/* What the worker is to ask about. */
+struct scope_query {
+	const char *name;
+	bool is_unit;
+};
+
 struct scope {
+	struct scope_query query; /* first, since its address is the job's argument */
+	struct trace *trace;
 	struct arena arena; /* holds the members */
 	struct scope_members members;
 	char *names; /* as the slot has them; NULL before the first answer */
 	bool comes_and_goes, has_had_process;
 
 	struct job *checking;
-	u64 check_ns; /* when to look next; U64_MAX for not at all */
+	u64 check_ns; /* when to check next; U64_MAX for not at all */
 	u64 began_ns, pause_end_ns;
 	u32 polls;
 	bool check_is_for_start;
@@ -31,7 +39,7 @@ struct scope {
 
 const char *trace_scope(const struct trace *trace)
 {
-	return trace->settings.control_group ?: trace->settings.unit;
+	return trace->spec->settings.control_group ?: trace->spec->settings.unit;
 }
 
 const char *scope_names(const struct trace *trace)
@@ -86,10 +94,10 @@ static void consider_unit(struct trace *trace, const char *unit)
 
 static void on_units_changed(void *arg, const char *unit)
 {
-	struct manager *manager = arg;
+	struct trace_set *set = arg;
 	struct trace *trace;
 
-	TAILQ_FOREACH(trace, &manager->traces, link)
+	TAILQ_FOREACH(trace, &set->traces, link)
 		if (trace->scope)
 			consider_unit(trace, unit);
 }
@@ -97,13 +105,13 @@ static void on_units_changed(void *arg, const char *unit)
 /* In a worker. */
 static int check(void *arg, struct worker *worker, struct error *error)
 {
-	const struct trace *trace = arg;
+	const struct scope_query *query = arg;
 	AUTO(arena_release) struct arena arena = { 0 };
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	struct wire wire = wire_writer(&bytes);
 	struct scope_members members;
-	int err = (trace->settings.unit ? unit_members : control_group_members)(
-		trace_scope(trace), &arena, &members, error);
+	int err = (query->is_unit ? unit_members : control_group_members)(query->name, &arena,
+									  &members, error);
 
 	if (err)
 		return err;
@@ -128,7 +136,7 @@ static int read_members(const struct job_result *result, struct arena *arena,
 
 static void give_names(struct trace *trace, const string_list *list)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 	struct scope *scope = trace->scope;
 	AUTO(buffer_release) struct buffer names = { 0 };
 
@@ -165,8 +173,8 @@ static void poll_later(struct trace *trace)
 
 static void on_check(void *arg, struct job_result *result)
 {
-	struct trace *trace = arg;
-	struct scope *scope = trace->scope;
+	struct scope *scope = arg;
+	struct trace *trace = scope->trace;
 	AUTO(arena_release) struct arena arena = { 0 };
 	struct scope_members members = { 0 };
 	struct error error;
@@ -178,9 +186,10 @@ static void on_check(void *arg, struct job_result *result)
 	trace_wake(trace);
 	if (trace->state == TRACE_STOPPING)
 		return;
-	if (!trace->has_slot && (err || (members.why_missing && !trace->options.background))) {
-		trace->failure_is_transient = err && err != -EOPNOTSUPP;
-		trace_fail(trace, "%s=%s: %s", trace->settings.unit ? "Unit" : "ControlGroup",
+	if (!trace->has_slot &&
+	    (err || (members.why_missing && !trace->spec->options.background))) {
+		trace_mark_transient(trace, err && err != -EOPNOTSUPP);
+		trace_fail(trace, "%s=%s: %s", trace->spec->settings.unit ? "Unit" : "ControlGroup",
 			   trace_scope(trace), err ? error.message : members.why_missing);
 		return;
 	}
@@ -203,21 +212,24 @@ static void on_check(void *arg, struct job_result *result)
 bool scope_advance(struct trace *trace)
 {
 	static const struct job_type type = { "tracectl-unit", check, NULL, on_check };
-	struct manager *manager = trace->manager;
+	struct trace_set *set = trace->set;
 	struct scope *scope = trace->scope;
 
 	if (!trace_scope(trace))
 		return true;
-	if (!scope)
+	if (!scope) {
 		scope = trace->scope = NEW(struct scope);
-	if (!manager->unit_events)
-		manager->unit_events = unit_events_new(manager->event, on_units_changed, manager);
+		scope->trace = trace;
+		scope->query =
+			(struct scope_query){ trace_scope(trace), trace->spec->settings.unit };
+	}
+	if (!set->unit_events)
+		set->unit_events = unit_events_new(set->event, on_units_changed, set);
 
 	if (!scope->checking && now_ns() >= scope->check_ns) {
 		scope->check_ns = U64_MAX;
 		scope->began_ns = now_ns();
-		scope->checking =
-			job_submit(&manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
+		scope->checking = job_submit(set->workers, &type, scope, JOB_URGENT, TIME_LIMIT);
 	} else if (!scope->checking && scope->check_ns != U64_MAX) {
 		timer_fire_by(&trace->timer, scope->check_ns);
 	}
@@ -226,7 +238,7 @@ bool scope_advance(struct trace *trace)
 
 void scope_end(struct trace *trace)
 {
-	struct manager *manager = trace->manager;
+	struct trace_set *set = trace->set;
 	AUTO(freep) struct scope *scope = MOVE(trace->scope);
 	const struct trace *other;
 
@@ -235,8 +247,8 @@ void scope_end(struct trace *trace)
 	job_cancel(scope->checking);
 	arena_release(&scope->arena);
 	free(scope->names);
-	TAILQ_FOREACH(other, &manager->traces, link)
+	TAILQ_FOREACH(other, &set->traces, link)
 		if (other->scope)
 			return;
-	unit_events_free(MOVE(manager->unit_events));
+	unit_events_free(MOVE(set->unit_events));
 }

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Background traces that were attached by hand are saved for a swap, and the next reload attaches
- * them. */
-#include "daemon/bus/server.h"
+#include "daemon/lifecycle/swap.h"
 
 #include <fcntl.h>
 
 #include "base/realtime.h"
+#include "daemon/lifecycle/lifecycle.h"
+#include "daemon/lifecycle/upgrade.h"
 #include "daemon/loop/log.h"
-#include "lib/module/saved_trace.h"
-#include "daemon/trace/trace.h"
 
 static bool needs_saving(const struct trace *trace)
 {
-	return trace->options.background && trace->state == TRACE_RUNNING && trace->bundle &&
-	       !trace->config.fingerprint;
+	return trace->spec->options.background && trace->state == TRACE_RUNNING && trace->bundle &&
+	       !trace->spec->fingerprint;
 }
 
 static int save(struct trace *trace)
@@ -21,86 +19,93 @@ static int save(struct trace *trace)
 	AUTO(buffer_release) struct buffer metadata = { 0 };
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	AUTO(freep) char *file = xasprintf("slot-%u", trace->slot.id);
-	const struct tc_slot_config *config = &trace->slot.config;
 	struct wire wire = wire_writer(&bytes);
 
 	trace_pack_metadata(trace, &metadata);
-	wire_saved_trace(&wire, &(struct saved_trace){ trace->name, config->ring_size,
-						       config->kernel_unwinder, config->flags,
-						       metadata.data, metadata.size });
-	return folder_write(trace->manager->folders.swapped, file, bytes.data, bytes.size);
+	wire_saved_trace(&wire, &(struct saved_trace){ .name = trace->name,
+						       .metadata = metadata.data,
+						       .metadata_size = metadata.size });
+	return folder_write(trace->set->folders->swapped, file, bytes.data, bytes.size);
 }
 
-int bus_prepare_swap(sd_bus_message *call, void *arg, sd_bus_error *error)
+int swap_save_traces(struct trace_set *set, struct error *error)
 {
-	struct manager *manager = arg;
 	struct trace *trace;
 
-	TAILQ_FOREACH(trace, &manager->traces, link) {
+	TAILQ_FOREACH(trace, &set->traces, link) {
 		int err = needs_saving(trace) ? save(trace) : 0;
 
 		if (!err)
 			continue;
-		folder_empty(manager->folders.swapped);
-		return sd_bus_error_set_errnof(error, err, "cannot save trace %s: %m", trace->name);
+		folder_empty(set->folders->swapped);
+		return error_set(error, err, "cannot save trace %s: %s", trace->name,
+				 strerror(-err));
 	}
-	return sd_bus_reply_method_return(call, "");
+	return 0;
 }
 
-/* Of what the old slot knew, only the paths of the files still hold. */
-static void forget_slot(struct trace *trace)
+static void on_prepared(void *owner, struct trace *trace)
 {
-	trace->later_points.count = 0;
-	trace->gap_edges_reported = 0;
-	trace->warnings.count = 0;
-	memset(trace->losses_reported, 0, sizeof(trace->losses_reported));
-	VEC_FOR_EACH(file, &trace->files)
-		(*file)->version = (struct file_version){ 0 };
+	trace_start(trace);
 }
 
-static int restore(struct manager *manager, const struct buffer *bytes, struct error *error)
+static void on_started(void *owner, struct trace *trace)
 {
+	trace_set_owner(trace, NULL, NULL);
+}
+
+static int restore(struct trace_set *set, const struct buffer *bytes, struct error *error)
+{
+	static const struct trace_owner_ops ops = { .prepared = on_prepared,
+						    .started = on_started };
 	AUTO(arena_release) struct arena arena = { 0 };
 	struct wire wire = wire_reader(&arena, bytes->data, bytes->size);
 	struct saved_trace saved = { 0 };
+	struct trace_metadata metadata;
+	const struct trace_spec *spec;
 
 	wire_saved_trace(&wire, &saved);
 	if (wire.failed)
 		return error_set(error, -EBADMSG, "it is damaged, or of another version");
 	/* The swap was given up before it had ended the trace. */
-	if (manager_find_trace(manager, saved.name))
+	if (trace_set_find(set, saved.name))
 		return 0;
 
-	struct trace *trace = trace_new(manager, &arena, saved.name);
-	int err = trace_unpack_request(trace, saved.metadata, saved.metadata_size, error);
-	/* A configured trace is armed from its config. */
-	if (err || trace->config.fingerprint) {
-		trace_free(trace);
+	int err = upgrade_read_saved_trace(&arena, &saved, &metadata) ?
+			  0 :
+			  trace_metadata_parse(&arena, saved.metadata, saved.metadata_size,
+					       &metadata, error);
+	/* A trace from a config file is armed from that file. */
+	if (err || metadata.draft.fingerprint)
 		return err;
-	}
-	forget_slot(trace);
-	trace->has_no_client = true;
-	trace->origin.time_usec = realtime_usec();
-	trace->options.ring_size = saved.ring_size;
-	trace->options.kernel_unwinder = saved.kernel_unwinder;
-	trace->options.timing = saved.slot_flags & TC_SLOT_TIMED;
-	translation_begin(trace);
+
+	metadata.draft.origin.has_client = false;
+	metadata.draft.origin.time_usec = realtime_usec();
+	trace_options_forget_once(&metadata.draft.options);
+	err = trace_spec_new(&metadata.draft, &spec, error);
+	if (err)
+		return err;
+
+	struct trace *trace = trace_new(set, spec);
+	trace_restore_paths(trace, &metadata);
+	trace_set_owner(trace, &ops, NULL);
+	trace_launch(trace);
 	return 0;
 }
 
 static bool restore_file(void *arg, const char *name)
 {
-	struct manager *manager = arg;
-	AUTO(closep) int fd = openat(manager->folders.swapped, name, O_RDONLY | O_CLOEXEC);
+	struct trace_set *set = arg;
+	AUTO(closep) int fd = openat(set->folders->swapped, name, O_RDONLY | O_CLOEXEC);
 	AUTO(buffer_release) struct buffer bytes = { 0 };
 	struct error error = { "it cannot be read" };
 
-	if (fd < 0 || buffer_read_fd(&bytes, fd, TC_MAX_UPLOAD) || restore(manager, &bytes, &error))
+	if (fd < 0 || buffer_read_fd(&bytes, fd, TC_MAX_UPLOAD) || restore(set, &bytes, &error))
 		log_error("Cannot attach the trace again that was in %s: %s", name, error.message);
 	return false;
 }
 
-void swap_restore_traces(struct manager *manager)
+void swap_restore_traces(struct trace_set *set)
 {
-	folder_sweep(manager->folders.swapped, restore_file, manager);
+	folder_sweep(set->folders->swapped, restore_file, set);
 }

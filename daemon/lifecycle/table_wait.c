@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which tables a trace needs, and which of them it waits for before it starts. */
-#include "daemon/trace/trace.h"
+#include "daemon/lifecycle/table_wait.h"
 
-#include <sys/stat.h>
-
-#include "daemon/loop/log.h"
+#include "daemon/translation/translation.h"
 #include "runtime/image/builtins.h"
 #include "runtime/image/image.h"
 #include "translator/object/locate/debug_file.h"
@@ -12,6 +9,27 @@
 /* For what the user named, and for whatever else is running. */
 #define NAMED_WAIT_NS (30 * NSEC_PER_SEC)
 #define RUNNING_WAIT_NS (5 * NSEC_PER_SEC)
+
+struct table_wait {
+	struct trace *trace;
+	VEC(u32) named; /* the mapped objects that the user named */
+	u64 since_ns;	/* when preloading began */
+	bool is_waiting;
+};
+
+struct table_wait *table_wait_new(struct trace *trace)
+{
+	struct table_wait *wait = NEW(struct table_wait);
+
+	wait->trace = trace;
+	return wait;
+}
+
+void table_wait_free(struct table_wait *wait)
+{
+	VEC_FREE(&wait->named);
+	free(wait);
+}
 
 static struct table_needs needs_of(const struct bundle *bundle, u32 stacks_need, u32 names_need)
 {
@@ -35,7 +53,7 @@ struct demand trace_demand(const struct trace *trace)
 	demand.user = needs_of(bundle, TC_NEED_USER_STACKS, TC_NEED_USER_NAMES);
 	if (demand.user.in_daemon)
 		demand.user.in_module |= PART_UNWIND;
-	if (demand.kernel.in_daemon && trace->options.kernel_unwinder == TC_UNWINDER_DWARF)
+	if (demand.kernel.in_daemon && trace->spec->kernel_unwinder == TC_UNWINDER_DWARF)
 		demand.kernel.in_module |= PART_UNWIND;
 	demand.preloads = trace->state >= TRACE_RUNNING && bundle->needs & ~TC_NEED_GURU;
 	return demand;
@@ -84,7 +102,7 @@ static void look_for_new_debug_file(struct mapped_object *mapped)
 		mapped_object_reload(mapped);
 }
 
-static bool await(struct trace *trace, struct mapped_object *mapped, u32 parts,
+static bool await(struct table_wait *wait, struct mapped_object *mapped, u32 parts,
 		  enum job_priority priority)
 {
 	bool is_ready = mapped_object_request(mapped, parts, priority);
@@ -93,12 +111,16 @@ static bool await(struct trace *trace, struct mapped_object *mapped, u32 parts,
 		look_for_new_debug_file(mapped);
 		is_ready = mapped->final_parts || !mapped->job;
 	}
-	trace->waits_for_tables |= !is_ready;
+	if (!is_ready) {
+		wait->is_waiting = true;
+		trace_wait_for_tables(wait->trace);
+	}
 	return is_ready;
 }
 
-bool trace_kernel_is_ready(struct trace *trace)
+bool table_wait_for_kernel(struct table_wait *wait)
 {
+	struct trace *trace = wait->trace;
 	struct demand demand = trace_demand(trace);
 
 	if (!(trace->bundle->needs & ~TC_NEED_GURU) && !has_kernel_target(trace->bundle) &&
@@ -106,8 +128,8 @@ bool trace_kernel_is_ready(struct trace *trace)
 		return true;
 
 	struct mapped_object *kernel =
-		mapped_objects_find(&trace->manager->mapped_objects, TC_MAPPED_OBJECT_KERNEL);
-	if (kernel && !await(trace, kernel, all_parts(demand.kernel), JOB_URGENT))
+		mapped_objects_find(&trace->set->mapped_objects, TC_MAPPED_OBJECT_KERNEL);
+	if (kernel && !await(wait, kernel, all_parts(demand.kernel), JOB_URGENT))
 		return false;
 
 	if (!kernel || !kernel->bound_key.size) {
@@ -117,7 +139,7 @@ bool trace_kernel_is_ready(struct trace *trace)
 		/* The next trace tries again. */
 		if (kernel)
 			kernel->final_parts = 0;
-		trace->failure_is_transient = kernel && kernel->retry_ns;
+		trace_mark_transient(trace, kernel && kernel->retry_ns);
 	} else if (all_parts(demand.kernel)) {
 		trace_warn_once(trace, kernel->object->view.texts[OBJECT_TEXT_WARNINGS]);
 		if (demand.kernel.in_module & PART_UNWIND && !kernel->object->view.unwind)
@@ -128,25 +150,21 @@ bool trace_kernel_is_ready(struct trace *trace)
 	return true;
 }
 
-static void await_later(struct trace *trace, const struct mapped_object *mapped)
-{
-	VEC_PUSH_IN(&trace->arena, &trace->awaited_objects, mapped->info.id);
-}
-
 static bool is_installed(const char *path)
 {
 	return !strncmp(path, "/usr/", strlen("/usr/")) || !strncmp(path, "/lib", strlen("/lib"));
 }
 
-static void preload_file(struct trace *trace, const char *name)
+static void preload_file(struct table_wait *wait, const char *name)
 {
-	struct manager *manager = trace->manager;
-	const struct script_file *file = trace_find_file(trace, name);
+	const struct trace *trace = wait->trace;
+	struct trace_set *set = trace->set;
+	const struct script_file *file = script_file_find(&trace->files, name);
 	struct mapped_object *mapped;
 	u32 id;
 
-	if (!file || file->fd < 0 || module_mapped_object_add(manager->module, file->fd, &id) ||
-	    !(mapped = mapped_objects_find(&manager->mapped_objects, id)))
+	if (!file || file->fd < 0 || module_mapped_object_add(set->module, file->fd, &id) ||
+	    !(mapped = mapped_objects_find(&set->mapped_objects, id)))
 		return;
 
 	mapped_object_retry_now(mapped);
@@ -155,21 +173,22 @@ static void preload_file(struct trace *trace, const char *name)
 	if (mapped->object && mapped->object->view.flags & OBJECT_WANTS_DEBUG_FILE &&
 	    !is_installed(mapped->path))
 		mapped_object_reload(mapped);
-	await_later(trace, mapped);
+	VEC_PUSH(&wait->named, mapped->info.id);
 }
 
 static bool is_named_module(const struct trace *trace, const struct mapped_object *mapped)
 {
-	VEC_FOR_EACH(name, &trace->options.preload)
+	VEC_FOR_EACH(name, &trace->spec->options.preloads)
 		if (!strcmp(*name, mapped->path))
 			return true;
-	return trace->options.preload_modules;
+	return trace->spec->options.preload_modules;
 }
 
 static void select_mapped_object(void *value, void *arg)
 {
 	struct mapped_object *mapped = value;
-	struct trace *trace = arg;
+	struct table_wait *wait = arg;
+	const struct trace *trace = wait->trace;
 	struct demand demand = trace_demand(trace);
 
 	if (!mapped_object_is_present(mapped) ||
@@ -178,52 +197,55 @@ static void select_mapped_object(void *value, void *arg)
 	mapped_object_retry_now(mapped);
 	look_for_new_debug_file(mapped);
 	if (mapped->info.kind == TC_MAPPED_OBJECT_IS_MODULE && is_named_module(trace, mapped))
-		await_later(trace, mapped);
+		VEC_PUSH(&wait->named, mapped->info.id);
 }
 
-void trace_begin_preloading(struct trace *trace)
+void table_wait_begin_preloading(struct table_wait *wait)
 {
-	manager_read_events(trace->manager);
-	VEC_FOR_EACH(name, &trace->preloads)
-		preload_file(trace, *name);
-	table_for_each(&trace->manager->mapped_objects.by_id, select_mapped_object, trace);
-	trace_close_spare_files(trace);
-	trace->preloading_since_ns = now_ns();
+	const struct trace *trace = wait->trace;
+
+	trace_set_read_events(trace->set);
+	VEC_FOR_EACH(name, translation_preloads(trace->translation))
+		preload_file(wait, *name);
+	table_for_each(&trace->set->mapped_objects.by_id, select_mapped_object, wait);
+	wait->since_ns = now_ns();
 }
 
 /* Unlike a user stack, a name that a handler makes or a kernel stack cannot be finished later. */
 static void await_if_running(void *value, void *arg)
 {
 	struct mapped_object *mapped = value;
-	struct trace *trace = arg;
+	struct table_wait *wait = arg;
+	const struct trace *trace = wait->trace;
 	struct demand demand = trace_demand(trace);
 	u32 parts = mapped_object_is_in_kernel(mapped) ? demand.kernel.in_module :
 							 demand.user.in_module;
 
 	if (mapped_object_is_present(mapped) &&
 	    (mapped_object_is_in_kernel(mapped) ? parts : parts & PART_SYMBOLS))
-		await(trace, mapped, parts, JOB_WANTED);
+		await(wait, mapped, parts, JOB_WANTED);
 }
 
-bool trace_preloading_is_over(struct trace *trace)
+bool table_wait_for_preloads(struct table_wait *wait)
 {
-	struct mapped_objects *mapped_objects = &trace->manager->mapped_objects;
+	struct trace *trace = wait->trace;
+	struct mapped_objects *mapped_objects = &trace->set->mapped_objects;
 	struct demand demand = trace_demand(trace);
-	u64 since = trace->preloading_since_ns, now = now_ns();
+	u64 since = wait->since_ns, now = now_ns();
 
-	trace->waits_for_tables = false;
-	VEC_FOR_EACH(id, &trace->awaited_objects) {
+	wait->is_waiting = false;
+	VEC_FOR_EACH(id, &wait->named) {
 		struct mapped_object *mapped = table_get(&mapped_objects->by_id, id, sizeof(*id));
 
 		if (mapped && now < since + NAMED_WAIT_NS)
-			await(trace, mapped,
+			await(wait, mapped,
 			      all_parts(mapped_object_is_in_kernel(mapped) ? demand.kernel :
 									     demand.user),
 			      JOB_WANTED);
 	}
 	if (now < since + RUNNING_WAIT_NS)
-		table_for_each(&mapped_objects->by_id, await_if_running, trace);
-	if (!trace->waits_for_tables)
+		table_for_each(&mapped_objects->by_id, await_if_running, wait);
+	if (!wait->is_waiting)
 		return true;
 
 	timer_fire_by(&trace->timer,

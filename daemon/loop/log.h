@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The daemon's own journal entries. They may quote foreign text, which stays inside MESSAGE.
+ * The daemon's own journal entries. They may quote untrusted text, which stays inside MESSAGE.
  * Logging never waits for journald.
  */
 #pragma once

@@ -1,22 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Tells the module what a place holds, and gives it the tables that its slots need. */
+/* Tells the module what a mapped object holds, and gives it the tables that its slots need. */
 #include "daemon/objects/mapped_object.h"
 
 #include "daemon/loop/log.h"
-
-void mapped_object_set_problem(struct mapped_object *mapped, const char *problem)
-{
-	free(mapped->problem);
-	mapped->problem = problem ? xstrdup(problem) : NULL;
-}
-
-void mapped_object_set_object(struct mapped_object *mapped, struct object *object)
-{
-	object_put(&mapped->set->object_store, mapped->object);
-	mapped->object = object;
-	if (object)
-		mapped->final_parts = object->parts;
-}
 
 static void find_hooks(const struct tc_symbol_table *symbols, u32 hooks[TC_HOOK_COUNT])
 {
@@ -67,7 +53,7 @@ static void note_refusal(struct mapped_object *mapped, int err, const char *what
 		mapped_object_retry_later(mapped);
 }
 
-/* Returns false if the place is to be bound to nothing. */
+/* Returns false if it is to be bound to nothing. */
 static bool try_object(struct mapped_object *mapped)
 {
 	struct object_store *store = &mapped->set->object_store;

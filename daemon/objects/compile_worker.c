@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The worker that compiles a place's tables. It has either the disk cache and only files that root
- * wrote, or a foreign file and no way to write anything.
+ * The worker that compiles a mapped object's tables. It has either the disk cache and only files
+ * that root wrote, or an untrusted file and no way to write anything.
  */
 #include "daemon/objects/mapped_object.h"
 
@@ -42,7 +42,7 @@ static int open_in_roots(const struct roots *roots, const char *path)
 	return second < 0 && first == -EACCES ? first : second;
 }
 
-/* The asker may have been taken over, so it gets nothing but ELF files. */
+/* The worker that asks may have been taken over, so it gets nothing but ELF files. */
 static int open_closed_file(void *arg)
 {
 	const struct closed_file *file = arg;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * No stack waits for a fetch: it is printed with what there is, and the object's places are loaded
- * again once the file has come. A translation may wait; see trace/debug_files.c.
+ * No stack waits for a fetch: it is printed with what there is, and the object's tables are loaded
+ * again once the file has come. A translation may wait; see translation/debug_files.c.
  */
 #include "daemon/objects/mapped_object.h"
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Objects: one set of tables for all the places that hold the same thing. Each is a checked blob,
+ * Objects: one set of tables for all mapped objects of the same build. Each is a checked blob,
  * mapped from a file of the daemon's own so that it costs no memory while unused and so that the
  * next daemon finds it.
  *
- * A worker that has parsed a foreign file may have been taken over by it, and claim any key. Such
- * an object therefore gets a random key, and is shared only with blobs whose tables are equal.
+ * A worker that has parsed an untrusted file may have been taken over by it, and claim any key.
+ * Such an object therefore gets a random key, and is shared only with blobs whose tables are equal.
  */
 #pragma once
 
@@ -44,7 +44,7 @@ struct object_store {
 	struct table untrusted_by_claimed_key;
 	TAILQ_HEAD(, object) idle; /* unreferenced, oldest first */
 	u32 idle_count;
-	struct table bytes_by_owner; /* of foreign objects: uid_t to u64 */
+	struct table bytes_by_owner; /* of untrusted objects: uid_t to u64 */
 	u64 max_bytes_per_owner;
 };
 

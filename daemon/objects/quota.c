@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Bounds the disk space that one user's files can take. A place that gives up its object stays
- * bound in the module, so its stacks are still walked; naming them loads the file again.
+ * Bounds the disk space that one user's files can take. A mapped object that gives up its tables
+ * stays bound in the module, so its stacks are still walked; naming them loads the file again.
  */
 #include "daemon/objects/mapped_object.h"
 

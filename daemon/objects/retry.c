@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A place whose loading has met a transient failure is bound to what there is, so that no stack
- * waits for it. It is loaded again after a pause, for as long as some trace has a use for it.
+ * A mapped object whose loading has met a transient failure is bound to what there is, so that no
+ * stack waits for it. It is loaded again after a pause, for as long as some trace has a use for it.
  */
 #include "daemon/objects/mapped_object.h"
 
-#define FIRST_PAUSE_NS (2 * NSEC_PER_SEC)
-#define MAX_PAUSE_NS (600 * NSEC_PER_SEC)
 /* A file that has failed again and again is not to delay each new trace. */
 #define MAX_AWAITED_FAILURES 3
-
-void mapped_object_retry_later(struct mapped_object *mapped)
-{
-	if (mapped->retry_ns)
-		return;
-	mapped->retry_ns = now_ns() + backoff_ns(++mapped->failures, FIRST_PAUSE_NS, MAX_PAUSE_NS);
-	timer_fire_by(&mapped->set->retries, mapped->retry_ns);
-}
 
 static bool may_retry(const struct mapped_object *mapped)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A small file for each bound place, named by its id, from which a new daemon restores it. */
+/* A small file for each bound mapped object, named by its id, from which a new daemon restores it.
+ */
 #include "daemon/objects/mapped_object.h"
 
 #include <fcntl.h>
@@ -37,7 +38,7 @@ static void wire_saved(struct wire *wire, struct saved *saved)
 	wire_bytes(wire, &saved->key, &saved->key_size);
 }
 
-/* Without its note a place is merely loaded again, if it still can be. */
+/* Without its file it is merely loaded again, if it still can be. */
 void mapped_object_save(const struct mapped_object *mapped)
 {
 	AUTO(buffer_release) struct buffer bytes = { 0 };

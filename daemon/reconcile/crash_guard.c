@@ -13,9 +13,9 @@
 #define REWRITE_PAUSE_NS (30 * NSEC_PER_SEC)
 #define DRAFT_NAME ".draft"
 
-/* In a note, which is otherwise empty. */
+/* In a marker, which is otherwise empty. */
 #define PROVEN_MARK "proven"
-/* So many of a proven version's notes hold it back. Any other note counts as all of them. */
+/* So many of a proven version's markers hold it back. Any other marker counts as all of them. */
 #define MAX_CRASHES 3
 
 enum marker_state { MARKER_NEW, MARKER_BEING_WRITTEN, MARKER_WRITTEN };
@@ -82,7 +82,7 @@ struct writer {
 	int drafts, folder, err;
 };
 
-/* A note that lost its text in a crash would hold a proven trace back. */
+/* A marker that lost its text in a crash would hold a proven trace back. */
 static void write_marker(void *value, void *arg)
 {
 	const struct marker *marker = value;
@@ -104,7 +104,7 @@ static bool has_marker(void *markers, const char *name)
 	return table_get_name(markers, name);
 }
 
-/* Makes the folder hold just the notes. */
+/* Makes the folder hold just the markers. */
 static int write_folder(int drafts, int folder, struct table *markers)
 {
 	struct writer writer = { drafts, folder, 0 };
@@ -288,7 +288,7 @@ static bool read_proof(void *arg, const char *name)
 	return read_marker(reader, &reader->guard->proofs, name);
 }
 
-/* An earlier daemon of this boot left the note. */
+/* An earlier daemon of this boot left the marker. */
 static bool resume_marker(void *arg, const char *name)
 {
 	const struct reader *reader = arg;

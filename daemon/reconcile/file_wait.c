@@ -3,8 +3,8 @@
 
 #include <sys/mman.h>
 
+#include "base/cleanup.h"
 #include "daemon/host/roots.h"
-#include "daemon/host/watches.h"
 
 #define TIME_LIMIT 20
 #define MIN_PAUSE_NS (300 * NSEC_PER_MSEC)
@@ -134,7 +134,7 @@ static void start_checking(void *arg)
 	job_lend_fd(file_wait->checking, file_wait->inotify_fd);
 }
 
-/* The answer of a look that is under way would no longer fit the list. */
+/* The result of a check that is under way would no longer fit the list. */
 static void note_new_list(struct file_wait *file_wait)
 {
 	job_cancel(MOVE(file_wait->checking));

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Tells when a file that a failed translation asked for has come or changed. inotify and mounts
- * say when to look, and a worker looks. It also looks now and then, since not all file systems
+ * say when to check, and a worker checks. It also checks now and then, since not all file systems
  * tell.
  */
 #pragma once
 
-#include "daemon/trace/trace.h"
+#include "daemon/host/watches.h"
+#include "daemon/worker/worker.h"
 
 struct file_waiter;
 

@@ -6,7 +6,9 @@
 #include "base/realtime.h"
 #include "base/sha256.h"
 #include "daemon/host/kill_switch.h"
+#include "daemon/lifecycle/lifecycle.h"
 #include "daemon/loop/log.h"
+#include "daemon/translation/translation.h"
 
 /* So that a restart arms neither again, "ended/NAME.end" holds this or an exited fingerprint. */
 #define DETACHED_MARK "detached"
@@ -24,12 +26,7 @@ const char *managed_trace_state_name(const struct managed_trace *managed)
 	return names[managed->state];
 }
 
-const char *managed_trace_path(const struct trace *trace)
-{
-	return (trace->managed ? trace->managed->definition.path : NULL) ?: trace->config.path;
-}
-
-void managed_trace_wake(struct managed_trace *managed)
+static void wake(struct managed_trace *managed)
 {
 	timer_fire_soon(&managed->reconciler->timer);
 }
@@ -42,7 +39,7 @@ static void set_state(struct managed_trace *managed, enum managed_trace_state st
 	managed->retry_ns = 0;
 	if (state == MANAGED_ARMED)
 		managed->failures = 0;
-	managed_trace_wake(managed);
+	wake(managed);
 	/* Trying again with the same result is no news. */
 	if (problem && managed->problem && !strcmp(problem, managed->problem))
 		return;
@@ -61,7 +58,7 @@ static char *mark_name(const struct managed_trace *managed)
 /* NULL removes the mark. */
 static void write_mark(const struct managed_trace *managed, const char *text)
 {
-	int folder = managed->reconciler->manager->folders.ended;
+	int folder = managed->reconciler->set->folders->ended;
 	AUTO(freep) char *name = mark_name(managed);
 
 	if (text)
@@ -74,7 +71,7 @@ static void read_mark(struct managed_trace *managed)
 {
 	AUTO(freep) char *name = mark_name(managed);
 	AUTO(closep)
-	int fd = openat(managed->reconciler->manager->folders.ended, name, O_RDONLY | O_CLOEXEC);
+	int fd = openat(managed->reconciler->set->folders->ended, name, O_RDONLY | O_CLOEXEC);
 	AUTO(buffer_release) struct buffer text = { 0 };
 
 	if (fd < 0 || buffer_read_fd(&text, fd, sizeof(struct sha256_text)))
@@ -101,20 +98,40 @@ struct managed_trace *managed_trace_named(struct reconciler *reconciler, const c
 	return managed;
 }
 
-/* Takes the trace from whichever role it has. Accepts NULL. */
-static struct trace *disown(struct trace *trace)
-{
-	struct managed_trace *managed = trace ? MOVE(trace->managed) : NULL;
+static void on_prepared(void *managed, struct trace *trace);
+static void on_ended(void *owner, struct trace *trace, bool has_failed);
+static bool on_outdated(void *owner, struct trace *trace);
 
-	if (!managed)
-		return trace;
+/* Takes the trace from whichever role it has. */
+static void release(void *owner, struct trace *trace)
+{
+	struct managed_trace *managed = owner;
+
 	if (trace == managed->attempt)
 		managed->attempt = NULL;
 	if (trace == managed->running)
 		managed->running = NULL;
 	if (trace == managed->placeholder)
 		managed->placeholder = NULL;
-	return trace;
+}
+
+static const struct trace_owner_ops owner_ops = {
+	.prepared = on_prepared,
+	.ended = on_ended,
+	.outdated = on_outdated,
+	.release = release,
+};
+
+struct managed_trace *managed_trace_of(const struct trace *trace)
+{
+	return trace->owner_ops == &owner_ops ? trace->owner : NULL;
+}
+
+/* Accepts NULL. */
+static void disown(struct trace *trace)
+{
+	if (trace)
+		trace_set_owner(trace, NULL, NULL);
 }
 
 static void disown_all(struct managed_trace *managed)
@@ -142,9 +159,10 @@ void managed_trace_free(struct managed_trace *managed)
 /* Lets it run its end probes out of sight. Accepts NULL. */
 static void retire(struct trace *trace)
 {
-	if (!disown(trace))
+	if (!trace)
 		return;
-	trace->is_hidden = true;
+	disown(trace);
+	trace_hide(trace, true);
 	trace_stop(trace, false);
 }
 
@@ -163,13 +181,13 @@ void managed_trace_recover(struct reconciler *reconciler, struct trace *trace)
 	if (managed->state == MANAGED_DETACHED) {
 		trace_stop(trace, false);
 	} else if (trace->wants_stop || trace->slot.stop_cause == TC_STOP_REQUESTED ||
-		   (other && other->origin.time_usec > trace->origin.time_usec)) {
+		   (other && other->spec->origin.time_usec > trace->spec->origin.time_usec)) {
 		retire(trace);
 	} else {
 		retire(managed->running);
 		managed->running = trace;
 		managed->state = MANAGED_ARMED;
-		trace->managed = managed;
+		trace_set_owner(trace, &owner_ops, managed);
 	}
 }
 
@@ -195,8 +213,8 @@ static struct trace_definition copy_definition(struct trace_definition *from, st
 
 static bool is_wanted_version(const struct managed_trace *managed, const struct trace *trace)
 {
-	return trace && !trace->is_outdated &&
-	       !strcmp(trace->config.fingerprint, managed->definition.fingerprint);
+	return trace && !(trace == managed->running && managed->running_is_outdated) &&
+	       !strcmp(trace->spec->fingerprint, managed->definition.fingerprint);
 }
 
 static void drop(struct managed_trace *managed)
@@ -245,7 +263,7 @@ void managed_trace_define(struct managed_trace *managed, struct trace_definition
 	    managed->running->slot.stop_cause == TC_STOP_REQUESTED)
 		retire(managed->running);
 	if (managed->placeholder)
-		trace_free(disown(managed->placeholder));
+		trace_free(managed->placeholder);
 
 	if (definition->verdict == DEFINITION_WANTED) {
 		want(managed);
@@ -265,13 +283,18 @@ static void on_file_changed(void *managed)
 	managed_trace_retry(managed);
 }
 
-bool managed_trace_is_outdated(struct trace *trace)
+static void on_prepared(void *managed, struct trace *trace)
 {
-	struct managed_trace *managed = trace->managed;
+	wake(managed);
+}
+
+static bool on_outdated(void *owner, struct trace *trace)
+{
+	struct managed_trace *managed = owner;
 
 	if (trace != managed->running || !managed->definition.fingerprint)
 		return false;
-	trace->is_outdated = true;
+	managed->running_is_outdated = true;
 	if (managed->state == MANAGED_ARMED)
 		managed_trace_retry(managed);
 	return managed->state <= MANAGED_ARMING;
@@ -280,45 +303,46 @@ bool managed_trace_is_outdated(struct trace *trace)
 static void note_exit(struct managed_trace *managed, const struct trace *trace)
 {
 	free(managed->exited_version);
-	managed->exited_version = xstrdup(trace->config.fingerprint);
-	write_mark(managed, trace->config.fingerprint);
+	managed->exited_version = xstrdup(trace->spec->fingerprint);
+	write_mark(managed, trace->spec->fingerprint);
 	retire(managed->running);
 	set_state(managed, MANAGED_EXITED, NULL);
 }
 
-static const char *cause_of_failure(struct trace *trace)
+static char *cause_of_failure(const struct trace *trace)
 {
 	if (trace->message)
-		return trace->message;
+		return xstrdup(trace->message);
 	if (trace->slot.stop_cause != TC_STOP_ERRORS)
-		return "the trace was stopped from outside the daemon";
-	return arena_printf(&trace->arena, "%s; see 'tracectl logs %s'",
-			    trace->slot.hits ? "it had too many errors" :
-					       "a begin probe has failed",
-			    trace->name);
+		return xstrdup("the trace was stopped from outside the daemon");
+	return xasprintf("%s; see 'tracectl logs %s'",
+			 trace->slot.hits ? "it had too many errors" : "a begin probe has failed",
+			 trace->name);
 }
 
-static void note_failure(struct managed_trace *managed, struct trace *trace)
+static void note_failure(struct managed_trace *managed, const struct trace *trace)
 {
-	set_state(managed, trace->lacks ? MANAGED_WAITING : MANAGED_FAILED,
-		  cause_of_failure(trace));
-	managed->lacks_module = trace->lacks & LACKS_MODULE;
+	const path_state_list *paths = translation_host_paths(trace->translation);
+	u32 lacks = translation_lacks(trace->translation);
+	AUTO(freep) char *cause = cause_of_failure(trace);
+
+	set_state(managed, lacks ? MANAGED_WAITING : MANAGED_FAILED, cause);
+	managed->lacks_module = lacks & LACKS_MODULE;
 	if (trace->failure_is_transient)
 		managed->retry_ns = reconciler_retry_ns(++managed->failures);
-	/* One that got as far as its slot might fail each time after harming the host. */
-	if (!trace->is_logged && trace->requested_paths.count)
-		managed->waiter =
-			file_waiter_new(&managed->reconciler->file_wait, &trace->requested_paths,
-					on_file_changed, managed);
+	/* One that was started might fail each time after harming the host. */
+	if (!trace->was_started && paths->count)
+		managed->waiter = file_waiter_new(&managed->reconciler->file_wait, paths,
+						  on_file_changed, managed);
 }
 
-void managed_trace_ended(struct trace *trace, bool has_failed)
+static void on_ended(void *owner, struct trace *trace, bool has_failed)
 {
-	struct managed_trace *managed = trace->managed;
+	struct managed_trace *managed = owner;
 	bool was_wanted = trace == managed->attempt || managed->state == MANAGED_ARMED;
 
 	disown(trace);
-	managed_trace_wake(managed);
+	wake(managed);
 	if (!was_wanted)
 		return;
 	if (trace->slot.stop_cause == TC_STOP_EXIT && !has_failed)
@@ -329,35 +353,36 @@ void managed_trace_ended(struct trace *trace, bool has_failed)
 		note_failure(managed, trace);
 }
 
-/* A trace that says what the definition does, and has not begun to do anything. */
+/* An inactive trace. If the definition is broken, it has only a name and a path. */
 static struct trace *new_trace(struct managed_trace *managed)
 {
-	struct arena arena = { 0 };
-	struct trace_definition definition = copy_definition(&managed->definition, &arena);
-	struct trace *trace = trace_new(managed->reconciler->manager, &arena, definition.name);
+	const struct trace_definition *definition = &managed->definition;
+	struct trace_spec draft = {
+		.request = definition->request,
+		.options = definition->options,
+		.origin = { .user = "root", .time_usec = realtime_usec() },
+		.script_hash = definition->verdict == DEFINITION_WANTED ? NULL : "",
+		.config_path = definition->path,
+		.fingerprint = definition->fingerprint,
+	};
+	const struct trace_spec *spec;
 
-	trace->managed = managed;
-	trace->config.path = definition.path;
-	trace->config.fingerprint = definition.fingerprint;
-	trace->has_no_client = trace->options.background = true;
-	trace->origin = (struct trace_origin){ .user = "root", .time_usec = realtime_usec() };
-	trace->settings = trace_settings_default(true);
-	if (definition.verdict != DEFINITION_WANTED)
-		return trace;
+	draft.options.name = definition->name;
+	draft.options.background = true;
+	/* Reading the config has checked all of it. */
+	must_succeed(trace_spec_new(&draft, &spec, NULL));
 
-	trace_set_request(trace, &definition.request);
-	trace_settings_from_list(&definition.settings, true, &trace->arena, &trace->settings, NULL);
-	kernel_unwinder_from_name(definition.kernel_unwinder, &trace->options.kernel_unwinder);
-	trace->options.ring_size = definition.buffer_size;
+	struct trace *trace = trace_new(managed->reconciler->set, spec);
+	trace_set_owner(trace, &owner_ops, managed);
 	return trace;
 }
 
 /* The listed trace of its name, if that is somebody else's. */
 static struct trace *find_name_conflict(const struct managed_trace *managed)
 {
-	struct trace *trace = manager_find_trace(managed->reconciler->manager, managed->name);
+	struct trace *trace = trace_set_find(managed->reconciler->set, managed->name);
 
-	return trace && trace->managed != managed ? trace : NULL;
+	return trace && managed_trace_of(trace) != managed ? trace : NULL;
 }
 
 static void begin_attempt(struct managed_trace *managed)
@@ -365,21 +390,20 @@ static void begin_attempt(struct managed_trace *managed)
 	struct trace *trace;
 
 	if (managed->placeholder)
-		trace_free(disown(managed->placeholder));
+		trace_free(managed->placeholder);
 	trace = managed->attempt = new_trace(managed);
-	trace->is_hidden = managed->running;
+	trace_hide(trace, managed->running);
 	managed->reconciler->translating_count++;
 	set_state(managed, MANAGED_ARMING, NULL);
-	translation_begin(trace);
+	trace_launch(trace);
 }
 
 static void leave_queue(struct managed_trace *managed)
 {
 	struct reconciler *reconciler = managed->reconciler;
-	struct manager *manager = reconciler->manager;
 	struct trace *other;
 
-	if (manager->is_disabled) {
+	if (kernel_command_line_disables_us()) {
 		set_state(managed, MANAGED_DISABLED, DISABLED_REASON);
 	} else if (crash_guard_holds(&reconciler->crash_guard, managed->name)) {
 		AUTO(freep)
@@ -389,7 +413,7 @@ static void leave_queue(struct managed_trace *managed)
 				  managed->name);
 
 		set_state(managed, MANAGED_HELD, problem);
-	} else if (reconciler->translating_count >= manager->workers.cpus) {
+	} else if (reconciler->translating_count >= reconciler->set->workers->cpus) {
 		return;
 	} else if (emergency_stop_is_in_force()) {
 		set_state(managed, MANAGED_DETACHED, NULL);
@@ -407,7 +431,7 @@ static void follow_attempt(struct managed_trace *managed)
 
 	if (trace->state == TRACE_PREPARED &&
 	    crash_guard_begin(&managed->reconciler->crash_guard, managed->name,
-			      trace->config.fingerprint)) {
+			      trace->spec->fingerprint)) {
 		/* An emergency stop after this test finds the slot, and stops it. */
 		if (emergency_stop_is_in_force())
 			trace_stop(trace, true);
@@ -416,9 +440,9 @@ static void follow_attempt(struct managed_trace *managed)
 	} else if (trace->state == TRACE_RUNNING) {
 		managed->change = managed->running ? "restarted" : "started";
 		retire(managed->running);
-		managed->running = disown(trace);
-		trace->managed = managed;
-		trace->is_hidden = false;
+		managed->running = MOVE(managed->attempt);
+		managed->running_is_outdated = false;
+		trace_hide(trace, false);
 		write_mark(managed, NULL);
 		free(MOVE(managed->exited_version));
 		set_state(managed, MANAGED_ARMED, NULL);
@@ -431,13 +455,11 @@ static void keep_listed(struct managed_trace *managed)
 				 managed->state < MANAGED_DETACHED && managed->definition.name;
 
 	if (managed->attempt)
-		managed->attempt->is_hidden = managed->running;
+		trace_hide(managed->attempt, managed->running);
 	if (managed->placeholder && !needs_placeholder)
-		trace_free(disown(managed->placeholder));
-	if (!managed->placeholder && needs_placeholder && !find_name_conflict(managed)) {
+		trace_free(managed->placeholder);
+	if (!managed->placeholder && needs_placeholder && !find_name_conflict(managed))
 		managed->placeholder = new_trace(managed);
-		managed->placeholder->state = TRACE_INACTIVE;
-	}
 }
 
 static void log_problem(struct managed_trace *managed)
@@ -471,7 +493,7 @@ void managed_trace_advance(struct managed_trace *managed)
 		crash_guard_end(&managed->reconciler->crash_guard, managed->name);
 	else if (!managed->attempt)
 		crash_guard_mark_proven(&managed->reconciler->crash_guard, managed->name,
-					managed->running->config.fingerprint);
+					managed->running->spec->fingerprint);
 	keep_listed(managed);
 	log_problem(managed);
 }

@@ -1,25 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads the configuration, at the start and on request, and answers once it is in effect. */
-#include "daemon/reconcile/managed_trace.h"
+#include "daemon/reconcile/reconciler.h"
 
 #include <sys/mman.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/printable.h"
-#include "daemon/bus/server.h"
-#include "lib/config/value.h"
 #include "daemon/host/kill_switch.h"
 #include "daemon/host/roots.h"
+#include "daemon/lifecycle/swap.h"
 #include "daemon/loop/log.h"
-#include "daemon/lifecycle/scope.h"
+#include "daemon/reconcile/managed_trace.h"
+#include "daemon/translation/translation.h"
+#include "lib/config/value.h"
 
 #define READING_TIME_LIMIT 60
 #define DEFAULT_BOOT_DEADLINE_SECONDS 30
 #define DEFAULT_CRASH_GUARD_SECONDS 300
-#define SLOW_OPENING_NS NSEC_PER_SEC
+#define RECOUNT_NS NSEC_PER_SEC
 #define MAX_SECONDS 1000000
-/* The first client should find the configured traces, unless reading them hangs. */
-#define LISTEN_TIMEOUT_NS (3 * NSEC_PER_SEC)
+/* Clients wait for the first reading, unless it hangs. */
+#define READ_DEADLINE_NS (3 * NSEC_PER_SEC)
 
 /* In a worker. The files are root's, so they are read with its privileges. */
 static int read_definitions(void *arg, struct worker *worker, struct error *error)
@@ -70,6 +69,14 @@ static void apply(struct reconciler *reconciler, trace_definition_list *definiti
 			managed_trace_define(managed, NULL, is_asked_for);
 }
 
+static void tell_waiters(const struct reconciler *reconciler, reconciler_waiter_list *waiters,
+			 const char *problem)
+{
+	VEC_FOR_EACH(waiter, waiters)
+		waiter->done(waiter->arg, reconciler, problem);
+	VEC_FREE(waiters);
+}
+
 static void on_read(void *arg, struct job_result *result)
 {
 	struct reconciler *reconciler = arg;
@@ -92,116 +99,70 @@ static void on_read(void *arg, struct job_result *result)
 	const char *cause = result->code ? result->message : "the worker's result is damaged";
 	buffer_add_printable(&reason, cause, strlen(cause), "");
 	log_error("Cannot read the configuration, so nothing is changed: %s", reason.data);
-	VEC_FOR_EACH(call, &reconciler->calls) {
-		sd_bus_reply_method_errorf(*call, SD_BUS_ERROR_FAILED, "nothing is changed: %s",
-					   reason.data);
-		sd_bus_message_unref(*call);
-	}
-	VEC_FREE(&reconciler->calls);
+
+	AUTO(freep) char *problem = xasprintf("nothing is changed: %s", reason.data);
+	tell_waiters(reconciler, &reconciler->waiters, problem);
 }
 
 static void start_reading(struct reconciler *reconciler, bool is_asked_for)
 {
 	static const struct job_type type = { "tracectl-config", read_definitions, NULL, on_read };
 
-	VEC_FOR_EACH(call, &reconciler->early_calls)
-		VEC_PUSH(&reconciler->calls, *call);
-	VEC_FREE(&reconciler->early_calls);
+	VEC_FOR_EACH(waiter, &reconciler->next_waiters)
+		VEC_PUSH(&reconciler->waiters, *waiter);
+	VEC_FREE(&reconciler->next_waiters);
 	reconciler->is_reading_asked_for = is_asked_for;
 	reconciler->reading_retry_ns = 0;
-	reconciler->reading = job_submit(&reconciler->manager->workers, &type, reconciler,
-					 JOB_URGENT, READING_TIME_LIMIT);
+	reconciler->reading = job_submit(reconciler->set->workers, &type, reconciler, JOB_URGENT,
+					 READING_TIME_LIMIT);
 }
 
-void reconciler_reload(struct reconciler *reconciler)
+void reconciler_reload(struct reconciler *reconciler, reconciler_done *done, void *arg)
 {
+	if (done)
+		VEC_PUSH(&reconciler->next_waiters, { done, arg });
 	emergency_stop_lift();
-	swap_restore_traces(reconciler->manager);
+	swap_restore_traces(reconciler->set);
 	reconciler->wants_reading = true;
 	timer_fire_soon(&reconciler->timer);
 }
 
-int bus_reload(sd_bus_message *call, void *arg, sd_bus_error *error)
+bool reconciler_release(struct reconciler *reconciler, const char *name, reconciler_done *done,
+			void *arg)
 {
-	struct manager *manager = arg;
-
-	if (manager->is_exiting)
-		return sd_bus_error_set(error, SD_BUS_ERROR_FAILED, "tracectld is being stopped");
-	VEC_PUSH(&manager->reconciler->early_calls, sd_bus_message_ref(call));
-	reconciler_reload(manager->reconciler);
-	return 1;
-}
-
-int bus_release(sd_bus_message *call, void *arg, sd_bus_error *error)
-{
-	struct reconciler *reconciler = ((struct manager *)arg)->reconciler;
-	struct crash_guard *crash_guard = &reconciler->crash_guard;
 	struct managed_trace *managed;
-	const char *name;
-	int err = sd_bus_message_read(call, "s", &name);
 
-	if (err < 0)
-		return err;
-	if (*name && !crash_guard_holds(crash_guard, name))
-		return sd_bus_error_setf(error, BUS_ERROR_NO_SUCH_TRACE,
-					 "no trace named '%s' is held back", name);
-	crash_guard_lift_hold(crash_guard, name);
-
+	if (*name && !crash_guard_holds(&reconciler->crash_guard, name))
+		return false;
+	crash_guard_lift_hold(&reconciler->crash_guard, name);
 	TAILQ_FOREACH(managed, &reconciler->traces, link) {
 		managed->change = NULL;
 		if (managed->state == MANAGED_HELD)
 			managed_trace_retry(managed);
 	}
-	VEC_PUSH(&reconciler->calls, sd_bus_message_ref(call));
+	if (done)
+		VEC_PUSH(&reconciler->waiters, { done, arg });
 	timer_fire_soon(&reconciler->timer);
-	return 1;
+	return true;
 }
 
-void reconciler_module_changed(struct reconciler *reconciler)
+static void on_traces_changed(void *arg)
 {
+	struct reconciler *reconciler = arg;
+
+	timer_fire_soon(&reconciler->timer);
+}
+
+static void on_object_changed(void *arg, const struct mapped_object *mapped)
+{
+	struct reconciler *reconciler = arg;
 	struct managed_trace *managed;
 
+	if (mapped->info.kind != TC_MAPPED_OBJECT_IS_MODULE)
+		return;
 	TAILQ_FOREACH(managed, &reconciler->traces, link)
 		if (managed->state == MANAGED_WAITING && managed->lacks_module)
 			managed_trace_retry(managed);
-}
-
-static void append_text(sd_bus_message *reply, const char *key, const char *text)
-{
-	AUTO(buffer_release) struct buffer escaped = { 0 };
-
-	buffer_add_printable(&escaped, text, strlen(text), "\n\t");
-	sd_bus_message_append(reply, "{sv}", key, "s", buffer_text(&escaped));
-}
-
-static void reply_with_outcome(const struct reconciler *reconciler, sd_bus_message *call)
-{
-	AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-	const struct managed_trace *managed;
-
-	/* The client may have gone. */
-	if (sd_bus_message_new_method_return(call, &reply) < 0)
-		return;
-	sd_bus_message_open_container(reply, 'a', "a{sv}");
-	TAILQ_FOREACH(managed, &reconciler->traces, link) {
-		const char *why_missing = managed->state == MANAGED_ARMED && managed->running ?
-						  scope_why_missing(managed->running) :
-						  NULL;
-
-		if (managed->state == MANAGED_DROPPED && !managed->change)
-			continue;
-		sd_bus_message_open_container(reply, 'a', "{sv}");
-		append_text(reply, "Name", managed->name);
-		append_text(reply, "State",
-			    why_missing ? "waiting" : managed_trace_state_name(managed));
-		append_text(reply, "Change", managed->change ?: "");
-		append_text(reply, "Problem", managed->problem ?: why_missing ?: "");
-		sd_bus_message_append(reply, "{sv}", "Running", "b",
-				      managed->running && !why_missing);
-		sd_bus_message_close_container(reply);
-	}
-	sd_bus_message_close_container(reply);
-	sd_bus_send(NULL, reply, NULL);
 }
 
 /* True when each trace has come as far as it can, and what was replaced has ended. */
@@ -215,20 +176,16 @@ static bool is_settled(const struct reconciler *reconciler)
 	TAILQ_FOREACH(managed, &reconciler->traces, link)
 		if (managed->state <= MANAGED_ARMING)
 			return false;
-	TAILQ_FOREACH(trace, &reconciler->manager->traces, link)
-		if (trace->is_hidden ||
-		    (trace->has_no_client && !trace->managed && trace->state != TRACE_RUNNING))
+	TAILQ_FOREACH(trace, &reconciler->set->traces, link)
+		if (trace->is_hidden || (!trace->spec->origin.has_client &&
+					 !managed_trace_of(trace) && trace->state != TRACE_RUNNING))
 			return false;
 	return true;
 }
 
-static void conclude(struct reconciler *reconciler)
+static void finish_reload(struct reconciler *reconciler)
 {
-	VEC_FOR_EACH(call, &reconciler->calls) {
-		reply_with_outcome(reconciler, *call);
-		sd_bus_message_unref(*call);
-	}
-	VEC_FREE(&reconciler->calls);
+	tell_waiters(reconciler, &reconciler->waiters, NULL);
 	for (struct managed_trace *managed = TAILQ_FIRST(&reconciler->traces), *next; managed;
 	     managed = next) {
 		next = TAILQ_NEXT(managed, link);
@@ -258,10 +215,10 @@ static u32 count_translating(struct reconciler *reconciler)
 
 		if (!trace || trace->state != TRACE_TRANSLATING)
 			continue;
-		if (trace->opening && now_ns() > trace->opening_since_ns + SLOW_OPENING_NS)
+		if (translation_is_blocked(trace->translation))
 			continue;
 		count++;
-		timer_fire_by(&reconciler->timer, now_ns() + SLOW_OPENING_NS);
+		timer_fire_by(&reconciler->timer, now_ns() + RECOUNT_NS);
 	}
 	return count;
 }
@@ -271,7 +228,7 @@ static void advance(void *arg)
 	struct reconciler *reconciler = arg;
 	struct managed_trace *managed;
 
-	if (reconciler->manager->is_exiting)
+	if (reconciler->is_stopped)
 		return;
 	if (!reconciler->reading && MOVE_OUT(reconciler->wants_reading, false))
 		start_reading(reconciler, true);
@@ -285,13 +242,13 @@ static void advance(void *arg)
 
 	bool is_done = is_settled(reconciler);
 	if (is_done)
-		conclude(reconciler);
-	if (wait_ends(reconciler, &reconciler->listen_deadline_ns, reconciler->has_been_read))
-		bus_server_listen(reconciler->manager->bus);
+		finish_reload(reconciler);
+	if (wait_ends(reconciler, &reconciler->read_deadline_ns, reconciler->has_been_read))
+		reconciler->ops->config_read(reconciler->arg);
 	if (wait_ends(reconciler, &reconciler->boot_deadline_ns, is_done)) {
 		if (!is_done)
 			log_warning("Not all traces are armed yet; the boot goes on without them.");
-		sd_notify(false, "READY=1");
+		reconciler->ops->ready(reconciler->arg);
 	}
 }
 
@@ -306,8 +263,13 @@ static int seconds_from_environment(const char *name, u64 seconds, u64 *ret_ns, 
 	return 0;
 }
 
-int reconciler_new(struct manager *manager, struct reconciler **ret, struct error *error)
+int reconciler_new(struct trace_set *set, const struct reconciler_ops *ops, void *arg,
+		   struct reconciler **ret, struct error *error)
 {
+	static const struct trace_listener_ops listener_ops = {
+		.traces_changed = on_traces_changed,
+		.object_changed = on_object_changed,
+	};
 	u64 deadline_ns = 0, crash_guard_ns = 0;
 	struct trace *trace;
 
@@ -318,21 +280,29 @@ int reconciler_new(struct manager *manager, struct reconciler **ret, struct erro
 		return -EINVAL;
 
 	struct reconciler *reconciler = *ret = NEW(struct reconciler);
-	reconciler->manager = manager;
-	reconciler->listen_deadline_ns = now_ns() + LISTEN_TIMEOUT_NS;
+	reconciler->set = set;
+	reconciler->ops = ops;
+	reconciler->arg = arg;
+	reconciler->read_deadline_ns = now_ns() + READ_DEADLINE_NS;
 	reconciler->boot_deadline_ns = now_ns() + deadline_ns;
 	TAILQ_INIT(&reconciler->traces);
-	timer_init(&reconciler->timer, manager->event, advance, reconciler);
-	crash_guard_init(&reconciler->crash_guard, &manager->workers, &manager->folders,
-			 crash_guard_ns, &reconciler->timer);
-	file_wait_init(&reconciler->file_wait, &manager->workers);
+	timer_init(&reconciler->timer, set->event, advance, reconciler);
+	crash_guard_init(&reconciler->crash_guard, set->workers, set->folders, crash_guard_ns,
+			 &reconciler->timer);
+	file_wait_init(&reconciler->file_wait, set->workers);
+	trace_set_listen(set, &reconciler->listener, &listener_ops, reconciler);
 
-	TAILQ_FOREACH(trace, &manager->traces, link)
-		if (trace->config.fingerprint)
+	TAILQ_FOREACH(trace, &set->traces, link)
+		if (trace->spec->fingerprint)
 			managed_trace_recover(reconciler, trace);
 	start_reading(reconciler, false);
 	timer_fire_soon(&reconciler->timer);
 	return 0;
+}
+
+void reconciler_stop(struct reconciler *reconciler)
+{
+	reconciler->is_stopped = true;
 }
 
 void reconciler_free(struct reconciler *reconciler)
@@ -341,12 +311,9 @@ void reconciler_free(struct reconciler *reconciler)
 		return;
 	while (!TAILQ_EMPTY(&reconciler->traces))
 		managed_trace_free(TAILQ_FIRST(&reconciler->traces));
-	VEC_FOR_EACH(call, &reconciler->early_calls)
-		sd_bus_message_unref(*call);
-	VEC_FOR_EACH(call, &reconciler->calls)
-		sd_bus_message_unref(*call);
-	VEC_FREE(&reconciler->early_calls);
-	VEC_FREE(&reconciler->calls);
+	tell_waiters(reconciler, &reconciler->waiters, "tracectld is being stopped");
+	tell_waiters(reconciler, &reconciler->next_waiters, "tracectld is being stopped");
+	trace_set_unlisten(&reconciler->listener);
 	job_cancel(reconciler->reading);
 	file_wait_release(&reconciler->file_wait);
 	crash_guard_release(&reconciler->crash_guard);

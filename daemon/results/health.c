@@ -93,14 +93,14 @@ void health_add_probes(struct metrics *to, const struct trace *trace, const stru
 		add_probe(to, trace->name, (const struct tc_probe_stats *)accounts->data + i);
 }
 
-void health_add_daemon(struct metrics *to, const struct manager *manager)
+void health_add_daemon(struct metrics *to, const struct trace_set *set)
 {
 	const struct trace *trace;
 	struct tc_info info = {};
 	u64 traces = 0;
 
-	module_info(manager->module, &info);
-	TAILQ_FOREACH(trace, &manager->traces, link)
+	module_info(set->module, &info);
+	TAILQ_FOREACH(trace, &set->traces, link)
 		traces += !trace->is_hidden;
 
 	const struct sample samples[] = {
@@ -108,8 +108,8 @@ void health_add_daemon(struct metrics *to, const struct manager *manager)
 		{ "objects", "Objects whose tables the module holds.", info.objects, NULL },
 		{ "table_bytes", "The size of those tables.", info.table_bytes, NULL },
 		{ "table_limit_bytes", "The most that they may take.", info.table_bytes_max, NULL },
-		{ "workers", "Worker processes.", manager->workers.running_count, NULL },
-		{ "waiting_jobs", "Jobs that wait for a worker.", manager->workers.waiting_count,
+		{ "workers", "Worker processes.", set->workers->running_count, NULL },
+		{ "waiting_jobs", "Jobs that wait for a worker.", set->workers->waiting_count,
 		  NULL },
 		{ "log_dropped_total", "The daemon's own entries that were not logged.", log_lost(),
 		  NULL },

@@ -93,7 +93,7 @@ static void describe_subject(struct dump *dump, const struct trace *trace)
 int results_init(struct results *results, struct trace *trace, struct error *error)
 {
 	const struct output_host host = { .find_object = find_known_object,
-					  .arg = &trace->manager->mapped_objects };
+					  .arg = &trace->set->mapped_objects };
 	int err = dump_init(&results->dump, trace->bundle, &host, error);
 
 	results->records = (struct iovec){};

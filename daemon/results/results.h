@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 
 #include "lib/dump/formats.h"
-#include "daemon/trace/trace.h"
+#include "daemon/lifecycle/reader.h"
 
 /* results.c: for use in a worker, on its copy of the daemon's memory. */
 
@@ -48,17 +48,16 @@ void health_add_trace(struct metrics *to, const struct trace *trace);
 /* accounts holds what module_slot_accounts() gave. */
 void health_add_probes(struct metrics *to, const struct trace *trace,
 		       const struct buffer *accounts);
-void health_add_daemon(struct metrics *to, const struct manager *manager);
+void health_add_daemon(struct metrics *to, const struct trace_set *set);
 
 /* bus/dump.c: the calls of Dump() that are being served. */
 
-void dumps_cancel(struct manager *manager);
+struct dumps *dumps_new(struct trace_set *set);
+void dumps_free(struct dumps *dumps);
 /* When the oldest of them began, or U64_MAX. */
-u64 dumps_oldest_ns(const struct manager *manager);
+u64 dumps_oldest_ns(const struct dumps *dumps);
 
 /* textfile.c: the file for node_exporter's textfile collector. */
 
-void textfile_start(struct manager *manager);
-/* Has it written soon, and not only when the interval is over. */
-void textfile_refresh(struct manager *manager);
-void textfile_stop(struct manager *manager);
+struct textfile *textfile_new(struct trace_set *set);
+void textfile_free(struct textfile *textfile);

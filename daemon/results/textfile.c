@@ -9,6 +9,7 @@
 
 #include "daemon/loop/log.h"
 #include "daemon/results/results.h"
+#include "lib/bus_api.h"
 
 #define DRAFT_PATH METRICS_FOLDER "/.draft"
 
@@ -22,7 +23,8 @@
 #define MAX_ENTRIES 2000
 
 struct textfile {
-	struct manager *manager;
+	struct trace_set *set;
+	struct trace_listener listener;
 	struct timer timer;
 	struct job *job;
 	struct metrics metrics; /* the health counters, while a file is being made */
@@ -94,7 +96,7 @@ static bool has_no_stacks(const struct dump_global *global)
 
 static bool is_exported(const struct trace *trace)
 {
-	return trace->settings.metrics && trace_has_results(trace);
+	return trace->spec->settings.metrics && trace_has_results(trace);
 }
 
 /* What a worker opens for one trace while it has its privileges. */
@@ -146,7 +148,7 @@ static int export_all(void *arg, struct worker *worker, struct error *error)
 	VEC(struct export) exports = {};
 	struct trace *trace;
 
-	TAILQ_FOREACH(trace, &textfile->manager->traces, link)
+	TAILQ_FOREACH(trace, &textfile->set->traces, link)
 		if (is_exported(trace))
 			VEC_PUSH_IN(&arena, &exports, (struct export){ .trace = trace });
 	VEC_FOR_EACH(export, &exports)
@@ -191,7 +193,7 @@ static void on_time(void *arg)
 {
 	static const struct job_type type = { "tracectl-export", export_all, NULL, on_exported };
 	struct textfile *textfile = arg;
-	struct manager *manager = textfile->manager;
+	struct trace_set *set = textfile->set;
 	struct error error = { "" };
 	bool has_exports = false;
 	struct trace *trace;
@@ -199,48 +201,54 @@ static void on_time(void *arg)
 	if (textfile->job)
 		return timer_fire_by(&textfile->timer, now_ns() + SETTLE_NS);
 
-	health_add_daemon(&textfile->metrics, manager);
+	health_add_daemon(&textfile->metrics, set);
 	add_own(&textfile->metrics, "tracectld_export_failures_total", METRIC_UNTYPED,
 		"Times that this file was incomplete, or not written.", NULL, textfile->failures);
-	TAILQ_FOREACH(trace, &manager->traces, link) {
+	TAILQ_FOREACH(trace, &set->traces, link) {
 		/* Foreground traces come and go under names of their own, each a new series. */
-		if (trace->is_hidden || (!trace->options.background && !trace->settings.metrics))
+		if (trace->is_hidden ||
+		    (!trace->spec->options.background && !trace->spec->settings.metrics))
 			continue;
 		trace_refresh(trace);
 		health_add_trace(&textfile->metrics, trace);
 		has_exports |= is_exported(trace);
 	}
 	if (has_exports) {
-		textfile->job =
-			job_submit(&manager->workers, &type, textfile, JOB_URGENT, TIME_LIMIT);
+		textfile->job = job_submit(set->workers, &type, textfile, JOB_URGENT, TIME_LIMIT);
 		return;
 	}
 	write_health(textfile, &error);
 	conclude(textfile, error.message);
 }
 
-void textfile_start(struct manager *manager)
+static void on_output_changed(void *arg, const struct trace *trace)
 {
-	manager->textfile = NEW(struct textfile);
-	manager->textfile->manager = manager;
-	timer_init(&manager->textfile->timer, manager->event, on_time, manager->textfile);
-	textfile_refresh(manager);
+	struct textfile *textfile = arg;
+
+	if (trace->spec->options.background || trace->spec->settings.metrics)
+		timer_fire_by(&textfile->timer, now_ns() + SETTLE_NS);
 }
 
-void textfile_refresh(struct manager *manager)
+struct textfile *textfile_new(struct trace_set *set)
 {
-	if (manager->textfile)
-		timer_fire_by(&manager->textfile->timer, now_ns() + SETTLE_NS);
+	static const struct trace_listener_ops ops = { .output_changed = on_output_changed };
+	struct textfile *textfile = NEW(struct textfile);
+
+	textfile->set = set;
+	timer_init(&textfile->timer, set->event, on_time, textfile);
+	timer_fire_by(&textfile->timer, now_ns() + SETTLE_NS);
+	trace_set_listen(set, &textfile->listener, &ops, textfile);
+	return textfile;
 }
 
 /* The file stays, so that a restart leaves no gap. The collector reports its age. */
-void textfile_stop(struct manager *manager)
+void textfile_free(struct textfile *textfile)
 {
-	AUTO(freep) struct textfile *textfile = MOVE(manager->textfile);
-
 	if (!textfile)
 		return;
+	trace_set_unlisten(&textfile->listener);
 	job_cancel(textfile->job);
 	timer_release(&textfile->timer);
 	metrics_release(&textfile->metrics);
+	free(textfile);
 }

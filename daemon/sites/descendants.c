@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * A descendant of the target may have its own copies of the probed files, as in a container. The
- * module holds such a process; see TC_CMD_SLOT_WATCH_PATHS. The script is then translated as that
- * process sees the files, and those that have no sites yet get them.
- */
-#include "daemon/trace/trace.h"
+#include "daemon/sites/descendants.h"
 
 #include <fcntl.h>
 
 #include "base/files.h"
 #include "base/pids.h"
 #include "daemon/host/roots.h"
-#include "daemon/loop/log.h"
+#include "daemon/sites/follow.h"
+#include "daemon/sites/sites.h"
+#include "daemon/trace/metadata.h"
+#include "daemon/translation/translation.h"
 
 #define TIME_LIMIT 60
 #define DELETED " (deleted)"
@@ -23,12 +21,36 @@ struct copy {
 	struct buffer specs;
 };
 
-struct descendant {
-	u32 pid;
-	struct job *arming;
+/* The process that is being worked on. The worker that arms its files uses only this. */
+struct held_process {
+	u32 pid; /* 0 for none */
+	u32 slot;
 	struct arena arena;
 	VEC(struct copy) copies;
 };
+
+struct descendants {
+	struct held_process held; /* first, since its address is the job's argument */
+	struct trace *trace;
+	struct job *arming;
+	struct table problems_reported;
+	u32 late_reported;
+};
+
+struct descendants *descendants_new(struct trace *trace)
+{
+	struct descendants *self = NEW(struct descendants);
+
+	self->trace = trace;
+	return self;
+}
+
+void descendants_free(struct descendants *self)
+{
+	descendants_cancel(self);
+	table_release(&self->problems_reported, NULL);
+	free(self);
+}
 
 /* As a process that has the file would name it. */
 static void add_path(struct buffer *paths, const struct script_file *file)
@@ -44,15 +66,15 @@ static void add_path(struct buffer *paths, const struct script_file *file)
 	buffer_extend(paths, 1);
 }
 
-int descendants_watch(struct trace *trace, struct error *error)
+int descendants_watch(const struct trace *trace, struct error *error)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 	AUTO(buffer_release) struct buffer paths = { 0 };
 
-	if (!trace->request.target_pid)
+	if (!trace->spec->request.target_pid)
 		return 0;
 	VEC_FOR_EACH(target, &trace->bundle->targets) {
-		const struct script_file *file = trace_find_file(trace, target->name);
+		const struct script_file *file = script_file_find(&trace->files, target->name);
 
 		if (target->kind == TARGET_FILE && file)
 			add_path(&paths, file);
@@ -66,18 +88,15 @@ int descendants_watch(struct trace *trace, struct error *error)
 	return 0;
 }
 
-void descendants_cancel(struct trace *trace)
+void descendants_cancel(struct descendants *self)
 {
-	AUTO(freep) struct descendant *descendant = MOVE(trace->descendant);
-
-	if (!descendant)
-		return;
-	job_cancel(descendant->arming);
-	VEC_FOR_EACH(copy, &descendant->copies) {
+	job_cancel(MOVE(self->arming));
+	VEC_FOR_EACH(copy, &self->held.copies) {
 		closep(&copy->fd);
 		buffer_release(&copy->specs);
 	}
-	arena_release(&descendant->arena);
+	arena_release(&self->held.arena);
+	self->held = (struct held_process){ 0 };
 }
 
 static bool is_alive(u32 pid)
@@ -87,16 +106,17 @@ static bool is_alive(u32 pid)
 	return fd != -ESRCH;
 }
 
-static void conclude(struct trace *trace, u32 pid, const char *problem)
+static void release_process(struct descendants *self, u32 pid, const char *problem)
 {
-	if (problem && is_alive(pid) && !table_put_name(&trace->warnings_given, problem, trace))
+	struct trace *trace = self->trace;
+
+	if (problem && is_alive(pid) && !table_put_name(&self->problems_reported, problem, self))
 		trace_log(trace, LOG_WARNING,
 			  "process %u has its own copy of a probed file, which is not probed: %s",
 			  pid, problem);
-	descendants_cancel(trace);
-	module_slot_release_process(trace->manager->module, trace->slot.id, pid);
-	trace->slot_has_changed = true;
-	trace_wake(trace);
+	descendants_cancel(self);
+	module_slot_release_process(trace->set->module, trace->slot.id, pid);
+	trace_refresh_soon(trace);
 }
 
 static int arm_copy(struct module *module, u32 slot, const struct copy *copy, struct error *error)
@@ -128,93 +148,93 @@ static int arm_copy(struct module *module, u32 slot, const struct copy *copy, st
 /* In a worker, since arming a uprobe reads the file. */
 static int arm(void *arg, struct worker *worker, struct error *error)
 {
-	const struct trace *trace = arg;
+	const struct held_process *held = arg;
 	AUTO(module_freep) struct module *module = NULL;
 	int err = module_connect(&module, error);
 
 	if (err)
 		return err;
-	VEC_FOR_EACH(copy, &trace->descendant->copies)
-		err = arm_copy(module, trace->slot.id, copy, error) ?: err;
+	VEC_FOR_EACH(copy, &held->copies)
+		err = arm_copy(module, held->slot, copy, error) ?: err;
 	return err;
 }
 
 static void on_armed(void *arg, struct job_result *result)
 {
-	struct trace *trace = arg;
+	struct descendants *self = arg;
 
-	trace->descendant->arming = NULL;
-	VEC_FOR_EACH(copy, &trace->descendant->copies)
+	self->arming = NULL;
+	VEC_FOR_EACH(copy, &self->held.copies)
 		if (!result->code)
-			follow_note_armed(trace, &copy->version);
-	trace_save_metadata(trace);
-	conclude(trace, trace->descendant->pid, result->code ? result->message : NULL);
+			follow_note_armed(self->trace->follow, &copy->version);
+	trace_save_metadata(self->trace);
+	release_process(self, self->held.pid, result->code ? result->message : NULL);
 }
 
-static struct copy locate_copy(struct trace *trace, const char *name)
+static struct copy locate_copy(const struct trace *trace, struct held_process *held,
+			       const char *name)
 {
-	struct descendant *descendant = trace->descendant;
-	const struct script_file *file = trace_find_file(trace, name);
+	const struct script_file *file = script_file_find(&trace->files, name);
 	const char *rest;
 	u32 pid = pid_in_path(name, &rest);
 	struct copy copy = { .path = file ? file->path : name, .fd = -1 };
 
-	if (pid != descendant->pid && file && file->fd >= 0)
+	if (pid != held->pid && file && file->fd >= 0)
 		copy.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	else if (pid)
-		copy.path = arena_printf(&descendant->arena, "/proc/%u/%s",
-					 pid == descendant->pid ? pid : trace_host_pid(trace, pid),
-					 rest);
+		copy.path = arena_printf(
+			&held->arena, "/proc/%u/%s",
+			pid == held->pid ? pid : client_pids_to_host(&trace->pids, pid), rest);
 	else
-		copy.path = arena_strdup(&descendant->arena, copy.path);
+		copy.path = arena_strdup(&held->arena, copy.path);
 	return copy;
 }
 
-void descendants_take(struct trace *trace, const struct bundle *bundle,
-		      const struct file_version *versions, const char *problem)
+static void on_translated(void *arg, const struct bundle *bundle,
+			  const struct file_version *versions, const char *problem)
 {
 	static const struct job_type type = { "tracectl-arm", arm, NULL, on_armed };
-	struct descendant *descendant = trace->descendant;
+	struct descendants *self = arg;
+	struct held_process *held = &self->held;
+	struct trace *trace = self->trace;
 
 	if (problem)
-		return conclude(trace, descendant->pid, problem);
+		return release_process(self, held->pid, problem);
 	VEC_FOR_EACH(target, &bundle->targets) {
 		u32 index = target - bundle->targets.items;
 
 		if (target->kind != TARGET_FILE)
 			continue;
 
-		struct copy copy = locate_copy(trace, target->name);
+		struct copy copy = locate_copy(trace, held, target->name);
 		copy.version = versions[index];
 		sites_pack_file(trace, bundle, index, -1, &copy.specs);
-		VEC_PUSH_IN(&descendant->arena, &descendant->copies, copy);
+		VEC_PUSH_IN(&held->arena, &held->copies, copy);
 	}
-	descendant->arming =
-		job_submit(&trace->manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
-	VEC_FOR_EACH(copy, &descendant->copies)
-		if (copy->fd >= 0)
-			job_lend_fd(descendant->arming, copy->fd);
+	self->arming = job_submit(trace->set->workers, &type, self, JOB_URGENT, TIME_LIMIT);
+	VEC_FOR_EACH(copy, &held->copies)
+		job_lend_fd(self->arming, copy->fd);
 }
 
-u32 descendants_examined(const struct trace *trace)
+bool descendants_advance(struct descendants *self)
 {
-	return trace->descendant ? trace->descendant->pid : 0;
-}
-
-void descendants_advance(struct trace *trace)
-{
+	struct trace *trace = self->trace;
 	u32 pid = trace->slot.held_pid, late = trace->slot.late_processes;
 
-	if (late != MOVE_OUT(trace->late_processes_reported, late))
+	if (late != MOVE_OUT(self->late_reported, late))
 		trace_log(trace, LOG_WARNING,
 			  "hits may be missing: %u processes have run before their own copies of "
 			  "the probed files were probed",
 			  late);
-	if (!pid || trace->descendant || trace->translation || !follow_is_idle(trace))
-		return;
-	if (trace->settings.bundle || !is_alive(pid))
-		return conclude(trace, pid, "a bundle is for the files that it was built from");
-	trace->descendant = NEW(struct descendant);
-	trace->descendant->pid = pid;
-	translation_begin(trace);
+	if (!pid || self->held.pid || translation_is_running(trace->translation) ||
+	    !follow_is_idle(trace->follow))
+		return !self->held.pid;
+
+	if (trace->spec->settings.bundle || !is_alive(pid)) {
+		release_process(self, pid, "a bundle is for the files that it was built from");
+		return true;
+	}
+	self->held = (struct held_process){ .pid = pid, .slot = trace->slot.id };
+	translation_begin_for_process(trace->translation, pid, on_translated, self);
+	return false;
 }

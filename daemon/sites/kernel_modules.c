@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * Each time a module that a trace names appears, it is bound, given the trace's sites and only then
- * let go on loading. A build that the trace has not met takes a new translation.
- */
-#include "daemon/trace/trace.h"
+#include "daemon/sites/kernel_modules.h"
 
 #include <fnmatch.h>
 
-#include "daemon/loop/log.h"
+#include "daemon/sites/sites.h"
+#include "daemon/translation/translation.h"
 
-int kernel_modules_subscribe(struct trace *trace, struct error *error)
+int kernel_modules_watch(struct trace *trace, struct error *error)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 
 	VEC_FOR_EACH(pattern, &trace->bundle->module_patterns) {
 		int err = module_slot_hold_module(module, trace->slot.id, *pattern);
@@ -23,9 +20,9 @@ int kernel_modules_subscribe(struct trace *trace, struct error *error)
 	return 0;
 }
 
-static bool is_served(const struct trace *trace, const struct mapped_object *mapped)
+static bool is_probed(const struct trace *trace, const struct mapped_object *mapped)
 {
-	VEC_FOR_EACH(id, &trace->probed_modules)
+	VEC_FOR_EACH(id, &trace->added.module_ids)
 		if (*id == mapped->info.id)
 			return true;
 	return false;
@@ -39,10 +36,10 @@ static bool is_named(const struct bundle *bundle, const struct mapped_object *ma
 	return bundle_find_target(bundle, TARGET_MODULE, mapped->path) != BUNDLE_NO_TARGET;
 }
 
-static bool is_owed(const struct trace *trace, const struct mapped_object *mapped)
+static bool has_sites_for(const struct trace *trace, const struct mapped_object *mapped)
 {
 	return trace_takes_sites(trace) && mapped_object_is_present(mapped) &&
-	       is_named(trace->bundle, mapped) && !is_served(trace, mapped);
+	       is_named(trace->bundle, mapped) && !is_probed(trace, mapped);
 }
 
 /* The build that the bundle's sites in this module are for: "" if unknown, NULL if it has none. */
@@ -63,7 +60,7 @@ static bool is_same_build(const struct bundle *bundle, const struct mapped_objec
 static const struct bundle *bundle_of_same_build(const struct trace *trace,
 						 const struct mapped_object *mapped)
 {
-	VEC_FOR_EACH(retranslation, &trace->retranslations)
+	VEC_FOR_EACH(retranslation, &translation_results(trace->translation)->bundles)
 		if (is_same_build(*retranslation, mapped))
 			return *retranslation;
 	return is_same_build(trace->bundle, mapped) ? trace->bundle : NULL;
@@ -75,12 +72,13 @@ static const struct bundle *bundle_of_same_build(const struct trace *trace,
 static int add_sites(struct trace *trace, const struct bundle *bundle,
 		     const struct mapped_object *mapped, struct error *error)
 {
+	const struct retranslations *later = translation_results(trace->translation);
+
 	if (!bundle) {
-		if (trace->retranslation_problem)
-			return error_set(error, -ESTALE, "%s", trace->retranslation_problem);
-		bundle = trace->retranslations.count ?
-				 trace->retranslations.items[trace->retranslations.count - 1] :
-				 trace->bundle;
+		if (later->problem)
+			return error_set(error, -ESTALE, "%s", later->problem);
+		bundle = later->bundles.count ? later->bundles.items[later->bundles.count - 1] :
+						trace->bundle;
 
 		const char *build = build_in(bundle, mapped);
 		if (!build)
@@ -88,8 +86,8 @@ static int add_sites(struct trace *trace, const struct bundle *bundle,
 		if (*build && mapped->build_id.size)
 			return error_set(error, -ESTALE, "it is build %s, but the %s build %s",
 					 build_id_format(&mapped->build_id).text,
-					 trace->settings.bundle ? "bundle is for" :
-								  "installed file is",
+					 trace->spec->settings.bundle ? "bundle is for" :
+									"installed file is",
 					 build);
 	}
 	if (!mapped->bound_key.size)
@@ -97,22 +95,6 @@ static int add_sites(struct trace *trace, const struct bundle *bundle,
 	return sites_add_module(trace, bundle,
 				bundle_find_target(bundle, TARGET_MODULE, mapped->path), mapped,
 				error);
-}
-
-/* Also drops the modules that have gone, so that the list stays short. */
-static void mark_served(struct trace *trace, const struct mapped_object *mapped)
-{
-	size_t kept = 0;
-
-	VEC_FOR_EACH(id, &trace->probed_modules) {
-		const struct mapped_object *old = table_get(&mapped->set->by_id, id, sizeof(*id));
-
-		if (old && mapped_object_is_present(old))
-			trace->probed_modules.items[kept++] = *id;
-	}
-	trace->probed_modules.count = kept;
-	VEC_PUSH(&trace->probed_modules, mapped->info.id);
-	trace_save_metadata(trace);
 }
 
 /* The event that says so may not have been read yet. */
@@ -124,10 +106,11 @@ static bool has_been_removed(const struct mapped_object *mapped)
 	return err ? err == -ENOENT : state.info.flags & TC_MAPPED_OBJECT_UNLOADED;
 }
 
-static bool serve(struct trace *trace, struct mapped_object *mapped)
+/* Returns false while it waits for a translation or for tables. */
+static bool probe_module(struct trace *trace, struct mapped_object *mapped)
 {
 	const struct bundle *bundle = bundle_of_same_build(trace, mapped);
-	bool has_sites = bundle || translation_repeat(trace, mapped->seen_ns);
+	bool has_sites = bundle || translation_repeat(trace->translation, mapped->seen_ns);
 	u32 parts = mapped_object_needs(mapped)->in_module;
 	struct error error;
 
@@ -143,53 +126,53 @@ static bool serve(struct trace *trace, struct mapped_object *mapped)
 
 	bool has_failed = add_sites(trace, bundle, mapped, &error) && !has_been_removed(mapped);
 	if (has_failed && trace->state == TRACE_LOADING) {
-		trace->failure_is_transient = mapped->retry_ns;
+		trace_mark_transient(trace, mapped->retry_ns);
 		trace_fail(trace, "cannot probe module %s: %s", mapped->path, error.message);
 	} else if (has_failed) {
 		trace_log(trace, LOG_WARNING, "module %s is not probed: %s", mapped->path,
 			  error.message);
 	}
-	mark_served(trace, mapped);
+	trace_add_module(trace, mapped->info.id);
 	return true;
 }
 
-bool kernel_modules_serve_trace(struct trace *trace)
+bool kernel_modules_probe(struct trace *trace)
 {
 	bool is_done = true;
 	struct mapped_object *mapped;
 
-	TAILQ_FOREACH(mapped, &trace->manager->mapped_objects.modules, link)
-		if (is_owed(trace, mapped))
-			is_done &= serve(trace, mapped);
-	trace->waits_for_tables |= !is_done;
+	TAILQ_FOREACH(mapped, &trace->set->mapped_objects.modules, link)
+		if (has_sites_for(trace, mapped))
+			is_done &= probe_module(trace, mapped);
+	if (!is_done)
+		trace_wait_for_tables(trace);
 	return is_done;
 }
 
-static bool is_owed_by_any(const struct manager *manager, const struct mapped_object *mapped)
+static bool any_trace_has_sites_for(const struct trace_set *set, const struct mapped_object *mapped)
 {
 	const struct trace *trace;
 
-	TAILQ_FOREACH(trace, &manager->traces, link)
-		if (is_owed(trace, mapped))
+	TAILQ_FOREACH(trace, &set->traces, link)
+		if (has_sites_for(trace, mapped))
 			return true;
 	return false;
 }
 
-void kernel_modules_serve(void *arg)
+void kernel_modules_probe_all(struct trace_set *set)
 {
-	struct manager *manager = arg;
 	struct trace *trace;
 	struct mapped_object *mapped;
 
-	TAILQ_FOREACH(trace, &manager->traces, link)
+	TAILQ_FOREACH(trace, &set->traces, link)
 		if (trace_takes_sites(trace) && trace->bundle->module_patterns.count)
-			kernel_modules_serve_trace(trace);
+			kernel_modules_probe(trace);
 
-	TAILQ_FOREACH(mapped, &manager->mapped_objects.modules, link) {
+	TAILQ_FOREACH(mapped, &set->mapped_objects.modules, link) {
 		if (!(mapped->info.flags & TC_MAPPED_OBJECT_HELD) || mapped->is_released ||
-		    is_owed_by_any(manager, mapped))
+		    any_trace_has_sites_for(set, mapped))
 			continue;
 		mapped->is_released = true;
-		module_mapped_object_release(manager->module, mapped->info.id);
+		module_mapped_object_release(set->module, mapped->info.id);
 	}
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/trace/trace.h"
-
-#include <syslog.h>
+#include "daemon/sites/sites.h"
 
 #include "translator/object/elf/kallsyms.h"
 
@@ -39,7 +37,7 @@ static void pack(const struct trace *trace, struct buffer *specs, const struct b
 		.entry_handler = site->entry_handler,
 		.mapped = position.mapped,
 		.fd = position.fd,
-		.pid = trace_host_pid(trace, site->pid),
+		.pid = client_pids_to_host(&trace->pids, site->pid),
 		.address = position.address,
 		.count = site->count,
 		.file_offset = site->file_offset,
@@ -57,7 +55,7 @@ static void pack(const struct trace *trace, struct buffer *specs, const struct b
 
 static int add(struct trace *trace, const struct buffer *specs, struct error *error)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 
 	if (!specs->size)
 		return 0;
@@ -76,8 +74,7 @@ static int check_kernel(struct trace *trace, const struct bundle_target *target,
 			struct error *error)
 {
 	const struct object *kernel =
-		mapped_objects_find(&trace->manager->mapped_objects, TC_MAPPED_OBJECT_KERNEL)
-			->object;
+		mapped_objects_find(&trace->set->mapped_objects, TC_MAPPED_OBJECT_KERNEL)->object;
 
 	if (!*target->build_id || !kernel->view.build_id.size ||
 	    !strcmp(target->build_id, kernel->id))
@@ -107,7 +104,8 @@ int sites_add_first(struct trace *trace, struct error *error)
 		if (target && target->kind == TARGET_KERNEL)
 			position.mapped = TC_MAPPED_OBJECT_KERNEL;
 		if (target && target->kind == TARGET_FILE) {
-			const struct script_file *file = trace_find_file(trace, target->name);
+			const struct script_file *file =
+				script_file_find(&trace->files, target->name);
 
 			if (!file)
 				return error_set(error, -EBADF, "%s was never opened",
@@ -149,14 +147,11 @@ static u32 number_of(struct numbering *numbering, const struct bundle_site *site
 		for (size_t i = 0; i < first_count; i++)
 			remember_point(numbering,
 				       trace->bundle->sites.items[i].texts[TC_TEXT_POINT], i);
-		for (size_t i = 0; i < trace->later_points.count; i++)
-			remember_point(numbering, trace->later_points.items[i], first_count + i);
+		for (size_t i = 0; i < trace->added.points.count; i++)
+			remember_point(numbering, trace->added.points.items[i], first_count + i);
 	}
-	if (!table_get_name(&numbering->by_point, point)) {
-		remember_point(numbering, point, first_count + trace->later_points.count);
-		VEC_PUSH_IN(&trace->arena, &trace->later_points,
-			    arena_strdup(&trace->arena, point));
-	}
+	if (!table_get_name(&numbering->by_point, point))
+		remember_point(numbering, point, trace_add_point(trace, point));
 	return (uintptr_t)table_get_name(&numbering->by_point, point) - 1;
 }
 
@@ -180,7 +175,7 @@ static int compare_symbols(const void *first, const void *second)
 			       (a->address.value < b->address.value);
 }
 
-/* The listing is sorted by compare_symbols(). */
+/* The symbols are sorted by compare_symbols(). */
 static const struct kallsyms_entry *find_symbol(const struct kallsyms *kallsyms, const char *name,
 						u32 rank)
 {
@@ -248,4 +243,15 @@ int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 targe
 	if (missing && mapped->info.flags & TC_MAPPED_OBJECT_HELD)
 		return error_set(error, -ENOENT, "it has no symbol %s", missing);
 	return add(trace, &specs, error);
+}
+
+void sites_close_spare_files(struct trace *trace)
+{
+	VEC_FOR_EACH(entry, &trace->files) {
+		struct script_file *file = *entry;
+
+		if (file->fd >= 0 && !script_file_is_source(file) &&
+		    bundle_find_target(trace->bundle, TARGET_FILE, file->name) == BUNDLE_NO_TARGET)
+			close(MOVE_FD(file->fd));
+	}
 }

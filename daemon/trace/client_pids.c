@@ -17,18 +17,18 @@ void wire_client_pids(struct wire *wire, struct client_pids *pids)
 	WIRE_VEC(wire, &pids->pairs, wire_pair);
 }
 
-u32 trace_host_pid(const struct trace *trace, u32 pid)
+u32 client_pids_to_host(const struct client_pids *pids, u32 pid)
 {
-	VEC_FOR_EACH(pair, &trace->pids.pairs)
+	VEC_FOR_EACH(pair, &pids->pairs)
 		if (pair->client == pid)
 			return pair->host;
-	return trace->pids.differ ? 0 : pid;
+	return pids->differ ? 0 : pid;
 }
 
-u32 trace_ask_host_pid(const struct trace *trace, struct worker *worker, u32 pid)
+u32 client_pids_ask(const struct client_pids *pids, struct worker *worker, u32 pid)
 {
-	if (!pid || trace_host_pid(trace, pid))
-		return trace_host_pid(trace, pid);
+	if (!pid || client_pids_to_host(pids, pid))
+		return client_pids_to_host(pids, pid);
 
 	AUTO(freep) char *name = xasprintf(STREAM_PIDFD "%u", pid);
 	AUTO(closep) int fd = worker_open(worker, name);
@@ -41,7 +41,7 @@ bool trace_note_pidfd(struct trace *trace, const char *name, int fd)
 		return false;
 
 	struct pid_pair pair = { strtoul(name + strlen(STREAM_PIDFD), NULL, 10), pid_of_pidfd(fd) };
-	if (pair.host && !trace_host_pid(trace, pair.client))
+	if (pair.host && !client_pids_to_host(&trace->pids, pair.client))
 		VEC_PUSH_IN(&trace->arena, &trace->pids.pairs, pair);
 	return true;
 }

@@ -23,8 +23,8 @@ struct client_pids {
 void wire_client_pids(struct wire *wire, struct client_pids *pids);
 
 /* 0 for 0, and for a number that the client has not been asked about. */
-u32 trace_host_pid(const struct trace *trace, u32 pid);
+u32 client_pids_to_host(const struct client_pids *pids, u32 pid);
 /* In a translation's worker. Asks the client if need be; 0 if it has no such process. */
-u32 trace_ask_host_pid(const struct trace *trace, struct worker *worker, u32 pid);
+u32 client_pids_ask(const struct client_pids *pids, struct worker *worker, u32 pid);
 /* Returns true if the client has answered such a question, and not opened a file. */
 bool trace_note_pidfd(struct trace *trace, const char *name, int fd);

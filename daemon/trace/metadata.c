@@ -1,88 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/trace/trace.h"
+#include "daemon/trace/metadata.h"
 
-#include "base/wire.h"
 #include "daemon/loop/log.h"
 
-#define METADATA_MAGIC 0x4154454d /* "META" */
-#define METADATA_VERSION 1
+#define METADATA_VERSION 2
 
-static void wire_file(struct wire *wire, struct script_file **entry)
-{
-	if (!wire->to) {
-		*entry = ARENA_NEW(wire->arena, struct script_file);
-		(*entry)->fd = -1;
-	}
-
-	struct script_file *file = *entry;
-	wire_text(wire, &file->name);
-	wire_text(wire, &file->path);
-	wire_file_version(wire, &file->version);
-}
-
-/* What has a serialisation of its own, or does not live in the trace's arena. */
-struct attachments {
-	const void *request, *bundle;
-	size_t request_size, bundle_size;
-	VEC(u32) probed_modules;
-	string_list settings;
-};
-
-static void wire_trace(struct wire *wire, struct trace *trace, struct attachments *attached)
+static void wire_metadata(struct wire *wire, struct trace_metadata *metadata)
 {
 	if (!wire_constant(wire, METADATA_MAGIC) || !wire_constant(wire, METADATA_VERSION))
 		return;
-	wire_text(wire, &trace->script_hash);
-	wire_text(wire, &trace->origin.user);
-	wire_u32(wire, &trace->origin.uid);
-	wire_u32(wire, &trace->origin.pid);
-	wire_u64(wire, &trace->origin.time_usec);
-	wire_bool(wire, &trace->options.explain_unwind);
-	WIRE_VEC(wire, &trace->files, wire_file);
-	WIRE_VEC(wire, &trace->later_points, wire_text);
-	WIRE_VEC(wire, &attached->probed_modules, wire_u32);
-	wire_bytes(wire, &attached->request, &attached->request_size);
-	wire_bytes(wire, &attached->bundle, &attached->bundle_size);
-	WIRE_VEC(wire, &attached->settings, wire_text);
-	wire_optional_text(wire, &trace->config.path);
-	wire_optional_text(wire, &trace->config.fingerprint);
-	WIRE_VEC(wire, &trace->options.kbuild.variables, wire_text);
-	wire_u64(wire, &trace->gap_edges_reported);
-	wire_u64(wire, &trace->options.timeout_ms);
-	/* The first release wrote no more. */
-	if (!wire->to && !wire->left)
-		return;
-	WIRE_VEC(wire, &trace->warnings, wire_text);
+	wire_trace_spec(wire, &metadata->draft);
+	WIRE_VEC(wire, &metadata->files, wire_script_file);
+	wire_client_pids(wire, &metadata->pids);
+	wire_bytes(wire, &metadata->slot_state, &metadata->slot_state_size);
+}
+
+static void wire_slot_state(struct wire *wire, struct added_sites *added,
+			    struct trace_reported *reported, const void **bundle, size_t *size)
+{
+	wire_bytes(wire, bundle, size);
+	WIRE_VEC(wire, &added->points, wire_text);
+	WIRE_VEC(wire, &added->module_ids, wire_u32);
+	WIRE_VEC(wire, &reported->warnings, wire_text);
 	for (size_t i = 0; i < MAX_LOSS_COUNTERS; i++)
-		wire_u64(wire, &trace->losses_reported[i]);
-	wire_client_pids(wire, &trace->pids);
+		wire_u64(wire, &reported->losses[i]);
+	wire_u64(wire, &reported->gap_edges);
 }
 
 void trace_pack_metadata(struct trace *trace, struct buffer *to)
 {
-	AUTO(buffer_release) struct buffer request = { 0 };
 	AUTO(buffer_release) struct buffer bundle = { 0 };
-	struct wire wire = wire_writer(to);
+	AUTO(buffer_release) struct buffer state = { 0 };
+	struct wire wire = wire_writer(&state);
 
-	translate_request_serialize(&trace->request, &request);
 	bundle_serialize(trace->bundle, &bundle);
-	wire_trace(&wire, trace,
-		   &(struct attachments){ request.data,
-					  bundle.data,
-					  request.size,
-					  bundle.size,
-					  { .items = trace->probed_modules.items,
-					    .count = trace->probed_modules.count },
-					  trace->settings.assignments });
+	wire_slot_state(&wire, &trace->added, &trace->reported, &(const void *){ bundle.data },
+			&bundle.size);
+	wire = wire_writer(to);
+	wire_metadata(&wire, &(struct trace_metadata){ *trace->spec, trace->files, trace->pids,
+						       state.data, state.size });
 }
 
 void trace_save_metadata(struct trace *trace)
 {
-	struct module *module = trace->manager->module;
+	struct module *module = trace->set->module;
 	AUTO(buffer_release) struct buffer metadata = { 0 };
 
-	/* One that was adopted without a bundle keeps the metadata that could not be read. */
-	if (!trace->options.background || !trace->bundle)
+	/* One that was recovered without a bundle keeps the metadata that could not be read. */
+	if (!trace->spec->options.background || !trace->bundle)
 		return;
 	trace_pack_metadata(trace, &metadata);
 	if (module_slot_set_metadata(module, trace->slot.id, &metadata))
@@ -90,88 +55,50 @@ void trace_save_metadata(struct trace *trace)
 			    module_reason(module));
 }
 
-/* What a later version has appended is passed over, so that it can be downgraded from. */
-static int unpack(struct trace *trace, const void *data, size_t size, struct attachments *attached,
-		  struct error *error)
+int trace_metadata_parse(struct arena *arena, const void *data, size_t size,
+			 struct trace_metadata *ret, struct error *error)
 {
-	struct wire wire = wire_reader(&trace->arena, data, size);
+	struct wire wire = wire_reader(arena, data, size);
 
-	trace->options.background = true;
-	trace->settings = trace_settings_default(true);
-	wire_trace(&wire, trace, attached);
-	if (wire.failed)
+	*ret = (struct trace_metadata){ 0 };
+	wire_metadata(&wire, ret);
+	if (!wire_finish(&wire))
 		return error_set(error, -EBADMSG, "its metadata is not of version %d",
 				 METADATA_VERSION);
-	/* One that only a later version knows is passed over. */
-	VEC_FOR_EACH(assignment, &attached->settings)
-		trace_settings_assign(&trace->settings, &trace->arena, *assignment, NULL);
-	return translate_request_parse(&trace->arena, attached->request, attached->request_size,
-				       &trace->request, error);
+	return 0;
 }
 
-int trace_unpack_request(struct trace *trace, const void *data, size_t size, struct error *error)
+void trace_restore_paths(struct trace *trace, const struct trace_metadata *metadata)
 {
-	return unpack(trace, data, size, &(struct attachments){ 0 }, error);
-}
+	struct arena *arena = &trace->arena;
 
-int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error)
-{
-	struct attachments attached = { 0 };
-	int err = unpack(trace, data, size, &attached, error);
+	VEC_FOR_EACH(saved, &metadata->files) {
+		struct script_file *file = ARENA_NEW(arena, struct script_file);
 
-	if (err)
-		return err;
-	VEC_FOR_EACH(warning, &trace->warnings)
-		table_put_name(&trace->warnings_given, *warning, trace);
-	VEC_FOR_EACH(id, &attached.probed_modules)
-		VEC_PUSH(&trace->probed_modules, *id);
-	return bundle_parse(attached.bundle, attached.bundle_size, &trace->bundle, error);
-}
-
-static int read_metadata(struct trace *trace, struct error *error)
-{
-	struct module *module = trace->manager->module;
-	AUTO(buffer_release) struct buffer metadata = { 0 };
-	int err = module_slot_metadata(module, trace->slot.id, &metadata);
-
-	if (err)
-		return error_set(error, err, "%s", module_reason(module));
-	return trace_unpack_metadata(trace, metadata.data, metadata.size, error);
-}
-
-/* A slot whose records cannot be read is still listed, and can be detached. */
-static void adopt(struct manager *manager, const struct module_slot *slot)
-{
-	struct arena arena = { 0 };
-	const char *name = arena_strdup(&arena, slot->name);
-	struct trace *trace = trace_new(manager, &arena, name);
-	struct error error;
-
-	trace->state = TRACE_RUNNING;
-	trace->has_slot = trace->slot_has_changed = trace->is_logged = true;
-	trace->slot = slot->info;
-	trace->origin.user = "";
-	trace->options.background = true;
-	trace->options.kernel_unwinder = slot->info.config.kernel_unwinder;
-
-	if (read_metadata(trace, &error) || reader_open(trace, &error)) {
-		trace->message = xasprintf("its output cannot be read: %s", error.message);
-		trace_log(trace, LOG_ERR, "%s", trace->message);
-	} else {
-		follow_begin(trace);
-		log_info("Adopted trace %s.", name);
+		file->name = arena_strdup(arena, (*saved)->name);
+		file->path = arena_strdup(arena, (*saved)->path);
+		file->fd = -1;
+		VEC_PUSH_IN(arena, &trace->files, file);
 	}
-	/* Its client never heard that it had started. */
-	if (slot->info.state < TC_SLOT_RUNNING)
-		trace_stop(trace, true);
-	trace_wake(trace);
+	VEC_FOR_EACH(pair, &metadata->pids.pairs)
+		VEC_PUSH_IN(arena, &trace->pids.pairs, *pair);
 }
 
-void traces_recover(struct manager *manager)
+int trace_restore_slot_state(struct trace *trace, const struct trace_metadata *metadata,
+			     struct error *error)
 {
-	struct module_slot slot;
+	struct wire wire =
+		wire_reader(&trace->arena, metadata->slot_state, metadata->slot_state_size);
+	const void *bundle;
+	size_t size;
 
-	for (u32 from = 0; !module_slot_next(manager->module, from, &slot); from = slot.info.id + 1)
-		if (slot.info.config.flags & TC_SLOT_BACKGROUND)
-			adopt(manager, &slot);
+	trace_restore_paths(trace, metadata);
+	for (size_t i = 0; i < trace->files.count; i++)
+		trace->files.items[i]->version = metadata->files.items[i]->version;
+	wire_slot_state(&wire, &trace->added, &trace->reported, &bundle, &size);
+	if (!wire_finish(&wire))
+		return error_set(error, -EBADMSG, "its metadata is damaged");
+	VEC_FOR_EACH(warning, &trace->reported.warnings)
+		table_put_name(&trace->reported.warning_index, *warning, trace);
+	return bundle_parse(bundle, size, &trace->bundle, error);
 }

@@ -1,157 +1,90 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A trace: one script, from its request to the end of its output. Whatever happens to a trace only
- * sets a field and calls trace_wake(); on the next turn of the loop it then goes as far as it can.
- * So nothing is freed under a caller.
+ * sets a field and calls trace_wake(). On the next turn of the loop, daemon/lifecycle/lifecycle.c
+ * takes it as far as it can go. So nothing is freed under a caller.
+ *
+ * Any file may read a trace. Only this folder and lifecycle.c write to one, except that each part
+ * keeps its own pointer at the end of the struct.
  */
 #pragma once
 
-#include "lib/config/settings.h"
-#include "daemon/host/watches.h"
-#include "daemon/manager.h"
-#include "lib/output/output.h"
 #include "daemon/trace/client_pids.h"
-#include "translator/companion/kbuild_options.h"
+#include "daemon/trace/files.h"
+#include "daemon/trace/owner.h"
+#include "daemon/trace/report.h"
+#include "daemon/trace/trace_set.h"
+#include "lib/config/spec.h"
 
+/* Before a request is repeated that has failed for want of memory. */
+#define TRACE_RETRY_NS NSEC_PER_SEC
+
+/* A trace only moves down this list. It can go to TRACE_STOPPING from any state. */
 enum trace_state {
-	TRACE_INACTIVE, /* only stands, in lists, for a configured trace that is not armed */
+	TRACE_INACTIVE, /* not launched; it lists a config whose trace is not armed */
 	TRACE_TRANSLATING,
-	TRACE_LOADING,	 /* waits for the kernel's tables and those of the modules that it probes */
-	TRACE_PREPARING, /* waits for the slot */
+	TRACE_LOADING,	  /* waits for its scope, its embedded C and the kernel's tables */
+	TRACE_PREPARING,  /* waits for the module to prepare the slot */
 	TRACE_PRELOADING, /* waits for the tables that its first hit will need */
-	TRACE_PREPARED,	  /* waits for the client */
-	TRACE_STARTING,
+	TRACE_PREPARED,	  /* waits for its owner */
+	TRACE_STARTING,	  /* waits for the begin probes, and for arming */
 	TRACE_RUNNING,
-	TRACE_STOPPING,
+	TRACE_STOPPING, /* waits for the end probes, and for its output to drain */
 };
 
-/* Beside the translate request; see bus_api.h. */
-struct trace_options {
-	bool background, check_only, explain_unwind, timing;
-	bool preload_libraries, preload_modules;
-	u32 kernel_unwinder;
-	u64 ring_size;
-	string_list preload;
-	const char *library_path;
-	struct kbuild_options kbuild;
-	u64 timeout_ms; /* for a bundle file; a script has a probe instead */
+/* The sites that the slot was given after those of the first bundle. */
+struct added_sites {
+	string_list points;  /* that the first bundle lacks, numbered on from its sites */
+	VEC(u32) module_ids; /* the mapped objects of kernel modules that need no more sites */
 };
-
-/* Who attached it. */
-struct trace_origin {
-	const char *user;
-	u32 uid, pid;
-	u64 time_usec;
-};
-
-/* A file that the client opened for the translator. */
-struct script_file {
-	const char *name; /* as the translator asked for it */
-	const char *path; /* absolute */
-	int fd;		  /* or -1, if it is to be opened again by its path */
-
-	/* For a file with probes in it, which follow.c keeps track of. */
-	struct file_version version; /* zero until it is known */
-	struct follower *follower;
-};
-
-/* What was at a path when the translator asked for it. */
-struct path_state {
-	const char *path;
-	struct file_version version; /* zero if there was nothing */
-	bool is_folder;
-};
-
-typedef VEC(struct path_state) path_state_list;
-
-#define MAX_LOSS_COUNTERS 16
 
 struct trace {
 	TAILQ_ENTRY(trace) link;
-	struct manager *manager;
-	struct timer timer;
-	enum trace_state state;
-	bool waits_for_tables;
-
-	struct arena arena; /* holds the texts and lists of all that follows */
+	struct trace_set *set;
 	const char *name;
-	const char *script_hash;
-	struct translate_request request;
-	struct trace_options options;
-	struct trace_settings settings;
-	struct trace_origin origin;
-	struct client_pids pids;
-	struct scope *scope;   /* or NULL */
-	struct stream *stream; /* while it has a client */
-	VEC(struct script_file *) files;
-	VEC(const char *) preloads; /* names among the files */
+	const struct trace_spec *spec;
+	const struct trace_owner_ops *owner_ops; /* never NULL */
+	void *owner;
 
-	/* The first bundle is the slot's. Later ones have the same image, and other sites. */
-	struct bundle *bundle;
-	struct bundle *prebuilt; /* out of a bundle file, until its files have been checked */
-	struct pending_companion *companion;
-	struct translation *translation;
-	VEC(struct bundle *) retranslations;	/* the latest last */
-	u64 translated_ns;			/* when the last translation that has ended began */
-	char *retranslation_problem;		/* why that one gave no bundle, or NULL */
-	VEC(const char *) later_points;		/* of sites that the first bundle lacks */
-	VEC(u32) probed_modules;		/* places that need no more sites; on the heap */
-	struct arming *arming;			/* of a file that is followed */
-	struct descendant *descendant;		/* of a descendant's files */
-	struct file_version armed_versions[16]; /* the latest files that were given sites */
-	u32 armed_count, late_processes_reported;
+	enum trace_state state;
+	struct timer timer;
+	bool waits_for_tables;
+	bool is_hidden; /* another version is listed under its name, or will be */
+	bool wants_stop, wants_force;
+	bool was_started, has_run;
+	bool has_failed, failure_is_transient;
+	char *message; /* the last error, or NULL */
 
-	bool has_slot, slot_has_changed, has_run;
+	struct bundle *bundle; /* the slot's; NULL before the first translation has ended */
+	bool has_slot, slot_is_stale;
 	struct tc_slot_info slot;
-	VEC(u32) awaited_objects;
-	u64 preloading_since_ns;
-	struct reader *reader;
-	struct table warnings_given;
-	string_list warnings;			/* the same, in order */
-	u64 losses_reported[MAX_LOSS_COUNTERS]; /* in report.c's order */
-	u64 gap_edges_reported;			/* starts and ends, of slot.gaps */
 
-	/* For one that never had a client. */
-	bool has_no_client;
-	struct job *opening;
-	u64 opening_since_ns;
-	path_state_list requested_paths;
-	u32 lacks; /* enum translate_missing */
+	/* Saved with the slot, as the spec and the bundle are; see metadata.h. */
+	struct arena arena;
+	script_file_list files;
+	struct client_pids pids;
+	struct added_sites added;
+	struct trace_reported reported;
 
-	/* For one that was made from a config; see configured/configured.h. */
-	struct {
-		const char *path, *fingerprint; /* NULL otherwise */
-	} config;
-	struct managed_trace *managed; /* NULL once it is on its way out */
-	bool is_hidden;		       /* another version is listed under its name, or will be */
-	bool is_outdated;
-
-	bool wants_stop, wants_force, has_failed, is_logged;
-	bool failure_is_transient; /* another attempt to arm it may succeed */
-	char *message;		   /* the last error, or NULL */
+	/* Each is private to the file of its name. */
+	struct translation *translation;
+	struct pending_companion *companion; /* or NULL */
+	struct table_wait *table_wait;
+	struct scope *scope; /* or NULL */
+	struct follow *follow;
+	struct descendants *descendants;
+	struct reader *reader; /* or NULL */
 };
-
-/* trace.c: the life cycle. */
-
-/* Takes over the arena, which holds the name. */
-struct trace *trace_new(struct manager *manager, struct arena *arena, const char *name);
-/* Forgets the trace, and leaves its slot alone. */
-void trace_free(struct trace *trace);
-/* What the request points to is in the trace's arena. */
-void trace_set_request(struct trace *trace, const struct translate_request *request);
-/* The request, options and origin are set. Connects the client, and translates. */
-int trace_attach(struct trace *trace, int stream_fd);
-/* Returns false unless it was prepared, or is ending anyway. */
-bool trace_start(struct trace *trace);
-void trace_stop(struct trace *trace, bool force);
-/* Says why, and stops it with exit status 1. */
-PRINTF_LIKE(2, 3) void trace_fail(struct trace *trace, const char *format, ...);
-/* Reads the slot's state and counters. */
-void trace_refresh(struct trace *trace);
 
 static inline void trace_wake(struct trace *trace)
 {
 	timer_fire_soon(&trace->timer);
+}
+
+/* Has it woken when the tables of any mapped object have changed. */
+static inline void trace_wait_for_tables(struct trace *trace)
+{
+	trace->waits_for_tables = true;
 }
 
 /* True from when its slot has its first sites until it is told to stop. */
@@ -161,132 +94,46 @@ static inline bool trace_takes_sites(const struct trace *trace)
 	       trace->state != TRACE_STOPPING;
 }
 
-/* report.c: what the daemon says about a trace, to its client or else to the journal. */
+static inline bool trace_has_client(const struct trace *trace)
+{
+	return trace->owner_ops->write;
+}
 
-PRINTF_LIKE(3, 4) void trace_log(struct trace *trace, int priority, const char *format, ...);
-/* Gives each line of text that this trace has not been given yet. */
-void trace_warn_once(struct trace *trace, const char *text);
-/* The translator's. Its warnings count as given. */
-void trace_pass_diagnostics(struct trace *trace, const char *text);
-void trace_log_attached(struct trace *trace);
-void trace_log_detached(struct trace *trace);
-/* What has been lost since the last time, whichever daemon that was. */
-void trace_report_losses(struct trace *trace);
+/* Does nothing without a client. */
+static inline void trace_write(const struct trace *trace, enum trace_channel channel,
+			       const char *data, size_t size)
+{
+	if (trace_has_client(trace))
+		trace->owner_ops->write(trace->owner, channel, data, size);
+}
 
-/* budget.c: its limits. */
+static inline bool trace_client_is_full(const struct trace *trace)
+{
+	return trace_has_client(trace) && trace->owner_ops->is_full(trace->owner);
+}
 
-/* Sets the size of the rings, and gives the pool what they leave of MemoryMax. */
-int budget_share_memory(const struct trace *trace, struct tc_slot_config *config,
-			struct error *error);
-/* Gives a new slot its CPU budget and its scope. */
-int budget_confine(struct trace *trace, struct error *error);
-/* Says when sampling or disarming has begun or ended: once, whichever daemon it is. */
-void budget_report(struct trace *trace);
-u64 gaps_first_kept(const struct tc_gaps *gaps);
+/* Releases the old owner. ops is NULL for none. */
+void trace_set_owner(struct trace *trace, const struct trace_owner_ops *ops, void *owner);
+void trace_hide(struct trace *trace, bool is_hidden);
 
-/* tables.c: the tables that it needs. */
+/* Unless forced, the end probes run. */
+void trace_stop(struct trace *trace, bool force);
+/* Reports the error, and stops the trace with exit status 1. */
+PRINTF_LIKE(2, 3) void trace_fail(struct trace *trace, const char *format, ...);
+/* Likewise, after diagnostics that have given the reason. */
+void trace_fail_silently(struct trace *trace);
+/* Goes with a failure: whether another attempt to arm the trace may succeed. */
+void trace_mark_transient(struct trace *trace, bool is_transient);
 
-/* preloads is set if it is running and needs any. */
-struct demand trace_demand(const struct trace *trace);
-/* These two return false, and have the trace woken, while there is more to wait for. */
-bool trace_kernel_is_ready(struct trace *trace);
-bool trace_preloading_is_over(struct trace *trace);
-void trace_begin_preloading(struct trace *trace);
+/* Reads the slot's state and counters: now, or on the trace's next turn. */
+void trace_refresh(struct trace *trace);
+void trace_refresh_soon(struct trace *trace);
 
-/* reader.c: its rings. */
+/* These two take over their argument. A bundle file adds to the spec, by way of a new one. */
+void trace_replace_spec(struct trace *trace, const struct trace_spec *spec);
+void trace_set_bundle(struct trace *trace, struct bundle *bundle);
 
-int reader_open(struct trace *trace, struct error *error);
-void reader_close(struct trace *trace);
-/* Takes one turn, and schedules the next. Returns true if the rings are empty. */
-bool reader_drain(struct trace *trace);
-u64 trace_oldest_record_ns(const struct trace *trace);
-/* NULL, and zeros, while it has none. */
-struct output *reader_output(const struct trace *trace);
-struct output_counters reader_counters(const struct trace *trace);
-/* The size of ring that its flight recorder needs; 0 without one. */
-u64 reader_recorder_ring_size(const struct trace *trace);
-
-/* translation.c */
-
-/* Sets trace->bundle or stops the trace, and wakes it. */
-void translation_begin(struct trace *trace);
-/*
- * Returns true if a translation that began after this time has ended, whose outcome is the last of
- * the renewals, or retranslation_problem. Otherwise sees to it that there will be one.
- */
-bool translation_repeat(struct trace *trace, u64 after_ns);
-void translation_cancel(struct trace *trace);
-/* The client's answer: a descriptor to keep, or a negative errno. */
-void translation_file_opened(struct trace *trace, int fd);
-struct script_file *trace_find_file(const struct trace *trace, const char *name);
-/* Closes those that neither a site nor a later translation needs. */
-void trace_close_spare_files(struct trace *trace);
-
-/* unattended.c: in place of a client. */
-
-/* Leads to translation_file_opened(). */
-void host_files_open(struct trace *trace, const char *name);
-void host_files_take_diagnostics(struct trace *trace, const char *text, bool has_failed);
-
-/* sites.c: a bundle's sites as the module takes them. */
-
-/* Gives the slot all that is not in a module. */
-int sites_add_first(struct trace *trace, struct error *error);
-int sites_add_module(struct trace *trace, const struct bundle *bundle, u32 target,
-		     const struct mapped_object *mapped, struct error *error);
-/* Appends those in one file. */
-void sites_pack_file(struct trace *trace, const struct bundle *bundle, u32 target, int fd,
-		     struct buffer *specs);
-/* An index, or BUNDLE_NO_TARGET. */
-u32 bundle_find_target(const struct bundle *bundle, enum bundle_target_kind kind, const char *name);
-
-/* arrivals.c: probes in kernel modules, which come and go. */
-
-int kernel_modules_subscribe(struct trace *trace, struct error *error);
-/* Adds sites to the modules that are there. Returns false while one is still being worked on. */
-bool kernel_modules_serve_trace(struct trace *trace);
-/*
- * For all traces of the manager arg; then lets the modules go on loading that no trace is working
- * on.
- */
-void kernel_modules_serve(void *arg);
-
-/* follow.c: probes on a path, whose file may be replaced. */
-
-void follow_begin(struct trace *trace);
-void follow_advance(struct trace *trace);
-void follow_end(struct trace *trace);
-/* No worker is adding or dropping sites. */
-bool follow_is_idle(const struct trace *trace);
-void follow_note_armed(struct trace *trace, const struct file_version *version);
-
-/* descendants.c: their own copies of the probed files. */
-
-/* Once the slot has its first sites. */
-int descendants_watch(struct trace *trace, struct error *error);
-void descendants_advance(struct trace *trace);
-void descendants_cancel(struct trace *trace);
-/* The host's number of the process that a translation is for; or 0. */
-u32 descendants_examined(const struct trace *trace);
-/* That translation's outcome: a bundle and the version of each of its targets, or a problem. */
-void descendants_take(struct trace *trace, const struct bundle *bundle,
-		      const struct file_version *versions, const char *problem);
-
-/* no_hits.c: for a trace that has ended well, before its slot is removed. */
-
-void trace_warn_if_no_hits(struct trace *trace);
-
-/* adoption.c: a background slot carries all that it takes to become a trace again. */
-
-void trace_pack_metadata(struct trace *trace, struct buffer *to);
-/* After a change. Does nothing for a foreground trace. */
-void trace_save_metadata(struct trace *trace);
-/* Makes a new trace the background trace that the metadata describes, but gives it no slot. */
-int trace_unpack_metadata(struct trace *trace, const void *data, size_t size, struct error *error);
-/* Likewise, but without its bundle: it is to be translated again. */
-int trace_unpack_request(struct trace *trace, const void *data, size_t size, struct error *error);
-void traces_recover(struct manager *manager);
-
-/* swap.c */
-
-void swap_restore_traces(struct manager *manager);
+/* Returns the site number of the point. */
+u32 trace_add_point(struct trace *trace, const char *point);
+/* The module needs no more sites. Also forgets those that have gone. */
+void trace_add_module(struct trace *trace, u32 mapped_object_id);

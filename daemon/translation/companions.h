@@ -6,14 +6,8 @@
 
 #include "base/error.h"
 
-struct manager;
 struct trace;
-
-/* The manager's. */
-struct companions {
-	struct job *unloading;
-	bool has_leftovers;
-};
+struct trace_set;
 
 /* Each copies the bytes: the translator's description of the code, or a module out of a bundle. */
 void companion_set_source(struct trace *trace, const void *embedded_c, size_t size);
@@ -27,4 +21,6 @@ int companion_give_to_slot(struct trace *trace, struct error *error);
 void companion_cancel(struct trace *trace);
 
 /* After a trace has ended. Does nothing, and starts no service, unless one is loaded. */
-void companions_unload_unused(struct manager *manager);
+void companions_unload_unused(struct trace_set *set);
+/* At the daemon's exit. */
+void companions_release(struct trace_set *set);

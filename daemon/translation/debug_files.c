@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/translation/debug_files.h"
 
-#include "daemon/loop/log.h"
-
 #define MAX_ASKED 256
 
 /* False at the end. */
@@ -18,7 +16,7 @@ static bool take_id(struct iovec *wanted, struct build_id *ret)
 
 static struct fetches *fetches_of(const struct trace *trace)
 {
-	return &trace->manager->mapped_objects.fetches;
+	return &trace->set->mapped_objects.fetches;
 }
 
 static void on_fetch_ended(void *arg)
@@ -32,7 +30,7 @@ static void on_fetch_ended(void *arg)
 			return;
 	}
 	fetches_unwatch(fetches_of(files->trace), &files->watcher);
-	files->resume(files->trace);
+	files->resume(files->arg);
 }
 
 static bool was_asked(const struct debug_files *files, const struct build_id *id)
@@ -49,7 +47,7 @@ static bool was_asked(const struct debug_files *files, const struct build_id *id
  * the server has just failed. A module that is being held waits only if it must.
  */
 bool debug_files_await(struct debug_files *files, struct trace *trace, struct iovec wanted,
-		       bool has_failed, void (*resume)(struct trace *trace))
+		       bool has_failed, void (*resume)(void *arg), void *arg)
 {
 	size_t asked_before = files->asked.count;
 	struct build_id id;
@@ -58,7 +56,7 @@ bool debug_files_await(struct debug_files *files, struct trace *trace, struct io
 		const struct download *fetch =
 			was_asked(files, &id) ?
 				NULL :
-				fetch_request(&trace->manager->mapped_objects, &id, has_failed);
+				fetch_request(&trace->set->mapped_objects, &id, has_failed);
 
 		if (fetch && fetch->is_pending && (has_failed || !trace->bundle))
 			VEC_PUSH(&files->asked, id);
@@ -66,13 +64,14 @@ bool debug_files_await(struct debug_files *files, struct trace *trace, struct io
 	if (files->asked.count == asked_before)
 		return false;
 
-	if (trace->stream && trace->request.verbosity) {
+	if (trace->spec->request.verbosity) {
 		static const char note[] = "Fetching debug files from the debuginfod server.\n";
 
-		stream_send(trace->stream, STREAM_STDERR, 0, note, strlen(note));
+		trace_write(trace, TRACE_STDERR, note, strlen(note));
 	}
 	files->trace = trace;
 	files->resume = resume;
+	files->arg = arg;
 	files->watcher = (struct fetch_watcher){ .ended = on_fetch_ended, .arg = files };
 	fetches_watch(fetches_of(trace), &files->watcher);
 	return true;
@@ -86,7 +85,7 @@ bool debug_files_report(struct trace *trace, struct iovec wanted)
 		const struct download *fetch = fetch_find(fetches_of(trace), &id);
 
 		if (fetch && fetch->problem) {
-			if (!trace->request.no_warnings)
+			if (!trace->spec->request.no_warnings)
 				trace_log(trace, LOG_WARNING, "%s", fetch->problem);
 			return true;
 		}
@@ -99,4 +98,5 @@ void debug_files_release(struct debug_files *files)
 	if (files->trace)
 		fetches_unwatch(fetches_of(files->trace), &files->watcher);
 	VEC_FREE(&files->asked);
+	*files = (struct debug_files){ 0 };
 }

@@ -9,7 +9,8 @@ struct debug_files {
 	struct trace *trace;
 	VEC(struct build_id) asked; /* in all rounds of the translation */
 	struct fetch_watcher watcher;
-	void (*resume)(struct trace *trace);
+	void (*resume)(void *arg);
+	void *arg;
 };
 
 /*
@@ -17,7 +18,8 @@ struct debug_files {
  * is to be dropped: resume() is called once they have come or failed, to translate again.
  */
 bool debug_files_await(struct debug_files *files, struct trace *trace, struct iovec wanted,
-		       bool has_failed, void (*resume)(struct trace *trace));
+		       bool has_failed, void (*resume)(void *arg), void *arg);
 /* Warns of the first in wanted that a server was asked for in vain. False if there is none. */
 bool debug_files_report(struct trace *trace, struct iovec wanted);
+/* Leaves it zeroed. */
 void debug_files_release(struct debug_files *files);

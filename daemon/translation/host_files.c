@@ -1,87 +1,76 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a client would do for a trace that has none: open its files, and hear its diagnostics. */
-#include "daemon/trace/trace.h"
+#include "daemon/translation/host_files.h"
 
 #include <sys/stat.h>
 
+#include "base/cleanup.h"
 #include "daemon/host/roots.h"
-#include "daemon/loop/log.h"
 
 #define TIME_LIMIT 20
-#define WARNING_PREFIX "WARNING: "
 
-/* A missing file is an answer too, so it goes in the note. */
-struct answer {
+/* A missing file is a result too, so it goes in the job's note. */
+struct open_result {
 	int code;
 	bool is_folder;
 	struct file_version version;
 };
 
-static const char *path_being_opened(const struct trace *trace)
+static struct path_state *being_opened(const struct host_files *files)
 {
-	return trace->requested_paths.items[trace->requested_paths.count - 1].path;
+	return &files->paths.items[files->paths.count - 1];
 }
 
 /* In a worker. */
-static int open_file(void *trace, struct worker *worker, struct error *error)
+static int open_file(void *files, struct worker *worker, struct error *error)
 {
-	int fd = host_open(path_being_opened(trace));
+	int fd = host_open(being_opened(files)->path);
 	struct stat status;
-	struct answer answer = {
+	struct open_result opened = {
 		.code = min_t(int, fd, 0),
 		.is_folder = fd >= 0 && !fstat(fd, &status) && S_ISDIR(status.st_mode),
 		.version = file_version_of(fd),
 	};
 
-	worker_set_note(worker, &answer, sizeof(answer));
+	worker_set_note(worker, &opened, sizeof(opened));
 	return max_t(int, fd, 0);
 }
 
 static void on_opened(void *arg, struct job_result *result)
 {
-	struct trace *trace = arg;
-	struct path_state *state = &trace->requested_paths.items[trace->requested_paths.count - 1];
-	struct answer answer = { .code = result->code ?: -EBADMSG };
+	struct host_files *files = arg;
+	struct path_state *state = being_opened(files);
+	struct open_result opened = { .code = result->code ?: -EBADMSG };
 
-	trace->opening = NULL;
-	if (!result->code && result->message_size == sizeof(answer))
-		memcpy(&answer, result->message, sizeof(answer));
-	state->version = answer.version;
-	state->is_folder = answer.is_folder;
-	/* What is under /proc is new each time that it is looked at. */
+	files->job = NULL;
+	if (!result->code && result->message_size == sizeof(opened))
+		memcpy(&opened, result->message, sizeof(opened));
+	state->version = opened.version;
+	state->is_folder = opened.is_folder;
+	/* What is under /proc is new each time that it is opened. */
 	if (!strncmp(state->path, "/proc/", strlen("/proc/")))
-		trace->requested_paths.count--;
-	translation_file_opened(trace, answer.code ?: MOVE_FD(result->fd));
+		files->paths.count--;
+	files->opened(files->arg, opened.code ?: MOVE_FD(result->fd));
 }
 
-void host_files_open(struct trace *trace, const char *name)
+void host_files_open(struct host_files *files, const char *path)
 {
 	static const struct job_type type = { "tracectl-open", open_file, NULL, on_opened };
-	const struct script_file *known = trace_find_file(trace, name);
-	const char *path = known ? known->path : name;
 
-	if (*path != '/') {
-		translation_file_opened(trace, -ENOENT);
-		return;
-	}
-	VEC_PUSH_IN(&trace->arena, &trace->requested_paths,
-		    (struct path_state){ .path = arena_strdup(&trace->arena, path) });
-	trace->opening_since_ns = now_ns();
-	trace->opening = job_submit(&trace->manager->workers, &type, trace, JOB_URGENT, TIME_LIMIT);
+	if (*path != '/')
+		return files->opened(files->arg, -ENOENT);
+	VEC_PUSH_IN(&files->arena, &files->paths,
+		    (struct path_state){ .path = arena_strdup(&files->arena, path) });
+	files->since_ns = now_ns();
+	files->job = job_submit(files->workers, &type, files, JOB_URGENT, TIME_LIMIT);
 }
 
-void host_files_take_diagnostics(struct trace *trace, const char *text, bool has_failed)
+void host_files_cancel(struct host_files *files)
 {
-	size_t length = strlen(text);
+	job_cancel(MOVE(files->job));
+}
 
-	length -= length && text[length - 1] == '\n';
-	if (has_failed) {
-		free(trace->message);
-		trace->message = xasprintf("%.*s", (int)length, text);
-	} else if (!strncasecmp(text, WARNING_PREFIX, strlen(WARNING_PREFIX))) {
-		trace_log(trace, LOG_WARNING, "%.*s", (int)(length - strlen(WARNING_PREFIX)),
-			  text + strlen(WARNING_PREFIX));
-	}
-	if (has_failed && !trace->managed)
-		trace_log(trace, LOG_ERR, "the script no longer translates:\n%s", trace->message);
+void host_files_release(struct host_files *files)
+{
+	host_files_cancel(files);
+	arena_release(&files->arena);
 }

@@ -4,8 +4,9 @@
 #include <sys/mman.h>
 
 #include "daemon/host/roots.h"
-#include "daemon/loop/log.h"
 #include "daemon/objects/bundled_tables.h"
+#include "daemon/translation/companions.h"
+#include "daemon/translation/job.h"
 #include "translator/request/architecture.h"
 #include "translator/bundle/file.h"
 #include "translator/bundle/options.h"
@@ -29,8 +30,8 @@ static int give_entry(const struct bundle_file *file, struct bundle_entry entry,
 
 int prebuilt_unpack(void *arg, struct worker *worker, struct error *error)
 {
-	const struct trace *trace = arg;
-	AUTO(closep) int fd = worker_open(worker, trace->settings.bundle);
+	const struct translation_job *job = arg;
+	AUTO(closep) int fd = worker_open(worker, job->spec->settings.bundle);
 	AUTO(bundle_file_freep) struct bundle_file *file = NULL;
 	const struct bundle_entry *entry;
 	struct kernel_id kernel;
@@ -38,18 +39,18 @@ int prebuilt_unpack(void *arg, struct worker *worker, struct error *error)
 
 	err = err ?: kernel_id_running(&direct_opener, &kernel, error);
 	err = err   ?:
-		      bundle_file_select(file, &kernel, request_architecture(&trace->request),
+		      bundle_file_select(file, &kernel, request_architecture(&job->spec->request),
 					 &entry, error);
 	if (err)
 		return err;
 	/* Whoever attached it by hand vouched only for what it held then. */
-	if (trace->has_no_client && !file_is_root_only(fd))
+	if (!job->spec->origin.has_client && !file_is_root_only(fd))
 		return error_set(error, -EPERM, "others than root can write it");
-	if (file->guru && !trace->request.guru && !file_is_root_only(fd))
+	if (file->guru && !job->spec->request.guru && !file_is_root_only(fd))
 		return error_set(error, -EPERM,
 				 "it was built with -g, and others than root can write it; make it "
 				 "root's alone, or give -g");
-	return give_entry(file, *entry, trace->manager->folders.fetched, error);
+	return give_entry(file, *entry, job->folders->fetched, error);
 }
 
 static void reload_if_supplied(void *value, void *arg)
@@ -65,7 +66,7 @@ static void reload_if_supplied(void *value, void *arg)
 
 static void take_tables(struct trace *trace, const struct bundle_entry *entry)
 {
-	struct mapped_objects *mapped_objects = &trace->manager->mapped_objects;
+	struct mapped_objects *mapped_objects = &trace->set->mapped_objects;
 
 	VEC_FOR_EACH(tables, &entry->tables) {
 		if (tables->size) {
@@ -80,20 +81,38 @@ static void take_tables(struct trace *trace, const struct bundle_entry *entry)
 	}
 }
 
-static int take_program(struct trace *trace, const struct bundle_entry *entry, struct error *error)
+static int take_program(const struct trace_spec *spec, const struct bundle_entry *entry,
+			struct bundle **ret, struct error *error)
 {
-	int err = bundle_parse(entry->program, entry->program_size, &trace->prebuilt, error);
+	int err = bundle_parse(entry->program, entry->program_size, ret, error);
 
 	if (err)
 		return err;
-	bundle_set_target(trace->prebuilt, trace->request.target_pid);
-	bundle_set_timeout(trace->prebuilt, entry->exit_handler, trace->options.timeout_ms);
-	return bundle_set_globals(trace->prebuilt, &trace->request.globals, error);
+	bundle_set_target(*ret, spec->request.target_pid);
+	bundle_set_timeout(*ret, entry->exit_handler, spec->options.timeout_ms);
+	return bundle_set_globals(*ret, &spec->request.globals, error);
 }
 
-int prebuilt_take(struct trace *trace, const struct job_result *result, struct error *error)
+/* The file records some of the options that it was built with. */
+static int take_options(struct trace *trace, const struct bundle_file *file, struct error *error)
 {
-	struct translate_request *request = &trace->request;
+	struct trace_spec draft = *trace->spec;
+	const struct trace_spec *spec;
+
+	draft.request.guru |= file->guru;
+	draft.request.suppress_handler_errors = file->suppress_handler_errors;
+	draft.request.script_name = draft.settings.bundle;
+	draft.script_hash = file->script_hash;
+
+	int err = trace_spec_new(&draft, &spec, error);
+	if (!err)
+		trace_replace_spec(trace, spec);
+	return err;
+}
+
+int prebuilt_take(struct trace *trace, const struct job_result *result, struct bundle **ret,
+		  struct error *error)
+{
 	AUTO(bundle_file_freep) struct bundle_file *file = NULL;
 	struct iovec bytes;
 
@@ -102,15 +121,13 @@ int prebuilt_take(struct trace *trace, const struct job_result *result, struct e
 
 	int err = bundle_file_parse(bytes.iov_base, bytes.iov_len, &file, error);
 	munmap(bytes.iov_base, bytes.iov_len);
-	err = err ?: take_program(trace, file->entries.items, error);
 	if (err)
 		return err;
 
 	const struct bundle_entry *entry = file->entries.items;
-	request->guru |= file->guru;
-	request->suppress_handler_errors = file->suppress_handler_errors;
-	request->script_name = trace->settings.bundle;
-	trace->script_hash = arena_strdup(&trace->arena, file->script_hash);
+	err = take_program(trace->spec, entry, ret, error) ?: take_options(trace, file, error);
+	if (err)
+		return err;
 	companion_set_module(trace, entry->companion_name, entry->companion, entry->companion_size);
 	take_tables(trace, entry);
 	return 0;
@@ -142,10 +159,8 @@ static bool is_bundled_file(const struct bundle *bundle, const struct bundle_tar
 	return false;
 }
 
-int prebuilt_check(const struct trace *trace, const struct opener *opener,
-		   struct translate_result *ret)
+int prebuilt_check(struct bundle *bundle, const struct opener *opener, struct translate_result *ret)
 {
-	struct bundle *bundle = trace->bundle ?: trace->prebuilt;
 	struct error error;
 
 	*ret = (struct translate_result){};

@@ -15,11 +15,11 @@
 #include "translator/probes/returns/returns.h"
 
 struct translator {
-	const struct trace *trace;
+	const struct translation_job *job;
 	struct worker *worker;
 	bool has_untrusted_input;
-	u32 viewer; /* the process whose files are at hand, by its number in paths; or 0 */
-	struct process_files viewer_files;
+	u32 process; /* the process whose files are at hand, by its number in paths; or 0 */
+	struct process_files process_files;
 	struct table versions; /* of what has been opened */
 };
 
@@ -44,25 +44,24 @@ static bool is_kernels_own(const char *path)
 }
 
 /* What every client would see alike, and what needs no privileges, is not worth a round trip. */
-static int open_unaided(const struct translator *translator, const char *path)
+static int open_directly(const struct translator *translator, const char *path)
 {
 	static const char *const folders[] = { "/sys/", TRACECTL_DATADIR "/" };
-	const struct trace *trace = translator->trace;
-	const struct script_file *file = trace_find_file(trace, path);
-	bool is_retranslation = trace->bundle;
+	const struct translation_job *job = translator->job;
+	const struct script_file *file = script_file_find(job->files, path);
 	const char *rest;
 	u32 pid = pid_in_path(path, &rest);
 
 	/* For the target, a file that the trace has kept is the one that has the sites. */
-	if (pid && pid == translator->viewer && is_retranslation &&
-	    (descendants_examined(trace) || !file || file->fd < 0))
-		return process_files_open(&translator->viewer_files, rest);
+	if (pid && pid == translator->process && !job->is_first &&
+	    (job->descendant_pid || !file || file->fd < 0))
+		return process_files_open(&translator->process_files, rest);
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
 		if (!strncmp(path, folders[i], strlen(folders[i])))
 			return opener_open(&direct_opener, path);
-	if (translator->trace->has_no_client && is_kernels_own(path))
+	if (!job->spec->origin.has_client && is_kernels_own(path))
 		return opener_open(&direct_opener, path);
-	if (is_retranslation && *path == '/' && !file && !pid) {
+	if (!job->is_first && *path == '/' && !file && !pid) {
 		int fd = opener_open(&direct_opener, path);
 
 		return fd < 0 ? -EACCES : fd;
@@ -73,7 +72,7 @@ static int open_unaided(const struct translator *translator, const char *path)
 static int open_for_translator(void *arg, const char *path)
 {
 	struct translator *translator = arg;
-	int fd = open_unaided(translator, path);
+	int fd = open_directly(translator, path);
 
 	if (fd == -EACCES)
 		fd = worker_open(translator->worker, path);
@@ -86,11 +85,11 @@ static int open_for_translator(void *arg, const char *path)
 	if (fd < 0 || translator->has_untrusted_input || file_is_root_only(fd) || !file_is_elf(fd))
 		return fd;
 
-	/* From here on this process may be a stranger's, so it must not write to the cache. */
+	/* From here on this process may have been taken over, so it must not write to the cache. */
 	translator->has_untrusted_input = true;
 	if (!sandbox_forbid_writing()) {
-		close(translator->trace->manager->folders.translator_cache);
-		close(translator->trace->manager->folders.fetched);
+		close(translator->job->folders->translator_cache);
+		close(translator->job->folders->fetched);
 	}
 	return fd;
 }
@@ -99,19 +98,19 @@ static u32 host_pid(void *arg, u32 pid)
 {
 	const struct translator *translator = arg;
 
-	return trace_ask_host_pid(translator->trace, translator->worker, pid);
+	return client_pids_ask(translator->job->pids, translator->worker, pid);
 }
 
 /* With no client to ask, while the worker still has the privileges. */
-static void open_viewer(struct translator *translator)
+static void open_process_files(struct translator *translator)
 {
-	const struct trace *trace = translator->trace;
-	u32 examined = descendants_examined(trace);
-	u32 pid = examined ?: trace_host_pid(trace, trace->request.target_pid);
+	const struct translation_job *job = translator->job;
+	u32 target = job->spec->request.target_pid;
+	u32 pid = job->descendant_pid ?: client_pids_to_host(job->pids, target);
 
-	translator->viewer = examined ?: trace->request.target_pid;
-	if (pid && trace->bundle)
-		process_files_open_all(&translator->viewer_files, (pid_t)pid);
+	translator->process = job->descendant_pid ?: target;
+	if (pid && !job->is_first)
+		process_files_open_all(&translator->process_files, (pid_t)pid);
 }
 
 /* The daemon hears each answer, and so can give the module the host's numbers. */
@@ -130,29 +129,29 @@ static int ask_for_site_pids(struct translator *translator, struct translate_res
 	return 0;
 }
 
-static bool is_running_target(const struct trace *trace, const struct opener *opener)
+static bool is_running_target(const struct translation_job *job, const struct opener *opener)
 {
-	AUTO(freep) char *link = xasprintf("/proc/%u/exe", trace->request.target_pid);
+	AUTO(freep) char *link = xasprintf("/proc/%u/exe", job->spec->request.target_pid);
 	AUTO(closep) int running = opener_open(opener, link);
-	AUTO(closep) int named = opener_open(opener, trace->request.target_path);
+	AUTO(closep) int named = opener_open(opener, job->spec->request.target_path);
 	struct stat a, b;
 
 	return !fstat(running, &a) && !fstat(named, &b) && a.st_dev == b.st_dev &&
 	       a.st_ino == b.st_ino;
 }
 
-static void list_preloads(const struct trace *trace, const struct bundle *bundle,
+static void list_preloads(const struct translation_job *job, const struct bundle *bundle,
 			  const struct opener *opener, struct libraries *list)
 {
-	const struct translate_request *request = &trace->request;
+	const struct translate_request *request = &job->spec->request;
 
-	if (request->target_path && request->target_pid && is_running_target(trace, opener))
+	if (request->target_path && request->target_pid && is_running_target(job, opener))
 		libraries_add_mapped(list, (pid_t)request->target_pid);
 	else if (request->target_path)
 		libraries_add_program(list, request->target_path);
 
-	VEC_FOR_EACH(name, &trace->options.preload) {
-		if (trace->options.preload_libraries)
+	VEC_FOR_EACH(name, &job->spec->options.preloads) {
+		if (job->spec->options.preload_libraries)
 			libraries_add_program(list, *name);
 		else
 			libraries_add_file(list, *name);
@@ -175,61 +174,62 @@ static void empty_caches(const struct folders *folders)
 /* The process ends after this, so nothing is freed. */
 int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 {
-	struct trace *trace = arg;
-	struct translator translator = { .trace = trace, .worker = worker };
+	const struct translation_job *job = arg;
+	struct translate_request request = job->spec->request;
+	struct translator translator = { .job = job, .worker = worker };
 	struct opener opener = { open_for_translator, &translator };
 	AUTO(freep)
-	char *cache = folder_path(trace->manager->folders.translator_cache);
+	char *cache = folder_path(job->folders->translator_cache);
 	int root = root_of_process(HOST_PID);
-	AUTO(freep) char *fetched = folder_path(trace->manager->folders.fetched);
+	AUTO(freep) char *fetched = folder_path(job->folders->fetched);
 	struct debuginfod_opener with_fetched;
 	struct held_module_opener with_held_modules;
 	struct translate_host host = {
 		.opener = held_module_opener(&with_held_modules,
 					     debuginfod_opener(&with_fetched, &opener, fetched),
-					     &trace->manager->mapped_objects),
+					     job->mapped_objects),
 		.tapset_folder = TRACECTL_DATADIR "/tapset",
-		.cache_folder = trace->options.kbuild.disable_cache ? NULL : cache,
+		.cache_folder = job->spec->options.kbuild.disable_cache ? NULL : cache,
 		.kallsyms_fd = max_t(int, root_open(root, "/proc/kallsyms"), -1),
 		.ftrace_functions_fd =
 			root_open(root, "/sys/kernel/tracing/available_filter_functions"),
 		.trace_events_fd = root_open(root, "/sys/kernel/tracing/available_events"),
 		.kprobe_blacklist_fd = root_open(root, "/sys/kernel/debug/kprobes/blacklist"),
-		.filesystem_pid = descendants_examined(trace),
-		.host_pid = trace->pids.differ ? host_pid : NULL,
+		.filesystem_pid = job->descendant_pid,
+		.host_pid = job->pids->differ ? host_pid : NULL,
 		.arg = &translator,
 	};
-	struct libraries libraries = { .opener = &opener, .path = trace->options.library_path };
+	struct libraries libraries = { .opener = &opener, .path = job->spec->options.library_path };
 	struct buffer bundle = { 0 }, bytes = { 0 };
 	struct translate_result result;
 
 	closep(&root);
-	open_viewer(&translator);
+	open_process_files(&translator);
 	int err = worker_confine(worker, error);
 	if (err)
 		return err;
 
-	if (trace->request.target_pid && !host_pid(&translator, trace->request.target_pid))
+	if (job->spec->request.target_pid && !host_pid(&translator, job->spec->request.target_pid))
 		return error_set(error, -ESRCH, "-x: there is no process %u in this PID namespace",
-				 trace->request.target_pid);
-	trace->request.library_path = host.filesystem_pid ? NULL : trace->options.library_path;
+				 job->spec->request.target_pid);
+	request.library_path = host.filesystem_pid ? NULL : job->spec->options.library_path;
 
 	/* The passes are reported only the first time. */
-	if (trace->bundle)
-		trace->request.verbose_passes = 0;
-	if (trace->options.kbuild.poison_cache && !trace->bundle)
-		empty_caches(&trace->manager->folders);
-	err = trace->settings.bundle ? prebuilt_check(trace, &opener, &result) :
-				       translate(&trace->request, &host, &result);
+	if (!job->is_first)
+		request.verbose_passes = 0;
+	if (job->spec->options.kbuild.poison_cache && job->is_first)
+		empty_caches(job->folders);
+	err = job->prebuilt ? prebuilt_check(job->prebuilt, &opener, &result) :
+			      translate(&request, &host, &result);
 	if (result.bundle)
-		err = returns_add_sites(result.bundle, &trace->request, &host, &result.diagnostics);
+		err = returns_add_sites(result.bundle, &request, &host, &result.diagnostics);
 	if (result.bundle && !err)
 		err = ask_for_site_pids(&translator, &result);
 	if (result.bundle) {
 		bundle_serialize(result.bundle, &bundle);
-		if (!trace->bundle &&
+		if (job->is_first &&
 		    result.bundle->needs & (TC_NEED_USER_STACKS | TC_NEED_USER_NAMES))
-			list_preloads(trace, result.bundle, &opener, &libraries);
+			list_preloads(job, result.bundle, &opener, &libraries);
 	}
 
 	struct translation_outcome outcome = {

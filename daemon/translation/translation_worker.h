@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/wire.h"
-#include "daemon/trace/trace.h"
+#include "daemon/translation/job.h"
 
 struct translation_outcome {
 	bool has_failed;
@@ -17,5 +17,5 @@ struct translation_outcome {
 
 void wire_translation_outcome(struct wire *wire, struct translation_outcome *outcome);
 
-/* A job_type's run(); arg is the trace. */
+/* A job_type's run(); arg is a struct translation_job. */
 int translate_in_worker(void *arg, struct worker *worker, struct error *error);

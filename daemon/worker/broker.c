@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The daemon's side of worker_open(). */
+/* The daemon's side of worker_open(). A broker is a privileged worker that opens one file. */
 #include "daemon/worker/job.h"
 
 #include <sys/socket.h>
@@ -10,7 +10,7 @@
 
 struct broker {
 	struct job *requester, *job;
-	int socket; /* the asker's */
+	int socket; /* the requester's */
 	int (*open)(void *arg);
 	void *arg;
 };
@@ -28,7 +28,7 @@ void job_cancel_broker(struct job *job)
 
 bool job_handle_open(struct job *job, u32 serial, const char *path)
 {
-	/* The worker can hear from its answerer before the daemon does. */
+	/* The worker can hear from its broker before the daemon does. */
 	job_cancel_broker(job);
 	if (!job->type->open || job->awaits_reply)
 		return false;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Between worker.c, which runs jobs, and answers.c, which opens files for them. */
+/* Between worker.c, which runs jobs, and broker.c, which opens files for them. */
 #pragma once
 
 #include "daemon/worker/worker_process.h"

@@ -120,7 +120,7 @@ int worker_open(struct worker *worker, const char *path)
 		return -ENAMETOOLONG;
 
 	int err = worker_send(worker->socket, request, 0, path, strlen(path), 0);
-	/* An answerer that was killed just after it had answered is followed by another. */
+	/* A broker that was killed just after it had answered is followed by another. */
 	while (!err && !(err = packet_receive(worker->socket, &packet, 0)) &&
 	       reply.serial != request.serial)
 		closep(&packet.fd);

@@ -188,8 +188,8 @@ static const struct key {
 	{ SECTION_TRACE, "Define", parse_defines, FIELD(defines) },
 	{ SECTION_TRACE, "Include", parse_includes, FIELD(include_folders) },
 	{ SECTION_TRACE, "Compatible", parse_text, FIELD(compatible) },
-	{ SECTION_TRACE, "KernelUnwinder", parse_unwinder, FIELD(kernel_unwinder) },
-	{ SECTION_TRACE, "BufferSize", parse_buffer_size, FIELD(buffer_size) },
+	{ SECTION_TRACE, "KernelUnwinder", parse_unwinder, FIELD(options.kernel_unwinder) },
+	{ SECTION_TRACE, "BufferSize", parse_buffer_size, FIELD(options.ring_size) },
 	{ SECTION_TRACE, "Guru", parse_flag, FIELD(guru) },
 	{ SECTION_TRACE, "SkipBadVariables", parse_flag, FIELD(skip_bad_variables) },
 };
@@ -366,10 +366,10 @@ void trace_config_describe(const struct trace_config *config, struct buffer *to)
 	describe_list(to, "Define", &config->defines);
 	describe_list(to, "Include", &config->include_folders);
 	describe_text(to, "Compatible", config->compatible);
-	describe_text(to, "KernelUnwinder", config->kernel_unwinder);
+	describe_text(to, "KernelUnwinder", config->options.kernel_unwinder);
 	describe_text(to, "Guru", config->guru ? "yes" : NULL);
 	describe_text(to, "SkipBadVariables", config->skip_bad_variables ? "yes" : NULL);
-	if (config->buffer_size)
-		buffer_printf(to, "BufferSize=%llu\n", config->buffer_size);
+	if (config->options.ring_size)
+		buffer_printf(to, "BufferSize=%llu\n", config->options.ring_size);
 	describe_settings(to, &config->settings.assignments);
 }

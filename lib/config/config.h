@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/config/match.h"
+#include "lib/config/options.h"
 #include "lib/config/settings.h"
 #include "lib/config/syntax.h"
 
@@ -16,12 +17,12 @@ struct config_value {
 struct trace_config {
 	struct match match;
 	struct trace_settings settings;
+	struct trace_options options;
 	struct config_value script; /* an absolute path */
 	struct config_location bundle_location, include_location;
 	struct config_location scope_location; /* of the last Unit= or ControlGroup= */
 	string_list arguments, globals, defines, include_folders;
-	const char *compatible, *kernel_unwinder;
-	u64 buffer_size;
+	const char *compatible;
 	bool guru, skip_bad_variables;
 };
 

@@ -10,6 +10,7 @@
 #include "base/sha256.h"
 #include "base/transient.h"
 #include "lib/config/folders.h"
+#include "lib/config/spec.h"
 #include "translator/bundle/file.h"
 
 #define MAX_CONFIG_SIZE (1U << 20)
@@ -208,9 +209,8 @@ static void complete(struct loader *loader, struct trace_definition *definition)
 
 	struct sha256 hash = sha256(loader->identity.data, loader->identity.size);
 	definition->fingerprint = arena_strdup(arena, sha256_format(&hash).text);
-	definition->settings = config->settings.assignments;
-	definition->kernel_unwinder = config->kernel_unwinder ?: "auto";
-	definition->buffer_size = config->buffer_size;
+	definition->options = config->options;
+	definition->options.properties = config->settings.assignments;
 	definition->is_bundle = config->settings.bundle;
 	definition->request = (struct translate_request){
 		.script_name = config->script.text ?: config->settings.bundle,
@@ -314,20 +314,6 @@ struct trace_definition definition_load_file(const struct config_source *source,
 	return load(source, path, own, arena_printf(arena, "%s/", folder));
 }
 
-static void wire_request(struct wire *wire, struct translate_request *request)
-{
-	AUTO(buffer_release) struct buffer packed = { 0 };
-
-	if (wire->to)
-		translate_request_serialize(request, &packed);
-
-	const void *data = packed.data;
-	size_t size = packed.size;
-	wire_bytes(wire, &data, &size);
-	if (!wire->to && translate_request_parse(wire->arena, data, size, request, NULL))
-		wire->failed = true;
-}
-
 void wire_definition(struct wire *wire, struct trace_definition *definition)
 {
 	wire_text(wire, &definition->name);
@@ -337,9 +323,7 @@ void wire_definition(struct wire *wire, struct trace_definition *definition)
 	wire_text(wire, &definition->fingerprint);
 	if (definition->verdict != DEFINITION_WANTED)
 		return;
-	wire_request(wire, &definition->request);
-	WIRE_VEC(wire, &definition->settings, wire_text);
-	wire_text(wire, &definition->kernel_unwinder);
-	wire_u64(wire, &definition->buffer_size);
+	wire_translate_request(wire, &definition->request);
+	wire_trace_options(wire, &definition->options);
 	wire_bool(wire, &definition->is_bundle);
 }

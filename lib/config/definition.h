@@ -22,9 +22,7 @@ struct trace_definition {
 	/* The rest is for one that is wanted. */
 	const char *fingerprint; /* changes with any value and any file that it names */
 	struct translate_request request;
-	string_list settings; /* KEY=VALUE */
-	const char *kernel_unwinder;
-	u64 buffer_size;
+	struct trace_options options;
 	bool is_bundle; /* the request then has no script */
 };
 

@@ -23,8 +23,5 @@ static inline void netlink_put_text(struct module *module, enum tc_attribute typ
 
 /* An attribute of the last reply, valid until the next request; or NULL. */
 const struct nlattr *netlink_reply(const struct module *module, enum tc_attribute type);
-/*
- * Copies at most size bytes of one, and returns how many. The rest is zeroed, so a struct may be
- * older or newer than the module's.
- */
+/* Copies at most size bytes of one, and returns how many. The rest is zeroed. */
 size_t netlink_get(const struct module *module, enum tc_attribute type, void *to, size_t size);

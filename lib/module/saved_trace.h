@@ -10,7 +10,7 @@
 
 struct saved_trace {
 	const char *name;
-	u32 ring_size, kernel_unwinder, slot_flags; /* 0 for the defaults */
+	u32 ring_size, kernel_unwinder, slot_flags; /* only the first release sets these */
 	const void *metadata;			    /* the slot's */
 	size_t metadata_size;
 };

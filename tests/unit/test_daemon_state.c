@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the daemon keeps for later: tables on disk, and a slot's metadata. No module is needed. */
+/* The tables that the daemon keeps on disk, and each user's quota. No module is needed. */
 #include <fcntl.h>
 #include <setjmp.h>
 
 #include "base/realtime.h"
-#include "daemon/trace/trace.h"
+#include "daemon/objects/mapped_object.h"
 #include "translator/object/tables/format.h"
 
 #include <cmocka.h>
 
-#define SCRIPT "probe begin { exit() }"
 #define BLOB_TEXT_SIZE 10000
 #define ROOM_FOR_THREE 35000
 
@@ -30,7 +29,6 @@ static int store_setup(void **state)
 	assert_non_null(mkdtemp(store->path));
 	store->folders.tables = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	store->mapped_objects.folders = &store->folders;
-	assert_true(sd_event_new(&store->workers.event) >= 0);
 	store->mapped_objects.workers = &store->workers;
 	mapped_objects_init(&store->mapped_objects);
 	store->mapped_objects.object_store.max_bytes_per_owner = ROOM_FOR_THREE;
@@ -42,7 +40,6 @@ static int store_teardown(void **state)
 	AUTO(freep) struct store *store = *state;
 
 	mapped_objects_release(&store->mapped_objects);
-	sd_event_unref(store->workers.event);
 	folder_empty(store->folders.tables);
 	close(store->folders.tables);
 	return rmdir(store->path);
@@ -62,7 +59,7 @@ static int files_in(const struct store *store)
 	return count;
 }
 
-/* As if a worker had compiled a file that is like no other. Root's are not foreign. */
+/* As if a worker had compiled a file that is like no other. Root's are trusted. */
 static struct mapped_object *load(struct store *store, u8 id, uid_t owner)
 {
 	const struct module_mapped_object state = {
@@ -152,45 +149,6 @@ static void an_earlier_daemons_tables_count(void **state)
 	object_store_release(&next);
 }
 
-static void adopted_release(struct trace *trace)
-{
-	bundle_free(trace->bundle);
-	table_release(&trace->warnings_given, NULL);
-	arena_release(&trace->arena);
-}
-
-static void metadata_says_what_was_reported(void **state)
-{
-	const struct translate_host host = { .opener = &direct_opener,
-					     .tapset_folder = "translator/tapset" };
-	AUTO(translate_result_release) struct translate_result translated = {};
-	struct trace old = {
-		.request = { .script_name = "s", .script = SCRIPT, .script_size = strlen(SCRIPT) },
-		.gap_edges_reported = 5,
-		.warnings = { (const char *[]){ "given" }, 1, 0 },
-		.losses_reported = { 0, 9 },
-		.options.timeout_ms = 7000,
-	};
-	AUTO(adopted_release) struct trace adopted = {};
-	AUTO(buffer_release) struct buffer metadata = {};
-
-	assert_int_equal(translate(&old.request, &host, &translated), 0);
-	old.bundle = translated.bundle;
-	trace_pack_metadata(&old, &metadata);
-	assert_int_equal(trace_unpack_metadata(&adopted, metadata.data, metadata.size, NULL), 0);
-	assert_int_equal(adopted.gap_edges_reported, 5);
-	assert_int_equal(adopted.options.timeout_ms, 7000);
-	assert_non_null(table_get_name(&adopted.warnings_given, "given"));
-	assert_int_equal(adopted.losses_reported[1], 9);
-
-	/* What the first release wrote ends with the timeout. */
-	AUTO(adopted_release) struct trace released = {};
-	const char *timeout = memmem(metadata.data, metadata.size, &(u64){ 7000 }, sizeof(u64));
-	size_t size = timeout + sizeof(u64) - metadata.data;
-	assert_int_equal(trace_unpack_metadata(&released, metadata.data, size, NULL), 0);
-	assert_int_equal(released.options.timeout_ms, 7000);
-}
-
 /* As `date -u -d @1709294400` gives it. */
 static void gaps_are_dated_in_utc(void **state)
 {
@@ -207,7 +165,6 @@ int main(void)
 		STORE_TEST(unused_tables_go_first),
 		STORE_TEST(roots_files_have_no_quota),
 		STORE_TEST(an_earlier_daemons_tables_count),
-		cmocka_unit_test(metadata_says_what_was_reported),
 		cmocka_unit_test(gaps_are_dated_in_utc),
 	};
 

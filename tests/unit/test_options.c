@@ -71,21 +71,21 @@ static void test_values(void **state)
 	assert_int_equal(parse("a -x 12 -T 1.5 -o out -S 2,3 -s 8 -m demo --vp 00301 -d m -d /p"),
 			 0);
 	assert_int_equal(options.request.target_pid, 12);
-	assert_int_equal(options.timeout_ms, 1500);
+	assert_int_equal(options.trace.timeout_ms, 1500);
 	assert_int_equal(options.rotate_bytes, 2 << 20);
 	assert_int_equal(options.rotate_files, 3);
-	assert_int_equal(options.ring_size, 8 << 20);
+	assert_int_equal(options.trace.ring_size, 8 << 20);
 	assert_int_equal(options.request.verbosity, 3);
-	assert_string_equal(options.name, "demo");
-	CHECK_LIST(options.preloads, "m|/p");
+	assert_string_equal(options.trace.name, "demo");
+	CHECK_LIST(options.trace.preloads, "m|/p");
 }
 
 static void test_flight_recorder(void **state)
 {
 	assert_int_equal(parse("-F a"), 0);
-	assert_true(options.background);
+	assert_true(options.trace.background);
 	assert_int_equal(parse("-F a -o out"), 0);
-	assert_false(options.background);
+	assert_false(options.trace.background);
 }
 
 static void test_harmless_options(void **state)
