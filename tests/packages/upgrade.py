@@ -4,9 +4,9 @@
 import json
 from pathlib import Path
 
-from configs import configure, printed, reload, states, write
+from configs import configure, printed, reload, states, traces, write
 from guest import COUNT, MODULE, SHARE, call_getpgid, daemon_pid, install
-from helpers import RELEASE, Trace, run, tracectl
+from helpers import RELEASE, Trace, journal, run, tracectl
 
 ARMED = Path("/var/lib/tracectl/armed")
 MODULES = f"tracectl-modules-{RELEASE}"
@@ -30,7 +30,8 @@ def start_on_the_old_release(suffix):
     configure(f"configured{suffix}", COUNT)
     install("old")
     reload()
-    tracectl("attach", "--background", "--name", f"manual{suffix}", "-e", COUNT)
+    tracectl("attach", "--background", "--name", f"manual{suffix}", "--property=LogRate=77",
+             "-e", COUNT)
     assert protocol() == 1
     call_getpgid(30)
 
@@ -39,6 +40,7 @@ def assert_all_is_back(suffix, first_counts):
     names = [f"configured{suffix}", f"manual{suffix}"]
     assert protocol() == int((MODULE / "parameters/protocol").read_text()) > 1
     assert states() == {"held": "held", **dict.fromkeys(names, "running")}
+    assert traces()[f"manual{suffix}"]["LogRate"] == 77
     call_getpgid(12)
     tracectl("detach", *names)
     assert [printed(name) for name in names] == [[*first_counts, "count 12"]] * 2
@@ -48,10 +50,15 @@ def test_both_packages_at_once():
     start_on_the_old_release(1)
     foreground = Trace(COUNT)
     call_getpgid(5)
+    old_daemon, old_module = daemon_pid(), MODULE.stat().st_ino
     install("new")
+    assert daemon_pid() != old_daemon and MODULE.stat().st_ino != old_module
     foreground.process.wait()
     assert foreground.stdout == "count 5\n"
     assert_all_is_back(1, ["count 35"])
+    for name in ("configured1", "manual1"):
+        [last_words] = journal(f"TRACE_NAME={name}", "MESSAGE=count 35")
+        assert int(last_words["_PID"]) == old_daemon
     assert tracectl("release", "held").stdout == "held: started\n"
 
 
