@@ -101,7 +101,7 @@ static void survey_stack(void *value, void *arg)
 	struct survey *survey = arg;
 
 	for (u32 i = 0; i < stack->depth && survey->note.size < MAX_AWAITED * sizeof(u32); i++) {
-		u32 id = stack->frames[i].mapped;
+		u32 id = tc_frame_mapped_object(&stack->frames[i]);
 
 		if (!id || table_put(&survey->seen, &id, sizeof(id), survey))
 			continue;

@@ -2,55 +2,38 @@
 /* Built-ins that give a script the names of addresses, from the tables in the module. */
 #include "kmod/builtins/address_space.h"
 #include "runtime/image/builtins.h"
-#include "runtime/stack/text.h"
-#include "runtime/tables/lines.h"
-#include "runtime/tables/symbols.h"
+#include "runtime/stack/name.h"
 
-static void name_in_object(struct tc_frame_name *name, const struct object *object, bool is_return,
-			   bool as_stap)
+/* Under RCU, for as long as they are used. The binding may be NULL. */
+static struct tc_name_tables tables_of(const struct mapped *mapped, const struct binding *binding,
+				       s64 style)
 {
-	const struct tc_symbol_table *symbols = object_table(object, TC_TABLE_SYMBOLS);
-	const struct tc_line_table *lines = object_table(object, TC_TABLE_LINES);
-	const struct tc_symbol *symbol = tc_symbol_find(symbols, name->object_offset - is_return);
-	const struct tc_line *line = tc_line_find(lines, name->object_offset - is_return);
-
-	if (symbol) {
-		name->symbol = tc_symbol_name(symbols, symbol);
-		name->symbol_offset = name->object_offset - symbol->address;
-		name->symbol_size = as_stap ? tc_symbol_reach(symbols, symbol) : symbol->size;
-	}
-	if (line) {
-		name->file = as_stap ? tc_line_given_file(lines, line) : tc_line_file(lines, line);
-		name->line = line->number;
-	}
+	if (!binding)
+		return (struct tc_name_tables){ .path = mapped->path };
+	return (struct tc_name_tables){
+		.path = mapped->path,
+		.segments = binding->segments,
+		.segment_count = binding->segment_count,
+		.symbols = object_table(binding->object, TC_TABLE_SYMBOLS),
+		.lines = object_table(binding->object, TC_TABLE_LINES),
+		.as_stap = style & TC_STYLE_AS_STAP,
+	};
 }
 
 /* Under RCU, for as long as the name is used. */
 static struct tc_frame_name name_frame(struct tc_context *context, const struct tc_frame *frame,
-				       bool as_stap)
+				       bool is_relative, s64 style)
 {
-	struct tc_frame_name name = { .pc = frame->pc, .object_offset = frame->offset };
-	const struct mapped *mapped = mapped_object_peek(frame->mapped);
-	const struct tc_segment *segment;
-	const struct binding *binding;
+	const struct mapped *mapped = mapped_object_peek(tc_frame_mapped_object(frame));
+	const struct binding *binding = mapped ? mapped_object_binding(mapped) : NULL;
+	struct tc_name_tables tables = {};
+	struct tc_frame_name name;
 
-	if (!mapped)
-		return name;
-	name.object = mapped->path;
-	binding = mapped_object_binding(mapped);
-	if (!binding) {
+	if (mapped)
+		tables = tables_of(mapped, binding, style);
+	if (mapped && !binding)
 		atomic64_inc(&slot_of_context(context)->stacks.early_reads);
-		return name;
-	}
-
-	if (!mapped_object_is_kernel_code(mapped)) {
-		segment = tc_segment_find(binding->segments, binding->segment_count,
-					  frame->offset - frame->is_return);
-		if (!segment)
-			return name;
-		name.object_offset += segment->address - segment->start;
-	}
-	name_in_object(&name, binding->object, frame->is_return, as_stap);
+	tc_name_frame(&name, frame, is_relative, &tables);
 	return name;
 }
 
@@ -65,6 +48,7 @@ static void stack_text(struct tc_context *context, char *result, struct tc_stack
 {
 	enum tc_stack_style style = checked_style(asked);
 	const struct tc_stack_data *data = read_stack_data(context, stack);
+	bool is_relative = READ_ONCE(data->is_relative);
 	size_t length = 0;
 
 	rcu_read_lock();
@@ -73,7 +57,7 @@ static void stack_text(struct tc_context *context, char *result, struct tc_stack
 		size_t longer;
 
 		if (style != TC_STYLE_HEX)
-			name = name_frame(context, &data->frames[i], asked & TC_STYLE_AS_STAP);
+			name = name_frame(context, &data->frames[i], is_relative, asked);
 		longer = tc_stack_text_add(result, context->string_size, length, &name, style);
 		if (i > 0 && longer == context->string_size - 1)
 			break;
@@ -115,12 +99,13 @@ void tc_builtin_user_stack_source(struct tc_context *context, char *result, stru
  * Only code is shadowed. Data follows its object's code, so it is looked for in the object of the
  * nearest code below, if a symbol of that object reaches so far.
  */
-static void name_user_data(struct tc_frame_name *name, const struct ranges *ranges, bool as_stap)
+static void name_user_data(struct tc_frame_name *name, const struct ranges *ranges, s64 style)
 {
 	const struct code_range *range = ranges_find_below(ranges, name->pc);
 	const struct binding *binding =
 		range && range->mapped ? mapped_object_binding(range->mapped) : NULL;
 	const struct tc_segment *code = NULL;
+	struct tc_name_tables tables;
 	u64 address;
 
 	for (u32 i = 0; binding && i < binding->segment_count; i++)
@@ -134,7 +119,8 @@ static void name_user_data(struct tc_frame_name *name, const struct ranges *rang
 		return;
 
 	name->object_offset = address;
-	name_in_object(name, binding->object, false, as_stap);
+	tables = tables_of(range->mapped, binding, style);
+	tc_name_address(name, false, &tables);
 	if (name->symbol)
 		name->object = range->mapped->path;
 }
@@ -150,9 +136,9 @@ static void address_text(struct tc_context *context, char *result, u64 address, 
 	rcu_read_lock();
 	ranges = script_ranges(context, is_user);
 	frame = ranges_frame(ranges, address, false, TC_FOUND_BY_SCRIPT);
-	name = name_frame(context, &frame, style & TC_STYLE_AS_STAP);
-	if (is_user && frame.mapped == TC_MAPPED_OBJECT_NONE)
-		name_user_data(&name, ranges, style & TC_STYLE_AS_STAP);
+	name = name_frame(context, &frame, false, style);
+	if (is_user && frame.kind != TC_FRAME_USER)
+		name_user_data(&name, ranges, style);
 	if (style == TC_STYLE_HEX)
 		name.pc = name.object_offset;
 	tc_frame_text(result, context->string_size, 0, &name, checked_style(style));

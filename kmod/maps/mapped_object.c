@@ -76,15 +76,16 @@ struct mapped *mapped_object_find(u32 id)
 
 static bool starts_run(const struct tc_frame *frames, u32 i)
 {
-	return frames[i].mapped != TC_MAPPED_OBJECT_NONE &&
-	       (!i || frames[i].mapped != frames[i - 1].mapped);
+	u32 id = tc_frame_mapped_object(&frames[i]);
+
+	return id != TC_MAPPED_OBJECT_NONE && (!i || id != tc_frame_mapped_object(&frames[i - 1]));
 }
 
 void mapped_objects_get_frames(const struct tc_frame *frames, u32 depth)
 {
 	for (u32 i = 0; i < depth; i++)
 		if (starts_run(frames, i))
-			mapped_object_find(frames[i].mapped);
+			mapped_object_find(frames[i].id);
 }
 
 /* A place that could not be got is dead for good, so it is passed over here too. */
@@ -92,7 +93,7 @@ void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth)
 {
 	for (u32 i = 0; i < depth; i++) {
 		struct mapped *mapped =
-			starts_run(frames, i) ? mapped_object_find(frames[i].mapped) : NULL;
+			starts_run(frames, i) ? mapped_object_find(frames[i].id) : NULL;
 
 		if (mapped) {
 			mapped_object_put(mapped);

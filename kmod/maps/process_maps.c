@@ -25,6 +25,7 @@ struct process_maps {
 	struct hlist_node node;
 	const struct mm_struct *mm; /* only a key: the shadow goes before the mm does */
 	struct ranges __rcu *ranges;
+	u32 generation; /* of the code that it generates */
 	struct rcu_head rcu;
 };
 
@@ -70,6 +71,25 @@ struct ranges *process_maps_ranges(const struct mm_struct *mm)
 	return ranges_of(find(mm));
 }
 
+static u32 new_generation(void)
+{
+	static atomic_t last;
+
+	return atomic_inc_return(&last);
+}
+
+static u32 generation_of(const struct mm_struct *mm)
+{
+	const struct process_maps *process_maps;
+	u32 generation;
+
+	rcu_read_lock();
+	process_maps = find(mm);
+	generation = process_maps ? process_maps->generation : new_generation();
+	rcu_read_unlock();
+	return generation;
+}
+
 static void remove_process_maps(struct process_maps *process_maps)
 {
 	hlist_del_rcu(&process_maps->node);
@@ -95,6 +115,7 @@ static void publish(const struct mm_struct *mm, struct ranges *ranges)
 			return;
 		}
 		process_maps->mm = mm;
+		process_maps->generation = new_generation();
 		RCU_INIT_POINTER(process_maps->ranges, ranges);
 		hlist_add_head_rcu(&process_maps->node, &bucket_of(mm)->processes);
 	}
@@ -151,7 +172,7 @@ static struct vm_area_struct *replaced_text(struct mm_struct *mm, u64 start, u64
 
 /* The caller holds the mmap lock, and puts the place. */
 static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset,
-				  pid_t pid)
+				  pid_t pid, u32 generation)
 {
 	struct code_range range = { .start = start, .end = end };
 	const char *name =
@@ -167,6 +188,7 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 		range.mapped = mapped_file_get(text->vm_file, pid);
 		bias = bias_of(text);
 	} else {
+		range.generation = generation;
 		return range;
 	}
 
@@ -181,6 +203,7 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 {
 	struct ranges_builder builder = { .gfp = gfp };
+	const u32 generation = generation_of(mm);
 	struct vm_area_struct *vma;
 	struct ranges *ranges;
 	VMA_ITERATOR(counter, mm, 0);
@@ -199,7 +222,7 @@ static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 			cond_resched();
 		if (!(vma->vm_flags & VM_EXEC))
 			continue;
-		range = describe(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff, pid);
+		range = describe(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff, pid, generation);
 		ranges_append(&builder, &range);
 		if (range.mapped)
 			mapped_object_put(range.mapped);
@@ -256,7 +279,7 @@ void process_maps_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 pag
 		process_maps_unmapped(mm, start, end);
 		return;
 	}
-	range = describe(vma, start, end, page_offset, current->tgid);
+	range = describe(vma, start, end, page_offset, current->tgid, generation_of(mm));
 	change(mm, start, end, &range);
 	if (range.mapped)
 		mapped_object_put(range.mapped);

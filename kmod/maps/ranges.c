@@ -68,6 +68,19 @@ static void apply_segment(struct tc_code *code, const struct binding *binding, u
 	code->size = before + after;
 }
 
+static enum tc_frame_kind frame_kind(const struct code_range *range)
+{
+	if (range->mapped)
+		return mapped_object_is_kernel_code(range->mapped) ? TC_FRAME_KERNEL :
+								     TC_FRAME_USER;
+	return range->kind == RANGE_CODE ? TC_FRAME_GENERATED : TC_FRAME_UNKNOWN;
+}
+
+static u32 frame_id(const struct code_range *range)
+{
+	return range->mapped ? range->mapped->id : range->generation;
+}
+
 bool ranges_locate(const struct ranges *ranges, u64 address, struct tc_code *ret)
 {
 	const struct code_range *range = ranges_find(ranges, address);
@@ -80,19 +93,20 @@ bool ranges_locate(const struct ranges *ranges, u64 address, struct tc_code *ret
 		.size = range->end - range->start,
 		.offset_bias = range->bias,
 		.table_bias = range->bias,
+		.id = frame_id(range),
+		.kind = frame_kind(range),
 		.state = range->kind == RANGE_CODE ? TC_CODE_KNOWN : TC_CODE_UNAVAILABLE,
 	};
 	if (!range->mapped)
 		return true;
 
-	ret->mapped = range->mapped->id;
 	binding = mapped_object_binding(range->mapped);
 	if (!binding || !binding->object) {
 		ret->state = binding ? TC_CODE_UNAVAILABLE : TC_CODE_PENDING;
 		return true;
 	}
 	ret->table = object_table(binding->object, TC_TABLE_UNWIND);
-	if (!mapped_object_is_kernel_code(range->mapped))
+	if (ret->kind == TC_FRAME_USER)
 		apply_segment(ret, binding, address);
 	return true;
 }
@@ -103,8 +117,9 @@ struct tc_frame ranges_frame(const struct ranges *ranges, u64 pc, bool is_return
 	const struct code_range *range = ranges_find(ranges, pc - is_return);
 	struct tc_frame frame = { .pc = pc, .found_by = found_by, .is_return = is_return };
 
-	if (range && range->mapped) {
-		frame.mapped = range->mapped->id;
+	if (range) {
+		frame.id = frame_id(range);
+		frame.kind = frame_kind(range);
 		frame.offset = pc - range->bias;
 	}
 	return frame;

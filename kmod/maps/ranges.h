@@ -30,6 +30,7 @@ struct code_range {
 		struct ranges *child;  /* likewise, above the leaves: all from start to end */
 	};
 	enum range_kind kind;
+	u32 generation; /* of generated code, which has no mapped object; see TC_FRAME_GENERATED */
 };
 
 struct ranges {
@@ -107,7 +108,7 @@ static __always_inline bool ranges_find_span(const struct tc_cached_walk_host *h
 		return false;
 	ret->start = range->start;
 	ret->size = range->end - range->start;
-	ret->key_bias = (struct tc_frame){ .mapped = range->mapped->id }.key - range->bias;
+	ret->key_bias = (struct tc_frame){ .id = range->mapped->id }.key - range->bias;
 	return true;
 }
 

@@ -143,7 +143,8 @@ static void push(struct ranges_builder *builder, u32 level, const struct code_ra
 static bool continues(const struct code_range *last, const struct code_range *range)
 {
 	return last->end == range->start && last->mapped == range->mapped &&
-	       last->kind == range->kind && last->bias == range->bias;
+	       last->kind == range->kind && last->bias == range->bias &&
+	       last->generation == range->generation;
 }
 
 void ranges_append(struct ranges_builder *builder, const struct code_range *range)

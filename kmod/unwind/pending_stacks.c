@@ -64,7 +64,7 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool is_last_t
 	if (!stack->snapshot->mappings)
 		result.end = TC_END_NO_MAPPINGS;
 	if (result.end == TC_END_PENDING) {
-		stack->waits_for = replay.walk.code.mapped;
+		stack->waits_for = replay.walk.code.id;
 		if (!is_last_try)
 			return false;
 		result.end = TC_END_NO_TABLE;

@@ -110,6 +110,7 @@ static const struct tc_step *walk_cached(struct tc_walk *walk)
 {
 	const struct tc_cached_walk_host host = { .mappings = user_walk_of(walk)->ranges,
 						  .size = TASK_SIZE_MAX - sizeof(u64),
+						  .kind = TC_FRAME_USER,
 						  .found_by = TC_FOUND_BY_TABLE };
 	const struct tc_step *step;
 

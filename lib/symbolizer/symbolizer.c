@@ -80,10 +80,17 @@ static const struct tc_stack_data *whole_stack(struct symbolizer *symbolizer,
 	return stack_data_check(whole->data, whole->size) ? (const void *)whole->data : stack;
 }
 
-static int find_object(const struct symbolizer *symbolizer, u32 mapped, enum tc_stack_style style,
-		       struct symbolizer_object *ret)
+static bool starts_run(const struct tc_stack_data *stack, u32 i)
+{
+	return !i || tc_frame_mapped_object(&stack->frames[i]) !=
+			     tc_frame_mapped_object(&stack->frames[i - 1]);
+}
+
+static int find_object(const struct symbolizer *symbolizer, const struct tc_frame *frame,
+		       enum tc_stack_style style, struct symbolizer_object *ret)
 {
 	const struct output_host *host = &symbolizer->config->host;
+	u32 mapped = tc_frame_mapped_object(frame);
 
 	*ret = (struct symbolizer_object){};
 	if (mapped == TC_MAPPED_OBJECT_NONE || !host->find_object)
@@ -131,8 +138,8 @@ bool symbolizer_is_ready(struct symbolizer *symbolizer, const struct tc_stack_da
 
 	/* Every place is asked for, so that the host can load them side by side. */
 	for (u32 i = 0; i < stack->depth && style != TC_STYLE_HEX; i++)
-		if ((!i || stack->frames[i].mapped != stack->frames[i - 1].mapped) &&
-		    find_object(symbolizer, stack->frames[i].mapped, style, &mapped) == -EAGAIN)
+		if (starts_run(stack, i) &&
+		    find_object(symbolizer, &stack->frames[i], style, &mapped) == -EAGAIN)
 			is_ready = false;
 	return is_ready;
 }
@@ -217,7 +224,7 @@ struct tc_frame_name symbolizer_frame(const struct symbolizer *symbolizer,
 {
 	struct located at = { .frame = &stack->frames[index] };
 
-	at.has_object = !find_object(symbolizer, at.frame->mapped, TC_STYLE_NAME, &at.mapped);
+	at.has_object = !find_object(symbolizer, at.frame, TC_STYLE_NAME, &at.mapped);
 	find_address(&at, stack->flags & TC_STACK_USER);
 	return name_frame(symbolizer, &at);
 }
@@ -286,9 +293,8 @@ static struct sink_stack name_stack(struct symbolizer *symbolizer,
 	buffer_truncate(&symbolizer->frames, 0);
 	for (u32 i = 0; i < stack->depth; i++) {
 		at.frame = &stack->frames[i];
-		if (style != TC_STYLE_HEX && (!i || at.frame->mapped != at.frame[-1].mapped))
-			at.has_object =
-				!find_object(symbolizer, at.frame->mapped, style, &at.mapped);
+		if (style != TC_STYLE_HEX && starts_run(stack, i))
+			at.has_object = !find_object(symbolizer, at.frame, style, &at.mapped);
 		find_address(&at, stack->flags & TC_STACK_USER);
 		add_identity(&symbolizer->frames, &at);
 

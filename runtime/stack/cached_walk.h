@@ -19,12 +19,18 @@ typedef bool tc_span_fn(const struct tc_cached_walk_host *host, u64 address,
 struct tc_cached_walk_host {
 	const void *mappings;
 	u64 low, size;		   /* the addresses that may be read */
+	enum tc_frame_kind kind;   /* of the frames in its spans */
 	enum tc_found_by found_by; /* what callers are marked with */
 };
 
-static __always_inline u64 tc_key_bits(enum tc_found_by found_by, bool is_return)
+static __always_inline u64 tc_key_bits(const struct tc_cached_walk_host *host,
+				       enum tc_found_by found_by, bool is_return)
 {
-	return (struct tc_frame){ .found_by = found_by, .is_return = is_return }.key;
+	const struct tc_frame frame = { .kind = host->kind,
+					.found_by = found_by,
+					.is_return = is_return };
+
+	return frame.key;
 }
 
 static __always_inline bool tc_cached_walk_read_fp(const struct tc_walk *walk,
@@ -42,8 +48,9 @@ static __always_inline void tc_enter_span(struct tc_walk *walk,
 					  const struct tc_cached_walk_host *host,
 					  struct tc_code_span span)
 {
-	walk->returns = (struct tc_code_span){ span.start + 1, span.size,
-					       span.key_bias + tc_key_bits(host->found_by, true) };
+	walk->returns =
+		(struct tc_code_span){ span.start + 1, span.size,
+				       span.key_bias + tc_key_bits(host, host->found_by, true) };
 }
 
 /* A stack tends to go to and fro between a program and a library, so the last span is kept. */
@@ -152,7 +159,7 @@ static __always_inline const struct tc_step *tc_walk_cached(struct tc_walk *walk
 	if (walk->depth == walk->max_depth || at.sp > U64_MAX - U16_MAX ||
 	    !find_span(host, at.pc - !walk->is_interrupted, &span))
 		return NULL;
-	at.key = at.pc + span.key_bias + tc_key_bits(walk->found_by, !walk->is_interrupted);
+	at.key = at.pc + span.key_bias + tc_key_bits(host, walk->found_by, !walk->is_interrupted);
 	tc_enter_span(walk, host, span);
 	walk->earlier_returns = (struct tc_code_span){};
 	tc_take_steps(walk, host, read, find_span, &at);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Frames and their labels, as stored in the module and as written to the rings. */
+/* Frames and stacks, as the module stores them and as it writes them to rings and dumps. */
 #pragma once
 
 #include "runtime/platform.h"
@@ -7,13 +7,35 @@
 #define TC_DEFAULT_DEPTH 128
 #define TC_MAX_DEPTH 2048
 
+#define TC_FRAME_ID_BITS 25
+
 /*
- * A place is one appearance of an object: the kernel, one insertion of a module, one version of
- * one file, a vDSO. Its id is not reused while anything refers to it.
+ * A mapped object is one appearance of an object: the kernel, one insertion of a module, one
+ * version of one file, a vDSO. Its id is not reused while anything refers to it.
  */
-#define TC_MAPPED_OBJECT_NONE 0 /* anonymous memory */
+#define TC_MAPPED_OBJECT_NONE 0
 #define TC_MAPPED_OBJECT_KERNEL 1
-#define TC_MAPPED_OBJECT_MAX ((1U << 28) - 1)
+#define TC_MAPPED_OBJECT_MAX ((1U << TC_FRAME_ID_BITS) - 1)
+
+/* What a frame's id and offset mean. A reader takes a kind that it does not know for UNKNOWN. */
+enum tc_frame_kind {
+	/* In no code that we know of. The id is 0. */
+	TC_FRAME_UNKNOWN,
+	/* The mapped object of the kernel or of a module, and an address in that object. */
+	TC_FRAME_KERNEL,
+	/* The mapped object of a file or of a vDSO, and an offset in that file. */
+	TC_FRAME_USER,
+	/*
+	 * Code that a process has generated: a generation, and the low half of pc. A generation is
+	 * the code of one process between two execs. A child has its parent's for what it inherits.
+	 */
+	TC_FRAME_GENERATED,
+	/*
+	 * A function of a language runtime, and a position in it. pc is that of the native frame
+	 * that runs it. No walker makes these yet.
+	 */
+	TC_FRAME_RUNTIME,
+};
 
 /* How a frame's address was found. */
 enum tc_found_by {
@@ -28,17 +50,33 @@ struct tc_frame {
 	u64 pc;
 	union {
 		struct {
-			/* Of pc: in the file for user frames, object-relative for kernel frames. */
 			u32 offset;
-			u32 mapped : 28;
+			u32 id : TC_FRAME_ID_BITS;
+			u32 kind : 3; /* enum tc_frame_kind */
 			u32 found_by : 3;
 			u32 is_return : 1; /* a return address, to be looked up one byte back */
 		};
-		u64 key; /* all four, with the offset lowest */
+		/* All of those, with the offset lowest. It is the same wherever a file is loaded.
+		 */
+		u64 key;
 	};
 };
 
 static_assert(sizeof(struct tc_frame) == 16, "fixed format");
+
+/* TC_MAPPED_OBJECT_NONE unless the frame is in compiled code. */
+static inline u32 tc_frame_mapped_object(const struct tc_frame *frame)
+{
+	return frame->kind == TC_FRAME_KERNEL || frame->kind == TC_FRAME_USER ?
+		       frame->id :
+		       TC_MAPPED_OBJECT_NONE;
+}
+
+/* Whether frames with the same key can have different addresses. */
+static inline bool tc_frame_is_movable(const struct tc_frame *frame)
+{
+	return frame->kind != TC_FRAME_GENERATED;
+}
 
 /* Why a stack ends where it does: X(name, word for the journal, explanation). */
 #define TC_STACK_ENDS(X)                                                                       \
@@ -84,7 +122,12 @@ enum tc_stack_style {
 	TC_STYLE_COUNT
 };
 
-enum tc_stack_flag { TC_STACK_USER = 1 << 0 };
+enum tc_stack_flag {
+	TC_STACK_USER = 1 << 0,
+	/* It is identified by its frames' keys alone, so it stands for that path in every process.
+	 */
+	TC_STACK_NORMALIZED = 1 << 1,
+};
 
 /* A stack inside a record. The empty stack, which is the script's "", is all zero. */
 struct tc_stack_data {
@@ -92,6 +135,12 @@ struct tc_stack_data {
 	u16 depth;
 	u8 end;	  /* enum tc_stack_end */
 	u8 flags; /* enum tc_stack_flag */
-	u32 reserved;
+	/*
+	 * A normalized stack has been seen at different addresses, so none of them is shown.
+	 * Compiled code gets its address in its object, and in a record pc is only the frame's
+	 * offset.
+	 */
+	u8 is_relative;
+	u8 reserved[3];
 	struct tc_frame frames[];
 };

@@ -6,7 +6,7 @@ void tc_step_cache_add(struct tc_step_cache *steps, const struct tc_frame *frame
 {
 	struct tc_step *set = tc_step_cache_set(steps, frame->key);
 
-	if (frame->mapped == TC_MAPPED_OBJECT_NONE)
+	if (tc_frame_mapped_object(frame) == TC_MAPPED_OBJECT_NONE)
 		return;
 	step.key = frame->key;
 	/* A profile interrupts anywhere, and seldom there again: that must not push a call out. */

@@ -241,7 +241,8 @@ static __always_inline struct tc_frame next_frame(const struct tc_walk *walk)
 	return (struct tc_frame){
 		.pc = walk->pc,
 		.offset = walk->pc - walk->code.offset_bias,
-		.mapped = walk->code.mapped,
+		.id = walk->code.id,
+		.kind = walk->code.kind,
 		.found_by = walk->found_by,
 		.is_return = !walk->is_interrupted,
 	};

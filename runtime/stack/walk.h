@@ -21,7 +21,8 @@ struct tc_code {
 	u64 offset_bias; /* an address less this is a frame's offset */
 	u64 table_bias;	 /* an address less this is object-relative */
 	const struct tc_unwind_table *table;
-	u32 mapped;
+	u32 id; /* of its frames */
+	enum tc_frame_kind kind;
 	enum tc_code_state state;
 };
 

@@ -78,7 +78,8 @@ static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
 				 .offset_bias = start,
 				 .table_bias = start,
 				 .table = kind ? NULL : (const void *)&table,
-				 .mapped = 2 + kind,
+				 .id = 2 + kind,
+				 .kind = kind == 1 ? TC_FRAME_GENERATED : TC_FRAME_USER,
 				 .state = states[kind] };
 	return true;
 }

@@ -36,7 +36,8 @@ static int teardown(void **state)
 
 static struct tc_stack *intern(u32 lane, u64 pc, u32 mapped, bool *is_new)
 {
-	const struct tc_frame frames[] = { { .pc = pc, .mapped = mapped }, { .pc = 1 } };
+	const struct tc_frame frames[] = { { .pc = pc, .id = mapped, .kind = TC_FRAME_USER },
+					   { .pc = 1 } };
 	const struct tc_walk_result trace = { .frames = frames, .depth = ARRAY_SIZE(frames) };
 
 	return tc_stack_store_intern(&store, tc_program_context(program, lane), &trace, is_new);

@@ -161,13 +161,16 @@ static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
 static bool locate_code(void *mappings, u64 address, struct tc_code *ret)
 {
 	if (address - GENERATED < 256)
-		*ret = (struct tc_code){ .start = GENERATED, .size = 256 };
+		*ret = (struct tc_code){
+			.start = GENERATED, .size = 256, .id = 9, .kind = TC_FRAME_GENERATED
+		};
 	else if (address - CODE < 256)
 		*ret = (struct tc_code){ .start = CODE,
 					 .size = 256,
 					 .offset_bias = CODE,
 					 .table_bias = CODE,
-					 .mapped = 9,
+					 .id = 9,
+					 .kind = TC_FRAME_USER,
 					 .table = program.state == TC_CODE_KNOWN ?
 							  (void *)&program.table :
 							  NULL,
@@ -326,6 +329,8 @@ static void frame_pointer_must_lead_to_a_return_address(void **state)
 	program.stack[5] = in(ENTRY);
 	EXPECT(COMPLETE, GENERATED + 1, in(ENTRY));
 	assert_int_equal(program.frames[1].found_by, TC_FOUND_BY_FRAME_POINTER);
+	assert_int_equal(program.frames[0].kind, TC_FRAME_GENERATED);
+	assert_int_equal(tc_frame_mapped_object(&program.frames[0]), TC_MAPPED_OBJECT_NONE);
 
 	program.stack[5] = in(ENTRY) + 1;
 	EXPECT(NO_CFI, GENERATED + 1);

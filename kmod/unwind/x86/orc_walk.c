@@ -15,7 +15,7 @@ static bool add_native_frame(struct kernel_walk *self, enum tc_stack_end *ret)
 
 	pass_graph_tracer(native);
 	frame = ranges_frame(self->ranges, native->ip, !native->signal, native_found_by(native));
-	if ((frame.mapped == TC_MAPPED_OBJECT_NONE || unwind_error(native)) &&
+	if ((frame.kind != TC_FRAME_KERNEL || unwind_error(native)) &&
 	    !unwind_get_return_address(native)) {
 		*ret = TC_END_KERNEL_UNWINDER;
 		return false;
@@ -65,6 +65,7 @@ static bool walk_cached(struct kernel_walk *self, const void *stack, const void 
 	const struct tc_cached_walk_host host = { .mappings = self->ranges,
 						  .low = (u64)stack,
 						  .size = stack_end - stack,
+						  .kind = TC_FRAME_KERNEL,
 						  .found_by = TC_FOUND_BY_KERNEL };
 	struct tc_walk *walk = &self->walk;
 	const struct tc_step *step = tc_walk_cached(walk, &host, read_within, ranges_find_span);
@@ -96,7 +97,7 @@ static void learn_step(struct kernel_walk *self)
 {
 	const struct tc_frame *frame = &self->walk.frames[self->walk.depth - 1];
 
-	if (unwind_error(&self->native) || frame->mapped == TC_MAPPED_OBJECT_NONE ||
+	if (unwind_error(&self->native) || frame->kind != TC_FRAME_KERNEL ||
 	    tc_step_cache_find(self->walk.steps, frame->key))
 		return;
 	tc_step_cache_add(self->walk.steps, frame,

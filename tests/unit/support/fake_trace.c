@@ -243,7 +243,8 @@ struct tc_frame fake_frame(u32 address, enum tc_found_by found_by)
 	return (struct tc_frame){
 		.pc = 0x400000 + address,
 		.offset = address - segment.address + segment.start,
-		.mapped = FAKE_PLACE,
+		.id = FAKE_PLACE,
+		.kind = TC_FRAME_USER,
 		.found_by = found_by,
 		.is_return = found_by != TC_FOUND_BY_REGISTERS,
 	};

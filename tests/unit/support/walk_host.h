@@ -20,17 +20,17 @@ static inline bool find_span(const struct tc_cached_walk_host *host, u64 address
 {
 	struct tc_code code;
 
-	if (!locate_code(NULL, address, &code) || code.mapped == TC_MAPPED_OBJECT_NONE)
+	if (!locate_code(NULL, address, &code) || code.kind != TC_FRAME_USER)
 		return false;
 	*ret = (struct tc_code_span){ code.start, code.size,
-				      (struct tc_frame){ .mapped = code.mapped }.key -
-					      code.offset_bias };
+				      (struct tc_frame){ .id = code.id }.key - code.offset_bias };
 	return true;
 }
 
 static inline const struct tc_step *walk_cached(struct tc_walk *walk)
 {
-	const struct tc_cached_walk_host host = { .found_by = TC_FOUND_BY_TABLE };
+	const struct tc_cached_walk_host host = { .kind = TC_FRAME_USER,
+						  .found_by = TC_FOUND_BY_TABLE };
 
 	return tc_walk_cached(walk, &host, read_word, find_span);
 }
