@@ -198,6 +198,11 @@ s64 tc_builtin_entry_get(struct tc_context *context, s64 index)
 	return word ? *word : 0;
 }
 
+void tc_builtin_miss_return(struct tc_context *context)
+{
+	hit_count_loss(site_of(context), TC_LOSS_RETURN);
+}
+
 s64 tc_builtin_realtime_ns(struct tc_context *context)
 {
 	return ktime_get_real_fast_ns();

@@ -94,6 +94,7 @@ void tc_builtin_set_syscall_argument(struct tc_context *, s64, s64);
 s64 tc_builtin_target_set_has(struct tc_context *, s64);
 s64 tc_builtin_target_set_next(struct tc_context *, s64);
 s64 tc_builtin_runs_program(struct tc_context *, s64);
+void tc_builtin_miss_return(struct tc_context *);
 s64 tc_builtin_thread_pointer(struct tc_context *);
 void tc_builtin_companion_set_long(struct tc_context *, s64, s64);
 void tc_builtin_companion_set_string(struct tc_context *, s64, const char *);

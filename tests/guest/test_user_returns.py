@@ -105,6 +105,16 @@ def test_coroutines_that_share_a_stack_do_not_get_each_others_values(tmp_path):
     assert seen == printed[1:] and "WARNING: 1 returns were missed" in remarks
 
 
+def test_a_call_whose_string_was_dropped_is_a_missed_return(tmp_path):
+    kept, calls = 16384, 16400
+    _, seen, remarks = traced("""global right, wrong
+        probe process.function("t_recursive").return {
+            if (@entry(sprint(2 * $n)) == sprint($return)) right++ else wrong++
+        }
+        probe end { println(right, " ", wrong) }""", f"{PROGRAM} deep {calls - 1}", tmp_path)
+    assert seen == [f"{kept} 0"] and f"WARNING: {calls - kept} returns were missed" in remarks
+
+
 def test_a_call_that_cannot_be_followed_is_a_missed_return():
     attach("missed", f'global n probe process("{PROGRAM}").function("m_*").return {{ n++ }}',
            CPUBudget="infinity")

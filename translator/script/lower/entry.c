@@ -71,14 +71,24 @@ static void take_ticket(struct splitter *s, struct transfer *transfer, const str
 	transfer->has_ticket = true;
 }
 
+/* All arrays of a handler drop the same tickets, so one stands for them all. */
+static struct node *skip_if_dropped(struct translation *t, struct variable *array)
+{
+	const struct location *at = array->at;
+	struct node *test = under_ticket(t, array, get_word(t, at, TICKET_WORD));
+
+	test->kind = NODE_HAS;
+	test->type = TYPE_LONG;
+	return NODE(t, NODE_IF, at, test, NULL,
+		    NODE(t, NODE_BLOCK, at, node_builtin(t, at, TC_BUILTIN_miss_return, NULL, NULL),
+			 node_new(t, NODE_NEXT, at, 0)));
+}
+
 /* The value is taken out first thing, into a global so that functions can read it too. */
 static struct node *pass_by_array(struct splitter *s, struct transfer *transfer, struct node *value)
 {
 	struct translation *t = s->t;
 	const struct location *at = value->at;
-
-	if (!transfer->has_ticket)
-		take_ticket(s, transfer, at);
 
 	struct variable *waiting = hidden_global(t, at, "waiting", value->type);
 	struct variable *current = hidden_global(t, at, "value", value->type);
@@ -86,6 +96,10 @@ static struct node *pass_by_array(struct splitter *s, struct transfer *transfer,
 	waiting->keys[0].type = TYPE_LONG;
 	waiting->layout.size = MOST_WAITING;
 	waiting->layout.flags = TC_GLOBAL_WRAPS;
+	if (!transfer->has_ticket) {
+		take_ticket(s, transfer, at);
+		T_PUSH(t, &transfer->restores, skip_if_dropped(t, waiting));
+	}
 
 	T_PUSH(t, &transfer->saves,
 	       node_assign(t, under_ticket(t, waiting, node_variable(t, at, s->tickets, 0)),
