@@ -19,5 +19,5 @@ struct shared_resource {
 					.stop = (stop_function) }
 
 /* Both may sleep. why is only handed to start. */
-int shared_acquire(struct shared_resource *shared_resource, struct reason *why);
-void shared_release(struct shared_resource *shared_resource);
+int shared_acquire(struct shared_resource *shared, struct reason *why);
+void shared_release(struct shared_resource *shared);

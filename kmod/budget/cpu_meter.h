@@ -17,22 +17,22 @@ struct cpu_meter {
 };
 
 /* On a lane. Returns 0 if this hit is not to be timed. */
-static __always_inline u64 cpu_meter_start(struct cpu_meter *cpu_meter)
+static __always_inline u64 cpu_meter_start(struct cpu_meter *meter)
 {
-	return likely(--cpu_meter->countdown >= 0) ? 0 : tc_clock_ns();
+	return likely(--meter->countdown >= 0) ? 0 : tc_clock_ns();
 }
 
 /* On a lane, within a timed hit. For a while, no hit of the probe is left untimed. */
-void cpu_meter_time_each_hit(struct cpu_meter *cpu_meter, u64 now_ns);
+void cpu_meter_time_each_hit(struct cpu_meter *meter, u64 now_ns);
 
 /* On a lane. For time that was measured otherwise. */
-static inline void cpu_meter_add(struct cpu_meter *cpu_meter, u64 ns)
+static inline void cpu_meter_add(struct cpu_meter *meter, u64 ns)
 {
-	WRITE_ONCE(cpu_meter->total_ns, cpu_meter->total_ns + ns);
+	WRITE_ONCE(meter->total_ns, meter->total_ns + ns);
 }
 
 /*
  * Returns the time to charge for this hit and those before it. trap_ns is what each hit costs
  * outside the timed part.
  */
-u64 cpu_meter_stop(struct cpu_meter *cpu_meter, u64 start_ns, u32 trap_ns);
+u64 cpu_meter_stop(struct cpu_meter *meter, u64 start_ns, u32 trap_ns);

@@ -39,7 +39,7 @@ static u64 find_symbol(const struct module *module, u64 key)
 	return 0;
 }
 
-static bool is_build(struct mapped *mapped, void *build)
+static bool is_build(struct mapped_object *mapped, void *build)
 {
 	return mapped->kind == TC_MAPPED_OBJECT_IS_MODULE &&
 	       !memcmp(kernel_code_of(mapped)->build_id, build, sizeof(u64));
@@ -55,13 +55,13 @@ static const struct kernel_code *find_build(u64 build)
 /* A module that goes is freed a grace period after its place has let go of it. */
 s64 tc_builtin_module_address(struct tc_context *context, s64 build, s64 key)
 {
-	const struct kernel_code *mapped;
+	const struct kernel_code *code;
 	const struct module *module;
 	u64 address;
 
 	rcu_read_lock();
-	mapped = build ? find_build(build) : site_of(context)->mapped;
-	module = mapped ? READ_ONCE(mapped->module) : NULL;
+	code = build ? find_build(build) : site_of(context)->code;
+	module = code ? READ_ONCE(code->module) : NULL;
 	address = module ? find_symbol(module, key) : 0;
 	rcu_read_unlock();
 	if (!address)
@@ -79,7 +79,7 @@ struct file_search {
 	u32 count;
 };
 
-static bool is_file_or_too_far(struct mapped *mapped, void *arg)
+static bool is_file_or_too_far(struct mapped_object *mapped, void *arg)
 {
 	struct file_search *search = arg;
 	struct tc_mapped_object_info info;

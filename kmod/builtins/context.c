@@ -33,7 +33,7 @@ void tc_builtin_site_text(struct tc_context *context, char *result, s64 which)
 /* At the entry of a kernel function, ftrace has saved only some registers. */
 static bool is_kernel_entry(const struct tc_context *context)
 {
-	return hit_of(context)->is_entry && site_of(context)->mapped;
+	return hit_of(context)->is_entry && site_of(context)->code;
 }
 
 static bool is_return_site(const struct site *site)
@@ -159,11 +159,11 @@ s64 tc_builtin_site_base(struct tc_context *context)
 {
 	const struct site *site = site_of(context);
 
-	if (site->mapped && site->mapped->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
+	if (site->code && site->code->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
 		return kernel_base();
 	/* Of a module's text. Its other parts may lie elsewhere. */
-	if (site->mapped)
-		return site->mapped->segments[0].start - site->mapped->segments[0].address;
+	if (site->code)
+		return site->code->segments[0].start - site->code->segments[0].address;
 	if (site->kind == TC_SITE_USER_ADDRESS || site->kind == TC_SITE_USER_RETURN)
 		return hit_of(context)->instruction - site->offset;
 	tc_raise(context, "this probe lies in no object");

@@ -5,8 +5,8 @@
 #include "runtime/stack/name.h"
 
 /* Under RCU, for as long as they are used. The binding may be NULL. */
-static struct tc_name_tables tables_of(const struct mapped *mapped, const struct binding *binding,
-				       s64 style)
+static struct tc_name_tables tables_of(const struct mapped_object *mapped,
+				       const struct binding *binding, s64 style)
 {
 	if (!binding)
 		return (struct tc_name_tables){ .path = mapped->path };
@@ -24,7 +24,7 @@ static struct tc_name_tables tables_of(const struct mapped *mapped, const struct
 static struct tc_frame_name name_frame(struct tc_context *context, const struct tc_frame *frame,
 				       bool is_relative, s64 style)
 {
-	const struct mapped *mapped = mapped_object_peek(tc_frame_mapped_object(frame));
+	const struct mapped_object *mapped = mapped_object_peek(tc_frame_mapped_object(frame));
 	const struct binding *binding = mapped ? mapped_object_binding(mapped) : NULL;
 	struct tc_name_tables tables = {};
 	struct tc_frame_name name;

@@ -106,10 +106,10 @@ void tc_builtin_set_register(struct tc_context *context, s64 number, s64 value)
 	const struct hit *hit = hit_of(context);
 
 	/* Elsewhere they are those of some code that was interrupted, or a copy. */
-	if (!hit->regs || !(site->mapped || site->kind == TC_SITE_USER_ADDRESS ||
+	if (!hit->regs || !(site->code || site->kind == TC_SITE_USER_ADDRESS ||
 			    site->kind == TC_SITE_USER_RETURN))
 		tc_raise(context, "this probe has no registers that can be changed");
-	else if (!site->mapped)
+	else if (!site->code)
 		write_register(context, hit->regs, machine_of(hit->regs), number, value);
 	else if (hit->is_entry && !entry_register_is_saved(number))
 		tc_raise(context, "register %lld is not kept at the entry of a kernel function",

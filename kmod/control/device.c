@@ -65,7 +65,7 @@ static int become_reader(struct file *file, u32 slot_id)
 	return 0;
 }
 
-static struct file *open_file_of(struct mapped *mapped, unsigned int command)
+static struct file *open_file_of(struct mapped_object *mapped, unsigned int command)
 {
 	if (command == TC_IOC_OPEN_MODULE_FILE)
 		return mapped_object_is_kernel_code(mapped) ? kernel_code_open_file(mapped) :
@@ -92,7 +92,7 @@ static int install(struct file *file)
 
 static int open_mapped_object(u32 mapped_object_id, unsigned int command)
 {
-	struct mapped *mapped = mapped_object_find(mapped_object_id);
+	struct mapped_object *mapped = mapped_object_find(mapped_object_id);
 	struct file *file;
 
 	if (!mapped)

@@ -20,7 +20,7 @@ struct request {
 	struct nlattr **attrs;
 	struct sk_buff *reply;
 	struct slot *slot;
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 	struct blob upload, metadata;
 };
 

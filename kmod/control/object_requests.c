@@ -45,7 +45,7 @@ static int put_segments(struct sk_buff *reply, const struct tc_segment *segments
 	return count ? nla_put(reply, TC_ATTR_SEGMENTS, count * sizeof(*segments), segments) : 0;
 }
 
-static int put_binding(struct sk_buff *reply, const struct mapped *mapped,
+static int put_binding(struct sk_buff *reply, const struct mapped_object *mapped,
 		       struct tc_mapped_object_info *info)
 {
 	const struct binding *binding;
@@ -64,21 +64,21 @@ static int put_binding(struct sk_buff *reply, const struct mapped *mapped,
 	return err;
 }
 
-static int put_kernel_code(struct sk_buff *reply, const struct kernel_code *mapped)
+static int put_kernel_code(struct sk_buff *reply, const struct kernel_code *code)
 {
 	int err;
 
 	mutex_lock(&kernel_code_lock);
-	err = put_segments(reply, mapped->segments, mapped->segment_count);
-	if (!err && mapped->build_id_size)
-		err = nla_put(reply, TC_ATTR_BUILD_ID, mapped->build_id_size, mapped->build_id);
+	err = put_segments(reply, code->segments, code->segment_count);
+	if (!err && code->build_id_size)
+		err = nla_put(reply, TC_ATTR_BUILD_ID, code->build_id_size, code->build_id);
 	mutex_unlock(&kernel_code_lock);
 	return err;
 }
 
 int request_mapped_object_get(struct request *request)
 {
-	struct mapped *mapped = request->mapped;
+	struct mapped_object *mapped = request->mapped;
 	struct tc_mapped_object_info info = { .id = mapped->id,
 					      .kind = mapped->kind,
 					      .flags = atomic_read(&mapped->flags) };
@@ -135,7 +135,7 @@ int request_mapped_object_release(struct request *request)
 int request_mapped_object_add(struct request *request)
 {
 	struct file *file = fget(request_u32(request, TC_ATTR_FD));
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 	int err;
 
 	if (!file)

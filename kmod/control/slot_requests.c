@@ -126,18 +126,18 @@ int request_slot_get(struct request *request)
 
 int request_slot_probe_stats(struct request *request)
 {
-	const struct probe_stats *probe_stats = probe_stats_first(&request->slot->probe_list);
+	const struct probe_stats *stats = probe_stats_first(&request->slot->probes);
 	struct nlattr *data = nla_nest_start_noflag(request->reply, TC_ATTR_DATA);
 	u32 room = METADATA_CHUNK / sizeof(struct tc_probe_stats);
 
 	if (!data)
 		return -EMSGSIZE;
-	for (u32 i = request_u32(request, TC_ATTR_OFFSET); probe_stats && i; i--)
-		probe_stats = probe_stats_next(probe_stats);
-	for (; probe_stats && room; probe_stats = probe_stats_next(probe_stats), room--) {
+	for (u32 i = request_u32(request, TC_ATTR_OFFSET); stats && i; i--)
+		stats = probe_stats_next(stats);
+	for (; stats && room; stats = probe_stats_next(stats), room--) {
 		struct tc_probe_stats sum;
 
-		probe_stats_describe(probe_stats, &sum);
+		probe_stats_describe(stats, &sum);
 		if (nla_append(request->reply, sizeof(sum), &sum))
 			return -EMSGSIZE;
 	}

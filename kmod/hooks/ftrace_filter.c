@@ -14,7 +14,7 @@ int ftrace_filter_try_site(unsigned long site)
 	return err;
 }
 
-static int filter_register(struct filter *filter)
+static int filter_register(struct ftrace_filter *filter)
 {
 	int err = ftrace_set_filter_ip(&filter->ops, (unsigned long)filter->sentinel, false, true);
 
@@ -25,7 +25,7 @@ static int filter_register(struct filter *filter)
 }
 
 /* The sysctl looks for the flag under ftrace's lock, which trying a site takes too. */
-static int make_permanent(struct filter *filter)
+static int make_permanent(struct ftrace_filter *filter)
 {
 	unsigned long sentinel = ftrace_site_of((unsigned long)filter->sentinel);
 	int err;
@@ -35,7 +35,7 @@ static int make_permanent(struct filter *filter)
 	return err ?: ftrace_site_is_nop(sentinel) ? -EBUSY : 0;
 }
 
-int ftrace_filter_hold(struct filter *filter, u32 count)
+int ftrace_filter_hold(struct ftrace_filter *filter, u32 count)
 {
 	int err = filter->holds ? 0 : make_permanent(filter);
 
@@ -45,14 +45,14 @@ int ftrace_filter_hold(struct filter *filter, u32 count)
 	return err;
 }
 
-void ftrace_filter_unhold(struct filter *filter, u32 count)
+void ftrace_filter_unhold(struct ftrace_filter *filter, u32 count)
 {
 	filter->holds -= count;
 	if (!filter->holds)
 		filter->ops.flags &= ~FTRACE_OPS_FL_PERMANENT;
 }
 
-int ftrace_filter_add(struct filter *filter, unsigned long *sites, u32 count)
+int ftrace_filter_add(struct ftrace_filter *filter, unsigned long *sites, u32 count)
 {
 	int err = ftrace_filter_hold(filter, count);
 
@@ -64,7 +64,7 @@ int ftrace_filter_add(struct filter *filter, unsigned long *sites, u32 count)
 	return err;
 }
 
-void ftrace_filter_remove(struct filter *filter, unsigned long *sites, u32 count)
+void ftrace_filter_remove(struct ftrace_filter *filter, unsigned long *sites, u32 count)
 {
 	/*
 	 * Only memory can be lacking. A site that stays calls a callback that finds nothing to do.
@@ -76,7 +76,7 @@ void ftrace_filter_remove(struct filter *filter, unsigned long *sites, u32 count
 	ftrace_filter_unhold(filter, count);
 }
 
-void ftrace_filter_release(struct filter *filter)
+void ftrace_filter_release(struct ftrace_filter *filter)
 {
 	if (filter->is_registered)
 		unregister_ftrace_function(&filter->ops);

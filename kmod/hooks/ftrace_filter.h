@@ -12,7 +12,7 @@
 
 #include <linux/ftrace.h>
 
-struct filter {
+struct ftrace_filter {
 	struct ftrace_ops ops;
 	void (*sentinel)(void);
 	bool is_registered;
@@ -28,12 +28,12 @@ struct filter {
 int ftrace_filter_try_site(unsigned long site);
 
 /* Adds all or none. -EBUSY if kernel.ftrace_enabled is 0. */
-int ftrace_filter_add(struct filter *filter, unsigned long *sites, u32 count);
-void ftrace_filter_remove(struct filter *filter, unsigned long *sites, u32 count);
+int ftrace_filter_add(struct ftrace_filter *filter, unsigned long *sites, u32 count);
+void ftrace_filter_remove(struct ftrace_filter *filter, unsigned long *sites, u32 count);
 /* Keeps ftrace switched on as that many sites would, and fails likewise. */
-int ftrace_filter_hold(struct filter *filter, u32 count);
-void ftrace_filter_unhold(struct filter *filter, u32 count);
-void ftrace_filter_release(struct filter *filter);
+int ftrace_filter_hold(struct ftrace_filter *filter, u32 count);
+void ftrace_filter_unhold(struct ftrace_filter *filter, u32 count);
+void ftrace_filter_release(struct ftrace_filter *filter);
 
 void sentinel_for_hooks(void);
 void sentinel_for_functions(void);

@@ -24,7 +24,7 @@ static void slot_free(struct kref *kref)
 	stacks_release(&slot->stacks);
 	tc_program_free(slot->program);
 	rings_release(&slot->rings);
-	probe_list_release(&slot->probe_list);
+	probe_list_release(&slot->probes);
 	sampler_release(&slot->sampler);
 	in_flight_release(&slot->in_flight);
 	free_percpu(slot->cpus);
@@ -214,7 +214,7 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 		info->in_flight_drops = READ_ONCE(slot->program->in_flight->drops);
 		info->unpaired = READ_ONCE(slot->program->in_flight->unpaired);
 	}
-	probe_list_total(&slot->probe_list, info);
+	probe_list_total(&slot->probes, info);
 	budget_describe(&slot->budget, info);
 	stacks_describe(&slot->stacks, info);
 	exec_watch_describe(slot, info);

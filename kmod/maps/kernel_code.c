@@ -25,19 +25,19 @@ unsigned long kernel_base(void)
 	return READ_ONCE(base);
 }
 
-static bool is_present(const struct kernel_code *mapped, const struct tc_segment *segment)
+static bool is_present(const struct kernel_code *code, const struct tc_segment *segment)
 {
-	return mapped->has_init || !(segment->flags & TC_SEGMENT_INIT);
+	return code->has_init || !(segment->flags & TC_SEGMENT_INIT);
 }
 
-const struct tc_segment *kernel_code_segment(const struct kernel_code *mapped, u32 address)
+const struct tc_segment *kernel_code_segment(const struct kernel_code *code, u32 address)
 {
-	if (list_empty(&mapped->loaded_node))
+	if (list_empty(&code->loaded_node))
 		return NULL;
-	for (u32 i = 0; i < mapped->segment_count; i++) {
-		const struct tc_segment *segment = &mapped->segments[i];
+	for (u32 i = 0; i < code->segment_count; i++) {
+		const struct tc_segment *segment = &code->segments[i];
 
-		if (address - segment->address < segment->size && is_present(mapped, segment))
+		if (address - segment->address < segment->size && is_present(code, segment))
 			return segment;
 	}
 	return NULL;
@@ -49,13 +49,13 @@ static void publish(struct ranges *new)
 }
 
 /* Without memory, all ranges are dropped: no name is better than another module's. */
-static void set_range(struct kernel_code *mapped, const struct tc_segment *segment, bool is_added)
+static void set_range(struct kernel_code *code, const struct tc_segment *segment, bool is_added)
 {
 	struct code_range range = {
 		.start = segment->start,
 		.end = segment->start + segment->size,
 		.bias = segment->start - segment->address,
-		.mapped = &mapped->mapped,
+		.mapped = &code->mapped,
 		.kind = segment->flags & TC_SEGMENT_CODE ? RANGE_CODE : RANGE_DATA,
 	};
 
@@ -63,15 +63,15 @@ static void set_range(struct kernel_code *mapped, const struct tc_segment *segme
 			       GFP_KERNEL));
 }
 
-static void set_ranges(struct kernel_code *mapped, bool are_added)
+static void set_ranges(struct kernel_code *code, bool are_added)
 {
 	/* The kernel's own init text is gone, but CPUs' first frames still point there. */
-	for (u32 i = 0; i < mapped->segment_count; i++)
-		if (!mapped->module || is_present(mapped, &mapped->segments[i]))
-			set_range(mapped, &mapped->segments[i], are_added);
+	for (u32 i = 0; i < code->segment_count; i++)
+		if (!code->module || is_present(code, &code->segments[i]))
+			set_range(code, &code->segments[i], are_added);
 }
 
-static void free_mapped_object(struct mapped *mapped)
+static void free_mapped_object(struct mapped_object *mapped)
 {
 	kfree(mapped->path);
 	kfree(kernel_code_of(mapped));
@@ -81,32 +81,32 @@ static const struct mapped_object_ops kernel_code_ops = { .free = free_mapped_ob
 
 static struct kernel_code *create_mapped_object(enum tc_mapped_object_kind kind, const char *name)
 {
-	struct kernel_code *mapped = kzalloc(sizeof(*mapped), GFP_KERNEL);
+	struct kernel_code *code = kzalloc(sizeof(*code), GFP_KERNEL);
 
-	if (!mapped)
+	if (!code)
 		return NULL;
-	mapped->mapped.kind = kind;
-	mapped->mapped.ops = &kernel_code_ops;
-	mapped->mapped.path = kstrdup(name, GFP_KERNEL);
-	init_completion(&mapped->released);
-	INIT_LIST_HEAD(&mapped->sites);
-	if (!mapped->mapped.path || mapped_object_register(&mapped->mapped, GFP_KERNEL)) {
-		free_mapped_object(&mapped->mapped);
+	code->mapped.kind = kind;
+	code->mapped.ops = &kernel_code_ops;
+	code->mapped.path = kstrdup(name, GFP_KERNEL);
+	init_completion(&code->released);
+	INIT_LIST_HEAD(&code->sites);
+	if (!code->mapped.path || mapped_object_register(&code->mapped, GFP_KERNEL)) {
+		free_mapped_object(&code->mapped);
 		return NULL;
 	}
-	list_add_tail(&mapped->loaded_node, &loaded);
-	return mapped;
+	list_add_tail(&code->loaded_node, &loaded);
+	return code;
 }
 
 /* Object-relative addresses run through a module's segments, one after the other. */
-static void add_segment(struct kernel_code *mapped, struct module_span span, u32 flags)
+static void add_segment(struct kernel_code *code, struct module_span span, u32 flags)
 {
 	const struct tc_segment *last =
-		mapped->segment_count ? &mapped->segments[mapped->segment_count - 1] : NULL;
+		code->segment_count ? &code->segments[code->segment_count - 1] : NULL;
 
 	if (!span.size)
 		return;
-	mapped->segments[mapped->segment_count++] = (struct tc_segment){
+	code->segments[code->segment_count++] = (struct tc_segment){
 		.start = span.start,
 		.size = span.size,
 		.address = last ? PAGE_ALIGN(last->address + last->size) : 0,
@@ -116,50 +116,50 @@ static void add_segment(struct kernel_code *mapped, struct module_span span, u32
 
 struct kernel_code *kernel_code_of_module(const struct module *module)
 {
-	struct kernel_code *mapped;
+	struct kernel_code *code;
 
-	list_for_each_entry(mapped, &loaded, loaded_node)
-		if (mapped->module == module)
-			return mapped;
+	list_for_each_entry(code, &loaded, loaded_node)
+		if (code->module == module)
+			return code;
 	return NULL;
 }
 
 struct kernel_code *kernel_code_add_module(struct module *module, bool has_init)
 {
-	struct kernel_code *mapped = create_mapped_object(TC_MAPPED_OBJECT_IS_MODULE, module->name);
+	struct kernel_code *code = create_mapped_object(TC_MAPPED_OBJECT_IS_MODULE, module->name);
 
-	if (!mapped)
+	if (!code)
 		return NULL;
-	mapped->module = module;
-	mapped->has_init = has_init;
-	add_segment(mapped, module_part(module, MODULE_PART_TEXT), TC_SEGMENT_CODE);
+	code->module = module;
+	code->has_init = has_init;
+	add_segment(code, module_part(module, MODULE_PART_TEXT), TC_SEGMENT_CODE);
 	for (enum module_part part = MODULE_PART_CONSTANTS; part <= MODULE_PART_DATA; part++)
-		add_segment(mapped, module_part(module, part), 0);
+		add_segment(code, module_part(module, part), 0);
 	if (has_init)
-		add_segment(mapped, module_part(module, MODULE_PART_INIT_TEXT),
+		add_segment(code, module_part(module, MODULE_PART_INIT_TEXT),
 			    TC_SEGMENT_CODE | TC_SEGMENT_INIT);
-	module_find_build_id(mapped);
-	set_ranges(mapped, true);
-	return mapped;
+	module_find_build_id(code);
+	set_ranges(code, true);
+	return code;
 }
 
-void kernel_code_drop_init(struct kernel_code *mapped)
+void kernel_code_drop_init(struct kernel_code *code)
 {
-	for (u32 i = 0; mapped->has_init && i < mapped->segment_count; i++)
-		if (mapped->segments[i].flags & TC_SEGMENT_INIT)
-			set_range(mapped, &mapped->segments[i], false);
-	mapped->has_init = false;
-	sites_drop_vanished(mapped);
+	for (u32 i = 0; code->has_init && i < code->segment_count; i++)
+		if (code->segments[i].flags & TC_SEGMENT_INIT)
+			set_range(code, &code->segments[i], false);
+	code->has_init = false;
+	sites_drop_vanished(code);
 }
 
-void kernel_code_drop_module(struct kernel_code *mapped)
+void kernel_code_drop_module(struct kernel_code *code)
 {
-	list_del_init(&mapped->loaded_node);
-	sites_drop_vanished(mapped);
-	set_ranges(mapped, false);
-	mapped->module = NULL;
-	mapped_object_set_flags(&mapped->mapped, TC_MAPPED_OBJECT_UNLOADED, 0);
-	mapped_object_put(&mapped->mapped);
+	list_del_init(&code->loaded_node);
+	sites_drop_vanished(code);
+	set_ranges(code, false);
+	code->module = NULL;
+	mapped_object_set_flags(&code->mapped, TC_MAPPED_OBJECT_UNLOADED, 0);
+	mapped_object_put(&code->mapped);
 	mapped_objects_prune_soon();
 }
 
@@ -181,7 +181,7 @@ static int check_kernel_segments(const struct tc_segment *segments, u32 count, s
 	return 0;
 }
 
-static int bind_kernel(struct kernel_code *mapped, const void *data, u32 count, struct reason *why)
+static int bind_kernel(struct kernel_code *code, const void *data, u32 count, struct reason *why)
 {
 	struct tc_segment segments[TC_MAX_SEGMENTS];
 	int err;
@@ -192,15 +192,15 @@ static int bind_kernel(struct kernel_code *mapped, const void *data, u32 count, 
 	if (err)
 		return err;
 
-	memcpy(mapped->segments, segments, count * sizeof(segments[0]));
-	mapped->segment_count = count;
-	set_ranges(mapped, true);
+	memcpy(code->segments, segments, count * sizeof(segments[0]));
+	code->segment_count = count;
+	set_ranges(code, true);
 	WRITE_ONCE(base, segments[0].start - segments[0].address);
 	return 0;
 }
 
-int kernel_code_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
-		     u32 count, struct reason *why)
+int kernel_code_bind(struct mapped_object *mapped, const struct object_key *key,
+		     const void *segments, u32 count, struct reason *why)
 {
 	int err = 0;
 
@@ -211,7 +211,7 @@ int kernel_code_bind(struct mapped *mapped, const struct object_key *key, const 
 	return err ?: mapped_object_bind(mapped, key, NULL, 0);
 }
 
-struct file *kernel_code_open_symbols(struct mapped *mapped)
+struct file *kernel_code_open_symbols(struct mapped_object *mapped)
 {
 	struct kernel_code *self = kernel_code_of(mapped);
 	struct file *file;
@@ -222,7 +222,7 @@ struct file *kernel_code_open_symbols(struct mapped *mapped)
 	return file;
 }
 
-struct file *kernel_code_open_file(struct mapped *mapped)
+struct file *kernel_code_open_file(struct mapped_object *mapped)
 {
 	struct kernel_code *self = kernel_code_of(mapped);
 	struct file *file, *reader;
@@ -253,14 +253,14 @@ int kernel_code_init(void)
 
 void kernel_code_exit(void)
 {
-	struct kernel_code *mapped, *next;
+	struct kernel_code *code, *next;
 
 	module_watch_stop();
 	mutex_lock(&kernel_code_lock);
 	publish(NULL);
-	list_for_each_entry_safe(mapped, next, &loaded, loaded_node) {
-		list_del(&mapped->loaded_node);
-		mapped_object_put(&mapped->mapped);
+	list_for_each_entry_safe(code, next, &loaded, loaded_node) {
+		list_del(&code->loaded_node);
+		mapped_object_put(&code->mapped);
 	}
 	mutex_unlock(&kernel_code_lock);
 }

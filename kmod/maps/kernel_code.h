@@ -8,7 +8,7 @@
 #include "kmod/maps/ranges.h"
 
 struct kernel_code {
-	struct mapped mapped;
+	struct mapped_object mapped;
 	u8 build_id[TC_MAX_BUILD_ID];
 	u32 build_id_size;
 	struct completion released;
@@ -26,7 +26,7 @@ struct kernel_code {
 /* Keeps modules' code from going, and guards the arming of every site in kernel code. */
 extern struct mutex kernel_code_lock;
 
-static inline struct kernel_code *kernel_code_of(struct mapped *mapped)
+static inline struct kernel_code *kernel_code_of(struct mapped_object *mapped)
 {
 	return container_of(mapped, struct kernel_code, mapped);
 }
@@ -37,26 +37,26 @@ const struct ranges *kernel_ranges(void);
 unsigned long kernel_base(void);
 
 /* Under kernel_code_lock. The segment that holds an object-relative address now, or NULL. */
-const struct tc_segment *kernel_code_segment(const struct kernel_code *mapped, u32 address);
+const struct tc_segment *kernel_code_segment(const struct kernel_code *code, u32 address);
 
 /* These may sleep. */
-int kernel_code_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
-		     u32 count, struct reason *why);
-struct file *kernel_code_open_symbols(struct mapped *mapped);
-struct file *kernel_code_open_file(struct mapped *mapped);
+int kernel_code_bind(struct mapped_object *mapped, const struct object_key *key,
+		     const void *segments, u32 count, struct reason *why);
+struct file *kernel_code_open_symbols(struct mapped_object *mapped);
+struct file *kernel_code_open_file(struct mapped_object *mapped);
 int kernel_code_init(void);
 void kernel_code_exit(void);
 
 /* For module_watch.c, under kernel_code_lock. The first two may return NULL. */
 struct kernel_code *kernel_code_of_module(const struct module *module);
 struct kernel_code *kernel_code_add_module(struct module *module, bool has_init);
-void kernel_code_drop_init(struct kernel_code *mapped);
-void kernel_code_drop_module(struct kernel_code *mapped);
+void kernel_code_drop_init(struct kernel_code *code);
+void kernel_code_drop_module(struct kernel_code *code);
 
 /* module_watch.c. Stopping is needed after a failed start too. */
 int module_watch_start(void);
 void module_watch_stop(void);
 
 /* module_symbols.c, under kernel_code_lock. */
-struct file *module_symbols_file(const struct kernel_code *mapped);
-void module_find_build_id(struct kernel_code *mapped);
+struct file *module_symbols_file(const struct kernel_code *code);
+void module_find_build_id(struct kernel_code *code);

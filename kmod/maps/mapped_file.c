@@ -28,7 +28,7 @@ struct file_key {
 };
 
 struct mapped_file {
-	struct mapped mapped;
+	struct mapped_object mapped;
 	struct file_key key;
 	pid_t mapped_by;
 	/* Under files_lock. */
@@ -39,7 +39,7 @@ struct mapped_file {
 static DEFINE_SPINLOCK(files_lock);
 static DEFINE_HASHTABLE(by_key, 12);
 
-static struct mapped_file *mapped_file_of(const struct mapped *mapped)
+static struct mapped_file *mapped_file_of(const struct mapped_object *mapped)
 {
 	return container_of(mapped, struct mapped_file, mapped);
 }
@@ -94,14 +94,14 @@ static const char *copy_path(struct file *file)
 	return path;
 }
 
-static void retire(struct mapped *mapped)
+static void retire(struct mapped_object *mapped)
 {
 	spin_lock(&files_lock);
 	hash_del(&mapped_file_of(mapped)->by_key);
 	spin_unlock(&files_lock);
 }
 
-static void free_mapped_object(struct mapped *mapped)
+static void free_mapped_object(struct mapped_object *mapped)
 {
 	struct mapped_file *self = mapped_file_of(mapped);
 
@@ -114,7 +114,7 @@ static void free_mapped_object(struct mapped *mapped)
 static const struct mapped_object_ops mapped_file_ops = { .retire = retire,
 							  .free = free_mapped_object };
 
-static struct mapped *create(const struct file_key *key, struct file *file, pid_t mapped_by)
+static struct mapped_object *create(const struct file_key *key, struct file *file, pid_t mapped_by)
 {
 	struct mapped_file *self = kzalloc(sizeof(*self), ATOMIC_QUIETLY);
 
@@ -140,7 +140,7 @@ static struct mapped *create(const struct file_key *key, struct file *file, pid_
 	return &self->mapped;
 }
 
-static struct mapped *find(const struct file_key *key)
+static struct mapped_object *find(const struct file_key *key)
 {
 	struct mapped_file *self;
 
@@ -152,9 +152,10 @@ static struct mapped *find(const struct file_key *key)
 	return NULL;
 }
 
-static struct mapped *find_or_create(const struct file_key *key, struct file *file, pid_t mapped_by)
+static struct mapped_object *find_or_create(const struct file_key *key, struct file *file,
+					    pid_t mapped_by)
 {
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 
 	spin_lock(&files_lock);
 	mapped = find(key);
@@ -190,21 +191,21 @@ bool file_holds_generated_code(struct file *file)
 	       !starts_as_elf(file->f_mapping);
 }
 
-struct mapped *mapped_file_get(struct file *file, pid_t mapped_by)
+struct mapped_object *mapped_file_get(struct file *file, pid_t mapped_by)
 {
 	struct file_key key = key_of(file_mapped_inode(file));
 
 	return find_or_create(&key, file, mapped_by);
 }
 
-struct mapped *mapped_vdso_get(const struct vm_area_struct *vma)
+struct mapped_object *mapped_vdso_get(const struct vm_area_struct *vma)
 {
 	struct file_key key = { .number = vdso_note_mapping(vma) };
 
 	return find_or_create(&key, NULL, 0);
 }
 
-void mapped_file_want(struct mapped *mapped)
+void mapped_file_want(struct mapped_object *mapped)
 {
 	/* The hit whose stack waits has noted the vDSO's image. */
 	WRITE_ONCE(mapped->is_unannounced, false);
@@ -229,7 +230,7 @@ static struct file *get_held_file(struct mapped_file *self)
 	return file;
 }
 
-struct file *mapped_file_open(struct mapped *mapped)
+struct file *mapped_file_open(struct mapped_object *mapped)
 {
 	struct mapped_file *self = mapped_file_of(mapped);
 	struct file *file, *reader;
@@ -252,8 +253,8 @@ struct file *mapped_file_open(struct mapped *mapped)
 	return reader;
 }
 
-int mapped_file_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
-		     u32 count, struct reason *why)
+int mapped_file_bind(struct mapped_object *mapped, const struct object_key *key,
+		     const void *segments, u32 count, struct reason *why)
 {
 	struct mapped_file *self = mapped_file_of(mapped);
 	struct file *file;
@@ -281,7 +282,7 @@ int mapped_file_bind(struct mapped *mapped, const struct object_key *key, const 
 	return is_stale ? refuse(why, -ESTALE, "the file was rewritten after it was mapped") : 0;
 }
 
-void mapped_file_describe(const struct mapped *mapped, struct tc_mapped_object_info *info)
+void mapped_file_describe(const struct mapped_object *mapped, struct tc_mapped_object_info *info)
 {
 	const struct mapped_file *self = mapped_file_of(mapped);
 

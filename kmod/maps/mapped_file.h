@@ -11,8 +11,8 @@
  * Neither sleeps. Both find or make the place and return it with a reference, or NULL if there is
  * no room. A new place keeps the file open until it is bound, so that it outlives its process.
  */
-struct mapped *mapped_file_get(struct file *file, pid_t mapped_by);
-struct mapped *mapped_vdso_get(const struct vm_area_struct *vma);
+struct mapped_object *mapped_file_get(struct file *file, pid_t mapped_by);
+struct mapped_object *mapped_vdso_get(const struct vm_area_struct *vma);
 
 /* Process context; does not sleep. False too if the first page is not in memory. */
 bool starts_as_elf(struct address_space *mapping);
@@ -24,10 +24,10 @@ bool starts_as_elf(struct address_space *mapping);
 bool file_holds_generated_code(struct file *file);
 
 /* Process context; does not sleep. Tells the daemon that a stack waits for the place. */
-void mapped_file_want(struct mapped *mapped);
+void mapped_file_want(struct mapped_object *mapped);
 
 /* These may sleep. */
-struct file *mapped_file_open(struct mapped *mapped);
-int mapped_file_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
-		     u32 count, struct reason *why);
-void mapped_file_describe(const struct mapped *mapped, struct tc_mapped_object_info *info);
+struct file *mapped_file_open(struct mapped_object *mapped);
+int mapped_file_bind(struct mapped_object *mapped, const struct object_key *key,
+		     const void *segments, u32 count, struct reason *why);
+void mapped_file_describe(const struct mapped_object *mapped, struct tc_mapped_object_info *info);

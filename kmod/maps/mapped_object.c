@@ -28,7 +28,7 @@ static void prune(struct work_struct *work);
 static DECLARE_DELAYED_WORK(prune_work, prune);
 
 /* Returns whether the counts are now within their limits. */
-static bool count_mapped_object(const struct mapped *mapped, int change)
+static bool count_mapped_object(const struct mapped_object *mapped, int change)
 {
 	atomic_t *owned = &count_by_owner[hash_32(mapped->owner, OWNER_HASH_BITS)];
 	bool is_fair =
@@ -37,7 +37,7 @@ static bool count_mapped_object(const struct mapped *mapped, int change)
 	return atomic_add_return(change, &count) <= MAX_MAPPED_OBJECTS && is_fair;
 }
 
-int mapped_object_register(struct mapped *mapped, gfp_t gfp)
+int mapped_object_register(struct mapped_object *mapped, gfp_t gfp)
 {
 	int err = -ENOSPC;
 
@@ -57,14 +57,14 @@ int mapped_object_register(struct mapped *mapped, gfp_t gfp)
 	return 0;
 }
 
-struct mapped *mapped_object_peek(u32 id)
+struct mapped_object *mapped_object_peek(u32 id)
 {
 	return xa_load(&mapped_objects, id);
 }
 
-struct mapped *mapped_object_find(u32 id)
+struct mapped_object *mapped_object_find(u32 id)
 {
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 
 	rcu_read_lock();
 	mapped = mapped_object_peek(id);
@@ -92,7 +92,7 @@ void mapped_objects_get_frames(const struct tc_frame *frames, u32 depth)
 void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth)
 {
 	for (u32 i = 0; i < depth; i++) {
-		struct mapped *mapped =
+		struct mapped_object *mapped =
 			starts_run(frames, i) ? mapped_object_find(frames[i].id) : NULL;
 
 		if (mapped) {
@@ -102,13 +102,13 @@ void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth)
 	}
 }
 
-void mapped_object_announce(const struct mapped *mapped)
+void mapped_object_announce(const struct mapped_object *mapped)
 {
 	if (!READ_ONCE(mapped->is_unannounced))
 		event_post(TC_EVENT_MAPPED_OBJECT, mapped->id);
 }
 
-void mapped_object_set_flags(struct mapped *mapped, u32 set, u32 clear)
+void mapped_object_set_flags(struct mapped_object *mapped, u32 set, u32 clear)
 {
 	u32 before = atomic_fetch_or(set, &mapped->flags);
 
@@ -126,13 +126,13 @@ static void binding_retire(struct binding *binding)
 	kfree_rcu(binding, rcu);
 }
 
-static struct binding *swap_binding(struct mapped *mapped, struct binding *binding)
+static struct binding *swap_binding(struct mapped_object *mapped, struct binding *binding)
 {
 	return unrcu_pointer(xchg(&mapped->binding, RCU_INITIALIZER(binding)));
 }
 
-int mapped_object_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
-		       u32 count)
+int mapped_object_bind(struct mapped_object *mapped, const struct object_key *key,
+		       const void *segments, u32 count)
 {
 	struct binding *binding = kzalloc(struct_size(binding, segments, count), GFP_KERNEL);
 
@@ -160,7 +160,7 @@ int mapped_object_bind(struct mapped *mapped, const struct object_key *key, cons
 }
 
 /* One without tables may hold a file open, or have failed for a reason that has passed. */
-static bool has_lasting_use(const struct mapped *mapped)
+static bool has_lasting_use(const struct mapped_object *mapped)
 {
 	const struct binding *binding;
 	bool has_object;
@@ -176,7 +176,7 @@ static bool has_lasting_use(const struct mapped *mapped)
 static bool forget_unused(bool keep_useful)
 {
 	static DEFINE_MUTEX(forget_lock);
-	struct mapped *mapped, *next;
+	struct mapped_object *mapped, *next;
 	bool look_again = false;
 	unsigned long id;
 	LIST_HEAD(dead);
@@ -238,7 +238,7 @@ void mapped_objects_prune_now(void)
 
 void mapped_objects_announce_all(void)
 {
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 	unsigned long id;
 
 	rcu_read_lock();

@@ -21,7 +21,7 @@ struct binding {
 	struct tc_segment segments[];
 };
 
-struct mapped {
+struct mapped_object {
 	u32 id;
 	enum tc_mapped_object_kind kind;
 	struct binding __rcu *binding; /* NULL until the daemon has spoken */
@@ -37,58 +37,58 @@ struct mapped {
 
 struct mapped_object_ops {
 	/* Nothing can get a reference any more. May be NULL. */
-	void (*retire)(struct mapped *mapped);
+	void (*retire)(struct mapped_object *mapped);
 	/* A grace period later. May sleep. */
-	void (*free)(struct mapped *mapped);
+	void (*free)(struct mapped_object *mapped);
 };
 
-static inline bool mapped_object_is_kernel_code(const struct mapped *mapped)
+static inline bool mapped_object_is_kernel_code(const struct mapped_object *mapped)
 {
 	return mapped->kind == TC_MAPPED_OBJECT_IS_KERNEL ||
 	       mapped->kind == TC_MAPPED_OBJECT_IS_MODULE;
 }
 
 /* Under RCU, which interrupts being off implies. */
-static inline const struct binding *mapped_object_binding(const struct mapped *mapped)
+static inline const struct binding *mapped_object_binding(const struct mapped_object *mapped)
 {
 	return rcu_dereference_raw(mapped->binding);
 }
 
 /* Gives an id and one reference to a place whose kind, owner, path and ops are set. */
-int mapped_object_register(struct mapped *mapped, gfp_t gfp);
+int mapped_object_register(struct mapped_object *mapped, gfp_t gfp);
 
 /* These six are safe in any context. */
-static inline bool mapped_object_try_get(struct mapped *mapped)
+static inline bool mapped_object_try_get(struct mapped_object *mapped)
 {
 	return atomic_inc_unless_negative(&mapped->references);
 }
 
-static inline void mapped_object_get(struct mapped *mapped)
+static inline void mapped_object_get(struct mapped_object *mapped)
 {
 	atomic_inc(&mapped->references);
 }
 
-static inline void mapped_object_put(struct mapped *mapped)
+static inline void mapped_object_put(struct mapped_object *mapped)
 {
 	smp_mb__before_atomic();
 	atomic_dec(&mapped->references);
 }
 
 /* With a reference; or NULL. */
-struct mapped *mapped_object_find(u32 id);
+struct mapped_object *mapped_object_find(u32 id);
 void mapped_objects_get_frames(const struct tc_frame *frames, u32 depth);
 void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth);
 
 /* Under RCU: with no reference; or NULL. */
-struct mapped *mapped_object_peek(u32 id);
+struct mapped_object *mapped_object_peek(u32 id);
 
 /* Process context; neither sleeps. A change is announced. */
-void mapped_object_set_flags(struct mapped *mapped, u32 set, u32 clear);
-void mapped_object_announce(const struct mapped *mapped);
+void mapped_object_set_flags(struct mapped_object *mapped, u32 set, u32 clear);
+void mapped_object_announce(const struct mapped_object *mapped);
 
 /* May sleep. key may be NULL. EDQUOT if the owner's tables would take too much of the store. */
-int mapped_object_bind(struct mapped *mapped, const struct object_key *key, const void *segments,
-		       u32 count);
+int mapped_object_bind(struct mapped_object *mapped, const struct object_key *key,
+		       const void *segments, u32 count);
 
 /* May sleep. Frees every place that nothing refers to, however recently it was used. */
 void mapped_objects_forget_unused(void);

@@ -18,9 +18,9 @@ struct build_id_note {
 };
 
 /* Distributions leave module->build_id out, and no symbol marks the note. */
-void module_find_build_id(struct kernel_code *mapped)
+void module_find_build_id(struct kernel_code *code)
 {
-	struct module_span data = module_part(mapped->module, MODULE_PART_CONSTANTS);
+	struct module_span data = module_part(code->module, MODULE_PART_CONSTANTS);
 
 	for (u32 at = 0; at + sizeof(struct build_id_note) <= data.size; at += 4) {
 		struct build_id_note note;
@@ -31,27 +31,27 @@ void module_find_build_id(struct kernel_code *mapped)
 		    copy_from_kernel_nofault(&note, (const void *)(data.start + at), sizeof(note)))
 			continue;
 		if (note.header.n_type == NT_GNU_BUILD_ID && memcmp(note.name, "GNU", 4) == 0) {
-			memcpy(mapped->build_id, note.id, sizeof(note.id));
-			mapped->build_id_size = sizeof(note.id);
+			memcpy(code->build_id, note.id, sizeof(note.id));
+			code->build_id_size = sizeof(note.id);
 			return;
 		}
 	}
 }
 
 /* Like snprintf(): returns the length of the whole, whatever fits. */
-static size_t list_symbols(const struct kernel_code *mapped, char *text, size_t size)
+static size_t list_symbols(const struct kernel_code *code, char *text, size_t size)
 {
 	/* The full table lies in init memory. */
-	const struct mod_kallsyms *table = mapped->has_init ?
-						   rcu_dereference_raw(mapped->module->kallsyms) :
-						   &mapped->module->core_kallsyms;
+	const struct mod_kallsyms *table = code->has_init ?
+						   rcu_dereference_raw(code->module->kallsyms) :
+						   &code->module->core_kallsyms;
 	size_t length = 0;
 
 	for (u32 i = 1; i < table->num_symtab; i++) {
 		const Elf_Sym *symbol = &table->symtab[i];
 		const char *name = table->strtab + symbol->st_name;
 		const struct tc_segment *segment =
-			tc_segment_find(mapped->segments, mapped->segment_count, symbol->st_value);
+			tc_segment_find(code->segments, code->segment_count, symbol->st_value);
 
 		cond_resched();
 		if (!segment || !*name || symbol->st_shndx == SHN_UNDEF ||
@@ -65,15 +65,15 @@ static size_t list_symbols(const struct kernel_code *mapped, char *text, size_t 
 	return length;
 }
 
-struct file *module_symbols_file(const struct kernel_code *mapped)
+struct file *module_symbols_file(const struct kernel_code *code)
 {
-	size_t length = list_symbols(mapped, NULL, 0);
+	size_t length = list_symbols(code, NULL, 0);
 	char *text = kvmalloc(length + 1, GFP_KERNEL);
 	struct file *file;
 
 	if (!text)
 		return ERR_PTR(-ENOMEM);
-	list_symbols(mapped, text, length + 1);
+	list_symbols(code, text, length + 1);
 	file = memory_file("symbols", text, length);
 	kvfree(text);
 	return file;

@@ -31,20 +31,20 @@ static struct file *get_file_being_loaded(void)
 	return file;
 }
 
-static void hold(struct kernel_code *mapped)
+static void hold(struct kernel_code *code)
 {
 	struct file *file = get_file_being_loaded();
 
 	mutex_lock(&kernel_code_lock);
-	mapped->file = file;
+	code->file = file;
 	mutex_unlock(&kernel_code_lock);
 
-	mapped_object_set_flags(&mapped->mapped, TC_MAPPED_OBJECT_HELD, 0);
-	wait_for_completion_killable_timeout(&mapped->released, HOLD_TIME);
-	mapped_object_set_flags(&mapped->mapped, 0, TC_MAPPED_OBJECT_HELD);
+	mapped_object_set_flags(&code->mapped, TC_MAPPED_OBJECT_HELD, 0);
+	wait_for_completion_killable_timeout(&code->released, HOLD_TIME);
+	mapped_object_set_flags(&code->mapped, 0, TC_MAPPED_OBJECT_HELD);
 
 	mutex_lock(&kernel_code_lock);
-	mapped->file = NULL;
+	code->file = NULL;
 	mutex_unlock(&kernel_code_lock);
 	if (file)
 		fput(file);
@@ -53,47 +53,47 @@ static void hold(struct kernel_code *mapped)
 /* Runs after kprobes, tracepoints and jump labels have seen the module, so sites can be armed. */
 static int module_coming(struct notifier_block *block, unsigned long state, void *module)
 {
-	struct kernel_code *mapped;
+	struct kernel_code *code;
 
 	if (state != MODULE_STATE_COMING)
 		return NOTIFY_DONE;
 
 	mutex_lock(&kernel_code_lock);
-	mapped = kernel_code_add_module(module, true);
+	code = kernel_code_add_module(module, true);
 	mutex_unlock(&kernel_code_lock);
-	if (!mapped)
+	if (!code)
 		return NOTIFY_DONE;
 
 	/* Only this task can make the module go, so the place stays. */
-	if (events_are_watched() && slots_hold_module(mapped->mapped.path))
-		hold(mapped);
+	if (events_are_watched() && slots_hold_module(code->mapped.path))
+		hold(code);
 	else
-		mapped_object_announce(&mapped->mapped);
+		mapped_object_announce(&code->mapped);
 	return NOTIFY_OK;
 }
 
 static void add_live_module(struct module *module)
 {
-	struct kernel_code *mapped = kernel_code_add_module(module, false);
+	struct kernel_code *code = kernel_code_add_module(module, false);
 
-	if (mapped)
-		mapped_object_announce(&mapped->mapped);
+	if (code)
+		mapped_object_announce(&code->mapped);
 }
 
 /* Runs before they clean up, while our probes can still be removed in the usual way. */
 static int module_shrinking(struct notifier_block *block, unsigned long state, void *module)
 {
-	struct kernel_code *mapped;
+	struct kernel_code *code;
 
 	if (state != MODULE_STATE_LIVE && state != MODULE_STATE_GOING)
 		return NOTIFY_DONE;
 
 	mutex_lock(&kernel_code_lock);
-	mapped = kernel_code_of_module(module);
-	if (mapped && state == MODULE_STATE_GOING)
-		kernel_code_drop_module(mapped);
-	else if (mapped)
-		kernel_code_drop_init(mapped);
+	code = kernel_code_of_module(module);
+	if (code && state == MODULE_STATE_GOING)
+		kernel_code_drop_module(code);
+	else if (code)
+		kernel_code_drop_init(code);
 	else if (state == MODULE_STATE_LIVE)
 		add_live_module(module); /* it came before we did */
 	mutex_unlock(&kernel_code_lock);

@@ -53,17 +53,17 @@ static struct bucket *bucket_of(const struct mm_struct *mm)
 
 static struct process_maps *find(const struct mm_struct *mm)
 {
-	struct process_maps *process_maps;
+	struct process_maps *maps;
 
-	hlist_for_each_entry_rcu(process_maps, &bucket_of(mm)->processes, node, true)
-		if (process_maps->mm == mm)
-			return process_maps;
+	hlist_for_each_entry_rcu(maps, &bucket_of(mm)->processes, node, true)
+		if (maps->mm == mm)
+			return maps;
 	return NULL;
 }
 
-static struct ranges *ranges_of(const struct process_maps *process_maps)
+static struct ranges *ranges_of(const struct process_maps *maps)
 {
-	return process_maps ? rcu_dereference_raw(process_maps->ranges) : NULL;
+	return maps ? rcu_dereference_raw(maps->ranges) : NULL;
 }
 
 struct ranges *process_maps_ranges(const struct mm_struct *mm)
@@ -80,44 +80,44 @@ static u32 new_generation(void)
 
 static u32 generation_of(const struct mm_struct *mm)
 {
-	const struct process_maps *process_maps;
+	const struct process_maps *maps;
 	u32 generation;
 
 	rcu_read_lock();
-	process_maps = find(mm);
-	generation = process_maps ? process_maps->generation : new_generation();
+	maps = find(mm);
+	generation = maps ? maps->generation : new_generation();
 	rcu_read_unlock();
 	return generation;
 }
 
-static void remove_process_maps(struct process_maps *process_maps)
+static void remove_process_maps(struct process_maps *maps)
 {
-	hlist_del_rcu(&process_maps->node);
-	ranges_put(ranges_of(process_maps));
-	kfree_rcu(process_maps, rcu);
+	hlist_del_rcu(&maps->node);
+	ranges_put(ranges_of(maps));
+	kfree_rcu(maps, rcu);
 }
 
 /* Under the bucket's lock. Takes the reference to ranges. With NULL, mm is left with no copy. */
 static void publish(const struct mm_struct *mm, struct ranges *ranges)
 {
-	struct process_maps *process_maps = find(mm);
+	struct process_maps *maps = find(mm);
 
 	if (ranges && ranges->has_untracked)
 		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
-	if (process_maps && ranges) {
-		ranges_put(rcu_replace_pointer(process_maps->ranges, ranges, true));
-	} else if (process_maps) {
-		remove_process_maps(process_maps);
+	if (maps && ranges) {
+		ranges_put(rcu_replace_pointer(maps->ranges, ranges, true));
+	} else if (maps) {
+		remove_process_maps(maps);
 	} else if (ranges) {
-		process_maps = kmalloc(sizeof(*process_maps), GFP_ATOMIC | __GFP_NOWARN);
-		if (!process_maps) {
+		maps = kmalloc(sizeof(*maps), GFP_ATOMIC | __GFP_NOWARN);
+		if (!maps) {
 			ranges_put(ranges);
 			return;
 		}
-		process_maps->mm = mm;
-		process_maps->generation = new_generation();
-		RCU_INIT_POINTER(process_maps->ranges, ranges);
-		hlist_add_head_rcu(&process_maps->node, &bucket_of(mm)->processes);
+		maps->mm = mm;
+		maps->generation = new_generation();
+		RCU_INIT_POINTER(maps->ranges, ranges);
+		hlist_add_head_rcu(&maps->node, &bucket_of(mm)->processes);
 	}
 }
 
@@ -372,12 +372,12 @@ void process_maps_repair(void)
 	queue_delayed_work(tracectl_workqueue, &repair_work, READ_ONCE(repair_delay));
 }
 
-static bool is_wanted_object(struct mapped *mapped, void *wanted)
+static bool is_wanted_object(struct mapped_object *mapped, void *wanted)
 {
 	return mapped == wanted;
 }
 
-static struct file *file_mapped_by(struct mm_struct *mm, const struct mapped *mapped)
+static struct file *file_mapped_by(struct mm_struct *mm, const struct mapped_object *mapped)
 {
 	const struct code_range *range;
 	struct vm_area_struct *vma;
@@ -403,7 +403,7 @@ static struct file *file_mapped_by(struct mm_struct *mm, const struct mapped *ma
 	return file;
 }
 
-struct file *process_maps_find_mapped_file(const struct mapped *mapped)
+struct file *process_maps_find_mapped_file(const struct mapped_object *mapped)
 {
 	struct file *file = NULL;
 	struct mm_struct *mm;
@@ -443,7 +443,7 @@ int process_maps_start(struct reason *why)
 void process_maps_stop(void)
 {
 	struct hlist_node *next;
-	struct process_maps *process_maps;
+	struct process_maps *maps;
 
 	mutex_lock(&scan_lock);
 	is_on = false;
@@ -451,8 +451,8 @@ void process_maps_stop(void)
 	process_maps_hooks_disable();
 
 	for (u32 i = 0; i < BIT(BUCKET_BITS); i++)
-		hlist_for_each_entry_safe(process_maps, next, &buckets[i].processes, node)
-			remove_process_maps(process_maps);
+		hlist_for_each_entry_safe(maps, next, &buckets[i].processes, node)
+			remove_process_maps(maps);
 	kvfree(buckets);
 	mapped_objects_prune_now();
 }

@@ -20,7 +20,7 @@ struct ranges *process_maps_ranges(const struct mm_struct *mm);
 /* Not from a handler: copies, in the background, the processes that have no copy. */
 void process_maps_repair(void);
 /* May sleep. The file of some mapping of the place, with a reference; or NULL. */
-struct file *process_maps_find_mapped_file(const struct mapped *mapped);
+struct file *process_maps_find_mapped_file(const struct mapped_object *mapped);
 
 /* For the hooks. None sleeps, and all but the last are called with the mm's mmap lock held. */
 void process_maps_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset);

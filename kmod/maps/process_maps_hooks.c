@@ -56,7 +56,7 @@ static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrac
 	rcu_read_unlock();
 }
 
-static struct filter hooks = FTRACE_FILTER_INIT(hook_entered, sentinel_for_hooks);
+static struct ftrace_filter hooks = FTRACE_FILTER_INIT(hook_entered, sentinel_for_hooks);
 
 static int check_name(unsigned long address, const char *name, struct reason *why)
 {

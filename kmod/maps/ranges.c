@@ -32,7 +32,8 @@ const struct code_range *ranges_find_below(const struct ranges *ranges, u64 addr
 }
 
 const struct code_range *ranges_search(const struct ranges *ranges,
-				       bool (*stops)(struct mapped *mapped, void *arg), void *arg)
+				       bool (*stops)(struct mapped_object *mapped, void *arg),
+				       void *arg)
 {
 	const struct code_range *found = NULL;
 

@@ -26,8 +26,8 @@ struct code_range {
 	u64 start, end;
 	u64 bias; /* an address less this is a frame's offset */
 	union {
-		struct mapped *mapped; /* with a reference; NULL for anonymous memory */
-		struct ranges *child;  /* likewise, above the leaves: all from start to end */
+		struct mapped_object *mapped; /* with a reference; NULL for anonymous memory */
+		struct ranges *child; /* likewise, above the leaves: all from start to end */
 	};
 	enum range_kind kind;
 	u32 generation; /* of generated code, which has no mapped object; see TC_FRAME_GENERATED */
@@ -118,7 +118,8 @@ const struct code_range *ranges_find(const struct ranges *ranges, u64 address);
 const struct code_range *ranges_find_below(const struct ranges *ranges, u64 address);
 /* The first range with a place of which stops() says so. It takes time in proportion to those. */
 const struct code_range *ranges_search(const struct ranges *ranges,
-				       bool (*stops)(struct mapped *mapped, void *arg), void *arg);
+				       bool (*stops)(struct mapped_object *mapped, void *arg),
+				       void *arg);
 bool ranges_locate(const struct ranges *ranges, u64 address, struct tc_code *ret);
 /* The frame for an address that no walk found. */
 struct tc_frame ranges_frame(const struct ranges *ranges, u64 pc, bool is_return,

@@ -61,7 +61,7 @@ static u32 room_of(struct node *file, bool is_write)
 	return room;
 }
 
-static int run_sites(struct node *file, bool is_write, struct procfs_value *procfs_value)
+static int run_sites(struct node *file, bool is_write, struct procfs_value *value)
 {
 	struct procfs_site *self;
 	int err = -EAGAIN;
@@ -70,7 +70,7 @@ static int run_sites(struct node *file, bool is_write, struct procfs_value *proc
 	list_for_each_entry(self, &file->sites, file_node) {
 		if (!serves(self, is_write))
 			continue;
-		err = procfs_value_run(&self->site, procfs_value);
+		err = procfs_value_run(&self->site, value);
 		if (err)
 			break;
 	}
@@ -81,13 +81,13 @@ static int run_sites(struct node *file, bool is_write, struct procfs_value *proc
 /* The buffer is one byte larger than the text may be, so seq_file never asks twice. */
 static int show(struct seq_file *output, void *unused)
 {
-	struct procfs_value procfs_value = {};
+	struct procfs_value value = {};
 	int err;
 
-	procfs_value.size = seq_get_buf(output, &procfs_value.text) - 1;
-	err = run_sites(output->private, false, &procfs_value);
+	value.size = seq_get_buf(output, &value.text) - 1;
+	err = run_sites(output->private, false, &value);
 	if (!err)
-		seq_commit(output, procfs_value.length);
+		seq_commit(output, value.length);
 	return err;
 }
 
@@ -121,18 +121,18 @@ static ssize_t write_file(struct file *opened, const char __user *data, size_t s
 {
 	struct node *file = pde_data(file_inode(opened));
 	u32 room = room_of(file, true);
-	struct procfs_value procfs_value;
+	struct procfs_value value;
 	int err;
 
 	if (!room || !size)
 		return size ? -EAGAIN : 0;
-	procfs_value = (struct procfs_value){ .length = min_t(size_t, size, room - 1) };
-	procfs_value.size = size = procfs_value.length;
-	procfs_value.text = memdup_user(data, size);
-	if (IS_ERR(procfs_value.text))
-		return PTR_ERR(procfs_value.text);
-	err = run_sites(file, true, &procfs_value);
-	kfree(procfs_value.text);
+	value = (struct procfs_value){ .length = min_t(size_t, size, room - 1) };
+	value.size = size = value.length;
+	value.text = memdup_user(data, size);
+	if (IS_ERR(value.text))
+		return PTR_ERR(value.text);
+	err = run_sites(file, true, &value);
+	kfree(value.text);
 	return err ?: size;
 }
 

@@ -18,4 +18,4 @@ struct procfs_value {
  * Process context. The caller keeps the site, a TC_SITE_PROCFS one, armed. -EAGAIN if the slot is
  * not running, or the hit was skipped.
  */
-int procfs_value_run(const struct site *site, struct procfs_value *procfs_value);
+int procfs_value_run(const struct site *site, struct procfs_value *value);

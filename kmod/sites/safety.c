@@ -48,7 +48,7 @@ static int check_kprobe_result(const struct site *site, int err, const char *rea
 			       struct reason *why)
 {
 	/* The address has passed, but its module is about to go and will take the site along. */
-	if (!err || (err == -ENOENT && site->mapped->module))
+	if (!err || (err == -ENOENT && site->code->module))
 		return 0;
 	return err == -ENOMEM ? err : forbid(site, why, reason);
 }
@@ -71,7 +71,7 @@ static int check_function(const struct site *site, unsigned long start, struct r
 	err = check_kprobe_result(site, blacklist_try_function(start),
 				  "the function is on the blacklist of kprobes", why);
 	/* Without memory it is only tried again. */
-	if (!err && !site->mapped->module)
+	if (!err && !site->code->module)
 		xa_store(&passed, start / BYTES_PER_ENTRY, xa_mk_value(bits | bit), GFP_KERNEL);
 	return err;
 }
@@ -86,7 +86,7 @@ static int check_return(const struct site *site, const char *name, struct reason
 
 static int check_code(const struct site *site, struct reason *why)
 {
-	const struct module *module = site->mapped->module;
+	const struct module *module = site->code->module;
 	char name[KSYM_SYMBOL_LEN], *numbers;
 	unsigned long offset;
 	bool is_exempt;
@@ -116,7 +116,7 @@ static int check_code(const struct site *site, struct reason *why)
 
 static int check_tracepoint(const struct site *site, struct reason *why)
 {
-	if (CONSOLE_TRACEPOINT_WARNS_IN_NMI && !site->mapped->module &&
+	if (CONSOLE_TRACEPOINT_WARNS_IN_NMI && !site->code->module &&
 	    !strcmp(site->texts[TC_TEXT_FUNCTION], "console") &&
 	    !(site->slot->config.flags & TC_SLOT_GURU))
 		return forbid(

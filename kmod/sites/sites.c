@@ -428,15 +428,15 @@ void sites_drop_in_file(struct slot *slot, struct file *file)
 	mutex_unlock(&slot->sites_lock);
 }
 
-void sites_drop_vanished(struct kernel_code *mapped)
+void sites_drop_vanished(struct kernel_code *code)
 {
-	bool is_gone = list_empty(&mapped->loaded_node);
+	bool is_gone = list_empty(&code->loaded_node);
 	struct touched touched = {};
 	struct site *site;
 
-	list_for_each_entry(site, &mapped->sites, code_node) {
-		if (is_gone || (site_kind_of(site)->has_address &&
-				!kernel_code_segment(mapped, site->offset))) {
+	list_for_each_entry(site, &code->sites, code_node) {
+		if (is_gone ||
+		    (site_kind_of(site)->has_address && !kernel_code_segment(code, site->offset))) {
 			disarm_one(site, &touched);
 			WRITE_ONCE(site->has_vanished, true);
 		}

@@ -97,22 +97,22 @@ static int find_handlers(struct site *site, const struct tc_site_spec *spec, str
 static int open_probe_stats(struct site *site)
 {
 	const char *function = site->texts[TC_TEXT_FUNCTION];
-	struct probe_stats *probe_stats = probe_stats_get(site->slot, site->texts[TC_TEXT_NAME]);
+	struct probe_stats *stats = probe_stats_get(site->slot, site->texts[TC_TEXT_NAME]);
 
-	if (!probe_stats)
+	if (!stats)
 		return -ENOMEM;
-	site->probe_stats = probe_stats->cpus;
+	site->stats = stats->cpus;
 	site->function_hash = full_name_hash(NULL, function, strlen(function)) | 1;
 	return 0;
 }
 
 static int find_address(struct site *site, struct reason *why)
 {
-	const struct tc_segment *segment = kernel_code_segment(site->mapped, site->offset);
+	const struct tc_segment *segment = kernel_code_segment(site->code, site->offset);
 
 	if (!segment || !(segment->flags & TC_SEGMENT_CODE))
 		return refuse(why, -ENXIO, "%s: %s has no code there now",
-			      site->texts[TC_TEXT_POINT], site->mapped->mapped.path);
+			      site->texts[TC_TEXT_POINT], site->code->mapped.path);
 	site->address = segment->start + site->offset - segment->address;
 	return 0;
 }
@@ -173,7 +173,7 @@ static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spe
 {
 	const struct site_kind *kind = site_kind_of(site);
 	u32 id = spec->mapped ?: TC_MAPPED_OBJECT_KERNEL;
-	struct mapped *mapped;
+	struct mapped_object *mapped;
 	int err;
 
 	if (spec->kind == TC_SITE_KERNEL_ABSOLUTE)
@@ -188,10 +188,10 @@ static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spe
 		return refuse(why, -ENXIO, "%s: its module is not loaded",
 			      site->texts[TC_TEXT_POINT]);
 	}
-	site->mapped = kernel_code_of(mapped);
+	site->code = kernel_code_of(mapped);
 
 	mutex_lock(&kernel_code_lock);
-	list_add(&site->code_node, &site->mapped->sites);
+	list_add(&site->code_node, &site->code->sites);
 	err = kind->has_address ? find_address(site, why) : 0;
 	if (!err)
 		err = check_and_init(site, spec, why);
@@ -257,11 +257,11 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 
 void site_free(struct site *site)
 {
-	if (site->mapped) {
+	if (site->code) {
 		mutex_lock(&kernel_code_lock);
 		list_del(&site->code_node);
 		mutex_unlock(&kernel_code_lock);
-		mapped_object_put(&site->mapped->mapped);
+		mapped_object_put(&site->code->mapped);
 	}
 	if (site_kind_of(site)->release)
 		site_kind_of(site)->release(site);

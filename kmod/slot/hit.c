@@ -17,7 +17,7 @@ static void count_skipped(const struct site *site, enum tc_loss loss)
 	struct slot *slot = site->slot;
 	u32 limit = slot->config.limits.max_skipped;
 
-	if (site->probe_stats)
+	if (site->stats)
 		hit_count_loss(site, loss);
 	/* Stopping calls into the kernel, where the same probe may hit: it is off by then. */
 	if (limit != NO_LIMIT && atomic64_inc_return(&slot->skips) > limit)
@@ -30,7 +30,7 @@ static void count_error(const struct site *site, enum tc_result result)
 	struct slot *slot = site->slot;
 	u32 limit = slot->config.limits.max_errors;
 
-	if (site->probe_stats)
+	if (site->stats)
 		counters_of(site)->errors++;
 	atomic64_inc(&slot->errors);
 	if (result == TC_RESULT_ERROR && limit != NO_LIMIT &&
@@ -77,12 +77,12 @@ static bool serve_timed(const struct site *site, const struct hit *hit, hit_acti
 		   !hit_was_chosen_at_entry(site, hit)) {
 		hit_count_loss(site, TC_LOSS_BUDGET);
 		budget_note_throttled(site);
-		cpu_meter_time_each_hit(&counters->cpu_meter, start_ns);
+		cpu_meter_time_each_hit(&counters->meter, start_ns);
 		is_limited = false;
 	} else {
 		result = action(site, hit);
 	}
-	cost_ns = cpu_meter_stop(&counters->cpu_meter, start_ns, site_kind_of(site)->trap_ns);
+	cost_ns = cpu_meter_stop(&counters->meter, start_ns, site_kind_of(site)->trap_ns);
 	budget_charge(site->slot, cost_ns);
 	if (is_limited)
 		irq_throttle_charge(start_ns, cost_ns);
@@ -97,7 +97,7 @@ bool hit_serve(const struct site *site, const struct hit *hit, hit_action *actio
 	if (!smp_load_acquire(&site->slot->is_running))
 		return false;
 	raw_cpu_write(lane_owner, counters->context);
-	start_ns = cpu_meter_start(&counters->cpu_meter);
+	start_ns = cpu_meter_start(&counters->meter);
 	if (unlikely(start_ns))
 		return serve_timed(site, hit, action, start_ns);
 	return (likely(!READ_ONCE(counters->context->needs_slow_path)) || is_wanted(site, hit)) &&
@@ -134,7 +134,7 @@ void hit_conclude(struct tc_context *context, enum tc_result result)
 	if (result != TC_RESULT_DONE && !is_error(result)) {
 		in_flight_note_miss(site);
 		count_skipped(site, TC_LOSS_LOCK);
-	} else if (context->has_lost_output && site->probe_stats) {
+	} else if (context->has_lost_output && site->stats) {
 		hit_count_loss(site, TC_LOSS_RING);
 	}
 	context->has_lost_output = false;

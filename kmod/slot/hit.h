@@ -116,7 +116,7 @@ static inline const struct site *site_of(const struct tc_context *context)
 /* This CPU's. */
 static __always_inline struct counters *counters_of(const struct site *site)
 {
-	return raw_cpu_read(site->probe_stats->counters);
+	return raw_cpu_read(site->stats->counters);
 }
 
 /* Any context. */
@@ -194,7 +194,7 @@ static __always_inline void hit_on_lane(const struct site *site, const struct hi
 	if (unlikely(guard->was_busy))
 		hit_skip_nested(site, hit);
 	else if (unlikely(smp_load_acquire(&counters->context->needs_slow_path) ||
-			  --counters->cpu_meter.countdown < 0))
+			  --counters->meter.countdown < 0))
 		hit_run_slow(site, hit);
 	else
 		hit_run(site, hit, counters);
@@ -223,7 +223,7 @@ static __always_inline bool hit_begin_fast(const struct site *site, bool irqs_we
 		     smp_load_acquire(&context->needs_slow_path)))
 		return false;
 	/* An NMI that comes before the lane is occupied can only shift which hit is timed. */
-	if (unlikely(--counters->cpu_meter.countdown < 0))
+	if (unlikely(--counters->meter.countdown < 0))
 		return false;
 	lane_occupy(context, irqs_were_on);
 	counters->runs++;

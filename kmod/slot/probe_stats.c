@@ -9,19 +9,19 @@
 /* Whole cache lines, so that CPUs share none. */
 #define COUNTERS_SIZE L1_CACHE_ALIGN(sizeof(struct counters))
 
-static struct probe_stats *find(struct probe_list *probe_list, const char *name, u32 hash)
+static struct probe_stats *find(struct probe_list *probes, const char *name, u32 hash)
 {
-	struct probe_stats *probe_stats;
+	struct probe_stats *stats;
 
-	hash_for_each_possible(probe_list->by_name, probe_stats, node, hash)
-		if (strcmp(probe_stats->name, name) == 0)
-			return probe_stats;
+	hash_for_each_possible(probes->by_name, stats, node, hash)
+		if (strcmp(stats->name, name) == 0)
+			return stats;
 	return NULL;
 }
 
-static int add_counters(struct slot *slot, struct probe_stats *probe_stats, unsigned int cpu)
+static int add_counters(struct slot *slot, struct probe_stats *stats, unsigned int cpu)
 {
-	struct counters **own = &per_cpu_ptr(probe_stats->cpus, cpu)->counters, *counters;
+	struct counters **own = &per_cpu_ptr(stats->cpus, cpu)->counters, *counters;
 	struct tc_context *context = per_cpu_ptr(slot->cpus, cpu)->context;
 
 	if (*own || !context)
@@ -39,77 +39,77 @@ int probe_list_add_cpu(struct slot *slot, unsigned int cpu)
 {
 	int err = 0;
 
-	for (struct probe_stats *at = slot->probe_list.first; at && !err; at = at->next)
+	for (struct probe_stats *at = slot->probes.first; at && !err; at = at->next)
 		err = add_counters(slot, at, cpu);
 	return err;
 }
 
-static void probe_stats_free(struct probe_stats *probe_stats)
+static void probe_stats_free(struct probe_stats *stats)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		if (probe_stats->cpus)
-			kfree(per_cpu_ptr(probe_stats->cpus, cpu)->counters);
-	free_percpu(probe_stats->cpus);
-	kfree(probe_stats);
+		if (stats->cpus)
+			kfree(per_cpu_ptr(stats->cpus, cpu)->counters);
+	free_percpu(stats->cpus);
+	kfree(stats);
 }
 
 /* It is charged beyond the limits, which the caller's site then finds exceeded. */
 static struct probe_stats *create(struct slot *slot, const char *name, u32 hash)
 {
-	struct probe_list *probe_list = &slot->probe_list;
-	struct probe_stats **end = probe_list->last ? &probe_list->last->next : &probe_list->first;
-	struct probe_stats *probe_stats;
-	size_t size = struct_size(probe_stats, name, strlen(name) + 1);
+	struct probe_list *probes = &slot->probes;
+	struct probe_stats **end = probes->last ? &probes->last->next : &probes->first;
+	struct probe_stats *stats;
+	size_t size = struct_size(stats, name, strlen(name) + 1);
 	int cpu, err;
 
-	probe_stats = kzalloc(size, GFP_SLOT);
-	if (!probe_stats)
+	stats = kzalloc(size, GFP_SLOT);
+	if (!stats)
 		return NULL;
-	memcpy(probe_stats->name, name, strlen(name));
-	probe_stats->cpus = alloc_percpu(struct probe_stats_cpu);
-	err = probe_stats->cpus ? 0 : -ENOMEM;
+	memcpy(stats->name, name, strlen(name));
+	stats->cpus = alloc_percpu(struct probe_stats_cpu);
+	err = stats->cpus ? 0 : -ENOMEM;
 
 	mutex_lock(&slot->lanes.lock);
 	for_each_possible_cpu(cpu)
-		err = err ?: add_counters(slot, probe_stats, cpu);
+		err = err ?: add_counters(slot, stats, cpu);
 	if (!err)
-		smp_store_release(end, probe_stats);
+		smp_store_release(end, stats);
 	mutex_unlock(&slot->lanes.lock);
 	if (err) {
-		probe_stats_free(probe_stats);
+		probe_stats_free(stats);
 		return NULL;
 	}
 
 	tc_quota_force(&slot->quota,
 		       kmalloc_size_roundup(size) + percpu_bytes(struct probe_stats_cpu));
-	hash_add(probe_list->by_name, &probe_stats->node, hash);
-	probe_list->last = probe_stats;
-	probe_list->count++;
-	return probe_stats;
+	hash_add(probes->by_name, &stats->node, hash);
+	probes->last = stats;
+	probes->count++;
+	return stats;
 }
 
 struct probe_stats *probe_stats_get(struct slot *slot, const char *name)
 {
 	u32 hash = full_name_hash(NULL, name, strlen(name));
-	struct probe_stats *probe_stats = find(&slot->probe_list, name, hash);
+	struct probe_stats *stats = find(&slot->probes, name, hash);
 
-	if (probe_stats)
-		return probe_stats;
-	if (slot->probe_list.count < TC_MAX_PROBE_STATS)
+	if (stats)
+		return stats;
+	if (slot->probes.count < TC_MAX_PROBE_STATS)
 		return create(slot, name, hash);
-	return slot->probe_list.count > TC_MAX_PROBE_STATS ? slot->probe_list.last :
-							     create(slot, TC_OTHER_PROBES, 0);
+	return slot->probes.count > TC_MAX_PROBE_STATS ? slot->probes.last :
+							 create(slot, TC_OTHER_PROBES, 0);
 }
 
-void probe_list_release(struct probe_list *probe_list)
+void probe_list_release(struct probe_list *probes)
 {
-	struct probe_stats *probe_stats;
+	struct probe_stats *stats;
 
-	while ((probe_stats = probe_list->first)) {
-		probe_list->first = probe_stats->next;
-		probe_stats_free(probe_stats);
+	while ((stats = probes->first)) {
+		probes->first = stats->next;
+		probe_stats_free(stats);
 	}
 }
 
@@ -125,16 +125,16 @@ static void add_cpu(struct tc_probe_stats *sum, const struct counters *cpu)
 	runs = READ_ONCE(cpu->runs);
 	sum->handled += runs - min(runs, lost[TC_LOSS_RING] + lost[TC_LOSS_LOCK]);
 	sum->errors += READ_ONCE(cpu->errors);
-	sum->cpu_ns += READ_ONCE(cpu->cpu_meter.total_ns);
+	sum->cpu_ns += READ_ONCE(cpu->meter.total_ns);
 }
 
-static void add_probe_stats(struct tc_probe_stats *sum, const struct probe_stats *probe_stats)
+static void add_probe_stats(struct tc_probe_stats *sum, const struct probe_stats *stats)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
 		const struct counters *counters =
-			smp_load_acquire(&per_cpu_ptr(probe_stats->cpus, cpu)->counters);
+			smp_load_acquire(&per_cpu_ptr(stats->cpus, cpu)->counters);
 
 		if (counters)
 			add_cpu(sum, counters);
@@ -142,18 +142,18 @@ static void add_probe_stats(struct tc_probe_stats *sum, const struct probe_stats
 	cond_resched();
 }
 
-void probe_stats_describe(const struct probe_stats *probe_stats, struct tc_probe_stats *ret)
+void probe_stats_describe(const struct probe_stats *stats, struct tc_probe_stats *ret)
 {
 	memset(ret, 0, sizeof(*ret));
-	strscpy(ret->name, probe_stats->name, sizeof(ret->name));
-	add_probe_stats(ret, probe_stats);
+	strscpy(ret->name, stats->name, sizeof(ret->name));
+	add_probe_stats(ret, stats);
 }
 
-void probe_list_total(const struct probe_list *probe_list, struct tc_slot_info *info)
+void probe_list_total(const struct probe_list *probes, struct tc_slot_info *info)
 {
 	struct tc_probe_stats sum = {};
 
-	for (struct probe_stats *at = probe_stats_first(probe_list); at; at = probe_stats_next(at))
+	for (struct probe_stats *at = probe_stats_first(probes); at; at = probe_stats_next(at))
 		add_probe_stats(&sum, at);
 	info->hits = sum.handled + sum.lost[TC_LOSS_RING] + sum.lost[TC_LOSS_LOCK];
 	info->skipped_reentry = sum.lost[TC_LOSS_REENTRY];

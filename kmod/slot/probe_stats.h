@@ -17,7 +17,7 @@ struct slot;
 struct counters {
 	struct tc_context *context; /* the slot's, for this CPU */
 	u64 runs;		    /* those that then lost their lock or their output too */
-	struct cpu_meter cpu_meter;
+	struct cpu_meter meter;
 	u64 errors;
 	atomic64_t lost[TC_LOSS_COUNT];
 };
@@ -46,18 +46,18 @@ struct probe_list {
 struct probe_stats *probe_stats_get(struct slot *slot, const char *name);
 /* Under the lock of the slot's lanes. */
 int probe_list_add_cpu(struct slot *slot, unsigned int cpu);
-void probe_list_release(struct probe_list *probe_list);
+void probe_list_release(struct probe_list *probes);
 
-static inline struct probe_stats *probe_stats_first(const struct probe_list *probe_list)
+static inline struct probe_stats *probe_stats_first(const struct probe_list *probes)
 {
-	return smp_load_acquire(&probe_list->first);
+	return smp_load_acquire(&probes->first);
 }
 
-static inline struct probe_stats *probe_stats_next(const struct probe_stats *probe_stats)
+static inline struct probe_stats *probe_stats_next(const struct probe_stats *stats)
 {
-	return smp_load_acquire(&probe_stats->next);
+	return smp_load_acquire(&stats->next);
 }
 
-void probe_stats_describe(const struct probe_stats *probe_stats, struct tc_probe_stats *ret);
+void probe_stats_describe(const struct probe_stats *stats, struct tc_probe_stats *ret);
 /* Adds the sums over all accounts to info. */
-void probe_list_total(const struct probe_list *probe_list, struct tc_slot_info *info);
+void probe_list_total(const struct probe_list *probes, struct tc_slot_info *info);

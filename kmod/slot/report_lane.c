@@ -105,7 +105,7 @@ void tc_host_preempt_enable(struct tc_context *context)
 		u64 spent_ns = max(tc_clock_ns(), lane->slice_start_ns) - lane->slice_start_ns;
 
 		lane->spent_ns += spent_ns;
-		cpu_meter_add(&counters_of(lane->site)->cpu_meter, spent_ns);
+		cpu_meter_add(&counters_of(lane->site)->meter, spent_ns);
 		budget_charge(lane->site->slot, spent_ns);
 	}
 	raw_cpu_write(cpu_interrupted, NULL);

@@ -16,7 +16,7 @@ struct site {
 	enum tc_site_kind kind;
 	bool is_kernel_entry; /* these two let lowered code do without a built-in */
 	u8 trace_arguments;
-	struct probe_stats_cpu __percpu *probe_stats; /* NULL for begin, end and error */
+	struct probe_stats_cpu __percpu *stats; /* NULL for begin, end and error */
 	struct tc_native handler;
 	const struct tc_native *entry_handler;
 	struct slot *slot;
@@ -34,7 +34,7 @@ struct site {
 	bool faults_in; /* what the system call is about to read, before the handler runs */
 
 	/* Under kernel_code_lock in kernel code, and else under the slot's sites_lock. */
-	struct kernel_code *mapped; /* with a reference; or NULL */
+	struct kernel_code *code; /* with a reference; or NULL */
 	struct list_head code_node;
 	bool is_unchecked; /* it may be left out, which is decided when it is first armed */
 	bool is_armed;
@@ -87,7 +87,7 @@ void sites_free(struct slot *slot);
 
 void sites_drop_in_file(struct slot *slot, struct file *file);
 /* Under kernel_code_lock: drops every slot's sites whose code has left the place. */
-void sites_drop_vanished(struct kernel_code *mapped);
+void sites_drop_vanished(struct kernel_code *code);
 
 /* For begin, end and error sites, which stay until sites_free(): the first at *id or after it. */
 struct site *sites_next_of_kind(struct slot *slot, enum tc_site_kind kind, unsigned long *id);

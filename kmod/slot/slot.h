@@ -96,7 +96,7 @@ struct slot {
 	enum { SITES_UNARMED, SITES_ARMED, SITES_CLOSED } sites_state;
 	bool sites_are_paused;
 	bool kernel_counts_misses; /* of some site; see site_kind.take_missed */
-	struct probe_list probe_list;
+	struct probe_list probes;
 	struct return_hooks *return_hooks;
 	struct user_calls *user_calls;
 

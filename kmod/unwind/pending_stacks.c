@@ -37,7 +37,7 @@ static void want_mapped_objects(const struct tc_snapshot *snapshot)
 
 static bool is_bound(u32 mapped_object_id)
 {
-	const struct mapped *mapped;
+	const struct mapped_object *mapped;
 	bool bound;
 
 	rcu_read_lock();

@@ -65,7 +65,7 @@ void tc_builtin_kernel_source(struct tc_context *, char *, s64, s64);
 void tc_builtin_user_source(struct tc_context *, char *, s64, s64);
 void tc_builtin_kernel_stack_source(struct tc_context *, char *, struct tc_stack *);
 void tc_builtin_user_stack_source(struct tc_context *, char *, struct tc_stack *);
-s64 tc_builtin_exchange_begin(struct tc_context *);
+s64 tc_builtin_procfs_begin(struct tc_context *);
 void tc_builtin_value_get(struct tc_context *, char *);
 void tc_builtin_value_set(struct tc_context *, const char *);
 void tc_builtin_value_append(struct tc_context *, const char *);

@@ -83,7 +83,7 @@ def every_kind_of_site(handler, program):
     absolute = int(run("grep", "-w", IDLE_FUNCTION, "/proc/kallsyms").stdout.split()[0], 16)
     software, page_faults, ipv4 = 1, 2, 2
     fields = {
-        Site.BEGIN: {}, Site.END: {}, Site.ERROR: {}, Site.CENSUS: {},
+        Site.BEGIN: {}, Site.END: {}, Site.ERROR: {}, Site.EXISTING_PROCESSES: {},
         Site.TIMER: dict(period_ns=1000 * MILLISECOND),
         Site.PROFILE: dict(period_ns=1000 * MILLISECOND),
         Site.KERNEL_ENTRY: in_kernel, Site.KERNEL_ADDRESS: in_kernel, Site.KERNEL_RETURN: in_kernel,
@@ -158,7 +158,7 @@ def test_truncated_requests_are_refused(client, image):
     requests = {
         Command.UPLOAD_BEGIN: pack(size=8),
         Command.OBJECT_GET: pack(key=b"four"),
-        Command.PLACE_GET: pack(place=1),
+        Command.MAPPED_OBJECT_GET: pack(mapped_object=1),
         Command.SLOT_HOLD_MODULE: pack(slot=slot, name=b"abc\0"),
         Command.SLOT_METADATA: pack(slot=slot, offset=0),
         Command.STACK_GET: pack(slot=slot, serial=bytes(8)),
@@ -188,7 +188,7 @@ def test_oversized_requests_are_refused(client, image):
             (Command.UPLOAD_CHUNK, dict(upload=1, offset=0, data=bytes(protocol.MAX_CHUNK + 1))),
             (Command.OBJECT_GET, dict(key=bytes(65))),
             (Command.SLOT_HOLD_MODULE, dict(slot=slot, name=b"n" * 64 + b"\0")),
-            (Command.PLACE_BIND, dict(place=1, segments=bytes(17 * 24))),
+            (Command.MAPPED_OBJECT_BIND, dict(mapped_object=1, segments=bytes(17 * 24))),
             (Command.OBJECT_SET_TABLE, dict(key=b"k", table_kind=99, upload=1))):
         assert refusal(client.ask, command, **values).errno in (errno.EINVAL, errno.ERANGE)
     assert refusal(client.ask_raw, 255, b"").errno == errno.EOPNOTSUPP
@@ -200,7 +200,7 @@ def test_oversized_requests_are_refused(client, image):
     for spec in (site(999, handler), site(Site.TIMER, 1 << 30, period_ns=MILLISECOND),
                  site(Site.TIMER, handler, period_ns=1),
                  site(Site.KERNEL_ADDRESS, handler, address=0xfffffff0),
-                 site(Site.KERNEL_ENTRY, handler, place=1 << 27),
+                 site(Site.KERNEL_ENTRY, handler, mapped=1 << 27),
                  site(Site.TRACEPOINT, handler, name=b"sched_switch", count=1 << 20),
                  site(Site.USER_ADDRESS, handler, fd=1 << 20)):
         assert refusal(client.add_sites, slot, spec).strerror
@@ -306,8 +306,8 @@ def test_the_daemon_outlives_a_scribbled_ring(client):
     assert daemon_pid() == before
 
 
-def add_place(client, file):
-    return client.ask_number(Command.PLACE_ADD, Attribute.place, fd=file.fileno())
+def add_mapped_object(client, file):
+    return client.ask_number(Command.MAPPED_OBJECT_ADD, Attribute.mapped_object, fd=file.fileno())
 
 
 def test_a_user_fills_at_most_half_of_the_table_store(client):
@@ -318,7 +318,8 @@ def test_a_user_fills_at_most_half_of_the_table_store(client):
             client.ask(Command.OBJECT_SET_TABLE, key=name.encode(),
                        table_kind=protocol.SYMBOL_TABLE,
                        upload=client.upload(protocol.symbol_table(in_use + (600 << 10))))
-            client.ask(Command.PLACE_BIND, place=add_place(client, file), key=name.encode())
+            client.ask(Command.MAPPED_OBJECT_BIND, key=name.encode(),
+                       mapped_object=add_mapped_object(client, file))
 
     limit = Path("/sys/module/tracectl/parameters/table_bytes_max")
     usual = limit.read_text()
@@ -352,17 +353,17 @@ def empty_files(count, owner):
 
 
 @pytest.mark.full
-def test_a_user_has_at_most_a_quarter_of_the_places(client):
-    """An unused place lasts a minute, too short for a slow guest to ask for each in turn."""
+def test_a_user_has_at_most_a_quarter_of_the_mapped_objects(client):
+    """An unused one lasts a minute, too short for a slow guest to ask for each in turn."""
     with empty_files(16385, UNPRIVILEGED_USER) as theirs, Client() as deaf:
-        messages = [deaf.message(Command.PLACE_ADD, pack(fd=fd)) for fd in theirs[:-1]]
+        messages = [deaf.message(Command.MAPPED_OBJECT_ADD, pack(fd=fd)) for fd in theirs[:-1]]
         for at in range(0, len(messages), 1024):
             deaf.socket.send(b"".join(messages[at:at + 1024]))
-        assert "no room" in refusal(client.ask, Command.PLACE_ADD, fd=theirs[-1]).strerror
-        assert client.info()["places"] >= 16384
+        assert "no room" in refusal(client.ask, Command.MAPPED_OBJECT_ADD, fd=theirs[-1]).strerror
+        assert client.info()["mapped_objects"] >= 16384
         with open("roots", "w") as roots:
-            add_place(client, roots)
-        assert "no room" in refusal(client.ask, Command.PLACE_ADD, fd=theirs[-1]).strerror
+            add_mapped_object(client, roots)
+        assert "no room" in refusal(client.ask, Command.MAPPED_OBJECT_ADD, fd=theirs[-1]).strerror
 
 
 class Faults:

@@ -36,7 +36,7 @@ static struct function_site *fast_sites[1 << BUCKET_BITS] __read_mostly;
 static struct function_site no_site;
 /* Those whose place in the filter is to change at the end of the batch. */
 static LIST_HEAD(changes);
-static struct filter filter;
+static struct ftrace_filter filter;
 
 /* Functions are aligned, and spread well enough by the bits above. */
 static __always_inline size_t bucket_of(unsigned long ip)
@@ -176,7 +176,7 @@ static void update_fast_site(size_t bucket)
 	smp_store_release(&fast_sites[bucket], site ?: &no_site);
 }
 
-static struct filter filter = FTRACE_FILTER_INIT(function_entered, sentinel_for_functions);
+static struct ftrace_filter filter = FTRACE_FILTER_INIT(function_entered, sentinel_for_functions);
 
 static struct function *function_create(unsigned long ip)
 {

@@ -334,7 +334,7 @@ static int arm(struct site *site, struct reason *why)
 		return err;
 	INIT_LIST_HEAD(&self->untried_node);
 	/* The hook's own code is all in vmlinux. */
-	if (site->mapped->module)
+	if (site->code->module)
 		WRITE_ONCE(self->state, HOOKABLE);
 	else if (self->state == UNTRIED)
 		list_add_tail(&self->untried_node, &untried_sites);

@@ -110,7 +110,7 @@ static void consider(struct tracepoint *tracepoint, void *site)
 
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
-	struct module *module = site->mapped->module;
+	struct module *module = site->code->module;
 
 	if (site->count > TC_MAX_TRACE_ARGUMENTS)
 		return refuse(why, -E2BIG, "%s: a tracepoint has at most %u arguments",
@@ -119,14 +119,14 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	site->trace_arguments = site->count;
 	tracepoint_site_of(site)->takes_stacks =
 		tc_program_needs(site->slot->program) & TC_NEED_KERNEL_STACKS;
-	if (site->mapped->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
+	if (site->code->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
 		for_each_kernel_tracepoint(consider, site);
 	for (u32 i = 0; module && i < module->num_tracepoints; i++)
 		consider(tracepoint_ptr_deref(&module->tracepoints_ptrs[i]), site);
 
 	if (!tracepoint_site_of(site)->tracepoint)
 		return refuse(why, -ENOENT, "%s: %s has no such tracepoint",
-			      site->texts[TC_TEXT_POINT], site->mapped->mapped.path);
+			      site->texts[TC_TEXT_POINT], site->code->mapped.path);
 	if (strcmp(site->texts[TC_TEXT_FUNCTION], "sys_enter") == 0)
 		site->system_call = SYSTEM_CALL_ENTRY;
 	else if (strcmp(site->texts[TC_TEXT_FUNCTION], "sys_exit") == 0)

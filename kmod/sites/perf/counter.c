@@ -65,12 +65,11 @@ static struct thread_count *find_thread_count(const struct counter_site *self)
 static struct thread_count *open_thread_count(const struct counter_site *self)
 {
 	for (u32 try = 0; try < MAX_TRIES; try++) {
-		struct thread_count *thread_count = thread_count_at(self, try);
+		struct thread_count *count = thread_count_at(self, try);
 
-		if (!READ_ONCE(thread_count->thread) &&
-		    !cmpxchg(&thread_count->thread, NULL, current)) {
-			thread_count->total = 0;
-			return thread_count;
+		if (!READ_ONCE(count->thread) && !cmpxchg(&count->thread, NULL, current)) {
+			count->total = 0;
+			return count;
 		}
 	}
 	return NULL;
@@ -89,37 +88,37 @@ static void switching(void *site, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int state)
 {
 	const struct counter_site *self = counter_site_of(site);
-	struct thread_count *thread_count = find_thread_count(self);
+	struct thread_count *count = find_thread_count(self);
 	u64 now;
 
-	if (thread_count && state == TASK_DEAD) {
-		smp_store_release(&thread_count->thread, NULL);
-		thread_count = NULL;
-	} else if (!thread_count && is_counted(self)) {
-		thread_count = open_thread_count(self);
+	if (count && state == TASK_DEAD) {
+		smp_store_release(&count->thread, NULL);
+		count = NULL;
+	} else if (!count && is_counted(self)) {
+		count = open_thread_count(self);
 	}
 	if (!cpu_events_read(&self->events, &now))
 		return;
-	if (thread_count)
-		thread_count->total += counted_here(self, now);
+	if (count)
+		count->total += counted_here(self, now);
 	*raw_cpu_ptr(self->at_switch) = now;
 }
 
 static s64 read_counter(struct tc_context *context, const struct counter_site *self)
 {
 	const char *name = self->site.texts[TC_TEXT_FUNCTION];
-	const struct thread_count *thread_count;
+	const struct thread_count *count;
 	u64 now;
 
 	if (!is_counted(self)) {
 		tc_raise(context, "counter \"%s\" does not count this task", name);
 		return 0;
 	}
-	thread_count = find_thread_count(self) ?: open_thread_count(self);
-	if (thread_count && cpu_events_read(&self->events, &now))
-		return thread_count->total + counted_here(self, now);
+	count = find_thread_count(self) ?: open_thread_count(self);
+	if (count && cpu_events_read(&self->events, &now))
+		return count->total + counted_here(self, now);
 	tc_raise(context, "counter \"%s\" cannot be read: %s", name,
-		 thread_count ? "the CPU is not counting" : "it has too many threads");
+		 count ? "the CPU is not counting" : "it has too many threads");
 	return 0;
 }
 

@@ -280,7 +280,7 @@ static bool start_at_hit(struct kernel_walk *self, const struct site *site, cons
 		return hit->origin && start_at_origin(self, hit->origin);
 
 	self->at = interrupted_at(hit->regs, TC_FOUND_BY_REGISTERS);
-	if (hit->is_entry && site->mapped) {
+	if (hit->is_entry && site->code) {
 		self->at.pc = site->address;
 		self->at.is_entry = true;
 		return true;

@@ -185,7 +185,7 @@ void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames,
 	enum tc_stack_end end = TC_END_NO_KERNEL;
 
 	begin(&self, frames, max_depth);
-	if (hit->is_entry && site->mapped) {
+	if (hit->is_entry && site->code) {
 		const struct origin at = { site->address, regs->sp, regs->bp };
 
 		end = use_tables ? walk_from_registers(

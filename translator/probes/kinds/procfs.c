@@ -62,7 +62,7 @@ int resolve_procfs(struct query *query)
 	if (mask && (u64)mask->number > ACCESSPERMS)
 		return error_set(query->error, -EINVAL, "umask() takes a number from 0 to 0777");
 
-	query->guard = fetch_call(probes, "exchange_begin", NULL, NULL);
+	query->guard = fetch_call(probes, "procfs_begin", NULL, NULL);
 	struct probe_match *match = query_add(query, TC_SITE_PROCFS, query_text(query, NULL, NULL),
 					      path, scope_new(probes, NULL, load_value));
 	match->site.settings.procfs = (struct tc_procfs_settings){
