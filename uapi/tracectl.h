@@ -13,8 +13,9 @@
 
 #include <linux/ioctl.h>
 
-#include "runtime/globals/dump.h"
-#include "runtime/exec/context.h"
+#include "runtime/abi/dump.h"
+#include "runtime/abi/limits.h"
+#include "runtime/abi/ring.h"
 #include "runtime/abi/site.h"
 #include "runtime/tables/segment.h"
 
@@ -395,7 +396,7 @@ struct tc_dump_request {
 };
 
 /*
- * Returns a read-only descriptor for a copy of globals, in the records of runtime/globals/dump.h.
+ * Returns a read-only descriptor for a copy of globals, in the records of runtime/abi/dump.h.
  * It waits for a begin or end probe that is running.
  */
 #define TC_IOC_DUMP _IOW(0xb7, 0x78, struct tc_dump_request)

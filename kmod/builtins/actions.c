@@ -11,7 +11,7 @@
 
 #include "kmod/compat/trace_buffer.h"
 #include "kmod/slot/hit.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 
 #define MAX_ACTIONS 128
 #define MAX_TEXT 512

@@ -5,11 +5,11 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/builtins/address_space.h"
+#include "kmod/maps/kernel_code.h"
 #include "kmod/maps/mapped_file.h"
 #include "kmod/slot/hit.h"
-#include "kmod/maps/kernel_code.h"
 #include "kmod/unwind/user_stack.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 
 #define GUESS_BITS 10
 

@@ -8,10 +8,11 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "uapi/companion.h"
 #include "kmod/slot/hit.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 #include "runtime/exec/output.h"
+#include "runtime/load/program.h"
+#include "uapi/companion.h"
 
 struct lane_call {
 	struct tc_call call;

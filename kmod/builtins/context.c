@@ -5,11 +5,11 @@
 #include <linux/timex.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/unwind/graph_tracer.h"
-#include "kmod/slot/hit.h"
 #include "kmod/maps/kernel_code.h"
+#include "kmod/slot/hit.h"
+#include "kmod/unwind/graph_tracer.h"
 #include "kmod/unwind/user_stack.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 
 s64 tc_builtin_target(struct tc_context *context)
 {

@@ -2,7 +2,7 @@
 /* The commonest built-ins, as loads. Each gives what its function would. */
 #include "kmod/arch/arch.h"
 #include "kmod/slot/hit.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 
 #define IN_HIT(field) (offsetof(struct tc_context, hit) + offsetof(struct hit, field))
 #define IN_SITE(field) (offsetof(struct site, field) - offsetof(struct site, number))

@@ -4,7 +4,7 @@
  */
 #include "kmod/task/page_cache.h"
 #include "kmod/task/user_memory.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 #include "runtime/exec/run.h"
 
 /* A power of two, so that an aligned piece never crosses a page. */

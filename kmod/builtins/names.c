@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that give a script the names of addresses, from the tables in the module. */
 #include "kmod/builtins/address_space.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 #include "runtime/stack/name.h"
 
 /* Under RCU, for as long as they are used. The binding may be NULL. */

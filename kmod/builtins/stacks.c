@@ -8,9 +8,9 @@
 #include "kmod/unwind/kernel_stack.h"
 #include "kmod/unwind/stack_owner.h"
 #include "kmod/unwind/user_stack.h"
-#include "runtime/image/builtins.h"
-#include "runtime/lower/cost.h"
+#include "runtime/exec/host.h"
 #include "runtime/exec/run.h"
+#include "runtime/lower/cost.h"
 
 static struct tc_stack *intern(struct tc_context *context, const struct tc_walk_result *result)
 {

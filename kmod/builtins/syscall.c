@@ -5,7 +5,7 @@
 #include "kmod/arch/arch.h"
 #include "kmod/slot/hit.h"
 #include "kmod/unwind/user_stack.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 
 s64 tc_builtin_is_compat_syscall(struct tc_context *context)
 {

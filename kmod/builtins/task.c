@@ -10,6 +10,7 @@
 #include <linux/sched/signal.h>
 
 #include "kmod/slot/hit.h"
+#include "runtime/exec/host.h"
 
 /* Under RCU. A task that has been reaped, and is about to leave the CPU, has no parent. */
 static const struct task_struct *parent(const struct task_struct *task)

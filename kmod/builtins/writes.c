@@ -7,7 +7,7 @@
 #include "kmod/slot/hit.h"
 #include "kmod/task/user_memory.h"
 #include "kmod/unwind/user_stack.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 
 /* copy_to_kernel_nofault() is not exported. A field is written in one piece. */
 static bool store_in_kernel(void *to, const u64 *value, size_t size)

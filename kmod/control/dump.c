@@ -7,8 +7,10 @@
 #include <linux/uaccess.h>
 
 #include "kmod/compat/files.h"
-#include "kmod/slot/hit.h"
 #include "kmod/lifecycle/table.h"
+#include "kmod/slot/hit.h"
+#include "runtime/exec/host.h"
+#include "runtime/globals/dump.h"
 
 struct dump {
 	struct tc_dump state;

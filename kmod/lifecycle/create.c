@@ -12,6 +12,7 @@
 #include "kmod/lifecycle/table.h"
 #include "kmod/task/target_set.h"
 #include "runtime/globals/in_flight.h"
+#include "runtime/load/program.h"
 
 static atomic_t unfreed;
 

@@ -7,6 +7,7 @@
 
 #include "kmod/slot/slot.h"
 #include "runtime/abi/limits.h"
+#include "runtime/load/program.h"
 
 /* Begin and end probes wait for the reader, so their ring need only hold a few records. */
 #define CONTROL_RING_SIZE (128U << 10)

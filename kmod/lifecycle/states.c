@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A slot's way from loaded to removed, and the errands that its handlers leave. */
-#include "kmod/hooks/clock.h"
 #include "kmod/base/events.h"
-#include "kmod/lifecycle/exec_watch.h"
-#include "kmod/slot/hit.h"
 #include "kmod/base/workqueues.h"
+#include "kmod/hooks/clock.h"
+#include "kmod/lifecycle/exec_watch.h"
 #include "kmod/maps/process_maps.h"
+#include "kmod/slot/hit.h"
 #include "kmod/slot/site.h"
 #include "kmod/slot/slot.h"
 #include "kmod/slot/timing.h"
 #include "kmod/unwind/user_stack.h"
+#include "runtime/exec/host.h"
 #include "runtime/globals/in_flight.h"
+#include "runtime/load/program.h"
 
 /* How long an end probe of a background slot waits for a reader that makes no progress. */
 #define READER_TIMEOUT (30 * HZ)

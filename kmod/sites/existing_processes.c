@@ -10,6 +10,7 @@
 
 #include "kmod/builtins/task.h"
 #include "kmod/sites/kinds.h"
+#include "runtime/exec/host.h"
 
 struct existing_processes_site {
 	struct site site;

@@ -3,7 +3,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/slot/hit.h"
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/exec/run.h"
 
 int procfs_value_run(const struct site *site, struct procfs_value *value)

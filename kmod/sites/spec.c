@@ -4,13 +4,14 @@
 #include <linux/stringhash.h>
 
 #include "kmod/maps/kernel_code.h"
-#include "kmod/slot/site.h"
 #include "kmod/sites/kinds.h"
-#include "kmod/sites/user/program.h"
 #include "kmod/sites/safety.h"
+#include "kmod/sites/user/program.h"
+#include "kmod/slot/site.h"
 #include "kmod/slot/slot.h"
-#include "kmod/task/syscall.h"
 #include "kmod/slot/timing.h"
+#include "kmod/task/syscall.h"
+#include "runtime/load/program.h"
 
 #define MAX_SPEC_SIZE (64U << 10)
 #define MAX_SITE_NUMBER ((1U << 26) - 1)

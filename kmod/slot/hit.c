@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/slot/hit.h"
 
-#include "kmod/hooks/clock.h"
 #include "kmod/budget/irq_throttle.h"
+#include "kmod/hooks/clock.h"
+#include "runtime/exec/host.h"
 #include "runtime/exec/output.h"
 
 #define NO_LIMIT U32_MAX

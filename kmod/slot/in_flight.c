@@ -5,7 +5,7 @@
 #include <linux/slab.h>
 
 #include "kmod/slot/hit.h"
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 #include "runtime/globals/in_flight.h"
 
 /*

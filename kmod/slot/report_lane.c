@@ -7,11 +7,13 @@
 #include <linux/sched/signal.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/workqueues.h"
 #include "kmod/builtins/stacks.h"
 #include "kmod/slot/hit.h"
-#include "kmod/base/workqueues.h"
 #include "kmod/slot/timing.h"
 #include "kmod/unwind/user_stack.h"
+#include "runtime/exec/host.h"
+#include "runtime/globals/report.h"
 
 DEFINE_PER_CPU(struct interrupted *, cpu_interrupted);
 

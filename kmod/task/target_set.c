@@ -5,9 +5,9 @@
 #include <linux/sched/signal.h>
 #include <linux/vmalloc.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/hooks/tracepoint.h"
-#include "runtime/image/builtins.h"
+#include "kmod/slot/hit.h"
+#include "runtime/exec/host.h"
 
 #define SET_SIZE PAGE_ALIGN(sizeof(struct target_set) + BITS_TO_BYTES(PID_MAX_LIMIT))
 

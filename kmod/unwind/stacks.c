@@ -5,10 +5,12 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/maps/process_maps.h"
+#include "kmod/slot/hit.h"
 #include "kmod/unwind/step_cache.h"
+#include "runtime/globals/stack_merge.h"
+#include "runtime/load/program.h"
 
 #define MAINTAIN_PERIOD HZ
 #define SWEEP_PERIOD_NS (5ULL * NSEC_PER_SEC)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A copy of a trace's globals (runtime/globals/dump.h), decoded and sorted for formats.h to write.
+/* A copy of a trace's globals (runtime/abi/dump.h), decoded and sorted for formats.h to write.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Doubles to and from decimal text, by exact arithmetic on one long integer. */
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/builtins/float.h"
 #include "runtime/exec/run.h"
 

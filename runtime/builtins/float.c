@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/builtins/float.h"
 
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/exec/run.h"
 
 struct layout {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that report, fail, or hold output back. */
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/exec/output.h"
 #include "runtime/exec/run.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins for dates and chance. */
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/exec/state.h"
 
 #define DAY (24 * 60 * 60)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that make printable text of bytes. */
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/exec/run.h"
 
 #define CUT_ENDING "\"..."

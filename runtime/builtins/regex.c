@@ -8,7 +8,7 @@
  */
 #include "runtime/builtins/regex.h"
 
-#include "runtime/image/builtins.h"
+#include "runtime/builtins/core.h"
 #include "runtime/exec/run.h"
 #include "runtime/exec/string.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/exec/output.h"
 
-#include "runtime/image/builtins.h"
 #include "runtime/exec/run.h"
 #include "runtime/stack/stack.h"
 #include "runtime/exec/string.h"

@@ -5,7 +5,6 @@
  */
 #include "runtime/exec/pool.h"
 
-#include "runtime/globals/garbage.h"
 #include "runtime/exec/run.h"
 #include "runtime/exec/spin.h"
 
@@ -129,8 +128,10 @@ bool tc_pool_refill_atomically(struct tc_pool *pool)
 	return true;
 }
 
-void tc_pool_init(struct tc_pool *pool, struct tc_program *program, bool is_used)
+void tc_pool_init(struct tc_pool *pool, struct tc_program *program, bool is_used,
+		  bool (*reclaim)(struct tc_context *context))
 {
+	pool->reclaim = reclaim;
 	pool->program = program;
 	pool->is_used = is_used;
 	pool->slabs.quota =
@@ -302,10 +303,11 @@ static noinline void *alloc_slowly(struct tc_context *context, u32 size)
 	if (!READ_ONCE(pool->is_used))
 		WRITE_ONCE(pool->is_used, true);
 	while ((err = take(context, size, &memory)) == -ENOMEM) {
-		if (context->may_sleep && tc_reap(context))
+		if (context->may_sleep && pool->reclaim(context))
 			tc_pause(context);
-		else if (context->may_sleep ? !grow_now(context) :
-					      reaps++ == REAPS_PER_ALLOCATION || !tc_reap(context))
+		else if (context->may_sleep ?
+				 !grow_now(context) :
+				 reaps++ == REAPS_PER_ALLOCATION || !pool->reclaim(context))
 			break;
 	}
 	if (err)
@@ -394,7 +396,7 @@ bool tc_pool_collect(struct tc_context *context)
 	u32 frees = 0;
 
 	if (tc_has_garbage(context->program)) {
-		tc_reap(context);
+		pool->reclaim(context);
 		return true;
 	}
 	if (!tc_spin_lock(context, &pool->lock))

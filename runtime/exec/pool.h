@@ -21,6 +21,9 @@ struct tc_pool_cache {
 
 struct tc_pool {
 	struct tc_program *program;
+	/* Like a shrinker. Frees a bounded amount, and returns false if there was none to be had.
+	 */
+	bool (*reclaim)(struct tc_context *context);
 	bool is_used; /* until then it keeps no reserve */
 	bool lacks_run;
 	u64 failures;
@@ -34,7 +37,8 @@ struct tc_pool {
 	struct tc_slabs slabs;
 };
 
-void tc_pool_init(struct tc_pool *pool, struct tc_program *program, bool is_used);
+void tc_pool_init(struct tc_pool *pool, struct tc_program *program, bool is_used,
+		  bool (*reclaim)(struct tc_context *context));
 void tc_pool_release(struct tc_pool *pool);
 
 /* As tc_pool_alloc(), but zeroed, and a failure is raised. */

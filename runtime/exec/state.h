@@ -5,9 +5,10 @@
  */
 #pragma once
 
-#include "runtime/image/format.h"
 #include "runtime/exec/hash.h"
+#include "runtime/exec/host.h"
 #include "runtime/exec/pool.h"
+#include "runtime/image/format.h"
 
 /* What one lane has added to one aggregate. */
 struct tc_stat {
@@ -232,7 +233,10 @@ struct tc_program {
 };
 
 /* May sleep. Zeroed memory that is charged for the program's life; or NULL. */
-void *tc_program_alloc(struct tc_program *program, size_t size);
+static inline void *tc_program_alloc(struct tc_program *program, size_t size)
+{
+	return tc_quota_alloc(program->quota, size, &program->alloc_error);
+}
 
 static inline u32 tc_present_lanes(const struct tc_program *program)
 {
@@ -257,4 +261,10 @@ static inline struct tc_shard *tc_shard_of(struct tc_lane *lane, const struct tc
 static inline bool tc_holds_stacks(const struct tc_variable *variable)
 {
 	return variable->has_stack_keys || variable->global->type == 'k';
+}
+
+/* Whether deleted elements wait to be freed; see globals/garbage.h. */
+static inline bool tc_has_garbage(const struct tc_program *program)
+{
+	return READ_ONCE(program->garbage) || READ_ONCE(program->reaping);
 }

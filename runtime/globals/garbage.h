@@ -12,8 +12,3 @@ void tc_array_discard(struct tc_lane *lane, struct tc_variable *array);
 
 /* On any lane. Frees a bounded amount. Returns false if there was none, or none to be had now. */
 bool tc_reap(struct tc_context *context);
-
-static inline bool tc_has_garbage(const struct tc_program *program)
-{
-	return READ_ONCE(program->garbage) || READ_ONCE(program->reaping);
-}

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Replacing provisional stacks in globals by their finished twins. */
+#include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/array.h"
 #include "runtime/globals/lock.h"
-#include "runtime/exec/run.h"
+#include "runtime/globals/stack_merge.h"
 #include "runtime/stack/stack.h"
 
 #define WORK_AT_ONCE 32768

@@ -10,7 +10,7 @@ static_assert(TC_HOST_BUILTIN_COUNT < TC_FIRST_CORE_BUILTIN, "the two ranges mus
 
 static const struct tc_builtin_info infos[TC_BUILTIN_LIMIT] = {
 #define TC_BUILTIN(name, result, arguments, flags, needs) \
-	[TC_BUILTIN_##name] = { #name, arguments, TYPE_##result, flags, needs },
+	[TC_BUILTIN_##name] = { #name, TC_ARGUMENT_LETTERS arguments, TYPE_##result, flags, needs },
 #include "runtime/image/core.def"
 #include "runtime/image/host.def"
 #undef TC_BUILTIN

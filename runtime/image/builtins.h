@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The numbers, descriptions and C prototypes of all that host.def and core.def list. */
+/* The numbers and descriptions of the built-in functions that host.def and core.def list. */
 #pragma once
 
-#include "runtime/exec/context.h"
+#include "runtime/abi/limits.h"
 
 enum tc_builtin_flag {
 	TC_PURE = 1 << 0,
@@ -39,4 +39,24 @@ const struct tc_builtin_info *tc_builtin_info(u32 number);
 /* Returns its number, or -ENOENT. */
 int tc_builtin_find(const char *name);
 
-#include "runtime/builtins/prototypes.h"
+/* An entry's list of arguments, such as (l, s), follows each of these two. */
+#define TC_ARGUMENT_LETTERS(...) TC_FOUR_LETTERS(__VA_ARGS__, , , , )
+#define TC_ARGUMENT_C_TYPES(...) TC_FOUR_C_TYPES(__VA_ARGS__, , , , )
+#define TC_FOUR_LETTERS(a, b, c, d, ...) #a #b #c #d
+#define TC_FOUR_C_TYPES(a, b, c, d, ...) TC_TAKES_##a TC_TAKES_##b TC_TAKES_##c TC_TAKES_##d
+
+struct tc_context;
+struct tc_stack;
+
+#define TC_TAKES_
+#define TC_TAKES_l , s64
+#define TC_TAKES_s , const char *
+#define TC_TAKES_k , struct tc_stack *
+#define TC_GIVES_v(function, ...) void function(struct tc_context *__VA_ARGS__)
+#define TC_GIVES_l(function, ...) s64 function(struct tc_context *__VA_ARGS__)
+#define TC_GIVES_s(function, ...) void function(struct tc_context *, char *__VA_ARGS__)
+#define TC_GIVES_k(function, ...) struct tc_stack *function(struct tc_context *__VA_ARGS__)
+
+/* Declares an entry's C function, so that the compiler holds its definition against the table. */
+#define TC_BUILTIN_PROTOTYPE(name, result, arguments, flags, needs) \
+	TC_GIVES_##result(tc_builtin_##name, TC_ARGUMENT_C_TYPES arguments);

@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "runtime/platform.h"
+#include "runtime/abi/limits.h"
 
 #define TC_IMAGE_MAGIC 0x43425354 /* "TSBC" */
 #define TC_IMAGE_VERSION 1
@@ -24,7 +24,6 @@
 
 #define TC_MAX_IMAGE_SIZE (64U << 20)
 #define TC_MAX_FUNCTIONS (1U << 17)
-#define TC_MAX_GLOBALS 4096
 #define TC_MAX_KEYS 9
 #define TC_MAX_OPERANDS 64     /* of an instruction */
 #define TC_MAX_WORD_SLOTS 3000 /* a function's long and stack slots together */

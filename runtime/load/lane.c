@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/load/lane.h"
 
-#include "runtime/globals/aggregate.h"
 #include "runtime/builtins/regex.h"
 #include "runtime/exec/spin.h"
+#include "runtime/globals/aggregate.h"
+#include "runtime/load/program.h"
 
 #define MAX_LANE_MEMORY (128U << 20)
 /* A report puts all of its aggregates' shares aside at once, with interrupts off. */

@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Loading a program: verify, set out its memory, plan, lower. */
-#include "runtime/globals/aggregate.h"
-#include "runtime/image/builtins.h"
+#include "runtime/load/program.h"
+
 #include "runtime/abi/limits.h"
+#include "runtime/exec/run.h"
+#include "runtime/exec/string.h"
+#include "runtime/globals/aggregate.h"
+#include "runtime/globals/garbage.h"
 #include "runtime/globals/in_flight.h"
+#include "runtime/image/builtins.h"
 #include "runtime/load/lane.h"
 #include "runtime/lower/lower.h"
 #include "runtime/lower/plan.h"
-#include "runtime/exec/run.h"
-#include "runtime/exec/string.h"
 
 #define MAX_LANES TC_LANES(8192)
 
 #define COUNT(program, section) ((program)->image.counts[TC_SECTION_##section])
 #define DEFAULT(field, value) ((field) = (field) ? (field) : (value))
-
-void *tc_program_alloc(struct tc_program *program, size_t size)
-{
-	return tc_quota_alloc(program->quota, size, &program->alloc_error);
-}
 
 /* Never asks for 0 bytes, for which allocators differ. */
 static void *alloc_array(struct tc_program *program, size_t count, size_t size)
@@ -239,7 +237,7 @@ static int build(struct tc_program *program)
 	if (err)
 		return err;
 	make_layers(program);
-	tc_pool_init(&program->pool, program, uses_pool(program));
+	tc_pool_init(&program->pool, program, uses_pool(program), tc_reap);
 	err = tc_lanes_init(program);
 	return err ? err : tc_lower(program);
 }

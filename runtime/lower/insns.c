@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Lowers the instructions that name no global. */
-#include "runtime/globals/aggregate.h"
-#include "runtime/globals/array.h"
-#include "runtime/image/builtins.h"
-#include "runtime/lower/cost.h"
-#include "runtime/lower/internal.h"
+#include "runtime/builtins/core.h"
 #include "runtime/builtins/regex.h"
 #include "runtime/exec/output.h"
+#include "runtime/globals/aggregate.h"
+#include "runtime/globals/array.h"
+#include "runtime/lower/cost.h"
+#include "runtime/lower/internal.h"
 
 #define LOOP_COST 10
 #define HISTOGRAM_ROW_SIZE 128
 #define UNKNOWN_OUTPUT_SIZE (128U << 10)
 
 /* The lane takes one of the five registers, and a string result another. */
-#define TC_BUILTIN(name, result, arguments, flags, needs) \
-	static_assert(sizeof(arguments) <= 5 - RETURNS_STRING_##result, #name " takes too much");
+#define TC_BUILTIN(name, result, arguments, flags, needs)                                   \
+	static_assert(sizeof(TC_ARGUMENT_LETTERS arguments) <= 5 - RETURNS_STRING_##result, \
+		      #name " takes too much");
 #define RETURNS_STRING_l 0
 #define RETURNS_STRING_k 0
 #define RETURNS_STRING_v 0

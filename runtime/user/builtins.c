@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/image/builtins.h"
+#include "runtime/exec/host.h"
 #include "runtime/user/internal.h"
 
 #define COMM_SIZE 16

@@ -3,7 +3,10 @@
 
 #include <stdlib.h>
 
+#include "runtime/exec/host.h"
 #include "runtime/exec/state.h"
+#include "runtime/globals/report.h"
+#include "runtime/load/program.h"
 
 #define CONTROL_LANE TC_CONTROL_LANE(TC_USER_LANES)
 #define DEFAULT_RING_SIZE (1U << 20)

@@ -174,7 +174,7 @@ def _ring_records() -> Iterator[bytes]:
 
 
 def _dump_records() -> Iterator[bytes]:
-    """Entries of runtime/globals/dump.h for the globals of fuzz_dump.c."""
+    """Entries of runtime/abi/dump.h for the globals of fuzz_dump.c."""
     def record(kind: int, number: int, payload: bytes) -> bytes:
         return struct.pack("<IHH", 8 + len(payload), kind, number) + payload
 

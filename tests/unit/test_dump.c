@@ -4,6 +4,8 @@
 
 #include "lib/dump/formats.h"
 #include "runtime/exec/state.h"
+#include "runtime/globals/dump.h"
+#include "runtime/load/program.h"
 #include "runtime/user/internal.h"
 #include "tests/unit/support/common.h"
 #include "translator/translate.h"

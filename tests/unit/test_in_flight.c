@@ -8,8 +8,9 @@
 
 #include "base/cleanup.h"
 #include "runtime/globals/in_flight.h"
-#include "translator/dataflow/totals.h"
+#include "runtime/load/program.h"
 #include "translator/dataflow/run_image.h"
+#include "translator/dataflow/totals.h"
 #include "translator/translate.h"
 
 /* A and B stand for the entry and the return of a function. Each event moves `now` on by 10. */

@@ -9,8 +9,10 @@
 
 #include <cmocka.h>
 
+#include "runtime/builtins/core.h"
 #include "runtime/builtins/regex.h"
 #include "runtime/exec/run.h"
+#include "runtime/load/program.h"
 #include "translator/regex/regex.h"
 
 /* As strings are in a handler: aligned, and with room for whole words. */

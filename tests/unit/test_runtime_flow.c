@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "runtime/exec/state.h"
+#include "runtime/load/program.h"
 
 static void test_operators_agree_with_c(void **state)
 {

@@ -7,6 +7,8 @@
 #include <cmocka.h>
 
 #include "runtime/globals/array.h"
+#include "runtime/globals/stack_merge.h"
+#include "runtime/load/program.h"
 #include "runtime/stack/stack.h"
 
 #define KEY_AND_VALUE .columns = { TC_COLUMN_KEY(0), TC_COLUMN_VALUE }

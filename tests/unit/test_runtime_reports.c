@@ -11,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "runtime/globals/garbage.h"
+#include "runtime/load/program.h"
 #include "translator/dataflow/run_image.h"
 #include "translator/translate.h"
 

@@ -10,6 +10,8 @@
 #include <cmocka.h>
 
 #include "runtime/globals/array.h"
+#include "runtime/globals/stack_merge.h"
+#include "runtime/load/program.h"
 #include "runtime/stack/stack.h"
 #include "translator/regex/regex.h"
 

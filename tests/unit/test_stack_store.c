@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "runtime/globals/stack_store.h"
+#include "runtime/load/program.h"
 
 enum { STACKS = 3000, THREADS = 4 };
 

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "runtime/exec/context.h"
+#include "runtime/abi/limits.h"
 #include "runtime/abi/site.h"
 
 enum bundle_target_kind { TARGET_KERNEL, TARGET_MODULE, TARGET_FILE };

@@ -5,6 +5,7 @@
 #include "kmod/arch/arch.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kinds.h"
+#include "runtime/load/program.h"
 
 struct tracepoint_site {
 	struct site site;

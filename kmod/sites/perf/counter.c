@@ -7,9 +7,9 @@
 #include <linux/hash.h>
 #include <linux/tracepoint.h>
 
-#include "kmod/sites/perf/cpu_events.h"
 #include "kmod/sites/kinds.h"
-#include "runtime/image/builtins.h"
+#include "kmod/sites/perf/cpu_events.h"
+#include "runtime/exec/host.h"
 
 #define THREAD_BITS 15
 #define MAX_TRIES 32

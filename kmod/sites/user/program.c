@@ -7,9 +7,9 @@
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/sites/user/breakpoint.h"
-#include "runtime/image/builtins.h"
+#include "kmod/slot/hit.h"
+#include "runtime/exec/host.h"
 
 /*
  * The file is not held, so that it can be unmounted. Its size stands in for its device, which

@@ -3,8 +3,9 @@
 
 #include "lib/output/output.h"
 #include "lib/output/text_sink.h"
-#include "runtime/image/image.h"
 #include "runtime/exec/state.h"
+#include "runtime/image/image.h"
+#include "runtime/load/program.h"
 #include "runtime/user/internal.h"
 
 #define TAPSET "translator/tapset"

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "runtime/exec/state.h"
+#include "runtime/load/program.h"
 #include "runtime/user/decode.h"
 
 #define RING_SIZE TC_RING_MIN_SIZE
