@@ -4,9 +4,6 @@
 #include <linux/uaccess.h>
 #include <linux/xarray.h>
 
-#include "kmod/maps/mapped_object.h"
-#include "kmod/lifecycle/table.h"
-
 /* Indexed by type << 32 | id. */
 static DEFINE_XARRAY(posted);
 static DECLARE_WAIT_QUEUE_HEAD(watcher_wait);
@@ -52,7 +49,7 @@ static bool has_events(void)
 	return !xa_empty(&posted) || READ_ONCE(must_announce_all);
 }
 
-ssize_t events_read(char __user *buffer, size_t size, bool may_block)
+ssize_t events_read(char __user *buffer, size_t size, bool may_block, void (*announce_all)(void))
 {
 	unsigned long index;
 	size_t done = 0;
@@ -62,10 +59,8 @@ ssize_t events_read(char __user *buffer, size_t size, bool may_block)
 		return -EINVAL;
 	if (may_block && wait_event_interruptible(watcher_wait, has_events()))
 		return -ERESTARTSYS;
-	if (xchg(&must_announce_all, false)) {
-		mapped_objects_announce_all();
-		slots_announce_all();
-	}
+	if (xchg(&must_announce_all, false))
+		announce_all();
 
 	xa_for_each(&posted, index, entry) {
 		struct tc_event event = { .type = index >> 32, .id = (u32)index };

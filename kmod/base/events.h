@@ -17,5 +17,6 @@ bool events_are_watched(void);
 int events_watch(void);
 void events_unwatch(void);
 
-ssize_t events_read(char __user *buffer, size_t size, bool may_block);
+/* announce_all posts an event for every subject: for a new watcher, or after one was lost. */
+ssize_t events_read(char __user *buffer, size_t size, bool may_block, void (*announce_all)(void));
 __poll_t events_poll(struct file *file, poll_table *table);

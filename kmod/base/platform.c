@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* runtime/platform.h in the kernel: memory, and the BPF JIT without the BPF verifier. */
+#include "kmod/base/quota.h"
 #include "runtime/platform.h"
 
 #include <linux/filter.h>
@@ -7,8 +8,6 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
-
-#include "kmod/slot/memory_limit.h"
 
 static_assert(sizeof(struct tc_bpf_insn) == sizeof(struct bpf_insn));
 

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What all of the module shares. */
 #pragma once
 
 #include <linux/workqueue.h>
@@ -8,3 +7,6 @@
 extern struct workqueue_struct *tracectl_workqueue;
 /* For short work that handlers depend on. No busy CPU holds it up, and few tasks do. */
 extern struct workqueue_struct *tracectl_urgent_workqueue;
+
+int workqueues_init(void);
+void workqueues_exit(void);

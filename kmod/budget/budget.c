@@ -3,10 +3,7 @@
 
 #include <linux/math64.h>
 
-#include "kmod/base/events.h"
 #include "kmod/base/workqueues.h"
-#include "kmod/slot/site.h"
-#include "kmod/slot/slot.h"
 
 #define SAVINGS_NS (30 * NSEC_PER_SEC)
 #define REVIEW_NS NSEC_PER_SEC
@@ -17,15 +14,14 @@
 #define RATE_STEP 8
 #define MAX_ONE_IN 512
 
-void budget_charge(struct slot *slot, u64 cost_ns)
+bool budget_charge(struct budget *budget, u64 cost_ns)
 {
-	struct budget_cpu *own = &raw_cpu_ptr(slot->cpus)->budget;
-	struct budget *budget = &slot->budget;
+	struct budget_cpu *own = raw_cpu_ptr(budget->cpus);
 	s64 old, paid_until, now;
 	u64 worth_ns, own_worth_ns;
 
 	if (!budget->ppm)
-		return;
+		return false;
 	worth_ns = div64_u64(cost_ns * TC_WHOLE_BUDGET, (u64)budget->ppm * num_online_cpus());
 	own_worth_ns = div64_u64(cost_ns * TC_WHOLE_BUDGET, (u64)budget->ppm * ONE_CPU_FACTOR);
 	atomic64_add(worth_ns, &budget->recent_ns);
@@ -38,18 +34,17 @@ void budget_charge(struct slot *slot, u64 cost_ns)
 	do
 		paid_until = max_t(s64, max(old, now) + worth_ns, own->paid_until_ns);
 	while (!atomic64_try_cmpxchg(&budget->paid_until_ns, &old, paid_until));
-	if (paid_until - now > SAVINGS_NS)
-		slot_defer(slot, DEFER_REVIEW_BUDGET);
+	return paid_until - now > SAVINGS_NS;
 }
 
 /* What was spent since the last call, by whichever measure it weighs most. */
-static u64 take_recent(struct slot *slot)
+static u64 take_recent(struct budget *budget)
 {
-	u64 most = atomic64_xchg(&slot->budget.recent_ns, 0);
+	u64 most = atomic64_xchg(&budget->recent_ns, 0);
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		u64 own = atomic64_xchg(&per_cpu_ptr(slot->cpus, cpu)->budget.recent_ns, 0);
+		u64 own = atomic64_xchg(&per_cpu_ptr(budget->cpus, cpu)->recent_ns, 0);
 
 		most = max(most, own);
 	}
@@ -79,14 +74,9 @@ static void end_gap(struct tc_gaps *gaps, struct tc_gap *gap, u64 duration_ns)
 	*(gap->one_in ? &gaps->sampled_ns : &gaps->disarmed_ns) += duration_ns;
 }
 
-static struct tc_ring_shared *shared_with_reader(struct slot *slot)
+void budget_note_loss(struct budget *budget)
 {
-	return slot->control->ring.shared;
-}
-
-static void note_loss(struct slot *slot)
-{
-	struct tc_ring_shared *shared = shared_with_reader(slot);
+	struct tc_ring_shared *shared = budget->shared;
 	u64 now = tc_clock_ns();
 
 	if (!READ_ONCE(shared->first_gap_ns))
@@ -94,16 +84,9 @@ static void note_loss(struct slot *slot)
 	WRITE_ONCE(shared->last_gap_ns, now);
 }
 
-void budget_note_throttled(const struct site *site)
-{
-	note_loss(site->slot);
-	in_flight_note_miss(site);
-}
-
 /* A stretch of sampling is one gap, however its rate changes. */
 static void note_gap(struct budget *budget, u32 one_in)
 {
-	struct slot *slot = container_of(budget, struct slot, budget);
 	struct tc_gaps *gaps = &budget->gaps;
 	struct tc_gap *gap;
 	u64 now;
@@ -112,8 +95,8 @@ static void note_gap(struct budget *budget, u32 one_in)
 	now = ktime_get_ns();
 	gap = open_gap(gaps);
 	if (gap || one_in != 1) {
-		note_loss(slot);
-		smp_store_release(&shared_with_reader(slot)->is_in_gap, one_in != 1);
+		budget_note_loss(budget);
+		smp_store_release(&budget->shared->is_in_gap, one_in != 1);
 	}
 	if (gap && gap->one_in && one_in > 1) {
 		gap->one_in = max(gap->one_in, one_in);
@@ -129,86 +112,71 @@ static void note_gap(struct budget *budget, u32 one_in)
 	spin_unlock(&budget->gaps_lock);
 }
 
-static void set_rate(struct slot *slot, u32 one_in)
+static void set_rate(struct budget *budget, u32 one_in)
 {
-	WRITE_ONCE(slot->budget.one_in, one_in);
-	note_gap(&slot->budget, one_in);
-	event_post(TC_EVENT_SLOT, slot->id);
+	WRITE_ONCE(budget->one_in, one_in);
+	note_gap(budget, one_in);
+	budget->ops->rate_changed(budget);
 }
 
-static void set_enforcing(struct slot *slot, bool is_enforcing)
+static void set_enforcing(struct budget *budget, bool is_enforcing)
 {
-	smp_store_release(&slot->budget.is_enforcing, is_enforcing);
-	slot_update_slow_path(slot);
+	smp_store_release(&budget->is_enforcing, is_enforcing);
+	budget->ops->enforcing_changed(budget);
 	/* A call whose entry was handled without asking the sampler must keep its return. */
 	synchronize_rcu_expedited();
 }
 
 /* Debts are forgiven, and the slot gets what it takes to reach the next review. */
-static void reset_debt(struct slot *slot)
+static void reset_debt(struct budget *budget)
 {
-	struct budget *budget = &slot->budget;
-
 	budget->reviewed_ns = tc_clock_ns();
-	take_recent(slot);
+	take_recent(budget);
 	atomic64_set(&budget->paid_until_ns, budget->reviewed_ns + SAVINGS_NS - REVIEW_NS);
 }
 
-static void disarm(struct slot *slot)
+static void disarm(struct budget *budget)
 {
-	struct budget *budget = &slot->budget;
-
-	set_rate(slot, 0);
-	in_flight_invalidate(slot);
-	sites_pause(slot);
-	in_flight_end_sampling(slot);
-	/* Handlers that were under way may have added to it since. */
-	in_flight_invalidate(slot);
+	set_rate(budget, 0);
+	budget->ops->pause(budget);
 	budget->pause_ns = clamp_t(u64, 2 * budget->pause_ns, FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
 	budget->next_step_ns = tc_clock_ns() + budget->pause_ns;
 }
 
-static void tighten(struct slot *slot)
+static void tighten(struct budget *budget)
 {
-	struct budget *budget = &slot->budget;
-
 	if (!budget->is_enforcing) {
-		sampler_prepare(&slot->sampler);
-		set_enforcing(slot, true);
+		sampler_prepare(&budget->sampler);
+		set_enforcing(budget, true);
 	}
-	if (budget->one_in < MAX_ONE_IN && sampler_is_ready(&slot->sampler) &&
-	    in_flight_begin_sampling(slot)) {
-		set_rate(slot, min_t(u32, budget->one_in * RATE_STEP, MAX_ONE_IN));
+	if (budget->one_in < MAX_ONE_IN && sampler_is_ready(&budget->sampler) &&
+	    budget->ops->begin_sampling(budget)) {
+		set_rate(budget, min_t(u32, budget->one_in * RATE_STEP, MAX_ONE_IN));
 	} else {
-		/* Pauses are the sampling of a slot that has no other, and grow only beyond that.
-		 */
+		/* A slot that cannot be sampled gets longer pauses only if it overdraws at once. */
 		if (budget->one_in == 1 &&
 		    tc_clock_ns() - budget->resumed_ns > budget->pause_ns / MAX_ONE_IN)
 			budget->pause_ns = 0;
-		disarm(slot);
+		disarm(budget);
 	}
-	reset_debt(slot);
+	reset_debt(budget);
 }
 
-static void try_again(struct slot *slot)
+static void try_again(struct budget *budget)
 {
-	struct reason why = {};
-
-	if (sites_resume(slot, &why)) {
-		pr_notice("tracectl: trace %s stays disarmed: %s\n", slot->name, why.text);
-		disarm(slot);
+	if (!budget->ops->resume(budget)) {
+		disarm(budget);
 		return;
 	}
-	slot->budget.resumed_ns = tc_clock_ns();
-	slot->budget.next_step_ns = slot->budget.resumed_ns + ENFORCING_NS;
-	set_rate(slot, 1);
+	budget->resumed_ns = tc_clock_ns();
+	budget->next_step_ns = budget->resumed_ns + ENFORCING_NS;
+	set_rate(budget, 1);
 }
 
 /* Samples more densely, as far as that would still take less than half the budget. */
-static void relax(struct slot *slot, u64 now)
+static void relax(struct budget *budget, u64 now)
 {
-	struct budget *budget = &slot->budget;
-	u64 spent_ns = take_recent(slot);
+	u64 spent_ns = take_recent(budget);
 	u32 one_in = budget->one_in;
 
 	for (; one_in > 1 && 4 * spent_ns < now - budget->reviewed_ns; spent_ns *= 2)
@@ -216,39 +184,44 @@ static void relax(struct slot *slot, u64 now)
 	budget->reviewed_ns = now;
 	budget->next_step_ns = now + ENFORCING_NS;
 	if (one_in != budget->one_in)
-		set_rate(slot, one_in);
+		set_rate(budget, one_in);
 	if (one_in == 1)
-		in_flight_end_sampling(slot);
+		budget->ops->end_sampling(budget);
 }
 
 static void review(struct work_struct *work)
 {
-	struct slot *slot = container_of(work, struct slot, budget.review.work);
-	struct budget *budget = &slot->budget;
+	struct budget *budget = container_of(work, struct budget, review.work);
 	u64 now = tc_clock_ns();
 
-	if (!READ_ONCE(slot->is_running))
+	if (!budget->ops->is_running(budget))
 		return;
 	if (!budget->one_in) {
 		if (now >= budget->next_step_ns)
-			try_again(slot);
+			try_again(budget);
 	} else if (atomic64_read(&budget->paid_until_ns) > now + SAVINGS_NS - REVIEW_NS / 2) {
-		tighten(slot);
+		tighten(budget);
 	} else if (budget->one_in > 1) {
 		if (now - budget->reviewed_ns > REVIEW_NS / 2)
-			relax(slot, now);
+			relax(budget, now);
 	} else if (budget->is_enforcing && now >= budget->next_step_ns) {
 		budget->pause_ns = 0;
-		set_enforcing(slot, false);
+		set_enforcing(budget, false);
 	}
 	if (budget->is_enforcing)
 		queue_delayed_work(tracectl_workqueue, &budget->review,
 				   nsecs_to_jiffies(REVIEW_NS));
 }
 
-void budget_init(struct budget *budget)
+void budget_init(struct budget *budget, const struct budget_ops *ops,
+		 struct budget_cpu __percpu *cpus, struct tc_ring_shared *shared,
+		 struct tc_quota *quota)
 {
+	budget->ops = ops;
+	budget->cpus = cpus;
+	budget->shared = shared;
 	budget->one_in = 1;
+	sampler_init(&budget->sampler, &cpus->sampler, quota);
 	spin_lock_init(&budget->gaps_lock);
 	INIT_DELAYED_WORK(&budget->review, review);
 }

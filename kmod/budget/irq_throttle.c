@@ -5,19 +5,14 @@
 #include <linux/preempt.h>
 
 #include "kmod/budget/cpu_share.h"
-#include "kmod/slot/site.h"
 
 #define SHARE 4
 #define SAVINGS_NS (100 * NSEC_PER_MSEC)
 
 static DEFINE_PER_CPU(struct cpu_share, handlers_share);
 
-bool irq_throttle_applies(const struct site *site)
+bool irq_throttle_applies(void)
 {
-	/* These raise the interrupt themselves, and have limits of their own. */
-	if (site->kind == TC_SITE_TIMER || site->kind == TC_SITE_PROFILE ||
-	    site->kind == TC_SITE_PERF)
-		return false;
 	/* Each NMI counts as an interrupt too, and x86 counts a kprobe's breakpoint as an NMI. */
 	return hardirq_count() >> HARDIRQ_SHIFT > nmi_count() >> NMI_SHIFT;
 }

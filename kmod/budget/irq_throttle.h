@@ -8,11 +8,9 @@
 
 #include <linux/types.h>
 
-struct site;
-
 /* All on a lane. */
 
-/* Whether a hit of the site, here and now, comes under the limit. */
-bool irq_throttle_applies(const struct site *site);
+/* Whether a hit, here and now, comes under the limit. */
+bool irq_throttle_applies(void);
 bool irq_throttle_is_overdrawn(u64 now_ns);
 void irq_throttle_charge(u64 start_ns, u64 cost_ns);

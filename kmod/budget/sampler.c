@@ -2,9 +2,11 @@
 #include "kmod/budget/sampler.h"
 
 #include <linux/hash.h>
+#include <linux/random.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 
-#include "kmod/slot/hit.h"
+#include "kmod/base/quota.h"
 
 #define THREAD_BITS 10
 #define SET_BITS 10
@@ -21,17 +23,27 @@ struct sampler_tables {
 	u32 passed_calls[1 << SET_BITS][SET_SIZE]; /* tags of system calls in flight; 0 is free */
 };
 
+void sampler_init(struct sampler *sampler, struct sampler_cpu __percpu *cpus,
+		  struct tc_quota *quota)
+{
+	int cpu;
+
+	sampler->cpus = cpus;
+	sampler->quota = quota;
+	for_each_possible_cpu(cpu)
+		per_cpu_ptr(cpus, cpu)->random = get_random_u64();
+}
+
 void sampler_prepare(struct sampler *sampler)
 {
-	struct slot *slot = container_of(sampler, struct slot, sampler);
 	size_t size = sizeof(*sampler->tables);
 
 	if (sampler->tables) {
 		memset(sampler->tables, 0, size);
-	} else if (!slot_charge_memory(slot, tc_alloc_size(size), NULL)) {
+	} else if (!tc_quota_charge(sampler->quota, tc_alloc_size(size))) {
 		sampler->tables = kvzalloc(size, GFP_SLOT);
 		if (!sampler->tables)
-			slot_uncharge_memory(slot, tc_alloc_size(size));
+			tc_quota_uncharge(sampler->quota, tc_alloc_size(size));
 	}
 }
 
@@ -40,10 +52,9 @@ void sampler_release(struct sampler *sampler)
 	kvfree(sampler->tables);
 }
 
-static bool draw(struct slot *slot)
+static bool draw(struct sampler *sampler, u32 one_in)
 {
-	u32 one_in = READ_ONCE(slot->budget.one_in);
-	u64 *state = &raw_cpu_ptr(slot->cpus)->random;
+	u64 *state = &raw_cpu_ptr(sampler->cpus)->random;
 
 	/* Knuth's MMIX generator, whose high bits are good. */
 	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
@@ -51,14 +62,15 @@ static bool draw(struct slot *slot)
 }
 
 /* The first of a function's sites to be hit draws, and the others follow it. */
-static bool draw_once(const struct site *site, struct choice *last, u32 call)
+static bool draw_once(struct sampler *sampler, const struct sampler_event *event, u32 one_in,
+		      struct choice *last, u32 call)
 {
-	if (last->call != call || last->function != site->function_hash ||
-	    last->site_id == site->id)
+	if (last->call != call || last->function != event->function_hash ||
+	    last->site_id == event->site_id)
 		*last = (struct choice){ .call = call,
-					 .function = site->function_hash,
-					 .site_id = site->id,
-					 .is_chosen = draw(site->slot) };
+					 .function = event->function_hash,
+					 .site_id = event->site_id,
+					 .is_chosen = draw(sampler, one_in) };
 	return last->is_chosen;
 }
 
@@ -94,38 +106,31 @@ static void write_note(struct note note, bool is_passed)
 }
 
 /* For what a thread does in its own context: user functions and system calls. */
-static bool choose_for_thread(struct sampler_tables *tables, const struct site *site)
+static bool choose_for_thread(struct sampler *sampler, const struct sampler_event *event,
+			      u32 one_in)
 {
-	struct choice *last = &tables->by_thread[hash_32(current->pid, THREAD_BITS)];
+	struct choice *last = &sampler->tables->by_thread[hash_32(current->pid, THREAD_BITS)];
 	struct note note;
 
-	if (!site->system_call)
-		return draw_once(site, last, current->pid);
-	note = find_note(tables);
+	if (!event->system_call)
+		return draw_once(sampler, event, one_in, last, current->pid);
+	note = find_note(sampler->tables);
 
 	/* Other sites may wait for the same system call, so its note stays. */
-	if (site->system_call == SYSTEM_CALL_EXIT) {
+	if (event->system_call == SYSTEM_CALL_EXIT) {
 		last->function = 0;
 		return !note.entry;
 	}
-	write_note(note, !draw_once(site, last, current->pid));
+	write_note(note, !draw_once(sampler, event, one_in, last, current->pid));
 	return last->is_chosen;
 }
 
-bool sampler_chooses(const struct site *site, const struct hit *hit)
+bool sampler_chooses(struct sampler *sampler, const struct sampler_event *event, u32 one_in)
 {
-	struct slot *slot = site->slot;
-
-	/* Timers and files report what the other probes have found, while that can be afforded. */
-	if (site_kind_of(site)->always_armed)
-		return READ_ONCE(slot->budget.one_in) || !budget_is_overdrawn(&slot->budget);
-	if (hit_was_chosen_at_entry(site, hit))
-		return true;
-	if (site_kind_of(site)->has_address)
-		return draw_once(site, &raw_cpu_ptr(slot->cpus)->last_choice,
+	if (event->grouping == SAMPLE_BY_KERNEL_CALL)
+		return draw_once(sampler, event, one_in, &raw_cpu_ptr(sampler->cpus)->last_choice,
 				 raw_cpu_read(cpu_calls));
-	if (slot->sampler.tables && (site->system_call || site->kind == TC_SITE_USER_ADDRESS ||
-				     site->kind == TC_SITE_USER_RETURN))
-		return choose_for_thread(slot->sampler.tables, site);
-	return draw(slot);
+	if (event->grouping == SAMPLE_BY_THREAD && sampler->tables)
+		return choose_for_thread(sampler, event, one_in);
+	return draw(sampler, one_in);
 }

@@ -7,8 +7,20 @@
 
 #include <linux/percpu.h>
 
-struct hit;
-struct site;
+#include "runtime/quota.h"
+
+enum syscall_phase { SYSTEM_CALL_NONE, SYSTEM_CALL_ENTRY, SYSTEM_CALL_EXIT };
+
+/* What the sampler needs to know of a hit. */
+struct sampler_event {
+	enum {
+		SAMPLE_ALONE,
+		SAMPLE_BY_KERNEL_CALL, /* with the other sites of this CPU's current call */
+		SAMPLE_BY_THREAD,      /* with those of the thread's user function or system call */
+	} grouping;
+	u32 site_id, function_hash;
+	enum syscall_phase system_call;
+};
 
 /* What was drawn for a call, by the first of its function's sites. */
 struct choice {
@@ -24,10 +36,19 @@ static inline void sampler_note_call(void)
 	raw_cpu_inc(cpu_calls);
 }
 
-struct sampler {
-	struct sampler_tables *tables;
+struct sampler_cpu {
+	struct choice last_choice;
+	u64 random;
 };
 
+struct sampler {
+	struct sampler_cpu __percpu *cpus;
+	struct tc_quota *quota;
+	struct sampler_tables *tables; /* NULL until it is prepared */
+};
+
+void sampler_init(struct sampler *sampler, struct sampler_cpu __percpu *cpus,
+		  struct tc_quota *quota);
 /* May sleep, and may fail. No handler is using the sampler. */
 void sampler_prepare(struct sampler *sampler);
 void sampler_release(struct sampler *sampler);
@@ -37,5 +58,5 @@ static inline bool sampler_is_ready(const struct sampler *sampler)
 	return sampler->tables;
 }
 
-/* On a lane, while the slot's budget is watchful. */
-bool sampler_chooses(const struct site *site, const struct hit *hit);
+/* On a lane. Chooses one event in so many; with 0, none. */
+bool sampler_chooses(struct sampler *sampler, const struct sampler_event *event, u32 one_in);

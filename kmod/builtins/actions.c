@@ -69,12 +69,13 @@ static void defer(struct tc_context *context, struct task_struct *task, int numb
 }
 
 /* No initialiser will do: the loader relocates nothing in a module's per-CPU data. */
-void actions_init(void)
+int actions_init(void)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
 		init_irq_work(per_cpu_ptr(&actions_work, cpu), run_actions);
+	return 0;
 }
 
 void actions_exit(void)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-void actions_init(void);
+int actions_init(void);
 /* May sleep. No handler is running any more. */
 void actions_exit(void);

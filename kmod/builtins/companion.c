@@ -132,7 +132,7 @@ int companion_bind(struct slot *slot, const char *name, struct reason *why)
 		module_put(table->owner);
 		err = refuse(why, -EBUSY, "a slot takes one companion, before it is prepared");
 	} else {
-		err = slot_explain_memory(slot, attach(slot, table), why);
+		err = quota_explain(&slot->quota, attach(slot, table), why);
 	}
 	mutex_unlock(&slot->lanes.lock);
 	return err;

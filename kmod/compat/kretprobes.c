@@ -6,11 +6,10 @@
 
 #include "kmod/compat/features.h"
 #include "kmod/base/shared_resource.h"
-#include "kmod/slot/slot.h"
 
 static int charge(struct charged_kretprobe *self, size_t bytes, struct reason *why)
 {
-	int err = slot_charge_memory(self->slot, bytes, why);
+	int err = quota_charge(self->quota, bytes, why);
 
 	if (!err)
 		self->charged += bytes;
@@ -208,7 +207,7 @@ int charged_kretprobe_register(struct charged_kretprobe *self, u32 calls, struct
 	int err = charge(self, tc_alloc_size(sizeof(*self)), why) ?: set_up(self, calls, why);
 
 	if (err)
-		slot_uncharge_memory(self->slot, self->charged);
+		tc_quota_uncharge(self->quota, self->charged);
 	return err;
 }
 
@@ -219,6 +218,6 @@ void charged_kretprobes_unregister(struct kretprobe **probes, u32 count)
 		struct charged_kretprobe *self =
 			container_of(probes[i], struct charged_kretprobe, probe);
 
-		slot_uncharge_memory(self->slot, self->charged);
+		tc_quota_uncharge(self->quota, self->charged);
 	}
 }

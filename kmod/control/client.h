@@ -6,6 +6,7 @@
 #include <linux/mutex.h>
 #include <linux/xarray.h>
 
+#include "kmod/base/blob.h"
 #include "kmod/base/reason.h"
 
 struct client {
@@ -16,12 +17,6 @@ struct client {
 	u32 last_upload;
 	/* The extended ack points here after the request has returned. */
 	struct reason why;
-};
-
-/* Bytes from kvmalloc(). */
-struct blob {
-	void *data;
-	u32 size;
 };
 
 /* Finds or makes the client, and locks it. NULL if there is no memory. */

@@ -123,11 +123,17 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	}
 }
 
+static void announce_all(void)
+{
+	mapped_objects_announce_all();
+	slots_announce_all();
+}
+
 static ssize_t device_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
 {
 	if (!is_watcher(file))
 		return -EINVAL;
-	return events_read(buffer, size, !(file->f_flags & O_NONBLOCK));
+	return events_read(buffer, size, !(file->f_flags & O_NONBLOCK), announce_all);
 }
 
 static __poll_t device_poll(struct file *file, poll_table *table)

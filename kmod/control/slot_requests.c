@@ -2,11 +2,15 @@
 /* The netlink commands for slots. */
 #include <linux/file.h>
 
-#include "kmod/lifecycle/exec_watch.h"
+#include "kmod/builtins/companion.h"
 #include "kmod/control/netlink.h"
-#include "kmod/slot/site.h"
-#include "kmod/sites/user/program.h"
+#include "kmod/lifecycle/create.h"
+#include "kmod/lifecycle/exec_watch.h"
+#include "kmod/lifecycle/states.h"
 #include "kmod/lifecycle/table.h"
+#include "kmod/sites/sites.h"
+#include "kmod/sites/user/program.h"
+#include "kmod/unwind/stacks.h"
 
 int request_slot_create(struct request *request)
 {

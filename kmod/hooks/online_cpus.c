@@ -4,7 +4,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/slab.h>
 
-#include "kmod/slot/memory_limit.h"
+#include "kmod/base/quota.h"
 
 static enum cpuhp_state hotplug_state;
 

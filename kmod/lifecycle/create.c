@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Making, describing and freeing slots. */
-#include "kmod/slot/slot.h"
+#include "kmod/lifecycle/create.h"
 
 #include <linux/log2.h>
 #include <linux/module.h>
-#include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
+#include "kmod/builtins/companion.h"
+#include "kmod/lifecycle/budget_ops.h"
+#include "kmod/lifecycle/deferred.h"
 #include "kmod/lifecycle/exec_watch.h"
+#include "kmod/lifecycle/lanes.h"
+#include "kmod/lifecycle/states.h"
 #include "kmod/lifecycle/table.h"
+#include "kmod/sites/report.h"
 #include "kmod/task/target_set.h"
+#include "kmod/unwind/stacks.h"
 #include "runtime/globals/in_flight.h"
 #include "runtime/load/program.h"
 
@@ -26,7 +31,7 @@ static void slot_free(struct kref *kref)
 	tc_program_free(slot->program);
 	rings_release(&slot->rings);
 	probe_list_release(&slot->probes);
-	sampler_release(&slot->sampler);
+	sampler_release(&slot->budget.sampler);
 	in_flight_release(&slot->in_flight);
 	free_percpu(slot->cpus);
 	scope_free(rcu_dereference_protected(slot->scope, true));
@@ -37,27 +42,6 @@ static void slot_free(struct kref *kref)
 	kfree(slot);
 	if (atomic_dec_and_test(&unfreed))
 		wake_up_var(&unfreed);
-}
-
-void slot_put(struct slot *slot)
-{
-	kref_put(&slot->kref, slot_free);
-}
-
-/* The probe interfaces do not look at lockdown, and its level may rise at any time. */
-int slot_check_lockdown(const struct slot *slot, struct reason *why)
-{
-	if (security_locked_down(LOCKDOWN_KPROBES) ||
-	    security_locked_down(LOCKDOWN_BPF_READ_KERNEL))
-		return refuse(
-			why, -EPERM,
-			"the kernel is locked down for confidentiality, which forbids tracing");
-	if (tc_program_needs(slot->program) & TC_NEED_GURU &&
-	    (security_locked_down(LOCKDOWN_BPF_WRITE_USER) ||
-	     security_locked_down(LOCKDOWN_DEV_MEM)))
-		return refuse(why, -EPERM,
-			      "the kernel is locked down, which forbids scripts that change it");
-	return 0;
 }
 
 static bool is_ring_size(u32 size)
@@ -99,6 +83,9 @@ static int load(struct slot *slot, const struct blob *image, struct reason *why)
 	if (err == -E2BIG)
 		return refuse(why, err, "the script has too many aggregates for %u CPUs",
 			      num_online_cpus());
+	if (!err)
+		budget_init(&slot->budget, &slot_budget_ops, &slot->cpus->budget,
+			    slot->control->ring.shared, &slot->quota);
 	return err;
 }
 
@@ -122,6 +109,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 
 	atomic_inc(&unfreed);
 	kref_init(&slot->kref);
+	slot->release = slot_free;
 	strscpy(slot->name, name, sizeof(slot->name));
 	slot->config = *config;
 	slot->config.ring_size = max_t(u32, config->ring_size, PAGE_SIZE);
@@ -129,14 +117,14 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	slot_memory_init(slot);
 	mutex_init(&slot->sites_lock);
 	mutex_init(&slot->lanes.lock);
-	report_lane_init(&slot->report);
+	reports_init(slot);
 	xa_init_flags(&slot->sites, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&slot->held_modules);
 	stacks_init(&slot->stacks);
-	budget_init(&slot->budget);
-	slot_life_init(slot);
+	slot_states_init(slot);
+	slot_deferred_init(slot);
 
-	err = slot_explain_memory(slot, load(slot, image, why), why);
+	err = quota_explain(&slot->quota, load(slot, image, why), why);
 	if (!err && tc_program_needs(slot->program) & TC_NEED_TARGET_SET)
 		err = target_set_need(slot, why);
 	err = err ?: slot_table_enter(slot, why);

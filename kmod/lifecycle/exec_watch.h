@@ -6,7 +6,8 @@
  */
 #pragma once
 
-#include "kmod/control/client.h"
+#include "kmod/base/blob.h"
+#include "kmod/base/reason.h"
 #include "uapi/tracectl.h"
 
 struct slot;

@@ -2,29 +2,16 @@
 #include "kmod/lifecycle/lanes.h"
 
 #include <linux/cpu.h>
-#include <linux/random.h>
 #include <linux/smp.h>
 
+#include "kmod/builtins/companion.h"
 #include "kmod/slot/slot.h"
+#include "kmod/unwind/stacks.h"
 #include "runtime/abi/limits.h"
 #include "runtime/load/program.h"
 
 /* Begin and end probes wait for the reader, so their ring need only hold a few records. */
 #define CONTROL_RING_SIZE (128U << 10)
-
-void *lane_alloc(struct slot *slot, size_t size, int *err)
-{
-	void *memory;
-
-	if (!slot->lanes.are_made)
-		return tc_quota_alloc(&slot->quota, size, err);
-	memory = tc_alloc(size);
-	if (memory)
-		tc_quota_force(&slot->quota, tc_alloc_size(size));
-	else
-		*err = -ENOMEM;
-	return memory;
-}
 
 static u32 ring_size_of(const struct slot *slot, u32 lane)
 {
@@ -96,7 +83,6 @@ static int give_lane(struct slot *slot, unsigned int cpu)
 		err = set_up(slot, cpu);
 	if (err)
 		return err;
-	own->random = get_random_u64();
 	smp_store_release(&own->context, tc_program_context(slot->program, cpu));
 	slot_update_slow_path(slot);
 	return probe_list_add_cpu(slot, cpu);

@@ -6,6 +6,10 @@
 #include <linux/slab.h>
 
 #include "kmod/base/events.h"
+#include "kmod/lifecycle/states.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/sites/sites.h"
+#include "kmod/unwind/stacks.h"
 
 #define MAX_HELD_MODULES 1024
 
@@ -127,7 +131,7 @@ unlock:
 	return err;
 }
 
-bool slots_hold_module(const char *name)
+static bool slots_hold_module(const char *name)
 {
 	struct held_module *held;
 	bool is_held = false;
@@ -140,6 +144,23 @@ bool slots_hold_module(const char *name)
 			is_held |= !READ_ONCE(slot->stop_cause) && glob_match(held->pattern, name);
 	mutex_unlock(&slots_lock);
 	return is_held;
+}
+
+static int kernel_code_changed(struct notifier_block *block, unsigned long event, void *data)
+{
+	struct kernel_code *code = data;
+
+	if (event == KERNEL_CODE_LOADING)
+		return slots_hold_module(code->mapped.path) ? NOTIFY_STOP : NOTIFY_DONE;
+	sites_drop_vanished(code);
+	return NOTIFY_OK;
+}
+
+int slots_follow_modules(void)
+{
+	static struct notifier_block notifier = { .notifier_call = kernel_code_changed };
+
+	return kernel_code_register_notifier(&notifier);
 }
 
 void slot_swap_metadata(struct slot *slot, struct blob *metadata)

@@ -20,7 +20,8 @@ void slot_swap_metadata(struct slot *slot, struct blob *metadata);
 int slot_read_metadata(struct slot *slot, int (*reader)(const struct blob *metadata, void *arg),
 		       void *arg);
 
-bool slots_hold_module(const char *name);
+/* From now on slots can block the loading of a module, and lose their sites in one that goes. */
+int slots_follow_modules(void);
 void slots_remove_foreground(u32 creator);
 void slots_finish_stacks(void);
 void slots_announce_all(void);

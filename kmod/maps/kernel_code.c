@@ -8,12 +8,22 @@
 #include "kmod/arch/arch.h"
 #include "kmod/compat/files.h"
 #include "kmod/compat/modules.h"
-#include "kmod/slot/site.h"
 
 DEFINE_MUTEX(kernel_code_lock);
 static LIST_HEAD(loaded); /* the kernel first; each with a reference */
 static struct ranges __rcu *ranges;
 static unsigned long base;
+static RAW_NOTIFIER_HEAD(notifiers);
+
+int kernel_code_register_notifier(struct notifier_block *block)
+{
+	return raw_notifier_chain_register(&notifiers, block);
+}
+
+int kernel_code_notify(enum kernel_code_event event, struct kernel_code *code)
+{
+	return raw_notifier_call_chain(&notifiers, event, code);
+}
 
 const struct ranges *kernel_ranges(void)
 {
@@ -149,13 +159,13 @@ void kernel_code_drop_init(struct kernel_code *code)
 		if (code->segments[i].flags & TC_SEGMENT_INIT)
 			set_range(code, &code->segments[i], false);
 	code->has_init = false;
-	sites_drop_vanished(code);
+	kernel_code_notify(KERNEL_CODE_FREED, code);
 }
 
 void kernel_code_drop_module(struct kernel_code *code)
 {
 	list_del_init(&code->loaded_node);
-	sites_drop_vanished(code);
+	kernel_code_notify(KERNEL_CODE_FREED, code);
 	set_ranges(code, false);
 	code->module = NULL;
 	mapped_object_set_flags(&code->mapped, TC_MAPPED_OBJECT_UNLOADED, 0);
@@ -240,22 +250,14 @@ struct file *kernel_code_open_file(struct mapped_object *mapped)
 
 int kernel_code_init(void)
 {
-	int err;
-
-	/* The first place gets TC_MAPPED_OBJECT_KERNEL. */
-	if (!create_mapped_object(TC_MAPPED_OBJECT_IS_KERNEL, "kernel"))
-		return -ENOMEM;
-	err = module_watch_start();
-	if (err)
-		kernel_code_exit();
-	return err;
+	/* The first id is TC_MAPPED_OBJECT_KERNEL. */
+	return create_mapped_object(TC_MAPPED_OBJECT_IS_KERNEL, "kernel") ? 0 : -ENOMEM;
 }
 
 void kernel_code_exit(void)
 {
 	struct kernel_code *code, *next;
 
-	module_watch_stop();
 	mutex_lock(&kernel_code_lock);
 	publish(NULL);
 	list_for_each_entry_safe(code, next, &loaded, loaded_node) {

@@ -4,6 +4,7 @@
 
 #include <linux/completion.h>
 #include <linux/module.h>
+#include <linux/notifier.h>
 
 #include "kmod/maps/ranges.h"
 
@@ -39,6 +40,18 @@ unsigned long kernel_base(void);
 /* Under kernel_code_lock. The segment that holds an object-relative address now, or NULL. */
 const struct tc_segment *kernel_code_segment(const struct kernel_code *code, u32 address);
 
+/* What a notifier is told. Its data is the struct kernel_code, and it may sleep. */
+enum kernel_code_event {
+	/* None of the module has run yet. NOTIFY_STOP blocks its loading for the daemon. */
+	KERNEL_CODE_LOADING,
+	/* Under kernel_code_lock: the module's init text, or all of it, is about to be freed. */
+	KERNEL_CODE_FREED,
+};
+
+/* Before module_watch_start(), and for good. */
+int kernel_code_register_notifier(struct notifier_block *block);
+int kernel_code_notify(enum kernel_code_event event, struct kernel_code *code);
+
 /* These may sleep. */
 int kernel_code_bind(struct mapped_object *mapped, const struct object_key *key,
 		     const void *segments, u32 count, struct reason *why);
@@ -53,7 +66,7 @@ struct kernel_code *kernel_code_add_module(struct module *module, bool has_init)
 void kernel_code_drop_init(struct kernel_code *code);
 void kernel_code_drop_module(struct kernel_code *code);
 
-/* module_watch.c. Stopping is needed after a failed start too. */
+/* module_watch.c */
 int module_watch_start(void);
 void module_watch_stop(void);
 

@@ -9,7 +9,6 @@
 #include "kmod/base/events.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/maps/ranges.h"
-#include "kmod/unwind/step_cache.h"
 
 #define MAX_MAPPED_OBJECTS 65536
 /* Unused places are kept, so that the next run of a program finds its tables, up to this many. */
@@ -53,7 +52,7 @@ int mapped_object_register(struct mapped_object *mapped, gfp_t gfp)
 	}
 	/* The ids have wrapped around. */
 	if (err)
-		step_caches_forget();
+		maps_next_generation();
 	return 0;
 }
 
@@ -153,7 +152,7 @@ int mapped_object_bind(struct mapped_object *mapped, const struct object_key *ke
 
 	binding = swap_binding(mapped, binding);
 	if (binding)
-		step_caches_forget();
+		maps_next_generation();
 	binding_retire(binding);
 	mapped_object_set_flags(mapped, 0, TC_MAPPED_OBJECT_WANTED);
 	return 0;

@@ -8,7 +8,6 @@
 
 #include "kmod/base/events.h"
 #include "kmod/maps/kernel_code.h"
-#include "kmod/lifecycle/table.h"
 
 /* How long the loading of a module waits for the daemon. */
 #define HOLD_TIME (10 * HZ)
@@ -65,7 +64,7 @@ static int module_coming(struct notifier_block *block, unsigned long state, void
 		return NOTIFY_DONE;
 
 	/* Only this task can make the module go, so the place stays. */
-	if (events_are_watched() && slots_hold_module(code->mapped.path))
+	if (events_are_watched() && kernel_code_notify(KERNEL_CODE_LOADING, code) == NOTIFY_STOP)
 		hold(code);
 	else
 		mapped_object_announce(&code->mapped);
@@ -146,6 +145,8 @@ int module_watch_start(void)
 	mutex_lock(&kernel_code_lock);
 	err = add_loaded_modules();
 	mutex_unlock(&kernel_code_lock);
+	if (err)
+		module_watch_stop();
 	return err;
 }
 

@@ -8,7 +8,6 @@
 #include <linux/slab.h>
 
 #include "kmod/maps/mapped_object.h"
-#include "kmod/unwind/step_cache.h"
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 #include "runtime/tables/unwind.h"
@@ -26,6 +25,8 @@ static const char *(*const checks[TC_TABLE_KIND_COUNT])(const void *data, size_t
 	[TC_TABLE_SYMBOLS] = tc_symbol_table_check,
 	[TC_TABLE_LINES] = tc_line_table_check,
 };
+
+atomic_t maps_generation;
 
 static DEFINE_MUTEX(store_lock);
 static DEFINE_HASHTABLE(by_key, 10);
@@ -191,7 +192,7 @@ static int install(struct object *object, enum tc_table_kind kind, const struct 
 	mutex_unlock(&store_lock);
 
 	if (old) {
-		step_caches_forget();
+		maps_next_generation();
 		synchronize_rcu();
 		kvfree(old);
 	}

@@ -5,7 +5,8 @@
 #include <linux/list.h>
 #include <linux/rcupdate.h>
 
-#include "kmod/control/client.h"
+#include "kmod/base/blob.h"
+#include "kmod/base/reason.h"
 #include "uapi/tracectl.h"
 
 struct object_key {
@@ -30,6 +31,17 @@ struct object {
 static inline const void *object_table(const struct object *object, enum tc_table_kind kind)
 {
 	return object ? rcu_dereference_raw(object->tables[kind]) : NULL;
+}
+
+/* Changes with what an offset in a mapped object means. A cache of lookups is then emptied. */
+extern atomic_t maps_generation;
+
+/* Any context, after such a change. */
+static inline void maps_next_generation(void)
+{
+	/* A reader that acquires the new generation sees the change. */
+	smp_mb__before_atomic();
+	atomic_inc(&maps_generation);
 }
 
 /* All of these may sleep. */

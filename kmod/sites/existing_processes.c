@@ -9,7 +9,7 @@
 #include <linux/sched/signal.h>
 
 #include "kmod/builtins/task.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/slot/hit.h"
 #include "runtime/exec/host.h"
 
 struct existing_processes_site {
@@ -66,7 +66,7 @@ static void visit_all(struct site *site)
 	}
 }
 
-const struct site_kind existing_processes_site_kind = {
+DEFINE_SITE_KIND(existing_processes) = {
 	.size = sizeof(struct existing_processes_site),
 	.start = visit_all,
 };

@@ -8,7 +8,7 @@
 #include <linux/seq_file.h>
 
 #include "kmod/sites/procfs_value.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/slot/hit.h"
 
 #define ROOT "systemtap"
 #define MAX_PATH 255
@@ -306,7 +306,7 @@ static void disarm(struct site *site)
 	mutex_unlock(&nodes_lock);
 }
 
-const struct site_kind procfs_site_kind = {
+DEFINE_SITE_KIND(procfs) = {
 	.size = sizeof(struct procfs_site),
 	.always_armed = true,
 	.init = init,

@@ -2,6 +2,7 @@
 #include "kmod/sites/procfs_value.h"
 
 #include "kmod/arch/arch.h"
+#include "kmod/sites/report.h"
 #include "kmod/slot/hit.h"
 #include "runtime/builtins/core.h"
 #include "runtime/exec/run.h"
@@ -14,7 +15,7 @@ int procfs_value_run(const struct site *site, struct procfs_value *value)
 
 	note_origin(&origin.pc, &origin.sp, &origin.fp);
 	value->has_run = false;
-	err = report_lane_run_for_task(site, &hit);
+	err = report_run_for_task(site, &hit);
 	return err ?: value->has_run ? 0 : -EAGAIN;
 }
 

@@ -24,13 +24,15 @@
 #include <linux/xarray.h>
 
 #include "kmod/arch/arch.h"
-#include "uapi/companion.h"
 #include "kmod/compat/tracepoints.h"
 #include "kmod/hooks/ftrace_filter.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kernel/blacklist.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/sites/kernel/return.h"
+#include "kmod/sites/perf/watchpoint.h"
+#include "kmod/slot/hit.h"
 #include "runtime/abi/unhookable.h"
+#include "uapi/companion.h"
 
 #define forbid(site, why, reason) \
 	refuse(why, -EPERM, "%s cannot be probed: %s", (site)->texts[TC_TEXT_POINT], reason)

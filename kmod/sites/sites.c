@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kmod/slot/site.h"
+#include "kmod/sites/sites.h"
 
 #include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/safety.h"
-#include "kmod/slot/slot.h"
+#include "kmod/sites/spec.h"
+#include "kmod/slot/hit.h"
 #include "runtime/exec/output.h"
 
 /* The kinds that a batch has touched, each of which has its say at the end. */
@@ -14,7 +15,7 @@ struct touched {
 
 static int arm_one(struct site *site, struct touched *touched, struct reason *why)
 {
-	const struct site_kind *kind = site_kind_of(site);
+	const struct site_kind *kind = site->ops;
 	int err;
 
 	if (site->is_armed || site->has_vanished || site->is_unchecked || !kind->arm ||
@@ -38,8 +39,8 @@ static int finish_arming(const struct touched *touched, struct reason *why)
 
 static void count_missed(struct site *site)
 {
-	if (site_kind_of(site)->take_missed)
-		hit_count_losses(site, TC_LOSS_REENTRY, site_kind_of(site)->take_missed(site));
+	if (site->ops->take_missed)
+		hit_count_losses(site, TC_LOSS_REENTRY, site->ops->take_missed(site));
 }
 
 static void disarm_one(struct site *site, struct touched *touched)
@@ -48,8 +49,8 @@ static void disarm_one(struct site *site, struct touched *touched)
 		return;
 	count_missed(site);
 	site->is_armed = false;
-	touched->kinds[site->kind] = site_kind_of(site);
-	site_kind_of(site)->disarm(site);
+	touched->kinds[site->kind] = site->ops;
+	site->ops->disarm(site);
 }
 
 static void finish_disarming(const struct touched *touched)
@@ -65,7 +66,7 @@ static void disarm_part(struct list_head *batch, bool in_kernel_code)
 	struct site *site;
 
 	list_for_each_entry(site, batch, batch_node) {
-		if (site_kind_of(site)->in_kernel_code == in_kernel_code)
+		if (site->ops->in_kernel_code == in_kernel_code)
 			disarm_one(site, &touched);
 		cond_resched();
 	}
@@ -80,7 +81,7 @@ static int arm_part(struct list_head *batch, bool in_kernel_code, struct reason 
 	int err = 0;
 
 	list_for_each_entry(site, batch, batch_node) {
-		if (!err && site_kind_of(site)->in_kernel_code == in_kernel_code)
+		if (!err && site->ops->in_kernel_code == in_kernel_code)
 			err = arm_one(site, &touched, why);
 		cond_resched();
 	}
@@ -139,7 +140,7 @@ static bool has_vanished(const struct site *site)
 
 static bool can_pause(const struct site *site)
 {
-	return !site_kind_of(site)->always_armed;
+	return !site->ops->always_armed;
 }
 
 static void collect(struct slot *slot, struct list_head *batch, bool (*takes)(const struct site *))
@@ -165,7 +166,7 @@ static void start_batch(struct list_head *batch)
 	struct site *site;
 
 	list_for_each_entry(site, batch, batch_node) {
-		const struct site_kind *kind = site_kind_of(site);
+		const struct site_kind *kind = site->ops;
 
 		if (kind->start && (site->is_armed || !kind->arm))
 			kind->start(site);
@@ -187,7 +188,7 @@ static int enter(struct slot *slot, struct site *site, struct reason *why)
 	if (err < 0)
 		return err;
 	slot->site_count++;
-	if (site_kind_of(site)->take_missed)
+	if (site->ops->take_missed)
 		WRITE_ONCE(slot->kernel_counts_misses, true);
 	return 0;
 }
@@ -398,8 +399,9 @@ void sites_close(struct slot *slot)
 	if (slot->sites_state == SITES_ARMED)
 		synchronize_rcu_expedited();
 	slot->sites_state = SITES_CLOSED;
-	return_hooks_free(slot);
-	user_calls_free(slot);
+	for (u32 i = 0; i < TC_SITE_KIND_COUNT; i++)
+		if (site_kinds[i]->close_slot)
+			site_kinds[i]->close_slot(slot);
 	mutex_unlock(&slot->sites_lock);
 }
 
@@ -421,7 +423,7 @@ void sites_drop_in_file(struct slot *slot, struct file *file)
 
 	mutex_lock(&slot->sites_lock);
 	xa_for_each(&slot->sites, id, site)
-		if (site_kind_of(site) == &uprobe_site_kind && uprobe_site_is_in(site, file))
+		if (site->ops->is_in_file && site->ops->is_in_file(site, file))
 			site->has_vanished = true;
 	if (slot->sites_state != SITES_CLOSED)
 		remove_vanished(slot);
@@ -436,7 +438,7 @@ void sites_drop_vanished(struct kernel_code *code)
 
 	list_for_each_entry(site, &code->sites, code_node) {
 		if (is_gone ||
-		    (site_kind_of(site)->has_address && !kernel_code_segment(code, site->offset))) {
+		    (site->ops->has_address && !kernel_code_segment(code, site->offset))) {
 			disarm_one(site, &touched);
 			WRITE_ONCE(site->has_vanished, true);
 		}

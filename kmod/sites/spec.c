@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Turns what the daemon says about a site into a site, believing none of it. */
+#include "kmod/sites/spec.h"
+
 #include <linux/slab.h>
 #include <linux/stringhash.h>
 
 #include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kinds.h"
 #include "kmod/sites/safety.h"
-#include "kmod/sites/user/program.h"
-#include "kmod/slot/site.h"
 #include "kmod/slot/slot.h"
 #include "kmod/slot/timing.h"
 #include "kmod/task/syscall.h"
@@ -16,44 +15,6 @@
 #define MAX_SPEC_SIZE (64U << 10)
 #define MAX_SITE_NUMBER ((1U << 26) - 1)
 #define TABLE_MEMORY (sizeof(struct xa_node) / XA_CHUNK_SIZE) /* its share of slot->sites */
-
-static int refuse_absent(struct site *site, const struct tc_site_spec *spec, struct reason *why)
-{
-	return refuse(why, -EOPNOTSUPP, "%s: the kernel was built without what it needs",
-		      site->texts[TC_TEXT_POINT]);
-}
-
-static const struct site_kind control_site_kind = { .size = sizeof(struct site) };
-static const struct site_kind absent_site_kind = { .size = sizeof(struct site),
-						   .init = refuse_absent };
-
-static const struct site_kind *const kinds[TC_SITE_KIND_COUNT] = {
-	[TC_SITE_BEGIN] = &control_site_kind,
-	[TC_SITE_END] = &control_site_kind,
-	[TC_SITE_ERROR] = &control_site_kind,
-	[TC_SITE_TIMER] = &timer_site_kind,
-	[TC_SITE_PROFILE] = &profile_site_kind,
-	[TC_SITE_KERNEL_ENTRY] = &function_site_kind,
-	[TC_SITE_KERNEL_ADDRESS] = &kprobe_site_kind,
-	[TC_SITE_KERNEL_RETURN] = &return_site_kind,
-	[TC_SITE_TRACEPOINT] = &tracepoint_site_kind,
-	[TC_SITE_USER_ADDRESS] = &uprobe_site_kind,
-	[TC_SITE_USER_RETURN] = &uprobe_site_kind,
-	[TC_SITE_PROCFS] = &procfs_site_kind,
-	[TC_SITE_PERF] = &perf_site_kind,
-	[TC_SITE_COUNTER] = &counter_site_kind,
-	[TC_SITE_WATCH] = &watch_site_kind,
-	[TC_SITE_NETFILTER] =
-		IS_ENABLED(CONFIG_NETFILTER) ? &netfilter_site_kind : &absent_site_kind,
-	[TC_SITE_EXISTING_PROCESSES] = &existing_processes_site_kind,
-	[TC_SITE_KERNEL_ABSOLUTE] = &kprobe_site_kind,
-	[TC_SITE_PROGRAM] = &program_site_kind,
-};
-
-const struct site_kind *site_kind_of(const struct site *site)
-{
-	return kinds[site->kind];
-}
 
 static const struct tc_site_spec *spec_at(const struct blob *specs, u32 at)
 {
@@ -137,7 +98,7 @@ static u32 locate_absolute(struct site *site, u64 address)
 
 static bool may_be_left_out(const struct tc_site_spec *spec)
 {
-	return kinds[spec->kind]->in_kernel_code && spec->kind != TC_SITE_KERNEL_ABSOLUTE &&
+	return site_kinds[spec->kind]->in_kernel_code && spec->kind != TC_SITE_KERNEL_ABSOLUTE &&
 	       !spec->settings.is_named;
 }
 
@@ -153,7 +114,7 @@ static int init_syscall(struct site *site, const struct tc_site_spec *spec, stru
 
 static int check_and_init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
-	const struct site_kind *kind = site_kind_of(site);
+	const struct site_kind *kind = site->ops;
 	int err;
 
 	site->is_unchecked = may_be_left_out(spec);
@@ -172,7 +133,7 @@ static int check_and_init(struct site *site, const struct tc_site_spec *spec, st
 static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spec,
 			       struct reason *why)
 {
-	const struct site_kind *kind = site_kind_of(site);
+	const struct site_kind *kind = site->ops;
 	u32 id = spec->mapped ?: TC_MAPPED_OBJECT_KERNEL;
 	struct mapped_object *mapped;
 	int err;
@@ -202,7 +163,7 @@ static int init_in_kernel_code(struct site *site, const struct tc_site_spec *spe
 
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
-	const struct site_kind *kind = site_kind_of(site);
+	const struct site_kind *kind = site->ops;
 	size_t texts_size = spec->size - sizeof(*spec);
 	char *texts = memcpy((char *)site + kind->size, spec->texts, texts_size);
 	int err;
@@ -216,15 +177,6 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 				      check_and_init(site, spec, why);
 }
 
-int site_charge_memory(struct site *site, size_t bytes, struct reason *why)
-{
-	int err = slot_charge_memory(site->slot, bytes, why);
-
-	if (!err)
-		site->memory += bytes;
-	return err;
-}
-
 int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct site **ret,
 		struct reason *why)
 {
@@ -235,17 +187,18 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 
 	if (!spec)
 		return refuse(why, -EINVAL, "the site at byte %u is malformed", *at);
-	size = kinds[spec->kind]->size + spec->size - sizeof(*spec);
+	size = site_kinds[spec->kind]->size + spec->size - sizeof(*spec);
 	site = kzalloc(size, GFP_KERNEL);
 	if (!site)
 		return -ENOMEM;
 	site->slot = slot;
 	site->kind = spec->kind;
+	site->ops = site_kinds[spec->kind];
 	site->number = spec->number;
 	site->count = spec->count;
 	site->offset = spec->address;
 
-	size = tc_alloc_size(size) + kinds[spec->kind]->other_memory + TABLE_MEMORY;
+	size = tc_alloc_size(size) + site_kinds[spec->kind]->other_memory + TABLE_MEMORY;
 	err = site_charge_memory(site, size, why) ?: init(site, spec, why);
 	if (err) {
 		site_free(site);
@@ -264,8 +217,8 @@ void site_free(struct site *site)
 		mutex_unlock(&kernel_code_lock);
 		mapped_object_put(&site->code->mapped);
 	}
-	if (site_kind_of(site)->release)
-		site_kind_of(site)->release(site);
+	if (site->ops->release)
+		site->ops->release(site);
 	slot_uncharge_memory(site->slot, site->memory);
 	kfree(site->stopwatch);
 	kfree(site);

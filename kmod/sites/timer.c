@@ -5,9 +5,11 @@
 #include <linux/random.h>
 #include <asm/irq_regs.h>
 
-#include "kmod/compat/timers.h"
 #include "kmod/budget/cpu_share.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/compat/timers.h"
+#include "kmod/sites/report.h"
+#include "kmod/sites/timer.h"
+#include "kmod/slot/hit.h"
 
 #define INTERRUPT_NS 1000
 #define RETRY_NS NSEC_PER_MSEC
@@ -53,7 +55,7 @@ static bool run(const struct site *site)
 	const struct hit hit = { .regs = get_irq_regs() };
 
 	if (site->kind == TC_SITE_TIMER)
-		return report_lane_run_timer(site, &hit);
+		return report_run_timer(site, &hit);
 	hit_site(site, &hit);
 	return true;
 }
@@ -131,9 +133,10 @@ static void disarm_timer(struct site *site)
 	timer_site_of(site)->is_ticking = false;
 }
 
-const struct site_kind timer_site_kind = {
+DEFINE_SITE_KIND(timer) = {
 	.size = sizeof(struct timer_site),
 	.always_armed = true,
+	.raises_interrupts = true,
 	.trap_ns = INTERRUPT_NS,
 	.init = init_timer,
 	.arm = arm,
@@ -160,7 +163,7 @@ static int cpu_goes(unsigned int cpu, struct hlist_node *node)
 
 static int init_profile(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
-	int err = slot_charge_memory(site->slot, percpu_bytes(struct site_timer), why);
+	int err = site_charge_memory(site, percpu_bytes(struct site_timer), why);
 
 	if (err)
 		return err;
@@ -188,8 +191,9 @@ static void disarm_profile(struct site *site)
 	timer_site_of(site)->is_ticking = false;
 }
 
-const struct site_kind profile_site_kind = {
+DEFINE_SITE_KIND(profile) = {
 	.size = sizeof(struct timer_site),
+	.raises_interrupts = true,
 	.trap_ns = INTERRUPT_NS,
 	.init = init_profile,
 	.release = release_profile,

@@ -9,7 +9,6 @@
 #define NO_LIMIT U32_MAX
 #define ERRORS_PER_SECOND 5 /* on each CPU, by a background slot */
 
-DEFINE_PER_CPU(void *, lane_owner);
 DEFINE_PER_CPU(u64, cpu_skipped_idle);
 
 /* For a hit that the slot itself has kept from running. */
@@ -48,8 +47,29 @@ static bool is_in_scope(const struct site *site, const struct hit *hit, struct s
 {
 	const struct scope *scope = rcu_dereference_raw(site->slot->scope);
 
-	return !scope || site_kind_of(site)->always_armed || hit_was_chosen_at_entry(site, hit) ||
+	return !scope || site->ops->always_armed || hit_was_chosen_at_entry(site, hit) ||
 	       scope_holds(scope, hit_task(site, hit), cache);
+}
+
+static bool is_sampled(const struct site *site, const struct hit *hit)
+{
+	struct budget *budget = &site->slot->budget;
+	u32 one_in = READ_ONCE(budget->one_in);
+	struct sampler_event event = { .site_id = site->id,
+				       .function_hash = site->function_hash,
+				       .system_call = site->system_call };
+
+	/* Timers and files report what the other probes have found, while that can be afforded. */
+	if (site->ops->always_armed)
+		return one_in || !budget_is_overdrawn(budget);
+	if (hit_was_chosen_at_entry(site, hit))
+		return true;
+	if (site->ops->has_address)
+		event.grouping = SAMPLE_BY_KERNEL_CALL;
+	else if (site->system_call || site->kind == TC_SITE_USER_ADDRESS ||
+		 site->kind == TC_SITE_USER_RETURN)
+		event.grouping = SAMPLE_BY_THREAD;
+	return sampler_chooses(&budget->sampler, &event, one_in);
 }
 
 static bool is_wanted(const struct site *site, const struct hit *hit)
@@ -59,17 +79,23 @@ static bool is_wanted(const struct site *site, const struct hit *hit)
 	if (!is_in_scope(site, hit, &raw_cpu_ptr(slot->cpus)->scope))
 		return false;
 	if (in_flight_admits(site, !smp_load_acquire(&slot->budget.is_enforcing) ||
-					   sampler_chooses(site, hit)))
+					   is_sampled(site, hit)))
 		return true;
 	hit_count_loss(site, TC_LOSS_BUDGET);
 	return false;
+}
+
+void hit_note_throttled(const struct site *site)
+{
+	budget_note_loss(&site->slot->budget);
+	in_flight_note_miss(site);
 }
 
 static bool serve_timed(const struct site *site, const struct hit *hit, hit_action *action,
 			u64 start_ns)
 {
 	struct counters *counters = counters_of(site);
-	bool is_limited = irq_throttle_applies(site), result = false;
+	bool is_limited = !site->ops->raises_interrupts && irq_throttle_applies(), result = false;
 	u64 cost_ns;
 
 	if (READ_ONCE(counters->context->needs_slow_path) && !is_wanted(site, hit)) {
@@ -77,14 +103,14 @@ static bool serve_timed(const struct site *site, const struct hit *hit, hit_acti
 	} else if (is_limited && irq_throttle_is_overdrawn(start_ns) &&
 		   !hit_was_chosen_at_entry(site, hit)) {
 		hit_count_loss(site, TC_LOSS_BUDGET);
-		budget_note_throttled(site);
+		hit_note_throttled(site);
 		cpu_meter_time_each_hit(&counters->meter, start_ns);
 		is_limited = false;
 	} else {
 		result = action(site, hit);
 	}
-	cost_ns = cpu_meter_stop(&counters->meter, start_ns, site_kind_of(site)->trap_ns);
-	budget_charge(site->slot, cost_ns);
+	cost_ns = cpu_meter_stop(&counters->meter, start_ns, site->ops->trap_ns);
+	slot_charge_cpu(site->slot, cost_ns);
 	if (is_limited)
 		irq_throttle_charge(start_ns, cost_ns);
 	return result;

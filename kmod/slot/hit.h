@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Running a handler. Each CPU runs one at a time, with interrupts off, whichever slot it is of. So
- * a handler is an RCU reader, has its lane's memory to itself, and is never kept waiting for a lock
- * by the code that it interrupted. Only an NMI, or a probe on something that the handler itself
- * calls, finds the CPU busy; that hit is counted and skipped.
+ * Running a handler for one hit of a site, on the CPU's lane. Most hits take the fast path, which
+ * is inline here. The slow path, hit_serve(), applies the scope and the CPU budget.
  */
 #pragma once
 
@@ -11,6 +9,7 @@
 #include <linux/percpu.h>
 #include <linux/sched.h>
 
+#include "kmod/base/lane.h"
 #include "kmod/slot/site.h"
 #include "kmod/slot/slot.h"
 
@@ -36,50 +35,7 @@ struct hit {
 
 static_assert(sizeof(struct hit) <= sizeof_field(struct tc_context, hit));
 
-/* Not NULL while the CPU is on a lane: the context of the slot that it serves, if any. */
-DECLARE_PER_CPU(void *, lane_owner);
-#define LANE_HOUSEKEEPING ((void *)1)
 DECLARE_PER_CPU(u64, cpu_skipped_idle);
-
-struct lane_guard {
-	unsigned long irq_flags;
-	bool was_busy;
-};
-
-/* Interrupts are off. Nothing that can be probed is called before the CPU is marked busy. */
-static __always_inline void lane_occupy(void *owner, bool irqs_were_on)
-{
-	raw_cpu_write(lane_owner, owner);
-	barrier();
-	if (irqs_were_on)
-		trace_hardirqs_off();
-}
-
-static __always_inline void lane_vacate(bool irqs_were_on)
-{
-	if (irqs_were_on)
-		trace_hardirqs_on();
-	barrier();
-	raw_cpu_write(lane_owner, NULL);
-}
-
-/* Returns false if the CPU is busy. Either way interrupts are off until lane_leave(). */
-static __always_inline bool lane_enter(struct lane_guard *guard)
-{
-	raw_local_irq_save(guard->irq_flags);
-	guard->was_busy = raw_cpu_read(lane_owner);
-	if (unlikely(guard->was_busy))
-		return false;
-	lane_occupy(LANE_HOUSEKEEPING, !raw_irqs_disabled_flags(guard->irq_flags));
-	return true;
-}
-
-static __always_inline void lane_leave(const struct lane_guard *guard)
-{
-	if (likely(!guard->was_busy))
-		lane_vacate(!raw_irqs_disabled_flags(guard->irq_flags));
-	raw_local_irq_restore(guard->irq_flags);
-}
 
 /*
  * Parts of the idle loop can be probed although RCU ignores them, as it does a CPU that is coming
@@ -129,6 +85,9 @@ static inline void hit_count_loss(const struct site *site, enum tc_loss loss)
 {
 	hit_count_losses(site, loss, 1);
 }
+
+/* Any context. For an event that was skipped for a rate limit other than the budget. */
+void hit_note_throttled(const struct site *site);
 
 /* A call is followed to its return only if its entry was in scope, and was sampled. */
 static inline bool hit_was_chosen_at_entry(const struct site *site, const struct hit *hit)

@@ -5,7 +5,6 @@
 #include <linux/slab.h>
 
 #include "kmod/slot/hit.h"
-#include "runtime/exec/host.h"
 #include "runtime/globals/in_flight.h"
 
 /*
@@ -49,17 +48,15 @@ static bool writes_in_flight(const struct site *site)
 
 void in_flight_note_miss(const struct site *site)
 {
-	if (writes_in_flight(site) && !site_kind_of(site)->always_armed)
+	if (writes_in_flight(site) && !site->ops->always_armed)
 		in_flight_invalidate(site->slot);
 }
 
 static bool admits_thread(const struct site *site, struct tc_context *context, bool is_chosen)
 {
 	struct in_flight *in_flight = &site->slot->in_flight;
-	s64 tid;
+	s64 tid = current->pid;
 
-	context->task = current;
-	tid = tc_builtin_tid(context);
 	if (is_up_to_date(in_flight, tid)) {
 		if (!is_chosen && writes_in_flight(site))
 			WRITE_ONCE(*entry_of(in_flight, tid), NO_THREAD);
@@ -75,7 +72,7 @@ bool in_flight_admits(const struct site *site, bool is_chosen)
 {
 	struct slot *slot = site->slot;
 	struct tc_context *context = lane_context(slot);
-	bool is_event = !site_kind_of(site)->always_armed;
+	bool is_event = !site->ops->always_armed;
 
 	if (!slot->program->in_flight)
 		return is_chosen;

@@ -1,20 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The kernel memory that each slot may take, and all slots together. */
+/* The kernel memory that one slot may take. */
 #pragma once
 
-#include <linux/gfp.h>
+#include "kmod/base/quota.h"
 
-#include "kmod/base/reason.h"
-#include "runtime/quota.h"
-
-/* A trace goes without rather than have the OOM killer make room for it. */
-#define GFP_SLOT (GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-
+struct site;
 struct slot;
-
-extern struct tc_quota all_slots_quota;
-
-void memory_limit_init(void);
 
 /* Needs the slot's config. */
 void slot_memory_init(struct slot *slot);
@@ -27,8 +18,8 @@ void slot_uncharge_memory(struct slot *slot, size_t bytes);
 /* May sleep. The default limit grows by each ring. Returns what tc_quota_charge() does. */
 int slot_charge_ring(struct slot *slot, size_t bytes);
 void slot_uncharge_ring(struct slot *slot, size_t bytes);
-/* Gives the reason for a failure of runtime/quota.h, likewise. Passes on any other result. */
-int slot_explain_memory(const struct slot *slot, int err, struct reason *why);
 
-/* What alloc_percpu() takes. */
-#define percpu_bytes(type) (sizeof(type) * num_possible_cpus())
+/* For a kind's init: charges the slot until the site is freed. */
+int site_charge_memory(struct site *site, size_t bytes, struct reason *why);
+/* May sleep. For a lane. A CPU that comes later gets it beyond the limits. NULL with *err set. */
+void *lane_alloc(struct slot *slot, size_t size, int *err);

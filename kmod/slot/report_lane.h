@@ -12,7 +12,6 @@
 
 #include "runtime/exec/context.h"
 
-struct hit;
 struct site;
 struct slot;
 
@@ -53,13 +52,10 @@ struct report_lane {
 	u64 rest_until_ns;
 };
 
-void report_lane_init(struct report_lane *lane);
-
-/* In the timer's interrupt. Returns false if it is to be tried again. */
-bool report_lane_run_timer(const struct site *site, const struct hit *hit);
-/* May sleep. Tries until the handler has had its turn. Returns 0, or -EINTR. */
-int report_lane_run_for_task(const struct site *site, const struct hit *hit);
-
+/* Any context. site is NULL for a dump. */
+bool report_lane_try_take(struct report_lane *lane, const struct site *site);
+/* Sleeps until it is worth trying again. */
+void report_lane_wait(struct report_lane *lane);
 /* May sleep. For a dump. Returns 0, -EINTR, or -ENOENT once the slot is being removed. */
 int report_lane_take(struct slot *slot);
 void report_lane_give(struct slot *slot);

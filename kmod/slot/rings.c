@@ -4,7 +4,7 @@
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
-#include "kmod/slot/memory_limit.h"
+#include "kmod/base/quota.h"
 
 /* The reader can write all of this, so it decides nothing but when the reader itself is served. */
 static const struct tc_ring_shared *shared(const struct rings *rings, u32 lane)

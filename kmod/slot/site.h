@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A slot's sites: adding, arming and dropping them. What differs by kind is in sites/. */
+/* A site: one instruction, tracepoint or timer at which a handler runs. kmod/sites/ has the kinds.
+ */
 #pragma once
 
 #include <linux/list.h>
 
-#include "kmod/control/client.h"
+#include "kmod/base/reason.h"
+#include "kmod/budget/sampler.h"
 #include "uapi/tracectl.h"
 
+struct file;
 struct kernel_code;
 struct slot;
 
@@ -20,6 +23,7 @@ struct site {
 	struct tc_native handler;
 	const struct tc_native *entry_handler;
 	struct slot *slot;
+	const struct site_kind *ops;
 	u32 id; /* in its slot */
 	u32 count;
 	u32 memory;	       /* what its slot has been charged for it */
@@ -29,7 +33,7 @@ struct site {
 	struct stopwatch *stopwatch; /* or NULL */
 	/* By these the sampler keeps the sites of one call together. */
 	u32 function_hash;
-	enum { SYSTEM_CALL_NONE, SYSTEM_CALL_ENTRY, SYSTEM_CALL_EXIT } system_call;
+	enum syscall_phase system_call;
 	struct tc_syscall_layout syscall;
 	bool faults_in; /* what the system call is about to read, before the handler runs */
 
@@ -49,8 +53,9 @@ struct site_kind {
 	u32 other_memory;    /* bytes that are taken for each site elsewhere, by the kernel too */
 	bool in_kernel_code; /* then all but release are called under kernel_code_lock */
 	bool has_address;    /* in kernel code: at an instruction */
-	bool always_armed;   /* it serves the user or the clock: no scope or budget disarms it */
-	u32 trap_ns;	     /* roughly what the kernel spends on a hit before and after ours */
+	bool always_armed;   /* no scope or budget disarms it: a timer, a file */
+	bool raises_interrupts; /* and has a rate limit of its own for them */
+	u32 trap_ns;		/* roughly what the kernel spends on a hit before and after ours */
 	int (*init)(struct site *site, const struct tc_site_spec *spec, struct reason *why);
 	void (*release)(struct site *site);
 
@@ -64,40 +69,14 @@ struct site_kind {
 	u64 (*take_missed)(struct site *site);
 	/* Once the begin probes have run. */
 	void (*start)(struct site *site);
+
+	/* For a site in a user file. */
+	bool (*is_in_file)(const struct site *site, struct file *file);
+	/* Frees what the kind keeps for a slot, whose handlers have all ended. May be repeated. */
+	void (*close_slot)(struct slot *slot);
 };
 
-/* All of these may sleep. */
-
-/*
- * specs is a run of struct tc_site_spec. All are added, and armed if the slot is, or none; but see
- * TC_CMD_SLOT_ADD_SITES for those that are left out, which why then tells of.
- */
-int sites_add(struct slot *slot, const struct blob *specs, struct reason *why);
-/* On failure, sites_close() undoes what was done. */
-int sites_arm(struct slot *slot, struct reason *why);
-void sites_start(struct slot *slot);
-/* Disarms all but services, until they are resumed. Resuming arms all or none. */
-void sites_pause(struct slot *slot);
-int sites_resume(struct slot *slot, struct reason *why);
-/* Brings the accounts up to date with take_missed(), unless the sites are being changed. */
-void sites_count_missed(struct slot *slot);
-/* Disarms for good. No handler is running when this returns. */
-void sites_close(struct slot *slot);
-void sites_free(struct slot *slot);
-
-void sites_drop_in_file(struct slot *slot, struct file *file);
-/* Under kernel_code_lock: drops every slot's sites whose code has left the place. */
-void sites_drop_vanished(struct kernel_code *code);
-
-/* For begin, end and error sites, which stay until sites_free(): the first at *id or after it. */
-struct site *sites_next_of_kind(struct slot *slot, enum tc_site_kind kind, unsigned long *id);
-
-/* site_spec.c */
-const struct site_kind *site_kind_of(const struct site *site);
-/* Makes an unarmed site of the spec at *at, and moves *at past it. site_checks_finish() follows. */
-int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct site **ret,
-		struct reason *why);
-/* For a kind's init: charges the slot until the site is freed. */
-int site_charge_memory(struct site *site, size_t bytes, struct reason *why);
-/* It is disarmed, and no handler is using it. */
-void site_free(struct site *site);
+/* Defines the kind that kmod/sites/kinds.def lists by that name. */
+#define DEFINE_SITE_KIND(name)                          \
+	extern const struct site_kind name##_site_kind; \
+	const struct site_kind name##_site_kind

@@ -3,42 +3,51 @@
  * A slot: one running script, with its program, sites, rings, stacks and counters. Slots share
  * nothing but the places and the CPUs.
  *
- * Requests only say what is wanted. One work item per slot, in slot_life.c, takes it through its
- * states, so that nothing slow happens in a netlink handler and no two steps overlap.
+ * This folder has what a hit needs of a slot. kmod/lifecycle/ makes, starts, stops and frees it.
  */
 #pragma once
 
 #include <linux/irq_work.h>
 #include <linux/kref.h>
+#include <linux/mutex.h>
 #include <linux/percpu.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
-#include "kmod/slot/probe_stats.h"
+#include "kmod/base/blob.h"
+#include "kmod/base/reason.h"
 #include "kmod/budget/budget.h"
-#include "kmod/control/client.h"
-#include "kmod/builtins/companion.h"
+#include "kmod/budget/scope.h"
+#include "kmod/hooks/online_cpus.h"
 #include "kmod/slot/in_flight.h"
-#include "kmod/lifecycle/lanes.h"
 #include "kmod/slot/memory_limit.h"
+#include "kmod/slot/probe_stats.h"
 #include "kmod/slot/report_lane.h"
 #include "kmod/slot/rings.h"
-#include "kmod/budget/sampler.h"
-#include "kmod/budget/scope.h"
 #include "kmod/unwind/stacks.h"
+#include "runtime/exec/context.h"
 #include "uapi/tracectl.h"
-#include "runtime/quota.h"
 
 /* A slot's share of one CPU. */
 struct slot_cpu {
 	struct tc_context *context; /* NULL if the CPU has never been online */
 	struct budget_cpu budget;
 	struct scope_cache scope;
-	struct choice last_choice;
-	u64 random;
 	unsigned long errors_since; /* jiffies */
 	u32 errors_reported;	    /* since then */
 };
+
+struct lanes {
+	struct mutex lock; /* held while one is added, or something is added to each */
+	struct cpu_watcher watcher;
+	bool are_made; /* a CPU that comes from now on gets its lane even beyond the limits */
+	bool lack_rings;
+};
+
+static inline u32 lane_count(void)
+{
+	return TC_LANES(nr_cpu_ids);
+}
 
 /* What a handler cannot do itself, and leaves to the slot's irq_work. */
 enum slot_deferred_work {
@@ -60,6 +69,7 @@ struct slot {
 
 	/* Fixed once it is made. */
 	struct kref kref;
+	void (*release)(struct kref *kref);
 	u32 id;
 	u32 creator; /* a netlink port */
 	char name[TC_MAX_NAME];
@@ -108,7 +118,6 @@ struct slot {
 	struct report_lane report;
 	struct stacks stacks;
 	struct budget budget;
-	struct sampler sampler;
 	struct in_flight in_flight;
 };
 
@@ -128,27 +137,23 @@ static inline void slot_note_seen(struct slot *slot, enum tc_seen what)
 		atomic_or(what, &slot->seen);
 }
 
-/* slot.c. All may sleep. */
-
-/* Enters a new slot in the table, and returns it with a reference. */
-int slot_create(const char *name, const struct tc_slot_config *config, const struct blob *image,
-		u32 creator, struct slot **ret, struct reason *why);
+/* May sleep. */
 void slot_put(struct slot *slot);
 int slot_check_lockdown(const struct slot *slot, struct reason *why);
-/* As TC_CMD_SLOT_CONFINE says. scope may be NULL. */
-int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct reason *why);
-void slot_describe(struct slot *slot, struct tc_slot_info *info);
 
-/* Until every slot that was removed has been freed. */
-void slots_wait_for_all(void);
+/* The rest are for any context. */
 
-/* slot_life.c */
-void slot_life_init(struct slot *slot);
-/* Process context. The caller has a reference. */
-void slot_request(struct slot *slot, enum slot_request request);
-void slot_stop(struct slot *slot, enum tc_stop_cause cause);
-/* Any context. Tells the lanes whether a hit may go straight to its handler. */
+/* Tells the lanes whether a hit may go straight to its handler. */
 void slot_update_slow_path(struct slot *slot);
-/* From a handler. */
+void slot_set_running(struct slot *slot, bool is_running);
+/* No more handlers start. life_work does the rest once it is queued. */
+void slot_note_stop(struct slot *slot, enum tc_stop_cause cause);
 void slot_stop_from_handler(struct slot *slot, enum tc_stop_cause cause);
 void slot_defer(struct slot *slot, enum slot_deferred_work which);
+
+/* On a lane. */
+static inline void slot_charge_cpu(struct slot *slot, u64 cost_ns)
+{
+	if (budget_charge(&slot->budget, cost_ns))
+		slot_defer(slot, DEFER_REVIEW_BUDGET);
+}

@@ -43,7 +43,7 @@ static bool must_rest(struct lookup *lookup, const struct mm_struct *mm)
 	const struct tc_context *context = raw_cpu_read(lane_owner);
 
 	if (!context || context == LANE_HOUSEKEEPING || site_of(context)->system_call ||
-	    site_of(context)->faults_in || !site_kind_of(site_of(context))->in_kernel_code)
+	    site_of(context)->faults_in || !site_of(context)->ops->in_kernel_code)
 		return false;
 	if (lookup->last_mm != mm || local_clock() - lookup->unlocked_ns > REST_NS)
 		lookup->locks_in_a_row = 0;
@@ -190,12 +190,13 @@ bool page_cache_read_last_piece(void *to, unsigned long address, size_t size)
 	return read_pieces(to, address, size, false);
 }
 
-void page_cache_init(void)
+int page_cache_init(void)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
 		init_irq_work(&per_cpu(lookups, cpu).unlocking, unlock_mappings);
+	return 0;
 }
 
 void page_cache_exit(void)

@@ -24,6 +24,6 @@ static inline bool page_cache_read_again(void *to, unsigned long address, size_t
 	       page_cache_read_last_piece(to, address, size);
 }
 
-void page_cache_init(void);
+int page_cache_init(void);
 /* May sleep. No handler is running. */
 void page_cache_exit(void);

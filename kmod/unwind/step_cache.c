@@ -5,7 +5,6 @@
 #include "kmod/base/shared_resource.h"
 
 DEFINE_PER_CPU(struct cpu_step_cache, cpu_step_cache);
-atomic_t step_generation;
 
 static struct cpu_buffers buffers =
 	CPU_BUFFERS_INIT(cpu_step_cache.steps, sizeof(struct tc_step_cache));
@@ -30,13 +29,6 @@ int step_caches_acquire(void)
 void step_caches_release(void)
 {
 	shared_release(&caches);
-}
-
-void step_caches_forget(void)
-{
-	/* Pairs with cached_steps(): a walk that sees the new generation sees the change. */
-	smp_mb__before_atomic();
-	atomic_inc(&step_generation);
 }
 
 void step_cache_clear(struct cpu_step_cache *cache, int generation)

@@ -4,6 +4,7 @@
 
 #include <linux/percpu.h>
 
+#include "kmod/maps/object.h"
 #include "runtime/stack/step_cache.h"
 
 struct cpu_step_cache {
@@ -12,14 +13,10 @@ struct cpu_step_cache {
 };
 
 DECLARE_PER_CPU(struct cpu_step_cache, cpu_step_cache);
-extern atomic_t step_generation;
 
 /* May sleep. Users are counted. */
 int step_caches_acquire(void);
 void step_caches_release(void);
-
-/* Any context, after a change to what a place's offset means. Later walks find the caches empty. */
-void step_caches_forget(void);
 
 void step_cache_clear(struct cpu_step_cache *cache, int generation);
 
@@ -27,7 +24,7 @@ void step_cache_clear(struct cpu_step_cache *cache, int generation);
 static __always_inline struct tc_step_cache *cached_steps(void)
 {
 	struct cpu_step_cache *cache = raw_cpu_ptr(&cpu_step_cache);
-	int generation = atomic_read_acquire(&step_generation);
+	int generation = atomic_read_acquire(&maps_generation);
 
 	if (unlikely(cache->generation != generation))
 		step_cache_clear(cache, generation);

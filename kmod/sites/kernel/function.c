@@ -9,8 +9,9 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/hooks/ftrace_filter.h"
-#include "kmod/sites/kinds.h"
-#include "kmod/sites/safety.h"
+#include "kmod/sites/kernel/function.h"
+#include "kmod/sites/kernel/return.h"
+#include "kmod/slot/hit.h"
 #include "kmod/task/syscall.h"
 
 struct function {
@@ -308,18 +309,18 @@ void ftrace_unhold(void)
 	ftrace_filter_unhold(&filter, 1);
 }
 
-void function_sites_init(void)
+int function_sites_init(void)
 {
 	memset_p((void **)fast_sites, &no_site, ARRAY_SIZE(fast_sites));
+	return 0;
 }
 
 void function_sites_exit(void)
 {
 	ftrace_filter_release(&filter);
-	site_checks_exit();
 }
 
-const struct site_kind function_site_kind = {
+DEFINE_SITE_KIND(function) = {
 	.size = sizeof(struct function_site),
 	.other_memory = FUNCTION_MEMORY,
 	.in_kernel_code = true,

@@ -2,9 +2,10 @@
 /* Any instruction of kernel code. Changes are made under kernel_code_lock. */
 #include <linux/kprobes.h>
 
-#include "kmod/slot/back_edge.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/sites/kernel/function.h"
 #include "kmod/sites/kernel/kprobe_switch.h"
+#include "kmod/slot/back_edge.h"
+#include "kmod/slot/hit.h"
 
 struct kprobe_site {
 	struct site site;
@@ -104,7 +105,7 @@ static void disarm(struct site *site)
 		finish_disarming();
 }
 
-const struct site_kind kprobe_site_kind = {
+DEFINE_SITE_KIND(kprobe) = {
 	.size = sizeof(struct kprobe_site),
 	.other_memory = 512, /* the copy of the instruction, and an optimised probe with its code */
 	.in_kernel_code = true,

@@ -6,7 +6,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/base/shared_resource.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/slot/hit.h"
 
 struct netfilter_site {
 	struct site site;
@@ -183,7 +183,7 @@ static void disarm(struct site *site)
 	shared_release(&following);
 }
 
-const struct site_kind netfilter_site_kind = {
+DEFINE_SITE_KIND(netfilter) = {
 	.size = sizeof(struct netfilter_site),
 	.init = init,
 	.arm = arm,

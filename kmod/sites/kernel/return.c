@@ -8,11 +8,13 @@
 #include <linux/irq_work.h>
 #include <linux/slab.h>
 
+#include "kmod/base/workqueues.h"
 #include "kmod/compat/kretprobes.h"
 #include "kmod/hooks/ftrace_filter.h"
 #include "kmod/maps/kernel_code.h"
-#include "kmod/base/workqueues.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/sites/kernel/function.h"
+#include "kmod/sites/kernel/return.h"
+#include "kmod/slot/hit.h"
 
 #define FIRST_CALLS (256U + 32 * num_online_cpus())
 #define MIN_RESERVE 1024U
@@ -230,7 +232,7 @@ static int add_pool(struct return_hooks *hooks, u32 calls, struct reason *why)
 	pool = kzalloc(sizeof(*pool), GFP_KERNEL);
 	if (!pool)
 		return -ENOMEM;
-	pool->slot = hooks->slot;
+	pool->quota = &hooks->slot->quota;
 	pool->probe.kp.addr = (kprobe_opcode_t *)sentinel_for_returns;
 	pool->probe.kp.flags = KPROBE_FLAG_DISABLED;
 	pool->probe.entry_handler = call_entered;
@@ -290,7 +292,7 @@ static int hooks_create(struct slot *slot, struct reason *why)
 	return 0;
 }
 
-void return_hooks_free(struct slot *slot)
+static void return_hooks_free(struct slot *slot)
 {
 	struct return_hooks *hooks = slot->return_hooks;
 
@@ -347,7 +349,7 @@ static void disarm(struct site *site)
 	function_site_disarm(site);
 }
 
-const struct site_kind return_site_kind = {
+DEFINE_SITE_KIND(return ) = {
 	.size = sizeof(struct return_site),
 	.other_memory = FUNCTION_MEMORY,
 	.in_kernel_code = true,
@@ -357,4 +359,5 @@ const struct site_kind return_site_kind = {
 	.disarm = disarm,
 	.finish_arming = finish_arming,
 	.finish_disarming = function_sites_finish_disarming,
+	.close_slot = return_hooks_free,
 };

@@ -4,7 +4,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/maps/kernel_code.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/slot/hit.h"
 #include "runtime/load/program.h"
 
 struct tracepoint_site {
@@ -156,7 +156,7 @@ static void finish_disarming(void)
 	tracepoint_synchronize_unregister();
 }
 
-const struct site_kind tracepoint_site_kind = {
+DEFINE_SITE_KIND(tracepoint) = {
 	.size = sizeof(struct tracepoint_site),
 	.in_kernel_code = true,
 	.trap_ns = 10,

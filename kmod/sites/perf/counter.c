@@ -7,8 +7,8 @@
 #include <linux/hash.h>
 #include <linux/tracepoint.h>
 
-#include "kmod/sites/kinds.h"
 #include "kmod/sites/perf/cpu_events.h"
+#include "kmod/slot/hit.h"
 #include "runtime/exec/host.h"
 
 #define THREAD_BITS 15
@@ -201,7 +201,7 @@ static void disarm(struct site *site)
 	cpu_events_close(&self->events);
 }
 
-const struct site_kind counter_site_kind = {
+DEFINE_SITE_KIND(counter) = {
 	.size = sizeof(struct counter_site),
 	.always_armed = true,
 	.init = init,

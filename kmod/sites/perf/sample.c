@@ -2,7 +2,7 @@
 /* Samples of perf events. Those that are throttled, by the kernel or here, are counted as lost. */
 #include "kmod/arch/pmu_work.h"
 #include "kmod/sites/perf/cpu_events.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/slot/hit.h"
 
 #define MAX_FREQUENCY (NSEC_PER_SEC / TC_MIN_PERIOD_NS)
 /* In hw.interrupts: the event is stopped after this sample, until the next tick. */
@@ -41,7 +41,7 @@ static void count_lost(const struct site *site, u64 count)
 	if (!count || !smp_load_acquire(&site->slot->is_running))
 		return;
 	hit_count_losses(site, TC_LOSS_BUDGET, count);
-	budget_note_throttled(site);
+	hit_note_throttled(site);
 }
 
 /* A counter that is stopped counts nothing, so the samples are reckoned from the time. */
@@ -166,8 +166,9 @@ static void disarm(struct site *site)
 	finish_pmu_work(perf_site_of(site));
 }
 
-const struct site_kind perf_site_kind = {
+DEFINE_SITE_KIND(perf) = {
 	.size = sizeof(struct perf_site),
+	.raises_interrupts = true,
 	.init = init,
 	.release = release,
 	.arm = arm,

@@ -4,7 +4,8 @@
 
 #include "kmod/maps/kernel_code.h"
 #include "kmod/sites/perf/cpu_events.h"
-#include "kmod/sites/kinds.h"
+#include "kmod/sites/perf/watchpoint.h"
+#include "kmod/slot/hit.h"
 
 struct watch_site {
 	struct site site;
@@ -57,7 +58,7 @@ static void disarm(struct site *site)
 	cpu_events_close(events_of(site));
 }
 
-const struct site_kind watch_site_kind = {
+DEFINE_SITE_KIND(watch) = {
 	.size = sizeof(struct watch_site),
 	.trap_ns = 1000,
 	.init = init,

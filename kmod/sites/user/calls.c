@@ -16,10 +16,10 @@
 #include <linux/tracepoint.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/base/workqueues.h"
-#include "kmod/sites/kinds.h"
-#include "kmod/sites/user/uprobe.h"
 #include "kmod/arch/user_branch.h"
+#include "kmod/base/workqueues.h"
+#include "kmod/sites/user/uprobe.h"
+#include "kmod/slot/hit.h"
 
 #define PROCESS_BITS 9
 #define REAP_PERIOD HZ

@@ -12,8 +12,10 @@ struct tracees;
 
 /* All may sleep. */
 
-/* Under the slot's sites_lock. kinds.h has user_calls_free(). */
+/* Under the slot's sites_lock. */
 int user_calls_alloc(struct slot *slot, struct reason *why);
+/* The slot's sites are disarmed, and none of their handlers is running. */
+void user_calls_free(struct slot *slot);
 
 /* The rest is for handlers of uprobes. */
 

@@ -87,7 +87,7 @@ static void release(struct site *site)
 	kfree_rcu(program, rcu);
 }
 
-const struct site_kind program_site_kind = {
+DEFINE_SITE_KIND(program) = {
 	.size = sizeof(struct program_site),
 	.other_memory = sizeof(struct program),
 	.always_armed = true,

@@ -11,8 +11,6 @@ struct file;
 struct inode;
 struct task_struct;
 
-extern const struct site_kind program_site_kind;
-
 /* May sleep. A hash, never 0, of which file it is beneath any overlay. */
 u64 real_identity(const struct file *file);
 /* Under RCU, for a task that cannot exit meanwhile. NULL for a kernel thread. */

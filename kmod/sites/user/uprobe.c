@@ -6,10 +6,10 @@
 #include <linux/fs.h>
 #include <linux/srcu.h>
 
-#include "kmod/slot/back_edge.h"
-#include "kmod/sites/kinds.h"
-#include "kmod/sites/user/semaphore.h"
 #include "kmod/sites/user/calls.h"
+#include "kmod/sites/user/semaphore.h"
+#include "kmod/slot/back_edge.h"
+#include "kmod/slot/hit.h"
 #include "kmod/task/target_set.h"
 
 /* Keeps a site that leaves a breakpoint which stays armed. */
@@ -219,12 +219,12 @@ static void disarm(struct site *site)
 	breakpoint_disarm(self->breakpoint);
 }
 
-bool uprobe_site_is_in(const struct site *site, struct file *file)
+static bool is_in_file(const struct site *site, struct file *file)
 {
 	return breakpoint_is_in(uprobe_site_of(site)->breakpoint, file);
 }
 
-const struct site_kind uprobe_site_kind = {
+DEFINE_SITE_KIND(uprobe) = {
 	.size = sizeof(struct uprobe_site),
 	.trap_ns = 1000,
 	.init = init,
@@ -232,4 +232,6 @@ const struct site_kind uprobe_site_kind = {
 	.arm = arm,
 	.disarm = disarm,
 	.finish_disarming = breakpoints_finish_disarming,
+	.is_in_file = is_in_file,
+	.close_slot = user_calls_free,
 };
