@@ -3,6 +3,7 @@
 #include <linux/tracepoint.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/hooks/tracepoint.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/slot/hit.h"
 #include "runtime/load/program.h"
@@ -101,14 +102,6 @@ static struct tracepoint_site *tracepoint_site_of(struct site *site)
 	return container_of(site, struct tracepoint_site, site);
 }
 
-static void consider(struct tracepoint *tracepoint, void *site)
-{
-	struct tracepoint_site *self = tracepoint_site_of(site);
-
-	if (strcmp(tracepoint->name, self->site.texts[TC_TEXT_FUNCTION]) == 0)
-		self->tracepoint = tracepoint;
-}
-
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	struct module *module = site->code->module;
@@ -120,11 +113,9 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	site->trace_arguments = site->count;
 	tracepoint_site_of(site)->takes_stacks =
 		tc_program_needs(site->slot->program) & TC_NEED_KERNEL_STACKS;
-	if (site->code->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
-		for_each_kernel_tracepoint(consider, site);
-	for (u32 i = 0; module && i < module->num_tracepoints; i++)
-		consider(tracepoint_ptr_deref(&module->tracepoints_ptrs[i]), site);
-
+	if (module || site->code->mapped.kind == TC_MAPPED_OBJECT_IS_KERNEL)
+		tracepoint_site_of(site)->tracepoint =
+			tracepoint_find(module, site->texts[TC_TEXT_FUNCTION]);
 	if (!tracepoint_site_of(site)->tracepoint)
 		return refuse(why, -ENOENT, "%s: %s has no such tracepoint",
 			      site->texts[TC_TEXT_POINT], site->code->mapped.path);

@@ -5,8 +5,8 @@
  * leaves.
  */
 #include <linux/hash.h>
-#include <linux/tracepoint.h>
 
+#include "kmod/hooks/tracepoint.h"
 #include "kmod/sites/perf/cpu_events.h"
 #include "kmod/slot/hit.h"
 #include "runtime/exec/host.h"
@@ -24,7 +24,7 @@ struct counter_site {
 	struct site site;
 	struct cpu_events events;
 	struct tc_counter_settings settings;
-	struct tracepoint *switches;
+	struct tracepoint_hook switches;
 	u64 __percpu *at_switch;
 	struct thread_count *thread_counts;
 	struct list_head node;
@@ -134,12 +134,6 @@ s64 tc_builtin_perf_count(struct tc_context *context, const char *name)
 	return 0;
 }
 
-static void consider(struct tracepoint *tracepoint, void *site)
-{
-	if (!strcmp(tracepoint->name, "sched_switch"))
-		counter_site_of(site)->switches = tracepoint;
-}
-
 static int init(struct site *site, const struct tc_site_spec *spec, struct reason *why)
 {
 	struct counter_site *self = counter_site_of(site);
@@ -151,10 +145,7 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 	if (err)
 		return err;
 	self->settings = spec->settings.counter;
-	for_each_kernel_tracepoint(consider, site);
-	if (!self->switches)
-		return refuse(why, -EINVAL, "%s: that event cannot be counted",
-			      site->texts[TC_TEXT_POINT]);
+	self->switches = (struct tracepoint_hook){ "sched_switch", switching, site };
 	self->events.attr = (struct perf_event_attr){
 		.type = self->settings.type,
 		.config = self->settings.config,
@@ -178,7 +169,7 @@ static int arm(struct site *site, struct reason *why)
 
 	if (err)
 		return err;
-	err = tracepoint_probe_register(self->switches, switching, site);
+	err = tracepoint_hook_get(&self->switches, why);
 	if (err) {
 		cpu_events_close(&self->events);
 		return err;
@@ -197,7 +188,7 @@ static void disarm(struct site *site)
 	spin_lock(&counters_lock);
 	list_del_rcu(&self->node);
 	spin_unlock(&counters_lock);
-	tracepoint_probe_unregister(self->switches, switching, site);
+	tracepoint_hook_put(&self->switches);
 	cpu_events_close(&self->events);
 }
 

@@ -18,6 +18,7 @@
 #include "kmod/arch/arch.h"
 #include "kmod/arch/user_branch.h"
 #include "kmod/base/workqueues.h"
+#include "kmod/hooks/tracepoint.h"
 #include "kmod/sites/user/uprobe.h"
 #include "kmod/slot/hit.h"
 
@@ -49,7 +50,7 @@ struct user_process {
 
 struct user_calls {
 	struct slot *slot;
-	struct tracepoint *fork;
+	struct tracepoint_hook fork;
 	struct delayed_work reaper;
 	struct mutex reap_lock; /* keeps a parent from being freed; before any process's lock */
 	spinlock_t lock;
@@ -399,14 +400,6 @@ static void reap_ended(struct work_struct *work)
 		queue_delayed_work(tracectl_workqueue, &calls->reaper, REAP_PERIOD);
 }
 
-static void find_fork(struct tracepoint *tracepoint, void *data)
-{
-	struct user_calls *calls = data;
-
-	if (!strcmp(tracepoint->name, "sched_process_fork"))
-		calls->fork = tracepoint;
-}
-
 int user_calls_alloc(struct slot *slot, struct reason *why)
 {
 	struct user_calls *calls;
@@ -423,8 +416,8 @@ int user_calls_alloc(struct slot *slot, struct reason *why)
 	mutex_init(&calls->reap_lock);
 	spin_lock_init(&calls->lock);
 
-	for_each_kernel_tracepoint(find_fork, calls);
-	err = calls->fork ? tracepoint_probe_register(calls->fork, forked, calls) : -ENOENT;
+	calls->fork = (struct tracepoint_hook){ "sched_process_fork", forked, calls };
+	err = tracepoint_hook_get(&calls->fork, why);
 	if (err) {
 		charged_free(slot, calls, sizeof(*calls));
 		return refuse(why, err, "user calls cannot be followed across fork (error %d)",
@@ -440,7 +433,7 @@ void user_calls_free(struct slot *slot)
 
 	if (!calls)
 		return;
-	tracepoint_probe_unregister(calls->fork, forked, calls);
+	tracepoint_hook_put(&calls->fork);
 	tracepoint_synchronize_unregister();
 	cancel_delayed_work_sync(&calls->reaper);
 	reap_table(calls, true);
