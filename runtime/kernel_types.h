@@ -66,4 +66,14 @@ typedef struct {
 #include <sanitizer/asan_interface.h>
 #define tc_poison(memory, size) __asan_poison_memory_region(memory, size)
 #define tc_unpoison(memory, size) __asan_unpoison_memory_region(memory, size)
+
+/* The rules of context are checked in the same builds. Above 0 where the kernel could not sleep. */
+extern __thread int tc_preempt_count;
+#define tc_preempt_count_add(amount) ((void)(tc_preempt_count += (amount)))
+#define lockdep_assert(condition) assert(condition)
+#define might_sleep() assert(tc_preempt_count <= 0)
+#else
+#define tc_preempt_count_add(amount) ((void)sizeof(amount))
+#define lockdep_assert(condition) ((void)sizeof(!(condition)))
+#define might_sleep() ((void)0)
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * What runtime/ needs from its surroundings. The code is written in the kernel's dialect;
- * user/dialect.h supplies the same names elsewhere. The functions are implemented in
+ * kernel_types.h supplies the same names elsewhere. The functions are implemented in
  * kmod/base/platform.c and runtime/user/platform.c.
  */
 #pragma once
@@ -10,6 +10,7 @@
 #include <linux/atomic.h>
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <linux/lockdep.h>
 #include <linux/string.h>
 #include <linux/types.h>
 #include <asm/processor.h>

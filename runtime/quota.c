@@ -53,6 +53,7 @@ void *tc_quota_alloc(struct tc_quota *quota, size_t size, int *err)
 	int refusal = tc_quota_charge(quota, tc_alloc_size(size));
 	void *memory = refusal ? NULL : tc_alloc(size);
 
+	might_sleep();
 	if (memory)
 		return memory;
 	if (!refusal)

@@ -4,6 +4,8 @@
 #include <linux/uaccess.h>
 #include <linux/xarray.h>
 
+#include "kmod/base/assert.h"
+
 /* Indexed by type << 32 | id. */
 static DEFINE_XARRAY(posted);
 static DECLARE_WAIT_QUEUE_HEAD(watcher_wait);
@@ -15,6 +17,7 @@ void event_post(enum tc_event_type type, u32 id)
 {
 	unsigned long index = (unsigned long)type << 32 | id;
 
+	assert_in_task();
 	xa_lock(&posted);
 	if (is_watched &&
 	    __xa_insert(&posted, index, xa_mk_value(0), GFP_ATOMIC | __GFP_NOWARN) == -ENOMEM)

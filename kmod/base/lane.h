@@ -7,21 +7,26 @@
  */
 #pragma once
 
-#include <linux/irqflags.h>
 #include <linux/percpu.h>
+
+#include "kmod/base/assert.h"
 
 /* Not NULL while the CPU is on a lane: the context of the slot that it serves, if any. */
 DECLARE_PER_CPU(void *, lane_owner);
 #define LANE_HOUSEKEEPING ((void *)1)
+
+#define assert_on_lane() lockdep_assert(raw_irqs_disabled() && raw_cpu_read(lane_owner))
+#define assert_off_lane() lockdep_assert(!this_cpu_read(lane_owner))
 
 struct lane_guard {
 	unsigned long irq_flags;
 	bool was_busy;
 };
 
-/* Interrupts are off. Nothing that can be probed is called before the CPU is marked busy. */
+/* Nothing that can be probed is called before the CPU is marked busy. */
 static __always_inline void lane_occupy(void *owner, bool irqs_were_on)
 {
+	assert_irqs_off();
 	raw_cpu_write(lane_owner, owner);
 	barrier();
 	if (irqs_were_on)
@@ -30,6 +35,7 @@ static __always_inline void lane_occupy(void *owner, bool irqs_were_on)
 
 static __always_inline void lane_vacate(bool irqs_were_on)
 {
+	assert_on_lane();
 	if (irqs_were_on)
 		trace_hardirqs_on();
 	barrier();

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* runtime/platform.h in the kernel: memory, and the BPF JIT without the BPF verifier. */
+#include "kmod/base/lane.h"
 #include "kmod/base/quota.h"
 #include "runtime/platform.h"
 
@@ -19,6 +20,7 @@ static bool is_small(size_t size)
 
 void *tc_alloc(size_t size)
 {
+	might_sleep();
 	if (is_small(size))
 		return kzalloc(size, GFP_SLOT);
 	return size <= INT_MAX ? __vmalloc(size, GFP_SLOT | __GFP_ZERO) : NULL;
@@ -26,6 +28,7 @@ void *tc_alloc(size_t size)
 
 void *tc_alloc_atomic(size_t size)
 {
+	assert_off_lane();
 	return kmalloc(size, GFP_NOWAIT | __GFP_NOWARN);
 }
 
@@ -59,6 +62,7 @@ int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_nati
 	struct bpf_prog *program = bpf_prog_alloc(bpf_prog_size(count), __GFP_NOWARN);
 	int err = 0;
 
+	might_sleep();
 	if (!program)
 		return -ENOMEM;
 

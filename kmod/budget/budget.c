@@ -3,6 +3,7 @@
 
 #include <linux/math64.h>
 
+#include "kmod/base/lane.h"
 #include "kmod/base/workqueues.h"
 
 #define SAVINGS_NS (30 * NSEC_PER_SEC)
@@ -20,6 +21,7 @@ bool budget_charge(struct budget *budget, u64 cost_ns)
 	s64 old, paid_until, now;
 	u64 worth_ns, own_worth_ns;
 
+	assert_on_lane();
 	if (!budget->ppm)
 		return false;
 	worth_ns = div64_u64(cost_ns * TC_WHOLE_BUDGET, (u64)budget->ppm * num_online_cpus());
@@ -58,6 +60,7 @@ bool budget_is_overdrawn(const struct budget *budget)
 
 void budget_review_now(struct budget *budget)
 {
+	assert_off_lane();
 	mod_delayed_work(tracectl_workqueue, &budget->review, 0);
 }
 

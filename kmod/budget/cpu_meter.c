@@ -4,6 +4,8 @@
 #include <linux/hash.h>
 #include <linux/time64.h>
 
+#include "kmod/base/lane.h"
+
 #define MAX_SKIPPED 1024
 #define AIMED_GAP_NS (4 * NSEC_PER_MSEC) /* between timed hits */
 #define SLOW_HIT_NS (20 * NSEC_PER_USEC)
@@ -20,6 +22,7 @@ static u32 next_max_skipped(const struct cpu_meter *meter, u64 gap_ns)
 
 void cpu_meter_time_each_hit(struct cpu_meter *meter, u64 now_ns)
 {
+	assert_on_lane();
 	meter->exact_until_ns = max(meter->exact_until_ns, now_ns + EXACT_NS);
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "kmod/base/lane.h"
 #include "runtime/platform.h"
 
 struct cpu_meter {
@@ -19,6 +20,7 @@ struct cpu_meter {
 /* On a lane. Returns 0 if this hit is not to be timed. */
 static __always_inline u64 cpu_meter_start(struct cpu_meter *meter)
 {
+	assert_on_lane();
 	return likely(--meter->countdown >= 0) ? 0 : tc_clock_ns();
 }
 
@@ -28,6 +30,7 @@ void cpu_meter_time_each_hit(struct cpu_meter *meter, u64 now_ns);
 /* On a lane. For time that was measured otherwise. */
 static inline void cpu_meter_add(struct cpu_meter *meter, u64 ns)
 {
+	assert_on_lane();
 	WRITE_ONCE(meter->total_ns, meter->total_ns + ns);
 }
 

@@ -5,6 +5,8 @@
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
+#include "kmod/base/assert.h"
+
 struct cpu_share {
 	u64 paid_until_ns;
 };
@@ -15,6 +17,7 @@ struct cpu_share {
 /* For work that may take one part in so many of the time. */
 static inline void cpu_share_charge(struct cpu_share *share, u32 parts, u64 start_ns, u64 cost_ns)
 {
+	assert_irqs_off();
 	share->paid_until_ns = max(share->paid_until_ns, start_ns) +
 			       parts * min_t(u64, cost_ns, LONGEST_CHARGE_NS);
 }

@@ -4,6 +4,7 @@
 #include <linux/percpu.h>
 #include <linux/preempt.h>
 
+#include "kmod/base/lane.h"
 #include "kmod/budget/cpu_share.h"
 
 #define SHARE 4
@@ -19,10 +20,12 @@ bool irq_throttle_applies(void)
 
 bool irq_throttle_is_overdrawn(u64 now_ns)
 {
+	assert_on_lane();
 	return (s64)now_ns < cpu_share_next_turn(raw_cpu_ptr(&handlers_share), SAVINGS_NS);
 }
 
 void irq_throttle_charge(u64 start_ns, u64 cost_ns)
 {
+	assert_on_lane();
 	cpu_share_charge(raw_cpu_ptr(&handlers_share), SHARE, start_ns, cost_ns);
 }

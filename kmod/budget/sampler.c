@@ -6,6 +6,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
+#include "kmod/base/lane.h"
 #include "kmod/base/quota.h"
 
 #define THREAD_BITS 10
@@ -38,6 +39,7 @@ void sampler_prepare(struct sampler *sampler)
 {
 	size_t size = sizeof(*sampler->tables);
 
+	might_sleep();
 	if (sampler->tables) {
 		memset(sampler->tables, 0, size);
 	} else if (!tc_quota_charge(sampler->quota, tc_alloc_size(size))) {
@@ -127,6 +129,7 @@ static bool choose_for_thread(struct sampler *sampler, const struct sampler_even
 
 bool sampler_chooses(struct sampler *sampler, const struct sampler_event *event, u32 one_in)
 {
+	assert_on_lane();
 	if (event->grouping == SAMPLE_BY_KERNEL_CALL)
 		return draw_once(sampler, event, one_in, &raw_cpu_ptr(sampler->cpus)->last_choice,
 				 raw_cpu_read(cpu_calls));

@@ -7,6 +7,7 @@
 
 #include <linux/percpu.h>
 
+#include "kmod/base/lane.h"
 #include "runtime/quota.h"
 
 enum syscall_phase { SYSTEM_CALL_NONE, SYSTEM_CALL_ENTRY, SYSTEM_CALL_EXIT };
@@ -33,6 +34,7 @@ DECLARE_PER_CPU(u32, cpu_calls);
 /* On a lane, before the sites at a kernel function's entry are served. */
 static inline void sampler_note_call(void)
 {
+	assert_on_lane();
 	raw_cpu_inc(cpu_calls);
 }
 

@@ -4,6 +4,7 @@
 #include <linux/cgroup.h>
 #include <linux/slab.h>
 
+#include "kmod/base/lane.h"
 #include "uapi/tracectl.h"
 
 struct scope {
@@ -21,6 +22,7 @@ int scope_new(const char *text, struct scope **ret, struct reason *why)
 	u32 count = 1;
 	char *rest;
 
+	might_sleep();
 	for (const char *at = text; *at; at++)
 		count += *at == '\n';
 	if (count > TC_MAX_SCOPE_NAMES)
@@ -108,6 +110,7 @@ bool scope_holds(const struct scope *scope, struct task_struct *task, struct sco
 {
 	const struct cgroup *cgroup = rcu_dereference_raw(task->cgroups)->dfl_cgrp;
 
+	assert_on_lane();
 	if (cache->cgroup_id != cgroup->kn->id || cache->scope_serial != scope->serial) {
 		cache->cgroup_id = cgroup->kn->id;
 		cache->scope_serial = scope->serial;

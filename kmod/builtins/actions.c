@@ -51,10 +51,10 @@ static void run_actions(struct irq_work *work)
 	}
 }
 
-/* On a CPU's lane. */
 static void defer(struct tc_context *context, struct task_struct *task, int number,
 		  const char *text)
 {
+	assert_on_lane();
 	for (u32 i = 0; i < MAX_ACTIONS; i++) {
 		if (test_and_set_bit_lock(i, taken))
 			continue;
@@ -82,6 +82,7 @@ void actions_exit(void)
 {
 	int cpu;
 
+	might_sleep();
 	for_each_possible_cpu(cpu)
 		irq_work_sync(per_cpu_ptr(&actions_work, cpu));
 }

@@ -68,6 +68,7 @@ static int add_lane(struct slot *slot, struct companion *companion, u32 lane)
 {
 	int err = 0;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	if (companion && !companion->lanes[lane] && tc_program_context(slot->program, lane))
 		companion->lanes[lane] = lane_call_new(slot, companion->table, &err);
 	return err;
@@ -78,12 +79,13 @@ int companion_add_lane(struct slot *slot, u32 lane)
 	return add_lane(slot, slot->companion, lane);
 }
 
-/* Under the lock of the slot's lanes. Takes over the reference, whether or not it succeeds. */
+/* Takes over the reference, whether or not it succeeds. */
 static int attach(struct slot *slot, const struct tc_companion *table)
 {
 	struct companion *companion;
 	int err = 0;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	companion = tc_quota_alloc(&slot->quota, struct_size(companion, lanes, lane_count()), &err);
 	if (!companion) {
 		module_put(table->owner);
@@ -121,6 +123,7 @@ int companion_bind(struct slot *slot, const char *name, struct reason *why)
 	const struct tc_companion *table;
 	int err;
 
+	might_sleep();
 	if (!(slot->config.flags & TC_SLOT_GURU))
 		return refuse(why, -EPERM, "embedded C needs -g");
 	err = find_table(name, &table, why);

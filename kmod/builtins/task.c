@@ -12,9 +12,10 @@
 #include "kmod/slot/hit.h"
 #include "runtime/exec/host.h"
 
-/* Under RCU. A task that has been reaped, and is about to leave the CPU, has no parent. */
+/* A task that has been reaped, and is about to leave the CPU, has no parent. */
 static const struct task_struct *parent(const struct task_struct *task)
 {
+	assert_in_rcu();
 	return pid_alive(task) ? rcu_dereference(task->real_parent) : task;
 }
 

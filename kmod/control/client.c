@@ -106,6 +106,7 @@ int upload_begin(struct client *client, u32 size, u32 *ret_id)
 {
 	struct upload *upload;
 
+	lockdep_assert_held(&client->lock);
 	if (size > TC_MAX_UPLOAD)
 		return refuse(&client->why, -E2BIG, "an upload holds at most %u MiB",
 			      TC_MAX_UPLOAD >> 20);
@@ -131,6 +132,7 @@ int upload_add(struct client *client, u32 id, u32 offset, const void *data, u32 
 {
 	struct upload *upload = xa_load(&client->uploads, id);
 
+	lockdep_assert_held(&client->lock);
 	if (!upload)
 		return refuse(&client->why, -ENOENT, "there is no upload %u", id);
 	if (offset != upload->filled || size > upload->blob.size - offset)
@@ -147,6 +149,7 @@ int upload_take(struct client *client, u32 id, struct blob *ret)
 	struct upload *upload = xa_erase(&client->uploads, id);
 	int err = 0;
 
+	lockdep_assert_held(&client->lock);
 	if (!upload)
 		return refuse(&client->why, -ENOENT, "there is no upload %u", id);
 	if (upload->filled == upload->blob.size) {

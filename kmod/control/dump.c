@@ -105,6 +105,7 @@ struct file *dump_open(const struct tc_dump_request __user *argument)
 	struct slot *slot;
 	u32 slot_id, flags;
 
+	might_sleep();
 	if (get_user(slot_id, &argument->slot) || get_user(flags, &argument->flags) ||
 	    copy_from_user(&dump.state.wanted, &argument->globals, sizeof(dump.state.wanted)))
 		return ERR_PTR(-EFAULT);

@@ -12,6 +12,7 @@
 #include <linux/timekeeper_internal.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/assert.h"
 #include "kmod/base/shared_resource.h"
 #include "runtime/platform.h"
 
@@ -40,6 +41,7 @@ static noinline u64 ask_kernel(void)
 
 bool clock_is_being_read(void)
 {
+	assert_irqs_off();
 	return raw_cpu_read(kernel_clock_readers) && !in_nmi();
 }
 

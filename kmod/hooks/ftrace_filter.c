@@ -10,6 +10,7 @@ int ftrace_filter_try_site(unsigned long site)
 	 */
 	int err = ftrace_set_filter_ip(&ops, site + 1, false, true);
 
+	might_sleep();
 	ftrace_free_filter(&ops);
 	return err;
 }
@@ -39,6 +40,7 @@ int ftrace_filter_hold(struct ftrace_filter *filter, u32 count)
 {
 	int err = filter->holds ? 0 : make_permanent(filter);
 
+	might_sleep();
 	filter->holds += count;
 	if (err)
 		ftrace_filter_unhold(filter, count);
@@ -66,6 +68,7 @@ int ftrace_filter_add(struct ftrace_filter *filter, unsigned long *sites, u32 co
 
 void ftrace_filter_remove(struct ftrace_filter *filter, unsigned long *sites, u32 count)
 {
+	might_sleep();
 	/*
 	 * Only memory can be lacking. A site that stays calls a callback that finds nothing to do.
 	 */
@@ -78,6 +81,7 @@ void ftrace_filter_remove(struct ftrace_filter *filter, unsigned long *sites, u3
 
 void ftrace_filter_release(struct ftrace_filter *filter)
 {
+	might_sleep();
 	if (filter->is_registered)
 		unregister_ftrace_function(&filter->ops);
 	ftrace_free_filter(&filter->ops);

@@ -33,12 +33,14 @@ void online_cpus_exit(void)
 
 int cpu_watcher_start(struct cpu_watcher *watcher)
 {
+	might_sleep();
 	INIT_HLIST_NODE(&watcher->node);
 	return cpuhp_state_add_instance(hotplug_state, &watcher->node);
 }
 
 void cpu_watcher_stop(struct cpu_watcher *watcher)
 {
+	might_sleep();
 	if (!hlist_unhashed(&watcher->node))
 		cpuhp_state_remove_instance_nocalls(hotplug_state, &watcher->node);
 	INIT_HLIST_NODE(&watcher->node);

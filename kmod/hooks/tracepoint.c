@@ -59,6 +59,7 @@ void tracepoint_hook_put(struct tracepoint_hook *hook)
 
 void tracepoint_hooks_exit(void)
 {
+	might_sleep();
 	if (was_used)
 		tracepoint_synchronize_unregister();
 }

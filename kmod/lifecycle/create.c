@@ -99,6 +99,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	struct slot *slot;
 	int err = check_config(config, why);
 
+	might_sleep();
 	if (err)
 		return err;
 	if (disable)
@@ -125,8 +126,11 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	slot_deferred_init(slot);
 
 	err = quota_explain(&slot->quota, load(slot, image, why), why);
-	if (!err && tc_program_needs(slot->program) & TC_NEED_TARGET_SET)
+	if (!err && tc_program_needs(slot->program) & TC_NEED_TARGET_SET) {
+		mutex_lock(&slot->sites_lock);
 		err = target_set_need(slot, why);
+		mutex_unlock(&slot->sites_lock);
+	}
 	err = err ?: slot_table_enter(slot, why);
 	if (err) {
 		slot_put(slot);
@@ -141,6 +145,7 @@ int slot_confine(struct slot *slot, u32 budget_ppm, const char *scope, struct re
 	struct scope *parsed = NULL;
 	int err;
 
+	might_sleep();
 	if (budget_ppm > TC_WHOLE_BUDGET)
 		return refuse(why, -ERANGE, "a CPU budget is at most 100%%");
 	err = scope ? scope_new(scope, &parsed, why) : 0;
@@ -179,6 +184,7 @@ static bool has_seen_outsider(const struct slot *slot)
 
 void slot_describe(struct slot *slot, struct tc_slot_info *info)
 {
+	might_sleep();
 	*info = (struct tc_slot_info){
 		.id = slot->id,
 		.state = smp_load_acquire(&slot->state),

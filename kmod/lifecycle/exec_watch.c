@@ -176,9 +176,9 @@ static u64 view_of(const struct exec_watch *watch, struct task_struct *task)
 	return view;
 }
 
-/* Under the watch's lock, as are the next two. */
 static bool was_examined(const struct exec_watch *watch, u64 view)
 {
+	lockdep_assert_held(&watch->lock);
 	for (u32 i = 0; i < REMEMBERED_VIEWS; i++)
 		if (watch->examined[i] == view)
 			return true;
@@ -187,6 +187,7 @@ static bool was_examined(const struct exec_watch *watch, u64 view)
 
 static void let_go(struct exec_watch *watch, struct held_process *held)
 {
+	lockdep_assert_held(&watch->lock);
 	list_del(&held->node);
 	watch->held_count--;
 	put_pid(held->process);
@@ -197,6 +198,7 @@ static struct held_process *find_held(struct exec_watch *watch, pid_t id)
 {
 	struct held_process *held;
 
+	lockdep_assert_held(&watch->lock);
 	list_for_each_entry(held, &watch->held, node)
 		if (held->id == id)
 			return held;
@@ -292,6 +294,7 @@ int exec_watch_create(struct slot *slot, struct blob *paths, struct reason *why)
 	struct exec_watch *watch;
 	int err;
 
+	might_sleep();
 	if (!paths->size || paths->size > MAX_PATHS_SIZE ||
 	    ((const char *)paths->data)[paths->size - 1])
 		return refuse(why, -EINVAL, "the paths take up to %u KiB, and each ends with a NUL",
@@ -381,6 +384,7 @@ int exec_watch_start(struct slot *slot, struct reason *why)
 	struct exec_watch *watch = smp_load_acquire(&slot->exec_watch);
 	int err = watch ? tracepoint_hook_get(&hook, why) : 0;
 
+	might_sleep();
 	if (!watch || err)
 		return err;
 	note_target(watch);
@@ -399,6 +403,7 @@ void exec_watch_stop(struct slot *slot)
 	struct exec_watch *watch = smp_load_acquire(&slot->exec_watch);
 	struct held_process *held, *next;
 
+	might_sleep();
 	if (!watch || !watch->is_started)
 		return;
 	mutex_lock(&watches_lock);
@@ -427,11 +432,11 @@ static bool is_alive(struct pid *process)
 	return alive;
 }
 
-/* Under the watch's lock. */
 static void note_examined(struct exec_watch *watch, u64 view)
 {
 	struct held_process *held, *next;
 
+	lockdep_assert_held(&watch->lock);
 	watch->examined[watch->examined_count++ % REMEMBERED_VIEWS] = view;
 	list_for_each_entry_safe(held, next, &watch->held, node)
 		if (held->view == view)

@@ -55,6 +55,7 @@ static int set_up(struct slot *slot, u32 lane)
 	struct tc_context *context = tc_program_context(slot->program, lane);
 	int err;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	if (!context->host) {
 		context->host = slot;
 		context->needs_slow_path = true;
@@ -77,6 +78,7 @@ static int give_lane(struct slot *slot, unsigned int cpu)
 	struct slot_cpu *own = per_cpu_ptr(slot->cpus, cpu);
 	int err = 0;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	if (!tc_program_context(slot->program, cpu))
 		err = tc_program_add_lane(slot->program, cpu, slot->lanes.are_made);
 	if (!err)
@@ -104,6 +106,7 @@ int lanes_create(struct slot *slot)
 	int err = rings_init(&slot->rings, lane_count(), slot->config.ring_size, &slot->quota) ?:
 			  tc_quota_charge(&slot->quota, percpu_bytes(struct slot_cpu));
 
+	might_sleep();
 	if (err)
 		return err;
 	slot->cpus = alloc_percpu(struct slot_cpu);
@@ -112,9 +115,11 @@ int lanes_create(struct slot *slot)
 	slot->report.context = tc_program_context(slot->program, TC_REPORT_LANE(lane_count()));
 	slot->control = tc_program_context(slot->program, TC_CONTROL_LANE(lane_count()));
 	slot->lanes.watcher.prepare = prepare_cpu;
-	err = set_up(slot, slot->report.context->lane)	?:
-		      set_up(slot, slot->control->lane) ?:
-							  cpu_watcher_start(&slot->lanes.watcher);
+	mutex_lock(&slot->lanes.lock);
+	err = set_up(slot, slot->report.context->lane) ?: set_up(slot, slot->control->lane);
+	mutex_unlock(&slot->lanes.lock);
+	if (!err)
+		err = cpu_watcher_start(&slot->lanes.watcher);
 
 	mutex_lock(&slot->lanes.lock);
 	slot->lanes.are_made = true;
@@ -127,6 +132,7 @@ void lanes_add_missing_rings(struct slot *slot)
 	bool lack_rings = false;
 	int cpu;
 
+	might_sleep();
 	if (!READ_ONCE(slot->lanes.lack_rings))
 		return;
 	cpus_read_lock();

@@ -150,6 +150,7 @@ static void advance(struct work_struct *work)
 /* The caller has a reference, and a queued life_work has one of its own. */
 void slot_queue_advance(struct slot *slot)
 {
+	assert_in_task();
 	kref_get(&slot->kref);
 	if (!queue_work(tracectl_workqueue, &slot->life_work))
 		refcount_dec(&slot->kref.refcount);

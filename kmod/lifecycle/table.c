@@ -27,6 +27,7 @@ int slot_table_enter(struct slot *slot, struct reason *why)
 {
 	int err;
 
+	might_sleep();
 	if (!try_module_get(THIS_MODULE))
 		return refuse(why, -ENODEV, "the module is being unloaded");
 
@@ -73,6 +74,7 @@ struct slot *slot_find(u32 id, bool or_next)
 /* The table's reference passes to the slot's life_work, for which the module's exit waits. */
 static void remove_locked(struct slot *slot)
 {
+	lockdep_assert_held(&slots_lock);
 	if (xa_cmpxchg(&slots, slot->id, slot, NULL, 0) != slot)
 		return;
 	count--;

@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/assert.h"
 #include "kmod/compat/files.h"
 #include "kmod/compat/modules.h"
 
@@ -27,6 +28,7 @@ int kernel_code_notify(enum kernel_code_event event, struct kernel_code *code)
 
 const struct ranges *kernel_ranges(void)
 {
+	assert_in_rcu_or(lockdep_is_held(&kernel_code_lock));
 	return rcu_dereference_raw(ranges);
 }
 
@@ -42,6 +44,7 @@ static bool is_present(const struct kernel_code *code, const struct tc_segment *
 
 const struct tc_segment *kernel_code_segment(const struct kernel_code *code, u32 address)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	if (list_empty(&code->loaded_node))
 		return NULL;
 	for (u32 i = 0; i < code->segment_count; i++) {
@@ -69,6 +72,7 @@ static void set_range(struct kernel_code *code, const struct tc_segment *segment
 		.kind = segment->flags & TC_SEGMENT_CODE ? RANGE_CODE : RANGE_DATA,
 	};
 
+	lockdep_assert_held(&kernel_code_lock);
 	publish(ranges_replace(kernel_ranges(), range.start, range.end, is_added ? &range : NULL,
 			       GFP_KERNEL));
 }
@@ -128,6 +132,7 @@ struct kernel_code *kernel_code_of_module(const struct module *module)
 {
 	struct kernel_code *code;
 
+	lockdep_assert_held(&kernel_code_lock);
 	list_for_each_entry(code, &loaded, loaded_node)
 		if (code->module == module)
 			return code;
@@ -138,6 +143,7 @@ struct kernel_code *kernel_code_add_module(struct module *module, bool has_init)
 {
 	struct kernel_code *code = create_mapped_object(TC_MAPPED_OBJECT_IS_MODULE, module->name);
 
+	lockdep_assert_held(&kernel_code_lock);
 	if (!code)
 		return NULL;
 	code->module = module;
@@ -155,6 +161,7 @@ struct kernel_code *kernel_code_add_module(struct module *module, bool has_init)
 
 void kernel_code_drop_init(struct kernel_code *code)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	for (u32 i = 0; code->has_init && i < code->segment_count; i++)
 		if (code->segments[i].flags & TC_SEGMENT_INIT)
 			set_range(code, &code->segments[i], false);
@@ -164,6 +171,7 @@ void kernel_code_drop_init(struct kernel_code *code)
 
 void kernel_code_drop_module(struct kernel_code *code)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	list_del_init(&code->loaded_node);
 	kernel_code_notify(KERNEL_CODE_FREED, code);
 	set_ranges(code, false);
@@ -196,6 +204,7 @@ static int bind_kernel(struct kernel_code *code, const void *data, u32 count, st
 	struct tc_segment segments[TC_MAX_SEGMENTS];
 	int err;
 
+	lockdep_assert_held(&kernel_code_lock);
 	if (count)
 		memcpy(segments, data, count * sizeof(segments[0]));
 	err = check_kernel_segments(segments, count, why);

@@ -12,10 +12,11 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
+#include "kmod/arch/vdso.h"
+#include "kmod/base/assert.h"
 #include "kmod/compat/files.h"
 #include "kmod/maps/memory_file.h"
 #include "kmod/maps/process_maps.h"
-#include "kmod/arch/vdso.h"
 
 #define ATOMIC_QUIETLY (GFP_ATOMIC | __GFP_NOWARN)
 
@@ -118,6 +119,7 @@ static struct mapped_object *create(const struct file_key *key, struct file *fil
 {
 	struct mapped_file *self = kzalloc(sizeof(*self), ATOMIC_QUIETLY);
 
+	lockdep_assert_held(&files_lock);
 	if (!self)
 		return NULL;
 	self->key = *key;
@@ -144,6 +146,7 @@ static struct mapped_object *find(const struct file_key *key)
 {
 	struct mapped_file *self;
 
+	lockdep_assert_held(&files_lock);
 	hash_for_each_possible(by_key, self, by_key, hash_key(key)) {
 		if (memcmp(&self->key, key, sizeof(*key)) == 0 &&
 		    mapped_object_try_get(&self->mapped))
@@ -157,6 +160,7 @@ static struct mapped_object *find_or_create(const struct file_key *key, struct f
 {
 	struct mapped_object *mapped;
 
+	assert_in_task();
 	spin_lock(&files_lock);
 	mapped = find(key);
 	if (mapped)
@@ -173,6 +177,7 @@ bool starts_as_elf(struct address_space *mapping)
 	struct page *page = find_get_page(mapping, 0);
 	bool is_elf = false;
 
+	assert_in_task();
 	if (!page)
 		return false;
 	if (PageUptodate(page)) {
@@ -235,6 +240,7 @@ struct file *mapped_file_open(struct mapped_object *mapped)
 	struct mapped_file *self = mapped_file_of(mapped);
 	struct file *file, *reader;
 
+	might_sleep();
 	if (mapped->kind == TC_MAPPED_OBJECT_IS_VDSO) {
 		struct vdso_bytes image = vdso_of_class(self->key.number);
 
@@ -261,6 +267,7 @@ int mapped_file_bind(struct mapped_object *mapped, const struct object_key *key,
 	bool is_stale;
 	int err;
 
+	might_sleep();
 	spin_lock(&files_lock);
 	is_stale = key && self->file && was_rewritten(self);
 	spin_unlock(&files_lock);

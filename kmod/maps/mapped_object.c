@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 
 #include "kmod/base/events.h"
+#include "kmod/base/lane.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/maps/ranges.h"
 
@@ -58,6 +59,7 @@ int mapped_object_register(struct mapped_object *mapped, gfp_t gfp)
 
 struct mapped_object *mapped_object_peek(u32 id)
 {
+	assert_in_rcu();
 	return xa_load(&mapped_objects, id);
 }
 
@@ -111,6 +113,7 @@ void mapped_object_set_flags(struct mapped_object *mapped, u32 set, u32 clear)
 {
 	u32 before = atomic_fetch_or(set, &mapped->flags);
 
+	assert_in_task();
 	atomic_andnot(clear, &mapped->flags);
 	if (~before & set)
 		mapped_object_announce(mapped);
@@ -135,6 +138,7 @@ int mapped_object_bind(struct mapped_object *mapped, const struct object_key *ke
 {
 	struct binding *binding = kzalloc(struct_size(binding, segments, count), GFP_KERNEL);
 
+	might_sleep();
 	if (!binding)
 		return -ENOMEM;
 	binding->object = key ? object_get(key) : NULL;
@@ -227,11 +231,13 @@ static void prune(struct work_struct *work)
 
 void mapped_objects_prune_soon(void)
 {
+	assert_off_lane();
 	queue_delayed_work(tracectl_workqueue, &prune_work, PRUNE_DELAY);
 }
 
 void mapped_objects_prune_now(void)
 {
+	assert_off_lane();
 	mod_delayed_work(tracectl_workqueue, &prune_work, 0);
 }
 

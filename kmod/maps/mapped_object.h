@@ -10,6 +10,7 @@
 #include <linux/atomic.h>
 #include <linux/rcupdate.h>
 
+#include "kmod/base/assert.h"
 #include "kmod/maps/object.h"
 #include "runtime/stack/frame.h"
 
@@ -51,6 +52,7 @@ static inline bool mapped_object_is_kernel_code(const struct mapped_object *mapp
 /* Under RCU, which interrupts being off implies. */
 static inline const struct binding *mapped_object_binding(const struct mapped_object *mapped)
 {
+	assert_in_rcu();
 	return rcu_dereference_raw(mapped->binding);
 }
 

@@ -11,6 +11,7 @@ struct file *memory_file(const char *name, const void *data, size_t size)
 	loff_t position = 0;
 	ssize_t written;
 
+	might_sleep();
 	if (IS_ERR(file))
 		return file;
 	written = kernel_write(file, data, size, &position);

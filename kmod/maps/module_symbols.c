@@ -22,6 +22,7 @@ void module_find_build_id(struct kernel_code *code)
 {
 	struct module_span data = module_part(code->module, MODULE_PART_CONSTANTS);
 
+	lockdep_assert_held(&kernel_code_lock);
 	for (u32 at = 0; at + sizeof(struct build_id_note) <= data.size; at += 4) {
 		struct build_id_note note;
 
@@ -71,6 +72,7 @@ struct file *module_symbols_file(const struct kernel_code *code)
 	char *text = kvmalloc(length + 1, GFP_KERNEL);
 	struct file *file;
 
+	lockdep_assert_held(&kernel_code_lock);
 	if (!text)
 		return ERR_PTR(-ENOMEM);
 	list_symbols(code, text, length + 1);

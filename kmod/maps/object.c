@@ -43,6 +43,7 @@ static struct object *find(const struct object_key *key)
 {
 	struct object *object;
 
+	lockdep_assert_held(&store_lock);
 	hash_for_each_possible(by_key, object, by_key, hash_key(key)) {
 		if (memcmp(&object->key, key, sizeof(*key)) == 0) {
 			list_move_tail(&object->by_use, &by_use);
@@ -56,6 +57,7 @@ static struct object *create(const struct object_key *key)
 {
 	struct object *object = kzalloc(sizeof(*object), GFP_KERNEL);
 
+	lockdep_assert_held(&store_lock);
 	if (!object)
 		return NULL;
 	object->key = *key;
@@ -80,6 +82,7 @@ static void evict(u64 max_bytes, u32 max_count)
 	struct object *object, *next;
 	LIST_HEAD(evicted);
 
+	lockdep_assert_held(&store_lock);
 	list_for_each_entry_safe(object, next, &by_use, by_use) {
 		if (table_bytes <= max_bytes && object_count <= max_count)
 			break;
@@ -96,7 +99,7 @@ static void evict(u64 max_bytes, u32 max_count)
 	synchronize_rcu();
 	list_for_each_entry_safe(object, next, &evicted, by_use) {
 		for (u32 kind = 0; kind < TC_TABLE_KIND_COUNT; kind++)
-			kvfree(object_table(object, kind));
+			kvfree(rcu_dereference_protected(object->tables[kind], true));
 		kfree(object);
 	}
 }
@@ -127,6 +130,7 @@ static bool fits_share(uid_t owner, s64 more)
 	const struct object *object;
 	u64 bytes = more;
 
+	lockdep_assert_held(&store_lock);
 	if (!owner || table_bytes + more <= share)
 		return true;
 	list_for_each_entry(object, &by_use, by_use)
@@ -206,6 +210,7 @@ int object_set_table(const struct object_key *key, enum tc_table_kind kind, stru
 	struct object *object;
 	int err;
 
+	might_sleep();
 	if (fault)
 		return refuse(why, -EINVAL, "%s", fault);
 	object = object_get(key);

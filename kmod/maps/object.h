@@ -5,6 +5,7 @@
 #include <linux/list.h>
 #include <linux/rcupdate.h>
 
+#include "kmod/base/assert.h"
 #include "kmod/base/blob.h"
 #include "kmod/base/reason.h"
 #include "uapi/tracectl.h"
@@ -30,6 +31,7 @@ struct object {
 /* Under RCU, which interrupts being off implies. NULL if the object, or that table, is missing. */
 static inline const void *object_table(const struct object *object, enum tc_table_kind kind)
 {
+	assert_in_rcu();
 	return object ? rcu_dereference_raw(object->tables[kind]) : NULL;
 }
 

@@ -9,8 +9,9 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "kmod/maps/mapped_file.h"
+#include "kmod/base/lane.h"
 #include "kmod/base/workqueues.h"
+#include "kmod/maps/mapped_file.h"
 
 #define BUCKET_BITS 11
 #define REPAIR_DELAY (HZ / 10)
@@ -68,6 +69,7 @@ static struct ranges *ranges_of(const struct process_maps *maps)
 
 struct ranges *process_maps_ranges(const struct mm_struct *mm)
 {
+	assert_in_rcu();
 	return ranges_of(find(mm));
 }
 
@@ -97,11 +99,12 @@ static void remove_process_maps(struct process_maps *maps)
 	kfree_rcu(maps, rcu);
 }
 
-/* Under the bucket's lock. Takes the reference to ranges. With NULL, mm is left with no copy. */
+/* Takes the reference to ranges. With NULL, mm is left with no copy. */
 static void publish(const struct mm_struct *mm, struct ranges *ranges)
 {
 	struct process_maps *maps = find(mm);
 
+	lockdep_assert_held(&bucket_of(mm)->lock);
 	if (ranges && ranges->has_untracked)
 		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
 	if (maps && ranges) {
@@ -180,6 +183,7 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 	u64 bias = start - (page_offset << PAGE_SHIFT);
 	const struct vm_area_struct *text;
 
+	lockdep_assert_held(&vma->vm_mm->mmap_lock);
 	if (maps_compiled_code(vma)) {
 		range.mapped = mapped_file_get(vma->vm_file, pid);
 	} else if (name && strcmp(name, "[vdso]") == 0) {
@@ -199,7 +203,6 @@ static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end
 	return range;
 }
 
-/* The caller holds the mmap lock. */
 static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 {
 	struct ranges_builder builder = { .gfp = gfp };
@@ -209,6 +212,7 @@ static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 	VMA_ITERATOR(counter, mm, 0);
 	VMA_ITERATOR(copier, mm, 0);
 
+	lockdep_assert_held(&mm->mmap_lock);
 	if (mm->map_count > MAX_COPIED_IN_HOOK)
 		builder.max_count = mm->map_count;
 	else
@@ -264,6 +268,7 @@ static void change(struct mm_struct *mm, u64 start, u64 end, const struct code_r
 
 void process_maps_unmapped(struct mm_struct *mm, u64 start, u64 end)
 {
+	lockdep_assert_held(&mm->mmap_lock);
 	if (ranges_overlap(process_maps_ranges(mm), start, end))
 		change(mm, start, end, NULL);
 }
@@ -273,6 +278,7 @@ void process_maps_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 pag
 	struct mm_struct *mm = vma->vm_mm;
 	struct code_range range;
 
+	lockdep_assert_held(&vma->vm_mm->mmap_lock);
 	if (!copy_in_hook(mm))
 		return;
 	if (!(vma->vm_flags & VM_EXEC)) {
@@ -289,6 +295,7 @@ void process_maps_forked(struct mm_struct *parent, struct mm_struct *child)
 {
 	struct ranges *ranges;
 
+	lockdep_assert_held(&parent->mmap_lock);
 	copy_in_hook(parent);
 	/* The parent's mmap lock is held for writing, so its copy stays as it is. */
 	ranges = process_maps_ranges(parent);
@@ -340,6 +347,7 @@ static void copy_all_processes(bool must_track_all)
 	unsigned long began = jiffies;
 	struct mm_struct *mm;
 
+	lockdep_assert_held(&scan_lock);
 	for (pid_t next = 1; (mm = next_process(&next)); cond_resched()) {
 		if (!has_copy(mm, must_track_all) && mmap_read_trylock(mm)) {
 			copy_mappings(mm, next - 1, GFP_KERNEL);
@@ -369,6 +377,7 @@ static void repair(struct work_struct *work)
 
 void process_maps_repair(void)
 {
+	assert_off_lane();
 	queue_delayed_work(tracectl_workqueue, &repair_work, READ_ONCE(repair_delay));
 }
 
@@ -421,6 +430,7 @@ int process_maps_start(struct reason *why)
 {
 	int err;
 
+	might_sleep();
 	buckets = kvcalloc(BIT(BUCKET_BITS), sizeof(*buckets), GFP_KERNEL);
 	if (!buckets)
 		return -ENOMEM;

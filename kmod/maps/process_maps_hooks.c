@@ -4,6 +4,7 @@
 #include <linux/mm.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/assert.h"
 #include "kmod/compat/mappings.h"
 #include "kmod/hooks/ftrace_filter.h"
 #include "kmod/maps/process_maps.h"
@@ -50,6 +51,7 @@ static void dispatch(unsigned long ip, struct pt_regs *regs)
 static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
 			 struct ftrace_regs *fregs)
 {
+	assert_in_task();
 	rcu_read_lock();
 	if (smp_load_acquire(&is_enabled))
 		dispatch(ip, entry_registers(fregs));

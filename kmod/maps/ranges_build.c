@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Makes and frees trees of ranges. Every node that is not on a tree's right edge is half full. */
+#include "kmod/base/lane.h"
 #include "kmod/maps/ranges.h"
 
 #include <linux/mm.h>
@@ -24,6 +25,7 @@ static struct ranges *node_alloc(struct ranges_builder *builder, u32 height)
 	long limit = totalram_pages() / MEMORY_SHARE * PAGE_SIZE;
 	struct ranges *node = NULL;
 
+	assert_off_lane();
 	if (builder->max_count > MAX_ITEMS)
 		limit /= 2;
 	if (atomic_long_add_return(node_size(capacity), &total_bytes) <= limit)
@@ -66,6 +68,7 @@ void ranges_put(struct ranges *ranges)
 
 void ranges_barrier(void)
 {
+	might_sleep();
 	for (u32 level = 0; level < RANGES_MAX_LEVELS; level++)
 		rcu_barrier();
 }

@@ -163,6 +163,7 @@ static bool make_root(void)
 /* Waits for the file's operations that are under way. */
 static void node_put(struct node *node)
 {
+	lockdep_assert_held(&nodes_lock);
 	while (node && !--node->users) {
 		struct node *parent = node->parent;
 
@@ -177,6 +178,7 @@ static struct node *node_find(const char *path, size_t length)
 {
 	struct node *node;
 
+	lockdep_assert_held(&nodes_lock);
 	list_for_each_entry(node, &nodes, all_node)
 		if (!strncmp(node->path, path, length) && !node->path[length])
 			return node;
@@ -235,6 +237,7 @@ static struct node *file_get(const struct site *site)
 /* An entry's mode cannot be changed, so it is made anew. procfs takes a mode of 0 for 0444. */
 static int publish(struct node *file, umode_t mode)
 {
+	lockdep_assert_held(&nodes_lock);
 	if (file->entry && !(mode & ~file->mode))
 		return 0;
 	proc_remove(file->entry);

@@ -7,6 +7,7 @@
 #include <linux/sched/signal.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/lane.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/builtins/stacks.h"
 #include "kmod/slot/timing.h"
@@ -39,6 +40,7 @@ static void remember_task(struct interrupted *seen, struct tc_context *context, 
 	struct pt_regs *user_regs = user_registers();
 	struct hit *hit = hit_of(context);
 
+	assert_on_lane();
 	*seen = (struct interrupted){ .task = get_task_struct(current),
 				      .cred = get_current_cred(),
 				      .has_user_regs = user_regs,
@@ -139,6 +141,7 @@ int report_run_for_task(const struct site *site, const struct hit *hit)
 	struct slot *slot = site->slot;
 	enum outcome outcome;
 
+	might_sleep();
 	while ((outcome = attempt_hit(site, hit)) == OUTCOME_POSTPONED) {
 		if (fatal_signal_pending(current))
 			return -EINTR;

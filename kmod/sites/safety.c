@@ -94,6 +94,7 @@ static int check_code(const struct site *site, struct reason *why)
 	bool is_exempt;
 	int err;
 
+	lockdep_assert_held(&kernel_code_lock);
 	if (module == THIS_MODULE || (module && str_has_prefix(module->name, TC_COMPANION_PREFIX)))
 		return forbid(site, why, "it is a part of tracectl");
 
@@ -152,6 +153,7 @@ static int check_perf_type(const struct site *site, u32 type, struct reason *why
 
 int site_check(const struct site *site, const union tc_site_settings *settings, struct reason *why)
 {
+	might_sleep();
 	switch (site->kind) {
 	case TC_SITE_KERNEL_ENTRY:
 	case TC_SITE_KERNEL_ADDRESS:

@@ -13,11 +13,18 @@ struct touched {
 	const struct site_kind *kinds[TC_SITE_KIND_COUNT];
 };
 
+static void assert_site_locked(const struct site *site)
+{
+	lockdep_assert_held(site->ops->in_kernel_code ? &kernel_code_lock :
+							&site->slot->sites_lock);
+}
+
 static int arm_one(struct site *site, struct touched *touched, struct reason *why)
 {
 	const struct site_kind *kind = site->ops;
 	int err;
 
+	assert_site_locked(site);
 	if (site->is_armed || site->has_vanished || site->is_unchecked || !kind->arm ||
 	    (site->slot->sites_are_paused && !kind->always_armed))
 		return 0;
@@ -39,12 +46,14 @@ static int finish_arming(const struct touched *touched, struct reason *why)
 
 static void count_missed(struct site *site)
 {
+	assert_site_locked(site);
 	if (site->ops->take_missed)
 		hit_count_losses(site, TC_LOSS_REENTRY, site->ops->take_missed(site));
 }
 
 static void disarm_one(struct site *site, struct touched *touched)
 {
+	assert_site_locked(site);
 	if (!site->is_armed)
 		return;
 	count_missed(site);
@@ -115,6 +124,7 @@ static void remove_batch(struct slot *slot, struct list_head *batch)
 {
 	struct site *site, *next;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (list_empty(batch))
 		return;
 	disarm_batch(batch);
@@ -148,6 +158,7 @@ static void collect(struct slot *slot, struct list_head *batch, bool (*takes)(co
 	struct site *site;
 	unsigned long id;
 
+	lockdep_assert_held(&slot->sites_lock);
 	xa_for_each(&slot->sites, id, site)
 		if (takes(site))
 			list_add_tail(&site->batch_node, batch);
@@ -177,6 +188,7 @@ static int enter(struct slot *slot, struct site *site, struct reason *why)
 {
 	int err;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (slot->site_count >= TC_MAX_SITES)
 		return refuse(why, -E2BIG, "a trace has at most %u probe sites", TC_MAX_SITES);
 	if (site->kind <= TC_SITE_ERROR && slot_is_requested(slot, REQUEST_START))
@@ -436,6 +448,7 @@ void sites_drop_vanished(struct kernel_code *code)
 	struct touched touched = {};
 	struct site *site;
 
+	lockdep_assert_held(&kernel_code_lock);
 	list_for_each_entry(site, &code->sites, code_node) {
 		if (is_gone ||
 		    (site->ops->has_address && !kernel_code_segment(code, site->offset))) {

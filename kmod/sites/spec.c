@@ -185,6 +185,7 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 	size_t size;
 	int err;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (!spec)
 		return refuse(why, -EINVAL, "the site at byte %u is malformed", *at);
 	size = site_kinds[spec->kind]->size + spec->size - sizeof(*spec);
@@ -211,6 +212,7 @@ int site_create(struct slot *slot, const struct blob *specs, u32 *at, struct sit
 
 void site_free(struct site *site)
 {
+	lockdep_assert_held(&site->slot->sites_lock);
 	if (site->code) {
 		mutex_lock(&kernel_code_lock);
 		list_del(&site->code_node);

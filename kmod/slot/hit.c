@@ -121,6 +121,7 @@ bool hit_serve(const struct site *site, const struct hit *hit, hit_action *actio
 	struct counters *counters = counters_of(site);
 	u64 start_ns;
 
+	assert_on_lane();
 	if (!smp_load_acquire(&site->slot->is_running))
 		return false;
 	raw_cpu_write(lane_owner, counters->context);
@@ -133,6 +134,7 @@ bool hit_serve(const struct site *site, const struct hit *hit, hit_action *actio
 
 void hit_skip_nested(const struct site *site, const struct hit *hit)
 {
+	assert_on_lane();
 	/* The lane's own cache may be in use. */
 	struct scope_cache cache = {};
 	const struct tc_context *owner = raw_cpu_read(lane_owner);
@@ -194,6 +196,7 @@ bool hit_run_entry_handler(const struct site *site, const struct hit *hit)
 	struct tc_context *context = lane_context(site->slot);
 	enum tc_result result;
 
+	assert_on_lane();
 	*hit_of(context) = *hit;
 	result = hit_call(context, site, site->entry_handler);
 	if (context->has_output)
@@ -208,6 +211,7 @@ void hit_warn(const struct site *site, const char *text)
 {
 	struct lane_guard guard;
 
+	assert_in_task();
 	if (lane_enter(&guard) && smp_load_acquire(&site->slot->is_running)) {
 		struct tc_context *context = lane_context(site->slot);
 
@@ -224,6 +228,7 @@ bool hit_run_on_control_lane(const struct site *site)
 	struct tc_context *context = site->slot->control;
 	enum tc_result result;
 
+	might_sleep();
 	*hit_of(context) = (struct hit){};
 	result = hit_call(context, site, &site->handler);
 	hit_finish(context, result);

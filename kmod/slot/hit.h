@@ -56,6 +56,7 @@ static __always_inline bool hit_is_outside_rcu(void)
 /* On a lane. */
 static inline struct tc_context *lane_context(const struct slot *slot)
 {
+	assert_on_lane();
 	return raw_cpu_ptr(slot->cpus)->context;
 }
 
@@ -150,6 +151,7 @@ static __always_inline void hit_on_lane(const struct site *site, const struct hi
 {
 	struct counters *counters = counters_of(site);
 
+	assert_on_lane();
 	if (unlikely(guard->was_busy))
 		hit_skip_nested(site, hit);
 	else if (unlikely(smp_load_acquire(&counters->context->needs_slow_path) ||
@@ -162,6 +164,7 @@ static __always_inline void hit_on_lane(const struct site *site, const struct hi
 /* Interrupts are off. Whether sites can be looked at without asking RCU. */
 static __always_inline bool hit_may_be_fast(void)
 {
+	assert_irqs_off();
 	return likely(!(current->flags & OFFLINE_TASK_FLAGS));
 }
 
@@ -195,6 +198,7 @@ static __always_inline void hit_end_fast(struct tc_context *context, const struc
 {
 	enum tc_result result = hit_call(context, site, &site->handler);
 
+	assert_on_lane();
 	hit_finish(raw_cpu_read(lane_owner), result);
 	lane_vacate(irqs_were_on);
 }

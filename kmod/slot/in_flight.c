@@ -74,6 +74,7 @@ bool in_flight_admits(const struct site *site, bool is_chosen)
 	struct tc_context *context = lane_context(slot);
 	bool is_event = !site->ops->always_armed;
 
+	assert_on_lane();
 	if (!slot->program->in_flight)
 		return is_chosen;
 	if (is_event && !slot->program->in_flight->is_by_thread)
@@ -94,6 +95,7 @@ bool in_flight_begin_sampling(struct slot *slot)
 {
 	struct in_flight *in_flight = &slot->in_flight;
 
+	might_sleep();
 	if (!slot->program->in_flight || in_flight->tracks_threads)
 		return true;
 	if (!slot->program->in_flight->is_by_thread)
@@ -115,6 +117,7 @@ void in_flight_end_sampling(struct slot *slot)
 {
 	struct lane_guard guard;
 
+	might_sleep();
 	if (!slot->in_flight.tracks_threads)
 		return;
 	synchronize_rcu_expedited();
@@ -129,6 +132,7 @@ void in_flight_settle(struct slot *slot)
 {
 	bool is_settled = !slot->program->in_flight;
 
+	might_sleep();
 	while (!is_settled && !slot_is_requested(slot, REQUEST_REMOVE)) {
 		struct lane_guard guard;
 

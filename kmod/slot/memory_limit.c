@@ -37,6 +37,7 @@ int slot_charge_ring(struct slot *slot, size_t bytes)
 {
 	int err;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	raise_default_limit(slot, bytes);
 	err = tc_quota_charge(&slot->quota, bytes);
 	if (err)
@@ -63,6 +64,7 @@ void *lane_alloc(struct slot *slot, size_t size, int *err)
 {
 	void *memory;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	if (!slot->lanes.are_made)
 		return tc_quota_alloc(&slot->quota, size, err);
 	memory = tc_alloc(size);

@@ -24,6 +24,7 @@ static int add_counters(struct slot *slot, struct probe_stats *stats, unsigned i
 	struct counters **own = &per_cpu_ptr(stats->cpus, cpu)->counters, *counters;
 	struct tc_context *context = per_cpu_ptr(slot->cpus, cpu)->context;
 
+	lockdep_assert_held(&slot->lanes.lock);
 	if (*own || !context)
 		return 0;
 	counters = kzalloc_node(COUNTERS_SIZE, GFP_SLOT, cpu_to_node(cpu));
@@ -95,6 +96,7 @@ struct probe_stats *probe_stats_get(struct slot *slot, const char *name)
 	u32 hash = full_name_hash(NULL, name, strlen(name));
 	struct probe_stats *stats = find(&slot->probes, name, hash);
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (stats)
 		return stats;
 	if (slot->probes.count < TC_MAX_PROBE_STATS)

@@ -39,6 +39,7 @@ bool tc_host_wait_for_reader(struct tc_context *context)
 	struct slot *slot = slot_of_context(context);
 	u64 tail = READ_ONCE(context->ring.shared->tail);
 
+	might_sleep();
 	if (context->is_control) {
 		long timeout = slot->config.flags & TC_SLOT_BACKGROUND ? READER_TIMEOUT : LONG_MAX;
 

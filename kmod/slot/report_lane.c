@@ -51,6 +51,7 @@ void report_lane_wait(struct report_lane *lane)
 
 int report_lane_take(struct slot *slot)
 {
+	might_sleep();
 	while (!report_lane_try_take(&slot->report, NULL)) {
 		if (slot_is_requested(slot, REQUEST_REMOVE))
 			return -ENOENT;
@@ -63,6 +64,7 @@ int report_lane_take(struct slot *slot)
 
 void report_lane_drain(struct slot *slot)
 {
+	might_sleep();
 	while (!report_lane_try_take(&slot->report, NULL))
 		report_lane_wait(&slot->report);
 	flush_work(&slot->report.work);

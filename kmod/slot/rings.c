@@ -21,6 +21,7 @@ int rings_init(struct rings *rings, u32 lanes, u32 room, struct tc_quota *quota)
 {
 	int err;
 
+	might_sleep();
 	rings->lanes = lanes;
 	rings->room = room;
 	init_waitqueue_head(&rings->reader_wait);
@@ -38,6 +39,7 @@ int rings_alloc(struct rings *rings, u32 lane, u32 size)
 {
 	void *pages = __vmalloc(size, GFP_SLOT | __GFP_ZERO);
 
+	might_sleep();
 	if (!pages)
 		return -ENOMEM;
 	rings->data[lane].size = size;
@@ -47,6 +49,7 @@ int rings_alloc(struct rings *rings, u32 lane, u32 size)
 
 void rings_release(struct rings *rings)
 {
+	might_sleep();
 	for (u32 lane = 0; rings->data && lane < rings->lanes; lane++)
 		vfree(rings->data[lane].pages);
 	tc_free(rings->data);

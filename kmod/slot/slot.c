@@ -8,6 +8,7 @@
 
 void slot_put(struct slot *slot)
 {
+	might_sleep();
 	kref_put(&slot->kref, slot->release);
 }
 

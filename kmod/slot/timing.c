@@ -136,6 +136,7 @@ void timing_report(struct slot *slot)
 	struct site *site;
 	unsigned long id;
 
+	might_sleep();
 	slot->control->site_number = &no_site;
 	/* The sites are closed, so the set stays as it is. */
 	print(slot, "----- probe hit report:%s\n", as_stap ? " " : "");

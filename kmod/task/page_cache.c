@@ -54,9 +54,10 @@ static bool must_rest(struct lookup *lookup, const struct mm_struct *mm)
 	return false;
 }
 
-/* Interrupts are off. The memory outlasts the lock, since exit_mmap() waits for it. */
+/* The memory outlasts the lock, since exit_mmap() waits for it. */
 static bool lock_mappings(struct lookup *lookup, struct mm_struct *mm)
 {
+	assert_irqs_off();
 	if (__this_cpu_read(page_cache_mm))
 		return __this_cpu_read(page_cache_mm) == mm;
 	if (must_rest(lookup, mm) || !mmap_read_trylock(mm))
@@ -203,6 +204,7 @@ void page_cache_exit(void)
 {
 	int cpu;
 
+	might_sleep();
 	for_each_possible_cpu(cpu)
 		irq_work_sync(&per_cpu(lookups, cpu).unlocking);
 }

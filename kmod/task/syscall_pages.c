@@ -9,6 +9,7 @@
 #include <linux/uaccess.h>
 #include <linux/userfaultfd_k.h>
 
+#include "kmod/base/lane.h"
 #include "kmod/task/syscall.h"
 
 #define MAX_STRINGS 32 /* of a vector: as many as argstr shows */
@@ -85,6 +86,7 @@ bool syscall_find_absent_pages(const struct site *site, struct absent_pages *ret
 	struct pt_regs *regs = task_pt_regs(current);
 	bool is_any_absent = false;
 
+	assert_on_lane();
 	*ret = (struct absent_pages){};
 	pagefault_disable();
 	for (u32 i = 0; i < TC_SYSCALL_ARGUMENTS; i++) {

@@ -38,6 +38,7 @@ static struct tracepoint_hook hook = { .name = "task_newtask", .callback = task_
  */
 static bool descends_from_member(const struct target_set *set, struct task_struct *process)
 {
+	assert_in_rcu();
 	return pid_alive(process) &&
 	       (target_set_has(set, rcu_dereference(process->real_parent)->tgid) ||
 		target_set_has(set, pid_nr(task_session(process))));
@@ -74,6 +75,7 @@ int target_set_need(struct slot *slot, struct reason *why)
 	struct target_set *set;
 	int err;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (slot->target_set || !slot->config.target_pid)
 		return 0;
 	err = slot_charge_memory(slot, SET_SIZE, why);
@@ -97,6 +99,7 @@ int target_set_need(struct slot *slot, struct reason *why)
 
 void target_set_release(struct slot *slot)
 {
+	might_sleep();
 	if (!slot->target_set)
 		return;
 	raw_spin_lock(&sets_lock);

@@ -110,6 +110,7 @@ static bool grow(struct tc_pool *pool)
 
 void tc_pool_refill(struct tc_pool *pool)
 {
+	might_sleep();
 	tc_slabs_free_surplus(&pool->slabs);
 	while (is_low(pool) && grow(pool))
 		tc_yield();
@@ -158,12 +159,13 @@ static bool is_full(const struct tc_slab *slab)
 	return !slab->first_free && slab->uncut + class_sizes[slab->class] > TC_SLAB_SIZE;
 }
 
-/* Under the lock. The class has a partial slab. */
+/* The class has a partial slab. */
 static struct tc_block *take_block(struct tc_pool *pool, u32 class)
 {
 	struct tc_slab *slab = container_of(pool->partial[class], struct tc_slab, node);
 	struct tc_block *block = (void *)((char *)slab + (slab->first_free ?: slab->uncut));
 
+	lockdep_assert(tc_spin_is_locked(&pool->lock));
 	tc_unpoison(block, sizeof(*block));
 	if (slab->first_free)
 		slab->first_free = *(u16 *)block;
@@ -192,13 +194,14 @@ static struct tc_block *uncache_block(struct tc_pool_cache *cache, u32 class)
 	return block;
 }
 
-/* Under the lock. Also fills the lane's cache. */
+/* Also fills the lane's cache. */
 static void *take_of_class(struct tc_context *context, u32 class)
 {
 	struct tc_pool_cache *cache = &tc_lane_of(context)->cache;
 	struct tc_pool *pool = context->pool;
 	void *memory;
 
+	lockdep_assert(tc_spin_is_locked(&pool->lock));
 	if (!pool->partial[class]) {
 		struct tc_slab *slab = take_slabs(context, 1);
 
@@ -214,13 +217,13 @@ static void *take_of_class(struct tc_context *context, u32 class)
 	return memory;
 }
 
-/* Under the lock. */
 static void *take_run(struct tc_context *context, u32 size)
 {
 	u32 count = (sizeof(struct tc_slab) + size + TC_SLAB_SIZE - 1) / TC_SLAB_SIZE;
 	struct tc_slab *slab = take_slabs(context, count);
 	struct tc_pool *pool = context->pool;
 
+	lockdep_assert(tc_spin_is_locked(&pool->lock));
 	tc_charge(tc_lane_of(context), RUN_COST);
 	if (!slab) {
 		WRITE_ONCE(pool->lacks_run, true);
@@ -232,11 +235,11 @@ static void *take_run(struct tc_context *context, u32 size)
 	return slab + 1;
 }
 
-/* Under the lock. */
 static void give_back(struct tc_pool *pool, struct tc_block *block)
 {
 	struct tc_slab *slab = tc_slab_of(block);
 
+	lockdep_assert(tc_spin_is_locked(&pool->lock));
 	if (slab->class == TC_POOL_CLASSES) {
 		WRITE_ONCE(pool->used, pool->used - (u64)slab->used * TC_SLAB_SIZE);
 		tc_slabs_give(&pool->slabs, slab, slab->used);
@@ -276,6 +279,7 @@ static bool grow_now(struct tc_context *context)
 {
 	bool has_grown;
 
+	lockdep_assert(context->may_sleep);
 	tc_host_preempt_enable(context);
 	has_grown = grow(context->pool);
 	tc_host_preempt_disable(context);

@@ -69,6 +69,7 @@ void tc_credit_elements(struct tc_lane *lane, u64 count)
 
 void tc_pause(struct tc_context *context)
 {
+	lockdep_assert(context->may_sleep);
 	tc_host_preempt_enable(context);
 	tc_yield();
 	tc_host_preempt_disable(context);

@@ -84,6 +84,7 @@ static void free_chunks(struct tc_slabs *slabs, struct tc_list_node **list)
 
 void tc_slabs_free_surplus(struct tc_slabs *slabs)
 {
+	might_sleep();
 	free_chunks(slabs, &slabs->surplus);
 }
 

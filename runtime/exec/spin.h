@@ -36,17 +36,19 @@ static inline bool tc_spin_lock(struct tc_context *context, u64 *lock)
 	return !cmpxchg(lock, 0, TC_SPIN_WRITER) || tc_spin_acquire(lock, TC_SPIN_WRITER, &waiter);
 }
 
+static inline bool tc_spin_is_locked(const u64 *lock)
+{
+	return (u32)READ_ONCE(*lock);
+}
+
 static inline void tc_spin_unlock(u64 *lock)
 {
+	lockdep_assert(tc_spin_is_locked(lock));
 	smp_store_release((u8 *)lock, 0);
 }
 
 static inline void tc_spin_unlock_read(u64 *lock)
 {
+	lockdep_assert(tc_spin_is_locked(lock));
 	tc_atomic_add(lock, -(u64)TC_SPIN_READER);
-}
-
-static inline bool tc_spin_is_locked(const u64 *lock)
-{
-	return (u32)READ_ONCE(*lock);
 }

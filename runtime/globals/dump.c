@@ -196,6 +196,7 @@ int tc_dump(struct tc_context *context, struct tc_dump *dump)
 	u64 entries = choose_locks(context->program, &dump->wanted);
 	struct copier copier = { .lane = lane, .dump = dump };
 
+	lockdep_assert(context->lane == tc_report_lane(context->program));
 	for (u32 tries = 1; tc_report_begin(lane, set) != TC_RESULT_DONE; tries++) {
 		if (tries == LOCK_TRIES)
 			return -EBUSY;

@@ -32,6 +32,7 @@ int tc_in_flight_init(struct tc_program *program)
 	bool compares = false;
 	u32 count = 0;
 
+	might_sleep();
 	for (u32 i = 0; i < program->variable_count; i++) {
 		count += is_in_flight(&program->variables[i]);
 		compares |= program->variables[i].global->flags & TC_GLOBAL_COMPARED;

@@ -75,6 +75,7 @@ void tc_overlay_begin(struct tc_lane *lane, const struct tc_lock_set *set)
 {
 	struct tc_program *program = lane->context.program;
 
+	lockdep_assert(lane->context.lane == tc_report_lane(lane->context.program));
 	for (const struct tc_use *use = set->uses; use < set->uses + set->use_count; use++)
 		split(program, use->variable, !(use->access & (TC_ADDS | TC_WRITES)));
 	lane->layer_offset = program->variable_count * sizeof(struct tc_variable);
@@ -223,6 +224,7 @@ void tc_overlay_end(struct tc_lane *lane)
 	struct tc_context *context = &lane->context;
 	const struct tc_lock_set *set = context->program->overlaid;
 
+	lockdep_assert(lane->context.may_sleep);
 	lane->layer_offset = 0;
 	for (u32 i = 0; i < set->use_count; tc_pause(context)) {
 		context->may_sleep = false;

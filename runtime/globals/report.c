@@ -52,6 +52,7 @@ enum tc_result tc_handler_resume(struct tc_context *context)
 	struct tc_lane *lane = tc_lane_of(context);
 	enum tc_result result;
 
+	lockdep_assert(context->lane == tc_report_lane(context->program));
 	context->may_sleep = true;
 	lane->fuel = TC_FUEL;
 	result = tc_run_from(lane, lane->continuation);

@@ -85,6 +85,7 @@ int tc_program_add_lane(struct tc_program *program, u32 number, bool force)
 	size_t offsets[LANE_END + 1];
 	struct tc_lane *lane;
 
+	might_sleep();
 	lay_out(program, offsets);
 	if (offsets[LANE_END] > MAX_LANE_MEMORY || (!force && has_too_many_shards(program)))
 		return -E2BIG;

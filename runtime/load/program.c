@@ -281,6 +281,7 @@ int tc_program_load(const void *image, size_t size, const struct tc_program_conf
 	int err = 0;
 	struct tc_program *program = tc_quota_alloc(config->quota, sizeof(*program), &err);
 
+	might_sleep();
 	if (program) {
 		program->limits = config->limits;
 		program->lane_count = config->lanes;
@@ -300,6 +301,7 @@ int tc_program_load(const void *image, size_t size, const struct tc_program_conf
 
 void tc_program_free(struct tc_program *program)
 {
+	might_sleep();
 	if (!program)
 		return;
 	for (u32 i = 0; i < program->pieces_compiled; i++)

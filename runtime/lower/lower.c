@@ -183,6 +183,7 @@ int tc_lower(struct tc_program *program)
 	u64 *costs = tc_alloc((insn_count + 1) * sizeof(*costs));
 	int err = -ENOMEM;
 
+	might_sleep();
 	if (!l || !e || !marks || !costs)
 		goto out;
 	program->piece_of = tc_program_alloc(program, (insn_count + 1) * sizeof(u32));

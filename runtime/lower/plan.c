@@ -394,6 +394,7 @@ int tc_plan(struct tc_program *program)
 	};
 	int err = p.nodes && p.access ? plan(&p) : -ENOMEM;
 
+	might_sleep();
 	tc_free(p.access);
 	tc_free(p.nodes);
 	return err;

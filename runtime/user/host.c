@@ -124,12 +124,15 @@ bool tc_user_host_holds_a_lock(const struct tc_user_host *host)
 
 enum tc_result tc_user_host_run(struct tc_context *context, const struct tc_native *handler)
 {
-	enum tc_result result = tc_handler_run(handler, context);
+	enum tc_result result;
 
+	tc_preempt_count_add(!context->is_control);
+	result = tc_handler_run(handler, context);
 	if (result == TC_RESULT_SUSPENDED)
 		result = tc_handler_resume(context);
 	if (context->has_output)
 		tc_output_finish(context);
+	tc_preempt_count_add(-!context->is_control);
 	return result;
 }
 
@@ -217,9 +220,12 @@ void tc_user_host_stop(struct tc_user_host *host)
 			run(host, &probe->site, CONTROL_LANE);
 }
 
+/* At once, in place of the kernel's work item. */
 void tc_host_maintain_pool(struct tc_context *context)
 {
+	tc_preempt_count_add(-1);
 	tc_pool_refill(context->pool);
+	tc_preempt_count_add(1);
 }
 
 bool tc_host_in_nmi(const struct tc_context *context)
@@ -231,12 +237,14 @@ void tc_host_preempt_enable(struct tc_context *context)
 {
 	const struct tc_user_host *host = context->host;
 
+	tc_preempt_count_add(-!context->is_control);
 	if (host->config.meanwhile && !context->is_control)
 		host->config.meanwhile(host->config.data);
 }
 
 void tc_host_preempt_disable(struct tc_context *context)
 {
+	tc_preempt_count_add(!context->is_control);
 }
 
 bool tc_host_is_cancelled(const struct tc_context *context)
@@ -262,6 +270,7 @@ bool tc_host_wait_for_reader(struct tc_context *context)
 {
 	u64 tail = context->ring.shared->tail;
 
+	might_sleep();
 	drain(context->host);
 	return context->ring.shared->tail != tail;
 }

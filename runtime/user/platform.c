@@ -4,8 +4,13 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifdef __SANITIZE_ADDRESS__
+__thread int tc_preempt_count;
+#endif
+
 void *tc_alloc(size_t size)
 {
+	might_sleep();
 	return calloc(1, size);
 }
 
@@ -34,4 +39,5 @@ u64 tc_clock_ns(void)
 
 void tc_yield(void)
 {
+	might_sleep();
 }

@@ -2,6 +2,7 @@
 #include <asm/fpsimd.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/assert.h"
 #include "kmod/compat/fpu.h"
 
 #define VECTOR_COUNT 32
@@ -30,6 +31,7 @@ bool read_user_vector_register(u64 number, struct vector_register *ret)
 {
 	struct thread_struct *thread = &current->thread;
 
+	assert_irqs_off();
 	if (number >= VECTOR_COUNT || !system_supports_fpsimd())
 		return false;
 	if (!test_thread_flag(TIF_FOREIGN_FPSTATE))

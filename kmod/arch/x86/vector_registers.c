@@ -2,6 +2,7 @@
 #include <asm/fpu/api.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/assert.h"
 #include "kmod/compat/fpu.h"
 
 #define XMM_COUNT 16
@@ -36,6 +37,7 @@ bool read_user_vector_register(u64 number, struct vector_register *ret)
 {
 	const union fpregs_state *saved = &current_fpu()->fpstate->regs;
 
+	assert_irqs_off();
 	if (number >= XMM_COUNT)
 		return false;
 	if (!test_thread_flag(TIF_NEED_FPU_LOAD))

@@ -11,6 +11,8 @@
 #include <linux/notifier.h>
 #include <linux/slab.h>
 
+#include "kmod/maps/kernel_code.h"
+
 /* For fewer functions than this, setting up a breakpoint is not worth its cost. */
 #define FEW_FUNCTIONS 16
 
@@ -33,6 +35,7 @@ int blacklist_try_instruction(unsigned long address)
 	struct kprobe *probe = kzalloc(sizeof(*probe), GFP_KERNEL);
 	int err;
 
+	lockdep_assert_held(&kernel_code_lock);
 	if (!probe)
 		return -ENOMEM;
 	if (trial_count == ARRAY_SIZE(trials))
@@ -88,6 +91,7 @@ static void open_breakpoint(void)
 
 int blacklist_try_function(unsigned long start)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	if (IS_ENABLED(CONFIG_X86) && ++functions_tried == FEW_FUNCTIONS)
 		open_breakpoint();
 	if (breakpoint && breakpoint_is_allowed_at(start))
@@ -97,6 +101,7 @@ int blacklist_try_function(unsigned long start)
 
 void blacklist_finish(void)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	end_trials();
 	close_breakpoint();
 	functions_tried = 0;

@@ -9,6 +9,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/hooks/ftrace_filter.h"
+#include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kernel/function.h"
 #include "kmod/sites/kernel/return.h"
 #include "kmod/slot/hit.h"
@@ -78,6 +79,7 @@ static noinline bool fault_in_arguments(const struct function *function, struct 
 	const struct function_site *self;
 	struct absent_pages absent;
 
+	assert_on_lane();
 	hlist_for_each_entry_rcu_notrace(self, &function->sites, node) {
 		if (self->site.faults_in && syscall_site_is_meant(&self->site))
 			break;
@@ -203,6 +205,7 @@ int function_site_arm(struct site *site, struct reason *why)
 	struct function_site *self = container_of(site, struct function_site, site);
 	unsigned long ip = ftrace_site_of(site->address);
 
+	lockdep_assert_held(&kernel_code_lock);
 	self->function = find(ip) ?: function_create(ip);
 	if (!self->function)
 		return -ENOMEM;
@@ -221,6 +224,7 @@ void function_site_disarm(struct site *site)
 	struct function_site *self = container_of(site, struct function_site, site);
 	struct function *function = self->function;
 
+	lockdep_assert_held(&kernel_code_lock);
 	hlist_del_rcu(&self->node);
 	update_fast_site(bucket_of(function->ip));
 	if (!hlist_empty(&function->sites))
@@ -271,6 +275,7 @@ int function_sites_finish_arming(struct reason *why)
 {
 	int err = 0;
 
+	lockdep_assert_held(&kernel_code_lock);
 	while (!err && !list_empty(&changes)) {
 		u32 count = batch_fill();
 
@@ -288,6 +293,7 @@ int function_sites_finish_arming(struct reason *why)
 
 void function_sites_finish_disarming(void)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	while (!list_empty(&changes)) {
 		u32 count = batch_fill();
 
@@ -301,11 +307,13 @@ int ftrace_hold(const struct site *site, struct reason *why)
 {
 	int err = ftrace_filter_hold(&filter, 1);
 
+	lockdep_assert_held(&kernel_code_lock);
 	return err ? explain(site, err, why) : 0;
 }
 
 void ftrace_unhold(void)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	ftrace_filter_unhold(&filter, 1);
 }
 

@@ -2,6 +2,7 @@
 /* Any instruction of kernel code. Changes are made under kernel_code_lock. */
 #include <linux/kprobes.h>
 
+#include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kernel/function.h"
 #include "kmod/sites/kernel/kprobe_switch.h"
 #include "kmod/slot/back_edge.h"
@@ -80,6 +81,7 @@ static int arm(struct site *site, struct reason *why)
 
 static void finish_disarming(void)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	unregister_kprobes(leaving, leaving_count);
 	leaving_count = 0;
 }

@@ -75,6 +75,7 @@ static void check_again(struct work_struct *work)
 
 int kprobe_switch_watch(struct kprobe_user *user, const struct site *site, struct reason *why)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	if (list_empty(&users)) {
 		int err;
 
@@ -98,6 +99,7 @@ int kprobe_switch_watch(struct kprobe_user *user, const struct site *site, struc
 
 void kprobe_switch_unwatch(struct kprobe_user *user)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	list_del(&user->node);
 	if (!list_empty(&users))
 		return;

@@ -69,13 +69,14 @@ static struct return_site *return_site_of(const struct site *site)
 	return container_of(site, struct return_site, entry.site);
 }
 
-/* On a lane. Returns nonzero to leave the call alone. */
+/* Returns nonzero to leave the call alone. */
 static int call_entered(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	const struct site *site = raw_cpu_xchg(entering, NULL);
 	struct call *call = (struct call *)instance->data;
 	const struct hit hit = { .regs = regs, .words = call->words, .is_entry = true };
 
+	assert_on_lane();
 	if (!site)
 		return 1;
 	call->slot = site->slot;
@@ -166,6 +167,7 @@ void return_site_entered(const struct site *site, const struct hit *hit, struct 
 {
 	struct return_site *self = return_site_of(site);
 
+	assert_on_lane();
 	if (unlikely(guard.was_busy))
 		hit_skip_nested(site, hit);
 	else if (likely(READ_ONCE(self->state) == HOOKABLE))
@@ -178,12 +180,14 @@ void return_sentinel_entered(const struct hit *hit)
 {
 	struct trial_call *trial = raw_cpu_read(trial_call);
 
+	assert_on_lane();
 	if (trial && !trial->is_hooked && !in_nmi())
 		trial->is_hooked = hook_from_any(trial->site.slot->return_hooks, &trial->site, hit);
 }
 
 bool return_site_is_called_by_hook(const struct site *site)
 {
+	lockdep_assert_held(&kernel_code_lock);
 	return return_site_of(site)->state == CALLED_BY_HOOK;
 }
 
@@ -205,6 +209,7 @@ static int finish_arming(struct reason *why)
 	struct return_site *self, *next;
 	int err = function_sites_finish_arming(why);
 
+	lockdep_assert_held(&kernel_code_lock);
 	self = list_first_entry_or_null(&untried_sites, struct return_site, untried_node);
 	if (err || !self)
 		return err;
@@ -296,6 +301,7 @@ static void return_hooks_free(struct slot *slot)
 {
 	struct return_hooks *hooks = slot->return_hooks;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (!hooks)
 		return;
 	irq_work_sync(&hooks->shortage);

@@ -38,12 +38,12 @@ static struct counter_site *counter_site_of(struct site *site)
 	return container_of(site, struct counter_site, site);
 }
 
-/* Interrupts are off. */
 static bool is_counted(const struct counter_site *self)
 {
 	const struct mm_struct *mm = current->flags & PF_KTHREAD ? NULL : current->mm;
 	const struct file *program = mm ? rcu_dereference_sched(mm->exe_file) : NULL;
 
+	assert_irqs_off();
 	return program &&
 	       (!self->settings.inode || (file_inode(program)->i_ino == self->settings.inode &&
 					  i_size_read(file_inode(program)) == self->settings.size));

@@ -3,6 +3,7 @@
 
 #include <linux/cpu.h>
 
+#include "kmod/base/assert.h"
 #include "kmod/slot/slot.h"
 
 static DEFINE_MUTEX(lock);
@@ -76,6 +77,7 @@ int cpu_events_open(struct cpu_events *self, struct reason *why)
 {
 	int cpu, err = 0;
 
+	might_sleep();
 	self->attr.size = sizeof(self->attr);
 	self->events = alloc_percpu(struct perf_event *);
 	if (!self->events)
@@ -110,6 +112,7 @@ bool cpu_events_read(const struct cpu_events *self, u64 *ret)
 {
 	struct perf_event *event = smp_load_acquire(raw_cpu_ptr(self->events));
 
+	assert_irqs_off();
 	if (!event || READ_ONCE(event->oncpu) != raw_smp_processor_id())
 		return false;
 	event->pmu->read(event);

@@ -65,6 +65,7 @@ static struct breakpoint *first_from(const struct inode *inode, loff_t offset)
 	const struct tree_key key = { inode, offset };
 	struct rb_node *node = tree.rb_node, *found = NULL;
 
+	lockdep_assert_held(&tree_lock);
 	while (node) {
 		if (compare(&key, node) <= 0) {
 			found = node;
@@ -82,9 +83,9 @@ static struct breakpoint *first_from(const struct inode *inode, loff_t offset)
 	     (each) && (each)->hook.inode == (in) && (each)->hook.offset < (end); \
 	     (each) = breakpoint_of(rb_next(&(each)->tree_node)))
 
-/* Under the file's lock. */
 static void unlink(struct breakpoint *breakpoint)
 {
+	lockdep_assert_held(&breakpoint->file->lock);
 	down_write(&tree_lock);
 	rb_erase(&breakpoint->tree_node, &tree);
 	tree_size--;
@@ -163,6 +164,7 @@ struct breakpoint *breakpoint_get(struct tracees *tracees, struct file *file, lo
 	const struct tree_key key = { d_real_inode(file->f_path.dentry), offset, tracees };
 	struct breakpoint *breakpoint;
 
+	lockdep_assert_held(&tracees->slot->sites_lock);
 	down_read(&tree_lock);
 	breakpoint = breakpoint_of(rb_find(&key, &tree, compare));
 	up_read(&tree_lock);
@@ -177,6 +179,7 @@ void breakpoint_put(struct breakpoint *breakpoint)
 {
 	struct user_file *file = breakpoint->file;
 
+	lockdep_assert_held(&breakpoint->tracees->slot->sites_lock);
 	if (--breakpoint->users)
 		return;
 	mutex_lock(&file->lock);
@@ -207,6 +210,7 @@ int breakpoint_arm(struct breakpoint *breakpoint)
 	struct user_file *file = breakpoint->file;
 	int err = 0;
 
+	lockdep_assert_held(&breakpoint->tracees->slot->sites_lock);
 	if (breakpoint->unread)
 		read_code(breakpoint);
 	user_traps_acquire();
@@ -233,6 +237,7 @@ void breakpoint_disarm(struct breakpoint *breakpoint)
 	const struct original_code original = original_of(breakpoint);
 	struct user_file *file = breakpoint->file;
 
+	lockdep_assert_held(&breakpoint->tracees->slot->sites_lock);
 	mutex_lock(&file->lock);
 	WRITE_ONCE(breakpoint->armed_users, breakpoint->armed_users - 1);
 	if (!breakpoint->armed_users && file->inode)

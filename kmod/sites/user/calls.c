@@ -121,6 +121,7 @@ static bool has_ended(const struct user_process *process)
 /* Under the parent's lock, before its frames change. */
 static void copy_to_children(struct user_calls *calls, struct user_process *parent)
 {
+	lockdep_assert_held(&parent->lock);
 	while (!list_empty_careful(&parent->children)) {
 		struct user_process *child;
 		struct user_frame *frame;
@@ -140,11 +141,11 @@ static void copy_to_children(struct user_calls *calls, struct user_process *pare
 	}
 }
 
-/* Under reap_lock. */
 static void settle(struct user_calls *calls, struct user_process *process)
 {
 	struct user_process *parent = smp_load_acquire(&process->parent);
 
+	lockdep_assert_held(&calls->reap_lock);
 	if (parent) {
 		mutex_lock(&parent->lock);
 		copy_to_children(calls, parent);
@@ -187,9 +188,9 @@ static void free_process(struct slot *slot, struct user_process *process)
 	slot_uncharge_memory(slot, kmalloc_size_roundup(sizeof(*process)));
 }
 
-/* Under the table's lock. */
 static void enter_process(struct user_calls *calls, struct user_process *process)
 {
+	lockdep_assert_held(&calls->lock);
 	hash_add_rcu(calls->processes, &process->table_node, pid_nr(process->tgid));
 	queue_delayed_work(tracectl_workqueue, &calls->reaper, REAP_PERIOD);
 }
@@ -347,11 +348,11 @@ void user_frame_put(const struct tracees *tracees, struct user_frame *frame)
 	mutex_unlock(&process->lock);
 }
 
-/* Under reap_lock. */
 static void reap(struct user_calls *calls, struct user_process *process)
 {
 	struct user_frame *frame, *next;
 
+	lockdep_assert_held(&calls->reap_lock);
 	settle(calls, process);
 	mutex_lock(&process->lock);
 	copy_to_children(calls, process);
@@ -405,6 +406,7 @@ int user_calls_alloc(struct slot *slot, struct reason *why)
 	struct user_calls *calls;
 	int err;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (slot->user_calls)
 		return 0;
 	calls = charged_alloc(slot, sizeof(*calls), GFP_KERNEL);
@@ -431,6 +433,7 @@ void user_calls_free(struct slot *slot)
 {
 	struct user_calls *calls = slot->user_calls;
 
+	lockdep_assert_held(&slot->sites_lock);
 	if (!calls)
 		return;
 	tracepoint_hook_put(&calls->fork);

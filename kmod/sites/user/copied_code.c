@@ -235,6 +235,7 @@ static void consider_neighbors(struct search *search, struct guess *best, const 
 /* Backwards, so that the breakpoints after each have been taken out already. */
 static void repair_page(struct search *search, unsigned long page)
 {
+	lockdep_assert_held(&search->mm->mmap_lock);
 	search->work_left -= PAGE_SIZE;
 	if (!read_window(search, page))
 		return;
@@ -329,12 +330,12 @@ static void free_search(struct search *search)
 	kvfree(search);
 }
 
-/* Under the lock of the mappings. */
 static bool repair_trap(struct search *search, unsigned long address)
 {
 	struct vm_area_struct *vma = vma_lookup(search->mm, address);
 	struct guess best = {};
 
+	lockdep_assert_held(&search->mm->mmap_lock);
 	if (!vma || address % TRAP_SIZE || !may_hold_copy(vma) || !maps(search->mm, NULL) ||
 	    !read_window(search, address & PAGE_MASK) || !load_originals(search))
 		return false;
@@ -355,6 +356,7 @@ bool user_copies_repair_trap(unsigned long address)
 	struct search *search = kvzalloc(sizeof(*search), GFP_KERNEL);
 	bool is_repaired = false;
 
+	might_sleep();
 	if (!search)
 		return false;
 	search->mm = current->mm;
@@ -399,6 +401,7 @@ void user_copies_repair_all(void)
 {
 	struct search *search = kvzalloc(sizeof(*search), GFP_KERNEL);
 
+	might_sleep();
 	if (!search)
 		return;
 	while ((search->mm = next_probed_mm(&search->pid))) {

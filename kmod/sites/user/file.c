@@ -40,9 +40,9 @@ static void free_mark(struct fsnotify_mark *mark)
 static const struct fsnotify_ops mark_ops = { .freeing_mark = freeing_mark,
 					      .free_mark = free_mark };
 
-/* Under files_lock. */
 static void drop_group_if_unused(void)
 {
+	lockdep_assert_held(&files_lock);
 	if (group && list_empty(&files)) {
 		fsnotify_put_group(group);
 		group = NULL;
@@ -58,12 +58,13 @@ static void destroy(struct user_file *self)
 	kfree(self);
 }
 
-/* Under files_lock. The caller's open file keeps the file system mounted. */
+/* The caller's open file keeps the file system mounted. */
 static struct user_file *make(struct inode *inode, void (*let_go)(struct user_file *file))
 {
 	struct user_file *self;
 	int err;
 
+	lockdep_assert_held(&files_lock);
 	if (!group) {
 		struct fsnotify_group *made = fsnotify_alloc_group(&mark_ops, FSNOTIFY_GROUP_DUPS);
 
@@ -95,6 +96,7 @@ static struct user_file *find(const struct inode *inode)
 {
 	struct user_file *self;
 
+	lockdep_assert_held(&files_lock);
 	list_for_each_entry(self, &files, node)
 		if (READ_ONCE(self->inode) == inode)
 			return self;

@@ -29,6 +29,7 @@ const struct site *user_call_site(struct slot *slot, const struct user_call *cal
 {
 	const struct site *site = xa_load(&slot->sites, call->site_id);
 
+	assert_in_rcu();
 	if (!site || site->kind != TC_SITE_USER_RETURN ||
 	    READ_ONCE(uprobe_site_of(site)->epoch) != call->site_epoch)
 		return NULL;

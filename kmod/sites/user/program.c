@@ -111,6 +111,7 @@ const struct inode *executable_of(const struct task_struct *task)
 {
 	const struct file *file = task->mm ? rcu_dereference_raw(task->mm->exe_file) : NULL;
 
+	assert_in_rcu();
 	return file ? READ_ONCE(file->f_inode) : NULL;
 }
 

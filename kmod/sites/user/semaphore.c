@@ -27,6 +27,7 @@ void semaphore_raise(const struct uprobe_site *self, struct pt_regs *regs)
 	u16 __user *semaphore = (u16 __user *)address;
 	u16 value, wanted;
 
+	might_sleep();
 	if (!settings->semaphore_offset || address % sizeof(value) ||
 	    !is_private_copy(address, hook->inode, settings->semaphore_offset))
 		return;

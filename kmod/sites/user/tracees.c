@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "kmod/base/assert.h"
 #include "kmod/slot/slot.h"
 #include "kmod/task/target_set.h"
 
@@ -42,6 +43,7 @@ struct tracees *tracees_get(struct slot *slot, pid_t pid, bool with_descendants)
 	struct pid *process = pid && !with_descendants ? find_get_pid(pid) : NULL;
 	struct tracees *tracees;
 
+	might_sleep();
 	if (pid && !with_descendants && !process)
 		return ERR_PTR(-ESRCH);
 	mutex_lock(&tracees_lock);
@@ -72,6 +74,7 @@ static unsigned long origin_index(const struct inode *inode)
 
 int tracees_add_origin(struct tracees *tracees, const struct inode *inode)
 {
+	might_sleep();
 	return xa_err(xa_store(&tracees->origins, origin_index(inode), xa_mk_value(1), GFP_KERNEL));
 }
 
@@ -87,9 +90,10 @@ bool tracees_include_current(const struct tracees *tracees)
 	return include(tracees, current);
 }
 
-/* Under RCU. NULL if it is not known. A child that is being forked is in no target set yet. */
+/* NULL if it is not known. A child that is being forked is in no target set yet. */
 static struct task_struct *owner_of(struct mm_struct *mm)
 {
+	assert_in_rcu();
 #ifdef CONFIG_MEMCG
 	struct task_struct *owner = rcu_dereference(mm->owner);
 
