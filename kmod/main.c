@@ -55,7 +55,8 @@ static const struct {
 
 	{ NULL, tracepoint_hooks_exit },
 	{ NULL, exec_watches_exit },
-	/* Every slot has been removed, since each holds the module, but some may still be stopping.
+	/*
+	 * Every slot has been removed, since each holds the module, but some may still be stopping.
 	 */
 	{ NULL, slots_wait_for_all },
 

@@ -58,19 +58,20 @@ enum tc_command {
 	TC_CMD_OBJECT_GET,	 /* KEY -> OBJECT_INFO, or ENOENT */
 	TC_CMD_OBJECT_SET_TABLE, /* KEY, TABLE_KIND, UPLOAD */
 
-	TC_CMD_MAPPED_OBJECT_GET, /* PLACE -> PLACE_INFO, PATH, [KEY], [SEGMENTS], [BUILD_ID] */
+	/* MAPPED_OBJECT -> MAPPED_OBJECT_INFO, PATH, [KEY], [SEGMENTS], [BUILD_ID] */
+	TC_CMD_MAPPED_OBJECT_GET,
 	/*
-	 * Says, or says anew, what a place holds, which finishes the stacks that wait for it. With
-	 * no KEY: nothing that can be used. An unknown KEY is a new object with no tables. A
-	 * module's segments are the kernel's to say. ESTALE if the file was rewritten since it was
-	 * mapped; the place is then left with no object. The kernel must be bound, with HOOKS,
-	 * before a slot that needs stacks of either kind is prepared.
+	 * Binds a mapped object to the object with its tables, which resolves the stacks that wait
+	 * for it. It may be bound again. With no KEY it has no usable tables. An unknown KEY is a
+	 * new object with no tables. SEGMENTS is ignored for a module. ESTALE if the file was
+	 * rewritten since it was mapped; it is then bound to no object. The kernel must be bound,
+	 * with HOOKS, before a slot that needs stacks of either kind is prepared.
 	 */
-	TC_CMD_MAPPED_OBJECT_BIND, /* PLACE, [KEY], [SEGMENTS], [HOOKS] */
+	TC_CMD_MAPPED_OBJECT_BIND, /* MAPPED_OBJECT, [KEY], [SEGMENTS], [HOOKS] */
 	/* Lets the loading of a module go on; see TC_MAPPED_OBJECT_HELD. */
-	TC_CMD_MAPPED_OBJECT_RELEASE, /* PLACE */
-	/* Makes a place for a file, as mapping it would, so that it can be bound ahead of use. */
-	TC_CMD_MAPPED_OBJECT_ADD, /* FD -> PLACE */
+	TC_CMD_MAPPED_OBJECT_RELEASE, /* MAPPED_OBJECT */
+	/* Makes a mapped object for a file, so that it can be bound before it is mapped. */
+	TC_CMD_MAPPED_OBJECT_ADD, /* FD -> MAPPED_OBJECT */
 
 	/* UPLOAD is the image. METADATA is another upload, kept for TC_CMD_SLOT_METADATA. */
 	TC_CMD_SLOT_CREATE, /* NAME, SLOT_CONFIG, UPLOAD, [METADATA] -> SLOT */
@@ -85,13 +86,13 @@ enum tc_command {
 	TC_CMD_SLOT_HOLD_MODULE, /* SLOT, NAME */
 	/*
 	 * These return at once; TC_EVENT_SLOT follows each change of state. From PREPARED on, the
-	 * places that the slot needs have been announced, so that tables can be loaded before any
-	 * handler runs. START implies PREPARE.
+	 * mapped objects that the slot needs have been announced, so that tables can be loaded
+	 * before any handler runs. START implies PREPARE.
 	 */
 	TC_CMD_SLOT_PREPARE, /* SLOT */
-	TC_CMD_SLOT_START,   /* SLOT: run begin probes, then arm */
-	TC_CMD_SLOT_STOP, /* SLOT, [FORCE]: disarm, finish stacks, and unless forced run end probes
-			   */
+	TC_CMD_SLOT_START,   /* SLOT: arm, run begin probes, then let handlers run */
+	/* Disarms, resolves pending stacks, and unless forced runs the end probes. */
+	TC_CMD_SLOT_STOP,   /* SLOT, [FORCE] */
 	TC_CMD_SLOT_REMOVE, /* SLOT: stop it by force if need be, and forget it */
 	/* With NEXT: the first slot whose id is SLOT or more. ENOENT if there is none. */
 	TC_CMD_SLOT_GET,      /* SLOT, [NEXT] -> SLOT_INFO, NAME, [MESSAGE] */
@@ -109,8 +110,8 @@ enum tc_command {
 	TC_CMD_SLOT_PROBE_STATS, /* SLOT, OFFSET -> DATA */
 	/* Before PREPARE: gives the slot the loaded module that has its embedded C. */
 	TC_CMD_SLOT_SET_COMPANION, /* SLOT, NAME */
-	TC_CMD_SLOT_HAS_SITES_IN,  /* SLOT, FD: ENODATA if none is in that file, beneath any overlay
-				    */
+	/* ENODATA if no site is in that file, beneath any overlay. */
+	TC_CMD_SLOT_HAS_SITES_IN, /* SLOT, FD */
 	/*
 	 * Before PREPARE, for a slot with a target. UPLOAD is the paths of the probed files, each
 	 * with a NUL. A descendant that may run other copies of them becomes the slot's held_pid,
@@ -249,7 +250,7 @@ struct tc_site_spec {
 	u32 number; /* for its HIT records; below 1 << 26 */
 	u32 handler;
 	u32 entry_handler; /* return sites: runs at each call; or TC_NO_HANDLER */
-	u32 mapped;	   /* kernel sites: a bound place */
+	u32 mapped;	   /* kernel sites: a bound mapped object */
 	s32 fd;		   /* user sites: the file, a descriptor of the sender */
 	u32 pid;     /* user sites: only this process, or with a count the target set; 0 for all */
 	u32 address; /* object-relative */
@@ -375,9 +376,9 @@ struct tc_event {
 /* ...or for one slot's rings, by mmap(2) and poll(2). The argument is the slot. */
 #define TC_IOC_RINGS _IO(0xb7, 0x71)
 /*
- * Returns a read-only descriptor for the place that is the argument, and may hang as long as its
- * file system does. For a file that is not bound, or is still mapped: that very file. For a vDSO:
- * its image. For a loaded module: its symbols, a line of "ADDRESS SIZE TYPE NAME" each, with
+ * Returns a read-only descriptor for the mapped object that is the argument, and may hang as long
+ * as its file system does. For a file that is not bound, or is still mapped: that very file. For a
+ * vDSO: its image. For a loaded module: its symbols, a line of "ADDRESS SIZE TYPE NAME" each, with
  * object-relative addresses and sizes in hex and nm's type letters.
  */
 #define TC_IOC_OPEN_MAPPED_OBJECT _IO(0xb7, 0x72)

@@ -25,11 +25,11 @@ struct pmu_work {
 #endif
 };
 
-/* These may sleep. Tails are queued only between them. */
+/* These may sleep. Work is queued only between them. */
 int pmu_work_acquire(struct reason *why);
 void pmu_work_release(void);
 
-/* In the overflow handler of a hardware event. The tail is not queued already. */
+/* In the overflow handler of a hardware event. The work is not queued already. */
 void pmu_work_queue(struct pmu_work *deferred, struct pt_regs *regs);
-/* May sleep. Once the event has been released, waits until the tail has run. */
+/* May sleep. Once the event has been released, waits until the work has run. */
 void pmu_work_sync(struct pmu_work *deferred);

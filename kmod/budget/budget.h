@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A slot's CPU budget. What a slot leaves unspent is saved up for half a minute, so a burst is
- * traced in full. A slot that overdraws is sampled ever more thinly, then disarmed for a while, and
- * then tried again. One that cannot be sampled (slot/in_flight.h) is disarmed at once. All of this
- * goes on without the daemon.
+ * A slot's CPU budget. It is a token bucket that holds 30 seconds of unspent time, so a burst is
+ * traced in full. A slot that empties it is sampled at ever lower rates, then disarmed for a while,
+ * and then armed again. One that cannot be sampled (slot/in_flight.h) is disarmed at once. All of
+ * this goes on without the daemon.
  *
  * The budget is a share of all CPUs' time. So that it cannot be all of one thread's on a large
  * machine, no one CPU gives more than ten times that share of its own.

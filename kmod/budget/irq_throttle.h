@@ -2,7 +2,7 @@
 /*
  * If the handlers within a tick took longer than a tick, the CPU would never run a task again, not
  * even the one that enforces budgets. So the handlers of all slots that hit within interrupts get a
- * quarter of each CPU, whatever their budgets. Only timed hits come here; see meter.h.
+ * quarter of each CPU, whatever their budgets. Only timed hits come here; see cpu_meter.h.
  */
 #pragma once
 

@@ -17,7 +17,8 @@ DEFINE_PER_CPU(u32, cpu_calls);
 
 /*
  * Lanes use these side by side. They hold only hints: after a collision, a return runs without its
- * entry, as it does when a trace begins. in_flight.c sees to it that it finds no older one.
+ * entry, as it does when a trace begins. slot/in_flight.c keeps it from finding an older entry's
+ * data.
  */
 struct sampler_tables {
 	struct choice by_thread[1 << THREAD_BITS];

@@ -4,9 +4,9 @@
 
 #include <linux/pid_namespace.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/maps/process_maps.h"
+#include "kmod/slot/hit.h"
 
 /*
  * Under RCU. Whose code an address in a script means: for user addresses the current process's, or

@@ -52,7 +52,7 @@ static const struct kernel_code *find_build(u64 build)
 	return range ? kernel_code_of(range->mapped) : NULL;
 }
 
-/* A module that goes is freed a grace period after its place has let go of it. */
+/* A module that goes is freed a grace period after its struct kernel_code has dropped it. */
 s64 tc_builtin_module_address(struct tc_context *context, s64 build, s64 key)
 {
 	const struct kernel_code *code;

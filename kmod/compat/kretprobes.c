@@ -4,8 +4,8 @@
 #include <linux/cpu.h>
 #include <linux/slab.h>
 
-#include "kmod/compat/features.h"
 #include "kmod/base/shared_resource.h"
+#include "kmod/compat/features.h"
 
 static int charge(struct charged_kretprobe *self, size_t bytes, struct reason *why)
 {

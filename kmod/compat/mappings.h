@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The arguments of the memory manager's functions that the shadow hooks. */
+/* The arguments of the memory manager's functions that maps/process_maps_hooks.c hooks. */
 #pragma once
 
 #include <linux/mm.h>

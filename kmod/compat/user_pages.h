@@ -20,7 +20,8 @@ static inline struct page *get_remote_page(struct mm_struct *mm, unsigned long a
 #endif
 }
 
-/* It stays true after the breakpoints have gone, until the process traps at one that is not known.
+/*
+ * It stays true after the breakpoints have gone, until the process traps at one that is not known.
  */
 static inline bool mm_has_had_uprobes(struct mm_struct *mm)
 {

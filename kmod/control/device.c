@@ -5,11 +5,11 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "kmod/control/dump.h"
 #include "kmod/base/events.h"
-#include "kmod/maps/mapped_file.h"
-#include "kmod/maps/kernel_code.h"
+#include "kmod/control/dump.h"
 #include "kmod/lifecycle/table.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/maps/mapped_file.h"
 
 /* An open file's private_data is set once: to this for the watcher, or to a slot for its rings. */
 static char watcher;

@@ -68,7 +68,7 @@ static void write_stack(struct tc_stack *stack, void *arg)
 /* Gives up the report lane. */
 static void write_all(struct dump *dump, struct slot *slot, bool with_stacks)
 {
-	/* This keeps out the caretaker of stacks and the control lane. */
+	/* This keeps out the work item of the stacks and the control lane. */
 	dump->err = mutex_lock_killable(&slot->stacks.lock);
 	if (dump->err) {
 		report_lane_give(slot);

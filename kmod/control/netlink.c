@@ -3,10 +3,10 @@
 
 #include <linux/module.h>
 
-#include "kmod/slot/hit.h"
-#include "kmod/maps/object.h"
-#include "kmod/maps/mapped_object.h"
 #include "kmod/lifecycle/table.h"
+#include "kmod/maps/mapped_object.h"
+#include "kmod/maps/object.h"
+#include "kmod/slot/hit.h"
 
 #define ATTR(name) BIT_ULL(TC_ATTR_##name)
 #define SMALL_REPLY 1024
@@ -146,7 +146,7 @@ static int find_subjects(struct request *request, u8 number)
 	if (required & ATTR(MAPPED_OBJECT)) {
 		request->mapped = mapped_object_find(request_u32(request, TC_ATTR_MAPPED_OBJECT));
 		if (!request->mapped)
-			return refuse(request->why, -ENOENT, "there is no such place");
+			return refuse(request->why, -ENOENT, "there is no such mapped object");
 	}
 	return 0;
 }

@@ -31,7 +31,7 @@ static inline u32 request_u32(const struct request *request, enum tc_attribute a
 
 #define METADATA_CHUNK (16U << 10)
 
-/* place_requests.c */
+/* object_requests.c */
 int request_object_get(struct request *request);
 int request_object_set_table(struct request *request);
 int request_mapped_object_get(struct request *request);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The netlink commands for objects and places. */
+/* The netlink commands for objects and mapped objects. */
 #include <linux/file.h>
 
-#include "kmod/maps/mapped_file.h"
-#include "kmod/maps/kernel_code.h"
 #include "kmod/control/netlink.h"
-#include "kmod/maps/process_maps.h"
 #include "kmod/lifecycle/table.h"
+#include "kmod/maps/kernel_code.h"
+#include "kmod/maps/mapped_file.h"
+#include "kmod/maps/process_maps.h"
 
-/* How long a place that the daemon added waits for a process to map it. */
+/* How long a mapped object that the daemon added waits for a process to map it. */
 #define ADDED_MAPPED_OBJECT_LIFE (60 * HZ)
 
 /* Returns buffer, filled; or NULL if the request has no key. */
@@ -147,7 +147,7 @@ int request_mapped_object_add(struct request *request)
 	mapped = mapped_file_get(file, 0);
 	fput(file);
 	if (!mapped)
-		return refuse(request->why, -ENOSPC, "there is no room for another place");
+		return refuse(request->why, -ENOSPC, "there is no room for another mapped object");
 	WRITE_ONCE(mapped->kept_until, get_jiffies_64() + ADDED_MAPPED_OBJECT_LIFE);
 	err = nla_put_u32(request->reply, TC_ATTR_MAPPED_OBJECT, mapped->id);
 	mapped_object_put(mapped);

@@ -6,7 +6,8 @@
 int ftrace_filter_try_site(unsigned long site)
 {
 	struct ftrace_ops ops = {};
-	/* ftrace takes a function's first byte to mean any site that lies before the next symbol.
+	/*
+	 * ftrace takes a function's first byte to mean any site that lies before the next symbol.
 	 */
 	int err = ftrace_set_filter_ip(&ops, site + 1, false, true);
 

@@ -10,12 +10,12 @@
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
-#include "kmod/compat/task_work.h"
 #include "kmod/base/events.h"
+#include "kmod/compat/task_work.h"
+#include "kmod/hooks/tracepoint.h"
 #include "kmod/sites/user/program.h"
 #include "kmod/slot/slot.h"
 #include "kmod/task/target_set.h"
-#include "kmod/hooks/tracepoint.h"
 
 #define MAX_HOLD (15 * HZ) /* less than the freezer waits for a task */
 #define MAX_HELD 1024

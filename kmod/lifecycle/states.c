@@ -31,7 +31,7 @@ static void run_control_sites(struct slot *slot, enum tc_site_kind kind)
 	unsigned long id;
 
 	/*
-	 * The caretaker of stacks cannot tell when a sleeping handler is done, so it is kept out.
+	 * The stacks' work item cannot tell when a sleeping handler is done, so it is locked out.
 	 */
 	mutex_lock(&slot->stacks.lock);
 	in_flight_settle(slot);

@@ -16,7 +16,7 @@ void slot_remove(struct slot *slot);
 int slot_hold_module(struct slot *slot, const char *pattern, struct reason *why);
 /* Swaps the slot's metadata with the caller's. */
 void slot_swap_metadata(struct slot *slot, struct blob *metadata);
-/* Calls reader with the metadata kept in place. */
+/* Calls reader under the lock that guards the metadata. */
 int slot_read_metadata(struct slot *slot, int (*reader)(const struct blob *metadata, void *arg),
 		       void *arg);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The places of the kernel and its modules, kept up to date as modules come and go. */
+/* The kernel and its modules as mapped objects, kept up to date as modules come and go. */
 #pragma once
 
 #include <linux/completion.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The places of user space: versions of files, and the vDSOs. */
+/* The mapped objects of user space: versions of files, and the vDSOs. */
 #pragma once
 
 #include <linux/fs.h>
@@ -8,8 +8,9 @@
 #include "kmod/maps/mapped_object.h"
 
 /*
- * Neither sleeps. Both find or make the place and return it with a reference, or NULL if there is
- * no room. A new place keeps the file open until it is bound, so that it outlives its process.
+ * Neither sleeps. Both find or make the mapped object and return it with a reference, or NULL if
+ * there is no room. A new mapped object keeps the file open until it is bound, so that it outlives
+ * its process.
  */
 struct mapped_object *mapped_file_get(struct file *file, pid_t mapped_by);
 struct mapped_object *mapped_vdso_get(const struct vm_area_struct *vma);
@@ -19,11 +20,12 @@ bool starts_as_elf(struct address_space *mapping);
 
 /*
  * Process context; does not sleep. A JIT may keep its code in a file that it maps twice. That
- * changes at each write and has no tables, so it gets no place and counts as anonymous memory.
+ * changes at each write and has no tables, so it is no mapped object and counts as anonymous
+ * memory.
  */
 bool file_holds_generated_code(struct file *file);
 
-/* Process context; does not sleep. Tells the daemon that a stack waits for the place. */
+/* Process context; does not sleep. Tells the daemon that a stack waits for the mapped object. */
 void mapped_file_want(struct mapped_object *mapped);
 
 /* These may sleep. */

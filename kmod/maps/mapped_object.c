@@ -12,7 +12,10 @@
 #include "kmod/maps/ranges.h"
 
 #define MAX_MAPPED_OBJECTS 65536
-/* Unused places are kept, so that the next run of a program finds its tables, up to this many. */
+/*
+ * Unused mapped objects are kept, so that the next run of a program finds its tables, up to this
+ * many.
+ */
 #define MAX_MAPPED_OBJECTS_KEPT 4096
 #define MAX_MAPPED_OBJECTS_PER_OWNER (MAX_MAPPED_OBJECTS / 4)
 #define OWNER_HASH_BITS 8
@@ -89,7 +92,7 @@ void mapped_objects_get_frames(const struct tc_frame *frames, u32 depth)
 			mapped_object_find(frames[i].id);
 }
 
-/* A place that could not be got is dead for good, so it is passed over here too. */
+/* One that gave no reference above is being freed, so it is skipped here too. */
 void mapped_objects_put_frames(const struct tc_frame *frames, u32 depth)
 {
 	for (u32 i = 0; i < depth; i++) {
@@ -222,7 +225,7 @@ void mapped_objects_forget_unused(void)
 
 static void prune(struct work_struct *work)
 {
-	/* Mappings that have gone put their places from RCU callbacks. */
+	/* Mappings that have gone put their mapped objects from RCU callbacks. */
 	ranges_barrier();
 	if (forget_unused(true))
 		mapped_objects_prune_soon();

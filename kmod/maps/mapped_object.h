@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Places: the kernel, each insertion of a module, each version of a mapped file, the vDSOs.
+ * A mapped object is the kernel, one insertion of a module, one version of a mapped file, or a
+ * vDSO. The daemon binds it to the object (object.h) that has its tables.
  *
  * Mappings, interned stacks and sites hold references. Dropping the last one frees nothing, so it
- * is safe anywhere: the place stays as a cache until a work item finds it unused.
+ * is safe anywhere: the mapped object stays as a cache until a work item finds it unused.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 #include "kmod/maps/object.h"
 #include "runtime/stack/frame.h"
 
-/* What the daemon said that a place holds. Immutable. */
+/* What the daemon said that a mapped object holds. Immutable. */
 struct binding {
 	struct rcu_head rcu;
 	struct object *object; /* NULL: nothing that can be used */
@@ -56,7 +57,7 @@ static inline const struct binding *mapped_object_binding(const struct mapped_ob
 	return rcu_dereference_raw(mapped->binding);
 }
 
-/* Gives an id and one reference to a place whose kind, owner, path and ops are set. */
+/* Gives an id and one reference to a mapped object whose kind, owner, path and ops are set. */
 int mapped_object_register(struct mapped_object *mapped, gfp_t gfp);
 
 /* These six are safe in any context. */
@@ -92,7 +93,7 @@ void mapped_object_announce(const struct mapped_object *mapped);
 int mapped_object_bind(struct mapped_object *mapped, const struct object_key *key,
 		       const void *segments, u32 count);
 
-/* May sleep. Frees every place that nothing refers to, however recently it was used. */
+/* May sleep. Frees every mapped object that nothing refers to, however recently it was used. */
 void mapped_objects_forget_unused(void);
 /* Any context but a handler. Both free, in the background, those that are not worth keeping. */
 void mapped_objects_prune_soon(void);

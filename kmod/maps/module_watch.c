@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Follows modules as they come and go, and holds the loading of those that a slot names. */
+/*
+ * Follows modules as they come and go, and blocks the loading of a traced one until its probes and
+ * tables are loaded.
+ */
 #include <linux/compat.h>
 #include <linux/file.h>
 #include <linux/sched/task_stack.h>
@@ -63,7 +66,7 @@ static int module_coming(struct notifier_block *block, unsigned long state, void
 	if (!code)
 		return NOTIFY_DONE;
 
-	/* Only this task can make the module go, so the place stays. */
+	/* Only this task can make the module go, so the mapped object stays. */
 	if (events_are_watched() && kernel_code_notify(KERNEL_CODE_LOADING, code) == NOTIFY_STOP)
 		hold(code);
 	else

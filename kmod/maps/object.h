@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The table store: objects, each a set of checked tables that any number of places share. */
+/* The table store: an object is a set of checked tables, which mapped objects share. */
 #pragma once
 
 #include <linux/list.h>
@@ -16,7 +16,7 @@ struct object_key {
 };
 
 struct object {
-	/* Read under RCU, through a place's binding. */
+	/* Read under RCU, through a mapped object's binding. */
 	void __rcu *tables[TC_TABLE_KIND_COUNT];
 	struct object_key key;
 

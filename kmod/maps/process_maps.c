@@ -24,7 +24,7 @@
 
 struct process_maps {
 	struct hlist_node node;
-	const struct mm_struct *mm; /* only a key: the shadow goes before the mm does */
+	const struct mm_struct *mm; /* only a key: the copy is freed before the mm is */
 	struct ranges __rcu *ranges;
 	u32 generation; /* of the code that it generates */
 	struct rcu_head rcu;
@@ -36,7 +36,7 @@ struct bucket {
 	struct hlist_head processes;
 };
 
-/* Held to go through the processes, which is done only while the shadow is on. */
+/* Held to go through the processes, which is done only while is_on. */
 static DEFINE_MUTEX(scan_lock);
 static bool is_on;
 static unsigned long repair_delay = REPAIR_DELAY;
@@ -44,7 +44,7 @@ static struct bucket *buckets;
 
 static void repair(struct work_struct *work);
 static DECLARE_DELAYED_WORK(repair_work, repair);
-/* This one also copies anew the processes in which some file got no place. */
+/* This one also copies anew the processes in which some file got no mapped object. */
 static DECLARE_DELAYED_WORK(untracked_work, repair);
 
 static struct bucket *bucket_of(const struct mm_struct *mm)
@@ -173,7 +173,7 @@ static struct vm_area_struct *replaced_text(struct mm_struct *mm, u64 start, u64
 	return above->vm_flags & VM_EXEC ? above : NULL;
 }
 
-/* The caller holds the mmap lock, and puts the place. */
+/* The caller puts the mapped object. */
 static struct code_range describe(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset,
 				  pid_t pid, u32 generation)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Feeds the shadow from the entries of five functions of the memory manager. */
+/* Keeps the copies up to date, by ftrace on five functions of the memory manager. */
 #include <linux/kallsyms.h>
 #include <linux/mm.h>
 
@@ -47,7 +47,7 @@ static void dispatch(unsigned long ip, struct pt_regs *regs)
 	}
 }
 
-/* All five run in process context, and nothing that the shadow calls leads back to them. */
+/* All five run in process context, and nothing that they call here leads back to them. */
 static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
 			 struct ftrace_regs *fregs)
 {

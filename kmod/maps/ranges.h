@@ -18,7 +18,7 @@
 
 enum range_kind {
 	RANGE_CODE,
-	RANGE_UNTRACKED, /* a file for which there was no room to make a place */
+	RANGE_UNTRACKED, /* a file for which there was no room to make a mapped object */
 	RANGE_DATA,	 /* the kernel's and its modules', for names */
 };
 
@@ -50,10 +50,11 @@ struct ranges_builder {
 	struct ranges *open[RANGES_MAX_LEVELS]; /* the last node of each level; or NULL */
 };
 
-/* ranges_build.c. None is for a handler. Without memory, or over the limit on it, they give NULL.
+/*
+ * ranges_build.c. None is for a handler. Without memory, or over the limit on it, they give NULL.
  */
 
-/* Ranges come by rising address. This takes a reference of its own to the place. */
+/* Ranges come by rising address. This takes a reference of its own to the mapped object. */
 void ranges_append(struct ranges_builder *builder, const struct code_range *range);
 struct ranges *ranges_finish(struct ranges_builder *builder);
 /* A copy of old, which may be NULL, with nothing from start to end but added, which may be too. */
@@ -61,7 +62,7 @@ struct ranges *ranges_replace(const struct ranges *old, u64 start, u64 end,
 			      const struct code_range *added, gfp_t gfp);
 /* Accepts NULL. */
 void ranges_put(struct ranges *ranges);
-/* May sleep. Waits until the trees that have been put have let go of their places. */
+/* May sleep. Waits until the trees that have been put have let go of their mapped objects. */
 void ranges_barrier(void);
 
 /* The rest are for any context, under RCU or with a reference, and accept NULL. */
@@ -100,7 +101,7 @@ static __always_inline bool ranges_find_span(const struct tc_cached_walk_host *h
 	const struct ranges *ranges = host->mappings;
 	const struct code_range *range;
 
-	/* Or parts of this rare search are kept in registers that the stride needs. */
+	/* Or parts of this rare search are kept in registers that the cached walk needs. */
 	OPTIMIZER_HIDE_VAR(ranges);
 	range = ranges_first_after(ranges, address);
 	if (!range || range->start > address || range->kind != RANGE_CODE || !range->mapped ||
@@ -116,7 +117,7 @@ bool ranges_overlap(const struct ranges *ranges, u64 start, u64 end);
 const struct code_range *ranges_find(const struct ranges *ranges, u64 address);
 /* The last range that ends at or before address. */
 const struct code_range *ranges_find_below(const struct ranges *ranges, u64 address);
-/* The first range with a place of which stops() says so. It takes time in proportion to those. */
+/* The first range for whose mapped object stops() returns true. A linear search. */
 const struct code_range *ranges_search(const struct ranges *ranges,
 				       bool (*stops)(struct mapped_object *mapped, void *arg),
 				       void *arg);

@@ -48,7 +48,8 @@ static void item_put(const struct code_range *item, u32 height)
 		mapped_object_put(item->mapped);
 }
 
-/* A child may have been some tree's root until a moment ago, so it gets a grace period of its own.
+/*
+ * A child may have been some tree's root until a moment ago, so it gets a grace period of its own.
  */
 static void node_free(struct rcu_head *rcu)
 {
@@ -165,7 +166,8 @@ void ranges_append(struct ranges_builder *builder, const struct code_range *rang
 	push(builder, 0, range);
 }
 
-/* Shares the subtree, unless a node before it is too small to be closed and needs its first items.
+/*
+ * Shares the subtree, unless a node before it is too small to be closed and needs its first items.
  */
 static void append_subtree(struct ranges_builder *builder, struct ranges *node)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Running a handler because a process has asked for it, with a text that the script sees as $value.
+ * Running a handler for a read or a write of a procfs file, whose text the script sees as $value.
  * It runs beside the slot's other handlers, as a timer's does, but with the action budget of a
  * begin probe.
  */

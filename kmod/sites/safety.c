@@ -11,11 +11,11 @@
  * return would be handled by itself, without end.
  *
  * The return hook also calls functions that are on no list, and a hook on one of those would fire
- * itself in the same way. return.c finds them by trying. The few returns that break the order of a
- * task's hooks are in runtime/abi/unhookable.h.
+ * itself in the same way. kernel/return.c finds them by trying. The few returns that break the
+ * order of a task's hooks are in runtime/abi/unhookable.h.
  *
- * What a handler calls needs no rule, since the CPU is marked busy first; see hit.h. Returns that
- * cannot be hooked at some moments are passed over at those moments; see return.c.
+ * What a handler calls needs no rule, since the CPU is marked busy first; see base/lane.h. Returns
+ * that cannot be hooked at some moments are passed over at those moments; see kernel/return.c.
  */
 #include "kmod/sites/safety.h"
 

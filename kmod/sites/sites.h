@@ -17,17 +17,17 @@ int sites_add(struct slot *slot, const struct blob *specs, struct reason *why);
 /* On failure, sites_close() undoes what was done. */
 int sites_arm(struct slot *slot, struct reason *why);
 void sites_start(struct slot *slot);
-/* Disarms all but services, until they are resumed. Resuming arms all or none. */
+/* Disarms all but the always_armed kinds, until they are resumed. Resuming arms all or none. */
 void sites_pause(struct slot *slot);
 int sites_resume(struct slot *slot, struct reason *why);
-/* Brings the accounts up to date with take_missed(), unless the sites are being changed. */
+/* Brings the probes' counters up to date with take_missed(), unless the sites are being changed. */
 void sites_count_missed(struct slot *slot);
 /* Disarms for good. No handler is running when this returns. */
 void sites_close(struct slot *slot);
 void sites_free(struct slot *slot);
 
 void sites_drop_in_file(struct slot *slot, struct file *file);
-/* Under kernel_code_lock: drops every slot's sites whose code has left the place. */
+/* Under kernel_code_lock: drops every slot's sites in the code that is being freed. */
 void sites_drop_vanished(struct kernel_code *code);
 
 /* For begin, end and error sites, which stay until sites_free(): the first at *id or after it. */

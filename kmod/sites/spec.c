@@ -79,7 +79,10 @@ static int find_address(struct site *site, struct reason *why)
 	return 0;
 }
 
-/* The id of the place with code at a run-time address, or 0. The site is then like any there. */
+/*
+ * The id of the mapped object with code at a run-time address, or 0. The site is then like any
+ * there.
+ */
 static u32 locate_absolute(struct site *site, u64 address)
 {
 	const struct code_range *range;

@@ -110,7 +110,7 @@ static int init_timer(struct site *site, const struct tc_site_spec *spec, struct
 	return 0;
 }
 
-/* Nothing can fail, and the clock starts only after the begin probes. */
+/* Nothing can fail, and the timer starts only after the begin probes. */
 static int arm(struct site *site, struct reason *why)
 {
 	return 0;

@@ -4,8 +4,8 @@
 #include <linux/hash.h>
 #include <linux/jhash.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/arch/user_branch.h"
+#include "kmod/slot/hit.h"
 
 #define BUCKET_BITS 9
 #define BUCKET_SIZE 8

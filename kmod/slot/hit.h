@@ -169,7 +169,7 @@ static __always_inline bool hit_may_be_fast(void)
 }
 
 /*
- * The shortest way to a handler, for most hits. If this returns true, the caller puts the hit in
+ * The fast path, for most hits. If this returns true, the caller puts the hit in
  * the context and calls hit_end_fast(). Otherwise the hit is left to hit_site().
  *
  * Callers have a copy of this for each state of the interrupts, so that nothing has to be kept

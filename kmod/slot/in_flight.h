@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Keeps a slot's handlers from pairing events across one that was missed (runtime/globals/in_flight.h).
- * Where all that is in flight is kept by thread, calls can be sampled, and one that is passed over
- * costs only its thread's elements. Any other slot that has something in flight is only paused.
+ * Keeps a slot's handlers from pairing events across one that was missed
+ * (runtime/globals/in_flight.h). Where all that is in flight is kept by thread, calls can be
+ * sampled, and one that is passed over costs only its thread's elements. Any other slot that has
+ * something in flight is only paused.
  */
 #pragma once
 

@@ -34,8 +34,10 @@ struct probe_stats {
 	char name[];
 };
 
-/* Accounts are added under the slot's sites_lock and that of its lanes, and never removed, so
- * readers need no lock. */
+/*
+ * Entries are added under the slot's sites_lock and that of its lanes, and never removed, so
+ * readers need no lock.
+ */
 struct probe_list {
 	struct probe_stats *first, *last;
 	u32 count;
@@ -59,5 +61,5 @@ static inline struct probe_stats *probe_stats_next(const struct probe_stats *sta
 }
 
 void probe_stats_describe(const struct probe_stats *stats, struct tc_probe_stats *ret);
-/* Adds the sums over all accounts to info. */
+/* Adds the sums over all probes to info. */
 void probe_list_total(const struct probe_list *probes, struct tc_slot_info *info);

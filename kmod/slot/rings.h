@@ -4,8 +4,8 @@
 
 #include <linux/poll.h>
 
-#include "runtime/quota.h"
 #include "runtime/abi/ring.h"
+#include "runtime/quota.h"
 
 struct ring_data {
 	void *pages; /* or NULL */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A site: one instruction, tracepoint or timer at which a handler runs. kmod/sites/ has the kinds.
+/*
+ * A site: one instruction, tracepoint or timer at which a handler runs. kmod/sites/ has the kinds.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A slot: one running script, with its program, sites, rings, stacks and counters. Slots share
- * nothing but the places and the CPUs.
+ * nothing but the mapped objects and the CPUs.
  *
  * This folder has what a hit needs of a slot. kmod/lifecycle/ makes, starts, stops and frees it.
  */
@@ -28,7 +28,7 @@
 #include "runtime/exec/context.h"
 #include "uapi/tracectl.h"
 
-/* A slot's share of one CPU. */
+/* What a slot keeps for each CPU. */
 struct slot_cpu {
 	struct tc_context *context; /* NULL if the CPU has never been online */
 	struct budget_cpu budget;
@@ -60,7 +60,7 @@ enum slot_deferred_work {
 	DEFER_REPAIR_MAPS
 };
 
-/* Bits of slot->wishes. None is ever cleared. */
+/* Bits of slot->requests. None is ever cleared. */
 enum slot_request { REQUEST_PREPARE, REQUEST_START, REQUEST_FORCE_STOP, REQUEST_REMOVE };
 
 struct slot {

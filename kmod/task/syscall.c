@@ -7,8 +7,8 @@
 #include <linux/sizes.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/task/page_cache.h"
 #include "kmod/base/reason.h"
+#include "kmod/task/page_cache.h"
 #include "runtime/exec/context.h"
 
 /* The dispatcher calls these with no lock held, and nothing else calls them. */

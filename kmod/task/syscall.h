@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The arguments of the system call that the current task is in, as runtime/abi/syscall.h has them. */
+/*
+ * The arguments of the system call that the current task is in, as runtime/abi/syscall.h has them.
+ */
 #pragma once
 
 #include "kmod/slot/site.h"
@@ -14,7 +16,7 @@ int syscall_site_init(struct site *site, const struct tc_syscall_layout *layout,
 
 /* One that lies in memory which cannot be read has all bits set. The call then fails. */
 u64 syscall_argument(const struct site *site, struct pt_regs *regs, u32 index, bool is_signed);
-/* Returns false if the call has no place for that value. */
+/* Returns false if the call cannot pass that value. */
 bool syscall_set_argument(const struct site *site, struct pt_regs *regs, u32 index, u64 value);
 
 bool syscall_subcall_matches(const struct site *site);

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A site is one place or event at which a handler runs. These kinds are all that a host knows. */
+/*
+ * A site is one instruction or event at which a handler runs. These kinds are all that a host
+ * knows.
+ */
 #pragma once
 
-#include "runtime/platform.h"
 #include "runtime/abi/syscall.h"
+#include "runtime/platform.h"
 
 enum tc_site_kind {
 	TC_SITE_BEGIN, /* these three run in the order in which they were added */
@@ -115,7 +118,8 @@ struct tc_user_return_settings {
 	u8 reserved[3];
 };
 
-/* What a TC_SITE_USER_ADDRESS or a TC_SITE_KERNEL_ADDRESS is for. Only the first runs its handler.
+/*
+ * What a TC_SITE_USER_ADDRESS or a TC_SITE_KERNEL_ADDRESS is for. Only the first runs its handler.
  */
 enum tc_instruction_role {
 	TC_INSTRUCTION_PROBED,
@@ -132,7 +136,7 @@ struct tc_instruction_settings {
 	s32 semaphore_distance; /* in memory, from the instruction that starts the file */
 };
 
-/* What kinds other than timers are told, in place of offsets and periods. */
+/* What kinds other than timers are given, instead of offsets and periods. */
 union tc_site_settings {
 	struct tc_instruction_settings instruction;
 	struct tc_user_return_settings user_return;

@@ -15,8 +15,10 @@ static inline bool tc_takes_kprobes_without_ftrace(const char *name)
 	return !strcmp(name, "__schedule");
 }
 
-/* Why its return must not be hooked, or NULL. One that ends its task does no harm: its hook goes
- * with the task. */
+/*
+ * Why its return must not be hooked, or NULL. One that ends its task does no harm: its hook goes
+ * with the task.
+ */
 static inline const char *tc_return_refusal(const char *name)
 {
 	/* A task's hooks are a stack, which these would leave out of step with its frames. */

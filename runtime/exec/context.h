@@ -2,8 +2,8 @@
 /*
  * What a handler runs with, as its host sees it. The host is the module, or runtime/user/.
  *
- * A handler runs on a lane (ring.h), with that lane's context. The host lets nothing else run on
- * the lane meanwhile: in the kernel, interrupts are off and a nested hit is counted and skipped.
+ * A handler runs on a lane (abi/ring.h), with that lane's context. The host lets nothing else run
+ * on the lane meanwhile: in the kernel, interrupts are off and a nested hit is counted and skipped.
  * Handlers on the control lane may sleep, and run only while no other handler of the program does.
  * A preemptible handler on the report lane starts like any other, but may be suspended.
  */
@@ -26,7 +26,7 @@ enum tc_result {
 	TC_RESULT_SUSPENDED,	/* see tc_handler_resume() */
 };
 
-/* The host's share of a context. The rest is the runtime's. */
+/* The host's part of a struct tc_lane. The rest is the runtime's. */
 struct tc_context {
 	/* Set by the host before each run. */
 	const u32 *site_number; /* within the host's own struct for the site */

@@ -2,8 +2,8 @@
 #include "runtime/exec/output.h"
 
 #include "runtime/exec/run.h"
-#include "runtime/stack/stack.h"
 #include "runtime/exec/string.h"
+#include "runtime/stack/stack.h"
 
 #define READ_COST 180
 /* The reader makes text of a whole piece at once. */
@@ -214,7 +214,7 @@ void *tc_print_open(struct tc_lane *lane, const struct tc_printer *printer)
 	return open_in_room(lane, printer);
 }
 
-/* Settles on each stack's twin, which could otherwise appear between measuring and writing. */
+/* Picks each resolved stack once. It could otherwise appear between measuring and writing. */
 static u32 measure_values(union tc_value *value, const char *type)
 {
 	u32 size = 0;

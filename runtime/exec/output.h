@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What handlers print; program.h has the rest. */
+/* What handlers print; context.h has the rest. */
 #pragma once
 
 #include "runtime/exec/state.h"

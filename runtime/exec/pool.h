@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The pool from the inside; program.h has its use. */
+/* The pool from the inside; context.h has its use. */
 #pragma once
 
 #include "runtime/exec/context.h"
@@ -21,7 +21,8 @@ struct tc_pool_cache {
 
 struct tc_pool {
 	struct tc_program *program;
-	/* Like a shrinker. Frees a bounded amount, and returns false if there was none to be had.
+	/*
+	 * Like a shrinker. Frees a bounded amount, and returns false if there was none to be had.
 	 */
 	bool (*reclaim)(struct tc_context *context);
 	bool is_used; /* until then it keeps no reserve */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A hit's course: its budgets of actions and work, its failures, and its way from piece to piece.
+/*
+ * A hit's course: its budgets of actions and work, its failures, and its way from piece to piece.
  */
 #pragma once
 

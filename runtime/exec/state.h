@@ -116,7 +116,7 @@ struct tc_taken_stack {
 	const void *task;
 };
 
-/* A lane's memory is this, then its shares, its frames and its buffers. */
+/* A lane's memory is this, then its shards, its frames and its buffers. */
 struct tc_lane {
 	struct tc_context context;
 	u32 failure; /* enum tc_failure; NONE between hits */

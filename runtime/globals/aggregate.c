@@ -2,10 +2,10 @@
 /* Sums and products are done unsigned, as they may wrap. */
 #include "runtime/globals/aggregate.h"
 
+#include "runtime/exec/run.h"
 #include "runtime/globals/array.h"
 #include "runtime/globals/histogram.h"
 #include "runtime/globals/overlay.h"
-#include "runtime/exec/run.h"
 
 #define PART_COST 45
 #define EXTRACT_COST 60

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/globals/array.h"
 
+#include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/garbage.h"
 #include "runtime/globals/overlay.h"
-#include "runtime/exec/run.h"
 #include "runtime/stack/stack.h"
 
 #define ADD_COST 200

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/globals/dump.h"
 
+#include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/array.h"
 #include "runtime/globals/overlay.h"
 #include "runtime/globals/report.h"
-#include "runtime/exec/run.h"
 #include "runtime/stack/stack.h"
 
 #define USUAL_BUFFER_SIZE (64U << 10)

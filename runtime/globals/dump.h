@@ -20,7 +20,7 @@ u32 tc_dump_buffer_size(const struct tc_program *program);
 
 /*
  * Runs on the report lane, in a thread that has occupied a CPU as for a hit. Meanwhile the host
- * merges no twins, frees no stack and runs nothing on the control lane. A stack's id is its
- * address. Returns 0, what flush does, -EBUSY if the locks cannot be had, or -ECANCELED.
+ * merges no resolved stacks, frees no stack and runs nothing on the control lane. A stack's id is
+ * its address. Returns 0, what flush does, -EBUSY if the locks cannot be had, or -ECANCELED.
  */
 int tc_dump(struct tc_context *context, struct tc_dump *dump);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/globals/garbage.h"
 
-#include "runtime/globals/array.h"
 #include "runtime/exec/run.h"
 #include "runtime/exec/spin.h"
+#include "runtime/globals/array.h"
 
 #define DISCARD_COST 40
 #define WORK_PER_REAP 16384

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/globals/histogram.h"
 
-#include "runtime/globals/aggregate.h"
 #include "runtime/exec/output.h"
 #include "runtime/exec/run.h"
+#include "runtime/globals/aggregate.h"
 
 #define DEFAULT_BAR_WIDTH 50
 #define DEFAULT_ELISION 2
@@ -117,7 +117,8 @@ static void lay_out(struct chart *chart)
 	chart->per_mark = (largest - 1) / chart->bar_width + 1;
 	chart->count_width = snprintf(label, sizeof(label), "%llu", largest);
 	chart->label_width = strlen("value");
-	/* Labels grow away from 0, but for a linear histogram's two that have a sign of their own.
+	/*
+	 * Labels grow away from 0, but for a linear histogram's two that have a sign of their own.
 	 */
 	for (int i = 0; i < 4; i++) {
 		int bucket = i < 2 ? min_t(int, chart->first + i, chart->last) :

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/globals/in_flight.h"
 
+#include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/array.h"
 #include "runtime/globals/garbage.h"
 #include "runtime/globals/overlay.h"
-#include "runtime/exec/run.h"
 
-/* Arrays are dropped whole where sparing some of their elements would take longer than a handler.
+/*
+ * Arrays are dropped whole where sparing some of their elements would take longer than a handler.
  */
 #define MOST_SIFTED 2048
 
@@ -160,7 +161,7 @@ static bool drop_array(struct tc_lane *lane, struct tc_variable *array, u64 begu
 	return array->table.count != count;
 }
 
-/* Under the locks. An array cannot be sifted while a report has its elements. */
+/* Under the locks. An array cannot be filtered while a report has its elements. */
 static bool drop(struct tc_lane *lane, struct sieve sieve)
 {
 	struct tc_program *program = lane->context.program;

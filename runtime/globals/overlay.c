@@ -2,9 +2,9 @@
 /* What handlers do to an overlaid array. overlay_merge.c puts the layers on and takes them off. */
 #include "runtime/globals/overlay.h"
 
+#include "runtime/exec/run.h"
 #include "runtime/globals/array.h"
 #include "runtime/globals/garbage.h"
-#include "runtime/exec/run.h"
 
 #define LOOKUPS_COST 150
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Splitting globals into layers, and merging those again. */
+#include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/array.h"
 #include "runtime/globals/garbage.h"
 #include "runtime/globals/overlay.h"
-#include "runtime/exec/run.h"
 #include "runtime/stack/stack.h"
 
 #define WORK_PER_STEP 32768

@@ -6,8 +6,8 @@
  */
 #include "runtime/globals/report.h"
 
-#include "runtime/globals/overlay.h"
 #include "runtime/exec/run.h"
+#include "runtime/globals/overlay.h"
 
 enum tc_result tc_report_begin(struct tc_lane *lane, const struct tc_lock_set *set)
 {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/globals/sort.h"
 
+#include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/array.h"
-#include "runtime/exec/run.h"
 #include "runtime/stack/stack.h"
 
 #define BLOCK_ENTRIES 126 /* which fills a block of the pool */

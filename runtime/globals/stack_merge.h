@@ -4,7 +4,7 @@
 #include "runtime/exec/context.h"
 
 /*
- * Replaces provisional stacks in globals and arrays by their twins, merging elements that become
+ * Replaces pending stacks in globals and arrays by the resolved ones, merging elements that become
  * one. Runs like a handler on the context's lane and does a bounded piece of the work: returns
  * -EAGAIN to be called again, -EBUSY while a report has the globals, and 0 after a whole pass.
  */

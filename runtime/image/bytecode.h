@@ -205,7 +205,8 @@ enum tc_global_flag {
 	TC_GLOBAL_IN_FLIGHT = 1 << 3,
 	TC_GLOBAL_KEEPS_BEGIN = 1 << 4, /* dropping it goes back to what begin has left */
 	TC_GLOBAL_BY_THREAD = 1 << 5,	/* its key is tid(), and only calls use it */
-	/* A total that is set against another, so that neither may be sampled. It is not dropped.
+	/*
+	 * A total that is set against another, so that neither may be sampled. It is not dropped.
 	 */
 	TC_GLOBAL_COMPARED = 1 << 6,
 };

@@ -215,7 +215,7 @@ static void put_binary(struct tc_sink *sink, const struct conversion *c, s64 val
 {
 	int size = c->precision == ABSENT ? c->width : c->precision;
 
-	/* The low bytes come first; text.h insists on that. */
+	/* The low bytes come first; exec/string.h insists on that. */
 	put_field(sink, c, (const char *)&value, size == 1 || size == 2 || size == 4 ? size : 8);
 }
 

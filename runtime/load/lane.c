@@ -7,7 +7,7 @@
 #include "runtime/load/program.h"
 
 #define MAX_LANE_MEMORY (128U << 20)
-/* A report puts all of its aggregates' shares aside at once, with interrupts off. */
+/* A report puts all of its aggregates' shards aside at once, with interrupts off. */
 #define MAX_SHARDS 32768
 
 #define COUNT(program, section) ((program)->image.counts[TC_SECTION_##section])

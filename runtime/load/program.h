@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Loading a script, for its host: the module, or runtime/user/. exec/context.h is for running it.
+/*
+ * Loading a script, for its host: the module, or runtime/user/. exec/context.h is for running it.
  */
 #pragma once
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/lower/cost.h"
 
-#include "runtime/image/builtins.h"
 #include "runtime/exec/run.h"
+#include "runtime/image/builtins.h"
 #include "runtime/stack/snapshot.h"
 
 #define CHARGE_STRING_COST 20
@@ -196,7 +196,8 @@ struct tc_cost tc_insn_cost(const struct tc_program *program, const struct tc_in
 			cost.variable += program->limits.max_backtrace * sizeof(struct tc_frame);
 		}
 	}
-	/* A comparison ends with the shorter string, and a copy of a constant is as long as that.
+	/*
+	 * A comparison ends with the shorter string, and a copy of a constant is as long as that.
 	 */
 	if (has_constant &&
 	    (insn->op == TC_OP_COMPARE || insn->op == TC_OP_JUMP_IF || insn->op == TC_OP_MOVE))

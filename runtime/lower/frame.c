@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The ways into and out of a function: empty slots, locks, and the end of a failure. */
-#include "runtime/image/builtins.h"
 #include "runtime/globals/foreach.h"
+#include "runtime/image/builtins.h"
 #include "runtime/lower/internal.h"
 
 #define MAX_INLINE_CLEARS 24 /* for each kind of slot */
@@ -67,7 +67,7 @@ static bool jumps_past(const struct tc_lowering *l, u32 target, u32 limit)
 	return target != TC_NONE && target > limit && !tc_leaves_handler(l, target);
 }
 
-/* Locks are taken at one place and as late as can be, so a hit that is filtered out takes none. */
+/* Locks are taken at one point and as late as can be, so a hit that is filtered out takes none. */
 static u32 find_lock_point(const struct tc_lowering *l, u32 first_piece_end)
 {
 	u32 point = 0;

@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "runtime/exec/run.h"
 #include "runtime/lower/emit.h"
 #include "runtime/lower/plan.h"
-#include "runtime/exec/run.h"
 
 enum tc_stub_kind {
 	TC_STUB_FAR_JUMP, /* to instruction `at`, in another piece */
@@ -73,7 +73,7 @@ static inline bool tc_is_handler(const struct tc_lowering *l)
 	return l->function->flags;
 }
 
-/* A handler's frame is at a fixed place in the lane, which saves a register. */
+/* A handler's frame is at a fixed offset in the lane, which saves a register. */
 static inline struct tc_address tc_in_frame(const struct tc_lowering *l, u32 offset)
 {
 	return tc_is_handler(l) ? TC_AT(TC_LANE, l->program->frames_offset + offset) :
@@ -119,7 +119,7 @@ void tc_check_failure(struct tc_lowering *l);
 void tc_charge_action(struct tc_lowering *l);
 void tc_continue_at(struct tc_lowering *l, u32 insn, enum tc_entry_kind entry_kind);
 
-/* meter.c. These do nothing in a function that is not metered. */
+/* fuel.c. These do nothing in a function that uses no fuel. */
 void tc_sum_costs(struct tc_lowering *l);
 /* Takes the cost from the fuel, and looks at what is left. */
 void tc_lower_spending(struct tc_lowering *l, u64 cost);
@@ -148,7 +148,7 @@ void tc_store_result(struct tc_lowering *l);
 void tc_load_result_buffer(struct tc_lowering *l, enum tc_register to);
 void tc_keep_result_buffer(struct tc_lowering *l);
 
-/* shortcuts.c. Returns false if the built-in has to be called. */
+/* inline_builtins.c. Returns false if the built-in has to be called. */
 bool tc_lower_inline_builtin(struct tc_lowering *l);
 
 /* insns.c and globals.c */

@@ -2,8 +2,8 @@
 #include "runtime/lower/lower.h"
 
 #include "runtime/globals/in_flight.h"
-#include "runtime/lower/internal.h"
 #include "runtime/globals/report.h"
+#include "runtime/lower/internal.h"
 
 /* Of TC_EMIT_CAPACITY; the rest is for a piece's entry, locking and exits. */
 #define BODY_CAPACITY 10000

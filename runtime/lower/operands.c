@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Getting at operands and results. */
-#include "runtime/lower/internal.h"
 #include "runtime/exec/string.h"
+#include "runtime/lower/internal.h"
 
 u32 tc_empty_operand(const struct tc_lowering *l, char type)
 {

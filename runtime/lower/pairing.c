@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Lowers what enum tc_pairing_mode adds to an instruction. See in_flight.h. */
+#include "runtime/exec/output.h"
 #include "runtime/globals/in_flight.h"
 #include "runtime/lower/internal.h"
-#include "runtime/exec/output.h"
 
 static bool may_be_left_out(const struct tc_insn *insn)
 {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "runtime/lower/plan.h"
 
-#include "runtime/image/builtins.h"
-#include "runtime/lower/cost.h"
+#include "runtime/exec/run.h"
 #include "runtime/globals/foreach.h"
 #include "runtime/globals/in_flight.h"
-#include "runtime/exec/run.h"
+#include "runtime/image/builtins.h"
+#include "runtime/lower/cost.h"
 
 #define RECURSION_ALLOWANCE 32
 #define VISITS_PER_YIELD 1024

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "runtime/exec/context.h"
 #include "runtime/abi/site.h"
+#include "runtime/exec/context.h"
 
 #define TC_USER_LANES TC_LANES(1)
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Stands in for the kernel's JIT. It knows what lower/ makes for a host with no shortcuts. */
+/*
+ * Stands in for the kernel's JIT. It knows what lower/ makes for a host that inlines no built-in.
+ */
 #include <stdlib.h>
 
 #include "runtime/lower/emit.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Registers and instructions of x86-64, and of the i386 programs that it runs. See kmod/arch/arch.h. */
+/*
+ * Registers and instructions of x86-64, and of the i386 programs that it runs. See
+ * kmod/arch/arch.h.
+ */
 #pragma once
 
 #include <linux/clocksource.h>

@@ -36,7 +36,7 @@ static DEFINE_READ_MOSTLY_HASHTABLE(functions, BUCKET_BITS);
  */
 static struct function_site *fast_sites[1 << BUCKET_BITS] __read_mostly;
 static struct function_site no_site;
-/* Those whose place in the filter is to change at the end of the batch. */
+/* Those to be added to the filter, or removed from it, at the end of the batch. */
 static LIST_HEAD(changes);
 static struct ftrace_filter filter;
 
@@ -46,7 +46,7 @@ static __always_inline size_t bucket_of(unsigned long ip)
 	return ip / sizeof(*fast_sites) % HASH_SIZE(functions);
 }
 
-/* The same as &shortcuts[bucket_of(ip)], but without a shift there and back. */
+/* The same as &fast_sites[bucket_of(ip)], but without a shift there and back. */
 static __always_inline struct function_site **fast_site_of(unsigned long ip)
 {
 	return (void *)fast_sites + (ip & (sizeof(fast_sites) - sizeof(*fast_sites)));
@@ -73,7 +73,7 @@ static bool may_sleep(unsigned long caller, const struct lane_guard *guard)
 	       !raw_irqs_disabled_flags(guard->irq_flags) && !preempt_count();
 }
 
-/* On a lane, at a system call's entry. Returns true if it has left the lane in between. */
+/* At a system call's entry. Returns true if it has left the lane in between. */
 static noinline bool fault_in_arguments(const struct function *function, struct lane_guard *guard)
 {
 	const struct function_site *self;
@@ -124,7 +124,7 @@ static noinline void serve_all_sites(unsigned long ip, unsigned long caller,
 	lane_leave(&guard);
 }
 
-/* Interrupts are off. Returns false if the shortcut does not serve. */
+/* Returns false if the hit needs the slow path. */
 static __always_inline bool serve_only_site(bool irqs_were_on, unsigned long ip,
 					    struct ftrace_regs *fregs)
 {

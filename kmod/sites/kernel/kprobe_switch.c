@@ -4,8 +4,8 @@
 #include <linux/kprobes.h>
 #include <linux/workqueue.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/maps/kernel_code.h"
+#include "kmod/slot/hit.h"
 
 #define SWITCH "/sys/kernel/debug/kprobes/enabled"
 

@@ -36,7 +36,7 @@ static noinline void fire_with_few(void *site, u64 a, u64 b, u64 c, u64 d, u64 e
 	fire(site, arguments);
 }
 
-/* What a quick hit points to. On the stack it would have to be cleared and guarded. */
+/* What a hit on the fast path points to. On the stack it would have to be cleared and guarded. */
 struct firing {
 	u64 arguments[ARGUMENTS_IN_REGISTERS];
 	struct origin origin;
@@ -44,7 +44,7 @@ struct firing {
 
 static DEFINE_PER_CPU(struct firing, firings);
 
-/* Interrupts are off. Returns false if the hit has to go the long way. */
+/* Returns false if the hit needs the slow path. */
 static __always_inline bool fire_fast(bool irqs_were_on, struct site *site, u64 a, u64 b, u64 c,
 				      u64 d, u64 e)
 {

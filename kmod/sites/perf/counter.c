@@ -14,7 +14,7 @@
 #define THREAD_BITS 15
 #define MAX_TRIES 32
 
-/* Only the thread itself uses its tally, once it has claimed it. */
+/* Only the thread itself uses its count, once it has claimed it. */
 struct thread_count {
 	const struct task_struct *thread;
 	u64 total;

@@ -7,7 +7,7 @@
 #define MAX_FREQUENCY (NSEC_PER_SEC / TC_MIN_PERIOD_NS)
 /* In hw.interrupts: the event is stopped after this sample, until the next tick. */
 #define THROTTLED U64_MAX
-/* The kernel does not see the time of a tail, so they keep to its default of a quarter of a CPU. */
+/* perf does not see the time of a pmu_work, so those keep to its default of 25% of a CPU. */
 #define RESTS_PER_RUN 3
 
 struct perf_cpu {

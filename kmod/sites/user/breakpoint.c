@@ -7,10 +7,10 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "kmod/slot/hit.h"
 #include "kmod/sites/user/copied_code.h"
 #include "kmod/sites/user/file.h"
 #include "kmod/sites/user/removed.h"
+#include "kmod/slot/hit.h"
 
 /* With the kernel's struct uprobe. */
 #define BREAKPOINT_COST (kmalloc_size_roundup(sizeof(struct breakpoint)) + 192)
@@ -59,7 +59,7 @@ static bool is_less(struct rb_node *node, const struct rb_node *other)
 	return compare(&key, other) < 0;
 }
 
-/* The first at that place or after it, in whatever file. */
+/* The first at that offset or after it, in whatever file. */
 static struct breakpoint *first_from(const struct inode *inode, loff_t offset)
 {
 	const struct tree_key key = { inode, offset };
@@ -77,7 +77,7 @@ static struct breakpoint *first_from(const struct inode *inode, loff_t offset)
 	return breakpoint_of(found);
 }
 
-/* Under tree_lock. Those of the inode with an offset from start up to end. */
+/* Those of the inode with an offset from start up to end. */
 #define for_each_breakpoint(each, in, start, end)                                 \
 	for ((each) = first_from(in, start);                                      \
 	     (each) && (each)->hook.inode == (in) && (each)->hook.offset < (end); \

@@ -8,8 +8,8 @@
 
 #include <linux/rbtree.h>
 
-#include "kmod/compat/uprobes.h"
 #include "kmod/base/reason.h"
+#include "kmod/compat/uprobes.h"
 #include "kmod/sites/user/tracees.h"
 
 /* How much of the code on either side of a breakpoint is kept, to know its copies by. */
@@ -28,7 +28,7 @@ struct breakpoint {
 	u32 before, after;
 	u32 site_id; /* of one of them, in whose name the user is warned */
 
-	/* Private to user_breakpoint.c. */
+	/* Private to breakpoint.c. */
 	struct rb_node tree_node;
 	struct list_head file_node;
 	u32 users, armed_users;
@@ -74,7 +74,8 @@ struct original_code {
 	u8 bytes[2 * BREAKPOINT_CONTEXT]; /* the breakpoint is at the middle */
 };
 
-/* These are about the breakpoints of all slots, and may be called with a process's mappings locked.
+/*
+ * These are about the breakpoints of all slots, and may be called with a process's mappings locked.
  */
 bool breakpoints_are_in(const struct inode *inode);
 /* With those that were removed last. To be freed with kvfree(); NULL if there is no memory. */

@@ -118,7 +118,7 @@ static bool has_ended(const struct user_process *process)
 	return has_ended;
 }
 
-/* Under the parent's lock, before its frames change. */
+/* Before the parent's frames change. */
 static void copy_to_children(struct user_calls *calls, struct user_process *parent)
 {
 	lockdep_assert_held(&parent->lock);

@@ -15,8 +15,8 @@
 #include <linux/slab.h>
 #include <linux/sort.h>
 
-#include "kmod/compat/user_pages.h"
 #include "kmod/arch/user_branch.h"
+#include "kmod/compat/user_pages.h"
 #include "kmod/sites/user/removed.h"
 
 #define TRAP_SIZE UPROBE_SWBP_INSN_SIZE
@@ -169,7 +169,7 @@ static u32 likeness(struct search *search, const struct original_code *original,
 
 	same += count_same(copy, code, TRAP_SIZE, &span);
 	search->work_left -= 2 * BREAKPOINT_CONTEXT;
-	/* Of two functions that are alike, the one at the same place in its page is meant. */
+	/* Of two functions that are alike, the one at the same offset in its page is meant. */
 	if (same >= ENOUGH_BYTES)
 		return 2 * same + (offset_in_page(address) == offset_in_page(original->offset));
 	for (u32 size = TRAP_SIZE; size <= TRAP_SIZE + span; size += TRAP_SIZE)

@@ -10,12 +10,12 @@
 
 /* All may sleep. */
 
-/* user_copies.c. Whether the current task has trapped at a copied breakpoint, now taken out. */
+/* copied_code.c. Whether the current task has trapped at a copied breakpoint, now taken out. */
 bool user_copies_repair_trap(unsigned long address);
 /* In every process. */
 void user_copies_repair_all(void);
 
-/* user_trap.c. Traps are caught from the first call until a while after the last release. */
+/* trap.c. Traps are caught from the first call until a while after the last release. */
 void user_traps_acquire(void);
 void user_traps_release(void);
 void user_traps_exit(void);

@@ -13,7 +13,7 @@ struct user_file {
 	struct inode *inode;	      /* NULL once its file system has been unmounted */
 	struct list_head breakpoints; /* added to only while the file is open */
 
-	/* Private to user_file.c. */
+	/* Private to file.c. */
 	void (*let_go)(struct user_file *file);
 	struct fsnotify_mark mark;
 	struct completion mark_is_free;

@@ -4,8 +4,8 @@
 #include <linux/slab.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/slot/hit.h"
 #include "kmod/sites/user/uprobe.h"
+#include "kmod/slot/hit.h"
 
 void *charged_alloc(struct slot *slot, size_t size, gfp_t flags)
 {

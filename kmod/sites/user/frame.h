@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A call of a user function that is in flight. All of this may sleep, and is charged to the slot.
+/*
+ * A call of a user function that is in flight. All of this may sleep, and is charged to the slot.
  */
 #pragma once
 
@@ -42,7 +43,7 @@ struct user_frame {
 	bool may_be_swapped_out;
 	u32 preserved_registers; /* their hash, if so */
 
-	/* For user_calls.c. */
+	/* For calls.c. */
 	struct rb_node tree_node;
 	struct list_head sweep_node;
 	pid_t thread;

@@ -126,7 +126,7 @@ bool slot_has_sites_in(const struct slot *slot, const struct file *file)
 	       find(slot, file_inode(file), real_identity(file));
 }
 
-/* On a lane, and so under RCU. A census has borrowed the memory of the process that it visits. */
+/* A site for existing processes has borrowed the mm of the one that it visits. */
 s64 tc_builtin_runs_program(struct tc_context *context, s64 key)
 {
 	struct slot *slot = slot_of_context(context);

@@ -7,11 +7,11 @@
  * is probed, as is every jump to one: an entry that no jump has announced is a new call, and drops
  * what it finds.
  */
-#include "kmod/slot/hit.h"
-#include "kmod/slot/back_edge.h"
-#include "kmod/sites/user/uprobe.h"
 #include "kmod/arch/user_branch.h"
 #include "kmod/sites/user/calls.h"
+#include "kmod/sites/user/uprobe.h"
+#include "kmod/slot/back_edge.h"
+#include "kmod/slot/hit.h"
 
 #define MAX_GOROUTINE_STACK SZ_4G
 
@@ -204,7 +204,9 @@ static void returning(const struct uprobe_site *self, struct pt_regs *regs)
 	regs->sp += settings->displacement;
 	if (frame->may_be_swapped_out &&
 	    frame->preserved_registers != hash_preserved_registers(regs)) {
-		/* Coroutines may take turns on one stack by copying it. This is the rival's return.
+		/*
+		 * Coroutines may take turns on one stack by copying it. This is another one's
+		 * return.
 		 */
 		user_call_miss(self->site.slot, frame->calls);
 		user_frame_put(self->breakpoint->tracees, frame);

@@ -9,8 +9,8 @@
 #include <linux/uprobes.h>
 #include <linux/wait_bit.h>
 
-#include "kmod/base/workqueues.h"
 #include "kmod/arch/user_branch.h"
+#include "kmod/base/workqueues.h"
 #include "kmod/sites/user/copied_code.h"
 #include "kmod/sites/user/removed.h"
 
@@ -62,7 +62,7 @@ static bool is_passing(void)
 	return is_found;
 }
 
-/* Runs in the place of force_sig(). */
+/* Runs instead of force_sig(). */
 static void repair_or_signal(int signal)
 {
 	struct pt_regs *regs = current_pt_regs();

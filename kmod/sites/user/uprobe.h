@@ -2,8 +2,8 @@
 /* A site in a program or a library. */
 #pragma once
 
-#include "kmod/slot/site.h"
 #include "kmod/sites/user/breakpoint.h"
+#include "kmod/slot/site.h"
 
 struct uprobe_site {
 	struct site site;
@@ -31,5 +31,5 @@ static inline bool uprobe_site_is_armed(const struct uprobe_site *self)
 	list_for_each_entry_rcu(each, &(breakpoint)->sites, node, true) \
 		if (uprobe_site_is_armed(each))
 
-/* user_return.c: serves the breakpoint's return sites. From its handler, which may sleep. */
+/* return.c: serves the breakpoint's return sites. From its handler, which may sleep. */
 void user_return_sites_reached(struct breakpoint *breakpoint, struct pt_regs *regs);
