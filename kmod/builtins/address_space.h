@@ -7,6 +7,7 @@
 #include "kmod/maps/kernel_code.h"
 #include "kmod/maps/process_maps.h"
 #include "kmod/slot/hit.h"
+#include "kmod/unwind/stacks.h"
 
 /*
  * Under RCU. Whose code an address in a script means: for user addresses the current process's, or
@@ -33,6 +34,6 @@ static inline const struct tc_stack_data *read_stack_data(struct tc_context *con
 
 	stack = tc_stack_current(stack);
 	if (stack && stack->data.end == TC_END_PENDING)
-		atomic64_inc(&slot_of_context(context)->stacks.early_reads);
+		atomic64_inc(&stacks_of(slot_of_context(context))->early_reads);
 	return stack ? &stack->data : &empty;
 }

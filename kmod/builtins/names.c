@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built-ins that give a script the names of addresses, from the tables in the module. */
 #include "kmod/builtins/address_space.h"
+#include "kmod/unwind/stacks.h"
 #include "runtime/exec/host.h"
 #include "runtime/stack/name.h"
 
@@ -32,7 +33,7 @@ static struct tc_frame_name name_frame(struct tc_context *context, const struct 
 	if (mapped)
 		tables = tables_of(mapped, binding, style);
 	if (mapped && !binding)
-		atomic64_inc(&slot_of_context(context)->stacks.early_reads);
+		atomic64_inc(&stacks_of(slot_of_context(context))->early_reads);
 	tc_name_frame(&name, frame, is_relative, &tables);
 	return name;
 }

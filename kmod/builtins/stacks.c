@@ -7,6 +7,7 @@
 #include "kmod/builtins/address_space.h"
 #include "kmod/unwind/kernel_stack.h"
 #include "kmod/unwind/stack_owner.h"
+#include "kmod/unwind/stacks.h"
 #include "kmod/unwind/user_stack.h"
 #include "runtime/exec/host.h"
 #include "runtime/exec/run.h"
@@ -35,7 +36,7 @@ struct tc_stack *take_kernel_stack(struct tc_context *context)
 	struct tc_walk_result result;
 
 	kernel_stack_of_hit(&result, stacks_scratch(context),
-			    slot_of_context(context)->stacks.max_depth, context);
+			    stacks_of(slot_of_context(context))->max_depth, context);
 	return intern(context, &result);
 }
 
@@ -58,7 +59,7 @@ static struct task_struct *checked_task(s64 address)
 
 struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 {
-	struct stacks *stacks = &slot_of_context(context)->stacks;
+	struct stacks *stacks = stacks_of(slot_of_context(context));
 	struct tc_stack_owner owner;
 	struct tc_stack *stack;
 	struct task_struct *task;
@@ -91,7 +92,7 @@ struct tc_stack *take_user_stack(struct tc_context *context)
 	struct tc_walk_result result;
 
 	/* The control lane is a kernel thread, which has no user stack to walk. */
-	user_stack_walk(&result, stacks_scratch(context), slot->stacks.max_depth);
+	user_stack_walk(&result, stacks_scratch(context), stacks_of(slot)->max_depth);
 	if (likely(!result.snapshot)) {
 		if (unlikely(result.end == TC_END_NO_MAPPINGS))
 			slot_defer(slot, DEFER_REPAIR_MAPS);
@@ -100,7 +101,7 @@ struct tc_stack *take_user_stack(struct tc_context *context)
 
 	tc_charge(tc_lane_of(context), TC_SNAPSHOT_WORD_COST * result.snapshot->count);
 	/* Stacks that wait leave half of the memory to the script. */
-	if (atomic64_read(&slot->stacks.snapshot_bytes) < slot->config.limits.memory_max / 2) {
+	if (atomic64_read(&stacks_of(slot)->snapshot_bytes) < slot->config.limits.memory_max / 2) {
 		struct tc_stack *stack = stacks_intern(context, &result);
 
 		if (stack)
@@ -132,7 +133,7 @@ static const char *next_address(const char *text, u64 *ret)
 
 static struct tc_stack *parse(struct tc_context *context, const char *text, bool is_user)
 {
-	struct stacks *stacks = &slot_of_context(context)->stacks;
+	struct stacks *stacks = stacks_of(slot_of_context(context));
 	struct tc_frame *frames = stacks_scratch(context);
 	struct tc_walk_result result = { .frames = frames,
 					 .end = TC_END_FROM_TEXT,

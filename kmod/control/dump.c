@@ -9,6 +9,7 @@
 #include "kmod/compat/files.h"
 #include "kmod/lifecycle/table.h"
 #include "kmod/slot/hit.h"
+#include "kmod/unwind/stacks.h"
 #include "runtime/exec/host.h"
 #include "runtime/globals/dump.h"
 
@@ -69,7 +70,7 @@ static void write_stack(struct tc_stack *stack, void *arg)
 static void write_all(struct dump *dump, struct slot *slot, bool with_stacks)
 {
 	/* This keeps out the work item of the stacks and the control lane. */
-	dump->err = mutex_lock_killable(&slot->stacks.lock);
+	dump->err = mutex_lock_killable(&stacks_of(slot)->lock);
 	if (dump->err) {
 		report_lane_give(slot);
 		return;
@@ -77,9 +78,9 @@ static void write_all(struct dump *dump, struct slot *slot, bool with_stacks)
 	in_flight_settle(slot);
 	write_globals(dump, slot->report.context);
 	report_lane_give(slot);
-	if (with_stacks && slot->stacks.max_depth)
-		tc_stack_store_for_each(&slot->stacks.store, write_stack, dump);
-	mutex_unlock(&slot->stacks.lock);
+	if (with_stacks && stacks_of(slot)->max_depth)
+		tc_stack_store_for_each(&stacks_of(slot)->store, write_stack, dump);
+	mutex_unlock(&stacks_of(slot)->lock);
 }
 
 static struct file *dump_slot(struct dump *dump, struct slot *slot, bool with_stacks)

@@ -180,7 +180,7 @@ int request_stack_get(struct request *request)
 	int err;
 
 	rcu_read_lock();
-	stack = stacks_find_serial(&request->slot->stacks,
+	stack = stacks_find_serial(stacks_of(request->slot),
 				   nla_get_u64(request->attrs[TC_ATTR_SERIAL]));
 	if (!stack)
 		err = -ENOENT;

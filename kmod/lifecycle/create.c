@@ -27,7 +27,7 @@ static void slot_free(struct kref *kref)
 
 	lanes_release(slot);
 	companion_unbind(slot);
-	stacks_release(&slot->stacks);
+	stacks_release(stacks_of(slot));
 	tc_program_free(slot->program);
 	rings_release(&slot->rings);
 	probe_list_release(&slot->probes);
@@ -70,7 +70,7 @@ static int load(struct slot *slot, const struct blob *image, struct reason *why)
 						  .lanes = lane_count(),
 						  .is_guru = slot->config.flags & TC_SLOT_GURU,
 						  .quota = &slot->quota };
-	int err = tc_quota_charge(&slot->quota, tc_alloc_size(sizeof(*slot))) ?:
+	int err = tc_quota_charge(&slot->quota, tc_alloc_size(SLOT_SIZE_WITH_STACKS)) ?:
 			  tc_program_load(image->data, image->size, &config, &slot->program,
 					  why->text, sizeof(why->text));
 
@@ -104,7 +104,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 		return err;
 	if (disable)
 		return refuse(why, -EPERM, "the module was loaded with disable=1");
-	slot = kzalloc(sizeof(*slot), GFP_KERNEL);
+	slot = kzalloc(SLOT_SIZE_WITH_STACKS, GFP_KERNEL);
 	if (!slot)
 		return -ENOMEM;
 
@@ -121,7 +121,7 @@ int slot_create(const char *name, const struct tc_slot_config *config, const str
 	reports_init(slot);
 	xa_init_flags(&slot->sites, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&slot->held_modules);
-	stacks_init(&slot->stacks);
+	stacks_init(stacks_of(slot));
 	slot_states_init(slot);
 	slot_deferred_init(slot);
 
@@ -211,7 +211,7 @@ void slot_describe(struct slot *slot, struct tc_slot_info *info)
 	}
 	probe_list_total(&slot->probes, info);
 	budget_describe(&slot->budget, info);
-	stacks_describe(&slot->stacks, info);
+	stacks_describe(stacks_of(slot), info);
 	exec_watch_describe(slot, info);
 	info->seen = atomic_read(&slot->seen) | (has_seen_outsider(slot) ? TC_SEEN_OUTSIDER : 0);
 }

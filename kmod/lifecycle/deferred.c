@@ -40,7 +40,7 @@ static void run_deferred_in_task(struct work_struct *work)
 	if (deferred & BIT(DEFER_ADVANCE))
 		slot_queue_advance(slot);
 	if (deferred & BIT(DEFER_STACKS))
-		stacks_maintain_now(&slot->stacks);
+		stacks_maintain_now(stacks_of(slot));
 	if (deferred & BIT(DEFER_REVIEW_BUDGET))
 		budget_review_now(&slot->budget);
 	if (deferred & BIT(DEFER_REPAIR_MAPS))

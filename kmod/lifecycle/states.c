@@ -33,7 +33,7 @@ static void run_control_sites(struct slot *slot, enum tc_site_kind kind)
 	/*
 	 * The stacks' work item cannot tell when a sleeping handler is done, so it is locked out.
 	 */
-	mutex_lock(&slot->stacks.lock);
+	mutex_lock(&stacks_of(slot)->lock);
 	in_flight_settle(slot);
 	for (id = 0; (site = sites_next_of_kind(slot, kind, &id)); id++) {
 		if (slot_is_requested(slot, REQUEST_FORCE_STOP) ||
@@ -45,7 +45,7 @@ static void run_control_sites(struct slot *slot, enum tc_site_kind kind)
 	}
 	if (kind == TC_SITE_BEGIN && slot->program->in_flight)
 		tc_in_flight_note_begun(slot->program);
-	mutex_unlock(&slot->stacks.lock);
+	mutex_unlock(&stacks_of(slot)->lock);
 }
 
 static void prepare(struct slot *slot)
@@ -119,7 +119,7 @@ static void finish(struct slot *slot)
 	WRITE_ONCE(slot->is_finished, true);
 	flush_work(&slot->deferred_task_work);
 	report_lane_drain(slot);
-	stacks_close(&slot->stacks);
+	stacks_close(stacks_of(slot));
 	/* The pool's work can defer more. */
 	cancel_work_sync(&slot->pool_work);
 	irq_work_sync(&slot->deferred_irq_work);

@@ -192,7 +192,7 @@ void slots_finish_stacks(void)
 
 	mutex_lock(&slots_lock);
 	xa_for_each(&slots, id, slot)
-		stacks_object_was_bound(&slot->stacks);
+		stacks_object_was_bound(stacks_of(slot));
 	mutex_unlock(&slots_lock);
 }
 

@@ -24,7 +24,6 @@
 #include "kmod/slot/probe_stats.h"
 #include "kmod/slot/report_lane.h"
 #include "kmod/slot/rings.h"
-#include "kmod/unwind/stacks.h"
 #include "runtime/exec/context.h"
 #include "uapi/tracectl.h"
 
@@ -116,9 +115,9 @@ struct slot {
 
 	struct lanes lanes;
 	struct report_lane report;
-	struct stacks stacks;
 	struct budget budget;
 	struct in_flight in_flight;
+	/* Its struct stacks follows; see kmod/unwind/stacks.h. */
 };
 
 static inline struct slot *slot_of_context(const struct tc_context *context)

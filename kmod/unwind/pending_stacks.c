@@ -2,9 +2,10 @@
 /* Walks provisional stacks again as their tables arrive, and gives each its twin. */
 #include "kmod/base/events.h"
 #include "kmod/maps/mapped_file.h"
-#include "kmod/slot/hit.h"
 #include "kmod/maps/ranges.h"
+#include "kmod/slot/hit.h"
 #include "kmod/unwind/stack_owner.h"
+#include "kmod/unwind/stacks.h"
 
 /*
  * A stack is given up after the first time, unless others are being finished, and after the last.
@@ -52,7 +53,8 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool is_last_t
 {
 	struct tc_context *context = lane_context(slot);
 	struct tc_snapshot_walk replay = {
-		.walk = { .frames = stacks_scratch(context), .max_depth = slot->stacks.max_depth },
+		.walk = { .frames = stacks_scratch(context),
+			  .max_depth = stacks_of(slot)->max_depth },
 		.snapshot = stack->snapshot,
 		.locate = locate_in_snapshot,
 	};
@@ -86,7 +88,7 @@ static bool try_to_resolve(struct slot *slot, struct tc_stack *stack, u64 now)
 	u64 age = now - min(now, stack->since_ns);
 	bool is_last_try =
 		slot_is_requested(slot, REQUEST_FORCE_STOP) || age > HARD_TIMEOUT_NS ||
-		(age > TIMEOUT_NS && now - slot->stacks.progress_ns > PROGRESS_WITHIN_NS);
+		(age > TIMEOUT_NS && now - stacks_of(slot)->progress_ns > PROGRESS_WITHIN_NS);
 	bool is_first_try = stack->waits_for == TC_MAPPED_OBJECT_NONE, is_done;
 	struct lane_guard guard;
 
@@ -100,7 +102,7 @@ static bool try_to_resolve(struct slot *slot, struct tc_stack *stack, u64 now)
 	if (!is_done && is_first_try)
 		want_mapped_objects(stack->snapshot);
 	if (is_done && !is_last_try)
-		slot->stacks.progress_ns = now;
+		stacks_of(slot)->progress_ns = now;
 	return is_done;
 }
 
@@ -115,13 +117,13 @@ static void retire_finished(struct slot *slot, struct tc_stack *finished)
 		if (stack->resolved)
 			stack_add_owner(stack->resolved, &stack->owner);
 		ranges_put(snapshot->mappings);
-		atomic64_sub(tc_snapshot_size(snapshot), &slot->stacks.snapshot_bytes);
+		atomic64_sub(tc_snapshot_size(snapshot), &stacks_of(slot)->snapshot_bytes);
 		lane_enter(&guard);
 		tc_pool_free(lane_context(slot), snapshot, tc_snapshot_size(snapshot));
 		lane_leave(&guard);
 		stack->since_ns = tc_clock_ns();
 		tc_stack_put(stack);
-		atomic_dec(&slot->stacks.pending);
+		atomic_dec(&stacks_of(slot)->pending);
 		cond_resched();
 	}
 }
@@ -137,7 +139,7 @@ static void move_first(struct tc_stack **from, struct tc_stack **to)
 
 void stacks_resolve_pending(struct slot *slot)
 {
-	struct stacks *stacks = &slot->stacks;
+	struct stacks *stacks = stacks_of(slot);
 	struct tc_stack *arrived = xchg(&stacks->arrived, NULL), *finished = NULL;
 	u64 now = tc_clock_ns();
 

@@ -21,7 +21,7 @@
 
 static struct slot *slot_of_stacks(struct stacks *stacks)
 {
-	return container_of(stacks, struct slot, stacks);
+	return (struct slot *)stacks - 1;
 }
 
 /* The process may have changed its mappings since the walk, and then the new ones serve. */
@@ -37,7 +37,7 @@ static struct ranges *get_mappings(struct ranges *walked)
 
 static noinline void register_new_stack(struct slot *slot, struct tc_stack *stack)
 {
-	struct stacks *stacks = &slot->stacks;
+	struct stacks *stacks = stacks_of(slot);
 	int added = atomic_inc_return(&stacks->added_since_sweep);
 
 	mapped_objects_get_frames(stack->data.frames, stack->data.depth);
@@ -65,7 +65,7 @@ struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_
 
 	/* The trace may point to this CPU's memory, so a report must stay on it. */
 	context->may_sleep = context->is_control;
-	stack = tc_stack_store_intern(&slot->stacks.store, context, result, &is_new);
+	stack = tc_stack_store_intern(&stacks_of(slot)->store, context, result, &is_new);
 	context->may_sleep = may_sleep;
 	if (unlikely(is_new))
 		register_new_stack(slot, stack);
@@ -74,7 +74,7 @@ struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_
 
 static void merge_resolved(struct slot *slot)
 {
-	while (slot->stacks.needs_merge && !slot_is_requested(slot, REQUEST_FORCE_STOP)) {
+	while (stacks_of(slot)->needs_merge && !slot_is_requested(slot, REQUEST_FORCE_STOP)) {
 		struct lane_guard guard;
 		int err;
 
@@ -83,7 +83,7 @@ static void merge_resolved(struct slot *slot)
 		lane_leave(&guard);
 		if (err == -EBUSY)
 			return;
-		slot->stacks.needs_merge = err;
+		stacks_of(slot)->needs_merge = err;
 		cond_resched();
 	}
 }
@@ -126,17 +126,17 @@ static void age_stack(struct tc_stack *stack, void *arg)
 
 static void sweep(struct slot *slot)
 {
-	struct aging aging = { .stacks = &slot->stacks };
+	struct aging aging = { .stacks = stacks_of(slot) };
 	struct tc_stack *dead;
 
-	tc_stack_store_for_each(&slot->stacks.store, age_stack, &aging);
+	tc_stack_store_for_each(&stacks_of(slot)->store, age_stack, &aging);
 	if (!aging.found_idle)
 		return;
 	synchronize_rcu();
 	/* A report outlasts that, and may hold a stack that it found before. */
 	if (report_lane_is_taken(&slot->report))
 		return;
-	dead = tc_stack_store_unlink_idle(&slot->stacks.store);
+	dead = tc_stack_store_unlink_idle(&stacks_of(slot)->store);
 	synchronize_rcu();
 
 	for (struct tc_stack *stack = dead; stack; stack = dead) {
@@ -198,7 +198,7 @@ void stacks_object_was_bound(struct stacks *stacks)
 
 void stacks_flush(struct slot *slot)
 {
-	struct stacks *stacks = &slot->stacks;
+	struct stacks *stacks = stacks_of(slot);
 
 	if (!stacks->max_depth)
 		return;
@@ -232,7 +232,7 @@ void stacks_init(struct stacks *stacks)
 
 int stacks_alloc(struct slot *slot)
 {
-	struct stacks *stacks = &slot->stacks;
+	struct stacks *stacks = stacks_of(slot);
 	int err;
 
 	if (!(tc_program_needs(slot->program) & (TC_NEED_KERNEL_STACKS | TC_NEED_USER_STACKS)))
@@ -249,10 +249,10 @@ int stacks_alloc(struct slot *slot)
 
 int stacks_add_lane(struct slot *slot, struct tc_context *context)
 {
-	size_t frames = slot->stacks.max_depth + SPARE_FRAMES;
+	size_t frames = stacks_of(slot)->max_depth + SPARE_FRAMES;
 	int err = 0;
 
-	if (slot->stacks.max_depth && !context->host_lane)
+	if (stacks_of(slot)->max_depth && !context->host_lane)
 		context->host_lane = lane_alloc(slot, frames * sizeof(struct tc_frame), &err);
 	return err;
 }

@@ -8,7 +8,7 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
-#include "uapi/tracectl.h"
+#include "kmod/slot/slot.h"
 #include "runtime/globals/stack_store.h"
 
 /* For a walk's state: clearing it all would cost a tenth of a short stack. */
@@ -20,8 +20,6 @@
 
 /* Beyond max_depth, for a walk that starts in our own code. */
 #define SPARE_FRAMES 1
-
-struct slot;
 
 struct stacks {
 	struct tc_stack_store store; /* has no buckets if the script takes no stacks */
@@ -40,6 +38,15 @@ struct stacks {
 	/* For keeping a finished stack until the reader has had time to ask for it. */
 	u64 marked_ns, mark_read_ns, freeable_before_ns;
 };
+
+/* They follow their slot in memory, as netdev_priv() does, so a hit loads no pointer for them. */
+#define SLOT_SIZE_WITH_STACKS (sizeof(struct slot) + sizeof(struct stacks))
+static_assert(sizeof(struct slot) % __alignof__(struct stacks) == 0);
+
+static inline struct stacks *stacks_of(struct slot *slot)
+{
+	return (struct stacks *)(slot + 1);
+}
 
 /* These may sleep. */
 void stacks_init(struct stacks *stacks);

@@ -10,6 +10,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/maps/kernel_code.h"
+#include "kmod/unwind/stacks.h"
 #include "kmod/unwind/x86/kernel_walk.h"
 
 static struct kernel_walk *kernel_walk_of(struct tc_walk *walk)
