@@ -86,36 +86,100 @@ struct tc_stack *tc_builtin_task_stack(struct tc_context *context, s64 address)
 	return NULL;
 }
 
-struct tc_stack *take_user_stack(struct tc_context *context)
+static __always_inline struct tc_stack *intern_user(struct tc_context *context,
+						    struct tc_walk_result *result, bool normalize)
+{
+	tc_charge(tc_lane_of(context), tc_stack_cost(result->depth));
+	return normalize ? stacks_intern_normalized(context, result) :
+			   stacks_intern(context, result);
+}
+
+static noinline struct tc_stack *intern_pending(struct tc_context *context,
+						struct tc_walk_result *result, bool normalize)
+{
+	struct slot *slot = slot_of_context(context);
+
+	tc_charge(tc_lane_of(context), TC_SNAPSHOT_WORD_COST * result->snapshot->count);
+	/* Pending stacks leave half of the memory to the script. */
+	if (atomic64_read(&stacks_of(slot)->snapshot_bytes) < slot->config.limits.memory_max / 2) {
+		struct tc_stack *stack = normalize ? stacks_intern_normalized(context, result) :
+						     stacks_intern(context, result);
+
+		if (stack)
+			return stack;
+	}
+	result->snapshot = NULL;
+	result->end = TC_END_NO_MEMORY;
+	return intern_user(context, result, normalize);
+}
+
+static __always_inline struct tc_stack *walk_user_stack(struct tc_context *context, bool normalize)
 {
 	struct slot *slot = slot_of_context(context);
 	struct tc_walk_result result;
 
 	/* The control lane is a kernel thread, which has no user stack to walk. */
 	user_stack_walk(&result, stacks_scratch(context), stacks_of(slot)->max_depth);
-	if (likely(!result.snapshot)) {
-		if (unlikely(result.end == TC_END_NO_MAPPINGS))
-			slot_defer(slot, DEFER_REPAIR_MAPS);
-		return intern(context, &result);
-	}
+	if (unlikely(result.snapshot))
+		return intern_pending(context, &result, normalize);
+	if (unlikely(result.end == TC_END_NO_MAPPINGS))
+		slot_defer(slot, DEFER_REPAIR_MAPS);
+	return intern_user(context, &result, normalize);
+}
 
-	tc_charge(tc_lane_of(context), TC_SNAPSHOT_WORD_COST * result.snapshot->count);
-	/* Stacks that wait leave half of the memory to the script. */
-	if (atomic64_read(&stacks_of(slot)->snapshot_bytes) < slot->config.limits.memory_max / 2) {
-		struct tc_stack *stack = stacks_intern(context, &result);
-
-		if (stack)
-			return stack;
-	}
-	result.snapshot = NULL;
-	result.end = TC_END_NO_MEMORY;
-	return intern(context, &result);
+struct tc_stack *take_user_stack(struct tc_context *context)
+{
+	return walk_user_stack(context, false);
 }
 
 struct tc_stack *tc_builtin_user_stack(struct tc_context *context)
 {
 	return require_own(context, unlikely(interrupted()) ? interrupted()->user_stack :
 							      take_user_stack(context));
+}
+
+/* snapshot is that of a pending stack. */
+static noinline struct tc_stack *intern_again(struct tc_context *context, struct tc_stack *stack,
+					      const struct tc_snapshot *snapshot)
+{
+	struct tc_walk_result result = { .frames = stacks_scratch(context),
+					 .depth = stack->data.depth,
+					 .end = READ_ONCE(stack->data.end),
+					 .flags = stack->data.flags };
+	struct tc_stack *normalized;
+
+	memcpy(result.frames, stack->data.frames, result.depth * sizeof(*result.frames));
+	if (result.end == TC_END_PENDING) {
+		result.snapshot = snapshot;
+		return intern_pending(context, &result, true);
+	}
+	normalized = intern_user(context, &result, true);
+	if (normalized && !cmpxchg(&stack->normalized, NULL, normalized))
+		tc_stack_get(normalized);
+	return normalized;
+}
+
+struct tc_stack *tc_builtin_stack_normalize(struct tc_context *context, struct tc_stack *stack)
+{
+	const struct tc_snapshot *snapshot;
+	struct tc_stack *normalized;
+
+	if (!stack || stack->data.flags != TC_STACK_USER)
+		return stack;
+	/* A stack loses its snapshot only after it has been resolved or given up. */
+	snapshot = smp_load_acquire(&stack->snapshot);
+	stack = tc_stack_current(stack);
+	normalized = smp_load_acquire(&stack->normalized) ?: intern_again(context, stack, snapshot);
+	if (normalized && stack_is_new_owner(normalized, READ_ONCE(stack->owner.process)))
+		stack_add_owner(normalized, &stack->owner);
+	return require(context, normalized);
+}
+
+struct tc_stack *tc_builtin_normalized_user_stack(struct tc_context *context)
+{
+	if (unlikely(interrupted()))
+		return tc_builtin_stack_normalize(context, tc_builtin_user_stack(context));
+	return require_own(context, walk_user_stack(context, true));
 }
 
 /* Reads the next hex number, and returns the rest; or NULL if there is none. */

@@ -61,8 +61,7 @@ static void write_stack(struct tc_stack *stack, void *arg)
 		.type = TC_DUMP_STACK,
 	};
 	record->id = (unsigned long)stack;
-	record->data = stack->data;
-	memcpy(record->data.frames, stack->data.frames, size - sizeof(record->data));
+	tc_stack_copy(stack, &record->data);
 	write_bytes(dump, record, record->header.size);
 }
 

@@ -174,6 +174,16 @@ int request_slot_set_metadata(struct request *request)
 	return 0;
 }
 
+static int put_stack(struct sk_buff *reply, const struct tc_stack *stack)
+{
+	struct nlattr *attribute = nla_reserve(reply, TC_ATTR_DATA, tc_stack_data_size(stack));
+
+	if (!attribute)
+		return -EMSGSIZE;
+	tc_stack_copy(stack, nla_data(attribute));
+	return 0;
+}
+
 int request_stack_get(struct request *request)
 {
 	struct tc_stack *stack;
@@ -187,8 +197,7 @@ int request_stack_get(struct request *request)
 	else if (READ_ONCE(stack->data.end) == TC_END_PENDING)
 		err = -EAGAIN;
 	else
-		err = nla_put(request->reply, TC_ATTR_DATA, tc_stack_data_size(stack),
-			      &stack->data);
+		err = put_stack(request->reply, stack);
 	rcu_read_unlock();
 	return err;
 }

@@ -72,7 +72,8 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool is_last_t
 		result.end = TC_END_NO_TABLE;
 	}
 
-	resolved = stacks_intern(context, &result);
+	resolved = result.flags & TC_STACK_NORMALIZED ? stacks_intern_normalized(context, &result) :
+							stacks_intern(context, &result);
 	if (resolved) {
 		tc_stack_get(resolved);
 		stack_add_owner(resolved, &stack->owner);

@@ -29,7 +29,7 @@ static struct ranges *get_mappings(struct ranges *walked)
 {
 	struct ranges *ranges = walked;
 
-	if (refcount_inc_not_zero(&ranges->references))
+	if (!ranges || refcount_inc_not_zero(&ranges->references))
 		return ranges;
 	ranges = process_maps_ranges(current->mm);
 	return ranges && refcount_inc_not_zero(&ranges->references) ? ranges : NULL;
@@ -70,6 +70,20 @@ struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_
 	if (unlikely(is_new))
 		register_new_stack(slot, stack);
 	return tc_stack_current(stack);
+}
+
+struct tc_stack *stacks_intern_normalized(struct tc_context *context, struct tc_walk_result *result)
+{
+	struct stacks *stacks = stacks_of(slot_of_context(context));
+	struct tc_stack *stack;
+
+	result->flags |= TC_STACK_NORMALIZED;
+	/* Most files have no other copy, so the frames are first tried as they are. */
+	stack = tc_stack_store_find_normalized(&stacks->store, result);
+	if (likely(stack))
+		return tc_stack_current(stack);
+	first_copies_apply(&stacks->first_copies, result->frames, result->depth);
+	return stacks_intern(context, result);
 }
 
 static void merge_resolved(struct slot *slot)
@@ -145,6 +159,7 @@ static void sweep(struct slot *slot)
 		dead = stack->next_listed;
 		mapped_objects_put_frames(stack->data.frames, stack->data.depth);
 		tc_stack_put(stack->resolved);
+		tc_stack_put(stack->normalized);
 		lane_enter(&guard);
 		tc_stack_free(lane_context(slot), stack);
 		lane_leave(&guard);
@@ -230,6 +245,17 @@ void stacks_init(struct stacks *stacks)
 	INIT_DELAYED_WORK(&stacks->work, maintain);
 }
 
+static int alloc_first_copies(struct slot *slot)
+{
+	struct first_copies *copies = &stacks_of(slot)->first_copies;
+
+	if (!(tc_program_needs(slot->program) & TC_NEED_USER_STACKS))
+		return 0;
+	/* The store's size follows the slot's memory limit. */
+	return first_copies_init(copies, stacks_of(slot)->store.bucket_mask + 1) ?:
+		       tc_quota_charge(&slot->quota, first_copies_size(copies));
+}
+
 int stacks_alloc(struct slot *slot)
 {
 	struct stacks *stacks = stacks_of(slot);
@@ -239,6 +265,7 @@ int stacks_alloc(struct slot *slot)
 		return 0;
 	err = tc_stack_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64()) ?:
 		      tc_quota_charge(&slot->quota, tc_stack_store_size(&stacks->store)) ?:
+		      alloc_first_copies(slot)						 ?:
 		      step_caches_acquire();
 	if (err)
 		return err;
@@ -277,5 +304,6 @@ void stacks_release(struct stacks *stacks)
 		mapped_objects_prune_now();
 		step_caches_release();
 	}
+	first_copies_release(&stacks->first_copies);
 	tc_stack_store_release(&stacks->store);
 }

@@ -9,6 +9,7 @@
 #include <linux/workqueue.h>
 
 #include "kmod/slot/slot.h"
+#include "kmod/unwind/first_copies.h"
 #include "runtime/globals/stack_store.h"
 
 /* For a walk's state: clearing it all would cost a tenth of a short stack. */
@@ -24,6 +25,7 @@
 struct stacks {
 	struct tc_stack_store store; /* has no buckets if the script takes no stacks */
 	u32 max_depth;		     /* 0 likewise */
+	struct first_copies first_copies;
 
 	/* Any context. */
 	struct tc_stack *arrived; /* provisional ones that the caretaker has not seen */
@@ -73,8 +75,10 @@ static inline struct tc_frame *stacks_scratch(const struct tc_context *context)
 	return context->host_lane;
 }
 
-/* On a lane. Interns the trace; NULL if the pool is dry. */
+/* On a lane. Both return NULL if the pool is dry. The second may change the result's frames. */
 struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_result *result);
+struct tc_stack *stacks_intern_normalized(struct tc_context *context,
+					  struct tc_walk_result *result);
 
 /*
  * stacks_finish.c. May sleep; under stacks->lock. Leaves on stacks->waiting those that still wait.

@@ -62,21 +62,61 @@ static __always_inline bool pairs_equal(const void *a, const void *b, size_t siz
 	return true;
 }
 
+static __always_inline u64 hash_keys(u64 hash, const struct tc_frame *frames, u32 depth)
+{
+	const struct tc_frame *frame = frames + depth % 2, *end = frames + depth;
+
+	if (depth % 2)
+		hash = (hash ^ frames[0].key) * HASH_FACTOR;
+	for (; frame != end; frame += 2) {
+		hash = hash << 29 | hash >> 35;
+		hash = (hash ^ frame[0].key) * HASH_FACTOR + frame[1].key;
+	}
+	return hash * HASH_FACTOR >> 32 ^ hash;
+}
+
+static __always_inline u64 hash_of(const struct tc_stack_store *store,
+				   const struct tc_walk_result *result, bool is_normalized)
+{
+	u64 hash = is_normalized ? hash_keys(store->seed, result->frames, result->depth) :
+				   hash_pairs(store->seed, result->frames,
+					      result->depth * sizeof(struct tc_frame));
+
+	if (unlikely(result->snapshot))
+		hash = hash_pairs(hash, result->snapshot, tc_snapshot_size(result->snapshot));
+	return hash;
+}
+
 static u32 stack_size(u32 depth)
 {
 	return sizeof(struct tc_stack) + depth * sizeof(struct tc_frame);
 }
 
-static __always_inline bool matches(const struct tc_stack *stack,
-				    const struct tc_walk_result *result)
+/* Whether the walk has found this normalized stack at other addresses. If so, the stack is marked.
+ */
+static noinline bool matches_elsewhere(struct tc_stack *stack, const struct tc_walk_result *result)
+{
+	/* A snapshot is of one process. */
+	if (!(result->flags & TC_STACK_NORMALIZED) || result->snapshot)
+		return false;
+	for (u32 i = 0; i < result->depth; i++)
+		if (stack->data.frames[i].key != result->frames[i].key)
+			return false;
+	if (!READ_ONCE(stack->data.is_relative))
+		WRITE_ONCE(stack->data.is_relative, true);
+	return true;
+}
+
+static __always_inline bool matches(struct tc_stack *stack, const struct tc_walk_result *result)
 {
 	const struct tc_snapshot *snapshot;
 
 	if (stack->data.depth != result->depth || stack->data.end != result->end ||
-	    stack->data.flags != result->flags ||
-	    !pairs_equal(stack->data.frames, result->frames,
-			 result->depth * sizeof(struct tc_frame)))
+	    stack->data.flags != result->flags)
 		return false;
+	if (unlikely(!pairs_equal(stack->data.frames, result->frames,
+				  result->depth * sizeof(struct tc_frame))))
+		return matches_elsewhere(stack, result);
 	if (likely(!result->snapshot))
 		return true;
 
@@ -146,23 +186,32 @@ static noinline struct tc_stack *insert(struct tc_stack_store *store, struct tc_
 	return stack;
 }
 
+static __always_inline struct tc_stack *bucket_of(const struct tc_stack_store *store, u64 hash)
+{
+	return smp_load_acquire(&store->buckets[hash & store->bucket_mask]);
+}
+
 struct tc_stack *tc_stack_store_intern(struct tc_stack_store *store, struct tc_context *context,
 				       const struct tc_walk_result *result, bool *is_new)
 {
-	u64 hash = hash_pairs(store->seed, result->frames, result->depth * sizeof(struct tc_frame));
-	struct tc_stack *stack;
-
-	if (unlikely(result->snapshot))
-		hash = hash_pairs(hash, result->snapshot, tc_snapshot_size(result->snapshot));
+	u64 hash = hash_of(store, result, unlikely(result->flags & TC_STACK_NORMALIZED));
+	struct tc_stack *stack = find(bucket_of(store, hash), hash, result);
 
 	*is_new = false;
-	stack = find(smp_load_acquire(&store->buckets[hash & store->bucket_mask]), hash, result);
 	return likely(stack) ? stack : insert(store, context, result, hash, is_new);
+}
+
+struct tc_stack *tc_stack_store_find_normalized(const struct tc_stack_store *store,
+						const struct tc_walk_result *result)
+{
+	u64 hash = hash_of(store, result, true);
+
+	return find(bucket_of(store, hash), hash, result);
 }
 
 struct tc_stack *tc_stack_store_find_serial(const struct tc_stack_store *store, u64 serial)
 {
-	struct tc_stack *stack = smp_load_acquire(&store->buckets[serial & store->bucket_mask]);
+	struct tc_stack *stack = bucket_of(store, serial);
 
 	while (stack && stack->data.serial != serial)
 		stack = READ_ONCE(stack->next);

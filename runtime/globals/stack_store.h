@@ -20,7 +20,7 @@ struct tc_stack_store {
 
 /* What a walk found. */
 struct tc_walk_result {
-	const struct tc_frame *frames;
+	struct tc_frame *frames;
 	u32 depth;
 	enum tc_stack_end end;
 	u32 flags;			    /* enum tc_stack_flag */
@@ -39,6 +39,10 @@ static inline size_t tc_stack_store_size(const struct tc_stack_store *store)
 /* Runs on the context's lane. NULL if the pool is dry. */
 struct tc_stack *tc_stack_store_intern(struct tc_stack_store *store, struct tc_context *context,
 				       const struct tc_walk_result *result, bool *is_new);
+
+/* On a lane. Finds a stack with TC_STACK_NORMALIZED, and never adds one. */
+struct tc_stack *tc_stack_store_find_normalized(const struct tc_stack_store *store,
+						const struct tc_walk_result *result);
 
 /* The caller keeps the caretaker from freeing, as a handler does. */
 struct tc_stack *tc_stack_store_find_serial(const struct tc_stack_store *store, u64 serial);

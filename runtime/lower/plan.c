@@ -97,6 +97,7 @@ static u32 needs_of_task(const struct tc_program *program, const struct tc_insn 
 	case TC_BUILTIN_task_stack:
 		return TC_NEED_OWN_KERNEL_STACK;
 	case TC_BUILTIN_user_stack:
+	case TC_BUILTIN_normalized_user_stack:
 		return TC_NEED_OWN_USER_STACK;
 	case TC_BUILTIN_read_user:
 	case TC_BUILTIN_read_user_string:

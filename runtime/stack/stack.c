@@ -16,6 +16,20 @@ int tc_stack_compare(const struct tc_stack *a, const struct tc_stack *b)
 	return ORDER(a->data.serial, b->data.serial);
 }
 
+void tc_stack_copy(const struct tc_stack *stack, struct tc_stack_data *to)
+{
+	const u32 depth = stack->data.depth;
+
+	/* A handler may be setting is_relative, so the copy's own value decides. */
+	*to = stack->data;
+	memcpy(to->frames, stack->data.frames, depth * sizeof(struct tc_frame));
+	if (likely(!READ_ONCE(to->is_relative)))
+		return;
+	for (u32 i = 0; i < depth; i++)
+		if (tc_frame_is_movable(&to->frames[i]))
+			to->frames[i].pc = to->frames[i].offset;
+}
+
 void tc_stack_write(struct tc_stack *stack, struct tc_stack_data *to)
 {
 	if (!stack) {
@@ -26,6 +40,5 @@ void tc_stack_write(struct tc_stack *stack, struct tc_stack_data *to)
 		WRITE_ONCE(stack->printed, true);
 		tc_stack_touch(stack);
 	}
-	*to = stack->data;
-	memcpy(to->frames, stack->data.frames, stack->data.depth * sizeof(struct tc_frame));
+	tc_stack_copy(stack, to);
 }

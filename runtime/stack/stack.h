@@ -29,6 +29,7 @@ struct tc_stack {
 	struct tc_stack *next;	      /* in its hash bucket */
 	struct tc_stack *next_listed; /* among those to be finished, or freed */
 	struct tc_stack *resolved;
+	struct tc_stack *normalized;	      /* with a reference, once it has been asked for */
 	struct tc_snapshot *snapshot;	      /* what finishes a provisional stack */
 	struct tc_snapshot *retired_snapshot; /* until no handler compares with it */
 	u64 hash;
@@ -82,5 +83,6 @@ static inline u32 tc_stack_data_size(const struct tc_stack *stack)
 	       (stack ? stack->data.depth * sizeof(struct tc_frame) : 0);
 }
 
-/* Writes tc_stack_data_size() bytes. */
+/* Both write tc_stack_data_size() bytes. The second is for a ring, and takes NULL. */
+void tc_stack_copy(const struct tc_stack *stack, struct tc_stack_data *to);
 void tc_stack_write(struct tc_stack *stack, struct tc_stack_data *to);

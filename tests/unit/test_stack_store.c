@@ -37,8 +37,8 @@ static int teardown(void **state)
 
 static struct tc_stack *intern(u32 lane, u64 pc, u32 mapped, bool *is_new)
 {
-	const struct tc_frame frames[] = { { .pc = pc, .id = mapped, .kind = TC_FRAME_USER },
-					   { .pc = 1 } };
+	struct tc_frame frames[] = { { .pc = pc, .id = mapped, .kind = TC_FRAME_USER },
+				     { .pc = 1 } };
 	const struct tc_walk_result trace = { .frames = frames, .depth = ARRAY_SIZE(frames) };
 
 	return tc_stack_store_intern(&store, tc_program_context(program, lane), &trace, is_new);
@@ -54,6 +54,67 @@ static void one_address_in_two_places_is_two_stacks(void **state)
 	assert_false(is_new);
 	assert_ptr_not_equal(intern(0, 100, 3, &is_new), first);
 	assert_ptr_equal(tc_stack_store_find_serial(&store, first->data.serial), first);
+}
+
+/* A call in compiled code that is loaded at base, from generated code. */
+static struct tc_stack *intern_loaded_at(u64 base, u32 offset, u32 generation, u32 flags)
+{
+	struct tc_frame frames[] = {
+		{ .pc = base + offset, .offset = offset, .id = 2, .kind = TC_FRAME_USER },
+		{ .pc = 0x7f0000001000,
+		  .offset = 0x1000,
+		  .id = generation,
+		  .kind = TC_FRAME_GENERATED },
+		{ .pc = base + 8, .offset = 8, .id = 2, .kind = TC_FRAME_USER },
+	};
+	const struct tc_walk_result found = { .frames = frames,
+					      .depth = ARRAY_SIZE(frames),
+					      .flags = flags };
+	bool is_new;
+	struct tc_stack *stack =
+		tc_stack_store_intern(&store, tc_program_context(program, 0), &found, &is_new);
+
+	if (flags & TC_STACK_NORMALIZED)
+		assert_ptr_equal(tc_stack_store_find_normalized(&store, &found), stack);
+	return stack;
+}
+
+static void assert_written_addresses(struct tc_stack *stack, u64 innermost, u64 outermost)
+{
+	struct tc_stack_data *data = test_malloc(tc_stack_data_size(stack));
+
+	tc_stack_write(stack, data);
+	assert_int_equal(data->frames[0].pc, innermost);
+	assert_int_equal(data->frames[1].pc, 0x7f0000001000);
+	assert_int_equal(data->frames[2].pc, outermost);
+	test_free(data);
+}
+
+static void a_normalized_stack_is_one_at_any_address(void **state)
+{
+	const u32 flags = TC_STACK_USER | TC_STACK_NORMALIZED;
+	struct tc_stack *stack = intern_loaded_at(0x5000, 0x10, 1, flags);
+
+	assert_ptr_equal(intern_loaded_at(0x5000, 0x10, 1, flags), stack);
+	assert_ptr_not_equal(intern_loaded_at(0x6000, 0x11, 1, flags), stack);
+	assert_ptr_not_equal(intern_loaded_at(0x6000, 0x10, 2, flags), stack);
+	assert_written_addresses(stack, 0x5010, 0x5008);
+
+	for (u64 base = 0x6000; base < 0x1000000; base += 0x1000)
+		assert_ptr_equal(intern_loaded_at(base, 0x10, 1, flags), stack);
+	assert_int_equal(atomic_read(&store.count), 3);
+	assert_true(stack->data.is_relative);
+	assert_written_addresses(stack, 0x10, 0x8);
+}
+
+static void other_stacks_keep_their_addresses(void **state)
+{
+	struct tc_stack *normalized =
+		intern_loaded_at(0x5000, 0x10, 1, TC_STACK_USER | TC_STACK_NORMALIZED);
+
+	assert_written_addresses(intern_loaded_at(0x6000, 0x10, 1, TC_STACK_USER), 0x6010, 0x6008);
+	assert_written_addresses(intern_loaded_at(0x7000, 0x10, 1, TC_STACK_USER), 0x7010, 0x7008);
+	assert_false(normalized->data.is_relative);
 }
 
 static struct tc_stack *seen[THREADS][STACKS];
@@ -121,6 +182,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(one_address_in_two_places_is_two_stacks, setup,
 						teardown),
+		cmocka_unit_test_setup_teardown(a_normalized_stack_is_one_at_any_address, setup,
+						teardown),
+		cmocka_unit_test_setup_teardown(other_stacks_keep_their_addresses, setup, teardown),
 		cmocka_unit_test_setup_teardown(lanes_that_race_agree, setup, teardown),
 		cmocka_unit_test_setup_teardown(only_what_stayed_idle_is_reclaimed, setup,
 						teardown),
