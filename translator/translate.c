@@ -141,6 +141,7 @@ static void lower(struct translation *t, struct embedded_c *c)
 	add_guards(t);
 	redirect_existing_processes(t);
 	find_stack_values(t);
+	normalize_stack_keys(t);
 }
 
 static void run_passes(struct translation *t, struct translate_result *ret)

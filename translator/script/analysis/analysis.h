@@ -58,6 +58,8 @@ void redirect_existing_processes(struct translation *t);
 void find_stack_values(struct translation *t);
 /* stacks.c: a string, or a stack that stands for one, in another of those forms. */
 struct node *convert_string(struct translation *t, struct node *node, enum value_type wanted);
+/* stack_keys.c: has user stacks compared, and used as keys, by their code paths. */
+void normalize_stack_keys(struct translation *t);
 /* generate.c: NULL after an error. */
 struct bundle *generate_bundle(struct translation *t);
 

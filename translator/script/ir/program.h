@@ -10,6 +10,7 @@ struct cell {
 	const struct location *why; /* where it got that type */
 	struct cell *same;	    /* inference: one that must have the same type */
 	VEC(struct cell *) feeds;   /* stacks: those that its values are stored in */
+	u8 stack_marks;		    /* stack_keys.c */
 };
 
 enum variable_kind {

@@ -9,6 +9,7 @@
  */
 #include "runtime/image/builtins.h"
 #include "runtime/image/format.h"
+#include "translator/script/lower/stack_flow.h"
 #include "translator/script/analysis/analysis.h"
 
 struct analysis {
@@ -55,24 +56,6 @@ static enum value_type type_of_source(const struct node *node)
 	return tc_builtin_info(node->number)->result == 'k' ? TYPE_STACK : TYPE_STRING;
 }
 
-static struct cell *cell_of(struct node *node)
-{
-	if (node->kind == NODE_ASSIGN)
-		node = node->kids[0];
-	if (node->kind == NODE_VARIABLE)
-		return &node->variable->value;
-	return node->kind == NODE_INVOKE && node->routine->returns_value ? &node->routine->result :
-									   NULL;
-}
-
-/* How many of its last kids give the node its value. */
-static u32 passes_on(const struct node *node)
-{
-	if (node->kind == NODE_TERNARY || node->kind == NODE_FALLBACK)
-		return 2;
-	return node->kind == NODE_LET || node->kind == NODE_SEQUENCE;
-}
-
 static void link_cells(struct analysis *a, struct cell *from, struct cell *to)
 {
 	if (to->type == TYPE_LONG)
@@ -85,30 +68,12 @@ static void flow(struct analysis *a, struct node *value, struct cell *to)
 {
 	if (to->type == TYPE_LONG || value->kind == NODE_WILDCARD)
 		return;
-	for (u32 i = value->count - passes_on(value); i < value->count; i++)
+	for (u32 i = value->count - flow_passes_on(value); i < value->count; i++)
 		flow(a, value->kids[i], to);
-	if (cell_of(value))
-		link_cells(a, cell_of(value), to);
-	else if (!passes_on(value))
+	if (flow_source(value))
+		link_cells(a, flow_source(value), to);
+	else if (!flow_passes_on(value))
 		raise_to(a, to, type_of_source(value));
-}
-
-/* The cell that this kid's value is stored in or looked up by; or NULL. */
-static struct cell *destination(const struct analysis *a, const struct node *node, u32 kid)
-{
-	switch (node->kind) {
-	case NODE_VARIABLE:
-	case NODE_HAS:
-		return &node->variable->keys[kid];
-	case NODE_INVOKE:
-		return &node->routine->parameters.items[kid]->value;
-	case NODE_ASSIGN:
-		return kid ? &node->kids[0]->variable->value : NULL;
-	case NODE_RETURN:
-		return &a->routine->result;
-	default:
-		return NULL;
-	}
 }
 
 static void collect_flows(struct node *node, void *arg)
@@ -116,8 +81,8 @@ static void collect_flows(struct node *node, void *arg)
 	struct analysis *a = arg;
 
 	for (u32 i = 0; i < node->count; i++) {
-		if (node->kids[i] && destination(a, node, i))
-			flow(a, node->kids[i], destination(a, node, i));
+		if (node->kids[i] && flow_destination(a->routine, node, i))
+			flow(a, node->kids[i], flow_destination(a->routine, node, i));
 	}
 	if (node->kind == NODE_UPDATE && node->op == TOKEN_DOT)
 		raise_to(a, &node->kids[0]->variable->value, TYPE_STRING);
@@ -227,10 +192,10 @@ static struct node *settle(struct analysis *a, struct node *node)
 	if (node->kind == NODE_BINARY && settle_equality(t, node))
 		return node;
 
-	u32 first_passed = node->count - passes_on(node);
-	if (node->type == TYPE_STRING && cell_of(node))
-		node->type = cell_of(node)->type;
-	else if (node->type == TYPE_STRING && passes_on(node))
+	u32 first_passed = node->count - flow_passes_on(node);
+	if (node->type == TYPE_STRING && flow_source(node))
+		node->type = flow_source(node)->type;
+	else if (node->type == TYPE_STRING && flow_passes_on(node))
 		node->type =
 			join(node->kids[first_passed]->type, node->kids[node->count - 1]->type);
 	else if (node->type == TYPE_STRING)
@@ -239,7 +204,8 @@ static struct node *settle(struct analysis *a, struct node *node)
 	bool takes_text = node->kind == NODE_BINARY || node->kind == NODE_UPDATE ||
 			  node->kind == NODE_MATCH || node->kind == NODE_PRINT;
 	for (u32 i = 0; i < node->count; i++) {
-		const struct cell *cell = node->kids[i] ? destination(a, node, i) : NULL;
+		const struct cell *cell =
+			node->kids[i] ? flow_destination(a->routine, node, i) : NULL;
 
 		if (cell || takes_text || i >= first_passed)
 			node->kids[i] = convert_string(t, node->kids[i],
