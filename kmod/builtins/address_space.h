@@ -26,7 +26,7 @@ static inline const struct ranges *script_ranges(const struct tc_context *contex
 	return task ? process_maps_ranges(READ_ONCE(task->mm)) : NULL;
 }
 
-/* For a handler that looks inside a stack, which may be unfinished. */
+/* For a handler that reads a stack's frames. Counts the read if the stack is still pending. */
 static inline const struct tc_stack_data *read_stack_data(struct tc_context *context,
 							  struct tc_stack *stack)
 {

@@ -97,8 +97,8 @@ void tc_builtin_user_stack_source(struct tc_context *context, char *result, stru
 }
 
 /*
- * Only code is shadowed. Data follows its object's code, so it is looked for in the object of the
- * nearest code below, if a symbol of that object reaches so far.
+ * Only code mappings are known. Data follows its object's code, so it is looked for in the object
+ * of the nearest code below, if a symbol of that object reaches so far.
  */
 static void name_user_data(struct tc_frame_name *name, const struct ranges *ranges, s64 style)
 {

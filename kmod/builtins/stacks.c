@@ -247,7 +247,7 @@ s64 tc_builtin_stack_address(struct tc_context *context, struct tc_stack *stack,
 {
 	const struct tc_stack_data *data;
 
-	/* The frames that a provisional stack has are final. */
+	/* The frames that a pending stack has are final. */
 	data = stack && (u64)index < stack->data.depth ? &stack->data :
 							 read_stack_data(context, stack);
 	return (u64)index < data->depth ? data->frames[index].pc : 0;

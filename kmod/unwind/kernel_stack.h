@@ -7,7 +7,7 @@
 #include "kmod/slot/hit.h"
 #include "runtime/globals/stack_store.h"
 
-/* Both fill trace, whose frames are at frames. */
+/* Both walk into frames, and fill in the result. */
 void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			 const struct tc_context *context);
 /* task is not the current one. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Walks provisional stacks again as their tables arrive, and gives each its twin. */
+/* Resolves pending stacks, by walking their snapshots as the tables arrive. */
 #include "kmod/base/events.h"
 #include "kmod/maps/mapped_file.h"
 #include "kmod/maps/ranges.h"
@@ -7,9 +7,7 @@
 #include "kmod/unwind/stack_owner.h"
 #include "kmod/unwind/stacks.h"
 
-/*
- * A stack is given up after the first time, unless others are being finished, and after the last.
- */
+/* The first timeout applies only while no other stack is being resolved. */
 #define TIMEOUT_NS (20ULL * NSEC_PER_SEC)
 #define PROGRESS_WITHIN_NS (10ULL * NSEC_PER_SEC)
 #define HARD_TIMEOUT_NS (300ULL * NSEC_PER_SEC)
@@ -48,7 +46,7 @@ static bool is_bound(u32 mapped_object_id)
 	return bound;
 }
 
-/* On a lane. Returns whether the stack is finished. */
+/* On a lane. Returns whether the stack is resolved or given up. */
 static bool walk_again(struct slot *slot, struct tc_stack *stack, bool is_last_try)
 {
 	struct tc_context *context = lane_context(slot);
@@ -114,7 +112,7 @@ static void retire_finished(struct slot *slot, struct tc_stack *finished)
 		struct tc_snapshot *snapshot = stack->retired_snapshot;
 		struct lane_guard guard;
 
-		/* A handler may have been taking it while it was finished. */
+		/* A handler may have been taking it while it was resolved. */
 		if (stack->resolved)
 			stack_add_owner(stack->resolved, &stack->owner);
 		ranges_put(snapshot->mappings);

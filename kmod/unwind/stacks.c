@@ -63,7 +63,7 @@ struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_
 	bool is_new, may_sleep = context->may_sleep;
 	struct tc_stack *stack;
 
-	/* The trace may point to this CPU's memory, so a report must stay on it. */
+	/* The result may point to this CPU's memory, so a report must stay on it. */
 	context->may_sleep = context->is_control;
 	stack = tc_stack_store_intern(&stacks_of(slot)->store, context, result, &is_new);
 	context->may_sleep = may_sleep;
@@ -187,7 +187,8 @@ static void maintain(struct work_struct *work)
 	stacks_resolve_pending(slot);
 	now = tc_clock_ns();
 	follow_reader(stacks, now);
-	/* What the end probes have printed must keep its places until the slot is removed. */
+	/* What the end probes have printed must keep its mapped objects until the slot is removed.
+	 */
 	if (sweep_is_due(stacks, now) && READ_ONCE(slot->is_running)) {
 		atomic_set(&stacks->added_since_sweep, 0);
 		stacks->swept_ns = now;

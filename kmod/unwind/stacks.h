@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A slot's stacks, and their caretaker: a work item that finishes provisional stacks as their
- * tables arrive, has twins merged, and frees what nothing refers to.
+ * A slot's stacks, and the worker that maintains them. It resolves pending stacks as their tables
+ * arrive, merges array elements whose keys become equal, and frees what nothing refers to.
  */
 #pragma once
 
@@ -28,16 +28,16 @@ struct stacks {
 	struct first_copies first_copies;
 
 	/* Any context. */
-	struct tc_stack *arrived; /* provisional ones that the caretaker has not seen */
+	struct tc_stack *arrived; /* pending ones that the worker has not seen */
 	atomic_t pending, added_since_sweep;
 	atomic64_t early_reads, snapshot_bytes;
 	struct delayed_work work;
 
-	struct mutex lock;	  /* held by the caretaker, and while the control lane runs */
+	struct mutex lock;	  /* held by the worker, and while the control lane runs */
 	struct tc_stack *waiting; /* each with a reference */
 	bool needs_merge, is_closed;
 	u64 progress_ns, swept_ns;
-	/* For keeping a finished stack until the reader has had time to ask for it. */
+	/* For keeping a resolved stack until the reader has had time to ask for it. */
 	u64 marked_ns, mark_read_ns, freeable_before_ns;
 };
 
@@ -55,9 +55,9 @@ void stacks_init(struct stacks *stacks);
 /* These two fail as runtime/quota.h does. */
 int stacks_alloc(struct slot *slot);
 int stacks_add_lane(struct slot *slot, struct tc_context *context);
-/* No handler is running. Waits for provisional stacks, unless the slot is in haste, and merges. */
+/* No handler is running. Waits for pending stacks, unless the stop is forced, and merges. */
 void stacks_flush(struct slot *slot);
-/* From now on the caretaker does nothing. */
+/* From now on the worker does nothing. */
 void stacks_close(struct stacks *stacks);
 void stacks_release(struct stacks *stacks);
 void stacks_describe(const struct stacks *stacks, struct tc_slot_info *info);
@@ -66,7 +66,7 @@ void stacks_describe(const struct stacks *stacks, struct tc_slot_info *info);
 void stacks_maintain_now(struct stacks *stacks);
 void stacks_object_was_bound(struct stacks *stacks);
 
-/* Under RCU. The stack of that serial, or its twin; or NULL. */
+/* Under RCU. The stack of that serial, or what it was resolved to; or NULL. */
 struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial);
 
 /* For the lane to walk into. */
@@ -80,7 +80,5 @@ struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_
 struct tc_stack *stacks_intern_normalized(struct tc_context *context,
 					  struct tc_walk_result *result);
 
-/*
- * stacks_finish.c. May sleep; under stacks->lock. Leaves on stacks->waiting those that still wait.
- */
+/* May sleep; under stacks->lock. Leaves on stacks->waiting those that still lack a table. */
 void stacks_resolve_pending(struct slot *slot);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Replacing provisional stacks in globals by their finished twins. */
+/* Replacing pending stacks in globals by resolved ones, and merging elements that become equal. */
 #include "runtime/exec/run.h"
 #include "runtime/globals/aggregate.h"
 #include "runtime/globals/array.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A slot's interned stacks. Handlers look up and insert without a lock. One caretaker at a time
+ * A slot's interned stacks. Handlers look up and insert without a lock. One worker at a time
  * removes, in three steps with a wait for all running handlers between them: tc_stack_age(),
  * tc_stack_store_unlink_idle(), tc_stack_free().
  */
@@ -44,10 +44,10 @@ struct tc_stack *tc_stack_store_intern(struct tc_stack_store *store, struct tc_c
 struct tc_stack *tc_stack_store_find_normalized(const struct tc_stack_store *store,
 						const struct tc_walk_result *result);
 
-/* The caller keeps the caretaker from freeing, as a handler does. */
+/* The caller keeps the worker from freeing, as a handler does. */
 struct tc_stack *tc_stack_store_find_serial(const struct tc_stack_store *store, u64 serial);
 
-/* For the caretaker; may sleep. visit must not unlink. */
+/* For the worker; may sleep. visit must not unlink. */
 void tc_stack_store_for_each(const struct tc_stack_store *store,
 			     void (*visit)(struct tc_stack *stack, void *arg), void *arg);
 

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A stride: as many cached steps as follow one another. This is where a walk spends its time, so it
- * is compiled into each host with that host's way to read memory, and calls nothing. It takes a
- * step whole or not at all, and leaves every failure for the general walker to find and to name.
+ * The walker's fast path, which takes cached steps for as long as there are any. A walk spends its
+ * time here, so this is compiled into each host with that host's way to read memory, and calls
+ * nothing. It takes a step whole or not at all, and leaves every failure to the general walker.
  */
 #pragma once
 
 #include "runtime/stack/step_cache.h"
 #include "runtime/stack/walk.h"
 
-/* The host's side of a stride. Its two functions are __always_inline. */
+/* The host's side of a cached walk. Its two functions are __always_inline. */
 struct tc_cached_walk_host;
 typedef bool tc_read_fn(const struct tc_cached_walk_host *host, u64 address, u64 *ret);
-/* Returns false unless address is in a place's code, all at offsets that fit a frame. */
+/* Returns false unless address is in a mapped object, all at offsets that fit a frame. */
 typedef bool tc_span_fn(const struct tc_cached_walk_host *host, u64 address,
 			struct tc_code_span *ret);
 
@@ -43,7 +43,7 @@ static __always_inline bool tc_cached_walk_read_fp(const struct tc_walk *walk,
 	return walk->fp.kind == TC_SAVED_VALUE;
 }
 
-/* Has walk->returns describe the return addresses that lead into span, with their whole labels. */
+/* Has walk->returns describe the return addresses that lead into span, with their whole keys. */
 static __always_inline void tc_enter_span(struct tc_walk *walk,
 					  const struct tc_cached_walk_host *host,
 					  struct tc_code_span span)
@@ -70,7 +70,7 @@ static __always_inline bool tc_change_span(struct tc_walk *walk,
 	return true;
 }
 
-/* Where a stride stands. */
+/* Where a cached walk stands. */
 struct tc_position {
 	struct tc_frame *frame, *limit;
 	u64 pc, sp, key;

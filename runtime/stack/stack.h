@@ -5,7 +5,7 @@
  * a global or an array that keeps it longer holds a reference. All of this is safe in any context
  * and accepts NULL.
  *
- * A provisional stack waits for a table. Once finished it has a twin, which replaces it.
+ * A pending stack waits for an unwind table. It then gets a resolved stack, which replaces it.
  */
 #pragma once
 
@@ -27,17 +27,17 @@ struct tc_stack_owner {
 
 struct tc_stack {
 	struct tc_stack *next;	      /* in its hash bucket */
-	struct tc_stack *next_listed; /* among those to be finished, or freed */
+	struct tc_stack *next_listed; /* among those to be resolved, or freed */
 	struct tc_stack *resolved;
 	struct tc_stack *normalized;	      /* with a reference, once it has been asked for */
-	struct tc_snapshot *snapshot;	      /* what finishes a provisional stack */
+	struct tc_snapshot *snapshot;	      /* what a pending stack is resolved from */
 	struct tc_snapshot *retired_snapshot; /* until no handler compares with it */
 	u64 hash;
 	atomic_t references;
 	u32 state;     /* enum tc_stack_state */
-	bool printed;  /* a record names this provisional stack by its serial */
-	u32 waits_for; /* the place that a provisional stack needs next */
-	u64 since_ns;  /* when it began to wait; once finished, when it last had to be kept */
+	bool printed;  /* a record names this pending stack by its serial */
+	u32 waits_for; /* the mapped object that a pending stack needs next */
+	u64 since_ns;  /* when it began to wait; once resolved, when it last had to be kept */
 	struct tc_stack_owner owner;
 	struct tc_stack_data data;
 };
@@ -65,7 +65,7 @@ static inline void tc_stack_put(struct tc_stack *stack)
 	atomic_dec(&stack->references);
 }
 
-/* The finished twin if there is one, and else the stack itself. */
+/* The resolved stack if there is one, and else the stack itself. */
 static inline struct tc_stack *tc_stack_current(struct tc_stack *stack)
 {
 	struct tc_stack *resolved = stack ? smp_load_acquire(&stack->resolved) : NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The step cache: for frames seen before, how to get to the caller. Its key is the frame's label,
- * which names a place and an offset, so all processes that map a file share its steps. It holds no
+ * The step cache: for frames seen before, how to get to the caller. It goes by the frame's key,
+ * which has no absolute address, so all processes that map a file share its steps. It holds no
  * pointers: a stale step gives a wrong frame at worst. One walk at a time may use a cache.
  */
 #pragma once
@@ -38,7 +38,7 @@ struct tc_step_cache {
 	struct tc_step sets[TC_STEP_SETS][2];
 };
 
-/* The two steps that may be a label's. The low bits of call sites are as good as random. */
+/* The two steps that may be a key's. The low bits of call sites are as good as random. */
 #define tc_step_cache_set(steps, key) ((steps)->sets[(key) / TC_CODE_ALIGNMENT % TC_STEP_SETS])
 
 static __always_inline const struct tc_step *tc_step_cache_find(const struct tc_step_cache *steps,
@@ -51,7 +51,7 @@ static __always_inline const struct tc_step *tc_step_cache_find(const struct tc_
 	return set[1].key == key ? &set[1] : NULL;
 }
 
-/* Keeps the step of a frame that has none yet, in place of an older one. */
+/* Keeps the step of a frame that has none yet, instead of an older one. */
 void tc_step_cache_add(struct tc_step_cache *steps, const struct tc_frame *frame,
 		       struct tc_step step);
 

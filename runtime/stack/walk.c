@@ -310,7 +310,7 @@ static void begin(struct tc_walk *walk, const struct tc_walk_start *start)
 	walk->code = (struct tc_code){ .offset_bias = walk->pc };
 }
 
-/* Offsets beyond 32 bits would share labels. */
+/* Offsets beyond 32 bits would share keys. */
 static void remember(struct tc_walk *walk, const struct tc_frame *frame, const struct tc_rule *rule)
 {
 	struct tc_step step = tc_step_of_rule(rule, walk->registers);
@@ -378,7 +378,7 @@ enum tc_stack_end tc_walk(struct tc_walk *walk, const struct tc_walk_start *star
 	const u32 first = walk->depth;
 	enum tc_stack_end end = walk_from(walk, start, walk->ops->walk_cached);
 
-	/* It may be a stride that has lost it. */
+	/* Cached steps do not follow the auxiliary register. */
 	if (unlikely(end == TC_END_LOST_REGISTER) && walk->ops->walk_cached) {
 		walk->depth = first;
 		end = walk_from(walk, start, false);

@@ -26,7 +26,7 @@ struct tc_code {
 	enum tc_code_state state;
 };
 
-/* Code in which a frame's label, but for how it was found, is its address plus key_bias. */
+/* Code in which a frame's key, less tc_key_bits(), is its address plus key_bias. */
 struct tc_code_span {
 	u64 start, size;
 	u64 key_bias;
@@ -95,7 +95,7 @@ struct tc_walk {
 	bool is_interrupted;	   /* all registers are known: at first, and after a signal frame */
 	enum tc_found_by found_by; /* of the frame at pc */
 	u64 sigcontext_pc;	   /* the address of the saved pc in that signal frame, or 0 */
-	/* A stride's own. As local variables they would crowd its loop out of the registers. */
+	/* The cached walk's. As local variables they would crowd its loop out of the registers. */
 	struct tc_code_span returns, earlier_returns;
 };
 

@@ -353,7 +353,7 @@ static void test_resolved_stacks_merge(void **state)
 		tc_stack_assign(&m->program->variables[given].value.stack, stacks[hits[n][0]]);
 		assert_string_equal(machine_run(m, add, hits[n][1]), "");
 	}
-	/* The first two turn out to be the last; the third has a twin that nothing else has. */
+	/* The first two turn out to be the last; the third resolves to a stack of its own. */
 	stacks[0]->resolved = stacks[1]->resolved = stacks[3];
 	stacks[2]->resolved = new_stack(7);
 	while (tc_program_merge_resolved_stacks(tc_program_context(m->program, 3)) == -EAGAIN)

@@ -152,8 +152,8 @@ static enum tc_stack_end walk_from_callback(struct kernel_walk *self, const stru
 }
 
 /*
- * For a context switch or a migration, perf makes up registers: a function's return address, and in
- * the place of the stack pointer, the address of its frame.
+ * For a context switch or a migration, perf makes up registers: a function's return address, and
+ * the address of its frame as the stack pointer.
  */
 static bool are_made_up_by_perf(const struct site *site, const struct pt_regs *regs)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The walker's host for a made-up program, shared by its unit test and its fuzzer. A stride is
- * compiled into its host, so this is a header: the file that includes it defines the first two.
+ * The walker's host for a made-up program, shared by its unit test and its fuzzer. The cached walk
+ * is compiled into its host, so this is a header: the file that includes it defines the first two.
  */
 #pragma once
 
