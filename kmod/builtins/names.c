@@ -30,6 +30,7 @@ static struct tc_frame_name name_frame(struct tc_context *context, const struct 
 	struct tc_name_tables tables = {};
 	struct tc_frame_name name;
 
+	assert_in_rcu();
 	if (mapped)
 		tables = tables_of(mapped, binding, style);
 	if (mapped && !binding)

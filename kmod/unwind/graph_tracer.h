@@ -19,8 +19,8 @@ static inline bool graph_tracer_has_calls_of(const struct task_struct *task)
 
 /*
  * Where a call returns to, given what it has for a return address once return probes have been
- * seen through. On x86 a call goes by where that address is saved, and on arm64 by the caller's frame
- * pointer.
+ * seen through. On x86 a call goes by where that address is saved, and on arm64 by the caller's
+ * frame pointer.
  */
 u64 graph_tracer_true_return(const struct task_struct *task, u64 call, u64 address);
 

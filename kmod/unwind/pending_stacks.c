@@ -59,6 +59,7 @@ static bool walk_again(struct slot *slot, struct tc_stack *stack, bool is_last_t
 	struct tc_walk_result result = { .frames = replay.walk.frames, .flags = stack->data.flags };
 	struct tc_stack *resolved;
 
+	assert_on_lane();
 	result.end = tc_snapshot_walk(&replay);
 	result.depth = replay.walk.depth;
 	if (!stack->snapshot->mappings)
@@ -142,6 +143,8 @@ void stacks_resolve_pending(struct slot *slot)
 	struct tc_stack *arrived = xchg(&stacks->arrived, NULL), *finished = NULL;
 	u64 now = tc_clock_ns();
 
+	might_sleep();
+	lockdep_assert_held(&stacks->lock);
 	while (arrived)
 		move_first(&arrived, &stacks->waiting);
 

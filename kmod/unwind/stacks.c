@@ -63,6 +63,8 @@ struct tc_stack *stacks_intern(struct tc_context *context, const struct tc_walk_
 	bool is_new, may_sleep = context->may_sleep;
 	struct tc_stack *stack;
 
+	if (!context->is_control)
+		assert_on_lane();
 	/* The result may point to this CPU's memory, so a report must stay on it. */
 	context->may_sleep = context->is_control;
 	stack = tc_stack_store_intern(&stacks_of(slot)->store, context, result, &is_new);
@@ -88,6 +90,7 @@ struct tc_stack *stacks_intern_normalized(struct tc_context *context, struct tc_
 
 static void merge_resolved(struct slot *slot)
 {
+	lockdep_assert_held(&stacks_of(slot)->lock);
 	while (stacks_of(slot)->needs_merge && !slot_is_requested(slot, REQUEST_FORCE_STOP)) {
 		struct lane_guard guard;
 		int err;
@@ -143,6 +146,7 @@ static void sweep(struct slot *slot)
 	struct aging aging = { .stacks = stacks_of(slot) };
 	struct tc_stack *dead;
 
+	lockdep_assert_held(&stacks_of(slot)->lock);
 	tc_stack_store_for_each(&stacks_of(slot)->store, age_stack, &aging);
 	if (!aging.found_idle)
 		return;
@@ -203,6 +207,7 @@ unlock:
 
 void stacks_maintain_now(struct stacks *stacks)
 {
+	assert_off_lane();
 	mod_delayed_work(tracectl_workqueue, &stacks->work, 0);
 }
 
@@ -216,6 +221,7 @@ void stacks_flush(struct slot *slot)
 {
 	struct stacks *stacks = stacks_of(slot);
 
+	might_sleep();
 	if (!stacks->max_depth)
 		return;
 	mutex_lock(&stacks->lock);
@@ -228,6 +234,7 @@ void stacks_flush(struct slot *slot)
 
 struct tc_stack *stacks_find_serial(const struct stacks *stacks, u64 serial)
 {
+	assert_in_rcu();
 	return stacks->max_depth ?
 		       tc_stack_current(tc_stack_store_find_serial(&stacks->store, serial)) :
 		       NULL;
@@ -262,6 +269,7 @@ int stacks_alloc(struct slot *slot)
 	struct stacks *stacks = stacks_of(slot);
 	int err;
 
+	might_sleep();
 	if (!(tc_program_needs(slot->program) & (TC_NEED_KERNEL_STACKS | TC_NEED_USER_STACKS)))
 		return 0;
 	err = tc_stack_store_init(&stacks->store, slot->config.limits.memory_max, get_random_u64()) ?:
@@ -280,6 +288,7 @@ int stacks_add_lane(struct slot *slot, struct tc_context *context)
 	size_t frames = stacks_of(slot)->max_depth + SPARE_FRAMES;
 	int err = 0;
 
+	might_sleep();
 	if (stacks_of(slot)->max_depth && !context->host_lane)
 		context->host_lane = lane_alloc(slot, frames * sizeof(struct tc_frame), &err);
 	return err;
@@ -299,6 +308,7 @@ static void put_mapped_objects(struct tc_stack *stack, void *arg)
 
 void stacks_release(struct stacks *stacks)
 {
+	might_sleep();
 	cancel_delayed_work_sync(&stacks->work);
 	if (stacks->max_depth) {
 		tc_stack_store_for_each(&stacks->store, put_mapped_objects, NULL);

@@ -23,6 +23,7 @@ static DEFINE_SHARED(caches, alloc_caches, free_caches);
 
 int step_caches_acquire(void)
 {
+	might_sleep();
 	return shared_acquire(&caches, NULL);
 }
 

@@ -4,6 +4,7 @@
 
 #include <linux/percpu.h>
 
+#include "kmod/base/lane.h"
 #include "kmod/maps/object.h"
 #include "runtime/stack/step_cache.h"
 
@@ -26,6 +27,7 @@ static __always_inline struct tc_step_cache *cached_steps(void)
 	struct cpu_step_cache *cache = raw_cpu_ptr(&cpu_step_cache);
 	int generation = atomic_read_acquire(&maps_generation);
 
+	assert_on_lane();
 	if (unlikely(cache->generation != generation))
 		step_cache_clear(cache, generation);
 	return cache->steps;

@@ -18,6 +18,7 @@ void kernel_stack_of_task(struct tc_walk_result *result, struct tc_frame *frames
 	enum tc_stack_end end;
 	u32 depth;
 
+	assert_in_rcu();
 	*result = (struct tc_walk_result){ .frames = frames, .end = TC_END_RUNNING };
 	/* The kernel warns about looking for a runnable task's return probes. */
 	if (READ_ONCE(task->on_cpu) || (task_is_running(task) && has_return_probes(task)))

@@ -186,6 +186,7 @@ static noinline const struct tc_snapshot *take_snapshot(struct user_walk *self,
 	u32 span_count = 1;
 	u64 sp;
 
+	assert_on_lane();
 	if (__on_sig_stack(start->sp)) {
 		spans[0].top = current->sas_ss_sp + current->sas_ss_size;
 		if (find_interrupted_sp(&self->walk, spans[0], &sp))
@@ -268,6 +269,7 @@ static DEFINE_SHARED(walking, start_walking, stop_walking);
 
 int user_stacks_acquire(struct reason *why)
 {
+	might_sleep();
 	return shared_acquire(&walking, why);
 }
 

@@ -16,6 +16,7 @@ int tc_stack_store_init(struct tc_stack_store *store, u64 memory_max, u64 seed)
 {
 	u32 buckets = MIN_BUCKETS;
 
+	might_sleep();
 	while (buckets < 1U << MAX_BUCKET_BITS && buckets < memory_max / BYTES_PER_BUCKET)
 		buckets *= 2;
 	*store = (struct tc_stack_store){
@@ -221,6 +222,7 @@ struct tc_stack *tc_stack_store_find_serial(const struct tc_stack_store *store, 
 void tc_stack_store_for_each(const struct tc_stack_store *store,
 			     void (*visit)(struct tc_stack *stack, void *arg), void *arg)
 {
+	might_sleep();
 	for (u32 i = 0; i <= store->bucket_mask; i++) {
 		for (struct tc_stack *stack = smp_load_acquire(&store->buckets[i]); stack;
 		     stack = stack->next)
@@ -263,6 +265,7 @@ struct tc_stack *tc_stack_store_unlink_idle(struct tc_stack_store *store)
 {
 	struct tc_stack *dead = NULL;
 
+	might_sleep();
 	for (u32 i = 0; i <= store->bucket_mask; i++) {
 		for (struct tc_stack *stack = smp_load_acquire(&store->buckets[i]); stack;
 		     stack = stack->next) {
