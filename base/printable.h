@@ -2,6 +2,8 @@
 /* Foreign text, made fit for a terminal or a log. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buffer.h"
 
 /*
@@ -9,3 +11,8 @@
  * characters in keep pass as they are. The result does not change if it is escaped again.
  */
 void buffer_add_printable(struct buffer *buffer, const char *text, size_t size, const char *keep);
+
+static inline bool utf8_is_continuation(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}

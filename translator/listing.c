@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* -l, -L, --dump-functions, --dump-probe-aliases and --dump-probe-types. */
+#include "translator/listing.h"
+
 #include "base/cleanup.h"
+#include "translator/probes/kinds/resolve.h"
+#include "translator/probes/variables/variables.h"
 #include "translator/request/progress.h"
-#include "translator/script/library/library.h"
 #include "translator/script/analysis/analysis.h"
+#include "translator/script/bind/handlers.h"
 #include "translator/script/bind/points.h"
 #include "translator/script/ir/print.h"
+#include "translator/script/library/library.h"
 #include "translator/script/library/syscall_families.h"
+#include "translator/script/parse/parse.h"
 
 struct listed {
 	const struct placement *placement;

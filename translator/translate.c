@@ -3,11 +3,17 @@
 #include "translator/translate.h"
 
 #include "base/cleanup.h"
+#include "translator/listing.h"
+#include "translator/probes/binary/binary.h"
 #include "translator/request/progress.h"
-#include "translator/script/lower/embedded.h"
-#include "translator/script/library/library.h"
 #include "translator/script/analysis/analysis.h"
+#include "translator/script/bind/handlers.h"
+#include "translator/script/bind/options.h"
+#include "translator/script/emit/generate.h"
 #include "translator/script/ir/print.h"
+#include "translator/script/library/library.h"
+#include "translator/script/lower/lower.h"
+#include "translator/script/parse/parse.h"
 
 struct progress {
 	enum pass pass;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "translator/script/ir/token.h"
+#include "translator/request/request.h"
 
 #define MAX_RC_SIZE (1U << 20)
 

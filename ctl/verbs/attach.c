@@ -11,7 +11,7 @@
 #include "ctl/cli/stap.h"
 #include "ctl/verbs/verbs.h"
 #include "translator/request/progress.h"
-#include "translator/script/ir/token.h"
+#include "translator/request/request.h"
 
 /* Wrappers take the first N.N after the word "version" to be SystemTap's. */
 void print_version(void)

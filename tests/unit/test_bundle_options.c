@@ -9,6 +9,8 @@
 
 #include "runtime/user/host.h"
 #include "translator/bundle/options.h"
+#include "translator/request/host.h"
+#include "translator/translate.h"
 
 /* Whether the begin probes of the script and its -E come to an exit(). */
 static bool exits(const char *script, const char *extra_script, const char *assignment)

@@ -7,7 +7,8 @@
 #include "tests/unit/support/common.h"
 #include "tests/unit/support/lab_kernel.h"
 #include "tests/unit/support/probe_session.h"
-#include "translator/probes/query/code_search.h"
+#include "translator/probes/code/refusal.h"
+#include "translator/probes/types/type.h"
 
 #define KERNEL_LINK_BASE 0xffffffff81000000ULL
 #define RDI "register(5)"

@@ -8,6 +8,7 @@
 #include "tests/unit/support/common.h"
 #include "tests/unit/support/lab_kernel.h"
 #include "tests/unit/support/probe_session.h"
+#include "translator/translate.h"
 
 #define FOLDER "translator/tapset/kernel/"
 

@@ -2,6 +2,7 @@
 /* The sites that end user calls, against objdump. */
 #include "tests/unit/support/common.h"
 #include "translator/probes/returns/returns.h"
+#include "translator/translate.h"
 
 #define FIXTURES "build/fixtures/"
 

@@ -9,8 +9,9 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "translator/script/library/library.h"
 #include "translator/script/bind/points.h"
+#include "translator/script/library/library.h"
+#include "translator/script/parse/parse.h"
 
 struct fixture {
 	struct translate_request request;

@@ -2,7 +2,8 @@
 /* The options that a translation would take in, applied afterwards to a bundle from a file. */
 #pragma once
 
-#include "translator/translate.h"
+#include "translator/bundle/bundle.h"
+#include "translator/request/request.h"
 
 /* The library's, for --target-namespaces. Unlike others, it may be set where it is not used. */
 #define NAMESPACES_GLOBAL "__namespaces_pid"

@@ -2,10 +2,10 @@
 /* Makes a script's embedded C into a companion module: from the cache, or else through kbuild. */
 #pragma once
 
-#include "uapi/companion.h"
 #include "translator/companion/embedded_c.h"
 #include "translator/companion/kbuild_options.h"
 #include "translator/request/target_system.h"
+#include "uapi/companion.h"
 
 struct companion_spec {
 	struct embedded_c c;

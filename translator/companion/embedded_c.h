@@ -2,7 +2,7 @@
 /* A script's embedded C as the translator leaves it: pieces of its text, and their types. */
 #pragma once
 
-#include "translator/translate.h"
+#include "translator/request/request.h"
 
 enum c_kind {
 	C_BLOCK, /* at the top level; all others become functions, numbered from 0 in order */

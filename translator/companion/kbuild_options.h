@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-#include "translator/translate.h"
+#include "translator/request/request.h"
 
 /* stap's options for compiling and caching. A zeroed struct gives the defaults. */
 struct kbuild_options {

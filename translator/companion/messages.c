@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Makes a build's log read like the translator's own diagnostics. */
 #include "base/cleanup.h"
+#include "base/printable.h"
 #include "translator/companion/embedded_c.h"
-#include "translator/script/ir/source.h"
 
 #define UNDEFINED_PREFIX "ERROR: modpost: \""
 

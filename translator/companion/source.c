@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/cleanup.h"
-#include "uapi/companion.h"
 #include "translator/companion/embedded_c.h"
+#include "uapi/companion.h"
 
 struct writer {
 	struct buffer *to;

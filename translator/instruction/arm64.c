@@ -1,29 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* arm64's branches, and the instructions that make addresses, by their encodings. */
-#include "translator/probes/code/arm64.h"
-#include "translator/instruction/instruction.h"
+#include "translator/instruction/arm64.h"
 
 #define SIZE TC_ARM64_INSTRUCTION_SIZE
+#define PAGE 4096
 #define NOP 0xd503201f
 #define GO_UNDEFINED 0xbea71700
 
-static u32 field(u32 word, u32 low, u32 width)
+static bool read_word(const struct machine_code *code, u32 *ret)
 {
-	return word >> low & ((1U << width) - 1);
-}
-
-static s32 signed_field(u32 word, u32 low, u32 width)
-{
-	return (s32)(word << (32 - low - width)) >> (32 - width);
-}
-
-static bool read_word(struct binary *binary, u32 address, u32 *ret)
-{
-	const u8 *code = binary_bytes_at(binary, OBJECT_ADDRESS(address), SIZE);
-
-	if (code)
-		memcpy(ret, code, SIZE);
-	return code && address % SIZE == 0;
+	if (code->size < SIZE || code->address % SIZE)
+		return false;
+	memcpy(ret, code->bytes, SIZE);
+	return true;
 }
 
 static bool is_b_cond(u32 word)
@@ -77,7 +66,7 @@ static void set_operand(struct instruction *to, u8 base, s64 displacement, u8 me
 	to->operand.memory_size = memory_size;
 }
 
-static void describe_effect(u32 word, bool is_pair, bool writes_back, struct instruction *to)
+static void describe_access(u32 word, bool is_pair, bool writes_back, struct instruction *to)
 {
 	bool is_memory = (word & 0x0a000000) == 0x08000000, is_simd = field(word, 26, 1);
 	bool is_atomic = (word & 0x3f200c00) == 0x38200000;
@@ -110,7 +99,8 @@ static void describe_data(u32 word, u64 pc, struct instruction *to)
 	bool writes_back = is_pair ? field(word, 23, 1) : (word & 0x3b200400) == 0x38000400;
 
 	to->written = 1U << result | (is_pair ? 1U << field(word, 10, 5) : 0);
-	describe_effect(word, is_pair, writes_back, to);
+	describe_access(word, is_pair, writes_back, to);
+	to->is_system_call = (word & 0xffe0001f) == 0xd4000001;
 	to->is_sum = (word & 0xff000000) == 0x8b000000;
 	to->is_unlikely = field(word, 25, 4) == 1 || field(word, 25, 4) == 3;
 	/* A load that pops, or an add into sp. */
@@ -119,7 +109,11 @@ static void describe_data(u32 word, u64 pc, struct instruction *to)
 								(word & 0xffe00000) == 0x8b200000);
 
 	if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
-		set_operand(to, TC_NO_REGISTER, (s64)(arm64_address_computed(word, pc) - pc), 0);
+		s64 offset = (s64)signed_field(word, 5, 19) * 4 + field(word, 29, 2);
+
+		to->operand.is_page = field(word, 31, 1);
+		set_operand(to, TC_NO_REGISTER,
+			    to->operand.is_page ? offset * PAGE - (s64)(pc % PAGE) : offset, 0);
 	} else if ((word & 0x3b000000) == 0x18000000) { /* ldr of a literal */
 		set_operand(to, TC_NO_REGISTER, (s64)signed_field(word, 5, 19) * SIZE,
 			    field(word, 26, 1) ? 4 << field(word, 30, 2) : 4 << field(word, 30, 1));
@@ -138,32 +132,33 @@ static void describe_data(u32 word, u64 pc, struct instruction *to)
 		to->destination = result;
 }
 
-bool arm64_decode_instruction(struct binary *binary, struct instruction *instruction)
+bool arm64_decode(const struct machine_code *code, struct instruction *instruction,
+		  struct semantics *semantics)
 {
-	struct object_address address = { instruction->address };
 	u32 word;
 
-	if (!read_word(binary, address.value, &word))
+	if (!read_word(code, &word))
 		return false;
 	instruction->size = SIZE;
 	if (!describe_branch(word, instruction))
-		describe_data(word, address_to_link(binary->file->link_base, address).value,
-			      instruction);
+		describe_data(word, code->link_address, instruction);
+	if (semantics && instruction->flow != FLOW_NOP)
+		arm64_describe_semantics(word, semantics);
 	/* A branch has its distance in all but the highest bits. */
 	instruction->opcode = instruction->flow == FLOW_ON ? word >> 22 : instruction->flow;
 	return true;
 }
 
-u32 arm64_opposite_condition(u32 instruction)
+u32 arm64_opposite_condition(u32 condition)
 {
-	return instruction ^ (is_b_cond(instruction) ? 1 : 1U << 24);
+	return condition ^ (is_b_cond(condition) ? 1 : 1U << 24);
 }
 
-bool arm64_describe_pop(struct binary *binary, u32 address, struct tc_user_return_settings *ret)
+bool arm64_describe_pop(const struct machine_code *code, struct tc_user_return_settings *ret)
 {
 	u32 word;
 
-	if (!read_word(binary, address, &word))
+	if (!read_word(code, &word))
 		return false;
 	if ((word & 0xff8003ff) == 0x910003ff) { /* add sp, sp, N */
 		ret->displacement = (s32)(field(word, 10, 12) << 12 * field(word, 22, 1));

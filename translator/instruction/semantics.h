@@ -4,21 +4,12 @@
 
 #include "translator/instruction/instruction.h"
 
-/* General registers go by their DWARF numbers. Vector registers follow, in their order. */
-#define FIRST_VECTOR REGISTER_COUNT
-#define ALL_REGISTER_COUNT 64
-#define VECTOR_SIZE 16
 #define MAX_TRANSFERS 3
 
-static inline u64 register_bit(u32 number)
-{
-	return number < ALL_REGISTER_COUNT ? 1ULL << number : 0;
-}
+enum operand_kind { OPERAND_UNKNOWN, OPERAND_CONSTANT, OPERAND_REGISTER, OPERAND_MEMORY };
 
-enum datum_kind { DATUM_UNKNOWN, DATUM_CONSTANT, DATUM_REGISTER, DATUM_MEMORY };
-
-struct datum {
-	enum datum_kind kind;
+struct transfer_operand {
+	enum operand_kind kind;
 	u8 number; /* the register; or the base of the address, TC_NO_REGISTER if it is not known */
 	u8 size;
 	s64 offset; /* into the register, or from the base; or the constant */
@@ -39,43 +30,40 @@ enum transfer_op {
 /* to = left op right. The other bytes of a register become zero, unless keeps_rest. */
 struct transfer {
 	enum transfer_op op;
-	struct datum to, left, right;
+	struct transfer_operand to, left, right;
 	bool keeps_rest;
 	bool is_push; /* it may only be there to move the stack pointer */
 };
 
-struct effect {
+struct semantics {
 	struct instruction instruction;
 	u64 read;    /* registers whose contents it is known to depend on */
 	u64 written; /* those that it may change; what a callee does is not included */
+	u32 bases;   /* general registers that are the base of a memory operand, or of a lea's */
 	/* They happen at once. What else is written gets a value that is not known. */
 	struct transfer transfers[MAX_TRANSFERS];
 	u32 transfer_count;
 };
 
 /* False if there is no valid instruction. */
-bool effect_at(struct binary *binary, u32 address, struct effect *ret);
+bool semantics_decode(const struct machine_code *code, struct semantics *ret);
 
-/* x86_effect.c and arm64_effect.c complete an effect whose instruction is set. */
-void x86_describe_effect(struct binary *binary, struct effect *effect);
-void arm64_describe_effect(struct binary *binary, struct effect *effect);
-
-static inline struct datum datum_constant(s64 number)
+static inline struct transfer_operand constant_operand(s64 number)
 {
-	return (struct datum){ DATUM_CONSTANT, TC_NO_REGISTER, sizeof(u64), number };
+	return (struct transfer_operand){ OPERAND_CONSTANT, TC_NO_REGISTER, sizeof(u64), number };
 }
 
-static inline struct datum datum_register(u8 number, u8 size)
+static inline struct transfer_operand register_operand(u8 number, u8 size)
 {
-	return (struct datum){ DATUM_REGISTER, number, size, 0 };
+	return (struct transfer_operand){ OPERAND_REGISTER, number, size, 0 };
 }
 
-static inline struct datum datum_memory(u8 base, s64 offset, u8 size)
+static inline struct transfer_operand memory_operand(u8 base, s64 offset, u8 size)
 {
-	return (struct datum){ DATUM_MEMORY, base, size, offset };
+	return (struct transfer_operand){ OPERAND_MEMORY, base, size, offset };
 }
 
 /* Also notes the registers that it reads and writes. */
-void effect_add(struct effect *effect, struct transfer transfer);
+void semantics_add(struct semantics *semantics, struct transfer transfer);
 /* Adds a constant to a register of that size. */
-void effect_advance(struct effect *effect, u8 number, u8 size, s64 distance);
+void semantics_advance(struct semantics *semantics, u8 number, u8 size, s64 distance);

@@ -2,29 +2,21 @@
 /* The instructions of x86-64 and i386, as Zydis decodes them. */
 #include "translator/instruction/x86.h"
 
-#include "translator/probes/binary/machine.h"
-
 #define SHORT_JCC 0x70
 #define NEAR_JCC 0x80
 #define JCC_CONDITION 0x0f
 
-bool x86_run_zydis(struct binary *binary, u32 address, struct x86_decoded *ret)
+bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret)
 {
-	size_t size = ZYDIS_MAX_INSTRUCTION_LENGTH;
 	ZydisDecoder decoder;
-	const u8 *code;
 
-	while (!(code = binary_bytes_at(binary, OBJECT_ADDRESS(address), size))) {
-		if (!--size)
-			return false;
-	}
-	ret->is_32bit = binary->file->machine == TC_MACHINE_I386;
+	ret->is_32bit = code->machine == TC_MACHINE_I386;
 	if (ret->is_32bit)
 		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
 	else
 		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(
-		ZydisDecoderDecodeFull(&decoder, code, size, &ret->head, ret->operands));
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code->bytes, code->size, &ret->head,
+						   ret->operands));
 }
 
 u8 x86_dwarf_number(const struct x86_decoded *decoded, ZydisRegister name)
@@ -170,27 +162,63 @@ static void describe_data(const struct x86_decoded *decoded, struct instruction 
 	}
 }
 
-bool x86_decode(struct binary *binary, struct instruction *instruction)
+static bool only_loads_vector(const ZydisDecodedInstruction *head)
 {
-	struct x86_decoded decoded;
-	const ZydisDecodedInstruction *head = &decoded.head;
+	static const u8 moves_and_xors[] = { 0x10, 0x28, 0x57, 0x6e, 0x6f, 0xef };
+	static const u8 broadcasts[] = { 0x18, 0x58, 0x59, 0x78, 0x79, 0x7a, 0x7b, 0x7c };
 
-	if (!x86_run_zydis(binary, instruction->address, &decoded))
+	if (head->encoding != ZYDIS_INSTRUCTION_ENCODING_VEX &&
+	    head->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX)
 		return false;
+	if (head->opcode_map == ZYDIS_OPCODE_MAP_0F)
+		return memchr(moves_and_xors, head->opcode, sizeof(moves_and_xors));
+	return head->opcode_map == ZYDIS_OPCODE_MAP_0F38 &&
+	       memchr(broadcasts, head->opcode, sizeof(broadcasts));
+}
+
+/* `lea 0(%esi), %esi` and the like. */
+static bool is_padding(const struct x86_decoded *decoded)
+{
+	const ZydisDecodedOperand *operands = decoded->operands;
+
+	return decoded->is_32bit && decoded->head.mnemonic == ZYDIS_MNEMONIC_LEA &&
+	       operands[0].reg.value == operands[1].mem.base && !operands[1].mem.index &&
+	       !operands[1].mem.disp.value && operands[0].size == 32;
+}
+
+static void classify(const struct x86_decoded *decoded, struct instruction *to)
+{
+	const ZydisDecodedInstruction *head = &decoded->head;
+
+	to->only_loads_vector = only_loads_vector(head);
+	to->is_system_call =
+		head->mnemonic == ZYDIS_MNEMONIC_SYSCALL || head->mnemonic == ZYDIS_MNEMONIC_INT;
+	to->is_padding = is_padding(decoded);
+	to->is_zeros = head->length == 2 && !head->opcode &&
+		       head->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && !head->raw.modrm.mod &&
+		       !head->raw.modrm.reg && !head->raw.modrm.rm;
+	to->is_unlikely = to->is_zeros || head->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
+			  head->meta.category == ZYDIS_CATEGORY_IOSTRINGOP;
+}
+
+static void describe(const struct x86_decoded *decoded, struct instruction *instruction)
+{
+	const ZydisDecodedInstruction *head = &decoded->head;
+
 	instruction->size = head->length;
 	instruction->opcode = head->mnemonic;
 
 	switch (head->mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:
 		instruction->flow = FLOW_NOP;
-		return true;
+		return;
 	case ZYDIS_MNEMONIC_INT3:
 	case ZYDIS_MNEMONIC_HLT:
 	case ZYDIS_MNEMONIC_UD0:
 	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
 		instruction->flow = FLOW_TRAP;
-		return true;
+		return;
 	default:
 		break;
 	}
@@ -199,115 +227,23 @@ bool x86_decode(struct binary *binary, struct instruction *instruction)
 	case ZYDIS_CATEGORY_COND_BR:
 	case ZYDIS_CATEGORY_UNCOND_BR:
 	case ZYDIS_CATEGORY_RET:
-		describe_branch(&decoded, instruction);
-		return true;
+		describe_branch(decoded, instruction);
+		break;
 	default:
-		describe_data(&decoded, instruction);
-		/* The last is what zeros decode as. */
-		instruction->is_unlikely =
-			head->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
-			head->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
-			(head->length == 2 && !head->opcode &&
-			 head->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && !head->raw.modrm.mod &&
-			 !head->raw.modrm.reg && !head->raw.modrm.rm);
-		return true;
+		describe_data(decoded, instruction);
+		classify(decoded, instruction);
 	}
 }
 
-bool x86_gets_own_address(struct binary *binary, const struct instruction *call,
-			  struct instruction *ret)
-{
-	return binary->file->machine == TC_MACHINE_I386 && call->flow == FLOW_CALL &&
-	       decode(binary, call->address + call->size, ret) && !ret->operand.memory_size &&
-	       ret->destination == ret->operand.base && ret->destination != TC_NO_REGISTER &&
-	       ret->destination != DWARF_ESP && labs(ret->operand.displacement) > UINT8_MAX;
-}
-
-address_list x86_addresses_taken(struct binary *binary, struct object_address start, u32 size)
-{
-	struct instruction each, add;
-	address_list taken = { 0 };
-	u32 got = 0;
-
-	for (u32 at = 0; at < size && decode(binary, start.value + at, &each); at += each.size) {
-		const struct operand *operand = &each.operand;
-		struct object_address address = { 0 };
-
-		if (!got && x86_gets_own_address(binary, &each, &add))
-			got = add.address + add.operand.displacement;
-		if (!each.has_operand || operand->memory_size || !operand->displacement)
-			continue;
-		if (operand->is_pc_relative)
-			address.value = each.address + operand->displacement;
-		else if (operand->base != TC_NO_REGISTER)
-			address.value = got ? got + operand->displacement : 0;
-		else if (binary->file->type == ET_EXEC)
-			elf_file_relative(binary->file, LINK_ADDRESS(operand->displacement),
-					  &address);
-		if (address.value)
-			VEC_PUSH_IN(&binary->probes->arena, &taken, address);
-	}
-	return taken;
-}
-
-static bool has_refused_prefix(const ZydisDecodedInstruction *head)
-{
-	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 }; /* segments, and lock */
-
-	for (u32 i = 0; i < head->raw.prefix_count; i++) {
-		u8 prefix = head->raw.prefixes[i].value;
-
-		if (memchr(refused, prefix, sizeof(refused)) ||
-		    (prefix == 0x66 && head->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE))
-			return true;
-	}
-	return false;
-}
-
-/* See arch/x86/kernel/uprobes.c, which refuses some of these and gets the others wrong. */
-bool x86_takes_uprobe(struct binary *binary, struct object_address address)
+bool x86_decode(const struct machine_code *code, struct instruction *instruction,
+		struct semantics *semantics)
 {
 	struct x86_decoded decoded;
-	const ZydisDecodedInstruction *head = &decoded.head;
 
-	/* It takes the opcode of a VEX, EVEX or XOP instruction for that of a plain one. */
-	if (!x86_run_zydis(binary, address.value, &decoded) ||
-	    head->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY || has_refused_prefix(head) ||
-	    head->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
-	    head->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+	if (!x86_run_zydis(code, &decoded))
 		return false;
-	for (u32 i = 0; i < head->operand_count_visible; i++) {
-		if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    ZydisRegisterGetClass(decoded.operands[i].reg.value) == ZYDIS_REGCLASS_SEGMENT)
-			return false;
-	}
-
-	switch (head->meta.category) {
-	case ZYDIS_CATEGORY_SYSCALL: /* a new thread would start in the copy that is stepped */
-	case ZYDIS_CATEGORY_INTERRUPT:
-	case ZYDIS_CATEGORY_IO:
-	case ZYDIS_CATEGORY_IOSTRINGOP:
-		return false;
-	case ZYDIS_CATEGORY_STRINGOP: /* each repetition would be a hit */
-		return !(head->attributes &
-			 (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE));
-	case ZYDIS_CATEGORY_RET:
-		return head->mnemonic == ZYDIS_MNEMONIC_RET;
-	default:
-		break;
-	}
-	switch (head->mnemonic) {
-	case ZYDIS_MNEMONIC_HLT:
-	case ZYDIS_MNEMONIC_CLI:
-	case ZYDIS_MNEMONIC_STI:
-	case ZYDIS_MNEMONIC_XBEGIN:
-	case ZYDIS_MNEMONIC_PUSHF: /* it would push the trap flag */
-	case ZYDIS_MNEMONIC_PUSHFD:
-	case ZYDIS_MNEMONIC_PUSHFQ:
-		return false;
-	case ZYDIS_MNEMONIC_XCHG: /* of rax and r8 is emulated as a nop */
-		return head->opcode != 0x90;
-	default:
-		return true;
-	}
+	describe(&decoded, instruction);
+	if (semantics && instruction->flow != FLOW_NOP)
+		x86_describe_semantics(&decoded, semantics);
+	return true;
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An x86 instruction as Zydis gives it, for the files that turn it into our own forms. */
+/* Private to the decoder: an x86 instruction as Zydis gives it. */
 #pragma once
 
 #include <Zydis/Zydis.h>
 
-#include "translator/instruction/instruction.h"
+#include "translator/instruction/semantics.h"
 
 struct x86_decoded {
 	ZydisDecodedInstruction head;
@@ -12,7 +12,10 @@ struct x86_decoded {
 	bool is_32bit;
 };
 
-/* False if there is no valid instruction. */
-bool x86_run_zydis(struct binary *binary, u32 address, struct x86_decoded *ret);
+/* Both return false if there is no valid instruction. semantics may be NULL. */
+bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret);
+bool x86_decode(const struct machine_code *code, struct instruction *instruction,
+		struct semantics *semantics);
+void x86_describe_semantics(const struct x86_decoded *decoded, struct semantics *semantics);
 /* Of the general register that name is a part of; or TC_NO_REGISTER. */
 u8 x86_dwarf_number(const struct x86_decoded *decoded, ZydisRegister name);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The effects of x86-64's and i386's instructions. */
-#include "translator/instruction/semantics.h"
+/* What x86-64's and i386's instructions do to registers and memory. */
 #include "translator/instruction/x86.h"
 
 static u8 number_of(const struct x86_decoded *decoded, ZydisRegister name)
@@ -13,29 +12,30 @@ static u8 number_of(const struct x86_decoded *decoded, ZydisRegister name)
 	return x86_dwarf_number(decoded, name);
 }
 
-static struct datum datum_of(const struct x86_decoded *decoded, const ZydisDecodedOperand *operand)
+static struct transfer_operand operand_of(const struct x86_decoded *decoded,
+					  const ZydisDecodedOperand *operand)
 {
 	u8 size = min_t(u32, operand->size / 8, UINT8_MAX);
-	struct datum datum;
+	struct transfer_operand result;
 	bool is_plain;
 
 	switch (operand->type) {
 	case ZYDIS_OPERAND_TYPE_IMMEDIATE:
-		return datum_constant(operand->imm.value.s);
+		return constant_operand(operand->imm.value.s);
 	case ZYDIS_OPERAND_TYPE_REGISTER:
-		datum = datum_register(number_of(decoded, operand->reg.value), size);
-		datum.offset = operand->reg.value >= ZYDIS_REGISTER_AH &&
-			       operand->reg.value <= ZYDIS_REGISTER_BH;
-		return datum.number == TC_NO_REGISTER ? (struct datum){ 0 } : datum;
+		result = register_operand(number_of(decoded, operand->reg.value), size);
+		result.offset = operand->reg.value >= ZYDIS_REGISTER_AH &&
+				operand->reg.value <= ZYDIS_REGISTER_BH;
+		return result.number == TC_NO_REGISTER ? (struct transfer_operand){ 0 } : result;
 	case ZYDIS_OPERAND_TYPE_MEMORY:
 		is_plain = operand->mem.index == ZYDIS_REGISTER_NONE &&
 			   operand->mem.segment != ZYDIS_REGISTER_FS &&
 			   operand->mem.segment != ZYDIS_REGISTER_GS;
-		return datum_memory(is_plain ? number_of(decoded, operand->mem.base) :
-					       TC_NO_REGISTER,
-				    operand->mem.disp.value, size);
+		return memory_operand(is_plain ? number_of(decoded, operand->mem.base) :
+						 TC_NO_REGISTER,
+				      operand->mem.disp.value, size);
 	default:
-		return (struct datum){ 0 };
+		return (struct transfer_operand){ 0 };
 	}
 }
 
@@ -70,7 +70,7 @@ static bool ignores_its_operands(const struct x86_decoded *decoded)
 	}
 }
 
-static void note_registers(const struct x86_decoded *decoded, struct effect *effect)
+static void note_registers(const struct x86_decoded *decoded, struct semantics *semantics)
 {
 	const ZydisDecodedInstruction *head = &decoded->head;
 	bool reads = !ignores_its_operands(decoded) && head->mnemonic != ZYDIS_MNEMONIC_PUSH;
@@ -82,8 +82,10 @@ static void note_registers(const struct x86_decoded *decoded, struct effect *eff
 				 i + 1 < head->operand_count_visible;
 
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-			effect->read |= register_bit(number_of(decoded, operand->mem.base)) |
-					register_bit(number_of(decoded, operand->mem.index));
+			semantics->read |= register_bit(number_of(decoded, operand->mem.base)) |
+					   register_bit(number_of(decoded, operand->mem.index));
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && i < head->operand_count_visible)
+			semantics->bases |= register_bit(number_of(decoded, operand->mem.base));
 		if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
 			continue;
 
@@ -93,26 +95,26 @@ static void note_registers(const struct x86_decoded *decoded, struct effect *eff
 		if (reads && !is_filler && !is_moved_to &&
 		    operand->actions &
 			    (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE))
-			effect->read |= bit;
+			semantics->read |= bit;
 		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-			effect->written |= bit;
+			semantics->written |= bit;
 	}
 }
 
 /* False if it is not a move or a simple sum of its two operands. */
 static bool describe_pair(const struct x86_decoded *decoded, struct transfer *transfer)
 {
-	struct datum *to = &transfer->to, *from = &transfer->left;
+	struct transfer_operand *to = &transfer->to, *from = &transfer->left;
 	enum transfer_op op;
 
 	switch (decoded->head.mnemonic) {
 	case ZYDIS_MNEMONIC_MOVSS:
 	case ZYDIS_MNEMONIC_MOVSD:
-		transfer->keeps_rest = from->kind == DATUM_REGISTER;
+		transfer->keeps_rest = from->kind == OPERAND_REGISTER;
 		return decoded->head.meta.category == ZYDIS_CATEGORY_DATAXFER;
 	case ZYDIS_MNEMONIC_MOVHPS:
 	case ZYDIS_MNEMONIC_MOVHPD:
-		(to->kind == DATUM_REGISTER ? to : from)->offset = sizeof(u64);
+		(to->kind == OPERAND_REGISTER ? to : from)->offset = sizeof(u64);
 		/* fall through */
 	case ZYDIS_MNEMONIC_MOVLPS:
 	case ZYDIS_MNEMONIC_MOVLPD:
@@ -152,11 +154,11 @@ static bool describe_pair(const struct x86_decoded *decoded, struct transfer *tr
 		return true;
 	case ZYDIS_MNEMONIC_LEA:
 		transfer->op = TRANSFER_ADD;
-		transfer->right = datum_constant(from->offset);
-		*from = datum_register(from->number, to->size);
+		transfer->right = constant_operand(from->offset);
+		*from = register_operand(from->number, to->size);
 		return from->number != TC_NO_REGISTER;
 	case ZYDIS_MNEMONIC_XOR:
-		*from = datum_constant(0);
+		*from = constant_operand(0);
 		return ignores_its_operands(decoded);
 	case ZYDIS_MNEMONIC_ADD:
 		op = TRANSFER_ADD;
@@ -188,7 +190,7 @@ static bool describe_pair(const struct x86_decoded *decoded, struct transfer *tr
 	return true;
 }
 
-static struct transfer copy_of(struct datum to, struct datum from)
+static struct transfer copy_of(struct transfer_operand to, struct transfer_operand from)
 {
 	/* Only a write of 32 bits clears the rest of a general register. */
 	return (struct transfer){ .to = to,
@@ -196,44 +198,87 @@ static struct transfer copy_of(struct datum to, struct datum from)
 				  .keeps_rest = to.number < FIRST_VECTOR && to.size < sizeof(u32) };
 }
 
-static void add_transfers(const struct x86_decoded *decoded, struct effect *effect)
+static void add_push(struct semantics *semantics, struct transfer_operand top,
+		     struct transfer_operand value)
 {
-	u32 count = decoded->head.operand_count_visible;
-	struct datum none = { 0 };
-	struct datum first = count ? datum_of(decoded, &decoded->operands[0]) : none;
-	struct datum second = count > 1 ? datum_of(decoded, &decoded->operands[1]) : none;
-	struct transfer transfer = copy_of(first, second);
-	u8 sp = number_of(decoded, ZYDIS_REGISTER_RSP), word = decoded->is_32bit ? 4 : 8;
+	struct transfer transfer = copy_of(memory_operand(top.number, -top.size, top.size), value);
 
-	if (decoded->head.mnemonic == ZYDIS_MNEMONIC_PUSH) {
-		transfer = copy_of(datum_memory(sp, -word, word), first);
-		transfer.is_push = true;
-		effect_add(effect, transfer);
-		effect_advance(effect, sp, word, -word);
-	} else if (decoded->head.mnemonic == ZYDIS_MNEMONIC_POP) {
-		effect_add(effect, copy_of(first, datum_memory(sp, 0, word)));
-		effect_advance(effect, sp, word, word);
-	} else if (decoded->head.mnemonic == ZYDIS_MNEMONIC_XCHG) {
-		effect_add(effect, transfer);
-		effect_add(effect, copy_of(second, first));
-	} else if (count == 2 && describe_pair(decoded, &transfer)) {
-		effect_add(effect, transfer);
-	} else if (first.kind == DATUM_MEMORY &&
-		   decoded->operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
-		effect_add(effect, copy_of(first, none));
+	transfer.is_push = true;
+	semantics_add(semantics, transfer);
+	semantics_advance(semantics, top.number, top.size, -top.size);
+}
+
+/* top is the word that is popped, which `leave` finds by the frame pointer. */
+static void add_pop(struct semantics *semantics, u8 sp, struct transfer_operand top,
+		    struct transfer_operand to)
+{
+	semantics_add(semantics, copy_of(to, top));
+	if (to.kind != OPERAND_REGISTER || to.number != sp)
+		semantics_add(semantics,
+			      (struct transfer){ .op = TRANSFER_ADD,
+						 .to = register_operand(sp, top.size),
+						 .left = register_operand(top.number, top.size),
+						 .right = constant_operand(top.size) });
+}
+
+/* False unless it pushes or pops a whole word. */
+static bool add_stack_transfers(const struct x86_decoded *decoded, struct semantics *semantics)
+{
+	u8 sp = number_of(decoded, ZYDIS_REGISTER_RSP), fp = number_of(decoded, ZYDIS_REGISTER_RBP);
+	u8 word = decoded->is_32bit ? 4 : 8;
+	struct transfer_operand top = memory_operand(sp, 0, word), first = { 0 };
+
+	if (decoded->head.operand_width != 8 * word)
+		return false;
+	if (decoded->head.operand_count_visible)
+		first = operand_of(decoded, decoded->operands);
+
+	switch (decoded->head.mnemonic) {
+	case ZYDIS_MNEMONIC_PUSH:
+	case ZYDIS_MNEMONIC_PUSHFD:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		add_push(semantics, top, first);
+		return true;
+	case ZYDIS_MNEMONIC_POP:
+	case ZYDIS_MNEMONIC_POPFD:
+	case ZYDIS_MNEMONIC_POPFQ:
+		add_pop(semantics, sp, top, first);
+		return true;
+	case ZYDIS_MNEMONIC_LEAVE:
+		add_pop(semantics, sp, memory_operand(fp, 0, word), register_operand(fp, word));
+		return true;
+	default:
+		return false;
 	}
 }
 
-void x86_describe_effect(struct binary *binary, struct effect *effect)
+static void add_transfers(const struct x86_decoded *decoded, struct semantics *semantics)
 {
-	struct x86_decoded decoded;
+	u32 count = decoded->head.operand_count_visible;
+	struct transfer_operand none = { 0 };
+	struct transfer_operand first = count ? operand_of(decoded, &decoded->operands[0]) : none;
+	struct transfer_operand second =
+		count > 1 ? operand_of(decoded, &decoded->operands[1]) : none;
+	struct transfer transfer = copy_of(first, second);
 
-	if (!x86_run_zydis(binary, effect->instruction.address, &decoded))
-		return;
-	add_transfers(&decoded, effect);
-	effect->read = 0;
-	note_registers(&decoded, effect);
+	if (decoded->head.mnemonic == ZYDIS_MNEMONIC_XCHG) {
+		semantics_add(semantics, transfer);
+		semantics_add(semantics, copy_of(second, first));
+	} else if (count == 2 && describe_pair(decoded, &transfer)) {
+		semantics_add(semantics, transfer);
+	} else if (first.kind == OPERAND_MEMORY &&
+		   decoded->operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
+		semantics_add(semantics, copy_of(first, none));
+	}
+}
+
+void x86_describe_semantics(const struct x86_decoded *decoded, struct semantics *semantics)
+{
+	if (!add_stack_transfers(decoded, semantics))
+		add_transfers(decoded, semantics);
+	semantics->read = 0;
+	note_registers(decoded, semantics);
 	/* The callee undoes what a call does to the stack pointer. */
-	if (effect->instruction.flow == FLOW_CALL)
-		effect->written = 0;
+	if (semantics->instruction.flow == FLOW_CALL)
+		semantics->written = 0;
 }

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Probe points in, sites out; and the target variables at those sites, as small expression trees.
+ * The types that a script's passes share with translator/probes/. kinds/resolve.h turns probe
+ * points into sites, and variables/variables.h the target variables there into fetch trees.
  *
  * Everything that is returned belongs to the struct probes and lasts as long. Functions that can
  * fail return a negative errno and a message that names no script position.
  */
 #pragma once
 
-#include "translator/translate.h"
+#include "translator/bundle/bundle.h"
+#include "translator/request/host.h"
+#include "translator/request/request.h"
 
 struct probes;
 struct fetch;
@@ -19,11 +22,6 @@ struct probe_type;  /* one type of one object is always the same pointer */
 struct probes *probes_new(const struct translate_request *request,
 			  const struct translate_host *host);
 void probes_free(struct probes *probes);
-/* What the user should know, such as that a debug file is of another build. */
-string_list probes_warnings(struct probes *probes);
-/* Appends the struct build_id of each object whose DWARF was needed, and could not be loaded. */
-void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to);
-
 /* A file that guards ask for by its key. It needs a TC_SITE_PROGRAM. */
 struct probe_program {
 	const struct bundle_target *target;
@@ -87,16 +85,6 @@ struct probe_matches {
 	bool lacks_file; /* with -ENOENT: the point names a file that is not there */
 };
 
-/*
- * Fills ret either way. Returns 0 if something matched, -ESRCH if no family has points of this
- * shape, -EINVAL if an argument is malformed, and otherwise -ENOENT.
- */
-int probes_resolve(struct probes *probes, const struct point_component *components, size_t count,
-		   struct probe_matches *ret, struct error *error);
-
-/* Appends a line for each shape of probe point, such as `kernel.function(string).return`. */
-void probes_list_shapes(struct buffer *to);
-
 /* Fetch trees. Equal trees are the same pointer, so sites can be compared to share a handler. */
 
 enum fetch_kind {
@@ -145,54 +133,6 @@ const struct probe_keeper *probes_keeper(struct probes *probes, s64 number);
 const struct fetch *fetch_constant(struct probes *probes, s64 number);
 const struct fetch *fetch_operand(struct probes *probes, u32 number);
 
-/*
- * Target variables. Start from a value, apply members and indexes, and end with probe_read(),
- * probe_address(), probe_write() or probe_print(). @defined is whether all those steps succeed.
- */
-
-/* The scope of begin, end and error probes, and of functions: it has no variables. */
-struct probe_scope *probes_empty_scope(struct probes *probes);
-
-/* $name; the name comes without its `$`. At a return site, a global is read at the entry. */
-int probe_variable(struct probe_scope *scope, const char *name, const struct probe_value **ret,
-		   struct error *error);
-/* The same, but a global is as it is when the handler runs. */
-int probe_variable_now(struct probe_scope *scope, const char *name, const struct probe_value **ret,
-		       struct error *error);
-/* @enum("name"[, "module"]) */
-int probe_enumerator(struct probe_scope *scope, const char *name, const char *module,
-		     const struct probe_value **ret, struct error *error);
-/* @var("name[@file]"[, "module"]); module may be NULL. */
-int probe_global(struct probe_scope *scope, const char *name, const char *module,
-		 const struct probe_value **ret, struct error *error);
-/* @cast(pointer, "type"[, "module"]); module may be NULL, which means the scope's object. */
-int probe_cast(struct probe_scope *scope, const struct fetch *pointer, const char *type,
-	       const char *module, const struct probe_value **ret, struct error *error);
-/* An integer of the script's that is known to have a type, as in `p = $file; p->f_pos`. */
-const struct probe_value *probe_typed(struct probes *probes, const struct fetch *integer,
-				      const struct probe_type *type);
-
-int probe_member(const struct probe_value *value, const char *name, const struct probe_value **ret,
-		 struct error *error);
-int probe_index(const struct probe_value *value, const struct fetch *index,
-		const struct probe_value **ret, struct error *error);
-
-/*
- * Whether the value comes from a parameter at a return site. Its trees are then for the entry
- * handler: treat the whole expression as if it stood in @entry().
- */
-bool probe_value_is_from_entry(const struct probe_value *value);
-/* The scope for what stands in @entry(); NULL if this is not a return site's. */
-struct probe_scope *probe_entry_scope(struct probe_scope *scope);
-
-struct probe_integer {
-	const struct fetch *fetch;
-	const struct probe_type *type; /* for probe_typed(), if it is a pointer; else NULL */
-};
-
-int probe_read(const struct probe_value *value, struct probe_integer *ret, struct error *error);
-int probe_address(const struct probe_value *value, struct probe_integer *ret, struct error *error);
-
 struct probe_enumerator {
 	const char *name;
 	s64 value;
@@ -203,53 +143,3 @@ struct probe_enumerator {
 struct probe_enumerators {
 	VEC(struct probe_enumerator) all;
 };
-
-/* Those of the value's type or, after probe_cast(), of the type that was named. */
-int probe_enumerators_of(const struct probe_value *value, const struct probe_enumerators **ret,
-			 struct error *error);
-
-/* A call of the built-in, on whichever of the three are set. */
-struct probe_store {
-	const char *builtin;
-	const struct fetch *place, *size, *word;
-};
-
-/* How to make the value `bits`. */
-int probe_write(const struct probe_value *value, const struct fetch *bits, struct probe_store *ret,
-		struct error *error);
-
-/*
- * A string is made of pieces: each is its text and then, unless format is NULL,
- * sprintf(format, fetch). With a string_reader the formatted part is instead that built-in's result
- * for (fetch, string_limit), quoted; or the address, if no string can be read there.
- */
-struct probe_piece {
-	const char *text;
-	const char *format;
-	const struct fetch *fetch;
-	const char *string_reader;
-	u32 string_limit;
-	/*
-	 * Unless 0, so many pieces from this one are one variable, and "ERROR" if reading any
-	 * fails. Elsewhere "?" stands for the formatted part.
-	 */
-	u32 span;
-};
-
-struct probe_text {
-	VEC(struct probe_piece) pieces;
-	bool is_from_entry; /* as probe_value_is_from_entry() */
-};
-
-/* $x$ (depth 1) and $x$$ (depth 2). */
-int probe_print(const struct probe_value *value, u32 depth, struct probe_text *ret,
-		struct error *error);
-/*
- * $$parms, $$locals, $$vars, $$return, $$name and $$provider. The name comes without any `$`;
- * depth counts those after it.
- */
-int probe_print_group(struct probe_scope *scope, const char *name, u32 depth,
-		      struct probe_text *ret, struct error *error);
-
-/* For -L: appends " $name:type" for each variable that can be read. */
-void probe_list_variables(struct probe_scope *scope, struct buffer *to);

@@ -3,9 +3,6 @@
 
 #include <fnmatch.h>
 
-#include "translator/probes/binary/binary.h"
-#include "translator/probes/types/type.h"
-
 #define MAX_TEXT_FILE (256U << 20)
 
 struct probes *probes_new(const struct translate_request *request,
@@ -22,10 +19,8 @@ void probes_free(struct probes *probes)
 {
 	if (!probes)
 		return;
-	VEC_FOR_EACH(source, &probes->type_sources)
-		type_source_release(*source);
-	VEC_FOR_EACH(binary, &probes->binaries)
-		binary_release(*binary);
+	for (size_t i = probes->cleanups.count; i--;)
+		probes->cleanups.items[i].release(probes->cleanups.items[i].arg);
 	table_release(&probes->fetches, NULL);
 	table_release(&probes->builtin_names, NULL);
 	table_release(&probes->direct_calls, NULL);
@@ -38,34 +33,19 @@ void probes_free(struct probes *probes)
 	free(probes);
 }
 
-string_list probes_warnings(struct probes *probes)
+void probes_add_cleanup(struct probes *probes, void (*release)(void *arg), void *arg)
 {
-	string_list warnings = { 0 };
-
-	VEC_FOR_EACH(warning, &probes->warnings)
-		VEC_PUSH_IN(&probes->arena, &warnings, *warning);
-
-	VEC_FOR_EACH(each, &probes->binaries) {
-		struct binary *binary = *each;
-
-		if (binary->file_attempt.result == -ESTALE)
-			VEC_PUSH_IN(&probes->arena, &warnings, binary->file_attempt.message);
-		if (!binary->file)
-			continue;
-		VEC_FOR_EACH(warning, &binary->file->warnings)
-			VEC_PUSH_IN(&probes->arena, &warnings, *warning);
-	}
-	return warnings;
+	VEC_PUSH_IN(&probes->arena, &probes->cleanups, { release, arg });
 }
 
-void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to)
+probe_programs probes_programs(const struct probes *probes)
 {
-	VEC_FOR_EACH(each, &probes->binaries) {
-		struct build_id id = build_id_parse((*each)->target.build_id);
+	return probes->programs;
+}
 
-		if ((*each)->dwarf_attempt.result && id.size)
-			buffer_add(to, &id, sizeof(id));
-	}
+const struct probe_keeper *probes_keeper(struct probes *probes, s64 number)
+{
+	return &probes->keepers.items[number];
 }
 
 int attempt_record(struct probes *probes, struct attempt *attempt, int result,

@@ -18,10 +18,16 @@ struct compiled_headers {
 	struct binary *binary; /* NULL if they could not be compiled */
 };
 
+struct cleanup {
+	void (*release)(void *arg);
+	void *arg;
+};
+
 struct probes {
 	const struct translate_request *request;
 	const struct translate_host *host;
 	struct arena arena;
+	VEC(struct cleanup) cleanups;
 	struct table fetches, builtin_names;
 	struct table direct_calls; /* direct_calls.c's, by binary */
 	struct probe_scope *empty_scope;
@@ -36,13 +42,15 @@ struct probes {
 	struct binary *kernel;
 	struct table modules, files; /* struct binary, by name and by path */
 	VEC(struct binary *) binaries;
-	VEC(struct type_source *) type_sources;
 	VEC(struct compiled_headers) headers;
 
 	const struct probe_type *long_type;
 
 	struct buffer trace_events, module_symbols, ftrace_functions;
 };
+
+/* probes_free() calls these, the last one first, while the arena is still there. */
+void probes_add_cleanup(struct probes *probes, void (*release)(void *arg), void *arg);
 
 /* Records the outcome, and returns result. */
 int attempt_record(struct probes *probes, struct attempt *attempt, int result,

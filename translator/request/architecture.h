@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/tables/unwind.h"
-#include "translator/translate.h"
+#include "translator/request/request.h"
 
 /*
  * The name that scripts and the kernel's build use, "x86_64" or "arm64", for that name or for

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The translate request, as it travels from a client to the daemon. */
+#include "translator/request/request.h"
+
 #include "base/wire.h"
-#include "translator/translate.h"
 
 #define REQUEST_MAGIC 0x51455254 /* "TREQ" */
 #define REQUEST_VERSION 1

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "translator/object/locate/kernel_files.h"
-#include "translator/translate.h"
+#include "translator/request/request.h"
 
 struct target_system {
 	struct arena arena;

@@ -282,7 +282,7 @@ def aliases_file() -> str:
 
 def main() -> None:
     folder = HERE.parent / "tapset/kernel"
-    (HERE.parent / "probes/syscall_variants.def").write_text(variants_file())
+    (HERE.parent / "probes/kinds/syscall_variants.def").write_text(variants_file())
     (folder / "syscall.stp").write_text(aliases_file())
     (folder / "constants.stp").write_text(constants_file())
     (folder / "syscall_flags.stp").write_text(decoders_file())

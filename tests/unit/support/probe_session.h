@@ -2,7 +2,8 @@
 /* Drives translator/probes/ from text, as a script would. */
 #pragma once
 
-#include "translator/probes/probes.h"
+#include "translator/probes/kinds/resolve.h"
+#include "translator/probes/variables/variables.h"
 
 struct probe_session {
 	struct translate_request request;

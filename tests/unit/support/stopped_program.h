@@ -4,7 +4,7 @@
 
 #include <sys/user.h>
 
-#include "translator/probes/probes.h"
+#include "translator/probes/variables/variables.h"
 
 struct stopped_program {
 	pid_t pid;

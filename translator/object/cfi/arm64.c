@@ -4,6 +4,8 @@
 #include <stdint.h>
 
 #include "runtime/stack/arm64.h"
+#include "translator/instruction/instruction.h"
+#include "translator/instruction/semantics.h"
 
 #define SIZE TC_ARM64_INSTRUCTION_SIZE
 #define WORD 8
@@ -41,7 +43,7 @@ static struct code code_of_section(struct elf_file *file, const char *name)
 			      whole.end - (whole.end - whole.start) % SIZE };
 }
 
-static u32 instruction_at(const struct code *code, u32 address)
+static u32 word_at(const struct code *code, u32 address)
 {
 	u32 instruction;
 
@@ -49,31 +51,30 @@ static u32 instruction_at(const struct code *code, u32 address)
 	return instruction;
 }
 
-static void add(struct spans *stretches, u32 start, u32 end, enum shape shape)
+static void add(struct spans *ranges, u32 start, u32 end, enum shape shape)
 {
 	if (start < end)
-		VEC_PUSH(stretches, { .start = start, .end = end, .value = shape });
+		VEC_PUSH(ranges, { .start = start, .end = end, .value = shape });
 }
 
 /* Only the stub that enters ld.so touches the stack. */
-static void decode_plt(const struct code *code, struct spans *stretches)
+static void decode_plt(const struct code *code, struct spans *ranges)
 {
 	enum shape shape = HAS_NO_FRAME;
 	u32 start = code->start;
 
 	for (u32 at = start; at < code->end; at += SIZE) {
-		if (instruction_at(code, at) ==
-		    (shape == HAS_NO_FRAME ? PUSH_X16_AND_LR : JUMP_TO_X17)) {
-			add(stretches, start, at + SIZE, shape);
+		if (word_at(code, at) == (shape == HAS_NO_FRAME ? PUSH_X16_AND_LR : JUMP_TO_X17)) {
+			add(ranges, start, at + SIZE, shape);
 			start = at + SIZE;
 			shape = shape == HAS_NO_FRAME ? HAS_PUSHED_LR : HAS_NO_FRAME;
 		}
 	}
-	add(stretches, start, code->end, shape);
+	add(ranges, start, code->end, shape);
 }
 
 /* A return address is looked up one byte back, so the span starts at the nop before it. */
-static void find_signal_return(const struct code *code, struct spans *stretches)
+static void find_signal_return(const struct code *code, struct spans *ranges)
 {
 	static const u32 sequence[] = { NOP, CHOOSE_SIGRETURN, SYSTEM_CALL };
 	const u8 *found = code->bytes ? memmem(code->bytes, code->end - code->start, sequence,
@@ -83,25 +84,25 @@ static void find_signal_return(const struct code *code, struct spans *stretches)
 	if (found) {
 		u32 start = code->start + (found - code->bytes);
 
-		add(stretches, start, start + sizeof(sequence), RETURNS_FROM_SIGNAL);
+		add(ranges, start, start + sizeof(sequence), RETURNS_FROM_SIGNAL);
 	}
 }
 
 /* Errs on the side of yes: a call, any use of the stack, or anything that may write to sp. */
-static bool may_make_frame(u32 instruction)
+static bool may_make_frame(const struct code *code, u32 address)
 {
-	bool adds_immediate = (instruction & 0x3f800000) == 0x11000000;
-	bool adds_extended = (instruction & 0x3fe00000) == 0x0b200000;
-	bool masks = (instruction & 0x7f800000) == 0x12000000;
-	bool accesses_stack = (instruction & 0x0a0003e0) == 0x080003e0 &&
-			      (instruction & 0x3b000000) != 0x18000000;
+	const struct machine_code word = { .machine = TC_MACHINE_ARM64,
+					   .bytes = code->bytes + (address - code->start),
+					   .size = SIZE,
+					   .address = address };
+	struct semantics semantics;
 
-	return tc_arm64_is_call(instruction) || accesses_stack ||
-	       ((adds_immediate || adds_extended || masks) && (instruction & 31) == TC_ARM64_SP);
+	return !semantics_decode(&word, &semantics) || semantics.instruction.flow == FLOW_CALL ||
+	       (semantics.bases | semantics.written) & register_bit(TC_ARM64_SP);
 }
 
 /* For the vDSO and musl. Their other functions have frame records. */
-static void add_leaves(struct elf_file *file, const struct code *code, struct spans *stretches)
+static void add_leaves(struct elf_file *file, const struct code *code, struct spans *ranges)
 {
 	u32 done = code->start;
 
@@ -112,34 +113,33 @@ static void add_leaves(struct elf_file *file, const struct code *code, struct sp
 		    symbol->size > code->end - start || strstr(symbol->name, ".cold"))
 			continue;
 		done = start + symbol->size;
-		while (at < done && !may_make_frame(instruction_at(code, at)))
+		while (at < done && !may_make_frame(code, at))
 			at += SIZE;
-		if (at >= done && instruction_at(code, start) != CHOOSE_SIGRETURN)
-			add(stretches, start, done, HAS_NO_FRAME);
+		if (at >= done && word_at(code, start) != CHOOSE_SIGRETURN)
+			add(ranges, start, done, HAS_NO_FRAME);
 	}
 }
 
 /* gcc starts a kernel function's CFI after the two instructions that ftrace patches. */
-static void add_ftrace_padding(struct spans *stretches)
+static void add_ftrace_padding(struct spans *ranges)
 {
-	for (size_t i = stretches->count; i--;) {
-		u32 start = stretches->items[i].start;
+	for (size_t i = ranges->count; i--;) {
+		u32 start = ranges->items[i].start;
 
 		if (start >= 2 * SIZE)
-			add(stretches, start - 2 * SIZE, start, HAS_NO_FRAME);
+			add(ranges, start - 2 * SIZE, start, HAS_NO_FRAME);
 	}
 }
 
 /* The CFI of glibc's lazy resolver starts as if the PLT had pushed nothing. */
-static void correct_resolver(const struct code *code, struct spans *stretches)
+static void correct_resolver(const struct code *code, struct spans *ranges)
 {
-	for (size_t i = stretches->count; i--;) {
-		u32 start = stretches->items[i].start;
+	for (size_t i = ranges->count; i--;) {
+		u32 start = ranges->items[i].start;
 
 		if (start >= code->start && start < code->end && code->end - start >= 2 * SIZE &&
-		    instruction_at(code, start + SIZE) == PUSH_ARGUMENTS)
-			VEC_PUSH(stretches,
-				 { start, start + SIZE, ARM64_CORRECTION, HAS_PUSHED_LR });
+		    word_at(code, start + SIZE) == PUSH_ARGUMENTS)
+			VEC_PUSH(ranges, { start, start + SIZE, ARM64_CORRECTION, HAS_PUSHED_LR });
 	}
 }
 
@@ -154,22 +154,22 @@ void arm64_correct_rule(struct tc_rule *rule)
 	}
 }
 
-void arm64_decode(struct elf_file *file, struct spans *stretches)
+void arm64_find_frames(struct elf_file *file, struct spans *ranges)
 {
 	if (file->type == ET_REL || (s64)file->link_base.value < 0) {
-		add_ftrace_padding(stretches);
+		add_ftrace_padding(ranges);
 		return;
 	}
 
 	struct code text = code_of_section(file, ".text");
-	correct_resolver(&text, stretches);
-	add_leaves(file, &text, stretches);
-	find_signal_return(&text, stretches);
+	correct_resolver(&text, ranges);
+	add_leaves(file, &text, ranges);
+	find_signal_return(&text, ranges);
 
 	const struct code plts[] = { code_of_section(file, ".plt"),
 				     code_of_section(file, ".iplt") };
 	for (size_t i = 0; i < ARRAY_SIZE(plts); i++)
-		decode_plt(&plts[i], stretches);
+		decode_plt(&plts[i], ranges);
 }
 
 struct tc_rule arm64_rule(u32 value)

@@ -7,8 +7,8 @@
 /* The priority of a span that overrides CFI which is known to be wrong. */
 #define ARM64_CORRECTION U32_MAX
 
-/* To the spans of the FDEs, adds one for each stretch of such code; of priority 0, or the above. */
-void arm64_decode(struct elf_file *file, struct spans *stretches);
+/* To the spans of the FDEs, adds one for each range of such code; of priority 0, or the above. */
+void arm64_find_frames(struct elf_file *file, struct spans *ranges);
 /* The rule for a span with that value. */
 struct tc_rule arm64_rule(u32 value);
 /* Mends the CFI of glibc's lazy resolver, whose CFA lies below its return address. */

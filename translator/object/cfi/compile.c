@@ -175,7 +175,7 @@ static void add_piece(struct compiler *compiler, const struct span *piece)
 	}
 }
 
-/* A stretch whose rule was read from its instructions: a PLT's, or one of arm64.h. */
+/* A range whose rule was read from its instructions: a PLT's, or one of arm64.h. */
 static void add_decoded(struct compiler *compiler, const struct span *piece)
 {
 	struct tc_machine_registers numbers = tc_machine_registers(compiler->file->machine);
@@ -256,7 +256,7 @@ void cfi_compile(struct elf_file *file, struct cfi_result *result)
 		add_section(&compiler, file->debug, ".eh_frame");
 	add_section(&compiler, file->debug, ".debug_frame");
 	if (file->machine == TC_MACHINE_ARM64)
-		arm64_decode(file, pieces);
+		arm64_find_frames(file, pieces);
 	else
 		plt_decode(file, pieces);
 	spans_flatten(pieces);

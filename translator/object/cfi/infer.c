@@ -62,7 +62,7 @@ static s64 index_of(const struct inference *inference, u32 address)
 }
 
 /* What lies from an address in a gap to the gap's end. */
-static struct cursor code_at(const struct inference *inference, u32 address)
+static struct cursor bytes_at(const struct inference *inference, u32 address)
 {
 	const struct span *gap = spans_after(&inference->gaps, address);
 	u64 offset;
@@ -75,23 +75,35 @@ static struct cursor code_at(const struct inference *inference, u32 address)
 			   min_t(u64, gap->end - address, inference->file->size - offset));
 }
 
-static bool decode(struct inference *inference, u32 address, struct x86_frame *frame,
-		   struct x86_step *ret)
+/* Its size is 0 once the steps are used up. */
+static struct machine_code next_code(struct inference *inference, u32 address)
 {
-	struct cursor code = code_at(inference, address);
+	struct cursor code = bytes_at(inference, address);
 
-	return inference->steps_left-- > 0 &&
-	       x86_frame_step(inference->file->machine, code.at, cursor_left(&code), frame, ret);
+	return (struct machine_code){ .machine = inference->file->machine,
+				      .bytes = code.at,
+				      .size = inference->steps_left-- > 0 ? cursor_left(&code) : 0,
+				      .address = address };
 }
 
-static bool peek(struct inference *inference, u32 address, struct x86_step *ret)
+static const struct instruction invalid_byte = { .flow = FLOW_TRAP, .size = 1 };
+
+/* With the flow that x86_frame_flow() gives. False, with invalid_byte, if there is none. */
+static bool peek(struct inference *inference, u32 address, struct instruction *ret)
 {
-	return decode(inference, address, &(struct x86_frame){}, ret);
+	struct machine_code code = next_code(inference, address);
+
+	if (!instruction_decode(&code, ret)) {
+		*ret = invalid_byte;
+		return false;
+	}
+	ret->flow = x86_frame_flow(ret);
+	return true;
 }
 
 static bool starts_with_zero(const struct inference *inference, u32 address)
 {
-	struct cursor code = code_at(inference, address);
+	struct cursor code = bytes_at(inference, address);
 
 	return cursor_left(&code) && !*code.at;
 }
@@ -199,13 +211,13 @@ static void go_to(struct trial *trial, u32 address, const struct x86_frame *fram
 static bool call_returns(struct trial *trial, u32 address)
 {
 	s64 index = index_of(trial->inference, address);
-	struct x86_step step;
+	struct instruction instruction;
 
 	/* Cold parts lie side by side, and most end with a call that does not return. */
 	if (address - trial->start > MAX_FUNCTION_SIZE)
 		return false;
 	if (index < 0 || trial->inference->is_entry[index] ||
-	    !peek(trial->inference, address, &step) || step.flow == X86_PADS)
+	    !peek(trial->inference, address, &instruction) || instruction.flow == FLOW_NOP)
 		return false;
 	if (address % FUNCTION_ALIGNMENT)
 		return true;
@@ -237,30 +249,35 @@ static void follow(struct trial *trial, u32 number)
 	struct node *node = &inference->nodes.items[number - 1];
 	struct x86_frame frame = node->frame;
 	const u32 address = node->address;
-	struct x86_step step;
+	const struct machine_code code = next_code(inference, address);
+	struct semantics semantics;
+	const struct instruction *instruction = &semantics.instruction;
 
-	if (!decode(inference, address, &frame, &step)) {
+	if (!semantics_decode(&code, &semantics)) {
 		trial->is_contradicted = true;
 		return;
 	}
-	node->size = step.size;
-	node->is_call = step.flow == X86_CALLS;
-	trial->is_contradicted |= step.uses_callers_frame && step.flow != X86_PADS;
-	trial->may_return |= step.flow == X86_RETURNS || step.flow == X86_JUMPS_INDIRECTLY;
+
+	const enum flow flow = x86_frame_flow(instruction);
+	trial->is_contradicted |= x86_frame_uses_callers(code.machine, &frame, &semantics);
+	x86_frame_step(code.machine, &frame, &semantics);
+	node->size = instruction->size;
+	node->is_call = flow == FLOW_CALL;
+	trial->may_return |= flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP;
 	trial->is_confirmed |= frame.is_outermost;
 	/* Nothing but the entry says that a function may take its return address off the stack. */
 	if (!trial->is_at_entry && !frame.is_outermost && frame.sp_depth != DEPTH_UNKNOWN)
 		trial->is_contradicted |= frame.sp_depth < inference->word_size;
 
-	if (step.flow == X86_RETURNS && !frame.is_outermost)
+	if (flow == FLOW_RETURN && !frame.is_outermost)
 		leave(trial, &frame);
-	if (step.flow == X86_CALLS)
-		follow_call(trial, address + step.size, &frame);
-	if (step.flow == X86_JUMPS || step.flow == X86_BRANCHES)
-		go_to(trial, address + step.target, &frame);
-	if (step.flow == X86_GOES_ON || step.flow == X86_PADS || step.flow == X86_BRANCHES)
-		go_to(trial, address + step.size, &frame);
-	if (step.flow == X86_JUMPS_INDIRECTLY &&
+	if (flow == FLOW_CALL)
+		follow_call(trial, address + instruction->size, &frame);
+	if (flow == FLOW_JUMP)
+		go_to(trial, instruction->target, &frame);
+	if (flow <= FLOW_NOP || instruction->condition)
+		go_to(trial, address + instruction->size, &frame);
+	if (flow == FLOW_INDIRECT_JUMP &&
 	    (!trial->has_switch || frame.sp_depth != inference->word_size)) {
 		trial->has_switch = true;
 		trial->at_switch = frame;
@@ -332,7 +349,7 @@ static void try_entry(struct inference *inference, u32 address)
 }
 
 /*
- * Code that no known flow reaches: the sequel to a call, a case of a switch, or a function without
+ * Code that no known flow reaches: what follows a call, a case of a switch, or a function without
  * a symbol. previous is the number of the node before it, or 0.
  */
 static void try_unreached(struct inference *inference, u32 address, u32 previous)
@@ -353,7 +370,7 @@ static void explore(struct inference *inference, const struct span *gap)
 
 	for (u32 address = gap->start; address < gap->end && inference->steps_left > 0;) {
 		const u32 index = gap->value + (address - gap->start);
-		struct x86_step step = { .flow = X86_TRAPS, .size = 1 };
+		struct instruction instruction = invalid_byte;
 
 		if (inference->node_numbers[index]) {
 			previous = inference->node_numbers[index];
@@ -363,17 +380,18 @@ static void explore(struct inference *inference, const struct span *gap)
 		}
 		/* Linkers fill the room between sections with zeros, of any number. */
 		if (is_fallen_to || !starts_with_zero(inference, address))
-			peek(inference, address, &step);
+			peek(inference, address, &instruction);
 		if (inference->is_entry[index])
 			try_entry(inference, address);
-		else if (!is_fallen_to && step.flow != X86_PADS && step.flow != X86_TRAPS)
+		else if (!is_fallen_to && instruction.flow != FLOW_NOP &&
+			 instruction.flow != FLOW_TRAP)
 			try_unreached(inference, address, previous);
 		if (inference->node_numbers[index])
 			continue;
-		is_fallen_to = step.flow == X86_GOES_ON || step.flow == X86_BRANCHES ||
-			       step.flow == X86_CALLS;
-		previous = step.flow == X86_PADS ? previous : 0;
-		address += step.size;
+		is_fallen_to =
+			instruction_falls_through(&instruction) && instruction.flow != FLOW_NOP;
+		previous = instruction.flow == FLOW_NOP ? previous : 0;
+		address += instruction.size;
 	}
 }
 
@@ -393,12 +411,12 @@ static void find_entries(struct inference *inference)
 			note_entry(inference, symbol->address.value);
 	VEC_FOR_EACH(gap, &inference->gaps) {
 		for (u32 address = gap->start; address < gap->end;) {
-			struct x86_step step = { .size = 1 };
+			struct instruction instruction;
 
-			if (peek(inference, address, &step) && step.flow == X86_CALLS &&
-			    step.has_target)
-				note_entry(inference, address + step.target);
-			address += step.size;
+			if (peek(inference, address, &instruction) &&
+			    instruction.flow == FLOW_CALL && instruction.target)
+				note_entry(inference, instruction.target);
+			address += instruction.size;
 		}
 	}
 }
@@ -488,7 +506,7 @@ static void add_signal_return(const struct inference *inference, const struct sp
 				      .aux_kind = TC_SAVE_AT_SP,
 				      .aux_offset = SIGNAL_RBX,
 				      .flags = TC_RULE_SIGNAL | TC_RULE_FROM_CODE };
-	struct cursor code = code_at(inference, gap->start);
+	struct cursor code = bytes_at(inference, gap->start);
 	const u8 *found = memmem(code.at, cursor_left(&code), sigreturn, sizeof(sigreturn));
 
 	if (inference->file->machine == TC_MACHINE_X86_64 && found && found != code.at) {

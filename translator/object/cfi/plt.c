@@ -1,77 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/cfi/plt.h"
 
-#include "translator/object/elf/cursor.h"
+#include "translator/instruction/semantics.h"
 
 #define WORD 8
 #define MAX_PLT_SIZE (16U << 20)
 /* The return address, the relocation's number and the link map. */
 #define DEPTH_AT_RESOLVER (3 * WORD)
 
-enum effect { PADS, KEEPS_STACK, PUSHES, PUSHES_LINK_MAP, JUMPS };
-
-static const struct instruction {
-	const char *opcode;
-	u8 opcode_size, size;
-	enum effect effect;
-} known_instructions[] = {
-	{ "\xff\x25", 2, 6, JUMPS },		   /* jmp *slot(%rip) */
-	{ "\x68", 1, 5, PUSHES },		   /* push $number */
-	{ "\xe9", 1, 5, JUMPS },		   /* jmp first_entry */
-	{ "\xf3\x0f\x1e\xfa", 4, 4, KEEPS_STACK }, /* endbr64 */
-	{ "\x41\xbb", 2, 6, KEEPS_STACK },	   /* mov $number, %r11d */
-	{ "\x41\x53", 2, 2, PUSHES },		   /* push %r11 */
-	{ "\xff\x35", 2, 6, PUSHES_LINK_MAP },	   /* push slot(%rip) */
-	{ "\xf2\xff\x25", 3, 7, JUMPS },	   /* the jumps again, with a bnd prefix */
-	{ "\xf2\xe9", 2, 6, JUMPS },
-	{ "\xcc", 1, 1, PADS },
-	{ "\x90", 1, 1, PADS },
-	{ "\x66\x90", 2, 2, PADS },
-	{ "\x0f\x1f\x00", 3, 3, PADS },
-	{ "\x0f\x1f\x40", 3, 4, PADS },
-	{ "\x0f\x1f\x44", 3, 5, PADS },
-	{ "\x66\x0f\x1f\x44", 4, 6, PADS },
-};
-
-static const struct instruction *take_instruction(struct cursor *code)
+static bool is_push(const struct semantics *semantics)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(known_instructions); i++) {
-		const struct instruction *known = &known_instructions[i];
+	return semantics->transfer_count && semantics->transfers[0].is_push;
+}
 
-		if (known->size <= cursor_left(code) &&
-		    !memcmp(code->at, known->opcode, known->opcode_size)) {
-			cursor_take(code, known->size);
-			return known;
-		}
-	}
-	return NULL;
+static bool is_jump(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_INDIRECT_JUMP ||
+	       (instruction->flow == FLOW_JUMP && !instruction->condition);
+}
+
+/* False for any instruction that a stub would not have. */
+static bool take_instruction(struct machine_code *code, struct semantics *ret)
+{
+	const struct instruction *instruction = &ret->instruction;
+
+	if (!semantics_decode(code, ret) || instruction->is_unlikely ||
+	    (instruction->writes_sp && !is_push(ret)) ||
+	    !(instruction->flow <= FLOW_NOP || instruction->flow == FLOW_TRAP ||
+	      is_jump(instruction)))
+		return false;
+	code->bytes += instruction->size;
+	code->size -= instruction->size;
+	code->address += instruction->size;
+	return true;
 }
 
 /*
  * A run of instructions ends with a jump, and starts with only the return address on the stack.
  * The exception is the run that enters ld.so, to which linkers leave more or less to push.
  */
-static bool decode_run(struct cursor *code, u32 *address, struct spans *instructions)
+static bool decode_run(struct machine_code *code, struct spans *instructions)
 {
 	size_t first = instructions->count;
-	const struct instruction *next;
+	struct semantics semantics;
+	const struct instruction *next = &semantics.instruction;
 	bool enters_resolver = false;
 	u32 depth = WORD;
 
 	do {
-		next = take_instruction(code);
-		if (!next || depth > DEPTH_AT_RESOLVER) {
+		if (!take_instruction(code, &semantics) || depth > DEPTH_AT_RESOLVER) {
 			instructions->count = first;
 			return false;
 		}
-		if (next->effect != PADS || instructions->count > first)
-			VEC_PUSH(instructions, { .start = *address,
-						 .end = *address + next->size,
-						 .value = depth });
-		*address += next->size;
-		enters_resolver |= next->effect == PUSHES_LINK_MAP;
-		depth += next->effect == PUSHES || next->effect == PUSHES_LINK_MAP ? WORD : 0;
-	} while (next->effect != JUMPS);
+
+		bool is_padding = next->flow == FLOW_NOP || next->flow == FLOW_TRAP;
+		if (!is_padding || instructions->count > first)
+			VEC_PUSH(instructions,
+				 { .start = next->address, .end = code->address, .value = depth });
+		/* Only the link map is pushed from memory. */
+		enters_resolver |= is_push(&semantics) && next->operand.memory_size;
+		depth += is_push(&semantics) ? WORD : 0;
+	} while (!is_jump(next));
 
 	for (size_t i = first; enters_resolver && i < instructions->count; i++)
 		instructions->items[i].value += DEPTH_AT_RESOLVER - depth;
@@ -95,8 +84,11 @@ void plt_decode(struct elf_file *file, struct spans *instructions)
 					min_t(size_t, data->d_size, MAX_PLT_SIZE), &whole))
 			continue;
 
-		struct cursor code = cursor_over(data->d_buf, whole.end - whole.start);
-		while (decode_run(&code, &whole.start, instructions))
+		struct machine_code code = { .machine = file->machine,
+					     .bytes = data->d_buf,
+					     .size = whole.end - whole.start,
+					     .address = whole.start };
+		while (decode_run(&code, instructions))
 			;
 	}
 }

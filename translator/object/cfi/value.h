@@ -2,8 +2,8 @@
 /* What CFI says about a register of the caller, as a term over the registers of this frame. */
 #pragma once
 
-#include "translator/object/elf/cursor.h"
 #include "runtime/tables/unwind.h"
+#include "translator/object/elf/cursor.h"
 
 /* Why no rule can express something: X(name, the words for the user). */
 #define CFI_OBSTACLES(X)                                                      \

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "runtime/tables/unwind.h"
+#include "translator/instruction/semantics.h"
 
 #define DEPTH_UNKNOWN INT32_MIN
 #define SAVE_SAME 0
@@ -21,25 +21,12 @@ struct x86_frame {
 	bool is_outermost;
 };
 
-enum x86_flow {
-	X86_GOES_ON,
-	X86_PADS,
-	X86_CALLS,
-	X86_BRANCHES,
-	X86_JUMPS,
-	X86_JUMPS_INDIRECTLY,
-	X86_RETURNS,
-	X86_TRAPS,
-};
-
-struct x86_step {
-	enum x86_flow flow;
-	u32 size;
-	bool uses_callers_frame; /* which no function that keeps to the ABI does */
-	bool has_target;
-	s32 target; /* from the instruction's start */
-};
-
-/* Changes frame to what holds after the instruction. False if there is no valid one. */
-bool x86_frame_step(enum tc_machine machine, const u8 *code, size_t size, struct x86_frame *frame,
-		    struct x86_step *ret);
+/* As instruction->flow, but padding is FLOW_NOP, zeros FLOW_TRAP, and a call that only pushes
+ * FLOW_ON. */
+enum flow x86_frame_flow(const struct instruction *instruction);
+/* Whether it addresses memory by the caller's frame pointer, which the ABI rules out. */
+bool x86_frame_uses_callers(enum tc_machine machine, const struct x86_frame *frame,
+			    const struct semantics *semantics);
+/* Changes frame to what holds after the instruction. */
+void x86_frame_step(enum tc_machine machine, struct x86_frame *frame,
+		    const struct semantics *semantics);

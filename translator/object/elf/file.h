@@ -18,10 +18,10 @@
 #include "base/vec.h"
 #include "runtime/tables/segment.h"
 #include "runtime/tables/unwind.h"
+#include "translator/files/opener.h"
 #include "translator/object/elf/address.h"
 #include "translator/object/elf/build_id.h"
 #include "translator/object/elf/spans.h"
-#include "translator/files/opener.h"
 
 enum elf_file_flag {
 	/* vmlinux: object-relative addresses count from _stext. */
@@ -163,10 +163,5 @@ struct elf_dwarf {
 	const struct opener *opener;
 };
 
-/*
- * The DWARF of the file or else of its debug file, with dwz's common file attached and a module's
- * relocations applied. Searches for the debug file if need be. -ENODATA, with the remedy, if
- * there is none. The result borrows opener.
- */
-int elf_file_dwarf(struct elf_file *file, const struct opener *opener, struct elf_dwarf *ret,
-		   struct error *error);
+/* Sets file->dwarf from the file's own sections. Most callers want elf_file_dwarf(). */
+int elf_file_begin_dwarf(struct elf_file *file, struct error *error);

@@ -2,7 +2,6 @@
 /* The sections of an ELF file, and the DWARF in them. */
 #include <zstd.h>
 
-#include "translator/object/locate/debug_file.h"
 #include "translator/object/elf/module_layout.h"
 
 /* Compressed sections may claim any size. */
@@ -152,7 +151,7 @@ static int prepare_dwarf(struct elf_file *file, struct error *error)
 	return 0;
 }
 
-static int begin_dwarf(struct elf_file *file, struct error *error)
+int elf_file_begin_dwarf(struct elf_file *file, struct error *error)
 {
 	int err = prepare_dwarf(file, error);
 
@@ -166,41 +165,4 @@ static int begin_dwarf(struct elf_file *file, struct error *error)
 		return error_set(error, -ENOEXEC, "cannot read the DWARF of %s: %s", file->path,
 				 dwarf_errmsg(-1));
 	return 0;
-}
-
-/* Left to itself, libdw would open the common file by name and not check its build-id. */
-static int begin_dwarf_with_shared(struct elf_file *file, const struct opener *opener,
-				   struct error *error)
-{
-	AUTO(elf_file_freep) struct elf_file *shared = NULL;
-	int err = debug_file_find_shared(file, opener, &shared, error);
-
-	if (!err && shared)
-		err = begin_dwarf(shared, error);
-	err = err ?: begin_dwarf(file, error);
-	if (!err && shared) {
-		dwarf_setalt(file->dwarf, shared->dwarf);
-		file->shared = MOVE(shared);
-	}
-	return err;
-}
-
-int elf_file_dwarf(struct elf_file *file, const struct opener *opener, struct elf_dwarf *ret,
-		   struct error *error)
-{
-	struct elf_file *holder = file;
-
-	if (!elf_file_section(file, ".debug_info")) {
-		debug_file_find(file, opener);
-		holder = file->debug;
-	}
-	if (!holder || !elf_file_section(holder, ".debug_info"))
-		return error_set(error, -ENODATA,
-				 "%s (build-id %s) has no debug information; " DEBUG_FILE_REMEDY,
-				 file->path, build_id_format(&file->build_id).text);
-
-	int err = holder->dwarf ? 0 : begin_dwarf_with_shared(holder, opener, error);
-	if (!err)
-		*ret = (struct elf_dwarf){ holder->dwarf, holder, file, opener };
-	return err;
 }

@@ -192,3 +192,40 @@ int debug_file_find_shared(struct elf_file *holder, const struct opener *opener,
 	}
 	return err;
 }
+
+/* Left to itself, libdw would open the common file by name and not check its build-id. */
+static int begin_dwarf_with_shared(struct elf_file *file, const struct opener *opener,
+				   struct error *error)
+{
+	AUTO(elf_file_freep) struct elf_file *shared = NULL;
+	int err = debug_file_find_shared(file, opener, &shared, error);
+
+	if (!err && shared)
+		err = elf_file_begin_dwarf(shared, error);
+	err = err ?: elf_file_begin_dwarf(file, error);
+	if (!err && shared) {
+		dwarf_setalt(file->dwarf, shared->dwarf);
+		file->shared = MOVE(shared);
+	}
+	return err;
+}
+
+int elf_file_dwarf(struct elf_file *file, const struct opener *opener, struct elf_dwarf *ret,
+		   struct error *error)
+{
+	struct elf_file *holder = file;
+
+	if (!elf_file_section(file, ".debug_info")) {
+		debug_file_find(file, opener);
+		holder = file->debug;
+	}
+	if (!holder || !elf_file_section(holder, ".debug_info"))
+		return error_set(error, -ENODATA,
+				 "%s (build-id %s) has no debug information; " DEBUG_FILE_REMEDY,
+				 file->path, build_id_format(&file->build_id).text);
+
+	int err = holder->dwarf ? 0 : begin_dwarf_with_shared(holder, opener, error);
+	if (!err)
+		*ret = (struct elf_dwarf){ holder->dwarf, holder, file, opener };
+	return err;
+}

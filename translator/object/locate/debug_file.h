@@ -26,3 +26,11 @@ bool debug_file_shared_link(struct elf_file *holder, const char **name, struct b
 /* The file that holder's .gnu_debugaltlink names; 0 and NULL if it names none. */
 int debug_file_find_shared(struct elf_file *holder, const struct opener *opener,
 			   struct elf_file **ret, struct error *error);
+
+/*
+ * The DWARF of the file or else of its debug file, with dwz's common file attached and a module's
+ * relocations applied. Searches for the debug file if need be. -ENODATA, with the remedy, if
+ * there is none. The result borrows opener.
+ */
+int elf_file_dwarf(struct elf_file *file, const struct opener *opener, struct elf_dwarf *ret,
+		   struct error *error);

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "translator/object/elf/build_id.h"
 #include "translator/files/opener.h"
+#include "translator/object/elf/build_id.h"
 
 /*
  * Fetches a build's debug file, and the dwz file that it needs, from urls (separated by spaces)

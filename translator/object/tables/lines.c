@@ -4,11 +4,11 @@
 #include <dwarf.h>
 
 #include "base/table.h"
-#include "uapi/tracectl.h"
 #include "runtime/tables/lines.h"
 #include "translator/object/elf/demangle.h"
 #include "translator/object/elf/interner.h"
 #include "translator/object/elf/split_dwarf.h"
+#include "uapi/tracectl.h"
 
 #define MAX_LINE_NUMBER 0xffffffU
 #define MAX_DIE_DEPTH 512

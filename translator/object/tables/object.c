@@ -2,15 +2,15 @@
 /* Gathers each kind of object's tables into a blob, or takes it from the cache. */
 #include "translator/object/tables/object.h"
 
-#include "translator/object/tables/format.h"
-#include "translator/object/tables/cache.h"
 #include "translator/object/cfi/compile.h"
-#include "translator/object/locate/debug_file.h"
-#include "translator/object/locate/kernel_files.h"
-#include "translator/object/tables/key.h"
-#include "translator/object/tables/lines.h"
 #include "translator/object/elf/module_layout.h"
 #include "translator/object/elf/split_dwarf.h"
+#include "translator/object/locate/debug_file.h"
+#include "translator/object/locate/kernel_files.h"
+#include "translator/object/tables/cache.h"
+#include "translator/object/tables/format.h"
+#include "translator/object/tables/key.h"
+#include "translator/object/tables/lines.h"
 #include "translator/object/tables/symbols.h"
 
 /* Smaller blobs are made as quickly as they are stored, and short-lived programs make many. */

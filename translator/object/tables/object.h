@@ -10,13 +10,13 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "uapi/tracectl.h"
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 #include "runtime/tables/unwind.h"
+#include "translator/files/opener.h"
 #include "translator/object/elf/address.h"
 #include "translator/object/elf/build_id.h"
-#include "translator/files/opener.h"
+#include "uapi/tracectl.h"
 
 struct object_key {
 	u8 bytes[32];

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The procedure call standard of arm64, AAPCS64. */
-#include "translator/probes/code/arm64.h"
+#include "runtime/stack/arm64.h"
 #include "translator/instruction/semantics.h"
+#include "translator/probes/abi/convention.h"
 
 #define WORD 8ULL
 #define ARGUMENT_REGISTERS 8 /* of each kind */

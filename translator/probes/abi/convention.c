@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/abi/convention.h"
 
-#include "translator/probes/code/arm64.h"
+#include "runtime/stack/arm64.h"
 #include "translator/probes/values/symbolic_byte.h"
 
 const char in_float_register[] = "it is in a floating-point register that cannot be read here";

@@ -36,20 +36,24 @@ const char *convention_result(struct binary *binary, enum convention_kind kind,
 			      const struct probe_type *type, struct location *ret,
 			      bool *ret_is_in_memory);
 
-/* Appends size bytes of a register, which goes by its number in effect.h, to a location. */
+/* Appends size bytes of a register, which goes by its number in semantics.h, to a location. */
 void convention_add_register(struct binary *binary, u32 number, u64 size, struct location *to);
 /* The next free place for an argument on the stack. */
 const struct fetch *convention_take_stack(struct convention *convention, u64 size, u64 alignment);
 /* The bits of the registers that hold some part of it, or the address of one. */
 u64 location_registers(const struct location *location);
 
-/* x86_convention.c and go_convention.c: as convention_next() and convention_result(). */
+/* x86.c, arm64.c and go.c: as convention_next() and convention_result(). */
 
 const char *x86_next(struct convention *convention, const struct probe_type *type,
 		     struct location *ret);
 const char *x86_result(struct binary *binary, enum convention_kind kind,
 		       const struct probe_type *type, struct location *ret, bool *ret_is_in_memory);
 
+const char *arm64_next(struct convention *convention, const struct probe_type *type,
+		       struct location *ret);
+const char *arm64_result(struct binary *binary, const struct probe_type *type, struct location *ret,
+			 bool *ret_is_in_memory);
 const char *go_next(struct convention *convention, const struct probe_type *type,
 		    struct location *ret);
 /* After the parameters: go_next() then places the results. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Go's conventions, as its compiler's abi-internal.md specifies them. */
+#include "translator/instruction/semantics.h"
 #include "translator/object/elf/go.h"
 #include "translator/probes/abi/convention.h"
-#include "translator/instruction/semantics.h"
 
 static const u8 x86_64_registers[] = { DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDI,    DWARF_RSI,
 				       DWARF_R8,  DWARF_R9,  DWARF_R10, DWARF_R10 + 1 };

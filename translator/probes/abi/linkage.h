@@ -3,7 +3,6 @@
 #pragma once
 
 #include "translator/probes/abi/convention.h"
-#include "translator/probes/variables/scope.h"
 
 enum compiler { COMPILER_GCC, COMPILER_LLVM, COMPILER_GO };
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/abi/liveness.h"
 
-#include "translator/probes/variables/call_value.h"
-#include "translator/probes/types/die.h"
+#include "translator/probes/abi/convention.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_INSTRUCTIONS 4000
 #define MAX_DEPTH 64
@@ -28,14 +28,6 @@ static bool is_new(struct walk *walk, u32 address, u64 live)
 	return !table_put(&walk->seen, key, sizeof(key), walk);
 }
 
-static const struct symbol *function_starting_at(struct binary *binary, u32 address)
-{
-	const struct symbol *symbol =
-		symbols_function_at(&binary->symbols, OBJECT_ADDRESS(address));
-
-	return symbol && symbol->address.value == address ? symbol : NULL;
-}
-
 /* A kernel may return by a jump to a thunk, and a module's file then shows a jump to nowhere. */
 static enum flow flow_of(struct binary *binary, const struct instruction *instruction)
 {
@@ -45,7 +37,8 @@ static enum flow flow_of(struct binary *binary, const struct instruction *instru
 	    instruction->target - instruction->address <= instruction->size)
 		return FLOW_INDIRECT_JUMP;
 
-	const struct symbol *symbol = function_starting_at(binary, instruction->target);
+	const struct symbol *symbol =
+		symbols_function_starting(&binary->symbols, OBJECT_ADDRESS(instruction->target));
 	return symbol && !strcmp(symbol_name(&binary->symbols, symbol), "__x86_return_thunk") ?
 		       FLOW_RETURN :
 		       FLOW_JUMP;
@@ -134,13 +127,14 @@ static bool leaves_function(struct binary *binary, const struct instruction *jum
 
 static void find_reads(struct walk *walk, u32 address, u64 live, bool may_return, u32 depth)
 {
-	struct effect effect;
-	const struct instruction *instruction = &effect.instruction;
+	struct semantics semantics;
+	const struct instruction *instruction = &semantics.instruction;
 
 	if (depth > MAX_DEPTH || !is_new(walk, address, live))
 		return;
-	while (walk->steps++ < MAX_INSTRUCTIONS && effect_at(walk->binary, address, &effect)) {
-		walk->found.read |= effect.read & live;
+	while (walk->steps++ < MAX_INSTRUCTIONS &&
+	       semantics_at(walk->binary, address, &semantics)) {
+		walk->found.read |= semantics.read & live;
 		live &= ~effect.written & ~walk->found.read;
 		address += instruction->size;
 		if (!live)
@@ -183,19 +177,19 @@ struct liveness liveness_at(struct binary *binary, struct object_address address
 
 static u64 find_writes(struct walk *walk, u32 address, u32 depth)
 {
-	struct effect effect;
-	const struct instruction *instruction = &effect.instruction;
+	struct semantics semantics;
+	const struct instruction *instruction = &semantics.instruction;
 	u64 written = 0;
 
 	while (written != U64_MAX && is_new(walk, address, 0)) {
 		if (depth > MAX_DEPTH || walk->steps++ >= MAX_INSTRUCTIONS ||
-		    !effect_at(walk->binary, address, &effect))
+		    !semantics_at(walk->binary, address, &semantics))
 			return U64_MAX;
 
 		enum flow flow = flow_of(walk->binary, instruction);
 		if (flow == FLOW_INDIRECT_JUMP || (flow == FLOW_CALL && !instruction->target))
 			return U64_MAX;
-		written |= effect.written;
+		written |= semantics.written;
 		if (flow == FLOW_CALL || flow == FLOW_JUMP)
 			written |= find_writes(walk, instruction->target, depth + 1);
 		if (flow == FLOW_RETURN || flow == FLOW_TRAP ||

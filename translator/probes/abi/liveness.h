@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "translator/instruction/semantics.h"
+#include "translator/probes/code/code.h"
 
 struct liveness {
 	u64 read;     /* before they are written, here or by a function that is called */
@@ -16,17 +16,3 @@ struct liveness {
 struct liveness liveness_at(struct binary *binary, struct object_address address, u64 wanted);
 /* Those that a function may write. One that calls what cannot be followed may write all. */
 u64 registers_written_by(struct binary *binary, struct object_address entry);
-
-struct direct_call {
-	u32 target;
-	u32 end; /* of the instruction */
-	bool is_jump;
-};
-
-struct direct_calls {
-	const struct direct_call *items;
-	size_t count;
-};
-
-/* The calls of the function at entry, and the jumps to it from other functions. */
-struct direct_calls direct_calls_of(struct binary *binary, struct object_address entry);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/abi/prologue.h"
 
+#include "translator/instruction/instruction.h"
+#include "translator/instruction/semantics.h"
 #include "translator/object/elf/go.h"
 #include "translator/probes/binary/machine.h"
+#include "translator/probes/code/code.h"
 
 #define MAX_INSTRUCTIONS 1000
 #define MAX_BRANCH_DEPTH 16
@@ -115,7 +118,8 @@ u64 prologue_argument_holders(const struct prologue *prologue)
 	return prologue->argument_holders;
 }
 
-static struct origin place_of(const struct prologue *prologue, const struct datum *memory)
+static struct origin place_of(const struct prologue *prologue,
+			      const struct transfer_operand *memory)
 {
 	const struct fetch *base = prologue_register(prologue, memory->number);
 
@@ -173,19 +177,20 @@ static struct contents contents_of_word(const struct fetch *word)
 	return contents;
 }
 
-static struct contents read_datum(const struct prologue *prologue, const struct datum *datum)
+static struct contents read_operand(const struct prologue *prologue,
+				    const struct transfer_operand *operand)
 {
-	struct origin place =
-		datum->kind == DATUM_MEMORY ? place_of(prologue, datum) : (struct origin){ 0 };
+	struct origin place = operand->kind == OPERAND_MEMORY ? place_of(prologue, operand) :
+								(struct origin){ 0 };
 	struct contents contents = { 0 };
 
-	if (datum->kind == DATUM_CONSTANT)
-		return contents_of_word(fetch_constant(prologue->binary->probes, datum->offset));
-	for (u32 i = 0; i < datum->size && i < VECTOR_SIZE; i++)
-		contents.bytes[i] =
-			datum->kind == DATUM_REGISTER ?
-				prologue_register_byte(prologue, datum->number, datum->offset + i) :
-				load_byte(prologue, origin_plus(place, (s32)i));
+	if (operand->kind == OPERAND_CONSTANT)
+		return contents_of_word(fetch_constant(prologue->binary->probes, operand->offset));
+	for (u32 i = 0; i < operand->size && i < VECTOR_SIZE; i++)
+		contents.bytes[i] = operand->kind == OPERAND_REGISTER ?
+					    prologue_register_byte(prologue, operand->number,
+								   operand->offset + i) :
+					    load_byte(prologue, origin_plus(place, (s32)i));
 	return contents;
 }
 
@@ -280,16 +285,16 @@ static bool is_on_stack(const struct prologue *prologue, const struct contents *
 
 static struct contents evaluate(const struct prologue *prologue, const struct transfer *transfer)
 {
-	struct contents left = read_datum(prologue, &transfer->left), result = { 0 };
+	struct contents left = read_operand(prologue, &transfer->left), result = { 0 };
 
-	if (transfer->op == TRANSFER_COPY && transfer->left.kind != DATUM_UNKNOWN) {
+	if (transfer->op == TRANSFER_COPY && transfer->left.kind != OPERAND_UNKNOWN) {
 		for (u32 i = transfer->left.size; i < VECTOR_SIZE; i++)
 			left.bytes[i] = zero_byte(prologue);
 	}
 	if (transfer->op <= TRANSFER_COPY_SIGNED)
 		return left;
 
-	struct contents right = read_datum(prologue, &transfer->right);
+	struct contents right = read_operand(prologue, &transfer->right);
 	bool is_sum = transfer->op == TRANSFER_ADD || transfer->op == TRANSFER_SUBTRACT;
 	if (move_bytes(prologue, transfer, &left, &right, &result) &&
 	    !(transfer->op == TRANSFER_AND && is_on_stack(prologue, &left)))
@@ -304,7 +309,7 @@ static struct contents evaluate(const struct prologue *prologue, const struct tr
 static void write_register(struct prologue *prologue, const struct transfer *transfer,
 			   const struct contents *value)
 {
-	const struct datum *to = &transfer->to;
+	const struct transfer_operand *to = &transfer->to;
 	struct contents contents;
 
 	if (to->number >= ALL_REGISTER_COUNT)
@@ -353,24 +358,24 @@ static void forget(struct prologue *prologue, u64 registers)
 	prologue->path.changed |= registers;
 }
 
-static void execute(struct prologue *prologue, const struct effect *effect)
+static void execute(struct prologue *prologue, const struct semantics *semantics)
 {
 	struct store results[MAX_TRANSFERS];
-	u64 others = effect->written;
+	u64 others = semantics->written;
 
-	for (u32 i = 0; i < effect->transfer_count; i++) {
-		const struct transfer *transfer = &effect->transfers[i];
+	for (u32 i = 0; i < semantics->transfer_count; i++) {
+		const struct transfer *transfer = &semantics->transfers[i];
 
 		results[i] = (struct store){ .size = transfer->to.size,
 					     .is_push = transfer->is_push,
 					     .contents = evaluate(prologue, transfer) };
-		if (transfer->to.kind == DATUM_MEMORY)
+		if (transfer->to.kind == OPERAND_MEMORY)
 			results[i].place = place_of(prologue, &transfer->to);
 	}
-	for (u32 i = 0; i < effect->transfer_count; i++) {
-		const struct transfer *transfer = &effect->transfers[i];
+	for (u32 i = 0; i < semantics->transfer_count; i++) {
+		const struct transfer *transfer = &semantics->transfers[i];
 
-		if (transfer->to.kind == DATUM_MEMORY) {
+		if (transfer->to.kind == OPERAND_MEMORY) {
 			write_memory(prologue, results[i]);
 		} else {
 			write_register(prologue, transfer, &results[i].contents);
@@ -378,19 +383,19 @@ static void execute(struct prologue *prologue, const struct effect *effect)
 		}
 	}
 	forget(prologue, others);
-	if (effect->written & register_bit(prologue->abi->sp))
-		prologue->path.sp_written_at = effect->instruction.address;
+	if (semantics->written & register_bit(prologue->abi->sp))
+		prologue->path.sp_written_at = semantics->instruction.address;
 }
 
 /* A large frame is made by `mov $SIZE, %eax; call __rust_probestack; sub %rax, %rsp`. */
 static bool probes_stack(const struct prologue *prologue, const struct instruction *call)
 {
-	struct effect next;
+	struct semantics next;
 
-	return effect_at(prologue->binary, call->address + call->size, &next) &&
+	return semantics_at(prologue->binary, call->address + call->size, &next) &&
 	       next.transfers[0].op == TRANSFER_SUBTRACT &&
 	       next.transfers[0].to.number == prologue->abi->sp &&
-	       next.transfers[0].right.kind == DATUM_REGISTER;
+	       next.transfers[0].right.kind == OPERAND_REGISTER;
 }
 
 /*
@@ -443,17 +448,17 @@ static bool may_visit(struct prologue *prologue, u32 address)
 static void follow(struct prologue *prologue, u32 address, u32 depth)
 {
 	const struct prologue_goal *goal = &prologue->goal;
-	struct effect effect;
-	const struct instruction *instruction = &effect.instruction;
+	struct semantics semantics;
+	const struct instruction *instruction = &semantics.instruction;
 
 	while (!prologue->has_arrived && may_visit(prologue, address) &&
-	       effect_at(prologue->binary, address, &effect)) {
+	       semantics_at(prologue->binary, address, &semantics)) {
 		prologue->has_arrived = goal->kind == GOAL_RETURN ?
 						instruction->flow == FLOW_RETURN :
 						goal->kind && address == goal->address.value;
 		if (prologue->has_arrived)
 			return;
-		execute(prologue, &effect);
+		execute(prologue, &semantics);
 		address += instruction->size;
 
 		switch (instruction->flow) {

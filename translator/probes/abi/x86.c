@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The System V conventions of x86-64 and i386, and Microsoft's of x86-64. */
-#include "translator/probes/abi/convention.h"
 #include "translator/instruction/semantics.h"
+#include "translator/probes/abi/convention.h"
 
 #define WORD 8ULL
 #define VECTOR_REGISTERS 8

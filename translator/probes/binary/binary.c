@@ -2,9 +2,24 @@
 #include "translator/probes/binary/binary.h"
 
 #include "translator/object/locate/debug_file.h"
-#include "translator/probes/debuginfo/function_body.h"
-#include "translator/probes/debuginfo/icf.h"
 #include "translator/probes/types/type.h"
+
+static void release_binary(void *arg)
+{
+	struct binary *binary = arg;
+
+	table_release(&binary->functions, NULL);
+	table_release(&binary->reserved, NULL);
+	table_release(&binary->searched_units, NULL);
+	table_release(&binary->scopes, NULL);
+	symbols_release(&binary->symbols);
+	btf_table_release(&binary->btf);
+	btf__free(binary->parsed_btf);
+	if (binary->eh_frame)
+		dwarf_cfi_end(binary->eh_frame);
+	if (binary->file)
+		elf_file_free(binary->file);
+}
 
 struct binary *binary_new(struct probes *probes, enum bundle_target_kind kind, const char *name)
 {
@@ -14,24 +29,8 @@ struct binary *binary_new(struct probes *probes, enum bundle_target_kind kind, c
 	binary->path = arena_strdup(&probes->arena, name);
 	binary->target = (struct bundle_target){ kind, binary->path, "" };
 	VEC_PUSH_IN(&probes->arena, &probes->binaries, binary);
+	probes_add_cleanup(probes, release_binary, binary);
 	return binary;
-}
-
-void binary_release(struct binary *binary)
-{
-	table_release(&binary->functions, NULL);
-	table_release(&binary->reserved, NULL);
-	table_release(&binary->searched_units, NULL);
-	table_release(&binary->scopes, NULL);
-	body_free(binary->body);
-	folding_release(binary);
-	symbols_release(&binary->symbols);
-	btf_table_release(&binary->btf);
-	btf__free(binary->parsed_btf);
-	if (binary->eh_frame)
-		dwarf_cfi_end(binary->eh_frame);
-	if (binary->file)
-		elf_file_free(binary->file);
 }
 
 void binary_set_build_id(struct binary *binary, const struct build_id *id)
@@ -168,4 +167,34 @@ const u8 *binary_bytes_at(struct binary *binary, struct object_address address, 
 	    size > file_size - offset)
 		return NULL;
 	return (const u8 *)contents + offset;
+}
+
+string_list probes_warnings(struct probes *probes)
+{
+	string_list warnings = { 0 };
+
+	VEC_FOR_EACH(warning, &probes->warnings)
+		VEC_PUSH_IN(&probes->arena, &warnings, *warning);
+
+	VEC_FOR_EACH(each, &probes->binaries) {
+		struct binary *binary = *each;
+
+		if (binary->file_attempt.result == -ESTALE)
+			VEC_PUSH_IN(&probes->arena, &warnings, binary->file_attempt.message);
+		if (!binary->file)
+			continue;
+		VEC_FOR_EACH(warning, &binary->file->warnings)
+			VEC_PUSH_IN(&probes->arena, &warnings, *warning);
+	}
+	return warnings;
+}
+
+void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to)
+{
+	VEC_FOR_EACH(each, &probes->binaries) {
+		struct build_id id = build_id_parse((*each)->target.build_id);
+
+		if ((*each)->dwarf_attempt.result && id.size)
+			buffer_add(to, &id, sizeof(id));
+	}
 }

@@ -2,9 +2,9 @@
 /* The kernel, a module, a program or a library. Each part is read when it is first asked for. */
 #pragma once
 
-#include "translator/probes/types/btf_table.h"
-#include "translator/probes/session.h"
 #include "translator/probes/binary/symbols.h"
+#include "translator/probes/session.h"
+#include "translator/probes/types/btf_table.h"
 
 struct binary {
 	struct probes *probes;
@@ -33,7 +33,6 @@ struct binary {
 };
 
 struct binary *binary_new(struct probes *probes, enum bundle_target_kind kind, const char *name);
-void binary_release(struct binary *binary);
 void binary_set_build_id(struct binary *binary, const struct build_id *id);
 
 static inline bool binary_is_user(const struct binary *binary)
@@ -124,3 +123,8 @@ string_list program_glob(struct probes *probes, const char *pattern);
 
 /* libraries.c: those that the process has mapped or, with no pid, that the program would load. */
 binary_list program_libraries(struct binary *program, u32 pid, const char *pattern);
+
+/* What the user should know, such as that a debug file is of another build. */
+string_list probes_warnings(struct probes *probes);
+/* Appends the struct build_id of each object whose DWARF was needed, and could not be loaded. */
+void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to);

@@ -2,34 +2,8 @@
 /* The plain facts about each machine. Registers go by their DWARF numbers. */
 #pragma once
 
+#include "translator/instruction/registers.h"
 #include "translator/probes/binary/binary.h"
-
-enum x86_64_register {
-	DWARF_RAX,
-	DWARF_RDX,
-	DWARF_RCX,
-	DWARF_RBX,
-	DWARF_RSI,
-	DWARF_RDI,
-	DWARF_RBP,
-	DWARF_RSP,
-	DWARF_R8,
-	DWARF_R9,
-	DWARF_R10,
-	DWARF_RIP = 16,
-};
-
-enum i386_register {
-	DWARF_EAX,
-	DWARF_ECX,
-	DWARF_EDX,
-	DWARF_EBX,
-	DWARF_ESP,
-	DWARF_EBP,
-	DWARF_ESI,
-	DWARF_EDI,
-	DWARF_EIP,
-};
 
 struct abi {
 	enum tc_machine machine;

@@ -273,6 +273,14 @@ const struct symbol *symbols_function_at(struct symbols *symbols, struct object_
 }
 
 /* Sorting the kernel's would double the time that a script takes to start. */
+const struct symbol *symbols_function_starting(struct symbols *symbols,
+					       struct object_address address)
+{
+	const struct symbol *symbol = symbols_function_at(symbols, address);
+
+	return symbol && symbol->address.value == address.value ? symbol : NULL;
+}
+
 symbol_list symbols_code_at(struct symbols *symbols, struct object_address address)
 {
 	enum { SCANS_PER_SORT = 64 };

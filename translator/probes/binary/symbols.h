@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "translator/object/elf/file.h"
 #include "translator/files/cache.h"
+#include "translator/object/elf/file.h"
 
 enum symbol_flag {
 	SYMBOL_IS_CODE = 1 << 0,
@@ -68,6 +68,9 @@ struct symbol_range symbols_starting(const struct symbols *symbols, const char *
 struct symbol_range symbols_named(const struct symbols *symbols, const char *name);
 /* The function that holds address, by its preferred name; or NULL. */
 const struct symbol *symbols_function_at(struct symbols *symbols, struct object_address address);
+/* The same, if it starts there. */
+const struct symbol *symbols_function_starting(struct symbols *symbols,
+					       struct object_address address);
 
 typedef VEC(const struct symbol *) symbol_list;
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "translator/probes/code/arm64.h"
+/* Where arm64's kprobes and uprobes can be, and the addresses that its code computes. */
+#include "runtime/stack/arm64.h"
+#include "translator/probes/code/code.h"
 
 #define SIZE TC_ARM64_INSTRUCTION_SIZE
-#define PAGE 4096
-#define NO_PAGE U64_MAX
 /* How far after an exclusive load the kernel takes its store to be. */
 #define LONGEST_ATOMIC_SEQUENCE (32 * SIZE)
 #define IS_LOAD (1U << 22) /* of an exclusive or ordered access */
@@ -12,10 +12,7 @@ struct encoding {
 	u32 mask, bits;
 };
 
-static const struct encoding adr = { 0x9f000000, 0x10000000 }, adrp = { 0x9f000000, 0x90000000 },
-			     add_immediate = { 0xffc00000, 0x91000000 },
-			     load_x17_from_x16 = { 0xffc003ff, 0xf9400211 },
-			     load_literal = { 0x3b000000, 0x18000000 },
+static const struct encoding load_literal = { 0x3b000000, 0x18000000 },
 			     integer_load_literal = { 0x3f000000, 0x18000000 },
 			     exclusive = { 0x3f800000, 0x08000000 },
 			     exclusive_or_ordered = { 0x3f000000, 0x08000000 },
@@ -36,20 +33,15 @@ static bool is(u32 instruction, struct encoding encoding)
 	return (instruction & encoding.mask) == encoding.bits;
 }
 
-static u32 instruction_in(const u8 *code)
-{
-	u32 instruction;
-
-	memcpy(&instruction, code, sizeof(instruction));
-	return instruction;
-}
-
 /* 0, which is undefined, if the file has none. */
-static u32 instruction_at(struct binary *binary, u32 address)
+static u32 word_at(struct binary *binary, u32 address)
 {
 	const u8 *code = binary_bytes_at(binary, OBJECT_ADDRESS(address), SIZE);
+	u32 word = 0;
 
-	return code ? instruction_in(code) : 0;
+	if (code)
+		memcpy(&word, code, sizeof(word));
+	return word;
 }
 
 /* nop, bti, and those that sign or strip an address; but none that may wait or trap. */
@@ -63,7 +55,7 @@ static bool is_steppable_hint(u32 instruction)
 static bool follows_load(struct binary *binary, u32 address, struct encoding access, u32 reach)
 {
 	for (u32 back = SIZE; back <= reach; back += SIZE) {
-		u32 instruction = instruction_at(binary, address - back);
+		u32 instruction = word_at(binary, address - back);
 
 		if (is(instruction, access))
 			return instruction & IS_LOAD;
@@ -89,7 +81,7 @@ static bool is_in_atomic_sequence(struct binary *binary, struct object_address a
 
 bool arm64_takes_probe(struct binary *binary, struct object_address address)
 {
-	u32 instruction = binary->file ? instruction_at(binary, address.value) : 0;
+	u32 instruction = binary->file ? word_at(binary, address.value) : 0;
 
 	if (address.value % SIZE)
 		return false;
@@ -107,50 +99,30 @@ bool arm64_takes_probe(struct binary *binary, struct object_address address)
 	return !is(instruction, exclusive) && !is_in_atomic_sequence(binary, address);
 }
 
-u64 arm64_address_computed(u32 instruction, u64 address)
-{
-	u32 bits = (instruction >> 5 & 0x7ffff) << 2 | (instruction >> 29 & 3);
-	s64 offset = (s32)(bits << 11) >> 11;
-
-	return is(instruction, adrp) ? address / PAGE * PAGE + offset * PAGE : address + offset;
-}
-
-static u32 immediate_of(u32 instruction)
-{
-	return instruction >> 10 & 0xfff;
-}
-
 /* Most come in two halves: adrp gives the page, and add the rest. */
 address_list arm64_addresses_taken(struct binary *binary, struct object_address start, u32 size)
 {
-	u64 pc = address_to_link(binary->file->link_base, start).value, pages[32];
+	u32 pages[REGISTER_COUNT], with_page = 0;
 	address_list taken = { 0 };
+	struct semantics semantics;
+	const struct instruction *each = &semantics.instruction;
+	const struct operand *operand = &each->operand;
 
-	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
-		pages[i] = NO_PAGE;
-	for (u32 at = 0; at + SIZE <= size; at += SIZE) {
-		u32 instruction = instruction_at(binary, start.value + at);
-		u64 page = pages[instruction >> 5 & 31], target = 0;
-		struct object_address address;
-
-		if (is(instruction, adrp))
-			pages[instruction & 31] = arm64_address_computed(instruction, pc + at);
-		else if (is(instruction, adr))
-			target = arm64_address_computed(instruction, pc + at);
-		else if (is(instruction, add_immediate) && page != NO_PAGE)
-			target = page + immediate_of(instruction);
-		if (target && elf_file_relative(binary->file, LINK_ADDRESS(target), &address))
-			VEC_PUSH_IN(&binary->probes->arena, &taken, address);
+	for (u32 at = 0; at + SIZE <= size && semantics_at(binary, start.value + at, &semantics);
+	     at += SIZE) {
+		if (each->destination == TC_NO_REGISTER || operand->memory_size)
+			continue;
+		if (operand->is_page) {
+			pages[each->destination] = instruction_pc_relative(each);
+			with_page |= 1U << each->destination;
+		} else if (operand->is_pc_relative) {
+			VEC_PUSH_IN(&binary->probes->arena, &taken,
+				    { instruction_pc_relative(each) });
+		} else if (semantics.transfers[0].op == TRANSFER_ADD &&
+			   with_page & 1U << operand->base) {
+			VEC_PUSH_IN(&binary->probes->arena, &taken,
+				    { pages[operand->base] + operand->displacement });
+		}
 	}
 	return taken;
-}
-
-/* adrp x16, PAGE; ldr x17, [x16, OFFSET]. A landing pad before them changes nothing. */
-u64 arm64_slot_of_stub(const u8 *code, size_t size, u64 address)
-{
-	if (size < 2UL * SIZE || !is(instruction_in(code), adrp) ||
-	    !is(instruction_in(code + SIZE), load_x17_from_x16))
-		return 0;
-	return arm64_address_computed(instruction_in(code), address) +
-	       immediate_of(instruction_in(code + SIZE)) * sizeof(u64);
 }

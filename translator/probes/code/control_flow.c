@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Compilers keep their data out of the code, so the instructions are decoded one after the other.
- */
+/* Compilers keep data out of the code, so the instructions are decoded one after the other. */
 #include "translator/probes/code/control_flow.h"
-
-#include "translator/probes/binary/machine.h"
-#include "translator/probes/binary/relocations.h"
 
 #define MAX_CODE_SIZE (1U << 20)
 #define MAX_LOOP_NODES (1U << 24) /* of all loops together */
@@ -93,7 +89,7 @@ static bool decode_all(struct control_flow *flow, struct spans *code)
 				     span->end - span->start))
 			return false;
 		for (u32 at = span->start; at < span->end; at += instruction.size ?: 1) {
-			if (!decode(flow->binary, at, &instruction))
+			if (!instruction_at(flow->binary, at, &instruction))
 				continue;
 			drop_unknown_target(flow->binary, &instruction);
 			VEC_PUSH(&flow->nodes, { .instruction = instruction });
@@ -147,20 +143,13 @@ static void add_edge(struct control_flow *flow, u32 from, u32 to)
 
 static u32 add_cases(struct control_flow *flow, u32 jump, u32 table, bool is_relative)
 {
-	u32 size = is_relative ? sizeof(s32) : binary_abi(flow->binary)->word_size, count = 0;
+	u32 count = 0, target;
 
-	for (; count < MAX_CASES; count++) {
-		struct object_address place = { table + count * size }, target = { 0 };
-		const u8 *entry = binary_bytes_at(flow->binary, place, size);
+	for (; count < MAX_CASES &&
+	       jump_table_target(flow->binary, table, count, is_relative, &target);
+	     count++) {
+		u32 to = control_flow_node_at(flow, target);
 
-		if (entry && is_relative) {
-			memcpy(&target.value, entry, size);
-			target.value += table;
-		} else if (!entry || !relocated_pointer(flow->binary, place, &target)) {
-			return count;
-		}
-
-		u32 to = control_flow_node_at(flow, target.value);
 		if (to == NO_NODE)
 			return count;
 		add_edge(flow, jump, to);
@@ -227,10 +216,8 @@ static bool falls_through(struct control_flow *flow, u32 index)
 	if (index + 1 == flow->nodes.count || is_padding(flow, index) ||
 	    node[1].instruction.address != instruction->address + instruction->size)
 		return false;
-	if (instruction->flow == FLOW_CALL)
-		return !never_returns(flow, instruction);
-	return instruction->flow < FLOW_CALL ||
-	       (instruction->flow == FLOW_JUMP && instruction->condition);
+	return instruction_falls_through(instruction) &&
+	       (instruction->flow != FLOW_CALL || !never_returns(flow, instruction));
 }
 
 /* What nothing else leads to is taken for a case of the nearest jump whose table is not known. */

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The control-flow graph of one function, with an instruction in each node. */
+/*
+ * The control-flow graph of one compiled function, with an instruction in each node. It may guess
+ * at an edge. Return probes must not, and also meet assembly, so they use returns/reachable.h.
+ */
 #pragma once
 
-#include "translator/instruction/instruction.h"
+#include "translator/probes/code/code.h"
 
 #define NO_NODE U32_MAX
 

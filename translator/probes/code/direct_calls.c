@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finds the callers of a function by searching all code for the bytes of calls and jumps. */
+#include "translator/probes/code/direct_calls.h"
+
+#include "translator/instruction/instruction.h"
 #include "translator/object/elf/cursor.h"
-#include "translator/probes/abi/liveness.h"
+#include "translator/probes/code/code.h"
 
 #define X86_CALL 0xe8
 #define X86_JUMP 0xe9
@@ -103,7 +106,8 @@ static void add_short_jumps(struct binary *binary, u32 entry, call_list *to)
 		u32 at = symbol ? symbol->address.value : 0, end = symbol ? at + symbol->size : 0;
 		struct instruction each;
 
-		for (; at < end && at < (u64)entry + X86_SHORT_REACH && decode(binary, at, &each);
+		for (; at < end && at < (u64)entry + X86_SHORT_REACH &&
+		       instruction_at(binary, at, &each);
 		     at += each.size) {
 			if (each.flow == FLOW_JUMP && each.size == 2 && each.target == entry &&
 			    symbol->address.value != entry)

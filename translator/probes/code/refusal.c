@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The places that must not be probed. In the kernel this predicts what kmod/sites/safety.c says.
- */
-#include "runtime/stack/arm64.h"
+/* In the kernel, this predicts what kmod/sites/safety.c says. */
+#include "translator/probes/code/refusal.h"
+
 #include "runtime/abi/unhookable.h"
+#include "runtime/stack/arm64.h"
+#include "translator/object/elf/go.h"
 #include "translator/probes/binary/machine.h"
 #include "translator/probes/code/code.h"
-#include "translator/probes/query/code_search.h"
 
 /* Lists of instructions that kprobes refuses. An entry starts with an offset from itself. */
 static const struct reserved_list {
@@ -71,6 +72,19 @@ static const char *return_refusal(const char *name)
 		if (!strcmp(name, called_by_hook[i]))
 			return TC_CALLED_BY_RETURN_HOOK;
 	return tc_return_refusal(name);
+}
+
+const char *user_site_refusal(struct binary *binary, enum tc_site_kind kind,
+			      struct object_address address)
+{
+	if (!binary_bytes_at(binary, address, 1))
+		return "the file has no code at its address";
+	if (!instruction_takes_probe(binary, address))
+		return "it starts with an instruction that uprobes do not support";
+	if (kind == TC_SITE_USER_RETURN && binary->file->machine == TC_MACHINE_I386 &&
+	    is_built_by_go(binary->file))
+		return "the calls of a 32-bit Go program cannot be followed when their stack moves";
+	return NULL;
 }
 
 const char *site_refusal(struct binary *binary, enum tc_site_kind kind,

@@ -2,11 +2,11 @@
 #include "translator/probes/debuginfo/entries.h"
 
 #include "translator/object/elf/go.h"
-#include "translator/probes/types/die.h"
-#include "translator/probes/query/code_search.h"
+#include "translator/probes/code/extents.h"
+#include "translator/probes/code/refusal.h"
 #include "translator/probes/debuginfo/region.h"
 #include "translator/probes/debuginfo/wrappers.h"
-#include "translator/probes/code/extents.h"
+#include "translator/probes/types/die.h"
 
 #define UNREADABLE "the code around it cannot be followed"
 #define UNPROBED_LOOP "a loop leads back to it by an instruction that cannot be probed"
@@ -74,7 +74,8 @@ static bool add_back_edge(const struct control_flow *flow, u32 from, u32 to,
 
 	if (last->flow == FLOW_JUMP && jumps != falls)
 		edge.condition =
-			jumps ? last->condition : opposite_condition(flow->binary, last->condition);
+			jumps ? last->condition :
+				opposite_condition(flow->binary->file->machine, last->condition);
 	VEC_PUSH_IN(&flow->binary->probes->arena, &entry->back_edges, edge);
 	return (jumps || falls) && !last->is_unfollowed && !last->writes_sp &&
 	       last->address != entry->address.value && takes_probe(flow->binary, last->address);
@@ -262,27 +263,26 @@ static void add_symbol_code(const struct symbol *symbol, struct spans *to)
 		 { .start = symbol->address.value, .end = symbol->address.value + symbol->size });
 }
 
-static void find_code(const struct probe_scope *scope, struct spans *to)
+static void find_code(struct binary *binary, const struct function_start *start, struct spans *to)
 {
-	struct binary *binary = scope->binary;
-	Dwarf_Die function = scope->instance.function;
+	Dwarf_Die function = start->die;
 	struct extent extent;
 
 	if (function.addr) {
 		add_code_of_die(binary, &function, to);
-	} else if (scope->symbol && scope->symbol->size) {
+	} else if (start->symbol && start->symbol->size) {
 		AUTO(freep)
-		char *cold = xasprintf("%s.cold", symbol_name(&binary->symbols, scope->symbol));
+		char *cold = xasprintf("%s.cold", symbol_name(&binary->symbols, start->symbol));
 		struct symbol_range parts = symbols_starting(&binary->symbols, cold, strlen(cold));
 
-		add_symbol_code(scope->symbol, to);
+		add_symbol_code(start->symbol, to);
 		VEC_FOR_EACH(part, &parts)
 			add_symbol_code(part, to);
 	} else {
 		AUTO(extents_release) struct extents extents;
 
 		extents_init(&extents, binary);
-		if (extent_at(&extents, scope->address.value, &extent) &&
+		if (extent_at(&extents, start->address.value, &extent) &&
 		    extent.source == EXTENT_FDE)
 			VEC_PUSH(to, { .start = extent.start, .end = extent.end });
 	}
@@ -307,27 +307,25 @@ static bool add_loops_to(const struct control_flow *flow, u32 site, struct entry
 	}
 }
 
-struct entry_points entries_of_function(const struct probe_scope *scope, struct object_address site)
+struct entry_points entries_of_function(struct binary *binary, const struct function_start *start,
+					struct object_address site)
 {
 	AUTO(control_flow_release) struct control_flow flow = { 0 };
 	AUTO(spans_release) struct spans code = { 0 };
-	struct object_address start =
-		scope->is_first_instruction ? scope->address : scope->instance.entry;
-	struct entry_point entry = { .address = scope->address };
+	struct entry_point entry = { .address = start->address };
 	struct entry_points entries = { 0 };
 	struct instruction first;
 
 	/* A jump to where the frame is made is a tail call. */
-	if (!scope->is_first_instruction ||
-	    (decode(scope->binary, site.value, &first) && !first.writes_sp))
-		find_code(scope, &code);
-	if (code.count && control_flow_build(&flow, scope->binary, &code, start)) {
+	if (instruction_at(binary, site.value, &first) && !first.writes_sp)
+		find_code(binary, start, &code);
+	if (code.count && control_flow_build(&flow, binary, &code, start->address)) {
 		u32 node = control_flow_node_at(&flow, site.value);
 
 		entry.address = site;
 		if (node != NO_NODE && !add_loops_to(&flow, node, &entry))
 			entries.doubt = UNPROBED_LOOP;
 	}
-	VEC_PUSH_IN(&scope->probes->arena, &entries.all, entry);
+	VEC_PUSH_IN(&binary->probes->arena, &entries.all, entry);
 	return entries;
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "translator/probes/variables/scope.h"
+#include "translator/probes/debuginfo/functions.h"
 
 /* A way to a probed instruction that is no new hit. */
 struct back_edge {
@@ -33,6 +33,13 @@ struct entry_points {
 /* Of an inlined copy. There are none if all it does is call another variant of the function. */
 struct entry_points entries_of_copy(struct binary *binary, struct instance *copy);
 struct entry_points entries_of_line(struct binary *binary, struct instance *instance, u32 line);
+
+struct function_start {
+	struct object_address address;
+	const struct symbol *symbol; /* or NULL */
+	Dwarf_Die die;		     /* its addr is NULL if there is no DWARF */
+};
+
 /* The one at site, which each call of a user function reaches by straight code. */
-struct entry_points entries_of_function(const struct probe_scope *scope,
+struct entry_points entries_of_function(struct binary *binary, const struct function_start *start,
 					struct object_address site);

@@ -6,8 +6,8 @@
  * only if the caller's code has run in between.
  */
 #include "translator/probes/binary/machine.h"
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/region.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_PREPARATION 8 /* instructions */
 #define MAX_CONTEXT 32

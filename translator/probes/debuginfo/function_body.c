@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/debuginfo/function_body.h"
 
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/wrappers.h"
+#include "translator/probes/types/die.h"
 
 void add_code_of_die(struct binary *binary, Dwarf_Die *die, struct spans *to)
 {
@@ -296,28 +296,31 @@ static bool fill(struct body *body, struct binary *binary, Dwarf_Die *function)
 	return true;
 }
 
+static void release_body(void *arg)
+{
+	struct binary *binary = arg;
+
+	control_flow_release(&binary->body->flow);
+	table_release(&binary->body->by_die, NULL);
+	VEC_FREE(&binary->body->instances);
+	free(binary->body);
+}
+
 struct body *body_of(struct binary *binary, Dwarf_Die *function)
 {
 	struct body *body = binary->body;
 
 	if (body && body->instances.items->die.addr == function->addr)
 		return body;
-	body_free(body);
+	if (body)
+		release_body(binary);
+	else
+		probes_add_cleanup(binary->probes, release_body, binary);
 	body = binary->body = NEW(struct body);
 	VEC_PUSH(&body->instances,
 		 { .die = *function, .parent = NO_INSTANCE, .entry_row = U32_MAX });
 	body->is_usable = fill(body, binary, function);
 	return body;
-}
-
-void body_free(struct body *body)
-{
-	if (!body)
-		return;
-	control_flow_release(&body->flow);
-	table_release(&body->by_die, NULL);
-	VEC_FREE(&body->instances);
-	free(body);
 }
 
 u32 body_find_instance(const struct body *body, const Dwarf_Die *die)

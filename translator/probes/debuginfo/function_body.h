@@ -66,7 +66,6 @@ struct body {
 
 /* Lasts until the binary is asked for another. */
 struct body *body_of(struct binary *binary, Dwarf_Die *function);
-void body_free(struct body *body);
 
 u32 body_find_instance(const struct body *body, const Dwarf_Die *die);
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The names of functions in DWARF. gcc gives no linkage name to one that only its unit can see. */
 #include "translator/object/elf/demangle.h"
-#include "translator/probes/types/die.h"
-#include "translator/probes/debuginfo/name_patterns.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/debuginfo/name_patterns.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_SCOPES 16
 

@@ -3,8 +3,8 @@
 
 #include "translator/object/elf/demangle.h"
 #include "translator/probes/binary/machine.h"
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/wrappers.h"
+#include "translator/probes/types/die.h"
 
 /* Shorter names may be stored in the DIE itself. */
 #define MIN_POOLED_NAME 8
@@ -325,4 +325,37 @@ instance_list source_find(struct binary *binary, const struct source_filter *fil
 	if (!walk.found.count && !(has_unit && filter->declarations && filter->declarations->count))
 		walk_units(&walk, NULL);
 	return walk.found;
+}
+
+static bool find_call_site(Dwarf_Die *parent, Dwarf_Addr return_pc, u32 depth, Dwarf_Die *ret)
+{
+	DIE_FOR_EACH_CHILD(child, parent) {
+		bool is_gnu = dwarf_tag(&child) == DW_TAG_GNU_call_site;
+		Dwarf_Attribute attribute;
+		Dwarf_Addr pc;
+
+		if (!is_gnu && dwarf_tag(&child) != DW_TAG_call_site) {
+			if (depth < MAX_DIE_DEPTH &&
+			    find_call_site(&child, return_pc, depth + 1, ret))
+				return true;
+		} else if (!dwarf_formaddr(dwarf_attr(&child,
+						      is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc,
+						      &attribute),
+					   &pc) &&
+			   pc == return_pc) {
+			*ret = child;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool call_site_at(struct binary *binary, struct object_address end, struct instance *ret_caller,
+		  Dwarf_Die *ret)
+{
+	const struct symbol *symbol =
+		symbols_function_at(&binary->symbols, OBJECT_ADDRESS(end.value - 1));
+
+	return symbol && source_function_at(binary, symbol->address, ret_caller) &&
+	       find_call_site(&ret_caller->die, binary_to_dwarf(binary, end), 0, ret);
 }

@@ -2,7 +2,14 @@
 /* Functions, their inlined copies and their lines, from a binary's DWARF, which must be loaded. */
 #pragma once
 
-#include "translator/probes/variables/scope.h"
+#include "translator/probes/binary/binary.h"
+
+/* A function's own code, or a copy of it in another function. */
+struct instance {
+	Dwarf_Die die;	    /* its addr is NULL if there is no DWARF, or none has been read yet */
+	Dwarf_Die function; /* the one with the frame: die, unless that is inlined */
+	struct object_address entry;
+};
 
 static inline bool instance_is_inlined(const struct instance *instance)
 {
@@ -19,6 +26,9 @@ bool source_function_at(struct binary *binary, struct object_address address, st
 /* The innermost function or inlined copy that holds address. */
 bool source_instance_at(struct binary *binary, struct object_address address, struct instance *ret);
 
+/* The call that returns to end, and the function that makes it. False if it is not described. */
+bool call_site_at(struct binary *binary, struct object_address end, struct instance *ret_caller,
+		  Dwarf_Die *ret);
 /* Where a DIE was declared; NULL if that is not known. */
 const char *source_path_of(struct binary *binary, Dwarf_Die *die);
 /* The same, to be shown. stap leaves a relative path as it is. */

@@ -8,8 +8,8 @@
 #include "translator/probes/debuginfo/icf.h"
 
 #include "translator/object/elf/demangle.h"
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/wrappers.h"
+#include "translator/probes/types/die.h"
 
 struct definition {
 	Dwarf_Die die;
@@ -51,6 +51,16 @@ static void note_use(struct folding *folding, Dwarf_Die *die, u32 depth)
 	}
 }
 
+static void release_index(void *arg)
+{
+	struct folding *folding = arg;
+
+	table_release(&folding->units, NULL);
+	table_release(&folding->definitions, NULL);
+	table_release(&folding->by_address, NULL);
+	table_release(&folding->used, NULL);
+}
+
 static int note_definition(Dwarf_Die *die, void *arg)
 {
 	struct binary *binary = arg;
@@ -85,8 +95,10 @@ static struct unit *read_unit(struct binary *binary, Dwarf_Die *die)
 {
 	struct arena *arena = &binary->probes->arena;
 
-	if (!binary->folding)
+	if (!binary->folding) {
 		binary->folding = ARENA_NEW(arena, struct folding);
+		probes_add_cleanup(binary->probes, release_index, binary->folding);
+	}
 
 	struct folding *folding = binary->folding;
 	struct unit *unit = table_get(&folding->units, (void *)&die->addr, sizeof(void *));
@@ -109,16 +121,6 @@ static void read_all_units(struct binary *binary)
 		read_unit(binary, &unit);
 	if (binary->folding)
 		binary->folding->has_all = true;
-}
-
-void folding_release(struct binary *binary)
-{
-	if (!binary->folding)
-		return;
-	table_release(&binary->folding->units, NULL);
-	table_release(&binary->folding->definitions, NULL);
-	table_release(&binary->folding->by_address, NULL);
-	table_release(&binary->folding->used, NULL);
 }
 
 static bool next_variable(Dwarf_Die *die, bool is_first)

@@ -27,7 +27,6 @@ const char *folding_obstacle(struct binary *binary, struct instance *instance, c
 /* Whether the two have parameters and variables of the same types, and the former the same names.
  */
 bool folding_has_same_variables(Dwarf_Die *a, Dwarf_Die *b);
-void folding_release(struct binary *binary);
 
 /* call_sites.c */
 

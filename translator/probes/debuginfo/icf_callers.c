@@ -3,10 +3,10 @@
  * Tells folded functions apart by their callers. The search for uses of an address looks at every
  * byte, so it may find one that is none, but misses none.
  */
-#include "translator/probes/code/arm64.h"
-#include "translator/probes/types/die.h"
-#include "translator/probes/debuginfo/icf.h"
+#include "runtime/stack/arm64.h"
 #include "translator/instruction/instruction.h"
+#include "translator/probes/debuginfo/icf.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_CALL_SITES 32
 #define X86_CALL_SIZE 5
@@ -57,8 +57,9 @@ static bool note_use(struct search *search, u32 address)
 	struct instance caller;
 	Dwarf_Die callee;
 
-	if (!symbol || !decode(binary, address, &call) || call.target != search->target.value ||
-	    call.condition || !source_function_at(binary, symbol->address, &caller) ||
+	if (!symbol || !instruction_at(binary, address, &call) ||
+	    call.target != search->target.value || call.condition ||
+	    !source_function_at(binary, symbol->address, &caller) ||
 	    folding_at(binary, symbol->address).count ||
 	    !find_callee(binary, &caller.die, &call, 0, &callee))
 		return false;
@@ -92,14 +93,14 @@ static bool search_x86_code(struct search *search, const u8 *code, u32 start, si
 
 static bool search_arm64_code(struct search *search, u32 start, size_t size)
 {
-	address_list taken = arm64_addresses_taken(search->binary, OBJECT_ADDRESS(start), size);
+	address_list taken = code_addresses_taken(search->binary, OBJECT_ADDRESS(start), size);
 	struct instruction each;
 
 	VEC_FOR_EACH(address, &taken) {
 		if (address->value == search->target.value)
 			return false;
 	}
-	for (u32 at = start; at - start < size && decode(search->binary, at, &each);
+	for (u32 at = start; at - start < size && instruction_at(search->binary, at, &each);
 	     at += each.size) {
 		if (each.target == search->target.value && !note_use(search, at))
 			return false;

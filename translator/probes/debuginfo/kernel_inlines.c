@@ -4,8 +4,8 @@
  * kernel's DWARF takes seconds, and even opening it costs more than the rest of a start. So only
  * the function's own unit is searched, unless it comes from a header, and the answer is cached.
  */
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
 
 #define COPIES_FORMAT 0x3230736569706f63 /* "copies02" */
 /* A wildcard that matches more functions is not searched. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The lines of a function, from its unit's line table. */
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
 
 static Dwarf_Addr row_address(Dwarf_Lines *lines, size_t index)
 {

@@ -2,8 +2,8 @@
 /* What the two ways to find entries share: the code of one inlined copy, or of one of its lines. */
 #pragma once
 
-#include "translator/probes/debuginfo/function_body.h"
 #include "translator/probes/debuginfo/entries.h"
+#include "translator/probes/debuginfo/function_body.h"
 
 #define NO_CODE "the compiler has left no code of it"
 #define MERGED_CODE "the compiler has merged its code with other code"

@@ -3,8 +3,8 @@
 
 #include "translator/object/elf/demangle.h"
 #include "translator/probes/code/control_flow.h"
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_WRAPPER_SIZE 512
 #define GO_ABI0 ".abi0"
@@ -91,7 +91,8 @@ bool wrapper_forwards(struct binary *binary, const struct symbol *symbol)
 
 	AUTO(freep) char *own = identity_of(name);
 	u32 start = symbol->address.value, size = min_t(u32, symbol->size, MAX_WRAPPER_SIZE);
-	for (u32 at = 0; own && at < size && decode(binary, start + at, &each); at += each.size) {
+	for (u32 at = 0; own && at < size && instruction_at(binary, start + at, &each);
+	     at += each.size) {
 		const char *callee = each.target - start < symbol->size ?
 					     NULL :
 					     instruction_callee(binary, &each);

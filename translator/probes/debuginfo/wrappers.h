@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "translator/instruction/instruction.h"
+#include "translator/probes/code/code.h"
 
 /* The symbol name of the function that a thunk or a shim stands for, to be freed; else NULL. */
 char *wrapped_name(const char *name);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .statement(ADDRESS).absolute: a run-time address, which is taken on trust. */
+#include "translator/probes/code/refusal.h"
 #include "translator/probes/query/code_search.h"
 
 /* A uprobe is never put into a shared mapping. */

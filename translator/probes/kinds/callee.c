@@ -3,10 +3,10 @@
  * .callee and .callees: the functions that another calls directly, as DWARF's call sites list them.
  * A callee is probed at its entry, with a guard on the return addresses above it.
  */
-#include "translator/probes/types/die.h"
 #include "translator/probes/code/code.h"
-#include "translator/probes/query/code_search.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/query/code_search.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_CALLS 20000
 

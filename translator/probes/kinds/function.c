@@ -3,11 +3,11 @@
 #include "runtime/stack/arm64.h"
 #include "translator/object/elf/demangle.h"
 #include "translator/probes/binary/machine.h"
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/icf.h"
 #include "translator/probes/debuginfo/name_patterns.h"
-#include "translator/probes/query/code_search.h"
 #include "translator/probes/debuginfo/wrappers.h"
+#include "translator/probes/query/code_search.h"
+#include "translator/probes/types/die.h"
 
 /* A function's tail or cold part is not a call of it, so it matches only if it is spelled out. */
 static bool name_matches(const char *pattern, const char *name, bool is_user)
@@ -169,9 +169,8 @@ static void add_implementations(struct code_search *search, const char *name,
 {
 	struct binary *binary = search->query->binary;
 	struct arena *arena = &binary->probes->arena;
-	address_list choices = instruction_ifunc_choices(binary, resolver->address, resolver->size);
-	const char *obstacle =
-		instruction_ifunc_obstacle(binary, resolver->address, resolver->size);
+	address_list choices = ifunc_choices(binary, resolver->address, resolver->size);
+	const char *obstacle = ifunc_obstacle(binary, resolver->address, resolver->size);
 
 	if (obstacle)
 		return code_search_doubt(

@@ -3,9 +3,10 @@
 #include <ctype.h>
 
 #include "translator/object/elf/dynamic.h"
+#include "translator/probes/binary/relocations.h"
+#include "translator/probes/code/refusal.h"
 #include "translator/probes/kinds/marker_operand.h"
 #include "translator/probes/query/code_search.h"
-#include "translator/probes/binary/relocations.h"
 
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3

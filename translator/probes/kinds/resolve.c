@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The shapes that probe points have, and the resolver of each. */
+#include "translator/probes/kinds/resolve.h"
+
 #include "translator/probes/query/query.h"
 
 enum subject_kind {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .statement(), .label() and addresses: places inside functions. */
-#include "translator/probes/types/die.h"
 #include "translator/probes/query/code_search.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_SUGGESTIONS 2
 

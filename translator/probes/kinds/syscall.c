@@ -7,6 +7,7 @@
 #include "translator/probes/kinds/syscall.h"
 
 #include "translator/probes/binary/machine.h"
+#include "translator/probes/code/refusal.h"
 #include "translator/probes/query/code_search.h"
 
 #define COMPAT "compat_"

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What happens to processes: .begin, .end, .thread and .syscall. */
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/resolve.h"
 #include "translator/probes/kinds/syscall.h"
+#include "translator/probes/query/query.h"
 
 static const struct fetch *call(struct probes *probes, const char *builtin)
 {

@@ -2,8 +2,8 @@
 /* timer.*, and the one perf event that is a timer. */
 #include <time.h>
 
-#include "uapi/tracectl.h"
 #include "translator/probes/query/query.h"
+#include "uapi/tracectl.h"
 
 #define NS_PER_SECOND 1000000000LL
 #define DEFAULT_SAMPLE_NS 1000000

@@ -4,9 +4,10 @@
 #include <ctype.h>
 
 #include "translator/probes/binary/machine.h"
-#include "translator/probes/types/die.h"
+#include "translator/probes/code/refusal.h"
 #include "translator/probes/debuginfo/entries.h"
 #include "translator/probes/debuginfo/icf.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_ACTIVE_CALLS 1000000
 
@@ -284,15 +285,6 @@ static bool is_new(struct code_search *search, struct code_place *place)
 	return !table_put(&search->addresses, key, sizeof(key), search);
 }
 
-struct object_address ftrace_site_address(const struct binary *binary, struct object_address entry,
-					  const struct symbol *symbol)
-{
-	bool is_padded =
-		symbol && entry.value - symbol->address.value == binary_abi(binary)->ftrace_padding;
-
-	return is_padded ? symbol->address : entry;
-}
-
 static struct object_address site_address(const struct probe_scope *scope,
 					  const struct code_place *place)
 {
@@ -302,14 +294,14 @@ static struct object_address site_address(const struct probe_scope *scope,
 		return ftrace_site_address(scope->binary, scope->address, place->symbol);
 	if (!binary_is_user(scope->binary) || place->is_exact)
 		return scope->address;
+	if (place->is_call)
+		return uprobe_entry_address(scope->binary, scope->address);
 
+	/* No vector load is skipped, since what follows a statement may also be jumped to. */
 	struct object_address address = scope->address;
 	if ((scope->is_return ? scope->entry : scope)->is_first_instruction)
-		address = instruction_skip_stack_check(scope->binary, address);
-	/* What follows a statement may also be jumped to from elsewhere. */
-	if (place->is_call)
-		address = instruction_skip_vector_loads(scope->binary, address);
-	return instruction_skip_restartable(scope->binary, address);
+		address = go_skip_stack_check(scope->binary, address);
+	return go_skip_restartable(scope->binary, address);
 }
 
 /* Copies of the match that was added last go before it, so that they are armed first. */
@@ -374,7 +366,7 @@ static void add_site(struct code_search *search, struct code_place place,
 	if (reason)
 		return refuse_site(search, &place, entry, reason);
 	if (starts_function) {
-		struct entry_points own = entries_of_function(scope, address);
+		struct entry_points own = scope_function_entries(scope, address);
 
 		if (own.doubt)
 			return code_search_doubt(search, &place, own.doubt);

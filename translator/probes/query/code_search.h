@@ -2,8 +2,8 @@
 /* What .function, .statement and .label share: their patterns, and making a site of an address. */
 #pragma once
 
-#include "translator/probes/query/query.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/query/query.h"
 
 struct line_range {
 	u32 first, last;
@@ -69,18 +69,6 @@ void code_search_refuse(struct code_search *search, const struct code_place *pla
 void code_search_doubt(struct code_search *search, const struct code_place *place,
 		       const char *reason);
 PRINTF_LIKE(2, 3) void code_search_warn(struct code_search *search, const char *format, ...);
-
-/* ftrace knows a function by its symbol, which may be NULL, and not by its debug info's entry. */
-struct object_address ftrace_site_address(const struct binary *binary, struct object_address entry,
-					  const struct symbol *symbol);
-
-/* refusal.c: NULL, or why a site of that kind cannot be at address. symbol may be NULL. */
-const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
-			 struct object_address address, const struct symbol *symbol);
-
-/* user_refusal.c: the same in a program or a library. */
-const char *user_site_refusal(struct binary *binary, enum tc_site_kind kind,
-			      struct object_address address);
 
 /* Fails if the point has a .maxactive() that is out of range. */
 int check_maxactive(struct query *query);

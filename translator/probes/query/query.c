@@ -46,20 +46,9 @@ void query_suggest(struct query *query, const char *name, const char *argument)
 struct probe_match *query_add(struct query *query, enum tc_site_kind kind, const char *point,
 			      const char *function, struct probe_scope *scope)
 {
-	struct probe_match match = {
-		.site = { .kind = kind,
-			  .entry_handler = TC_NO_HANDLER,
-			  .target = BUNDLE_NO_TARGET,
-			  .symbol = "",
-			  .texts = { [TC_TEXT_POINT] = point,
-				     [TC_TEXT_NAME] = point,
-				     [TC_TEXT_FUNCTION] = function,
-				     [TC_TEXT_MODULE] =
-					     scope->binary ? scope->binary->path : "" } },
-		.scope = scope,
-		.guard = query->guard,
-	};
+	struct probe_match match = match_new(kind, point, function, scope);
 
+	match.guard = query->guard;
 	scope->is_named = query_names_one(query);
 	scope->is_statement =
 		!scope->is_return && (query_find(query, "statement") || query_find(query, "label"));
@@ -81,21 +70,12 @@ bool query_names_one(const struct query *query)
 void query_place(const struct query *query, struct probe_match *match,
 		 struct object_address address, const struct symbol *symbol)
 {
-	struct binary *binary = query->binary;
-	struct bundle_site *site = &match->site;
-
-	match->target = &binary->target;
-	site->address = address.value;
-	if (!binary_is_user(binary))
-		site->settings.is_named = query_names_one(query);
-	if (binary->target.kind == TARGET_MODULE) {
-		site->symbol = symbol_name(&binary->symbols, symbol);
-		site->symbol_rank = symbol - symbols_named(&binary->symbols, site->symbol).items;
-		site->address -= symbol->address.value;
-	} else if (binary_is_user(binary)) {
-		elf_file_offset(binary->file, address, &site->file_offset);
-		site->pid = query->pid;
-		site->count = query->with_descendants;
+	match_set_address(match, query->binary, address, symbol);
+	if (binary_is_user(query->binary)) {
+		match->site.pid = query->pid;
+		match->site.count = query->with_descendants;
+	} else {
+		match->site.settings.is_named = query_names_one(query);
 	}
 }
 

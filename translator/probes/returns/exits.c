@@ -3,8 +3,6 @@
 
 #include "runtime/stack/arm64.h"
 
-#define LONGEST_INSTRUCTION 15
-
 /* Where calls of a function are seen. That may be a little after its start. */
 struct entry {
 	u32 start, site;
@@ -41,14 +39,6 @@ static void obstruct(struct planner *planner, struct fragment *fragment, const c
 	fragment->obstacle = fragment->obstacle ?: obstacle;
 }
 
-static u32 site_of_function(struct binary *binary, u32 start)
-{
-	struct object_address site = instruction_skip_stack_check(binary, OBJECT_ADDRESS(start));
-
-	return instruction_skip_restartable(binary, instruction_skip_vector_loads(binary, site))
-		.value;
-}
-
 static void add_entry(struct planner *planner, struct entry wanted)
 {
 	struct arena *arena = &planner->binary->probes->arena;
@@ -76,13 +66,15 @@ static void add_probed_entry(struct planner *planner, u32 site)
 		return;
 
 	u32 start = function_start(planner, fragment, site);
-	bool joins = site != start && site_of_function(planner->binary, start) != site;
+	bool joins = site != start &&
+		     uprobe_entry_address(planner->binary, OBJECT_ADDRESS(start)).value != site;
 	add_entry(planner, (struct entry){ joins ? site : start, site, fragment, true, joins });
 }
 
 static void add_own_entry(struct planner *planner, struct fragment *fragment)
 {
-	u32 start = fragment->extent.start, site = site_of_function(planner->binary, start);
+	u32 start = fragment->extent.start;
+	u32 site = uprobe_entry_address(planner->binary, OBJECT_ADDRESS(start)).value;
 
 	if (!fragment->is_part && !entry_at(planner, start) && !entry_at(planner, site) &&
 	    takes_probe(planner, site))
@@ -108,6 +100,14 @@ static void add_site(struct planner *planner, struct fragment *fragment, u32 add
 			    { address, fragment->origin, settings });
 }
 
+static bool describe_pop_before(struct binary *binary, u32 address,
+				struct tc_user_return_settings *ret)
+{
+	struct machine_code code = code_at(binary, address - TC_ARM64_INSTRUCTION_SIZE);
+
+	return arm64_describe_pop(&code, ret);
+}
+
 /* The kernel can neither step nor simulate retaa, so its site is at the end of the epilogue. */
 static void plan_return(struct planner *planner, struct fragment *fragment,
 			const struct instruction *instruction)
@@ -118,7 +118,7 @@ static void plan_return(struct planner *planner, struct fragment *fragment,
 	settings.popped = instruction->popped;
 	if (planner->binary->file->machine == TC_MACHINE_ARM64 && !takes_probe(planner, address) &&
 	    !(flow_graph_marks(planner->graph, address) & BYTE_IS_JUMPED_TO) &&
-	    arm64_describe_pop(planner->binary, address - TC_ARM64_INSTRUCTION_SIZE, &settings))
+	    describe_pop_before(planner->binary, address, &settings))
 		address -= TC_ARM64_INSTRUCTION_SIZE;
 	add_site(planner, fragment, address, settings);
 }
@@ -213,9 +213,9 @@ static void plan_indirect_jump(struct planner *planner, struct fragment *fragmen
 
 static bool find_previous(const struct planner *planner, u32 address, struct instruction *ret)
 {
-	for (u32 size = 1; size <= LONGEST_INSTRUCTION; size++) {
+	for (u32 size = 1; size <= MAX_INSTRUCTION_SIZE; size++) {
 		if (flow_graph_marks(planner->graph, address - size) & BYTE_STARTS &&
-		    decode(planner->binary, address - size, ret) && ret->size == size)
+		    instruction_at(planner->binary, address - size, ret) && ret->size == size)
 			return true;
 	}
 	return false;
@@ -253,7 +253,8 @@ static void plan_fall_through(struct planner *planner, const struct entry *entry
 	if (last.raises_sp || last.is_unfollowed || last.flow == FLOW_CALL)
 		obstruct(planner, fragment, "it runs on into another function");
 	if (last.flow == FLOW_JUMP)
-		settings.condition = opposite_condition(planner->binary, last.condition);
+		settings.condition =
+			opposite_condition(planner->binary->file->machine, last.condition);
 	add_site(planner, fragment, last.address, settings);
 }
 

@@ -29,10 +29,7 @@ static void mark(struct flow_graph *graph, u32 address, u32 size, u8 marks)
 
 static const struct symbol *symbol_starting(const struct flow_graph *graph, u32 address)
 {
-	const struct symbol *symbol =
-		symbols_function_at(&graph->binary->symbols, OBJECT_ADDRESS(address));
-
-	return symbol && symbol->address.value == address ? symbol : NULL;
+	return symbols_function_starting(&graph->binary->symbols, OBJECT_ADDRESS(address));
 }
 
 static bool is_cold(const struct flow_graph *graph, const struct symbol *symbol)
@@ -150,15 +147,6 @@ static struct value evaluate(const struct run *run, const struct instruction *in
 	return (struct value){ is_indexed ? VALUE_UNKNOWN : VALUE_ADDRESS, address.value };
 }
 
-/* adrp gives only the page, which may well begin in the middle of this very function. */
-static bool is_page(const struct run *run, const struct instruction *instruction, u32 address)
-{
-	const struct elf_file *file = run->graph->binary->file;
-
-	return file->machine == TC_MACHINE_ARM64 && instruction->operand.is_pc_relative &&
-	       address_to_link(file->link_base, OBJECT_ADDRESS(address)).value % 4096 == 0;
-}
-
 static struct value note_operand(struct run *run, const struct instruction *instruction)
 {
 	const struct operand *operand = &instruction->operand;
@@ -168,8 +156,8 @@ static struct value note_operand(struct run *run, const struct instruction *inst
 	if (value.kind == VALUE_LOADED && operand->memory_size &&
 	    fragment_holds(run->fragment, value.address))
 		mark(run->graph, value.address, operand->memory_size, BYTE_IS_DATA);
-	if ((value.kind == VALUE_ADDRESS && !is_page(run, instruction, value.address)) ||
-	    value.kind == VALUE_FROM_TABLE) {
+	/* A page may well begin in the middle of this very function. */
+	if ((value.kind == VALUE_ADDRESS && !operand->is_page) || value.kind == VALUE_FROM_TABLE) {
 		VEC_PUSH_IN(arena_of(run->graph), &run->fragment->taken, { value.address });
 		if (fragment_holds(run->fragment, value.address))
 			mark(run->graph, value.address, 1, BYTE_IS_POINTED_TO);
@@ -234,12 +222,6 @@ static void note_branch(struct run *run, const struct instruction *instruction)
 	VEC_PUSH_IN(arena_of(run->graph), &fragment->branches, branch);
 }
 
-static bool falls_through(const struct instruction *instruction)
-{
-	return instruction->flow <= FLOW_CALL ||
-	       (instruction->flow == FLOW_JUMP && instruction->condition);
-}
-
 /* An i386 stub finds the GOT in ebx. */
 static void set_up_stub(struct run *run)
 {
@@ -287,8 +269,8 @@ static void walk(struct flow_graph *graph, struct fragment *fragment, u32 addres
 	if (fragment->extent.source == EXTENT_PLT)
 		set_up_stub(&run);
 	while (!(flow_graph_marks(graph, address) & BYTE_STARTS)) {
-		if (!decode(graph->binary, address, &instruction) || instruction.is_unlikely ||
-		    is_retpoline(&run, &instruction)) {
+		if (!instruction_at(graph->binary, address, &instruction) ||
+		    instruction.is_unlikely || is_retpoline(&run, &instruction)) {
 			fragment->obstacle = "it has an instruction that cannot be followed";
 			return;
 		}
@@ -298,7 +280,7 @@ static void walk(struct flow_graph *graph, struct fragment *fragment, u32 addres
 			note_branch(&run, &instruction);
 		else
 			track(&run, &instruction);
-		if (!falls_through(&instruction))
+		if (!instruction_falls_through(&instruction))
 			return;
 
 		address += instruction.size;
@@ -329,23 +311,6 @@ static bool may_be_case(struct flow_graph *graph, struct fragment *fragment, u32
 	return !symbol || is_cold(graph, symbol);
 }
 
-static bool read_case(struct binary *binary, u32 table, u32 index, bool is_relative, u32 *ret)
-{
-	u32 size = is_relative ? sizeof(s32) : binary_abi(binary)->word_size;
-	struct object_address place = { table + index * size }, target;
-	const u8 *entry = binary_bytes_at(binary, place, size);
-
-	if (!entry || (!is_relative && !relocated_pointer(binary, place, &target)))
-		return false;
-	if (is_relative) {
-		memcpy(ret, entry, size);
-		*ret += table;
-	} else {
-		*ret = target.value;
-	}
-	return true;
-}
-
 /* A table that lies among the instructions ends where code begins. Returns whether it is one. */
 static bool follow_inline_table(struct flow_graph *graph, struct fragment *fragment, u32 table,
 				bool is_relative)
@@ -356,7 +321,7 @@ static bool follow_inline_table(struct flow_graph *graph, struct fragment *fragm
 	while (!(flow_graph_marks(graph, table + count * size) &
 		 (BYTE_STARTS | BYTE_IS_JUMPED_TO | BYTE_IS_DATA)) &&
 	       fragment_holds(fragment, table + count * size) &&
-	       read_case(graph->binary, table, count, is_relative, &target) &&
+	       jump_table_target(graph->binary, table, count, is_relative, &target) &&
 	       fragment_holds(fragment, target) && target - table >= (count + 1) * size) {
 		mark(graph, table + count++ * size, size, BYTE_IS_DATA);
 		continue_at(graph, fragment, target, BYTE_IS_JUMPED_TO);
@@ -383,8 +348,9 @@ static void find_cold_cases(struct flow_graph *graph, struct fragment *fragment,
 	bool has_own_case = false;
 	u32 target;
 
-	for (u32 i = 0; i < MAX_CASES && read_case(graph->binary, table, i, is_relative, &target) &&
-			may_be_case(graph, fragment, i, target);
+	for (u32 i = 0;
+	     i < MAX_CASES && jump_table_target(graph->binary, table, i, is_relative, &target) &&
+	     may_be_case(graph, fragment, i, target);
 	     i++) {
 		has_own_case |= fragment_holds(fragment, target);
 		if (!fragment_holds(fragment, target))
@@ -433,7 +399,7 @@ static bool try_run(const struct flow_graph *graph, const struct fragment *fragm
 		    struct instruction *last)
 {
 	do {
-		if (!decode(graph->binary, address, last) || last->is_unlikely ||
+		if (!instruction_at(graph->binary, address, last) || last->is_unlikely ||
 		    (u64)address + last->size > fragment->extent.end ||
 		    (last->flow == FLOW_JUMP &&
 		     flow_graph_marks(graph, last->target) & BYTE_IS_DATA))
@@ -443,7 +409,7 @@ static bool try_run(const struct flow_graph *graph, const struct fragment *fragm
 			    (BYTE_STARTS | BYTE_IS_INSIDE | BYTE_IS_DATA))
 				return false;
 		}
-	} while (falls_through(last) && fragment_holds(fragment, address) &&
+	} while (instruction_falls_through(last) && fragment_holds(fragment, address) &&
 		 !(flow_graph_marks(graph, address) & (BYTE_STARTS | BYTE_IS_DATA)));
 	return true;
 }
@@ -454,7 +420,7 @@ static bool follows_computed_jump(const struct flow_graph *graph, u32 address)
 	struct instruction before;
 
 	return graph->binary->file->machine == TC_MACHINE_ARM64 &&
-	       decode(graph->binary, address - sizeof(u32), &before) &&
+	       instruction_at(graph->binary, address - sizeof(u32), &before) &&
 	       before.flow == FLOW_INDIRECT_JUMP;
 }
 
@@ -478,7 +444,7 @@ static bool next_gap(const struct flow_graph *graph, const struct fragment *frag
 		if (flow_graph_marks(graph, *address) &
 		    (BYTE_STARTS | BYTE_IS_INSIDE | BYTE_IS_DATA))
 			++*address;
-		else if (decode(graph->binary, *address, first) &&
+		else if (instruction_at(graph->binary, *address, first) &&
 			 (first->flow == FLOW_NOP || first->flow == FLOW_TRAP))
 			*address += first->size;
 		else

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "translator/instruction/instruction.h"
+#include "translator/probes/code/code.h"
 #include "translator/probes/code/extents.h"
 
 /* What is known of each byte. */

@@ -64,7 +64,7 @@ static void add_ifunc(struct follower *follower, struct binary *binary, u32 reso
 		return;
 
 	address_list choices =
-		instruction_ifunc_choices(binary, OBJECT_ADDRESS(resolver), extent.end - resolver);
+		ifunc_choices(binary, OBJECT_ADDRESS(resolver), extent.end - resolver);
 	VEC_FOR_EACH(choice, &choices)
 		add_function(follower, binary, choice->value, origin);
 }

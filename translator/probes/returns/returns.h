@@ -6,7 +6,9 @@
  */
 #pragma once
 
-#include "translator/translate.h"
+#include "translator/bundle/bundle.h"
+#include "translator/request/host.h"
+#include "translator/request/request.h"
 
 /* Whether returns_add_sites() has added it. */
 static inline bool site_only_follows_calls(const struct bundle_site *site)

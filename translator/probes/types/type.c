@@ -3,6 +3,15 @@
 
 #include <ctype.h>
 
+static void release_source(void *arg)
+{
+	struct type_source *source = arg;
+
+	table_release(&source->types, NULL);
+	table_release(&source->names, NULL);
+	table_release(&source->pointers, NULL);
+}
+
 struct type_source *type_source_new(struct probes *probes, bool is_user)
 {
 	struct type_source *source = ARENA_NEW(&probes->arena, struct type_source);
@@ -10,15 +19,8 @@ struct type_source *type_source_new(struct probes *probes, bool is_user)
 	source->probes = probes;
 	source->is_user = is_user;
 	source->void_type = type_new(source, TYPE_VOID);
-	VEC_PUSH_IN(&probes->arena, &probes->type_sources, source);
+	probes_add_cleanup(probes, release_source, source);
 	return source;
-}
-
-void type_source_release(struct type_source *source)
-{
-	table_release(&source->types, NULL);
-	table_release(&source->names, NULL);
-	table_release(&source->pointers, NULL);
 }
 
 struct probe_type *type_new(struct type_source *source, enum type_kind kind)

@@ -4,8 +4,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "translator/probes/types/btf_table.h"
 #include "translator/probes/session.h"
+#include "translator/probes/types/btf_table.h"
 
 /* Type information is not trusted: chains and nestings deeper than this are cut. */
 #define MAX_TYPE_DEPTH 32
@@ -81,7 +81,6 @@ struct type_source {
 };
 
 struct type_source *type_source_new(struct probes *probes, bool is_user);
-void type_source_release(struct type_source *source);
 
 struct probe_type *type_new(struct type_source *source, enum type_kind kind);
 const struct probe_type *type_integer(struct type_source *source, const char *name, u32 size,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Writing to a target variable. */
-#include "translator/probes/variables/scope.h"
+#include "translator/probes/probes.h"
+#include "translator/probes/values/value.h"
 
 /* word with `width` bits from `first` upwards replaced by the lowest of `bits`. */
 static const struct fetch *merge(struct probes *probes, const struct fetch *word, u64 first,

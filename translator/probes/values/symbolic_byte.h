@@ -2,7 +2,7 @@
 /* A location byte by byte, in which form two can be compared and merged. */
 #pragma once
 
-#include "translator/instruction/semantics.h"
+#include "translator/instruction/registers.h"
 #include "translator/probes/values/value.h"
 
 /* The byte at base + offset in memory, or the byte of that number in base's value. */
@@ -30,7 +30,7 @@ static inline bool origin_is_constant(struct origin origin)
 
 /* address may be NULL. */
 struct origin origin_in_memory(const struct fetch *address);
-/* A register's number is as in effect.h. */
+/* A register's number is as in registers.h. */
 struct origin origin_in_register(struct probes *probes, u32 number, u32 byte);
 /* The number of the register that fetch reads, and is no more than; or TC_NO_REGISTER. */
 u32 register_of_fetch(const struct fetch *fetch);

@@ -4,6 +4,7 @@
 
 #include "translator/probes/fetch.h"
 #include "translator/probes/types/type.h"
+#include "translator/probes/values/access.h"
 
 enum part_kind {
 	PART_MISSING,

@@ -1,48 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/variables/call_value.h"
 
-#include "translator/probes/code/arm64.h"
+#include "runtime/stack/arm64.h"
+#include "translator/probes/abi/liveness.h"
+#include "translator/probes/code/direct_calls.h"
+#include "translator/probes/debuginfo/functions.h"
 #include "translator/probes/types/die.h"
 #include "translator/probes/variables/expression.h"
-#include "translator/probes/abi/liveness.h"
-#include "translator/probes/debuginfo/functions.h"
 
 #define MAX_CALLERS 16
 #define MAX_NODES 64
 
 static const char not_passed[] = "it is not passed, and not every caller says what it would be";
-
-static bool find_below(Dwarf_Die *parent, Dwarf_Addr return_pc, u32 depth, Dwarf_Die *ret)
-{
-	DIE_FOR_EACH_CHILD(child, parent) {
-		bool is_gnu = dwarf_tag(&child) == DW_TAG_GNU_call_site;
-		Dwarf_Attribute attribute;
-		Dwarf_Addr pc;
-
-		if (!is_gnu && dwarf_tag(&child) != DW_TAG_call_site) {
-			if (depth < MAX_DIE_DEPTH && find_below(&child, return_pc, depth + 1, ret))
-				return true;
-		} else if (!dwarf_formaddr(dwarf_attr(&child,
-						      is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc,
-						      &attribute),
-					   &pc) &&
-			   pc == return_pc) {
-			*ret = child;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool call_site_at(struct binary *binary, struct object_address end, struct instance *ret_caller,
-		  Dwarf_Die *ret)
-{
-	const struct symbol *symbol =
-		symbols_function_at(&binary->symbols, OBJECT_ADDRESS(end.value - 1));
-
-	return symbol && source_function_at(binary, symbol->address, ret_caller) &&
-	       find_below(&ret_caller->die, binary_to_dwarf(binary, end), 0, ret);
-}
 
 /* From the registers before a call to those after it. NULL if the tree is too large. */
 static const struct fetch *after_call(struct binary *binary, const struct fetch *fetch, u32 *nodes)

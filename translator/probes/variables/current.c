@@ -72,11 +72,6 @@ const struct fetch *fetch_runs_program(struct binary *program, const char *name)
 	return fetch_call(probes, "runs_program", fetch_constant(probes, (s64)wanted.key), NULL);
 }
 
-probe_programs probes_programs(const struct probes *probes)
-{
-	return probes->programs;
-}
-
 const struct fetch *fetch_is_traced(struct probes *probes)
 {
 	const struct fetch *is_member =

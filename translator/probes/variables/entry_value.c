@@ -3,11 +3,13 @@
  * DWARF may say that a variable equals what a register held when the function was entered. A second
  * site, at that entry, then keeps the value for each call.
  */
-#include "translator/probes/debuginfo/entries.h"
+#include "translator/probes/binary/machine.h"
 #include "translator/probes/code/code.h"
-#include "translator/probes/values/symbolic_byte.h"
-#include "translator/probes/query/code_search.h"
+#include "translator/probes/code/refusal.h"
+#include "translator/probes/debuginfo/entries.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/values/symbolic_byte.h"
+#include "translator/probes/variables/scope.h"
 
 struct probe_scope *keeper_scope(const struct probe_scope *user)
 {
@@ -47,15 +49,14 @@ static s64 number_of(struct probes *probes, const struct probe_keeper *keeper)
 u64 registers_spoiled_before_site(const struct probe_scope *scope)
 {
 	struct binary *binary = scope->binary;
-	u32 site = binary_is_user(binary) ?
-			   instruction_skip_vector_loads(binary, scope->address).value :
-			   0;
-	struct effect effect;
+	u32 site =
+		binary_is_user(binary) ? code_skip_vector_loads(binary, scope->address).value : 0;
+	struct semantics semantics;
 	u64 spoiled = 0;
 
-	for (u32 at = scope->address.value; at < site && effect_at(binary, at, &effect);
-	     at += effect.instruction.size)
-		spoiled |= effect.written;
+	for (u32 at = scope->address.value; at < site && semantics_at(binary, at, &semantics);
+	     at += semantics.instruction.size)
+		spoiled |= semantics.written;
 	return spoiled;
 }
 
@@ -76,20 +77,14 @@ const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
 	enum tc_site_kind kind = scope->is_ftrace ? TC_SITE_KERNEL_ENTRY : TC_SITE_USER_ADDRESS;
 	struct object_address address =
 		scope->is_ftrace ? ftrace_site_address(binary, scope->address, scope->symbol) :
-				   instruction_skip_vector_loads(binary, scope->address);
+				   code_skip_vector_loads(binary, scope->address);
 	const char *name = source_name_of(binary, &scope->instance.function);
 	const char *refusal = site_refusal(binary, kind, address, scope->symbol);
-	struct probe_matches matches = { 0 };
-	struct query query = { .probes = probes,
-			       .matches = &matches,
-			       .binary = binary,
-			       .pid = scope->pid,
-			       .with_descendants = scope->with_descendants };
 
 	if (!refusal && reads_any_of(value, registers_spoiled_before_site(scope)))
 		refusal = "its first instruction changes that register";
 	if (!refusal && !scope->is_ftrace &&
-	    entries_of_function(scope, address).all.items->back_edges.count)
+	    scope_function_entries(scope, address).all.items->back_edges.count)
 		refusal = "a loop leads back to it";
 	if (refusal)
 		return arena_printf(
@@ -97,21 +92,24 @@ const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
 			"it needs a register from the entry of '%s', which cannot be probed: %s",
 			name, refusal);
 
-	struct probe_match *match = query_add(
-		&query, kind, arena_printf(&probes->arena, "the entry of %s", name), name, scope);
-	query_place(&query, match, address, scope->symbol);
+	struct probe_match match =
+		match_new(kind, arena_printf(&probes->arena, "the entry of %s", name), name, scope);
+
+	scope->is_named = true;
+	match_set_address(&match, binary, address, scope->symbol);
+	if (scope->is_ftrace) {
+		match.site.settings.is_named = true;
+	} else {
+		match.site.pid = scope->pid;
+		match.site.count = scope->with_descendants;
+	}
 
 	const struct abi *abi = binary_abi(binary);
-	struct probe_keeper keeper = { *match,
+	struct probe_keeper keeper = { match,
 				       fetch_with(probes, FETCH_ADD,
 						  fetch_register(probes, abi->sp),
 						  abi->return_address_size),
 				       value };
 	*ret = fetch_kept(probes, frame, number_of(probes, &keeper));
 	return NULL;
-}
-
-const struct probe_keeper *probes_keeper(struct probes *probes, s64 number)
-{
-	return &probes->keepers.items[number];
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The constants of enumerations: $NAME, @enum and @enumname. */
-#include "translator/probes/types/die.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
+#include "translator/probes/types/type.h"
+#include "translator/probes/variables/scope.h"
 
 /* Compilers give a negative one in the signed form, which this extends. */
 static s64 dwarf_enumerator_value(Dwarf_Die *enumerator)

@@ -4,8 +4,8 @@
 #include <elfutils/known-dwarf.h>
 
 #include "translator/probes/binary/machine.h"
-#include "translator/probes/variables/call_value.h"
 #include "translator/probes/types/die.h"
+#include "translator/probes/variables/call_value.h"
 #include "translator/probes/variables/frame_base.h"
 
 #define MAX_STACK 16

@@ -4,10 +4,10 @@
  * the parameters by their types in BTF, unless the compiler was free to depart from it. Otherwise
  * they come from DWARF.
  */
+#include "translator/probes/debuginfo/functions.h"
 #include "translator/probes/types/die.h"
 #include "translator/probes/variables/go_frame.h"
 #include "translator/probes/variables/parameters.h"
-#include "translator/probes/debuginfo/functions.h"
 
 #define MAX_LISTED_LINES 8
 #define MAX_BANNER_SIZE 4096

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/variables/frame_base.h"
 
-#include "translator/probes/binary/machine.h"
-#include "translator/probes/types/die.h"
 #include "translator/probes/abi/prologue.h"
+#include "translator/probes/binary/machine.h"
+#include "translator/probes/code/code.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
 
 #define MAX_ROWS 4096
 #define STACK_ALIGNMENT 16

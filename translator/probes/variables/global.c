@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Variables that lie in no frame: $global and @var. */
+#include "translator/probes/debuginfo/functions.h"
 #include "translator/probes/types/die.h"
 #include "translator/probes/variables/scope.h"
-#include "translator/probes/debuginfo/functions.h"
 
 /* The template of the per-CPU variables; empty where it is linked at 0, as x86-64's used to be. */
 static struct span per_cpu_template(struct binary *kernel)

@@ -5,9 +5,9 @@
  */
 #include "translator/probes/variables/parameters.h"
 
+#include "translator/probes/abi/liveness.h"
 #include "translator/probes/types/die.h"
 #include "translator/probes/variables/go_frame.h"
-#include "translator/probes/abi/liveness.h"
 
 #define WORD 8
 
@@ -168,8 +168,7 @@ static void drop_unspilled(const struct placing *placing)
 	struct convention convention = start(placing, placing->linkage.convention);
 	struct origin passed[MAX_FOLLOWED_SIZE];
 
-	if (instruction_skip_stack_check(scope->binary, scope->address).value !=
-	    scope->address.value)
+	if (go_skip_stack_check(scope->binary, scope->address).value != scope->address.value)
 		return;
 	VEC_FOR_EACH(parameter, placing->parameters) {
 		pass(&convention, parameter, passed);
@@ -184,7 +183,7 @@ static void drop_unspilled(const struct placing *placing)
 static void drop_unread(const struct placing *placing)
 {
 	struct binary *binary = placing->scope->binary;
-	struct object_address body = instruction_skip_stack_check(binary, placing->scope->address);
+	struct object_address body = go_skip_stack_check(binary, placing->scope->address);
 	u64 read = placing->shows_all ? U64_MAX : liveness_at(binary, body, U64_MAX).read;
 
 	VEC_FOR_EACH(parameter, placing->parameters) {

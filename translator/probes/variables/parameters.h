@@ -4,6 +4,7 @@
 
 #include "translator/probes/abi/linkage.h"
 #include "translator/probes/values/symbolic_byte.h"
+#include "translator/probes/variables/scope.h"
 
 /* Larger ones are only ever passed in memory, and are taken as a whole. */
 #define MAX_FOLLOWED_SIZE 256

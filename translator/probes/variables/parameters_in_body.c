@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Parameters after a function's first instruction, and in inlined copies, where DWARF has its say.
  */
-#include "translator/probes/types/die.h"
-#include "translator/probes/variables/expression.h"
 #include "translator/probes/abi/liveness.h"
-#include "translator/probes/variables/parameters.h"
 #include "translator/probes/abi/prologue.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
+#include "translator/probes/variables/expression.h"
+#include "translator/probes/variables/parameters.h"
 
 struct check {
 	struct probe_scope *scope;

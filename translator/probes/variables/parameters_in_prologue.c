@@ -4,11 +4,11 @@
  * code, or if its address is taken. It arrives somewhere else. The code that moves it says where,
  * whatever the language and the calling convention.
  */
-#include "translator/probes/types/die.h"
 #include "translator/probes/abi/liveness.h"
-#include "translator/probes/variables/parameters.h"
 #include "translator/probes/abi/prologue.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
+#include "translator/probes/variables/parameters.h"
 
 #define MAX_LATER_LOCATIONS 3
 

@@ -4,12 +4,13 @@
  * sees all calls of a function drops what none of them uses, and DWARF does not say so: the result
  * of such a function is there only if some caller is seen to read it.
  */
-#include "translator/probes/types/die.h"
-#include "translator/probes/variables/go_frame.h"
 #include "translator/probes/abi/linkage.h"
 #include "translator/probes/abi/liveness.h"
 #include "translator/probes/abi/prologue.h"
+#include "translator/probes/code/direct_calls.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/types/die.h"
+#include "translator/probes/variables/go_frame.h"
 
 #define MAX_CALLER_DEPTH 4
 #define MAX_CALLS 256

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "translator/probes/abi/convention.h"
+#include "translator/probes/debuginfo/entries.h"
+#include "translator/probes/variables/variables.h"
 
 enum variable_role { ROLE_PARAMETER = 1 << 0, ROLE_LOCAL = 1 << 1, ROLE_RESULT = 1 << 2 };
 
@@ -14,13 +16,6 @@ struct variable {
 	struct location location;
 	const char *problem; /* why it has no location; or NULL */
 	Dwarf_Die die;	     /* its addr is NULL unless DWARF says where it is */
-};
-
-/* A function's own code, or a copy of it in another function. */
-struct instance {
-	Dwarf_Die die;	    /* its addr is NULL if there is no DWARF, or none has been read yet */
-	Dwarf_Die function; /* the one with the frame: die, unless that is inlined */
-	struct object_address entry;
 };
 
 struct probe_scope {
@@ -71,6 +66,17 @@ const struct probe_type *long_type(struct probes *probes);
  */
 int scope_binary_named(struct probe_scope *scope, const char *name, struct binary **ret,
 		       struct error *error);
+
+/* match.c */
+
+struct probe_match match_new(enum tc_site_kind kind, const char *point, const char *function,
+			     struct probe_scope *scope);
+/* symbol holds the address, and may be NULL except in a module. */
+void match_set_address(struct probe_match *match, struct binary *binary,
+		       struct object_address address, const struct symbol *symbol);
+/* entries_of_function(), for a scope at a first instruction. */
+struct entry_points scope_function_entries(const struct probe_scope *scope,
+					   struct object_address site);
 
 /* address.c */
 

@@ -2,6 +2,7 @@
 /* A target variable that cannot be read, or a value with no type, is an error if it is still here.
  */
 #include "runtime/image/builtins.h"
+#include "translator/script/analysis/analysis.h"
 #include "translator/script/bind/binder.h"
 
 static void check_counter(struct translation *t, const struct node *name)

@@ -5,8 +5,10 @@
 #include "base/cleanup.h"
 #include "runtime/image/builtins.h"
 #include "runtime/stack/frame.h"
-#include "translator/script/library/library.h"
 #include "translator/script/analysis/analysis.h"
+#include "translator/script/bind/handlers.h"
+#include "translator/script/library/library.h"
+#include "translator/script/parse/parse.h"
 
 #define SOURCE_NAME "<display of globals>"
 #define STRING_FORMAT "\"%#s\""

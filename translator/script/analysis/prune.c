@@ -8,7 +8,7 @@
  * yet waits on that variable, so chains of assignments take one pass. Sweeping then rewrites.
  */
 #include "runtime/image/builtins.h"
-#include "translator/script/lower/embedded.h"
+#include "translator/script/analysis/analysis.h"
 
 struct pruner {
 	struct translation *t;

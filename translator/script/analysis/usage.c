@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which variables are read and which are written, and the warnings that follow from that. */
+#include "translator/script/analysis/analysis.h"
 #include "translator/script/library/library.h"
 #include "translator/script/library/omitted.h"
-#include "translator/script/analysis/analysis.h"
 
 static void visit(struct translation *t, struct node *node, bool is_value_used);
 

@@ -3,7 +3,9 @@
 #include "base/cleanup.h"
 #include "runtime/image/builtins.h"
 #include "translator/regex/regex.h"
-#include "translator/script/lower/embedded.h"
+#include "translator/script/bind/binder.h"
+#include "translator/script/bind/options.h"
+#include "translator/script/ir/fold.h"
 
 const struct location *bound_location(struct binder *b, const struct node *parsed)
 {

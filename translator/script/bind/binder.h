@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "translator/script/analysis/analysis.h"
+#include "translator/probes/variables/variables.h"
+#include "translator/script/ir/program.h"
 
 /* Something that binding asked about the site. Sites with equal answers can share a handler. */
 struct question {
@@ -102,6 +103,12 @@ struct node *bind_entry(struct binder *b, const struct node *parsed);
 void answer_question(struct translation *t, const struct question *question,
 		     struct probe_scope *scope, struct buffer *to);
 
+/* embedded.c */
+
+struct node *bind_embedded(struct binder *b, const struct node *parsed);
+/* For a NODE_CONST that only the headers know. */
+struct node *bind_c_constant(struct binder *b, const struct node *parsed);
+
 /* store.c */
 /* operands has room for one more than count, which stands for the new value in the store. */
 struct node *bind_store(struct binder *b, const struct node *parsed, const struct fetch *old,
@@ -110,7 +117,14 @@ bool is_procfs_value(const struct binder *b, const struct node *parsed);
 /* parsed is $value, or an assignment to it. */
 struct node *bind_procfs_value(struct binder *b, const struct node *parsed);
 
-/* keepers.c: the value of a FETCH_KEPT. */
+/* entry_values.c */
+
+enum { KEY_THREAD, KEY_FRAME, KEY_KEEPER, KEY_COUNT };
+
+/* The element of the hidden array for the current thread's call whose CFA is frame. */
+struct node *entry_value_element(struct translation *t, const struct location *at,
+				 const struct fetch *frame, s64 keeper);
+/* The value of a FETCH_KEPT. */
 struct node *expand_kept(struct translation *t, const struct location *at,
 			 const struct fetch *kept);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Embedded C: which of the script's variables it is given, and what its comments promise. */
-#include "uapi/companion.h"
 #include "runtime/image/builtins.h"
-#include "translator/script/lower/embedded.h"
+#include "translator/script/bind/binder.h"
+#include "uapi/companion.h"
 
 struct c_binder {
 	struct binder *b;

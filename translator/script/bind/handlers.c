@@ -5,8 +5,8 @@
  */
 #include "base/cleanup.h"
 #include "translator/script/bind/binder.h"
+#include "translator/script/bind/handlers.h"
 #include "translator/script/library/library.h"
-#include "translator/script/bind/points.h"
 
 /* A node of the decision tree over those answers. Its branches are in a table. */
 struct decision {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What -D and -G set, and the constants of @const(). */
+#include "translator/script/bind/options.h"
+
 #include <fnmatch.h>
 #include <time.h>
 #include <unistd.h>
@@ -7,7 +8,6 @@
 #include "runtime/abi/limits.h"
 #include "translator/bundle/options.h"
 #include "translator/script/library/library.h"
-#include "translator/script/analysis/analysis.h"
 
 #define LIMIT(field) offsetof(struct tc_limits, field)
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/script/bind/points.h"
 
+#include "translator/probes/kinds/resolve.h"
+#include "translator/probes/variables/variables.h"
 #include "translator/script/library/library.h"
 #include "translator/script/library/omitted.h"
 #include "translator/script/library/syscall_families.h"

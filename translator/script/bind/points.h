@@ -4,14 +4,6 @@
 
 #include "translator/script/ir/program.h"
 
-/* One of the things that a handler is put together from: the probe, an alias, or a condition. */
-struct layer {
-	const struct layer *outer; /* towards the probe, whose own layer has none */
-	const struct definition *definition;
-	const struct node *condition; /* if set, this and not the definition's body */
-	const struct trail *trail;
-};
-
 struct placement {
 	const struct layer *layer; /* the innermost */
 	struct probe_match match;
@@ -25,9 +17,6 @@ typedef VEC(struct placement) placement_list;
 /* Appends to a list on the heap. Reports each point that has no match, unless it is optional. */
 void place_probe(struct translation *t, const struct definition *probe, placement_list *to);
 
-/* Whether a dotted name fits a pattern, in which `*` stops at a dot and `**` does not. */
-bool point_name_matches(const char *pattern, const char *name);
-
 /* derivation.c: where a placement comes from, as SystemTap says it. */
 
 /* FILE:LINE:COLUMN of the probe, or of the point that names the innermost alias. */
@@ -35,6 +24,3 @@ const char *placement_position(struct translation *t, const struct placement *pl
 /* The points from the site's own out to the probe's first, each after the prefix. */
 const char *placement_derivation(struct translation *t, const struct placement *placement,
 				 const char *prefix);
-
-/* handlers.c: a new handler for -L, with all its alias variables. */
-struct routine *bind_listed_handler(struct translation *t, const struct placement *placement);

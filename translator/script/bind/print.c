@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "runtime/image/format.h"
 #include "translator/script/bind/binder.h"
+#include "translator/script/ir/fold.h"
 
 static const struct print_function {
 	const char *name;

@@ -5,6 +5,7 @@
  * anything.
  */
 #include "translator/script/bind/binder.h"
+#include "translator/script/ir/fold.h"
 
 struct answer {
 	struct translation *t;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/user/builder.h"
-#include "translator/script/analysis/analysis.h"
+#include "translator/script/emit/generate.h"
 
 /* Where an expression's value is wanted, if not in one slot. */
 #define ANYWHERE TC_NONE

@@ -2,6 +2,7 @@
 /* Reading and writing variables. A local is a slot, and a global takes an instruction. */
 #include "runtime/image/builtins.h"
 #include "translator/script/emit/emitter.h"
+#include "translator/script/lower/lower.h"
 
 /* A global's keys, and perhaps one more value after them. */
 struct access {

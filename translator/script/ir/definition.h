@@ -61,13 +61,12 @@ struct definition {
 
 typedef VEC(struct definition *) definition_list;
 
-/* Both report the first error and return -EINVAL. The lists are in the translation's arena. */
-int parse_definitions(struct translation *t, const struct location *stretch, definition_list *to);
-int parse_point_list(struct translation *t, const struct location *stretch, point_list *to);
-
 /* The components as they are written, such as `kernel.function("f")`. */
 const char *point_text(struct translation *t, const struct point_component *components,
 		       size_t count);
+
+/* Whether a dotted name fits a pattern, in which `*` stops at a dot and `**` does not. */
+bool point_name_matches(const char *pattern, const char *name);
 
 static inline struct location source_whole(struct source *source)
 {

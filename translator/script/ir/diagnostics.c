@@ -2,6 +2,7 @@
 #include "translator/script/ir/diagnostics.h"
 
 #include "base/cleanup.h"
+#include "base/printable.h"
 #include "translator/script/ir/translation.h"
 
 enum {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Constant folding, with the branches and the statements that it shows can never run. */
-#include "translator/script/analysis/analysis.h"
+#include "translator/script/ir/fold.h"
 
 /* Shorter strings are never cut, whatever MAXSTRINGLEN is. Longer ones are left to the handler. */
 enum { LONGEST_COMPARED = 15, LONGEST_JOINED = 4096 };
@@ -223,18 +223,4 @@ struct node *fold_node(struct translation *t, struct node *node)
 	default:
 		return node;
 	}
-}
-
-void fold_constants(struct translation *t)
-{
-	VEC_FOR_EACH(item, &t->program->globals) {
-		struct variable *global = *item;
-
-		/* Whoever attaches a bundle may still give -G. */
-		global->is_constant = !global->written_at && !global->key_count &&
-				      !global->aggregate_at &&
-				      !(t->host->is_portable && location_in_script(global->at));
-	}
-	VEC_FOR_EACH(routine, &t->program->routines)
-		(*routine)->body = fold_node(t, (*routine)->body);
 }

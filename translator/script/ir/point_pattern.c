@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/cleanup.h"
-#include "translator/script/bind/points.h"
+#include "translator/script/ir/definition.h"
 
 /* Keeps, for each place in the name, whether the pattern so far can end there: no backtracking. */
 bool point_name_matches(const char *pattern, const char *name)

@@ -1,6 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Whole scripts as text: as they were parsed, and as they were bound. */
+#include "base/cleanup.h"
 #include "translator/script/ir/print.h"
+
+const char *point_text(struct translation *t, const struct point_component *components,
+		       size_t count)
+{
+	AUTO(buffer_release) struct buffer text = {};
+
+	for (const struct point_component *at = components; at < components + count; at++) {
+		if (at > components)
+			buffer_add_text(&text, ".");
+		buffer_add_text(&text, at->name);
+		if (at->argument == POINT_NUMBER) {
+			buffer_printf(&text, "(%lld)", at->number);
+		} else if (at->argument == POINT_STRING) {
+			buffer_add_text(&text, "(");
+			print_string(&text, at->string);
+			buffer_add_text(&text, ")");
+		}
+	}
+	return arena_strdup(&t->arena, buffer_text(&text));
+}
 
 void print_points(struct translation *t, struct buffer *to, const point_list *points)
 {

@@ -2,6 +2,7 @@
 /* The script once its names are bound: handlers, the functions they call, and their variables. */
 #pragma once
 
+#include "translator/companion/embedded_c.h"
 #include "translator/script/ir/definition.h"
 
 /* What holds a value of one type: a variable, one key of an array, a function's result. */
@@ -55,11 +56,25 @@ struct variable {
 
 typedef VEC(struct variable *) variable_list;
 
+/* What a bound NODE_EMBEDDED knows of its kids, which folding may turn into constants. */
+struct c_call {
+	c_variable_list variables;
+	bool is_pure;
+};
+
 /* How far one binding of a function's body can be used again. */
 enum sharing {
 	SHARED_BY_ALL,
 	SHARED_IN_CONTEXT, /* it looks at the probe's target variables */
 	SHARED_BY_NONE,	   /* it may take or give a stack at one call and a string at another */
+};
+
+/* One of the things that a handler is put together from: the probe, an alias, or a condition. */
+struct layer {
+	const struct layer *outer; /* towards the probe, whose own layer has none */
+	const struct definition *definition;
+	const struct node *condition; /* if set, this and not the definition's body */
+	const struct trail *trail;
 };
 
 /* A handler, or a function. */

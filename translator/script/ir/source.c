@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/script/ir/source.h"
 
+#include "base/printable.h"
+
 struct source *source_new(struct arena *arena, const char *name, enum source_origin origin,
 			  const char *text, size_t size)
 {

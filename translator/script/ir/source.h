@@ -52,11 +52,6 @@ struct source_line location_line(struct arena *arena, const struct location *loc
 const struct location *location_through(struct arena *arena, const struct location *location,
 					const struct trail *trail);
 
-static inline bool utf8_is_continuation(char byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
-
 static inline bool location_in_script(const struct location *location)
 {
 	return location->source->origin == SOURCE_SCRIPT;

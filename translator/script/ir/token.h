@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tokens, and the lexer and preprocessor that make them. */
+/* Tokens and identifiers. */
 #pragma once
 
 #include "translator/script/ir/translation.h"
@@ -139,8 +139,20 @@ static inline struct name *name_of(struct translation *t, const char *text)
 	return name_intern(t, text, strlen(text));
 }
 
-/* Of punctuation or a keyword. */
-const char *token_spelling(enum token_kind kind);
+/* Punctuation and keywords. */
+struct fixed_token {
+	char spelling[9];
+	u8 precedence;
+	bool may_assign;
+};
+
+extern const struct fixed_token fixed_tokens[TOKEN_KIND_COUNT];
+
+static inline const char *token_spelling(enum token_kind kind)
+{
+	return fixed_tokens[kind].spelling;
+}
+
 enum precedence token_precedence(enum token_kind kind);
 
 static inline bool token_is_comparison(enum token_kind kind)
@@ -179,25 +191,6 @@ static inline bool is_word_character(char c)
 	return (c >= 'a' && c <= 'z') || c == '_' || (c >= 'A' && c <= 'Z') ||
 	       (c >= '0' && c <= '9') || c == '$';
 }
-
-/*
- * Appends the tokens of a stretch of text, with the script's arguments pasted in, and no
- * TOKEN_END. Stops early once there are more than MAX_TOKENS.
- */
-void lex_stretch(struct translation *t, const struct location *stretch, token_list *to);
-
-/*
- * Lexes, and then expands macros and conditionals. Returns tokens that last as long as the
- * translation and end with TOKEN_END, or NULL after reporting an error.
- */
-const struct token *preprocess(struct translation *t, const struct location *stretch);
-
-/* What stands between %( and %?, which is `end`. Returns 0 or 1, or -EINVAL after reporting. */
-int condition_evaluate(struct translation *t, const struct token *tokens, size_t count,
-		       const struct token *end);
-
-/* The version of SystemTap whose language this is, unless --compatible says otherwise. */
-#define SYSTEMTAP_VERSION "5.1"
 
 /* Whether --compatible asks for the language as it was before that version. */
 static inline bool language_predates(const struct translation *t, const struct source *file,

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "base/table.h"
-#include "translator/script/ir/limits.h"
+#include "translator/bundle/bundle.h"
+#include "translator/request/host.h"
+#include "translator/request/request.h"
 #include "translator/script/ir/diagnostics.h"
-#include "translator/translate.h"
+#include "translator/script/ir/limits.h"
 
 struct translation {
 	const struct translate_request *request;
@@ -15,7 +17,8 @@ struct translation {
 	struct table names;	   /* struct name, by its text */
 	const char *kernel_config; /* read on first use */
 	struct library *library;
-	struct omissions *omissions; /* read on first use */
+	const struct macro_library *macros; /* set with library */
+	struct omissions *omissions;	    /* read on first use */
 	struct probes *probes;
 	struct program *program;
 	u64 used_arguments; /* a bit for each of the first 64 */

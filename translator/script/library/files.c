@@ -6,6 +6,8 @@
 #include "base/files.h"
 #include "translator/request/architecture.h"
 #include "translator/script/library/library.h"
+#include "translator/script/library/omitted.h"
+#include "translator/script/parse/parse.h"
 
 enum { MAX_FOLDER_DEPTH = 4 };
 
@@ -163,9 +165,26 @@ static void open_included(struct translation *t)
 	}
 }
 
+static void load_macro(struct translation *t, struct name *name)
+{
+	library_load(t, name, DEFINES_MACRO);
+}
+
+static void offer_macros(struct translation *t, struct nearest *nearest)
+{
+	library_offer_names(t, DEFINES_MACRO, nearest);
+}
+
+static const struct macro_library macros = {
+	.load = load_macro,
+	.explain_omission = omitted_macro,
+	.offer_names = offer_macros,
+};
+
 void library_open(struct translation *t)
 {
 	t->library = T_NEW(t, struct library);
+	t->macros = &macros;
 	open_tapset(t);
 	open_included(t);
 }

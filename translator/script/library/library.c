@@ -2,6 +2,7 @@
 #include "translator/script/library/library.h"
 
 #include "translator/script/ir/program.h"
+#include "translator/script/parse/parse.h"
 
 static void note_alias(struct translation *t, struct name *name)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "translator/script/bind/points.h"
+#include "translator/script/ir/program.h"
 
 const char *omitted_probe(struct translation *t, const char *point);
 const char *omitted_function(struct translation *t, const char *name, u32 arity);

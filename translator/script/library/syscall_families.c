@@ -2,7 +2,6 @@
 #include "translator/script/library/syscall_families.h"
 
 #include "translator/script/library/library.h"
-#include "translator/script/bind/points.h"
 
 #define ORIGINAL "syscall."
 

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "base/files.h"
-#include "translator/request/architecture.h"
 #include "translator/files/cache.h"
+#include "translator/request/architecture.h"
 #include "translator/script/library/library.h"
 
 enum { INDEX_VERSION = 1 };

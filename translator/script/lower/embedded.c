@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Takes the embedded C that is still wanted out of the tree. In its place come the built-ins of
- * kmod/builtins/companion.c. Globals are copied in and out around the call, so their locks follow as usual.
+ * kmod/builtins/companion.c. Globals are copied in and out around the call, so their locks follow
+ * as usual.
  */
-#include "translator/script/lower/embedded.h"
+#include "translator/script/lower/lower.h"
 
 #include "base/cleanup.h"
-#include "uapi/companion.h"
-#include "runtime/image/builtins.h"
 #include "runtime/abi/limits.h"
+#include "runtime/image/builtins.h"
+#include "uapi/companion.h"
 
 struct lowering {
 	struct translation *t;

@@ -5,7 +5,8 @@
  * under a ticket, which takes the last word.
  */
 #include "runtime/image/builtins.h"
-#include "translator/script/analysis/analysis.h"
+#include "translator/script/ir/fold.h"
+#include "translator/script/lower/lower.h"
 
 enum {
 	TICKET_WORD = TC_ENTRY_WORDS - 1,

@@ -5,6 +5,7 @@
  */
 #include "runtime/image/builtins.h"
 #include "translator/script/bind/binder.h"
+#include "translator/script/lower/lower.h"
 
 /* Those come first in host.def. */
 static bool asks_about_task(u32 builtin)

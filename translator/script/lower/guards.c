@@ -2,6 +2,7 @@
 /* Puts each site's guard in front of its handler. */
 #include "runtime/image/builtins.h"
 #include "translator/script/bind/binder.h"
+#include "translator/script/lower/lower.h"
 
 static s64 count_operands(const struct fetch *fetch)
 {

@@ -10,7 +10,7 @@
  * normalized where it becomes a key.
  */
 #include "runtime/image/builtins.h"
-#include "translator/script/analysis/analysis.h"
+#include "translator/script/lower/lower.h"
 #include "translator/script/lower/stack_flow.h"
 
 enum stack_mark {

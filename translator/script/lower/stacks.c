@@ -11,6 +11,7 @@
 #include "runtime/image/format.h"
 #include "translator/script/lower/stack_flow.h"
 #include "translator/script/analysis/analysis.h"
+#include "translator/script/lower/lower.h"
 
 struct analysis {
 	struct translation *t;

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "translator/request/architecture.h"
-#include "translator/script/ir/token.h"
 #include "translator/request/target_system.h"
+#include "translator/script/parse/lexer.h"
 
 /* One side of a comparison. */
 struct fact {

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "translator/script/library/library.h"
-#include "translator/script/library/omitted.h"
 #include "translator/script/parse/parser.h"
 
 /* The operators that start with @, other than the extractors. */
@@ -96,7 +94,7 @@ static struct node *parse_at_word(struct parser *p)
 			return parse_at_operator(p, &at_operators[i]);
 	}
 
-	const char *omission = omitted_macro(p->t, word->name->text);
+	const char *omission = p->t->macros->explain_omission(p->t, word->name->text);
 	if (omission) {
 		parser_fail(p, &word->at, "%s", omission);
 		return node_number(p->t, &word->at, 0);
@@ -105,7 +103,7 @@ static struct node *parse_at_word(struct parser *p)
 		nearest_offer(&nearest, at_operators[i].name);
 	for (int i = 0; i < TC_EXTRACTORS; i++)
 		nearest_offer(&nearest, extractor_name(i));
-	library_offer_names(p->t, DEFINES_MACRO, &nearest);
+	p->t->macros->offer_names(p->t, &nearest);
 	parser_fail(p, &word->at, "unknown macro or operator '%s'%s", word->name->text,
 		    did_you_mean(p->t, &nearest));
 	return node_number(p->t, &word->at, 0);

@@ -3,21 +3,8 @@
 #include <ctype.h>
 
 #include "base/cleanup.h"
-#include "translator/script/ir/token.h"
-
-static const struct {
-	char spelling[9];
-	u8 precedence;
-	bool may_assign;
-} fixed_tokens[TOKEN_KIND_COUNT] = {
-#define X(name, spelling, precedence, may_assign) \
-	[TOKEN_##name] = { spelling, precedence, may_assign },
-	PUNCTUATION(X)
-#undef X
-#define X(name, spelling) [TOKEN_##name] = { spelling },
-		KEYWORDS(X)
-#undef X
-};
+#include "base/printable.h"
+#include "translator/script/parse/lexer.h"
 
 struct lexer {
 	struct translation *t;
@@ -27,35 +14,6 @@ struct lexer {
 	token_list *to;
 	bool is_in_pattern; /* only strings have come since =~ or !~ */
 };
-
-const char *token_spelling(enum token_kind kind)
-{
-	return fixed_tokens[kind].spelling;
-}
-
-enum precedence token_precedence(enum token_kind kind)
-{
-	return kind == TOKEN_IN ? BINDS_IN : fixed_tokens[kind].precedence;
-}
-
-struct name *name_intern(struct translation *t, const char *text, size_t length)
-{
-	struct name *name = table_get(&t->names, text, length);
-
-	if (!name) {
-		name = T_NEW(t, struct name);
-		name->text = arena_strndup(&t->arena, text, length);
-		name->kind = TOKEN_WORD;
-		table_put(&t->names, text, length, name);
-	}
-	return name;
-}
-
-void names_init(struct translation *t)
-{
-	for (enum token_kind kind = TOKEN_BREAK; kind < TOKEN_KIND_COUNT; kind++)
-		name_of(t, token_spelling(kind))->kind = kind;
-}
 
 static void invalidate(struct token *token, const char *why)
 {
@@ -227,7 +185,7 @@ static void lex_punctuation(struct lexer *lexer, struct token *token)
 	const char *start = lexer->at;
 
 	for (enum token_kind kind = TOKEN_OPEN_PAREN; kind < TOKEN_BREAK; kind++) {
-		const char *spelling = fixed_tokens[kind].spelling;
+		const char *spelling = token_spelling(kind);
 
 		if (*spelling != *start || strncmp(start, spelling, strlen(spelling)) != 0)
 			continue;

@@ -3,6 +3,7 @@
 #include "translator/script/parse/parser.h"
 
 #include "base/cleanup.h"
+#include "translator/script/parse/lexer.h"
 
 enum { LONGEST_QUOTE = 40, MISSPELLING_REACH = 24 };
 

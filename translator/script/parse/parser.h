@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Shared by the parse_*.c files, which are plain recursive descent. After its first error a
+ * Shared by the parser's files, which are plain recursive descent. After its first error a
  * parser sees only the end of the input, so every rule returns at once, with a tree of no worth.
  */
 #pragma once
 
 #include "translator/companion/embedded_c.h"
-#include "translator/script/ir/definition.h"
+#include "translator/script/parse/parse.h"
 
 struct parser {
 	struct translation *t;

@@ -1,30 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Probe points. Braces are multiplied out here, so no later pass meets them. */
 #include "base/cleanup.h"
-#include "translator/script/parse/parser.h"
 #include "translator/script/ir/print.h"
+#include "translator/script/parse/parser.h"
 
 static void parse_product(struct parser *p, point_list *ret);
-
-const char *point_text(struct translation *t, const struct point_component *components,
-		       size_t count)
-{
-	AUTO(buffer_release) struct buffer text = {};
-
-	for (const struct point_component *at = components; at < components + count; at++) {
-		if (at > components)
-			buffer_add_text(&text, ".");
-		buffer_add_text(&text, at->name);
-		if (at->argument == POINT_NUMBER) {
-			buffer_printf(&text, "(%lld)", at->number);
-		} else if (at->argument == POINT_STRING) {
-			buffer_add_text(&text, "(");
-			print_string(&text, at->string);
-			buffer_add_text(&text, ")");
-		}
-	}
-	return arena_strdup(&t->arena, buffer_text(&text));
-}
 
 static bool is_name_part(const struct token *token)
 {

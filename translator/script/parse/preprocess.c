@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Macros and conditionals, in one pass. A branch that is not taken is not looked into. */
-#include "translator/script/library/library.h"
-#include "translator/script/ir/token.h"
+#include "translator/script/parse/lexer.h"
+#include "translator/script/parse/parse.h"
 
 struct span {
 	const struct token *at, *end;
@@ -173,7 +173,7 @@ static const struct macro *find_macro(struct preprocessor *pp, struct name *name
 {
 	const struct macro *best = NULL;
 
-	library_load(pp->t, name, DEFINES_MACRO);
+	pp->t->macros->load(pp->t, name);
 	for (const struct macro *macro = name->macros; macro; macro = macro->next) {
 		if (macro->file == file)
 			return macro;

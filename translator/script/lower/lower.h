@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Pass 3: rewrites what has no bytecode of its own in terms of what has. In the order that they
+ * run. */
+#pragma once
+
+#include "translator/companion/embedded_c.h"
+#include "translator/script/ir/program.h"
+
+/* embedded.c: turns each NODE_EMBEDDED into calls of built-ins. ret has no pieces if there is none.
+ */
+void lower_embedded_c(struct translation *t, struct embedded_c *ret);
+
+/* keepers.c: adds the sites that save registers from a function's entry. */
+void add_keepers(struct translation *t);
+
+/* entry.c: moves @entry() into entry handlers. */
+void split_entry_handlers(struct translation *t);
+
+/* guards.c: puts each site's guard in front of its handler. */
+void add_guards(struct translation *t);
+
+/* census.c: makes a handler for processes that are already running ask about the visited one. */
+void redirect_existing_processes(struct translation *t);
+
+/* stacks.c: keeps backtraces as stack values wherever the script does not look inside. */
+void find_stack_values(struct translation *t);
+/* stacks.c: a string, or a stack that stands for one, in another of those forms. */
+struct node *convert_string(struct translation *t, struct node *node, enum value_type wanted);
+
+/* stack_keys.c: has user stacks compared, and used as keys, by their code paths. */
+void normalize_stack_keys(struct translation *t);
