@@ -6,8 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/files.h"
-#include "base/vec.h"
-#include "runtime/platform.h"
+#include "translator/files/cache.h"
 
 #define MAX_FOLDER_SIZE (256ULL << 20)
 
@@ -47,42 +46,11 @@ void cache_empty(const char *folder)
 		unlinkat(dirfd(files), entry->d_name, 0);
 }
 
-struct cached_file {
-	const char *name;
-	u64 size, written_ns;
-};
-
-static int compare_newest_first(const void *a, const void *b)
-{
-	const struct cached_file *left = a, *right = b;
-
-	return (left->written_ns < right->written_ns) - (left->written_ns > right->written_ns);
-}
-
 void cache_prune(const char *folder)
 {
-	AUTO(closedirp) DIR *files = opendir(folder);
-	AUTO(arena_release) struct arena arena = {};
-	VEC(struct cached_file) all = {};
-	struct stat status;
-	u64 total = 0;
+	AUTO(closep) int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	for (const struct dirent *entry; files && (entry = readdir(files));) {
-		if (!fstatat(dirfd(files), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
-		    S_ISREG(status.st_mode))
-			VEC_PUSH_IN(
-				&arena, &all,
-				{ arena_strdup(&arena, entry->d_name), status.st_size,
-				  status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec });
-	}
-	if (!files || !all.count)
-		return;
-	qsort(all.items, all.count, sizeof(*all.items), compare_newest_first);
-	VEC_FOR_EACH(file, &all) {
-		total += file->size;
-		if (total > MAX_FOLDER_SIZE && file != all.items)
-			unlinkat(dirfd(files), file->name, 0);
-	}
+	cache_trim(fd, "", MAX_FOLDER_SIZE);
 }
 
 void cache_clean(void)

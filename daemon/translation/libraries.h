@@ -20,8 +20,6 @@ struct libraries {
 
 	struct arena arena;
 	struct table seen;
-	struct buffer cache; /* ld.so.cache */
-	bool has_read_cache;
 };
 
 void libraries_add_file(struct libraries *list, const char *name);

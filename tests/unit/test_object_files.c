@@ -5,9 +5,10 @@
 #include <lzma.h>
 
 #include "tests/unit/support/objects.h"
-#include "translator/object/tables/format.h"
+#include "translator/files/cache.h"
 #include "translator/object/locate/debug_file.h"
 #include "translator/object/locate/debuginfod.h"
+#include "translator/object/tables/format.h"
 
 #define STRIPPED_DEBUG OBJECTS "spare/stripped.dbg"
 
@@ -196,12 +197,11 @@ static void a_debug_file_that_others_can_write_counts_by_its_contents(void **sta
 static void rewrite_entry(const struct scratch *scratch, struct buffer *blob)
 {
 	AUTO(freep) char *path = shell_output("printf %%s %s/object-*", scratch->path);
-	AUTO(closep) int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
 	size_t start = offsetof(struct object_header, flags);
 
 	((struct object_header *)blob->data)->checksum =
 		lzma_crc32((u8 *)blob->data + start, blob->size - start, 0);
-	assert_int_equal(write(fd, blob->data, blob->size), blob->size);
+	cache_entry_save(AT_FDCWD, path, OBJECT_FORMAT_VERSION, blob);
 }
 
 static bool is_marked(const struct built *built)
@@ -233,7 +233,8 @@ static void the_cache_serves_only_sound_entries_of_this_version(void **state)
 		shell_run("%s %s/object-*", damages[i], scratch->path);
 		build_file(&built, &options, LIBC, true);
 		assert_false(is_marked(&built));
-		shell_run("test $(cat %s/* | wc -c) = %zu", scratch->path, built.blob.size);
+		shell_run("test $(cat %s/* | wc -c) = %zu", scratch->path,
+			  2 * sizeof(u64) + built.blob.size);
 	}
 
 	((struct object_header *)marked.blob.data)->version++;

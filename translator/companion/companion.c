@@ -246,7 +246,7 @@ int companion_build(const struct companion_spec *order, struct companion *ret,
 
 	const char *path = cache_path(&build);
 	if (!order->options.poison_cache && !order->options.keep_folder &&
-	    cache_entry_map(path, CACHE_FORMAT, &cache_entry)) {
+	    cache_entry_map(AT_FDCWD, path, CACHE_FORMAT, &cache_entry)) {
 		buffer_add(&ret->module, cache_entry.data, cache_entry.size);
 		cache_entry_unmap(&cache_entry);
 	} else {
@@ -254,7 +254,7 @@ int companion_build(const struct companion_spec *order, struct companion *ret,
 		if (err)
 			buffer_printf(diagnostics, "error: %s\n", error.message);
 		else
-			cache_entry_save(path, CACHE_FORMAT, &ret->module);
+			cache_entry_save(AT_FDCWD, path, CACHE_FORMAT, &ret->module);
 	}
 	arena_release(&build.arena);
 	return err;

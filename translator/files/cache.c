@@ -3,11 +3,14 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
+#include "base/files.h"
 #include "base/transient.h"
+#include "base/vec.h"
 
 struct header {
 	u64 format, checksum;
@@ -34,10 +37,10 @@ static u64 checksum(const u8 *bytes, size_t size)
 	return result;
 }
 
-bool cache_entry_map(const char *path, u64 format, struct cache_entry *ret)
+bool cache_entry_map(int folder, const char *path, u64 format, struct cache_entry *ret)
 {
 	AUTO(closep)
-	int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+	int fd = path ? openat(folder, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0 || (size_t)status.st_size <= sizeof(struct header))
@@ -52,15 +55,14 @@ bool cache_entry_map(const char *path, u64 format, struct cache_entry *ret)
 	return ret->data;
 }
 
-void cache_entry_unmap(struct cache_entry *cache_entry)
+void cache_entry_unmap(struct cache_entry *entry)
 {
-	if (cache_entry->data)
-		munmap((struct header *)cache_entry->data - 1,
-		       sizeof(struct header) + cache_entry->size);
-	*cache_entry = (struct cache_entry){ 0 };
+	if (entry->data)
+		munmap((struct header *)entry->data - 1, sizeof(struct header) + entry->size);
+	*entry = (struct cache_entry){ 0 };
 }
 
-void cache_entry_save(const char *path, u64 format, const struct buffer *contents)
+void cache_entry_save(int folder, const char *path, u64 format, const struct buffer *contents)
 {
 	if (!path || transient_error())
 		return;
@@ -68,11 +70,66 @@ void cache_entry_save(const char *path, u64 format, const struct buffer *content
 	struct header header = { format, checksum((const u8 *)contents->data, contents->size) };
 	const struct iovec parts[] = { { &header, sizeof(header) },
 				       { contents->data, contents->size } };
-	AUTO(freep) char *draft = xasprintf("%s.XXXXXX", path);
-	AUTO(closep) int fd = mkostemp(draft, O_CLOEXEC);
+	u64 nonce = getpid();
 
+	/* Workers in separate namespaces may have the same process id. */
+	if (getrandom(&nonce, sizeof(nonce), GRND_INSECURE) < 0 && errno != EINVAL)
+		return;
+
+	AUTO(freep) char *draft = xasprintf("%s.%llx", path, nonce);
+	AUTO(closep) int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd >= 0 &&
 	    (writev(fd, parts, ARRAY_SIZE(parts)) != (ssize_t)(sizeof(header) + contents->size) ||
-	     rename(draft, path) < 0))
-		unlink(draft);
+	     renameat(folder, draft, folder, path) < 0))
+		unlinkat(folder, draft, 0);
+}
+
+struct file {
+	const char *name;
+	u64 size;
+	struct timespec used;
+};
+
+static int newest_first(const void *a, const void *b)
+{
+	const struct timespec *first = &((const struct file *)a)->used;
+	const struct timespec *second = &((const struct file *)b)->used;
+
+	if (first->tv_sec != second->tv_sec)
+		return first->tv_sec < second->tv_sec ? 1 : -1;
+	return (first->tv_nsec < second->tv_nsec) - (first->tv_nsec > second->tv_nsec);
+}
+
+int cache_trim(int folder, const char *prefix, u64 max_bytes)
+{
+	AUTO(arena_release) struct arena arena = {};
+	AUTO(closep) int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(closedirp) DIR *files = fd < 0 ? NULL : fdopendir(fd);
+	VEC(struct file) entries = {};
+	u64 total = 0;
+
+	if (!files)
+		return -errno;
+	fd = -1;
+
+	for (struct dirent *found; (found = readdir(files));) {
+		struct stat status;
+
+		if (!strncmp(found->d_name, prefix, strlen(prefix)) &&
+		    !fstatat(folder, found->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+		    S_ISREG(status.st_mode))
+			VEC_PUSH_IN(&arena, &entries,
+				    { arena_strdup(&arena, found->d_name), status.st_size,
+				      status.st_mtim });
+	}
+	if (entries.count)
+		qsort(entries.items, entries.count, sizeof(struct file), newest_first);
+
+	VEC_FOR_EACH(entry, &entries) {
+		total += entry->size;
+		if (total > max_bytes && entry != entries.items &&
+		    unlinkat(folder, entry->name, 0) < 0 && errno != ENOENT)
+			return -errno;
+	}
+	return 0;
 }

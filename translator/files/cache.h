@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Files in the cache folder that are used where they are mapped. Failures only cost time. */
+/*
+ * The disk cache. An entry is a file with a format number and a checksum, and is used where it is
+ * mapped. Failures only cost time. `folder` and `path` are as for openat(2).
+ */
 #pragma once
+
+#include <fcntl.h>
 
 #include "base/buffer.h"
 #include "runtime/platform.h"
@@ -11,7 +16,13 @@ struct cache_entry {
 };
 
 /* False if path is NULL, or the file is missing, damaged or of another format. */
-bool cache_entry_map(const char *path, u64 format, struct cache_entry *ret);
-void cache_entry_unmap(struct cache_entry *cache_entry);
+bool cache_entry_map(int folder, const char *path, u64 format, struct cache_entry *ret);
+void cache_entry_unmap(struct cache_entry *entry);
 /* Replaces the file in one step. Does nothing if path is NULL. */
-void cache_entry_save(const char *path, u64 format, const struct buffer *contents);
+void cache_entry_save(int folder, const char *path, u64 format, const struct buffer *contents);
+
+/*
+ * Removes the oldest of the files whose names start with prefix, until they hold at most max_bytes.
+ * The newest always stays.
+ */
+int cache_trim(int folder, const char *prefix, u64 max_bytes);

@@ -27,7 +27,7 @@ void probes_free(struct probes *probes)
 	table_release(&probes->modules, NULL);
 	table_release(&probes->files, NULL);
 	buffer_release(&probes->trace_events);
-	buffer_release(&probes->module_symbols);
+	kallsyms_release(&probes->module_symbols);
 	buffer_release(&probes->ftrace_functions);
 	arena_release(&probes->arena);
 	free(probes);
@@ -77,11 +77,6 @@ int session_read_privileged(struct probes *probes, int fd, const char *path, str
 	if (lseek(fd, 0, SEEK_SET) < 0)
 		return -errno;
 	return buffer_read_fd(to, fd, MAX_TEXT_FILE);
-}
-
-char *next_line(char **text)
-{
-	return *text && **text ? strsep(text, "\n") : NULL;
 }
 
 bool is_glob(const char *pattern)

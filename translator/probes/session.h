@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "translator/object/elf/kallsyms.h"
 #include "translator/object/locate/kernel_files.h"
 #include "translator/probes/probes.h"
 
@@ -46,7 +47,8 @@ struct probes {
 
 	const struct probe_type *long_type;
 
-	struct buffer trace_events, module_symbols, ftrace_functions;
+	struct buffer trace_events, ftrace_functions;
+	struct kallsyms module_symbols;
 };
 
 /* probes_free() calls these, the last one first, while the arena is still there. */
@@ -61,9 +63,6 @@ int attempt_replay(const struct attempt *attempt, struct error *error);
 int session_read_file(struct probes *probes, const char *path, struct buffer *to);
 /* From fd if the host has passed one, and else from path. */
 int session_read_privileged(struct probes *probes, int fd, const char *path, struct buffer *to);
-
-/* Splits off the next line of *text in place, or returns NULL at the end. */
-char *next_line(char **text);
 
 bool is_glob(const char *pattern);
 /* A name always matches itself, whatever characters it has. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/object/elf/kallsyms.h"
 
+#include "base/files.h"
+
 #define MAX_KALLSYMS_SIZE (256U << 20)
 
 static int read_text(struct kallsyms *kallsyms, int fd, const char *what, struct error *error)
@@ -8,19 +10,6 @@ static int read_text(struct kallsyms *kallsyms, int fd, const char *what, struct
 	int err = fd < 0 ? -EBADF : buffer_read_fd(&kallsyms->text, fd, MAX_KALLSYMS_SIZE);
 
 	return err ? error_set(error, err, "cannot read %s: %s", what, strerror(-err)) : 0;
-}
-
-/* Cuts the next line off *rest; NULL at the end. */
-static char *next_line(char **rest)
-{
-	char *line = *rest;
-
-	if (!line || !*line)
-		return NULL;
-	*rest = strchr(line, '\n');
-	if (*rest)
-		*(*rest)++ = '\0';
-	return line;
 }
 
 /* Hex digits and a space. */
@@ -53,10 +42,24 @@ static bool take_type_and_name(const char *text, struct kallsyms_entry *symbol)
 	return true;
 }
 
-/*
- * The list is sorted, and what precedes _stext has no object-relative address. Symbols that
- * carry a "\t[name]" are those of modules and BPF programs.
- */
+/* Cuts a line of /proc/kallsyms into its parts: "ADDRESS TYPE NAME", and perhaps "\t[MODULE]". */
+static int parse_proc_line(char *line, size_t number, u64 *ret_address, struct kallsyms_entry *ret,
+			   struct error *error)
+{
+	if (!take_hex(&line, ret_address) || !take_type_and_name(line, ret))
+		return error_set(error, -EINVAL, "line %zu of /proc/kallsyms is malformed", number);
+
+	char *module = strchr(line, '\t');
+	if (module) {
+		*module++ = '\0';
+		module += *module == '[';
+		module[strcspn(module, "]")] = '\0';
+	}
+	ret->module = module;
+	return 0;
+}
+
+/* The list is sorted, and what precedes _stext has no object-relative address. */
 int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error)
 {
 	int err = read_text(kallsyms, fd, "/proc/kallsyms", error);
@@ -80,15 +83,33 @@ int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error)
 
 	size_t number = 1;
 	for (char *line; (line = next_line(&rest)); number++) {
-		if (!take_hex(&line, &address) || !take_type_and_name(line, &symbol))
-			return error_set(error, -EINVAL, "line %zu of /proc/kallsyms is malformed",
-					 number);
-		if (address < base || address - base >= U32_MAX || strchr(symbol.name, '\t'))
+		err = parse_proc_line(line, number, &address, &symbol, error);
+		if (err)
+			return err;
+		if (address < base || address - base >= U32_MAX || symbol.module)
 			continue;
 		symbol.address = OBJECT_ADDRESS(address - base);
 		VEC_PUSH(&kallsyms->symbols, symbol);
 	}
 	return 0;
+}
+
+int kallsyms_read_all_modules(struct kallsyms *kallsyms, int fd, struct error *error)
+{
+	int err = read_text(kallsyms, fd, "/proc/kallsyms", error);
+	char *rest = kallsyms->text.data;
+	size_t number = 1;
+
+	for (char *line; !err && (line = next_line(&rest)); number++) {
+		struct kallsyms_entry symbol = {};
+		u64 address = 0;
+
+		err = parse_proc_line(line, number, &address, &symbol, error);
+		symbol.address = OBJECT_ADDRESS((u32)address);
+		if (!err && symbol.module && address)
+			VEC_PUSH(&kallsyms->symbols, symbol);
+	}
+	return err;
 }
 
 int kallsyms_read_module(struct kallsyms *kallsyms, int fd, struct error *error)
@@ -101,7 +122,7 @@ int kallsyms_read_module(struct kallsyms *kallsyms, int fd, struct error *error)
 		return err;
 
 	for (char *line; (line = next_line(&rest)); number++) {
-		struct kallsyms_entry symbol;
+		struct kallsyms_entry symbol = {};
 		u64 address, size;
 
 		if (!take_hex(&line, &address) || !take_hex(&line, &size) ||

@@ -9,6 +9,7 @@
 
 struct kallsyms_entry {
 	const char *name;
+	const char *module; /* from kallsyms_read_all_modules(); else NULL */
 	struct object_address address;
 	u32 size;  /* 0 if unknown */
 	char type; /* nm's letter */
@@ -22,6 +23,11 @@ struct kallsyms {
 
 /* From /proc/kallsyms, without modules and per-CPU variables. -EPERM if addresses are hidden. */
 int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error);
+/*
+ * The rest of /proc/kallsyms; nothing if addresses are hidden. An address is the low half of the
+ * real one, and so serves only to order and compare those of one module.
+ */
+int kallsyms_read_all_modules(struct kallsyms *kallsyms, int fd, struct error *error);
 /* From what TC_IOC_OPEN_MAPPED_OBJECT gives for a module. */
 int kallsyms_read_module(struct kallsyms *kallsyms, int fd, struct error *error);
 /* The first of that name, or NULL. Searches linearly. */

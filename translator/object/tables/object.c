@@ -56,8 +56,9 @@ static bool load_cached(struct job *job, struct buffer *serialized)
 		key_add_file(&job->sources, job->file);
 	job->parts.key = key_of(&job->sources);
 	job->is_cacheable = job->is_cacheable && options->cache_fd >= 0;
-	return job->is_cacheable && cache_load(options->cache_fd, &job->parts.key,
-					       job->parts.flags & CACHE_ASKED_FLAGS, serialized);
+	return job->is_cacheable &&
+	       object_cache_load(options->cache_fd, &job->parts.key,
+				 job->parts.flags & CACHE_ASKED_FLAGS, serialized);
 }
 
 static void add_unwind(struct job *job, const char *remedy)
@@ -132,9 +133,9 @@ static int finish(struct job *job, struct buffer *serialized)
 	drop_oversized_tables(job);
 
 	object_serialize(&job->parts, serialized);
-	if (job->is_cacheable && serialized->size >= MIN_CACHED_SIZE && !transient_error())
-		cache_store(options->cache_fd, &job->parts.key,
-			    job->parts.flags & CACHE_ASKED_FLAGS, serialized);
+	if (job->is_cacheable && serialized->size >= MIN_CACHED_SIZE)
+		object_cache_store(options->cache_fd, &job->parts.key,
+				   job->parts.flags & CACHE_ASKED_FLAGS, serialized);
 	return 0;
 }
 

@@ -5,9 +5,8 @@
 #include "translator/probes/debuginfo/functions.h"
 #include "translator/probes/types/die.h"
 
-#define MAX_INSTRUCTIONS 4000
+#define MAX_INSTRUCTIONS 4000 /* of one walk */
 #define MAX_DEPTH 64
-#define CALLEE_DISCOUNT 8
 
 struct walk {
 	struct binary *binary;
@@ -84,20 +83,13 @@ static u64 declared_arguments(struct binary *binary, const struct instruction *c
 }
 
 static void find_reads(struct walk *walk, u32 address, u64 live, bool may_return, u32 depth);
-static u64 find_writes(struct walk *walk, u32 address, u32 depth);
 
 /* gcc keeps values in any register that it knows a callee to leave alone. */
 static u64 written_by_callee(struct walk *walk, const struct instruction *call)
 {
-	AUTO(walk_release) struct walk callee = { .binary = walk->binary, .steps = walk->steps };
-
 	if (!call->target || walk->binary->file->type == ET_REL)
 		return U64_MAX;
-
-	u64 written = find_writes(&callee, call->target, 0);
-	/* A callee that is too long to follow leaves the other paths their turn. */
-	walk->steps += (callee.steps - walk->steps) / CALLEE_DISCOUNT;
-	return written;
+	return registers_written_by(walk->binary, OBJECT_ADDRESS(call->target));
 }
 
 /* A variadic function saves all the registers that may hold arguments, so it proves nothing. */
@@ -202,7 +194,14 @@ static u64 find_writes(struct walk *walk, u32 address, u32 depth)
 
 u64 registers_written_by(struct binary *binary, struct object_address entry)
 {
-	AUTO(walk_release) struct walk walk = { .binary = binary };
+	u64 *written = table_get(&binary->written_registers, &entry, sizeof(entry));
 
-	return find_writes(&walk, entry.value, 0);
+	if (!written) {
+		AUTO(walk_release) struct walk walk = { .binary = binary };
+
+		written = ARENA_NEW(&binary->probes->arena, u64);
+		*written = find_writes(&walk, entry.value, 0);
+		table_put(&binary->written_registers, &entry, sizeof(entry), written);
+	}
+	return *written;
 }

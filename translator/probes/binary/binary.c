@@ -12,6 +12,7 @@ static void release_binary(void *arg)
 	table_release(&binary->reserved, NULL);
 	table_release(&binary->searched_units, NULL);
 	table_release(&binary->scopes, NULL);
+	table_release(&binary->written_registers, NULL);
 	symbols_release(&binary->symbols);
 	btf_table_release(&binary->btf);
 	btf__free(binary->parsed_btf);

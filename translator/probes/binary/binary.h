@@ -21,14 +21,16 @@ struct binary {
 	struct btf_table btf;
 	struct btf *parsed_btf; /* only if a table has had to be built */
 
-	struct table functions, searched_units; /* source.c's */
-	struct table scopes;			/* source_names.c's */
-	struct body *body;			/* body.c's */
-	struct folding *folding;		/* folding.c's */
-	u32 loop_count;				/* place.c's: the sites that have back edges */
-	struct table reserved;			/* refusal.c's */
+	/* What other files have worked out about it. */
+	struct table functions, searched_units; /* debuginfo/functions.c */
+	struct table scopes;			/* debuginfo/function_names.c */
+	struct body *body;			/* debuginfo/function_body.c */
+	struct folding *folding;		/* debuginfo/icf.c */
+	u32 loop_count;	       /* query/code_search.c: the sites that have back edges */
+	struct table reserved; /* code/refusal.c */
 	bool has_read_reserved;
-	struct relocations *relocations; /* relocations.c's */
+	struct table written_registers;	 /* abi/liveness.c */
+	struct relocations *relocations; /* relocations.c */
 	Dwarf_CFI *eh_frame;
 };
 

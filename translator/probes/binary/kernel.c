@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "translator/probes/binary/binary.h"
 #include "translator/request/target_system.h"
 

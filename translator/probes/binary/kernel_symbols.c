@@ -2,6 +2,7 @@
 /* The symbols of the kernel and its modules, and which of them may be probed. */
 #include <fcntl.h>
 
+#include "base/files.h"
 #include "translator/object/elf/kallsyms.h"
 #include "translator/probes/binary/machine.h"
 
@@ -257,24 +258,23 @@ static void flag_freed_code(struct binary *kernel)
 	}
 }
 
-static int open_kallsyms(struct probes *probes)
+static int open_kallsyms(struct probes *probes, struct error *error)
 {
 	int fd = probes->host->kallsyms_fd;
 
 	if (fd <= 0)
-		return opener_open(probes->host->opener, "/proc/kallsyms");
-	return lseek(fd, 0, SEEK_SET) < 0 ? -errno : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		fd = opener_open(probes->host->opener, "/proc/kallsyms");
+	else if (lseek(fd, 0, SEEK_SET) < 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		fd = -errno;
+	return fd < 0 ? error_set(error, fd, "cannot read /proc/kallsyms: %s", strerror(-fd)) : fd;
 }
 
 static int read_kallsyms(struct binary *kernel, struct error *error)
 {
 	AUTO(kallsyms_release) struct kallsyms kallsyms = { 0 };
-	AUTO(closep) int fd = open_kallsyms(kernel->probes);
+	AUTO(closep) int fd = open_kallsyms(kernel->probes, error);
+	int err = fd < 0 ? fd : kallsyms_read_kernel(&kallsyms, fd, error);
 
-	if (fd < 0)
-		return error_set(error, fd, "cannot read /proc/kallsyms: %s", strerror(-fd));
-
-	int err = kallsyms_read_kernel(&kallsyms, fd, error);
 	if (err)
 		return err;
 	VEC_FOR_EACH(symbol, &kallsyms.symbols) {
@@ -336,30 +336,24 @@ int kernel_read_symbols(struct binary *kernel, struct error *error)
 	return 0;
 }
 
-/*
- * Sites name a module's function by its symbol, so an address serves only to order and compare.
- * A module is smaller than 2 GiB, and all modules lie within one such span.
- */
+/* For a module without a file. Sites name its functions by symbol, so they need no true address. */
 static int read_live_module(struct binary *module, struct error *error)
 {
-	struct probes *probes = module->probes;
-	struct buffer *list = &probes->module_symbols;
-	int err = list->size ? 0 :
-			       session_read_privileged(probes, probes->host->kallsyms_fd,
-						       "/proc/kallsyms", list);
+	struct kallsyms *all = &module->probes->module_symbols;
 
-	if (err)
-		return error_set(error, err, "cannot read /proc/kallsyms: %s", strerror(-err));
+	if (!all->text.size) {
+		AUTO(closep) int fd = open_kallsyms(module->probes, error);
+		int err = fd < 0 ? fd : kallsyms_read_all_modules(all, fd, error);
 
-	AUTO(freep) char *copy = xstrdup(buffer_text(list));
-	for (char *rest = copy, *line; (line = next_line(&rest));) {
-		u64 address = strchr(line, '[') ? strtoull(line, &line, 16) : 0;
-		const char *name =
-			address && strlen(line) > 3 ? name_in_module(line + 3, module->path) : NULL;
-
-		if (name && !is_noise(name, line[1]))
-			symbols_add_listed(&module->symbols, name, OBJECT_ADDRESS((u32)address),
-					   line[1]);
+		if (err) {
+			kallsyms_release(all);
+			return err;
+		}
+	}
+	VEC_FOR_EACH(symbol, &all->symbols) {
+		if (!strcmp(symbol->module, module->path) && !is_noise(symbol->name, symbol->type))
+			symbols_add_listed(&module->symbols, symbol->name, symbol->address,
+					   symbol->type);
 	}
 	if (!module->symbols.all.count)
 		return error_set(

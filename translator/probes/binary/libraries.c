@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finds a program's libraries: those that a process has mapped, or as the dynamic linker would. */
-#include "translator/object/locate/ld_cache.h"
+#include "translator/probes/binary/libraries.h"
+
+#include "base/files.h"
 #include "translator/probes/binary/container.h"
+#include "translator/probes/binary/ld_cache.h"
 #include "translator/request/target_system.h"
 
 #define GLIBC_FOLDERS "/lib64:/usr/lib64:/lib:/usr/lib"
@@ -76,13 +79,20 @@ static const char *dynamic_text(struct binary *binary, s64 tag)
 	return texts.count ? texts.items[0] : NULL;
 }
 
-static const char *musl_interpreter(struct binary *program)
+/* "" if it has none. */
+static const char *interpreter_of(struct binary *program)
 {
 	Elf_Scn *section = elf_file_section(program->file, ".interp");
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	const char *path = data && data->d_buf ? arena_strndup(&program->probes->arena, data->d_buf,
-							       data->d_size) :
-						 "";
+
+	return data && data->d_buf ?
+		       arena_strndup(&program->probes->arena, data->d_buf, data->d_size) :
+		       "";
+}
+
+static const char *musl_interpreter(struct binary *program)
+{
+	const char *path = interpreter_of(program);
 
 	return strncmp(basename(path), MUSL_PREFIX, strlen(MUSL_PREFIX)) ? NULL : path;
 }
@@ -150,7 +160,7 @@ static bool load_from_folder(struct loader *loader, size_t user, const char *fol
 	static const char *const lib_names[] = { "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu",
 						 "lib64", "lib" };
 	struct arena *arena = &loader->probes->arena;
-	bool is_arm = loader->objects.items->binary->file->machine == EM_AARCH64;
+	bool is_arm = loader->objects.items->binary->file->machine == TC_MACHINE_ARM64;
 
 	folder = substitute(arena, folder, "PLATFORM", is_arm ? "aarch64" : "x86_64");
 	for (size_t i = 0; i < (strchr(folder, '$') ? ARRAY_SIZE(lib_names) : 1); i++) {
@@ -379,4 +389,27 @@ binary_list program_libraries(struct binary *program, u32 pid, const char *patte
 	if (!viewer || !libraries.count)
 		add_needed(program, 0, NULL, pattern, &libraries);
 	return libraries;
+}
+
+string_list program_needed_files(struct arena *arena, const struct opener *opener,
+				 const char *program, const char *library_path)
+{
+	const struct translate_request request = { 0 };
+	const struct translate_host host = { .opener = opener };
+	struct probes *probes = probes_new(&request, &host);
+	struct binary *binary, *interpreter;
+	binary_list needed = { 0 };
+	string_list paths = { 0 };
+
+	if (!file_binary(probes, program, &binary, NULL)) {
+		const char *path = interpreter_of(binary);
+
+		if (*path && !file_binary(probes, path, &interpreter, NULL))
+			add_once(&needed, interpreter);
+		add_needed(binary, 0, library_path, "*", &needed);
+	}
+	VEC_FOR_EACH(each, &needed)
+		VEC_PUSH_IN(arena, &paths, arena_strdup(arena, (*each)->target.name));
+	probes_free(probes);
+	return paths;
 }

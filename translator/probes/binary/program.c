@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "translator/probes/binary/container.h"
 #include "translator/request/target_system.h"
 

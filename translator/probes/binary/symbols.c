@@ -151,7 +151,7 @@ void symbols_release(struct symbols *symbols)
 /* The number of symbols is followed by the symbols and their names. */
 bool symbols_load(struct symbols *symbols, const char *path)
 {
-	if (!cache_entry_map(path, CACHE_FORMAT, &symbols->cache_entry))
+	if (!cache_entry_map(AT_FDCWD, path, CACHE_FORMAT, &symbols->cache_entry))
 		return false;
 
 	u64 *count = symbols->cache_entry.data;
@@ -171,7 +171,7 @@ void symbols_save(const struct symbols *symbols, const char *path)
 	buffer_add(&contents, &count, sizeof(count));
 	buffer_add(&contents, symbols->all.items, count * sizeof(struct symbol));
 	buffer_add(&contents, symbols->names.data, symbols->names.size);
-	cache_entry_save(path, CACHE_FORMAT, &contents);
+	cache_entry_save(AT_FDCWD, path, CACHE_FORMAT, &contents);
 }
 
 /* The index of the first symbol whose name, cut to length, compares to prefix as least or more. */

@@ -34,7 +34,7 @@ static bool load(struct binary *kernel, const char *path, struct kernel_copies *
 {
 	AUTO(cache_entry_unmap) struct cache_entry cache_entry = { 0 };
 
-	if (!cache_entry_map(path, COPIES_FORMAT, &cache_entry) ||
+	if (!cache_entry_map(AT_FDCWD, path, COPIES_FORMAT, &cache_entry) ||
 	    cache_entry.size < sizeof(struct saved_copy))
 		return false;
 
@@ -59,7 +59,7 @@ static void save(const char *path, struct kernel_copies *copies)
 
 		buffer_add(&contents, &saved, sizeof(saved));
 	}
-	cache_entry_save(path, COPIES_FORMAT, &contents);
+	cache_entry_save(AT_FDCWD, path, COPIES_FORMAT, &contents);
 }
 
 static symbol_list find_functions(struct binary *kernel, const char *pattern)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Uprobes are in files, so they miss code that a process has copied to huge pages or the like. */
+#include "base/files.h"
 #include "translator/probes/query/query.h"
 
 struct file_range {

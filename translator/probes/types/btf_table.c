@@ -119,12 +119,12 @@ void btf_table_build(struct btf_table *table, const struct btf *parsed,
 	buffer_add(&table->built, sections + raw->str_off, raw->str_len);
 	view(table, table->built.data, base);
 	index_names(table);
-	cache_entry_save(cache_path, CACHE_FORMAT, &table->built);
+	cache_entry_save(AT_FDCWD, cache_path, CACHE_FORMAT, &table->built);
 }
 
 bool btf_table_load(struct btf_table *table, const struct btf_table *base, const char *cache_path)
 {
-	if (!cache_entry_map(cache_path, CACHE_FORMAT, &table->cache_entry))
+	if (!cache_entry_map(AT_FDCWD, cache_path, CACHE_FORMAT, &table->cache_entry))
 		return false;
 	view(table, table->cache_entry.data, base);
 	return true;

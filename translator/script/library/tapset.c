@@ -96,11 +96,11 @@ void tapset_open(struct translation *t, const string_list *paths)
 				    NULL;
 	u64 digest = add_files(t, paths);
 
-	if (cache_entry_map(path, digest, &cache_entry)) {
+	if (cache_entry_map(AT_FDCWD, path, digest, &cache_entry)) {
 		t->library->index = arena_memdup(&t->arena, cache_entry.data, cache_entry.size);
 		return;
 	}
 	if (build_index(t, &built))
-		cache_entry_save(path, digest, &built);
+		cache_entry_save(AT_FDCWD, path, digest, &built);
 	t->library->index = arena_memdup(&t->arena, built.data, built.size);
 }

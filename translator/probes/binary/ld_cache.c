@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "translator/object/locate/ld_cache.h"
+#include "translator/probes/binary/ld_cache.h"
 
 #include <stdint.h>
 #include <string.h>
