@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .statement(ADDRESS).absolute: a run-time address, which is taken on trust. */
 #include "translator/probes/code/refusal.h"
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 
 /* A uprobe is never put into a shared mapping. */
@@ -49,7 +50,7 @@ static int add_in_process(struct query *query, u64 address)
 	return 0;
 }
 
-int resolve_absolute(struct query *query)
+static int resolve_absolute(struct query *query)
 {
 	u64 address = query_find(query, "statement")->number;
 
@@ -64,3 +65,8 @@ int resolve_absolute(struct query *query)
 		->site.settings.absolute_address = address;
 	return 0;
 }
+
+const struct point_shape absolute_shapes[] = {
+	{ PREFIX_ABSOLUTE, "statement#.absolute", resolve_absolute },
+	{ 0 },
+};

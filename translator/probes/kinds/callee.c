@@ -5,6 +5,7 @@
  */
 #include "translator/probes/code/code.h"
 #include "translator/probes/debuginfo/functions.h"
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 #include "translator/probes/types/die.h"
 
@@ -247,7 +248,7 @@ static int add_callees(struct walk *walk)
 	return code_search_conclude(&walk->search, "direct callee");
 }
 
-int resolve_callee(struct query *given)
+static int resolve_callee(struct query *given)
 {
 	struct query query = *given;
 	struct point_component *callee = &query.components[query.subject_count + 1];
@@ -275,3 +276,16 @@ int resolve_callee(struct query *given)
 	}
 	return add_callees(&walk);
 }
+
+const struct point_shape callee_shapes[] = {
+	{ PREFIX_ANY_CODE, "function$.callee$", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callee$.call", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callee$.return", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callees", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callees.call", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callees.return", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callees#", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callees#.call", resolve_callee },
+	{ PREFIX_ANY_CODE, "function$.callees#.return", resolve_callee },
+	{ 0 },
+};

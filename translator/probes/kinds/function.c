@@ -6,6 +6,7 @@
 #include "translator/probes/debuginfo/icf.h"
 #include "translator/probes/debuginfo/name_patterns.h"
 #include "translator/probes/debuginfo/wrappers.h"
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 #include "translator/probes/types/die.h"
 
@@ -520,3 +521,13 @@ int resolve_function(struct query *query)
 		warn_of_copies(&search);
 	return err ?: conclude(&search);
 }
+
+const struct point_shape function_shapes[] = {
+	{ PREFIX_ANY_CODE | PREFIX_KPROBE, "function$", resolve_function },
+	{ PREFIX_ANY_CODE | PREFIX_KPROBE, "function$.call", resolve_function },
+	{ PREFIX_ANY_CODE | PREFIX_KPROBE, "function$.return", resolve_function },
+	{ PREFIX_ANY_CODE | PREFIX_KPROBE, "function$.return.maxactive#", resolve_function },
+	{ PREFIX_ANY_CODE, "function$.exported", resolve_function },
+	{ PREFIX_ANY_CODE, "function$.inline", resolve_function },
+	{ 0 },
+};

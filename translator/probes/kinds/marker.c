@@ -5,6 +5,7 @@
 #include "translator/object/elf/dynamic.h"
 #include "translator/probes/binary/relocations.h"
 #include "translator/probes/code/refusal.h"
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/kinds/marker_operand.h"
 #include "translator/probes/query/code_search.h"
 
@@ -240,7 +241,7 @@ static const char *without_dashes(struct probes *probes, const char *name)
 	return arena_strdup(&probes->arena, buffer_text(&text));
 }
 
-int resolve_marker(struct query *query)
+static int resolve_marker(struct query *query)
 {
 	struct elf_file *file = query->binary->file;
 	const struct point_component *provider = query_find(query, "provider");
@@ -282,3 +283,9 @@ int resolve_marker(struct query *query)
 			 query->binary->path, provider ? provider->string : "", provider ? ":" : "",
 			 pattern);
 }
+
+const struct point_shape marker_shapes[] = {
+	{ PREFIX_PROCESS, "mark$", resolve_marker },
+	{ PREFIX_PROCESS, "provider$.mark$", resolve_marker },
+	{ 0 },
+};

@@ -7,7 +7,7 @@
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
 
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/kind.h"
 
 struct constant {
 	const char *name; /* NULL after the last */
@@ -94,7 +94,7 @@ static void load_packet(struct probe_scope *scope)
 	}
 }
 
-int resolve_netfilter(struct query *query)
+static int resolve_netfilter(struct query *query)
 {
 	int family, hook, priority = 0;
 	int err = read_constant(query, "pf", families, &family);
@@ -116,3 +116,11 @@ int resolve_netfilter(struct query *query)
 	match->site.settings.netfilter = (struct tc_netfilter_settings){ family, hook, priority };
 	return 0;
 }
+
+const struct point_shape netfilter_shapes[] = {
+	{ PREFIX_NONE, "netfilter.pf$.hook$", resolve_netfilter },
+	{ PREFIX_NONE, "netfilter.hook$.pf$", resolve_netfilter },
+	{ PREFIX_NONE, "netfilter.pf$.hook$.priority$", resolve_netfilter },
+	{ PREFIX_NONE, "netfilter.hook$.pf$.priority$", resolve_netfilter },
+	{ 0 },
+};

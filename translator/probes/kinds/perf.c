@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* perf.*, kernel.data() and process.data(): what the kernel's perf events offer. */
+/* perf.*: samples and counters of the kernel's perf events. */
 #include <linux/perf_event.h>
 
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/kind.h"
 
 #define DEFAULT_PERIOD 1000000
-#define MAX_WATCHED_BYTES 8
 
 /* That of .process, with the guard that picks its tasks; NULL if there is no such component. */
 static int find_program(struct query *query, struct binary **ret)
@@ -51,7 +50,7 @@ static int add_samples(struct query *query, u32 type, u64 config)
 	return 0;
 }
 
-int resolve_perf(struct query *query)
+static int resolve_perf(struct query *query)
 {
 	const struct point_component *given = query_find(query, "type");
 	const struct point_component *counter = query_find(query, "counter");
@@ -81,56 +80,22 @@ int resolve_perf(struct query *query)
 	return 0;
 }
 
-static int find_watched_symbol(struct query *query, const char *name, struct tc_watch_settings *ret)
-{
-	struct binary *kernel = query->binary;
-	int err = binary_load_symbols(kernel, query->error);
-
-	if (err)
-		return err;
-
-	struct symbol_range range = symbols_named(&kernel->symbols, name);
-	if (!range.count || (range.items->flags & SYMBOL_IS_CODE))
-		return error_set(
-			query->error, -ENOENT,
-			"the kernel lists no variable '%s'; a module's or a per-CPU one has to be given by its address",
-			name);
-	if (range.count > 1)
-		return error_set(query->error, -ENOENT,
-				 "the kernel has %zu variables named '%s'; give the address of one",
-				 range.count, name);
-	ret->address = range.items->address.value;
-	ret->is_relative = true;
-	return 0;
-}
-
-int resolve_data(struct query *query)
-{
-	const struct point_component *data = query_find(query, "data");
-	const struct point_component *length = query_find(query, "length");
-	struct tc_watch_settings settings = {
-		.address = data->number,
-		.length = 1,
-		.sees_reads = query_find(query, "rw") != NULL,
-	};
-	int err = data->string ? find_watched_symbol(query, data->string, &settings) : 0;
-
-	if (err)
-		return err;
-	settings.is_user = query_find(query, "process") != NULL;
-	if (settings.is_user && !query->probes->request->target_pid &&
-	    !query->probes->request->target_path && !query->probes->host->is_portable)
-		return error_set(query->error, -EINVAL,
-				 "an address means something only in one process; give -c or -x");
-	if (settings.is_user)
-		query->guard = fetch_binary(query->probes, FETCH_EQUAL,
-					    fetch_call(query->probes, "pid", NULL, NULL),
-					    fetch_call(query->probes, "target", NULL, NULL));
-	if (length && (length->number < 1 || length->number > MAX_WATCHED_BYTES))
-		return error_set(query->error, -EINVAL, "a watchpoint covers from 1 to %d bytes",
-				 MAX_WATCHED_BYTES);
-	while (length && settings.length < length->number)
-		settings.length *= 2;
-	add_site(query, TC_SITE_WATCH, "")->settings.watch = settings;
-	return 0;
-}
+const struct point_shape perf_shapes[] = {
+	{ PREFIX_PERF, "", resolve_perf },
+	{ PREFIX_PERF, ".hz#", resolve_perf },
+	{ PREFIX_PERF, ".sample#", resolve_perf },
+	{ PREFIX_PERF, ".counter$", resolve_perf },
+	{ PREFIX_PERF, ".process", resolve_perf },
+	{ PREFIX_PERF, ".process.hz#", resolve_perf },
+	{ PREFIX_PERF, ".process.sample#", resolve_perf },
+	{ PREFIX_PERF, ".process.counter$", resolve_perf },
+	{ PREFIX_PERF, ".process$", resolve_perf },
+	{ PREFIX_PERF, ".process$.hz#", resolve_perf },
+	{ PREFIX_PERF, ".process$.sample#", resolve_perf },
+	{ PREFIX_PERF, ".process$.counter$", resolve_perf },
+	{ PREFIX_PERF, ".hz#.process", resolve_perf },
+	{ PREFIX_PERF, ".sample#.process", resolve_perf },
+	{ PREFIX_PERF, ".hz#.process$", resolve_perf },
+	{ PREFIX_PERF, ".sample#.process$", resolve_perf },
+	{ 0 },
+};

@@ -3,6 +3,7 @@
 #include "runtime/stack/arm64.h"
 #include "translator/probes/code/code.h"
 #include "translator/probes/code/refusal.h"
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 
 #define STUB_SIZE 16
@@ -58,7 +59,7 @@ static void add_stubs(struct query *query, const char *section_name)
 	}
 }
 
-int resolve_plt(struct query *query)
+static int resolve_plt(struct query *query)
 {
 	size_t before = query->matches->found.count;
 
@@ -70,3 +71,11 @@ int resolve_plt(struct query *query)
 	return error_set(query->error, -ENOENT, "no PLT entry of %s that can be probed matches",
 			 query->binary->path);
 }
+
+const struct point_shape plt_shapes[] = {
+	{ PREFIX_PROCESS, "plt", resolve_plt },
+	{ PREFIX_PROCESS, "plt$", resolve_plt },
+	{ PREFIX_PROCESS, "plt.return", resolve_plt },
+	{ PREFIX_PROCESS, "plt$.return", resolve_plt },
+	{ 0 },
+};

@@ -2,7 +2,7 @@
 /* procfs(): files that a script serves. */
 #include <sys/stat.h>
 
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/kind.h"
 
 #define MAX_PATH_LENGTH 255
 
@@ -41,7 +41,7 @@ static const struct point_component *find_size(const struct query *query,
 	return size;
 }
 
-int resolve_procfs(struct query *query)
+static int resolve_procfs(struct query *query)
 {
 	struct probes *probes = query->probes;
 	const char *path = query->components[0].string ?: "command";
@@ -72,3 +72,10 @@ int resolve_procfs(struct query *query)
 	};
 	return 0;
 }
+
+const struct point_shape procfs_shapes[] = {
+	{ PREFIX_PROCFS, "read", resolve_procfs },
+	{ PREFIX_PROCFS, "read.maxsize#", resolve_procfs },
+	{ PREFIX_PROCFS, "write", resolve_procfs },
+	{ 0 },
+};

@@ -1,154 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The shapes that probe points have, and the resolver of each. */
+/* Matches a probe point against each prefix followed by each shape, and calls the resolvers. */
 #include "translator/probes/kinds/resolve.h"
 
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/kind.h"
 
-enum subject_kind {
-	NOWHERE = 1 << 0,
-	KERNEL = 1 << 1,
-	MODULE = 1 << 2,
-	PROCESS = 1 << 3,
-	KPROBE = 1 << 4,
-	TASKS = 1 << 5,
-	PERF = 1 << 6,
-	PROCFS = 1 << 7,
-	ABSOLUTE = 1 << 8,
-	TARGET = 1 << 9,
-	ANY_CODE = KERNEL | MODULE | PROCESS,
-};
-
-/* In a shape, `$` stands for a string argument and `#` for a number. */
 static const struct subject {
-	enum subject_kind kind;
+	enum point_prefix kind;
 	const char *shape;
 	int (*for_each)(struct query *query, resolver *resolve);
 } subjects[] = {
-	{ NOWHERE, "", NULL },
-	{ KERNEL, "kernel.", for_kernel },
-	{ MODULE, "module$.", for_modules },
-	{ KPROBE, "kprobe.", for_kernel },
-	{ KPROBE, "kprobe.module$.", for_modules },
-	{ PROCESS, "process.", for_processes },
-	{ PROCESS, "process$.", for_processes },
-	{ PROCESS, "process#.", for_processes },
-	{ PROCESS, "process.library$.", for_processes },
-	{ PROCESS, "process$.library$.", for_processes },
-	{ PROCESS, "process#.library$.", for_processes },
-	{ TASKS, "process.", for_tasks },
-	{ TASKS, "process$.", for_tasks },
-	{ TASKS, "process#.", for_tasks },
-	{ ABSOLUTE, "kernel.", for_kernel },
-	{ ABSOLUTE, "kprobe.", for_kernel },
-	{ ABSOLUTE, "process#.", for_processes },
-	{ TARGET, "process.", NULL },
-	{ PERF, "perf.sw.cpu_clock", NULL },
-	{ PERF, "perf.type#.config#", NULL },
-	{ PROCFS, "procfs.", NULL },
-	{ PROCFS, "procfs.umask#.", NULL },
-	{ PROCFS, "procfs$.", NULL },
-	{ PROCFS, "procfs$.umask#.", NULL },
+	{ PREFIX_NONE, "", NULL },
+	{ PREFIX_KERNEL, "kernel.", for_kernel },
+	{ PREFIX_MODULE, "module$.", for_modules },
+	{ PREFIX_KPROBE, "kprobe.", for_kernel },
+	{ PREFIX_KPROBE, "kprobe.module$.", for_modules },
+	{ PREFIX_PROCESS, "process.", for_processes },
+	{ PREFIX_PROCESS, "process$.", for_processes },
+	{ PREFIX_PROCESS, "process#.", for_processes },
+	{ PREFIX_PROCESS, "process.library$.", for_processes },
+	{ PREFIX_PROCESS, "process$.library$.", for_processes },
+	{ PREFIX_PROCESS, "process#.library$.", for_processes },
+	{ PREFIX_TASKS, "process.", for_tasks },
+	{ PREFIX_TASKS, "process$.", for_tasks },
+	{ PREFIX_TASKS, "process#.", for_tasks },
+	{ PREFIX_ABSOLUTE, "kernel.", for_kernel },
+	{ PREFIX_ABSOLUTE, "kprobe.", for_kernel },
+	{ PREFIX_ABSOLUTE, "process#.", for_processes },
+	{ PREFIX_TARGET, "process.", NULL },
+	{ PREFIX_PERF, "perf.sw.cpu_clock", NULL },
+	{ PREFIX_PERF, "perf.type#.config#", NULL },
+	{ PREFIX_PROCFS, "procfs.", NULL },
+	{ PREFIX_PROCFS, "procfs.umask#.", NULL },
+	{ PREFIX_PROCFS, "procfs$.", NULL },
+	{ PREFIX_PROCFS, "procfs$.umask#.", NULL },
 };
 
-#define TIMER(unit)                                                  \
-	{ NOWHERE, "timer." unit "#", resolve_timer },               \
-	{                                                            \
-		NOWHERE, "timer." unit "#.randomize#", resolve_timer \
-	}
-
-static const struct family {
-	u32 subjects;
-	const char *shape;
-	resolver *resolve;
-} families[] = {
-	TIMER("s"),
-	TIMER("sec"),
-	TIMER("ms"),
-	TIMER("msec"),
-	TIMER("us"),
-	TIMER("usec"),
-	TIMER("ns"),
-	TIMER("nsec"),
-	TIMER("jiffies"),
-	{ NOWHERE, "timer.hz#", resolve_timer },
-	{ NOWHERE, "timer.profile", resolve_profile },
-	{ NOWHERE, "timer.profile.tick", resolve_profile },
-	{ NOWHERE, "timer.profile.freq.hz#", resolve_profile },
-	{ PERF, "", resolve_perf },
-	{ PERF, ".hz#", resolve_perf },
-	{ PERF, ".sample#", resolve_perf },
-	{ PERF, ".counter$", resolve_perf },
-	{ PERF, ".process", resolve_perf },
-	{ PERF, ".process.hz#", resolve_perf },
-	{ PERF, ".process.sample#", resolve_perf },
-	{ PERF, ".process.counter$", resolve_perf },
-	{ PERF, ".process$", resolve_perf },
-	{ PERF, ".process$.hz#", resolve_perf },
-	{ PERF, ".process$.sample#", resolve_perf },
-	{ PERF, ".process$.counter$", resolve_perf },
-	{ PERF, ".hz#.process", resolve_perf },
-	{ PERF, ".sample#.process", resolve_perf },
-	{ PERF, ".hz#.process$", resolve_perf },
-	{ PERF, ".sample#.process$", resolve_perf },
-	{ PROCFS, "read", resolve_procfs },
-	{ PROCFS, "read.maxsize#", resolve_procfs },
-	{ PROCFS, "write", resolve_procfs },
-	{ NOWHERE, "netfilter.pf$.hook$", resolve_netfilter },
-	{ NOWHERE, "netfilter.hook$.pf$", resolve_netfilter },
-	{ NOWHERE, "netfilter.pf$.hook$.priority$", resolve_netfilter },
-	{ NOWHERE, "netfilter.hook$.pf$.priority$", resolve_netfilter },
-	{ KERNEL, "data$.write", resolve_data },
-	{ KERNEL, "data$.rw", resolve_data },
-	{ KERNEL | TARGET, "data#.write", resolve_data },
-	{ KERNEL | TARGET, "data#.rw", resolve_data },
-	{ KERNEL | TARGET, "data#.length#.write", resolve_data },
-	{ KERNEL | TARGET, "data#.length#.rw", resolve_data },
-	{ ANY_CODE | KPROBE, "function$", resolve_function },
-	{ ANY_CODE | KPROBE, "function$.call", resolve_function },
-	{ ANY_CODE | KPROBE, "function$.return", resolve_function },
-	{ ANY_CODE | KPROBE, "function$.return.maxactive#", resolve_function },
-	{ ANY_CODE, "function$.exported", resolve_function },
-	{ ANY_CODE, "function$.inline", resolve_function },
-	{ ANY_CODE, "function$.label$", resolve_label },
-	{ ANY_CODE, "function$.callee$", resolve_callee },
-	{ ANY_CODE, "function$.callee$.call", resolve_callee },
-	{ ANY_CODE, "function$.callee$.return", resolve_callee },
-	{ ANY_CODE, "function$.callees", resolve_callee },
-	{ ANY_CODE, "function$.callees.call", resolve_callee },
-	{ ANY_CODE, "function$.callees.return", resolve_callee },
-	{ ANY_CODE, "function$.callees#", resolve_callee },
-	{ ANY_CODE, "function$.callees#.call", resolve_callee },
-	{ ANY_CODE, "function$.callees#.return", resolve_callee },
-	{ ANY_CODE, "statement$", resolve_statement },
-	{ ANY_CODE, "statement$.nearest", resolve_statement },
-	{ KERNEL | PROCESS, "statement#", resolve_address },
-	{ KERNEL | PROCESS, "statement#.nearest", resolve_address },
-	{ ABSOLUTE, "statement#.absolute", resolve_absolute },
-	{ KERNEL | PROCESS, "function#", resolve_address },
-	{ KERNEL | PROCESS, "function#.call", resolve_address },
-	{ KERNEL | PROCESS, "function#.exported", resolve_address },
-	{ KERNEL | PROCESS, "function#.return", resolve_address },
-	{ KERNEL | PROCESS, "function#.return.maxactive#", resolve_address },
-	{ KERNEL | MODULE, "tracepoint$", resolve_tracepoint },
-	{ KERNEL | MODULE, "trace$", resolve_tracepoint },
-	{ PROCESS, "mark$", resolve_marker },
-	{ PROCESS, "provider$.mark$", resolve_marker },
-	{ PROCESS, "plt", resolve_plt },
-	{ PROCESS, "plt$", resolve_plt },
-	{ PROCESS, "plt.return", resolve_plt },
-	{ PROCESS, "plt$.return", resolve_plt },
-	{ KERNEL, "syscall$", resolve_syscall },
-	{ KERNEL, "syscall$.return", resolve_syscall },
-	{ KERNEL, "syscall$.return.maxactive#", resolve_syscall },
-	{ KERNEL, "syscall$.variant$", resolve_syscall },
-	{ KERNEL, "syscall$.variant$.return", resolve_syscall },
-	{ KERNEL, "syscall$.variant$.return.maxactive#", resolve_syscall },
-	{ TASKS, "syscall", resolve_task_syscall },
-	{ TASKS, "syscall.return", resolve_task_syscall },
-	{ TASKS, "begin", resolve_task_life },
-	{ TASKS, "end", resolve_task_life },
-	{ TASKS, "thread.begin", resolve_task_life },
-	{ TASKS, "thread.end", resolve_task_life },
+static const struct point_shape *const kinds[] = {
+#define PROBE_KIND(name) name##_shapes,
+#include "translator/probes/kinds/kinds.def"
+#undef PROBE_KIND
 };
 
 /* SystemTap's points that we lack, by how their shapes start. */
@@ -167,7 +57,8 @@ static const struct {
 
 struct shape {
 	const struct subject *subject;
-	const struct family *family;
+	size_t kind; /* an index of kinds */
+	const struct point_shape *suffix;
 	char text[80]; /* holds the names */
 	struct point_component components[MAX_COMPONENTS];
 	size_t count, subject_count;
@@ -177,7 +68,7 @@ static void split_shape(struct shape *shape)
 {
 	char *rest = shape->text;
 
-	stpcpy(stpcpy(rest, shape->subject->shape), shape->family->shape);
+	stpcpy(stpcpy(rest, shape->subject->shape), shape->suffix->shape);
 	shape->count = shape->subject_count = 0;
 	for (char *name; (name = strsep(&rest, "."));) {
 		char *mark = name + strcspn(name, "$#");
@@ -198,24 +89,35 @@ static bool may_start_with(const char *shape, const char *first)
 	return !first || (*shape == *first && !strncmp(shape, first, strlen(first)));
 }
 
-/*
- * Steps through the shapes that could start with `first`, and whose family could start with
- * `family`. Either is NULL for all. *cursor starts as 0.
- */
-static bool next_shape(size_t *cursor, const char *first, const char *family, struct shape *ret)
+/* Moves on to the next of all kinds' shapes. False, with no suffix, after the last. */
+static bool next_suffix(struct shape *shape)
 {
-	while (*cursor < ARRAY_SIZE(subjects) * ARRAY_SIZE(families)) {
-		ret->subject = &subjects[*cursor / ARRAY_SIZE(families)];
-		ret->family = &families[*cursor % ARRAY_SIZE(families)];
-		++*cursor;
-		if (ret->family == families && *ret->subject->shape &&
-		    !may_start_with(ret->subject->shape, first)) {
-			*cursor = (ret->subject - subjects + 1) * ARRAY_SIZE(families);
-		} else if ((ret->family->subjects & ret->subject->kind) &&
-			   may_start_with(ret->family->shape, family) &&
-			   (*ret->subject->shape || may_start_with(ret->family->shape, first))) {
-			split_shape(ret);
-			return true;
+	if (shape->suffix && (++shape->suffix)->prefixes)
+		return true;
+	shape->kind = shape->suffix ? shape->kind + 1 : 0;
+	shape->suffix = shape->kind < ARRAY_SIZE(kinds) ? kinds[shape->kind] : NULL;
+	return shape->suffix;
+}
+
+/*
+ * Steps through the shapes that could start with `first`, and whose suffix could start with
+ * `suffix`. Either is NULL for all. *shape starts zeroed.
+ */
+static bool next_shape(const char *first, const char *suffix, struct shape *shape)
+{
+	for (shape->subject = shape->subject ?: subjects;
+	     shape->subject < subjects + ARRAY_SIZE(subjects); shape->subject++) {
+		const char *prefix = shape->subject->shape;
+
+		if (*prefix && !may_start_with(prefix, first))
+			continue;
+		while (next_suffix(shape)) {
+			if ((shape->suffix->prefixes & shape->subject->kind) &&
+			    may_start_with(shape->suffix->shape, suffix) &&
+			    (*prefix || may_start_with(shape->suffix->shape, first))) {
+				split_shape(shape);
+				return true;
+			}
 		}
 	}
 	return false;
@@ -224,9 +126,9 @@ static bool next_shape(size_t *cursor, const char *first, const char *family, st
 void probes_list_shapes(struct buffer *to)
 {
 	static const char *const arguments[] = { "", "(string)", "(number)" };
-	struct shape shape;
+	struct shape shape = { 0 };
 
-	for (size_t cursor = 0; next_shape(&cursor, NULL, NULL, &shape);) {
+	while (next_shape(NULL, NULL, &shape)) {
 		for (size_t i = 0; i < shape.count; i++)
 			buffer_printf(to, "%s%s%s", shape.components[i].name,
 				      arguments[shape.components[i].argument],
@@ -271,9 +173,9 @@ static struct query query_of(struct probes *probes, const struct shape *shape,
 
 static int resolve_shape(struct query *query, const struct shape *shape)
 {
-	resolver *resolve = shape->family->resolve;
+	resolver *resolve = shape->suffix->resolve;
 
-	if (query->probes->request->user_runtime && resolve != resolve_timer)
+	if (query->probes->request->user_runtime && !(shape->suffix->prefixes & NEEDS_NO_KERNEL))
 		return error_set(
 			query->error, -ENOENT,
 			"this probe point needs the kernel; --runtime=user has only begin, end, error and timers");
@@ -284,9 +186,9 @@ static int resolve_shape(struct query *query, const struct shape *shape)
 static void suggest_shapes(struct probes *probes, const struct point_component *point, size_t count,
 			   struct probe_matches *ret)
 {
-	struct shape shape;
+	struct shape shape = { 0 };
 
-	for (size_t cursor = 0; next_shape(&cursor, NULL, NULL, &shape);) {
+	while (next_shape(NULL, NULL, &shape)) {
 		size_t near = 0, same = 0;
 
 		for (size_t i = 0; i < count && shape.count == count; i++) {
@@ -327,17 +229,17 @@ static const char *find_refusal(const struct point_component *components, size_t
 int probes_resolve(struct probes *probes, const struct point_component *components, size_t count,
 		   struct probe_matches *ret, struct error *error)
 {
-	struct shape shape;
+	struct shape shape = { 0 };
 	int err = -ESRCH;
 
 	*ret = (struct probe_matches){ 0 };
 	const char *first = count && !is_glob(components->name) ? components->name : NULL;
 	/* `kernel` is a whole subject. A wildcard over aliases brings hundreds of these. */
-	const char *family =
+	const char *suffix =
 		first && !strcmp(first, "kernel") && count > 1 && !is_glob(components[1].name) ?
 			components[1].name :
 			NULL;
-	for (size_t cursor = 0; count && next_shape(&cursor, first, family, &shape);) {
+	while (count && next_shape(first, suffix, &shape)) {
 		if (!bind(shape.components, shape.count, components, count))
 			continue;
 

@@ -5,7 +5,7 @@
 #include "translator/probes/probes.h"
 
 /*
- * Fills ret either way. Returns 0 if something matched, -ESRCH if no family has points of this
+ * Fills ret either way. Returns 0 if something matched, -ESRCH if no kind has points of this
  * shape, -EINVAL if an argument is malformed, and otherwise -ENOENT.
  */
 int probes_resolve(struct probes *probes, const struct point_component *components, size_t count,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .statement(), .label() and addresses: places inside functions. */
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 #include "translator/probes/types/die.h"
 
@@ -115,7 +116,7 @@ static void add_statements(struct code_search *search, struct instance *instance
 	}
 }
 
-int resolve_statement(struct query *query)
+static int resolve_statement(struct query *query)
 {
 	AUTO(code_search_release) struct code_search search = { 0 };
 	instance_list instances;
@@ -162,7 +163,7 @@ static void add_labels(struct code_search *search, struct instance *instance, Dw
 	}
 }
 
-int resolve_label(struct query *query)
+static int resolve_label(struct query *query)
 {
 	AUTO(code_search_release) struct code_search search = { 0 };
 	instance_list instances;
@@ -176,7 +177,7 @@ int resolve_label(struct query *query)
 }
 
 /* An address as nm shows it. A probe in the middle of an instruction would corrupt the code. */
-int resolve_address(struct query *query)
+static int resolve_address(struct query *query)
 {
 	AUTO(code_search_release) struct code_search search = { 0 };
 	const struct point_component *given = &query->components[query->subject_count];
@@ -214,3 +215,17 @@ int resolve_address(struct query *query)
 	code_search_add(&search, place);
 	return code_search_conclude(&search, "place");
 }
+
+const struct point_shape statement_shapes[] = {
+	{ PREFIX_ANY_CODE, "function$.label$", resolve_label },
+	{ PREFIX_ANY_CODE, "statement$", resolve_statement },
+	{ PREFIX_ANY_CODE, "statement$.nearest", resolve_statement },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "statement#", resolve_address },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "statement#.nearest", resolve_address },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "function#", resolve_address },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "function#.call", resolve_address },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "function#.exported", resolve_address },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "function#.return", resolve_address },
+	{ PREFIX_KERNEL | PREFIX_PROCESS, "function#.return.maxactive#", resolve_address },
+	{ 0 },
+};

@@ -8,6 +8,7 @@
 
 #include "translator/probes/binary/machine.h"
 #include "translator/probes/code/refusal.h"
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 
 #define COMPAT "compat_"
@@ -195,7 +196,7 @@ static const struct variant *first_variant(const char *name, const char *functio
 	return found;
 }
 
-int resolve_syscall(struct query *query)
+static int resolve_syscall(struct query *query)
 {
 	const char *wanted = query_find(query, "syscall")->string;
 	const char *compat = arena_printf(&query->probes->arena, COMPAT "sys_%s", wanted);
@@ -232,3 +233,13 @@ int resolve_syscall(struct query *query)
 				 chosen ? chosen->string : wanted);
 	return 0;
 }
+
+const struct point_shape syscall_shapes[] = {
+	{ PREFIX_KERNEL, "syscall$", resolve_syscall },
+	{ PREFIX_KERNEL, "syscall$.return", resolve_syscall },
+	{ PREFIX_KERNEL, "syscall$.return.maxactive#", resolve_syscall },
+	{ PREFIX_KERNEL, "syscall$.variant$", resolve_syscall },
+	{ PREFIX_KERNEL, "syscall$.variant$.return", resolve_syscall },
+	{ PREFIX_KERNEL, "syscall$.variant$.return.maxactive#", resolve_syscall },
+	{ 0 },
+};

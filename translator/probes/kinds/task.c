@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What happens to processes: .begin, .end, .thread and .syscall. */
+#include "translator/probes/kinds/kind.h"
 #include "translator/probes/kinds/resolve.h"
 #include "translator/probes/kinds/syscall.h"
-#include "translator/probes/query/query.h"
 
 static const struct fetch *call(struct probes *probes, const char *builtin)
 {
@@ -31,7 +31,7 @@ static int borrow(struct query *query, const char *family, const char *name,
 	return err;
 }
 
-int resolve_task_syscall(struct query *query)
+static int resolve_task_syscall(struct query *query)
 {
 	bool is_return = query_find(query, "return");
 	struct probe_scope *scope = scope_of_any_syscall(query->probes, is_return);
@@ -55,7 +55,7 @@ static void add_existing_processes(struct query *query)
 }
 
 /* A process is its first thread. It begins when it is forked, and again with each new program. */
-int resolve_task_life(struct query *query)
+static int resolve_task_life(struct query *query)
 {
 	struct probes *probes = query->probes;
 	struct probe_scope *scope = scope_new(probes, NULL, NULL);
@@ -74,3 +74,13 @@ int resolve_task_life(struct query *query)
 		       is_thread					? 0 :
 				   borrow(query, "trace", "sched_process_exec", NULL, scope);
 }
+
+const struct point_shape task_shapes[] = {
+	{ PREFIX_TASKS, "syscall", resolve_task_syscall },
+	{ PREFIX_TASKS, "syscall.return", resolve_task_syscall },
+	{ PREFIX_TASKS, "begin", resolve_task_life },
+	{ PREFIX_TASKS, "end", resolve_task_life },
+	{ PREFIX_TASKS, "thread.begin", resolve_task_life },
+	{ PREFIX_TASKS, "thread.end", resolve_task_life },
+	{ 0 },
+};

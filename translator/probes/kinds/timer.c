@@ -2,7 +2,7 @@
 /* timer.*, and the one perf event that is a timer. */
 #include <time.h>
 
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/kind.h"
 #include "uapi/tracectl.h"
 
 #define NS_PER_SECOND 1000000000LL
@@ -63,7 +63,7 @@ static struct bundle_site *add_timer(struct query *query, enum tc_site_kind kind
 	return &match->site;
 }
 
-int resolve_timer(struct query *query)
+static int resolve_timer(struct query *query)
 {
 	const struct point_component *interval = &query->components[1];
 	const struct point_component *randomize = query_find(query, "randomize");
@@ -90,3 +90,31 @@ int resolve_profile(struct query *query)
 		add_timer(query, TC_SITE_PROFILE, period);
 	return err;
 }
+
+#define PLAIN_TIMER (PREFIX_NONE | NEEDS_NO_KERNEL)
+
+const struct point_shape timer_shapes[] = {
+	{ PLAIN_TIMER, "timer.s#", resolve_timer },
+	{ PLAIN_TIMER, "timer.s#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.sec#", resolve_timer },
+	{ PLAIN_TIMER, "timer.sec#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.ms#", resolve_timer },
+	{ PLAIN_TIMER, "timer.ms#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.msec#", resolve_timer },
+	{ PLAIN_TIMER, "timer.msec#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.us#", resolve_timer },
+	{ PLAIN_TIMER, "timer.us#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.usec#", resolve_timer },
+	{ PLAIN_TIMER, "timer.usec#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.ns#", resolve_timer },
+	{ PLAIN_TIMER, "timer.ns#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.nsec#", resolve_timer },
+	{ PLAIN_TIMER, "timer.nsec#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.jiffies#", resolve_timer },
+	{ PLAIN_TIMER, "timer.jiffies#.randomize#", resolve_timer },
+	{ PLAIN_TIMER, "timer.hz#", resolve_timer },
+	{ PREFIX_NONE, "timer.profile", resolve_profile },
+	{ PREFIX_NONE, "timer.profile.tick", resolve_profile },
+	{ PREFIX_NONE, "timer.profile.freq.hz#", resolve_profile },
+	{ 0 },
+};

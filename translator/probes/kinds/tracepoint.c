@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* kernel.trace() and module().trace(): names and prototypes from BTF, subsystems from tracefs. */
-#include "translator/probes/query/query.h"
+#include "translator/probes/kinds/kind.h"
 
 #define TYPEDEF_PREFIX "btf_trace_"
 #define ITERATOR_PREFIX "__traceiter_"
@@ -229,7 +229,7 @@ static void search_loaded_modules(struct search *search)
 	}
 }
 
-int resolve_tracepoint(struct query *query)
+static int resolve_tracepoint(struct query *query)
 {
 	const char *pattern = query->components[query->subject_count].string;
 	const char *colon = strchr(pattern, ':');
@@ -254,3 +254,9 @@ int resolve_tracepoint(struct query *query)
 	query_suggest(query, family_of(query), search.nearest.best);
 	return error_set(query->error, -ENOENT, "no tracepoint matches '%s'", pattern);
 }
+
+const struct point_shape tracepoint_shapes[] = {
+	{ PREFIX_KERNEL | PREFIX_MODULE, "tracepoint$", resolve_tracepoint },
+	{ PREFIX_KERNEL | PREFIX_MODULE, "trace$", resolve_tracepoint },
+	{ 0 },
+};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One probe point on its way through a family's resolver. */
+/* One probe point on its way through a kind's resolver. */
 #pragma once
 
 #include "base/nearest.h"
@@ -54,11 +54,3 @@ int for_modules(struct query *query, resolver *resolve);
 int for_processes(struct query *query, resolver *resolve);
 /* Calls it with a guard that picks the tasks, and with no object. */
 int for_tasks(struct query *query, resolver *resolve);
-
-resolver resolve_timer, resolve_profile;
-resolver resolve_function, resolve_statement, resolve_label, resolve_address;
-resolver resolve_tracepoint, resolve_procfs, resolve_netfilter;
-resolver resolve_perf, resolve_data;
-resolver resolve_callee, resolve_absolute;
-resolver resolve_marker, resolve_plt;
-resolver resolve_syscall, resolve_task_syscall, resolve_task_life;
