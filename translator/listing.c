@@ -14,7 +14,7 @@
 #include "translator/script/parse/parse.h"
 
 struct listed {
-	const struct placement *placement;
+	const struct resolved_point *resolved;
 	const char *title;
 	const struct routine *handler; /* for the variables of an alias; or NULL */
 };
@@ -23,26 +23,26 @@ static int compare_listed(const void *a, const void *b)
 {
 	const struct listed *left = a, *right = b;
 
-	return strcmp(left->title, right->title) ?: left->placement < right->placement ? -1 : 1;
+	return strcmp(left->title, right->title) ?: left->resolved < right->resolved ? -1 : 1;
 }
 
 /* With -v, stap's -L is about sites rather than the names that a script would use. */
-static const char *title_of(struct translation *t, const struct placement *placement)
+static const char *title_of(struct translation *t, const struct resolved_point *resolved)
 {
 	const struct translate_request *request = t->request;
 	AUTO(buffer_release) struct buffer title = {};
 
 	if (!request->called_as_stap || request->listing != LIST_POINTS_AND_VARIABLES ||
 	    !(request->verbose_passes & PASS_BIT(PASS_ELABORATE)))
-		return placement->name;
-	buffer_add_text(&title, placement->match.site.texts[TC_TEXT_POINT]);
-	if (placement->match.shows_pc) {
+		return resolved->name;
+	buffer_add_text(&title, resolved->match.site.texts[TC_TEXT_POINT]);
+	if (resolved->match.shows_pc) {
 		buffer_add_text(&title, " /* pc=");
-		probe_print_pc(&placement->match, &title);
+		probe_print_pc(&resolved->match, &title);
 		buffer_add_text(&title, " */");
 	}
 	if (request->verbosity > 1)
-		buffer_printf(&title, " /* %s */ ", placement_derivation(t, placement, " <- "));
+		buffer_printf(&title, " /* %s */ ", resolved_derivation(t, resolved, " <- "));
 	return arena_strdup(&t->arena, title.data);
 }
 
@@ -57,34 +57,33 @@ static void print_listed(struct buffer *to, const struct listed *listed, bool wi
 		}
 	}
 	if (with_variables)
-		probe_list_variables(listed->placement->match.scope, to);
+		probe_list_variables(listed->resolved->match.scope, to);
 	buffer_add_text(to, "\n");
 }
 
 /* An alias that comes to several sites is listed once, with what the first of them has. */
-static void list_placements(struct translation *t, const placement_list *placements,
-			    struct buffer *to)
+static void list_resolved(struct translation *t, const resolved_point_list *resolved_points,
+			  struct buffer *to)
 {
 	bool with_variables = t->request->listing == LIST_POINTS_AND_VARIABLES;
-	struct listed *lines = arena_alloc(&t->arena, placements->count * sizeof(*lines));
+	struct listed *lines = arena_alloc(&t->arena, resolved_points->count * sizeof(*lines));
 	size_t count = 0;
 
-	for (size_t i = 0; i < placements->count; i++)
-		lines[i] = (struct listed){ .placement = &placements->items[i],
-					    .title = title_of(t, &placements->items[i]) };
-	qsort(lines, placements->count, sizeof(*lines), compare_listed);
-	for (size_t i = 0; i < placements->count; i++) {
-		const struct placement *placement = lines[i].placement;
+	for (size_t i = 0; i < resolved_points->count; i++)
+		lines[i] = (struct listed){ .resolved = &resolved_points->items[i],
+					    .title = title_of(t, &resolved_points->items[i]) };
+	qsort(lines, resolved_points->count, sizeof(*lines), compare_listed);
+	for (size_t i = 0; i < resolved_points->count; i++) {
+		const struct resolved_point *resolved = lines[i].resolved;
 
-		if (placement->kind == PLACED_LATER ||
+		if (resolved->kind == RESOLVED_LATER ||
 		    (count && !strcmp(lines[count - 1].title, lines[i].title)))
 			continue;
 		lines[count++] = (struct listed){
-			placement,
+			resolved,
 			lines[i].title,
-			with_variables && placement->layer->outer ?
-				bind_listed_handler(t, placement) :
-				NULL,
+			with_variables && resolved->part->outer ? bind_listed_handler(t, resolved) :
+								  NULL,
 		};
 	}
 	if (!t->diagnostics.errors)
@@ -92,7 +91,7 @@ static void list_placements(struct translation *t, const placement_list *placeme
 	for (size_t i = 0; i < count; i++) {
 		print_listed(to, &lines[i], with_variables);
 		/* For the count that -v gives. */
-		T_PUSH(t, &t->program->sites, (struct site){ .match = lines[i].placement->match });
+		T_PUSH(t, &t->program->sites, (struct site){ .match = lines[i].resolved->match });
 	}
 }
 
@@ -100,13 +99,13 @@ static void list_points(struct translation *t, struct source *pattern, struct bu
 {
 	struct location whole = source_whole(pattern);
 	struct definition probe = { .kind = DEFINES_PROBE, .file = pattern, .at = &whole };
-	placement_list placements = {};
+	resolved_point_list resolved_points = {};
 
 	if (parse_point_list(t, &whole, &probe.points))
 		return;
-	place_probe(t, &probe, &placements);
-	list_placements(t, &placements, to);
-	VEC_FREE(&placements);
+	resolve_probe(t, &probe, &resolved_points);
+	list_resolved(t, &resolved_points, to);
+	VEC_FREE(&resolved_points);
 }
 
 static void list_definitions(struct translation *t, enum definition_kind kind, struct buffer *to)

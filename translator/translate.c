@@ -83,8 +83,8 @@ static void elaborate(struct translation *t, const definition_list *script)
 	program_drop_unreachable(t->program);
 	if (!t->request->unoptimized)
 		optimize(t);
-	drop_faulty_copies(t);
-	report_faults(t);
+	drop_unreadable_copies(t);
+	report_deferred_errors(t);
 	if (!t->program->has_probes)
 		report_error(t, NULL, "the script has no probes, or none with a match");
 }
@@ -142,7 +142,7 @@ static void lower(struct translation *t, struct embedded_c *c)
 	lower_embedded_c(t, c);
 	if (has_failed(t))
 		return;
-	add_keepers(t);
+	add_entry_value_savers(t);
 	split_entry_handlers(t);
 	add_guards(t);
 	redirect_existing_processes(t);

@@ -424,8 +424,8 @@ static void test_inlined_copies_are_found_once(void **state)
 	size_t copies = session->matches.found.count;
 	for (int round = 0; round < 2; round++) {
 		assert_int_equal(count_with_cache(folder, "ksys_pwrite64"), 1 + copies);
-		assert_true(session->matches.found.items[copies].is_dispensable);
-		assert_false(session->matches.found.items[0].is_dispensable);
+		assert_true(session->matches.found.items[copies].is_optional_copy);
+		assert_false(session->matches.found.items[0].is_optional_copy);
 		lab_kernel_was_opened(kernel, vmlinux);
 		assert_int_equal(count_with_cache(folder, "vfs_read"), 1);
 		assert_int_equal(lab_kernel_was_opened(kernel, vmlinux), !round);

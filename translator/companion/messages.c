@@ -35,7 +35,7 @@ static void show_line(const struct c_piece *piece, u32 line, u32 column, struct 
 }
 
 /* For "FILE:LINE:COLUMN: ...". Of several pieces on one line, the last that starts before it. */
-static void show_place_of(const struct embedded_c *c, const char *message, struct buffer *to)
+static void show_position_of(const struct embedded_c *c, const char *message, struct buffer *to)
 {
 	const struct c_piece *best = NULL;
 	u32 best_line = 0, best_column = 0;
@@ -121,7 +121,7 @@ void embedded_c_explain(const struct embedded_c *c, const char *log, struct buff
 			explain_undefined(c, strsep(&line, "\""), to);
 		} else if (!is_chatter(line)) {
 			buffer_printf(to, "%s\n", line);
-			show_place_of(c, line, to);
+			show_position_of(c, line, to);
 		}
 	}
 }

@@ -107,10 +107,10 @@ const struct fetch *fetch_both(struct probes *probes, const struct fetch *first,
 				 second;
 }
 
-const struct fetch *fetch_kept(struct probes *probes, const struct fetch *frame, s64 keeper)
+const struct fetch *fetch_entry_value(struct probes *probes, const struct fetch *frame, s64 saver)
 {
 	return intern(probes,
-		      (struct fetch){ .kind = FETCH_KEPT, .number = keeper, .left = frame });
+		      (struct fetch){ .kind = FETCH_ENTRY_VALUE, .number = saver, .left = frame });
 }
 
 const struct fetch *fetch_register(struct probes *probes, u32 number)

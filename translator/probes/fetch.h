@@ -13,7 +13,7 @@ const struct fetch *fetch_with(struct probes *probes, enum fetch_op op, const st
 /* first && second. One that is NULL is left out. */
 const struct fetch *fetch_both(struct probes *probes, const struct fetch *first,
 			       const struct fetch *second);
-const struct fetch *fetch_kept(struct probes *probes, const struct fetch *frame, s64 keeper);
+const struct fetch *fetch_entry_value(struct probes *probes, const struct fetch *frame, s64 saver);
 const struct fetch *fetch_register(struct probes *probes, u32 number);
 /* Word 0 or 1 of a program's vector register. */
 const struct fetch *fetch_vector(struct probes *probes, u32 number, u32 word);

@@ -60,7 +60,7 @@ struct probe_match {
 	 * An inlined copy of a kernel function that is probed in its own code too. Only debug info
 	 * shows it, so it is left out rather than fail a script that works without.
 	 */
-	bool is_dispensable;
+	bool is_optional_copy;
 	bool shows_pc; /* the script names a place in code, whose address stap would tell */
 	const char *marker_point; /* as in pn(), were there no alias; or NULL */
 };
@@ -91,8 +91,9 @@ enum fetch_kind {
 	FETCH_CONSTANT, /* number */
 	FETCH_OPERAND,	/* the caller's expression of that number; it may occur many times */
 	FETCH_CALL, /* the built-in `builtin` of host.def, on whichever of left and right are set */
-	FETCH_BINARY, /* left `op` right */
-	FETCH_KEPT,   /* what the keeper of that number saw in the call whose frame is at left */
+	FETCH_BINARY,	   /* left `op` right */
+	FETCH_ENTRY_VALUE, /* what the saver of that number saw in the call whose frame is at left
+			    */
 };
 
 /* As in the script language. Sign extension is a pair of shifts. */
@@ -123,12 +124,12 @@ struct fetch {
 };
 
 /* A site at a function's entry that has to note `value` under `frame`. */
-struct probe_keeper {
+struct entry_value_saver {
 	struct probe_match match;
 	const struct fetch *frame, *value;
 };
 
-const struct probe_keeper *probes_keeper(struct probes *probes, s64 number);
+const struct entry_value_saver *probes_saver(struct probes *probes, s64 number);
 
 const struct fetch *fetch_constant(struct probes *probes, s64 number);
 const struct fetch *fetch_operand(struct probes *probes, u32 number);

@@ -43,24 +43,23 @@ probe_programs probes_programs(const struct probes *probes)
 	return probes->programs;
 }
 
-const struct probe_keeper *probes_keeper(struct probes *probes, s64 number)
+const struct entry_value_saver *probes_saver(struct probes *probes, s64 number)
 {
-	return &probes->keepers.items[number];
+	return &probes->savers.items[number];
 }
 
-int attempt_record(struct probes *probes, struct attempt *attempt, int result,
-		   const struct error *error)
+int once_record(struct probes *probes, struct once *once, int result, const struct error *error)
 {
-	attempt->is_made = true;
-	attempt->result = result;
+	once->is_done = true;
+	once->result = result;
 	if (result)
-		attempt->message = arena_strdup(&probes->arena, error->message);
+		once->message = arena_strdup(&probes->arena, error->message);
 	return result;
 }
 
-int attempt_replay(const struct attempt *attempt, struct error *error)
+int once_replay(const struct once *once, struct error *error)
 {
-	return attempt->result ? error_set(error, attempt->result, "%s", attempt->message) : 0;
+	return once->result ? error_set(error, once->result, "%s", once->message) : 0;
 }
 
 int session_read_file(struct probes *probes, const char *path, struct buffer *to)

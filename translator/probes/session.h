@@ -8,8 +8,8 @@
 #include "translator/probes/probes.h"
 
 /* Work that is done once, on first use. Its failure is remembered too. */
-struct attempt {
-	bool is_made;
+struct once {
+	bool is_done;
 	int result;
 	const char *message;
 };
@@ -34,7 +34,7 @@ struct probes {
 	struct probe_scope *empty_scope;
 	string_list warnings;
 	bool has_unknown_group; /* print.c has warned of it */
-	VEC(struct probe_keeper) keepers;
+	VEC(struct entry_value_saver) savers;
 	probe_programs programs;
 	struct replaced_files *replaced_files; /* container.c's */
 
@@ -55,9 +55,8 @@ struct probes {
 void probes_add_cleanup(struct probes *probes, void (*release)(void *arg), void *arg);
 
 /* Records the outcome, and returns result. */
-int attempt_record(struct probes *probes, struct attempt *attempt, int result,
-		   const struct error *error);
-int attempt_replay(const struct attempt *attempt, struct error *error);
+int once_record(struct probes *probes, struct once *once, int result, const struct error *error);
+int once_replay(const struct once *once, struct error *error);
 
 /* Both append a whole file, or return a negative errno. */
 int session_read_file(struct probes *probes, const char *path, struct buffer *to);

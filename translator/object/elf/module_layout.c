@@ -9,7 +9,7 @@
 #define UNLOADED_LINK_BASE (1ULL << 40)
 
 /* Lays the sections that would be loaded one after the other. The rest keep address 0. */
-static void place_from(struct elf_file *file, u64 next)
+static void lay_out_from(struct elf_file *file, u64 next)
 {
 	for (size_t i = 1; i < file->section_count; i++) {
 		GElf_Shdr header;
@@ -27,7 +27,7 @@ void module_layout_default(struct elf_file *file)
 	file->link_base = LINK_ADDRESS(MODULE_LINK_BASE);
 	file->module_sections = arena_alloc(&file->arena, (file->section_count + 1) *
 								  sizeof(struct module_section));
-	place_from(file, MODULE_LINK_BASE);
+	lay_out_from(file, MODULE_LINK_BASE);
 
 	for (size_t i = 1; i < file->section_count; i++) {
 		GElf_Shdr header;
@@ -67,8 +67,8 @@ static void index_shared_names(struct table *index, const struct elf_symtab *sym
 	table_release(&own, NULL);
 }
 
-static int place_by_symbols(struct elf_file *file, const struct elf_symtab *symtab,
-			    const struct table *index, struct error *error)
+static int lay_out_by_symbols(struct elf_file *file, const struct elf_symtab *symtab,
+			      const struct table *index, struct error *error)
 {
 	for (size_t i = 1; i < symtab->count; i++) {
 		GElf_Sym symbol;
@@ -81,13 +81,13 @@ static int place_by_symbols(struct elf_file *file, const struct elf_symtab *symt
 		    !file->module_sections[section].address.value)
 			continue;
 
-		struct link_address *placed = &file->module_sections[section].address;
+		struct link_address *laid_out = &file->module_sections[section].address;
 		u64 start = address_to_link(file->link_base, live->address).value - symbol.st_value;
-		if (placed->value < UNLOADED_LINK_BASE && placed->value != start)
+		if (laid_out->value < UNLOADED_LINK_BASE && laid_out->value != start)
 			return error_set(error, -ESTALE,
 					 "%s does not fit the loaded module: %s lies elsewhere",
 					 file->path, name);
-		placed->value = start;
+		laid_out->value = start;
 	}
 	return 0;
 }
@@ -100,9 +100,9 @@ int module_layout_adopt(struct elf_file *file, const struct kallsyms *live, stru
 	if (file->type != ET_REL || !elf_symtab_open(file, SHT_SYMTAB, &symtab))
 		return error_set(error, -ENOEXEC, "%s is not a module with symbols", file->path);
 
-	place_from(file, UNLOADED_LINK_BASE);
+	lay_out_from(file, UNLOADED_LINK_BASE);
 	index_shared_names(&index, &symtab, live);
-	int err = place_by_symbols(file, &symtab, &index, error);
+	int err = lay_out_by_symbols(file, &symtab, &index, error);
 	table_release(&index, NULL);
 	elf_file_locate_code(file);
 	return err ?: file->debug ? module_layout_adopt(file->debug, live, error) : 0;

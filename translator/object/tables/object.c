@@ -216,18 +216,18 @@ static void add_listed_symbols(struct job *job)
 }
 
 /* The first four divide the kernel's image. */
-enum landmark { TEXT_END, INIT_TEXT, INIT_TEXT_END, IMAGE_END, ANCHOR, LANDMARK_COUNT };
+enum key_symbol { TEXT_END, INIT_TEXT, INIT_TEXT_END, IMAGE_END, ANCHOR, KEY_SYMBOL_COUNT };
 
-static const char *const landmark_names[LANDMARK_COUNT] = {
+static const char *const key_symbol_names[KEY_SYMBOL_COUNT] = {
 	[TEXT_END] = "_etext", [INIT_TEXT] = "_sinittext",  [INIT_TEXT_END] = "_einittext",
 	[IMAGE_END] = "_end",  [ANCHOR] = TC_ANCHOR_SYMBOL,
 };
 
-static void spot_landmark(u32 *landmarks, const char *name, struct object_address address)
+static void note_key_symbol(u32 *key_symbols, const char *name, struct object_address address)
 {
-	for (int i = 0; i < LANDMARK_COUNT; i++)
-		if (name[1] == landmark_names[i][1] && !strcmp(name, landmark_names[i]))
-			landmarks[i] = address.value;
+	for (int i = 0; i < KEY_SYMBOL_COUNT; i++)
+		if (name[1] == key_symbol_names[i][1] && !strcmp(name, key_symbol_names[i]))
+			key_symbols[i] = address.value;
 }
 
 static int add_kernel_layout(struct job *job, struct error *error)
@@ -236,30 +236,30 @@ static int add_kernel_layout(struct job *job, struct error *error)
 		[TEXT_END] = TC_SEGMENT_CODE,
 		[INIT_TEXT_END] = TC_SEGMENT_CODE | TC_SEGMENT_INIT,
 	};
-	u32 landmarks[LANDMARK_COUNT] = {}, start = 0;
+	u32 key_symbols[KEY_SYMBOL_COUNT] = {}, start = 0;
 
 	VEC_FOR_EACH(symbol, &job->kallsyms.symbols)
 		if (symbol->name[0] && symbol->type >= 'A' && symbol->type <= 'Z')
-			spot_landmark(landmarks, symbol->name, symbol->address);
+			note_key_symbol(key_symbols, symbol->name, symbol->address);
 	if (job->file)
 		VEC_FOR_EACH(symbol, &elf_file_symbols(job->file)->all)
 			if (symbol->binding != STB_LOCAL)
-				spot_landmark(landmarks, symbol->name, symbol->address);
-	if (!landmarks[ANCHOR] || !landmarks[TEXT_END])
+				note_key_symbol(key_symbols, symbol->name, symbol->address);
+	if (!key_symbols[ANCHOR] || !key_symbols[TEXT_END])
 		return error_set(error, -ENOEXEC,
 				 "%s lacks the symbols _etext and " TC_ANCHOR_SYMBOL,
 				 job->file ? job->file->path : "/proc/kallsyms");
 
-	job->parts.anchor = OBJECT_ADDRESS(landmarks[ANCHOR]);
+	job->parts.anchor = OBJECT_ADDRESS(key_symbols[ANCHOR]);
 	for (int i = 0; i < ANCHOR; i++) {
-		if (landmarks[i] <= start)
+		if (key_symbols[i] <= start)
 			continue;
 
-		struct tc_segment segment = { .size = landmarks[i] - start,
+		struct tc_segment segment = { .size = key_symbols[i] - start,
 					      .address = start,
 					      .flags = flags[i] };
 		buffer_add(&job->parts.segments, &segment, sizeof(segment));
-		start = landmarks[i];
+		start = key_symbols[i];
 	}
 	return 0;
 }

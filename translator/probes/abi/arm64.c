@@ -67,8 +67,8 @@ static struct passing classify(const struct probe_type *type, u32 *ret_vectors)
 	return passing;
 }
 
-static void place_in_registers(struct binary *binary, u32 first, u32 count, u64 size,
-			       struct location *ret)
+static void assign_registers(struct binary *binary, u32 first, u32 count, u64 size,
+			     struct location *ret)
 {
 	for (u32 i = 0; i < count; i++)
 		convention_add_register(binary, first + i, size, ret);
@@ -100,10 +100,10 @@ const char *arm64_next(struct convention *convention, const struct probe_type *t
 			ALIGN(convention->integer_registers, (u32)(alignment / WORD));
 
 	if (vectors && take_registers(&convention->vector_registers, vectors))
-		place_in_registers(binary, FIRST_VECTOR + convention->vector_registers - vectors,
-				   vectors, passing.unit, ret);
+		assign_registers(binary, FIRST_VECTOR + convention->vector_registers - vectors,
+				 vectors, passing.unit, ret);
 	else if (!vectors && take_registers(&convention->integer_registers, words))
-		place_in_registers(binary, convention->integer_registers - words, words, WORD, ret);
+		assign_registers(binary, convention->integer_registers - words, words, WORD, ret);
 	else
 		*ret = location_whole(binary->probes, PART_IN_MEMORY,
 				      convention_take_stack(convention, size, alignment));
@@ -123,9 +123,9 @@ const char *arm64_result(struct binary *binary, const struct probe_type *type, s
 	if (passing.is_unknown)
 		return unclassified;
 	if (vectors)
-		place_in_registers(binary, FIRST_VECTOR, vectors, passing.unit, ret);
+		assign_registers(binary, FIRST_VECTOR, vectors, passing.unit, ret);
 	else if (!passing.is_by_reference)
-		place_in_registers(binary, 0, ALIGN(passing.size, WORD) / WORD, WORD, ret);
+		assign_registers(binary, 0, ALIGN(passing.size, WORD) / WORD, WORD, ret);
 	*ret_is_in_memory = passing.is_by_reference;
 	return NULL;
 }

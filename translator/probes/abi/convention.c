@@ -75,7 +75,7 @@ void convention_add_register(struct binary *binary, u32 number, u64 size, struct
 		if (number < FIRST_VECTOR ||
 		    (number < ALL_REGISTER_COUNT && binary_is_user(binary))) {
 			part.kind = PART_COMPUTED;
-			part.fetch = origin_in_register(binary->probes, number, byte).base;
+			part.fetch = byte_in_register(binary->probes, number, byte).base;
 		}
 		VEC_PUSH_IN(&binary->probes->arena, &to->parts, part);
 	}
@@ -97,6 +97,6 @@ u64 location_registers(const struct location *location)
 	u64 registers = 0;
 
 	VEC_FOR_EACH(part, &location->parts)
-		registers |= register_bit(register_of_fetch(origin_in_memory(part->fetch).base));
+		registers |= register_bit(register_of_fetch(byte_in_memory(part->fetch).base));
 	return registers;
 }

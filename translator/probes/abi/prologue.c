@@ -11,11 +11,11 @@
 #define MAX_BRANCH_DEPTH 16
 
 struct contents {
-	struct origin bytes[VECTOR_SIZE];
+	struct symbolic_byte bytes[VECTOR_SIZE];
 };
 
 struct store {
-	struct origin place; /* of its first byte */
+	struct symbolic_byte memory; /* of its first byte */
 	u32 size;
 	bool is_push;
 	struct contents contents;
@@ -58,39 +58,40 @@ bool prologue_has_arrived(const struct prologue *prologue)
 	return prologue->has_arrived;
 }
 
-struct origin prologue_register_byte(const struct prologue *prologue, u32 number, u32 byte)
+struct symbolic_byte prologue_register_byte(const struct prologue *prologue, u32 number, u32 byte)
 {
 	if (number >= ALL_REGISTER_COUNT || byte >= VECTOR_SIZE)
-		return (struct origin){ 0 };
+		return (struct symbolic_byte){ 0 };
 	if (prologue->path.changed & register_bit(number))
 		return prologue->path.registers[number].bytes[byte];
-	return origin_in_register(prologue->binary->probes, number, byte);
+	return byte_in_register(prologue->binary->probes, number, byte);
 }
 
 const struct fetch *prologue_register(const struct prologue *prologue, u32 number)
 {
-	struct origin bytes[sizeof(u64)];
+	struct symbolic_byte bytes[sizeof(u64)];
 
 	for (u32 i = 0; i < prologue->abi->word_size; i++)
 		bytes[i] = prologue_register_byte(prologue, number, i);
-	return origins_as_word(prologue->binary, bytes, prologue->abi->word_size);
+	return bytes_as_word(prologue->binary, bytes, prologue->abi->word_size);
 }
 
-static const struct store *latest_store(const struct prologue *prologue, struct origin place)
+static const struct store *latest_store(const struct prologue *prologue,
+					struct symbolic_byte memory)
 {
 	for (size_t i = prologue->stores.count; i--;) {
 		const struct store *store = &prologue->stores.items[i];
 
-		if (store->place.base == place.base &&
-		    (u32)place.offset - (u32)store->place.offset < store->size)
+		if (store->memory.base == memory.base &&
+		    (u32)memory.offset - (u32)store->memory.offset < store->size)
 			return store;
 	}
 	return NULL;
 }
 
-bool prologue_has_stored(const struct prologue *prologue, struct origin place)
+bool prologue_has_stored(const struct prologue *prologue, struct symbolic_byte memory)
 {
-	const struct store *store = latest_store(prologue, place);
+	const struct store *store = latest_store(prologue, memory);
 
 	return store && !store->is_push;
 }
@@ -98,15 +99,17 @@ bool prologue_has_stored(const struct prologue *prologue, struct origin place)
 bool prologue_has_unknown_store(const struct prologue *prologue)
 {
 	VEC_FOR_EACH(store, &prologue->stores) {
-		if (!store->place.base)
+		if (!store->memory.base)
 			return true;
 	}
 	return false;
 }
 
-bool prologue_first_store(const struct prologue *prologue, struct origin place, struct origin *ret)
+bool prologue_first_store(const struct prologue *prologue, struct symbolic_byte memory,
+			  struct symbolic_byte *ret)
 {
-	const struct origin *first = table_get(&prologue->first_stores, &place, sizeof(place));
+	const struct symbolic_byte *first =
+		table_get(&prologue->first_stores, &memory, sizeof(memory));
 
 	if (first)
 		*ret = *first;
@@ -118,43 +121,43 @@ u64 prologue_argument_holders(const struct prologue *prologue)
 	return prologue->argument_holders;
 }
 
-static struct origin place_of(const struct prologue *prologue,
-			      const struct transfer_operand *memory)
+static struct symbolic_byte address_of(const struct prologue *prologue,
+				       const struct transfer_operand *memory)
 {
 	const struct fetch *base = prologue_register(prologue, memory->number);
 
-	return origin_in_memory(
+	return byte_in_memory(
 		base ? fetch_with(prologue->binary->probes, FETCH_ADD, base, memory->offset) :
 		       NULL);
 }
 
-static struct origin load_byte(const struct prologue *prologue, struct origin place)
+static struct symbolic_byte load_byte(const struct prologue *prologue, struct symbolic_byte memory)
 {
-	const struct store *store = place.base ? latest_store(prologue, place) : NULL;
-	u32 index = store ? (u32)place.offset - (u32)store->place.offset : 0;
+	const struct store *store = memory.base ? latest_store(prologue, memory) : NULL;
+	u32 index = store ? (u32)memory.offset - (u32)store->memory.offset : 0;
 
 	if (!store)
-		return place;
-	return index < VECTOR_SIZE ? store->contents.bytes[index] : (struct origin){ 0 };
+		return memory;
+	return index < VECTOR_SIZE ? store->contents.bytes[index] : (struct symbolic_byte){ 0 };
 }
 
-struct origin prologue_place(const struct prologue *prologue, struct origin byte)
+struct symbolic_byte prologue_address(const struct prologue *prologue, struct symbolic_byte byte)
 {
 	const struct fetch *base = byte.is_in_memory ? byte.base : NULL;
-	struct origin pointer[sizeof(u64)];
+	struct symbolic_byte pointer[sizeof(u64)];
 
 	if (base && fetch_reads_memory(base)) {
 		for (u32 i = 0; i < base->right->number; i++)
 			pointer[i] = prologue_contents(
-				prologue, origin_plus(origin_in_memory(base->left), (s32)i));
-		base = origins_as_word(prologue->binary, pointer, base->right->number);
+				prologue, byte_plus(byte_in_memory(base->left), (s32)i));
+		base = bytes_as_word(prologue->binary, pointer, base->right->number);
 	} else {
 		base = prologue_register(prologue, register_of_fetch(base));
 	}
-	return origin_plus(origin_in_memory(base), byte.offset);
+	return byte_plus(byte_in_memory(base), byte.offset);
 }
 
-struct origin prologue_contents(const struct prologue *prologue, struct origin byte)
+struct symbolic_byte prologue_contents(const struct prologue *prologue, struct symbolic_byte byte)
 {
 	u32 number = register_of_fetch(byte.base);
 	bool is_upper =
@@ -162,9 +165,9 @@ struct origin prologue_contents(const struct prologue *prologue, struct origin b
 
 	if (!byte.is_in_memory && byte.base && fetch_reads_memory(byte.base) &&
 	    byte.offset < byte.base->right->number)
-		byte = origin_plus(origin_in_memory(byte.base->left), byte.offset);
+		byte = byte_plus(byte_in_memory(byte.base->left), byte.offset);
 	if (byte.is_in_memory)
-		return load_byte(prologue, prologue_place(prologue, byte));
+		return load_byte(prologue, prologue_address(prologue, byte));
 	return prologue_register_byte(prologue, number, byte.offset + is_upper * sizeof(u64));
 }
 
@@ -173,15 +176,16 @@ static struct contents contents_of_word(const struct fetch *word)
 	struct contents contents = { 0 };
 
 	for (u32 i = 0; word && i < sizeof(u64); i++)
-		contents.bytes[i] = (struct origin){ .base = word, .offset = (s32)i };
+		contents.bytes[i] = (struct symbolic_byte){ .base = word, .offset = (s32)i };
 	return contents;
 }
 
 static struct contents read_operand(const struct prologue *prologue,
 				    const struct transfer_operand *operand)
 {
-	struct origin place = operand->kind == OPERAND_MEMORY ? place_of(prologue, operand) :
-								(struct origin){ 0 };
+	struct symbolic_byte memory = operand->kind == OPERAND_MEMORY ?
+					      address_of(prologue, operand) :
+					      (struct symbolic_byte){ 0 };
 	struct contents contents = { 0 };
 
 	if (operand->kind == OPERAND_CONSTANT)
@@ -190,37 +194,38 @@ static struct contents read_operand(const struct prologue *prologue,
 		contents.bytes[i] = operand->kind == OPERAND_REGISTER ?
 					    prologue_register_byte(prologue, operand->number,
 								   operand->offset + i) :
-					    load_byte(prologue, origin_plus(place, (s32)i));
+					    load_byte(prologue, byte_plus(memory, (s32)i));
 	return contents;
 }
 
-static struct origin zero_byte(const struct prologue *prologue)
+static struct symbolic_byte zero_byte(const struct prologue *prologue)
 {
-	return (struct origin){ .base = fetch_constant(prologue->binary->probes, 0) };
+	return (struct symbolic_byte){ .base = fetch_constant(prologue->binary->probes, 0) };
 }
 
 /* -1 unless it is a constant. */
-static int byte_value(struct origin byte)
+static int byte_value(struct symbolic_byte byte)
 {
-	return origin_is_constant(byte) ? (u8)(byte.base->number >> 8 * byte.offset) : -1;
+	return byte_is_constant(byte) ? (u8)(byte.base->number >> 8 * byte.offset) : -1;
 }
 
-static struct origin mask_byte(enum transfer_op op, struct origin a, struct origin b)
+static struct symbolic_byte mask_byte(enum transfer_op op, struct symbolic_byte a,
+				      struct symbolic_byte b)
 {
 	if (byte_value(a) >= 0 && (byte_value(b) < 0 || !byte_value(a))) {
-		struct origin first = a;
+		struct symbolic_byte first = a;
 
 		a = b;
 		b = first;
 	}
 	if (op == TRANSFER_OR)
-		return byte_value(b) ? (struct origin){ 0 } : a;
+		return byte_value(b) ? (struct symbolic_byte){ 0 } : a;
 	if (!byte_value(b))
 		return b;
 	/* A mask of 1 is how compilers pass on a bool. */
 	return byte_value(b) == 0xff || (byte_value(b) == 1 && byte_value(a) < 0) ?
 		       a :
-		       (struct origin){ 0 };
+		       (struct symbolic_byte){ 0 };
 }
 
 /* False unless it only moves whole bytes, as when a structure is put together. */
@@ -263,8 +268,8 @@ static const struct fetch *compute_word(const struct prologue *prologue,
 		[TRANSFER_SHIFT_RIGHT_SIGNED] = FETCH_SHIFT_RIGHT,
 	};
 	u32 size = prologue->abi->word_size;
-	const struct fetch *a = origins_as_word(prologue->binary, left->bytes, size);
-	const struct fetch *b = origins_as_word(prologue->binary, right->bytes, size);
+	const struct fetch *a = bytes_as_word(prologue->binary, left->bytes, size);
+	const struct fetch *b = bytes_as_word(prologue->binary, right->bytes, size);
 
 	if (!a || !b || b->kind != FETCH_CONSTANT || transfer->to.size != size)
 		return NULL;
@@ -325,26 +330,26 @@ static void write_register(struct prologue *prologue, const struct transfer *tra
 	prologue->path.registers[to->number] = contents;
 	prologue->path.changed |= register_bit(to->number);
 
-	struct origin first = contents.bytes[0];
+	struct symbolic_byte first = contents.bytes[0];
 	u32 last = prologue->abi->word_size - 1, source = register_of_fetch(first.base);
 	if (source != TC_NO_REGISTER && source != to->number &&
 	    first.is_in_memory == (source == prologue->abi->sp) &&
-	    origin_equal(contents.bytes[last], origin_plus(first, (s32)last)))
+	    byte_equal(contents.bytes[last], byte_plus(first, (s32)last)))
 		prologue->argument_holders |= register_bit(to->number);
 }
 
 static void write_memory(struct prologue *prologue, struct store store)
 {
 	VEC_PUSH(&prologue->stores, store);
-	for (u32 i = 0; store.place.base && !store.is_push && i < store.size; i++) {
-		struct origin place = origin_plus(store.place, (s32)i), first;
-		struct origin byte =
-			i < VECTOR_SIZE ? store.contents.bytes[i] : (struct origin){ 0 };
+	for (u32 i = 0; store.memory.base && !store.is_push && i < store.size; i++) {
+		struct symbolic_byte memory = byte_plus(store.memory, (s32)i), first;
+		struct symbolic_byte byte =
+			i < VECTOR_SIZE ? store.contents.bytes[i] : (struct symbolic_byte){ 0 };
 
 		/* Changing a part of a word writes the rest back as it was. */
-		if (!origin_is_in_own_frame(prologue->binary, byte) && !origin_equal(byte, place) &&
-		    !prologue_first_store(prologue, place, &first))
-			table_put(&prologue->first_stores, &place, sizeof(place),
+		if (!byte_is_in_own_frame(prologue->binary, byte) && !byte_equal(byte, memory) &&
+		    !prologue_first_store(prologue, memory, &first))
+			table_put(&prologue->first_stores, &memory, sizeof(memory),
 				  arena_memdup(&prologue->arena, &byte, sizeof(byte)));
 	}
 }
@@ -370,7 +375,7 @@ static void execute(struct prologue *prologue, const struct semantics *semantics
 					     .is_push = transfer->is_push,
 					     .contents = evaluate(prologue, transfer) };
 		if (transfer->to.kind == OPERAND_MEMORY)
-			results[i].place = place_of(prologue, &transfer->to);
+			results[i].memory = address_of(prologue, &transfer->to);
 	}
 	for (u32 i = 0; i < semantics->transfer_count; i++) {
 		const struct transfer *transfer = &semantics->transfers[i];
@@ -399,7 +404,7 @@ static bool probes_stack(const struct prologue *prologue, const struct instructi
 }
 
 /*
- * False if the path ends there. Code reads no register that a callee may have spoiled, so only
+ * False if the path ends there. Code reads no register that a callee may have clobbered, so only
  * those for results are forgotten.
  */
 static bool pass_call(struct prologue *prologue, const struct instruction *call)

@@ -26,16 +26,17 @@ DEFINE_CLEANUP(struct prologue *, prologue_free)
 
 bool prologue_has_arrived(const struct prologue *prologue);
 /* What a register holds at the goal. The word is NULL if that is not known. */
-struct origin prologue_register_byte(const struct prologue *prologue, u32 number, u32 byte);
+struct symbolic_byte prologue_register_byte(const struct prologue *prologue, u32 number, u32 byte);
 const struct fetch *prologue_register(const struct prologue *prologue, u32 number);
 /* Both take a byte in terms of the goal's registers: its place, if it is in memory, and its value.
  */
-struct origin prologue_place(const struct prologue *prologue, struct origin byte);
-struct origin prologue_contents(const struct prologue *prologue, struct origin byte);
+struct symbolic_byte prologue_address(const struct prologue *prologue, struct symbolic_byte byte);
+struct symbolic_byte prologue_contents(const struct prologue *prologue, struct symbolic_byte byte);
 /* Whether the path to the goal writes a place; and any that is not known. */
-bool prologue_has_stored(const struct prologue *prologue, struct origin place);
+bool prologue_has_stored(const struct prologue *prologue, struct symbolic_byte memory);
 bool prologue_has_unknown_store(const struct prologue *prologue);
 /* What was first written to a byte of memory on any path. False if nothing was. */
-bool prologue_first_store(const struct prologue *prologue, struct origin place, struct origin *ret);
+bool prologue_first_store(const struct prologue *prologue, struct symbolic_byte memory,
+			  struct symbolic_byte *ret);
 /* The registers into which any path copies a whole word that came in another, or on the stack. */
 u64 prologue_argument_holders(const struct prologue *prologue);

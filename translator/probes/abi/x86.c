@@ -83,8 +83,8 @@ static u32 count_words(const struct passing *passing, enum word_class class)
 	return (passing->words[0] == class) + (passing->words[1] == class);
 }
 
-static void place_in_registers(struct binary *binary, const struct passing *passing,
-			       const u32 *integers, u32 vector, struct location *ret)
+static void assign_registers(struct binary *binary, const struct passing *passing,
+			     const u32 *integers, u32 vector, struct location *ret)
 {
 	for (u32 i = 0; i < 2 && i * WORD < passing->size; i++) {
 		if (passing->words[i] == CLASS_INTEGER)
@@ -98,8 +98,8 @@ static void place_in_registers(struct binary *binary, const struct passing *pass
 	}
 }
 
-static void place_on_stack(struct convention *convention, u64 size, u64 alignment,
-			   struct location *ret)
+static void assign_stack(struct convention *convention, u64 size, u64 alignment,
+			 struct location *ret)
 {
 	*ret = location_whole(convention->binary->probes, PART_IN_MEMORY,
 			      convention_take_stack(convention, size, alignment));
@@ -113,12 +113,12 @@ static void system_v_next(struct convention *convention, const struct passing *p
 
 	if (passing->in_memory || passing->has_x87 || integers > ARRAY_SIZE(argument_registers) ||
 	    vectors > VECTOR_REGISTERS) {
-		place_on_stack(convention, passing->size, passing->alignment, ret);
+		assign_stack(convention, passing->size, passing->alignment, ret);
 		return;
 	}
-	place_in_registers(convention->binary, passing,
-			   argument_registers + convention->integer_registers,
-			   convention->vector_registers, ret);
+	assign_registers(convention->binary, passing,
+			 argument_registers + convention->integer_registers,
+			 convention->vector_registers, ret);
 	convention->integer_registers = integers;
 	convention->vector_registers = vectors;
 }
@@ -141,7 +141,7 @@ static void microsoft_next(struct convention *convention, bool is_float, struct 
 
 	convention->stack_bytes = position * WORD;
 	if (position >= ARRAY_SIZE(microsoft_registers))
-		place_on_stack(convention, WORD, WORD, ret);
+		assign_stack(convention, WORD, WORD, ret);
 	else
 		convention_add_register(convention->binary,
 					is_float ? FIRST_VECTOR + position :
@@ -170,7 +170,7 @@ const char *x86_next(struct convention *convention, const struct probe_type *typ
 		passing = (struct passing){ .words = { CLASS_INTEGER }, .size = word };
 
 	if (word < WORD)
-		place_on_stack(convention, passing.size, word, ret);
+		assign_stack(convention, passing.size, word, ret);
 	else if (is_microsoft)
 		microsoft_next(convention, !is_pointer && is_real_float(type), ret);
 	else
@@ -209,7 +209,7 @@ const char *x86_result(struct binary *binary, enum convention_kind kind,
 	} else if (passing.has_x87 || passing.in_memory) {
 		return is_real_float(type) ? in_float_register : unclassified;
 	} else {
-		place_in_registers(binary, &passing, result_registers, 0, ret);
+		assign_registers(binary, &passing, result_registers, 0, ret);
 	}
 	return NULL;
 }

@@ -42,19 +42,19 @@ void binary_set_build_id(struct binary *binary, const struct build_id *id)
 		binary->target.build_id = arena_strdup(&binary->probes->arena, text.text);
 }
 
-static int load_once(struct binary *binary, struct attempt *attempt,
+static int load_once(struct binary *binary, struct once *once,
 		     int (*load)(struct binary *binary, struct error *error), struct error *error)
 {
 	struct error reason;
 
-	if (!attempt->is_made)
-		attempt_record(binary->probes, attempt, load(binary, &reason), &reason);
-	return attempt_replay(attempt, error);
+	if (!once->is_done)
+		once_record(binary->probes, once, load(binary, &reason), &reason);
+	return once_replay(once, error);
 }
 
 int binary_load_file(struct binary *binary, struct error *error)
 {
-	return binary->file ? 0 : load_once(binary, &binary->file_attempt, kernel_open_file, error);
+	return binary->file ? 0 : load_once(binary, &binary->file_once, kernel_open_file, error);
 }
 
 static int read_symbols(struct binary *binary, struct error *error)
@@ -72,7 +72,7 @@ static int read_symbols(struct binary *binary, struct error *error)
 
 int binary_load_symbols(struct binary *binary, struct error *error)
 {
-	return load_once(binary, &binary->symbols_attempt, read_symbols, error);
+	return load_once(binary, &binary->symbols_once, read_symbols, error);
 }
 
 static int read_dwarf(struct binary *binary, struct error *error)
@@ -91,7 +91,7 @@ static int read_dwarf(struct binary *binary, struct error *error)
 
 int binary_load_dwarf(struct binary *binary, struct error *error)
 {
-	return load_once(binary, &binary->dwarf_attempt, read_dwarf, error);
+	return load_once(binary, &binary->dwarf_once, read_dwarf, error);
 }
 
 static int read_btf(struct binary *binary, struct error *error)
@@ -107,7 +107,7 @@ static int read_btf(struct binary *binary, struct error *error)
 
 int binary_load_btf(struct binary *binary, struct error *error)
 {
-	return load_once(binary, &binary->btf_attempt, read_btf, error);
+	return load_once(binary, &binary->btf_once, read_btf, error);
 }
 
 Dwarf_Addr binary_to_dwarf(const struct binary *binary, struct object_address address)
@@ -180,8 +180,8 @@ string_list probes_warnings(struct probes *probes)
 	VEC_FOR_EACH(each, &probes->binaries) {
 		struct binary *binary = *each;
 
-		if (binary->file_attempt.result == -ESTALE)
-			VEC_PUSH_IN(&probes->arena, &warnings, binary->file_attempt.message);
+		if (binary->file_once.result == -ESTALE)
+			VEC_PUSH_IN(&probes->arena, &warnings, binary->file_once.message);
 		if (!binary->file)
 			continue;
 		VEC_FOR_EACH(warning, &binary->file->warnings)
@@ -195,7 +195,7 @@ void probes_list_wanted_debug_files(struct probes *probes, struct buffer *to)
 	VEC_FOR_EACH(each, &probes->binaries) {
 		struct build_id id = build_id_parse((*each)->target.build_id);
 
-		if ((*each)->dwarf_attempt.result && id.size)
+		if ((*each)->dwarf_once.result && id.size)
 			buffer_add(to, &id, sizeof(id));
 	}
 }

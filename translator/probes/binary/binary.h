@@ -13,7 +13,7 @@ struct binary {
 	bool is_loaded;	  /* a module */
 	u64 inode;	  /* a file's */
 
-	struct attempt file_attempt, symbols_attempt, dwarf_attempt, btf_attempt;
+	struct once file_once, symbols_once, dwarf_once, btf_once;
 	struct elf_file *file;
 	struct symbols symbols;
 	struct elf_dwarf dwarf;
@@ -24,8 +24,8 @@ struct binary {
 	/* What other files have worked out about it. */
 	struct table functions, searched_units; /* debuginfo/functions.c */
 	struct table scopes;			/* debuginfo/function_names.c */
-	struct body *body;			/* debuginfo/function_body.c */
-	struct folding *folding;		/* debuginfo/icf.c */
+	struct function_body *body;		/* debuginfo/function_body.c */
+	struct icf_index *icf;			/* debuginfo/icf.c */
 	u32 loop_count;	       /* query/code_search.c: the sites that have back edges */
 	struct table reserved; /* code/refusal.c */
 	bool has_read_reserved;

@@ -14,7 +14,7 @@ static bool has_prefix(const char *text, const char *prefix)
 }
 
 /* Nearly half of all symbols are padding, or bookkeeping that no script can name. */
-static bool is_noise(const char *name, char type)
+static bool is_bookkeeping(const char *name, char type)
 {
 	static const char *const prefixes[] = { "__pfx_",    "__cfi_", "__kstrtab",
 						"__ksymtab", "__crc_", "__SC" };
@@ -278,7 +278,7 @@ static int read_kallsyms(struct binary *kernel, struct error *error)
 	if (err)
 		return err;
 	VEC_FOR_EACH(symbol, &kallsyms.symbols) {
-		if (!is_noise(symbol->name, symbol->type))
+		if (!is_bookkeeping(symbol->name, symbol->type))
 			symbols_add_listed(&kernel->symbols, symbol->name, symbol->address,
 					   symbol->type);
 	}
@@ -303,7 +303,7 @@ static void add_variables_of_file(struct binary *kernel)
 	VEC_FOR_EACH(symbol, &elf_file_symbols(kernel->file)->all) {
 		char type = symbol->binding == STB_LOCAL ? 'd' : 'D';
 
-		if (!symbol->is_code && !is_noise(symbol->name, type))
+		if (!symbol->is_code && !is_bookkeeping(symbol->name, type))
 			symbols_add_listed(&kernel->symbols, symbol->name, symbol->address, type);
 	}
 }
@@ -351,7 +351,8 @@ static int read_live_module(struct binary *module, struct error *error)
 		}
 	}
 	VEC_FOR_EACH(symbol, &all->symbols) {
-		if (!strcmp(symbol->module, module->path) && !is_noise(symbol->name, symbol->type))
+		if (!strcmp(symbol->module, module->path) &&
+		    !is_bookkeeping(symbol->name, symbol->type))
 			symbols_add_listed(&module->symbols, symbol->name, symbol->address,
 					   symbol->type);
 	}

@@ -368,7 +368,8 @@ binary_list program_libraries(struct binary *program, u32 pid, const char *patte
 	const struct target_system *system = probes->host->system;
 	bool is_for_here = !probes->host->is_portable && !(system && system->root);
 	const char *library_path = is_for_here ? probes->request->library_path : NULL;
-	u32 viewer = pid && pid != probes->request->target_pid ? pid : filesystem_process(probes);
+	u32 filesystem_pid =
+		pid && pid != probes->request->target_pid ? pid : filesystem_process(probes);
 	binary_list libraries = { 0 };
 	struct binary *library;
 
@@ -376,17 +377,19 @@ binary_list program_libraries(struct binary *program, u32 pid, const char *patte
 		add_once(&libraries, library);
 		return libraries;
 	}
-	if (pid && add_mapped(program, viewer ?: pid, pattern, &libraries) && libraries.count)
+	if (pid && add_mapped(program, filesystem_pid ?: pid, pattern, &libraries) &&
+	    libraries.count)
 		return libraries;
 
-	if (viewer)
-		add_needed(program, viewer,
-			   library_path ?: process_variable(probes, viewer, "LD_LIBRARY_PATH"),
+	if (filesystem_pid)
+		add_needed(program, filesystem_pid,
+			   library_path ?:
+					  process_variable(probes, filesystem_pid, "LD_LIBRARY_PATH"),
 			   pattern, &libraries);
 	else if (library_path)
 		add_needed(program, 0, library_path, pattern, &libraries);
 	/* With no target, some who run the program have the user's environment and some do not. */
-	if (!viewer || !libraries.count)
+	if (!filesystem_pid || !libraries.count)
 		add_needed(program, 0, NULL, pattern, &libraries);
 	return libraries;
 }

@@ -4,7 +4,7 @@
 #include "translator/probes/binary/machine.h"
 
 struct relocations {
-	VEC(struct relocation) all; /* by place */
+	VEC(struct relocation) all; /* by address */
 };
 
 static bool read_entry(Elf_Data *data, u32 section_type, int index, GElf_Rela *ret)
@@ -40,7 +40,7 @@ static void read_section(struct binary *binary, Elf_Scn *section, const GElf_Shd
 					   NULL;
 
 		VEC_PUSH_IN(&binary->probes->arena, &binary->relocations->all,
-			    { .place = LINK_ADDRESS(entry.r_offset),
+			    { .address = LINK_ADDRESS(entry.r_offset),
 			      .symbol = name && *name ? name : NULL,
 			      .is_ifunc = GELF_R_TYPE(entry.r_info) == ifunc_type,
 			      .is_foreign_function = name && !symbol.st_shndx &&
@@ -50,11 +50,11 @@ static void read_section(struct binary *binary, Elf_Scn *section, const GElf_Shd
 	}
 }
 
-static int compare_places(const void *first, const void *second)
+static int compare_addresses(const void *first, const void *second)
 {
 	const struct relocation *a = first, *b = second;
 
-	return (a->place.value > b->place.value) - (a->place.value < b->place.value);
+	return (a->address.value > b->address.value) - (a->address.value < b->address.value);
 }
 
 static void read_all(struct binary *binary)
@@ -70,28 +70,28 @@ static void read_all(struct binary *binary)
 	}
 	if (relocations->all.count)
 		qsort(relocations->all.items, relocations->all.count, sizeof(struct relocation),
-		      compare_places);
+		      compare_addresses);
 }
 
-const struct relocation *relocation_at(struct binary *binary, struct link_address place)
+const struct relocation *relocation_at(struct binary *binary, struct link_address address)
 {
-	const struct relocation key = { .place = place };
+	const struct relocation key = { .address = address };
 
 	if (!binary->relocations)
 		read_all(binary);
 	if (!binary->relocations->all.count)
 		return NULL;
 	return bsearch(&key, binary->relocations->all.items, binary->relocations->all.count,
-		       sizeof(key), compare_places);
+		       sizeof(key), compare_addresses);
 }
 
-bool relocated_pointer(struct binary *binary, struct object_address place,
+bool relocated_pointer(struct binary *binary, struct object_address address,
 		       struct object_address *ret)
 {
 	const struct relocation *relocation =
-		relocation_at(binary, address_to_link(binary->file->link_base, place));
+		relocation_at(binary, address_to_link(binary->file->link_base, address));
 	u8 size = binary_abi(binary)->word_size;
-	const u8 *word = binary_bytes_at(binary, place, size);
+	const u8 *word = binary_bytes_at(binary, address, size);
 	struct link_address value = { 0 };
 
 	if (relocation && relocation->symbol)

@@ -5,16 +5,17 @@
 #include "translator/probes/binary/binary.h"
 
 struct relocation {
-	struct link_address place;
+	struct link_address address;
 	const char *symbol;	  /* NULL for an address in the file itself */
 	bool is_ifunc;		  /* that address is a resolver's */
 	bool is_foreign_function; /* the symbol is a function that the file does not define */
-	bool has_addend;	  /* else the file holds the address at the place */
+	bool has_addend;	  /* else the file holds the address at the address */
 	struct link_address addend;
 };
 
 /* NULL if that word is left as it is. */
-const struct relocation *relocation_at(struct binary *binary, struct link_address place);
-/* The address in the file that the word at place holds once it is loaded. False if it has none. */
-bool relocated_pointer(struct binary *binary, struct object_address place,
+const struct relocation *relocation_at(struct binary *binary, struct link_address address);
+/* The address in the file that the word at address holds once it is loaded. False if it has none.
+ */
+bool relocated_pointer(struct binary *binary, struct object_address address,
 		       struct object_address *ret);

@@ -18,14 +18,14 @@ static const struct instruction *instruction_of(const struct control_flow *flow,
 
 bool region_holds(const struct region *region, u32 instance, u32 node)
 {
-	const struct body *body = region->body;
+	const struct function_body *body = region->body;
 
 	if (region->line)
 		return position_line_start(body_position_in(body, node, instance)) == region->line;
 	return body_is_within(body, body->nodes[node].owner, instance);
 }
 
-bool node_has_effect(const struct body *body, u32 node)
+bool node_has_effect(const struct function_body *body, u32 node)
 {
 	const struct flow_node *at = &body->flow.nodes.items[node];
 	const struct instruction *instruction = &at->instruction;
@@ -50,9 +50,9 @@ bool region_may_be_vectorised(const struct region *region, const struct natural_
 	return has_vectors;
 }
 
-void region_doubt(struct region *region, const char *doubt)
+void region_set_inexact(struct region *region, const char *why_inexact)
 {
-	region->entries.doubt = region->entries.doubt ?: doubt;
+	region->entries.why_inexact = region->entries.why_inexact ?: why_inexact;
 }
 
 static bool takes_probe(struct binary *binary, u32 address)
@@ -153,13 +153,13 @@ struct entry_point *region_add_entry(struct region *region, u32 node, const node
 	move_to_probeable(flow, node, &entry);
 	while (again->count && control_flow_before(flow, start) != NO_NODE) {
 		if (instruction_of(flow, --start)->writes_sp)
-			region_doubt(region, UNPROBED_LOOP);
+			region_set_inexact(region, UNPROBED_LOOP);
 	}
 	if (again->count && entry.address.value == instruction_of(flow, start)->address)
 		entry.only_way.value = find_only_way(flow, start, again);
 	VEC_FOR_EACH(from, again) {
 		if (!entry.only_way.value && !add_back_edge(flow, *from, start, &entry))
-			region_doubt(region, UNPROBED_LOOP);
+			region_set_inexact(region, UNPROBED_LOOP);
 	}
 	VEC_PUSH_IN(&flow->binary->probes->arena, &region->entries.all, entry);
 	return &region->entries.all.items[region->entries.all.count - 1];
@@ -168,7 +168,7 @@ struct entry_point *region_add_entry(struct region *region, u32 node, const node
 /* A deleting destructor that was inlined, while the one that it calls was not. */
 static bool calls_other_variant(const struct region *region)
 {
-	struct body *body = region->body;
+	struct function_body *body = region->body;
 	Dwarf_Die *die = &body->instances.items[region->instance].die;
 
 	if (*(dwarf_diename(die) ?: "") != '~')
@@ -201,7 +201,7 @@ static bool is_coroutine(Dwarf_Die *die)
 }
 
 /* clang describes all parts of a coroutine as the coroutine itself. */
-static bool resumes_coroutine(struct body *body, struct body_instance *copy)
+static bool resumes_coroutine(struct function_body *body, struct body_instance *copy)
 {
 	Dwarf_Die *caller = &body->instances.items[copy->parent].die;
 
@@ -210,7 +210,7 @@ static bool resumes_coroutine(struct body *body, struct body_instance *copy)
 }
 
 /* It can be resumed inline only where its call was inlined too, perhaps without a trace. */
-static bool has_call_of_coroutine(struct body *body, const struct body_instance *piece)
+static bool has_call_of_coroutine(struct function_body *body, const struct body_instance *piece)
 {
 	for (size_t i = 1; i < body->instances.count; i++) {
 		struct body_instance *other = &body->instances.items[i];
@@ -223,12 +223,12 @@ static bool has_call_of_coroutine(struct body *body, const struct body_instance 
 
 static struct entry_points find_entries(struct binary *binary, struct instance *instance, u32 line)
 {
-	struct body *body = body_of(binary, &instance->function);
+	struct function_body *body = function_body_of(binary, &instance->function);
 	struct region region = { .body = body,
 				 .instance = body_find_instance(body, &instance->die) };
 
 	if (!body->is_usable || region.instance == NO_INSTANCE)
-		return (struct entry_points){ .doubt = UNREADABLE };
+		return (struct entry_points){ .why_inexact = UNREADABLE };
 
 	struct body_instance *own = &body->instances.items[region.instance];
 	if (line) {
@@ -237,13 +237,14 @@ static struct entry_points find_entries(struct binary *binary, struct instance *
 		return region.entries;
 	} else if (resumes_coroutine(body, own)) {
 		if (!has_call_of_coroutine(body, own))
-			region_doubt(&region, NO_CODE);
+			region_set_inexact(&region, NO_CODE);
 		return region.entries;
 	}
 	if (!body->has_markers || !region_find_marked_entries(&region))
 		region_infer_entries(&region);
 	if (body->is_copied_into_thunk && region.entries.all.count)
-		region_doubt(&region, "gcc has copied it into a thunk, which has no debug info");
+		region_set_inexact(&region,
+				   "gcc has copied it into a thunk, which has no debug info");
 	return region.entries;
 }
 
@@ -324,7 +325,7 @@ struct entry_points entries_of_function(struct binary *binary, const struct func
 
 		entry.address = site;
 		if (node != NO_NODE && !add_loops_to(&flow, node, &entry))
-			entries.doubt = UNPROBED_LOOP;
+			entries.why_inexact = UNPROBED_LOOP;
 	}
 	VEC_PUSH_IN(&binary->probes->arena, &entries.all, entry);
 	return entries;

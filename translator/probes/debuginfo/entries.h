@@ -25,7 +25,7 @@ struct entry_point {
 
 struct entry_points {
 	VEC(struct entry_point) all;
-	const char *doubt; /* why they may not be right; or NULL */
+	const char *why_inexact; /* why they may not be right; or NULL */
 };
 
 /* All results are in the session's arena. */

@@ -36,7 +36,7 @@ enum node_flag {
 
 struct search {
 	struct region *region;
-	struct body *body;
+	struct function_body *body;
 	struct arena arena;
 	u8 *flags;
 	bool *is_own_loop;
@@ -458,17 +458,17 @@ static void add_entry(struct search *search, u32 anchor, u8 state, u8 new_pass)
 		if (!(state & ~new_pass))
 			break;
 		if (edge & new_pass && edge & ~new_pass)
-			region_doubt(search->region, UNCLEAR_COPIES);
+			region_set_inexact(search->region, UNCLEAR_COPIES);
 		VEC_PUSH_IN(&search->arena, edge & new_pass ? &anew : &again, *from);
 	}
 	if (state & ~new_pass && !anew.count && start != flow->entry)
-		region_doubt(search->region, UNCLEAR_COPIES);
+		region_set_inexact(search->region, UNCLEAR_COPIES);
 
 	/* gcc's cross-jumping leaves shared code with the position of one of its sources. */
 	if (search->body->has_markers && search->region->line && !again.count &&
 	    flow->nodes.items[start].predecessors.count > 1 &&
 	    !(search->flags[start] & HEADS_OUTER_LOOP))
-		region_doubt(search->region, MERGED_CODE);
+		region_set_inexact(search->region, MERGED_CODE);
 
 	/* A loop that begins the region may have code of the region before it. */
 	if (anew.count == 1 && start != flow->entry &&
@@ -501,10 +501,10 @@ static void consider(struct search *search, u32 node)
 	if (state & new_pass)
 		add_entry(search, node, state, new_pass);
 	else if (search->states.before[node] & FINISHED && !(search->flags[node] & IS_LAST))
-		region_doubt(search->region, UNCLEAR_COPIES);
+		region_set_inexact(search->region, UNCLEAR_COPIES);
 	else if (state && !(search->flags[node] & IN_OWN_LOOP) &&
 		 (state & INTERLEAVED || (is_exact && !may_repeat_itself(search))))
-		region_doubt(search->region, UNCLEAR_COPIES);
+		region_set_inexact(search->region, UNCLEAR_COPIES);
 }
 
 /* The passes of an unrolled loop may share the test that they begin with. */
@@ -519,7 +519,7 @@ static void check_repetitions(struct search *search)
 		VEC_FOR_EACH(other, &search->anchors)
 			count += are_alike(search, *node, *other);
 		if (count > search->entries.count && search->may_be_unrolled)
-			region_doubt(search->region, UNCLEAR_COPIES);
+			region_set_inexact(search->region, UNCLEAR_COPIES);
 	}
 }
 
@@ -549,15 +549,15 @@ static void check_outer_loop(struct search *search, const struct natural_loop *l
 	if (!(flags & IS_OWN) || is_in_own_loop(search, loop))
 		return;
 	if (!(flags & IS_ANCHOR) && !search->is_go)
-		region_doubt(search->region, MOVED_CODE);
+		region_set_inexact(search->region, MOVED_CODE);
 	if (region_may_be_vectorised(search->region, loop) && search->may_be_unrolled)
-		region_doubt(search->region, "it is in a loop that may be vectorised");
+		region_set_inexact(search->region, "it is in a loop that may be vectorised");
 	if (!is_entered_within_pass(search, loop))
 		return;
 	VEC_FOR_EACH(entry, &search->entries) {
 		if (search->body->nodes[*entry].position !=
 		    search->body->nodes[search->entries.items[0]].position)
-			region_doubt(search->region, MOVED_CODE);
+			region_set_inexact(search->region, MOVED_CODE);
 	}
 }
 
@@ -652,12 +652,12 @@ void region_infer_entries(struct region *region)
 
 	/* gcc drops the markers of what it computes whether or not it is needed. */
 	if (find_anchors(&search) != BY_EFFECT && region->body->has_markers && !region->line)
-		region_doubt(region, MERGED_CODE);
+		region_set_inexact(region, MERGED_CODE);
 	if (!search.anchors.count) {
 		if (!region->line)
-			region_doubt(region, NO_CODE);
+			region_set_inexact(region, NO_CODE);
 		else if (may_be_merged(&search))
-			region_doubt(region, MERGED_CODE);
+			region_set_inexact(region, MERGED_CODE);
 		return;
 	}
 	classify_loops(&search);
@@ -667,11 +667,11 @@ void region_infer_entries(struct region *region)
 			consider(&search, *node);
 	}
 	if (!search.entries.count)
-		region_doubt(region, "no way to it can be found");
+		region_set_inexact(region, "no way to it can be found");
 	if (!region->line)
 		check_repetitions(&search);
 	VEC_FOR_EACH(loop, &flow->loops)
 		check_outer_loop(&search, loop);
 	if (may_have_merged_copy(&search))
-		region_doubt(region, MERGED_CODE);
+		region_set_inexact(region, MERGED_CODE);
 }

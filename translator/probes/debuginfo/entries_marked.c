@@ -15,7 +15,7 @@ enum state { NOT_ENTERED = 1 << 0, INSIDE = 1 << 1, LEFT = 1 << 2 };
 /* The copies of one function share their positions, so all are looked at together. */
 struct search {
 	struct region *region;
-	struct body *body;
+	struct function_body *body;
 	struct arena arena;
 	node_list copies;
 	source_position marker, first_statement;
@@ -115,7 +115,7 @@ static void classify_lines(struct search *search)
 /* All of a function that a macro defines has one position, so its statements look like entries. */
 static bool comes_from_macro(const struct search *search, u32 entry_row)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 
 	for (u32 row = entry_row + 1; entry_row != U32_MAX && row < body->rows.count; row++) {
 		if (body->rows.items[row].is_statement)
@@ -127,7 +127,7 @@ static bool comes_from_macro(const struct search *search, u32 entry_row)
 
 static void find_markers(struct search *search)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 	bool is_line = search->region->line;
 	u32 own_start = body->nodes[body->flow.entry].first_row;
 
@@ -188,7 +188,7 @@ static u32 copy_holding(const struct search *search, u32 node, u32 call_line)
 /* The line of the caller's statement that comes last before a row, in its block; or 0. */
 static u32 calling_line(const struct search *search, u32 row)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 	u32 first = body->rows.items[row].node;
 
 	while (control_flow_before(&body->flow, first) != NO_NODE)
@@ -271,7 +271,7 @@ static bool is_own_loop(const struct search *search, const struct natural_loop *
  */
 static bool has_just_entered(const struct search *search, u32 from, u32 copy, u32 next)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 
 	for (u32 at = from; at != NO_NODE;) {
 		if (search->is_own[at] && body->nodes[at].position == body->nodes[next].position)
@@ -292,7 +292,7 @@ static bool has_just_entered(const struct search *search, u32 from, u32 copy, u3
 /* A statement that ends a branch of an `if` stands further right than the `if`. */
 static bool is_after_if(const struct search *search, u32 row, u32 from)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 	const struct body_node *source = &body->nodes[from];
 	u32 before = source->first_row + source->row_count;
 
@@ -315,8 +315,8 @@ static bool passes_marker(struct search *search, u32 row, u32 from)
 
 	if (loop && state & INSIDE && is_own_loop(search, loop)) {
 		if (state != INSIDE)
-			region_doubt(search->region,
-				     "its own loop cannot be told from its caller's");
+			region_set_inexact(search->region,
+					   "its own loop cannot be told from its caller's");
 		return false;
 	}
 	/* What lies before a label is only fallen to. */
@@ -326,15 +326,16 @@ static bool passes_marker(struct search *search, u32 row, u32 from)
 		return state != INSIDE ||
 		       !has_just_entered(search, from, search->assigned[row], next);
 	if (loop || !is_after_if(search, row, from))
-		region_doubt(search->region,
-			     "it has no code where paths meet, and may belong to only one of them");
+		region_set_inexact(
+			search->region,
+			"it has no code where paths meet, and may belong to only one of them");
 	return true;
 }
 
 /* The same for a statement that stands in for a marker. */
 static bool passes_statement(struct search *search, u32 row, u32 from)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 	u32 node = body->rows.items[row].node;
 	const struct natural_loop *loop = loop_of_edge(search, from, node);
 	u8 state = search->states.after[from];
@@ -342,7 +343,7 @@ static bool passes_statement(struct search *search, u32 row, u32 from)
 	for (u32 i = body->nodes[node].first_row; !loop && i < row; i++)
 		state = apply(search->events[i], state);
 	if (state & INSIDE && state != INSIDE)
-		region_doubt(search->region, UNMARKED);
+		region_set_inexact(search->region, UNMARKED);
 	return !(state & INSIDE) && !(search->region->line && loop && !(state & NOT_ENTERED));
 }
 
@@ -362,7 +363,8 @@ static void check_loops(struct search *search, u32 node)
 	VEC_FOR_EACH(loop, &search->body->flow.loops) {
 		if (loop_holds(loop, node) && region_may_be_vectorised(search->region, loop) &&
 		    !(loop->header == node && search->states.after[loop->latch] == INSIDE))
-			region_doubt(search->region, "it is in a loop that may be vectorised");
+			region_set_inexact(search->region,
+					   "it is in a loop that may be vectorised");
 	}
 }
 
@@ -391,7 +393,7 @@ static void check_join(struct search *search, u32 node)
 		prepared += prepares_entry(search, *from);
 	}
 	if (prepared && prepared < ways)
-		region_doubt(search->region, MERGED_CODE);
+		region_set_inexact(search->region, MERGED_CODE);
 }
 
 /*
@@ -400,7 +402,7 @@ static void check_join(struct search *search, u32 node)
  */
 static bool may_be_hoisted(const struct search *search, u32 node)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 	const struct body_instance *own = instance_of(search, search->region->instance);
 
 	if (body->flow.binary->file->machine != TC_MACHINE_ARM64)
@@ -497,12 +499,12 @@ static void consider_statement(struct search *search, u32 row, u8 state)
 	if (search->region->line || has_first_statement(search, at->node))
 		add_entry(search, row, false);
 	else
-		region_doubt(search->region, UNMARKED);
+		region_set_inexact(search->region, UNMARKED);
 }
 
 static void add_entries(struct search *search)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 	bool may_continue = !search->region->line && has_continuation(search);
 
 	for (u32 node = 0; node < body->flow.nodes.count; node++) {
@@ -526,7 +528,7 @@ static void add_entries(struct search *search)
 /* Its instructions may come before its marker, but only within a block. */
 static void check_effects(struct search *search)
 {
-	const struct body *body = search->body;
+	const struct function_body *body = search->body;
 
 	for (u32 node = 0; node < body->flow.nodes.count; node++) {
 		const struct instruction *instruction = &node_of(search, node)->instruction;
@@ -540,13 +542,13 @@ static void check_effects(struct search *search)
 		       control_flow_after(&body->flow, last) != NO_NODE)
 			last++;
 		if (search->states.after[last] & NOT_ENTERED)
-			region_doubt(search->region, MERGED_CODE);
+			region_set_inexact(search->region, MERGED_CODE);
 	}
 }
 
 static void prepare(struct search *search)
 {
-	struct body *body = search->body;
+	struct function_body *body = search->body;
 	size_t count = body->flow.nodes.count;
 
 	search->marker = instance_of(search, search->region->instance)->start;
@@ -607,14 +609,15 @@ bool region_find_marked_entries(struct region *region)
 	add_entries(&search);
 	if (search.is_hoisted) {
 		region->entries =
-			(struct entry_points){ .doubt = search.has_effect ? NULL : MERGED_CODE };
+			(struct entry_points){ .why_inexact =
+						       search.has_effect ? NULL : MERGED_CODE };
 		return !search.has_effect;
 	}
-	if (!region->entries.all.count && !region->entries.doubt) {
+	if (!region->entries.all.count && !region->entries.why_inexact) {
 		if (!region->line)
 			return false;
 		if (search.marker == U64_MAX && has_code(region, false))
-			region_doubt(region, MERGED_CODE);
+			region_set_inexact(region, MERGED_CODE);
 	}
 	check_effects(&search);
 	return true;

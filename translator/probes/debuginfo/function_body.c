@@ -22,7 +22,7 @@ static source_position make_position(size_t file, u64 line, u64 column)
 	return (u64)(file + 1) << 48 | (u64)(u32)line << 16 | min_t(u64, column, 0xffff);
 }
 
-static size_t number_of_file(struct body *body, const char *file)
+static size_t number_of_file(struct function_body *body, const char *file)
 {
 	for (size_t i = body->files.count; i--;) {
 		if (body->files.items[i] == file || !strcmp(body->files.items[i], file))
@@ -33,7 +33,7 @@ static size_t number_of_file(struct body *body, const char *file)
 }
 
 /* With link-time optimisation another unit declares it, and may spell the folder otherwise. */
-static source_position declared_at(struct body *body, Dwarf_Die *die)
+static source_position declared_at(struct function_body *body, Dwarf_Die *die)
 {
 	Dwarf_Die unit, own;
 	const char *file = die_declared_file(die, &unit);
@@ -67,7 +67,7 @@ static source_position called_at(const struct body_instance *caller, Dwarf_Die *
  * gcc begins a cold part with a row for its first instruction, which it flags as a statement. And
  * the statements that follow a trap, as in BUG(), have the address of whatever comes next.
  */
-static void drop_false_statements(struct body *body, u32 index)
+static void drop_false_statements(struct function_body *body, u32 index)
 {
 	const struct instruction *own = &body->flow.nodes.items[index].instruction;
 	const struct instruction *before =
@@ -88,7 +88,7 @@ static void drop_false_statements(struct body *body, u32 index)
 		row[i].is_statement = false;
 }
 
-static void add_rows(struct body *body, struct spans *code)
+static void add_rows(struct function_body *body, struct spans *code)
 {
 	struct binary *binary = body->flow.binary;
 	source_rows rows = { 0 };
@@ -125,7 +125,7 @@ static void add_rows(struct body *body, struct spans *code)
 }
 
 /* gcc numbers the rows at one address, and calls those numbers views. */
-static u32 find_entry_row(struct body *body, Dwarf_Die *die)
+static u32 find_entry_row(struct function_body *body, Dwarf_Die *die)
 {
 	u64 view = die_number(die, DW_AT_GNU_entry_view, U64_MAX);
 	u64 line = die_number(die, DW_AT_decl_line, 0);
@@ -145,7 +145,7 @@ static u32 find_entry_row(struct body *body, Dwarf_Die *die)
 		       U32_MAX;
 }
 
-static void take_nodes(struct body *body, u32 owner)
+static void take_nodes(struct function_body *body, u32 owner)
 {
 	AUTO(spans_release) struct spans code = { 0 };
 
@@ -158,7 +158,7 @@ static void take_nodes(struct body *body, u32 owner)
 	}
 }
 
-static void add_copies(struct body *body, Dwarf_Die *block, u32 parent, u32 depth)
+static void add_copies(struct function_body *body, Dwarf_Die *block, u32 parent, u32 depth)
 {
 	DIE_FOR_EACH_CHILD(child, block) {
 		int tag = depth < MAX_DIE_DEPTH ? dwarf_tag(&child) : 0;
@@ -198,7 +198,7 @@ static int compare_positions(const void *left, const void *right)
 }
 
 /* Where the next function begins, for each instance. A lambda may lie within another's text. */
-static source_position *find_limits(struct body *body)
+static source_position *find_limits(struct function_body *body)
 {
 	size_t count = 0, size = body->instances.count * sizeof(source_position);
 	source_position *limits = arena_alloc(&body->flow.arena, size);
@@ -227,7 +227,7 @@ static source_position *find_limits(struct body *body)
 	return limits;
 }
 
-static void extend(struct body *body, u32 index, source_position position,
+static void extend(struct function_body *body, u32 index, source_position position,
 		   const source_position *limits)
 {
 	struct body_instance *instance = &body->instances.items[index];
@@ -236,7 +236,7 @@ static void extend(struct body *body, u32 index, source_position position,
 		instance->last = max_t(u64, instance->last, position);
 }
 
-static void find_last_positions(struct body *body)
+static void find_last_positions(struct function_body *body)
 {
 	const source_position *limits = find_limits(body);
 
@@ -269,7 +269,7 @@ static bool is_copied_into_thunk(struct binary *binary, Dwarf_Die *function)
 	return false;
 }
 
-static bool fill(struct body *body, struct binary *binary, Dwarf_Die *function)
+static bool fill(struct function_body *body, struct binary *binary, Dwarf_Die *function)
 {
 	AUTO(spans_release) struct spans code = { 0 };
 	struct object_address entry;
@@ -306,9 +306,9 @@ static void release_body(void *arg)
 	free(binary->body);
 }
 
-struct body *body_of(struct binary *binary, Dwarf_Die *function)
+struct function_body *function_body_of(struct binary *binary, Dwarf_Die *function)
 {
-	struct body *body = binary->body;
+	struct function_body *body = binary->body;
 
 	if (body && body->instances.items->die.addr == function->addr)
 		return body;
@@ -316,21 +316,21 @@ struct body *body_of(struct binary *binary, Dwarf_Die *function)
 		release_body(binary);
 	else
 		probes_add_cleanup(binary->probes, release_body, binary);
-	body = binary->body = NEW(struct body);
+	body = binary->body = NEW(struct function_body);
 	VEC_PUSH(&body->instances,
 		 { .die = *function, .parent = NO_INSTANCE, .entry_row = U32_MAX });
 	body->is_usable = fill(body, binary, function);
 	return body;
 }
 
-u32 body_find_instance(const struct body *body, const Dwarf_Die *die)
+u32 body_find_instance(const struct function_body *body, const Dwarf_Die *die)
 {
 	const u32 *index = table_get(&body->by_die, (const void *)&die->addr, sizeof(die->addr));
 
 	return index ? *index : die->addr == body->instances.items->die.addr ? 0 : NO_INSTANCE;
 }
 
-source_position body_position_in(const struct body *body, u32 node, u32 instance)
+source_position body_position_in(const struct function_body *body, u32 node, u32 instance)
 {
 	u32 owner = body->nodes[node].owner;
 

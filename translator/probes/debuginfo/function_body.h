@@ -49,7 +49,7 @@ struct body_node {
 	source_position position;
 };
 
-struct body {
+struct function_body {
 	struct control_flow flow;
 	bool is_usable;
 	/* gcc has marked each statement and each inlined call, wherever their instructions went. */
@@ -65,17 +65,17 @@ struct body {
 };
 
 /* Lasts until the binary is asked for another. */
-struct body *body_of(struct binary *binary, Dwarf_Die *function);
+struct function_body *function_body_of(struct binary *binary, Dwarf_Die *function);
 
-u32 body_find_instance(const struct body *body, const Dwarf_Die *die);
+u32 body_find_instance(const struct function_body *body, const Dwarf_Die *die);
 
-static inline bool body_is_within(const struct body *body, u32 instance, u32 outer)
+static inline bool body_is_within(const struct function_body *body, u32 instance, u32 outer)
 {
 	return instance >= outer && instance < body->instances.items[outer].end;
 }
 
 /* The position in an instance's own text that a node stands for; 0 if it lies outside. */
-source_position body_position_in(const struct body *body, u32 node, u32 instance);
+source_position body_position_in(const struct function_body *body, u32 node, u32 instance);
 
 /* Adds the ranges of a DIE that are code. */
 void add_code_of_die(struct binary *binary, Dwarf_Die *die, struct spans *to);

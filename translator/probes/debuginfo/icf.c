@@ -22,7 +22,7 @@ struct unit {
 	VEC(Dwarf_Die) codeless; /* definitions that are neither abstract nor have addresses */
 };
 
-struct folding {
+struct icf_index {
 	struct table units;	  /* struct unit, by the address of its DIE */
 	struct table definitions; /* by symbol name */
 	struct table by_address;
@@ -36,35 +36,35 @@ static const char *symbol_of_die(Dwarf_Die *die)
 	return source_linkage_name(die) ?: dwarf_diename(die);
 }
 
-static void note_use(struct folding *folding, Dwarf_Die *die, u32 depth)
+static void note_use(struct icf_index *icf, Dwarf_Die *die, u32 depth)
 {
 	Dwarf_Die declaration = source_declaration(die);
 
 	if (dwarf_tag(die) != DW_TAG_lexical_block)
-		table_put(&folding->used, (void *)&declaration.addr, sizeof(void *), folding);
+		table_put(&icf->used, (void *)&declaration.addr, sizeof(void *), icf);
 	DIE_FOR_EACH_CHILD(child, die) {
 		int tag = dwarf_tag(&child);
 
 		if (depth < MAX_DIE_DEPTH &&
 		    (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block))
-			note_use(folding, &child, depth + 1);
+			note_use(icf, &child, depth + 1);
 	}
 }
 
 static void release_index(void *arg)
 {
-	struct folding *folding = arg;
+	struct icf_index *icf = arg;
 
-	table_release(&folding->units, NULL);
-	table_release(&folding->definitions, NULL);
-	table_release(&folding->by_address, NULL);
-	table_release(&folding->used, NULL);
+	table_release(&icf->units, NULL);
+	table_release(&icf->definitions, NULL);
+	table_release(&icf->by_address, NULL);
+	table_release(&icf->used, NULL);
 }
 
 static int note_definition(Dwarf_Die *die, void *arg)
 {
 	struct binary *binary = arg;
-	struct folding *folding = binary->folding;
+	struct icf_index *icf = binary->icf;
 	struct arena *arena = &binary->probes->arena;
 	const char *name = symbol_of_die(die);
 	struct definition *definition = ARENA_NEW(arena, struct definition);
@@ -72,22 +72,22 @@ static int note_definition(Dwarf_Die *die, void *arg)
 	Dwarf_Die origin;
 
 	definition->die = *die;
-	VEC_PUSH_IN(arena, &folding->current->all, *die);
+	VEC_PUSH_IN(arena, &icf->current->all, *die);
 	if (name)
-		definition->next = table_put_name(&folding->definitions, name, definition);
+		definition->next = table_put_name(&icf->definitions, name, definition);
 	if (name && die_has_code(die) && source_entry_of(binary, die, &entry))
 		definition->next_at =
-			table_put(&folding->by_address, &entry, sizeof(entry), definition);
+			table_put(&icf->by_address, &entry, sizeof(entry), definition);
 	/* With link-time optimisation, the source's own units mark nothing as inlined. */
 	if (die_has_code(die))
-		note_use(folding, die,
+		note_use(icf, die,
 			 die_follow(die, DW_AT_abstract_origin, &origin) && origin.cu != die->cu ?
 				 0 :
 				 MAX_DIE_DEPTH);
 	else if (name && !dwarf_hasattr(die, DW_AT_inline) &&
 		 !dwarf_hasattr(die, DW_AT_abstract_origin) &&
 		 !dwarf_hasattr_integrate(die, DW_AT_artificial))
-		VEC_PUSH_IN(arena, &folding->current->codeless, *die);
+		VEC_PUSH_IN(arena, &icf->current->codeless, *die);
 	return DWARF_CB_OK;
 }
 
@@ -95,16 +95,16 @@ static struct unit *read_unit(struct binary *binary, Dwarf_Die *die)
 {
 	struct arena *arena = &binary->probes->arena;
 
-	if (!binary->folding) {
-		binary->folding = ARENA_NEW(arena, struct folding);
-		probes_add_cleanup(binary->probes, release_index, binary->folding);
+	if (!binary->icf) {
+		binary->icf = ARENA_NEW(arena, struct icf_index);
+		probes_add_cleanup(binary->probes, release_index, binary->icf);
 	}
 
-	struct folding *folding = binary->folding;
-	struct unit *unit = table_get(&folding->units, (void *)&die->addr, sizeof(void *));
+	struct icf_index *icf = binary->icf;
+	struct unit *unit = table_get(&icf->units, (void *)&die->addr, sizeof(void *));
 	if (!unit) {
-		unit = folding->current = ARENA_NEW(arena, struct unit);
-		table_put(&folding->units, (void *)&die->addr, sizeof(void *), unit);
+		unit = icf->current = ARENA_NEW(arena, struct unit);
+		table_put(&icf->units, (void *)&die->addr, sizeof(void *), unit);
 		dwarf_getfuncs(die, note_definition, binary, 0);
 	}
 	return unit;
@@ -115,12 +115,12 @@ static void read_all_units(struct binary *binary)
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
 
-	if (binary->folding && binary->folding->has_all)
+	if (binary->icf && binary->icf->has_all)
 		return;
 	while (die_next_unit(&binary->dwarf, &cursor, &unit))
 		read_unit(binary, &unit);
-	if (binary->folding)
-		binary->folding->has_all = true;
+	if (binary->icf)
+		binary->icf->has_all = true;
 }
 
 static bool next_variable(Dwarf_Die *die, bool is_first)
@@ -152,7 +152,7 @@ static Dwarf_Die origin_of(Dwarf_Die *die)
 	return origin;
 }
 
-bool folding_has_same_variables(Dwarf_Die *a, Dwarf_Die *b)
+bool icf_has_same_variables(Dwarf_Die *a, Dwarf_Die *b)
 {
 	Dwarf_Die left = origin_of(a), right = origin_of(b);
 
@@ -197,7 +197,7 @@ static u64 length_of(const struct unit *unit, Dwarf_Die *die)
 static bool may_be_twin(const struct unit *unit, Dwarf_Die *kept, Dwarf_Die *other)
 {
 	return line_of(kept) < line_of(other) && are_in_same_file(kept, other) &&
-	       folding_has_same_variables(kept, other) &&
+	       icf_has_same_variables(kept, other) &&
 	       length_of(unit, kept) == length_of(unit, other);
 }
 
@@ -224,7 +224,7 @@ static Dwarf_Die *find_suspect(struct binary *binary, Dwarf_Die *function)
 	VEC_FOR_EACH(other, &own->codeless) {
 		Dwarf_Die declaration = source_declaration(other);
 
-		if (!table_get(&binary->folding->used, (void *)&declaration.addr, sizeof(void *)) &&
+		if (!table_get(&binary->icf->used, (void *)&declaration.addr, sizeof(void *)) &&
 		    may_be_twin(own, &origin, other) && !has_symbol(binary, symbol_of_die(other)))
 			return other;
 	}
@@ -244,13 +244,12 @@ static bool defines_symbol(struct binary *binary, Dwarf_Die *die, struct object_
 }
 
 static void find_definition(struct binary *binary, struct object_address address,
-			    Dwarf_Die *survivor, struct folded_function *function)
+			    Dwarf_Die *survivor, struct icf_function *function)
 {
 	read_all_units(binary);
 	for (struct definition *each =
-		     binary->folding ?
-			     table_get_name(&binary->folding->definitions, function->symbol) :
-			     NULL;
+		     binary->icf ? table_get_name(&binary->icf->definitions, function->symbol) :
+				   NULL;
 	     each && !function->is_by_linker; each = each->next) {
 		if (defines_symbol(binary, &each->die, address, survivor)) {
 			function->die = each->die;
@@ -259,7 +258,7 @@ static void find_definition(struct binary *binary, struct object_address address
 	}
 }
 
-bool folding_drops_symbols(const struct elf_file *file)
+bool icf_drops_symbols(const struct elf_file *file)
 {
 	return elf_file_section(file, ".note.gnu.gold-version");
 }
@@ -269,14 +268,14 @@ static bool may_fold(const struct elf_file *file)
 	Elf_Scn *section = elf_file_section(file, ".comment");
 	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 
-	return folding_drops_symbols(file) || (data && data->d_buf &&
-					       (memmem(data->d_buf, data->d_size, "LLD", 3) ||
-						memmem(data->d_buf, data->d_size, "mold", 4)));
+	return icf_drops_symbols(file) || (data && data->d_buf &&
+					   (memmem(data->d_buf, data->d_size, "LLD", 3) ||
+					    memmem(data->d_buf, data->d_size, "mold", 4)));
 }
 
 /* With no debug info, names have to tell. An alias is weak, or made from its function's name. */
 static bool looks_like_alias(const struct symbol *symbol, const char *name,
-			     const folded_functions *others)
+			     const icf_functions *others)
 {
 	if (symbol->flags & (SYMBOL_IS_WEAK | SYMBOL_IS_OLD_VERSION) || name[0] == '_' ||
 	    !strcmp(name, "init_module") || !strcmp(name, "cleanup_module"))
@@ -288,7 +287,7 @@ static bool looks_like_alias(const struct symbol *symbol, const char *name,
 	return false;
 }
 
-static bool is_listed(const folded_functions *functions, const char *symbol)
+static bool is_listed(const icf_functions *functions, const char *symbol)
 {
 	AUTO(freep) char *wanted = demangle(symbol);
 
@@ -303,7 +302,7 @@ static bool is_listed(const folded_functions *functions, const char *symbol)
 
 /* Returns whether it shows folding even where no linker folds, as gcc's static functions do. */
 static bool add_symbol(struct binary *binary, const struct symbol *symbol, Dwarf_Die *survivor,
-		       folded_functions *to)
+		       icf_functions *to)
 {
 	struct arena *arena = &binary->probes->arena;
 	const char *name = symbol_name(&binary->symbols, symbol);
@@ -316,9 +315,8 @@ static bool add_symbol(struct binary *binary, const struct symbol *symbol, Dwarf
 
 	AUTO(freep) char *wrapped = wrapped_name(name);
 	AUTO(freep) char *readable = demangle_bare(wrapped ?: name);
-	struct folded_function function = { .symbol = wrapped ? arena_strdup(arena, wrapped) : name,
-					    .name = readable ? arena_strdup(arena, readable) :
-							       name };
+	struct icf_function function = { .symbol = wrapped ? arena_strdup(arena, wrapped) : name,
+					 .name = readable ? arena_strdup(arena, readable) : name };
 	if (is_listed(to, function.symbol))
 		return false;
 	if (survivor)
@@ -329,12 +327,11 @@ static bool add_symbol(struct binary *binary, const struct symbol *symbol, Dwarf
 	return function.die.addr || readable || !(symbol->flags & SYMBOL_IS_GLOBAL);
 }
 
-static void add_definitions(struct binary *binary, struct object_address address,
-			    folded_functions *to)
+static void add_definitions(struct binary *binary, struct object_address address, icf_functions *to)
 {
 	read_all_units(binary);
 	for (struct definition *each =
-		     table_get(&binary->folding->by_address, &address, sizeof(address));
+		     table_get(&binary->icf->by_address, &address, sizeof(address));
 	     each; each = each->next_at) {
 		if (!is_listed(to, symbol_of_die(&each->die)))
 			VEC_PUSH_IN(&binary->probes->arena, to,
@@ -343,10 +340,10 @@ static void add_definitions(struct binary *binary, struct object_address address
 	}
 }
 
-folded_functions folding_at(struct binary *binary, struct object_address address)
+icf_functions icf_functions_at(struct binary *binary, struct object_address address)
 {
 	symbol_list symbols = symbols_code_at(&binary->symbols, address);
-	folded_functions functions = { 0 };
+	icf_functions functions = { 0 };
 	struct instance own = { 0 };
 	bool is_shown = false;
 
@@ -361,7 +358,7 @@ folded_functions folding_at(struct binary *binary, struct object_address address
 	VEC_FREE(&symbols);
 	if (functions.count && !is_shown && !(binary_is_user(binary) && may_fold(binary->file)))
 		functions.count = 0;
-	if (own.die.addr && folding_drops_symbols(binary->file))
+	if (own.die.addr && icf_drops_symbols(binary->file))
 		add_definitions(binary, address, &functions);
 
 	Dwarf_Die *suspect = own.die.addr ? find_suspect(binary, &own.die) : NULL;
@@ -371,7 +368,7 @@ folded_functions folding_at(struct binary *binary, struct object_address address
 		VEC_PUSH_IN(&binary->probes->arena, &functions,
 			    { symbol_of_die(die) ?: "", source_name_of(binary, die), *die, false });
 	}
-	return functions.count > 1 ? functions : (folded_functions){ 0 };
+	return functions.count > 1 ? functions : (icf_functions){ 0 };
 }
 
 /* As are the instances of one template. */
@@ -394,12 +391,12 @@ static bool has_copy_of(Dwarf_Die *block, Dwarf_Die *wanted, u32 depth)
 	return false;
 }
 
-static const char *find_stranger(struct binary *binary, struct instance *instance)
+static const char *find_unwanted(struct binary *binary, struct instance *instance)
 {
 	struct object_address start;
-	folded_functions functions = source_entry_of(binary, &instance->function, &start) ?
-					     folding_at(binary, start) :
-					     (folded_functions){ 0 };
+	icf_functions functions = source_entry_of(binary, &instance->function, &start) ?
+					  icf_functions_at(binary, start) :
+					  (icf_functions){ 0 };
 
 	VEC_FOR_EACH(function, &functions) {
 		if (!function->die.addr)
@@ -413,14 +410,14 @@ static const char *find_stranger(struct binary *binary, struct instance *instanc
 	return NULL;
 }
 
-const char *folding_obstacle(struct binary *binary, struct instance *instance, const char *pattern,
-			     bool is_line)
+const char *icf_obstacle(struct binary *binary, struct instance *instance, const char *pattern,
+			 bool is_line)
 {
 	Dwarf_Die *suspect =
 		instance_is_inlined(instance) ? find_suspect(binary, &instance->die) : NULL;
 	const char *other = suspect && (is_line || !source_name_matches(binary, pattern, suspect)) ?
 				    source_name_of(binary, suspect) :
-				    find_stranger(binary, instance);
+				    find_unwanted(binary, instance);
 
-	return other ? arena_printf(&binary->probes->arena, FOLDED_FORMAT, other) : NULL;
+	return other ? arena_printf(&binary->probes->arena, ICF_FORMAT, other) : NULL;
 }

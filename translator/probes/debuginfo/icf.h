@@ -5,32 +5,32 @@
 #include "translator/probes/code/code.h"
 #include "translator/probes/debuginfo/functions.h"
 
-#define FOLDED_FORMAT \
+#define ICF_FORMAT \
 	"its code also serves '%s', and nothing tells their calls apart (identical code folding)"
 
-struct folded_function {
+struct icf_function {
 	const char *symbol; /* as it is or would be mangled */
 	const char *name;
 	Dwarf_Die die;	   /* its addr is NULL if the debug info lacks it */
 	bool is_by_linker; /* so its callers' debug info still names it */
 };
 
-typedef VEC(struct folded_function) folded_functions;
+typedef VEC(struct icf_function) icf_functions;
 
 /* All that share the code at a function's start; none if it is only one. Aliases count as one. */
-folded_functions folding_at(struct binary *binary, struct object_address address);
+icf_functions icf_functions_at(struct binary *binary, struct object_address address);
 /* gold drops the symbols of the static functions that it folds, and keeps their debug info. */
-bool folding_drops_symbols(const struct elf_file *file);
+bool icf_drops_symbols(const struct elf_file *file);
 /* NULL, or why an inlined copy or a line would also fire for a function that is not meant. */
-const char *folding_obstacle(struct binary *binary, struct instance *instance, const char *pattern,
-			     bool is_line);
+const char *icf_obstacle(struct binary *binary, struct instance *instance, const char *pattern,
+			 bool is_line);
 /* Whether the two have parameters and variables of the same types, and the former the same names.
  */
-bool folding_has_same_variables(Dwarf_Die *a, Dwarf_Die *b);
+bool icf_has_same_variables(Dwarf_Die *a, Dwarf_Die *b);
 
 /* call_sites.c */
 
-struct call_sites {
+struct icf_callers {
 	address_list returns; /* the return addresses of its calls */
 	address_list jumps;   /* its tail calls */
 };
@@ -39,5 +39,5 @@ struct call_sites {
  * The calls that are meant for one of the functions at address. False unless the debug info says
  * for every use of that address whom it means.
  */
-bool call_sites_of(struct binary *binary, struct object_address address,
-		   const struct folded_function *function, struct call_sites *ret);
+bool icf_callers_of(struct binary *binary, struct object_address address,
+		    const struct icf_function *function, struct icf_callers *ret);

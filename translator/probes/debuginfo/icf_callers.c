@@ -14,8 +14,8 @@
 struct search {
 	struct binary *binary;
 	struct object_address target;
-	const struct folded_function *function;
-	struct call_sites sites;
+	const struct icf_function *function;
+	struct icf_callers sites;
 };
 
 static bool has_address(struct binary *binary, Dwarf_Die *die, unsigned int name, u32 wanted)
@@ -60,7 +60,7 @@ static bool note_use(struct search *search, u32 address)
 	if (!symbol || !instruction_at(binary, address, &call) ||
 	    call.target != search->target.value || call.condition ||
 	    !source_function_at(binary, symbol->address, &caller) ||
-	    folding_at(binary, symbol->address).count ||
+	    icf_functions_at(binary, symbol->address).count ||
 	    !find_callee(binary, &caller.die, &call, 0, &callee))
 		return false;
 
@@ -129,8 +129,8 @@ static bool search_section(struct search *search, Elf_Scn *section)
 		       search_x86_code(search, data->d_buf, start.value, data->d_size);
 }
 
-bool call_sites_of(struct binary *binary, struct object_address address,
-		   const struct folded_function *function, struct call_sites *ret)
+bool icf_callers_of(struct binary *binary, struct object_address address,
+		    const struct icf_function *function, struct icf_callers *ret)
 {
 	struct search search = { .binary = binary, .target = address, .function = function };
 

@@ -9,7 +9,7 @@
 #define MERGED_CODE "the compiler has merged its code with other code"
 
 struct region {
-	struct body *body;
+	struct function_body *body;
 	u32 instance;
 	source_position line; /* with no column; 0 for the whole instance */
 	struct entry_points entries;
@@ -18,11 +18,11 @@ struct region {
 /* Whether a node is code of the region, if that were about this instance. */
 bool region_holds(const struct region *region, u32 instance, u32 node);
 /* A store, a call or a branch, which compilers do not run on speculation. */
-bool node_has_effect(const struct body *body, u32 node);
+bool node_has_effect(const struct function_body *body, u32 node);
 /* Whether a loop around the region may run several of its rounds at once. */
 bool region_may_be_vectorised(const struct region *region, const struct natural_loop *loop);
 
-void region_doubt(struct region *region, const char *doubt);
+void region_set_inexact(struct region *region, const char *why_inexact);
 /* Adds an entry at node. The edges from those in `again` to its block's start are no new hits. */
 struct entry_point *region_add_entry(struct region *region, u32 node, const node_list *again);
 

@@ -43,10 +43,10 @@ static int add_in_process(struct query *query, u64 address)
 		return error_set(query->error, -ENOENT, "address %#llx cannot be probed: %s",
 				 address, refusal);
 
-	query_place(query,
-		    query_add(query, TC_SITE_USER_ADDRESS, query_text(query, NULL, NULL), "",
-			      scope_new(probes, query->binary, NULL)),
-		    relative, NULL);
+	query_set_address(query,
+			  query_add(query, TC_SITE_USER_ADDRESS, query_text(query, NULL, NULL), "",
+				    scope_new(probes, query->binary, NULL)),
+			  relative, NULL);
 	return 0;
 }
 

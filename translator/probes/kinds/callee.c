@@ -12,7 +12,7 @@
 #define MAX_CALLS 20000
 
 struct callee {
-	struct code_place place;
+	struct site_candidate candidate;
 	const struct fetch *guard; /* NULL if every hit counts */
 };
 
@@ -55,30 +55,30 @@ static const struct fetch *guard_of(struct walk *walk, const struct chain *chain
 	return guard;
 }
 
-static bool is_wanted(struct walk *walk, struct code_place *place)
+static bool is_wanted(struct walk *walk, struct site_candidate *candidate)
 {
 	const struct query *query = walk->search.query;
 	const struct code_pattern *pattern = &walk->search.pattern;
-	Dwarf_Die *die = &place->instance.die;
+	Dwarf_Die *die = &candidate->instance.die;
 
-	if (!place->is_call && (query_find(query, "call") || query_find(query, "return")))
+	if (!candidate->is_call && (query_find(query, "call") || query_find(query, "return")))
 		return false;
 	if (pattern->file &&
 	    (!die->addr || !path_matches(pattern->file, source_path_of(query->binary, die))))
 		return false;
-	return glob_matches(pattern->name, place->name) ||
+	return glob_matches(pattern->name, candidate->name) ||
 	       (die->addr && glob_matches(pattern->name, dwarf_diename(die) ?: ""));
 }
 
 /* One that is reached in several ways has one site. */
-static void note(struct walk *walk, struct code_place place, const struct chain *chain)
+static void note(struct walk *walk, struct site_candidate candidate, const struct chain *chain)
 {
 	struct probes *probes = walk->scope->probes;
-	const uintptr_t key[] = { place.address.value, place.jump.value,
-				  (uintptr_t)place.instance.die.addr };
+	const uintptr_t key[] = { candidate.address.value, candidate.jump.value,
+				  (uintptr_t)candidate.instance.die.addr };
 	struct callee *callee = table_get(&walk->known, key, sizeof(key));
 
-	if (!is_wanted(walk, &place))
+	if (!is_wanted(walk, &candidate))
 		return;
 
 	const struct fetch *guard = guard_of(walk, chain);
@@ -88,7 +88,8 @@ static void note(struct walk *walk, struct code_place place, const struct chain 
 					NULL;
 		return;
 	}
-	callee = arena_memdup(&probes->arena, &(struct callee){ place, guard }, sizeof(*callee));
+	callee =
+		arena_memdup(&probes->arena, &(struct callee){ candidate, guard }, sizeof(*callee));
 	table_put(&walk->known, key, sizeof(key), callee);
 	VEC_PUSH_IN(&probes->arena, &walk->callees, callee);
 }
@@ -102,7 +103,7 @@ static bool is_in_unit_of(struct binary *binary, struct object_address address, 
 }
 
 /* False for a call through a pointer, or into another object. */
-static bool find_target(struct binary *binary, Dwarf_Die *call, struct code_place *ret)
+static bool find_target(struct binary *binary, Dwarf_Die *call, struct site_candidate *ret)
 {
 	Dwarf_Die origin;
 
@@ -138,57 +139,58 @@ static bool find_address(struct binary *binary, Dwarf_Die *die, unsigned int nam
 
 /* A function that jumps to its callee leaves no return address, so the jump itself is probed. */
 static void note_jump(struct walk *walk, Dwarf_Die *call, const struct chain *link,
-		      struct code_place place)
+		      struct site_candidate candidate)
 {
 	struct binary *binary = walk->scope->binary;
 	bool is_possible = binary_is_user(binary) || !query_find(walk->search.query, "return");
 
 	if (is_possible &&
-	    (find_address(binary, call, DW_AT_call_pc, &place.jump) ||
-	     instruction_jump_before(binary, link->address, place.address, &place.jump)))
-		note(walk, place, NULL);
-	else if (is_wanted(walk, &place))
-		code_search_refuse(&walk->search, &place,
+	    (find_address(binary, call, DW_AT_call_pc, &candidate.jump) ||
+	     instruction_jump_before(binary, link->address, candidate.address, &candidate.jump)))
+		note(walk, candidate, NULL);
+	else if (is_wanted(walk, &candidate))
+		code_search_refuse(&walk->search, &candidate,
 				   "its caller jumps to it, and leaves no return address");
 }
 
 static void walk_call(struct walk *walk, Dwarf_Die *call, const struct chain *chain, u32 depth)
 {
 	struct binary *binary = walk->scope->binary;
-	struct code_place place = { .is_call = true };
+	struct site_candidate candidate = { .is_call = true };
 	struct chain link = { .outer = chain };
 	bool is_jump = dwarf_hasattr(call, DW_AT_call_tail_call) ||
 		       dwarf_hasattr(call, DW_AT_GNU_tail_call);
 	bool returns = find_address(binary, call, DW_AT_call_return_pc, &link.address) ||
 		       find_address(binary, call, DW_AT_low_pc, &link.address);
 
-	if ((!returns && !is_jump) || !find_target(binary, call, &place))
+	if ((!returns && !is_jump) || !find_target(binary, call, &candidate))
 		return;
-	if (source_function_at(binary, place.address, &place.instance))
-		place.address = place.instance.entry;
+	if (source_function_at(binary, candidate.address, &candidate.instance))
+		candidate.address = candidate.instance.entry;
 	if (is_jump && !chain && !walk->matches_all) {
-		note_jump(walk, call, &link, place);
+		note_jump(walk, call, &link, candidate);
 		return;
 	}
-	note(walk, place, is_jump ? chain : &link);
-	if (depth > 1 && place.instance.die.addr)
-		walk_block(walk, &place.instance, &place.instance.die, is_jump ? chain : &link,
-			   depth - 1, 0);
+	note(walk, candidate, is_jump ? chain : &link);
+	if (depth > 1 && candidate.instance.die.addr)
+		walk_block(walk, &candidate.instance, &candidate.instance.die,
+			   is_jump ? chain : &link, depth - 1, 0);
 }
 
 static void walk_inlined(struct walk *walk, struct instance *caller, Dwarf_Die *copy,
 			 const struct chain *chain, u32 depth)
 {
 	struct binary *binary = walk->scope->binary;
-	struct code_place place = { .name = source_name_of(binary, copy),
-				    .instance = { .die = *copy, .function = caller->function } };
+	struct site_candidate candidate = { .name = source_name_of(binary, copy),
+					    .instance = { .die = *copy,
+							  .function = caller->function } };
 
-	if (!source_entry_of(binary, copy, &place.address))
+	if (!source_entry_of(binary, copy, &candidate.address))
 		return;
-	place.instance.entry = place.address;
-	note(walk, place, chain);
+	candidate.instance.entry = candidate.address;
+	note(walk, candidate, chain);
 	if (depth > 1)
-		walk_block(walk, &place.instance, copy, chain, depth - 1, 0);
+		walk_block(walk, &candidate.instance, copy, chain, depth - 1, 0);
 }
 
 static void walk_block(struct walk *walk, struct instance *caller, Dwarf_Die *block,
@@ -224,7 +226,7 @@ static int find_callers(const struct query *query, struct probe_matches *ret)
 {
 	struct query inner = *query;
 
-	inner.count = query->subject_count + 1;
+	inner.count = query->prefix_count + 1;
 	inner.matches = ret;
 	return resolve_function(&inner) ?: binary_load_dwarf(query->binary, query->error);
 }
@@ -239,7 +241,7 @@ static int add_callees(struct walk *walk)
 				 MAX_CALLS);
 	VEC_FOR_EACH(callee, &walk->callees) {
 		query->guard = fetch_both(query->probes, common, (*callee)->guard);
-		code_search_add(&walk->search, (*callee)->place);
+		code_search_add(&walk->search, (*callee)->candidate);
 	}
 	if (!walk->calls)
 		return error_set(
@@ -251,7 +253,7 @@ static int add_callees(struct walk *walk)
 static int resolve_callee(struct query *given)
 {
 	struct query query = *given;
-	struct point_component *callee = &query.components[query.subject_count + 1];
+	struct point_component *callee = &query.components[query.prefix_count + 1];
 	s64 depth = callee->argument == POINT_NUMBER ? callee->number : 1;
 	AUTO(walk_release) struct walk walk = { 0 };
 	struct probe_matches callers = { 0 };

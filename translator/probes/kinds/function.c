@@ -34,7 +34,7 @@ static bool name_matches(const char *pattern, const char *name, bool is_user)
 	       go_name_matches(pattern, stem ?: name);
 }
 
-static bool is_meant(struct code_search *search, struct folded_function *function)
+static bool is_meant(struct code_search *search, struct icf_function *function)
 {
 	struct binary *binary = search->query->binary;
 	const struct code_pattern *pattern = &search->pattern;
@@ -72,29 +72,29 @@ static const struct fetch *comes_from(const struct query *query, const address_l
 }
 
 /* A tail call leaves no return address, so the jump itself is probed. */
-static bool add_by_callers(struct code_search *search, struct code_place place,
-			   struct folded_function *function)
+static bool add_by_callers(struct code_search *search, struct site_candidate candidate,
+			   struct icf_function *function)
 {
-	struct call_sites sites;
+	struct icf_callers sites;
 
-	if (!call_sites_of(search->query->binary, place.address, function, &sites))
+	if (!icf_callers_of(search->query->binary, candidate.address, function, &sites))
 		return false;
-	place.name = function->name;
-	if (!folding_has_same_variables(&place.instance.die, &function->die))
-		place.instance.die = place.instance.function = function->die;
+	candidate.name = function->name;
+	if (!icf_has_same_variables(&candidate.instance.die, &function->die))
+		candidate.instance.die = candidate.instance.function = function->die;
 	VEC_FOR_EACH(jump, &sites.jumps) {
-		struct code_place at_jump = place;
+		struct site_candidate at_jump = candidate;
 
 		at_jump.jump = *jump;
 		code_search_add(search, at_jump);
 	}
-	place.guard = comes_from(search->query, &sites.returns);
-	if (place.guard)
-		code_search_add(search, place);
+	candidate.guard = comes_from(search->query, &sites.returns);
+	if (candidate.guard)
+		code_search_add(search, candidate);
 	return true;
 }
 
-static const char *join_names(struct arena *arena, const folded_functions *functions)
+static const char *join_names(struct arena *arena, const icf_functions *functions)
 {
 	const char *names = functions->items->name;
 
@@ -106,62 +106,66 @@ static const char *join_names(struct arena *arena, const folded_functions *funct
 }
 
 /* clang makes a destructor that only calls that of its base an alias of it. */
-static bool is_alias_of_base(const struct code_place *place, const struct folded_function *other)
+static bool is_alias_of_base(const struct site_candidate *candidate,
+			     const struct icf_function *other)
 {
-	return place->instance.die.addr && !other->die.addr && is_structor(other->symbol);
+	return candidate->instance.die.addr && !other->die.addr && is_structor(other->symbol);
 }
 
-static void add_own_code(struct code_search *search, struct code_place place)
+static void add_own_code(struct code_search *search, struct site_candidate candidate)
 {
 	struct binary *binary = search->query->binary;
 	struct arena *arena = &binary->probes->arena;
-	folded_functions all = folding_at(binary, place.address), meant = { 0 };
+	icf_functions all = icf_functions_at(binary, candidate.address), meant = { 0 };
 	const char *other = NULL;
-	bool can_tell = !is_glob(search->pattern.name) || !strcmp(search->pattern.name, place.name);
+	bool can_tell =
+		!is_glob(search->pattern.name) || !strcmp(search->pattern.name, candidate.name);
 
 	VEC_FOR_EACH(function, &all) {
 		if (is_meant(search, function))
 			VEC_PUSH_IN(arena, &meant, *function);
-		else if (!is_alias_of_base(&place, function))
+		else if (!is_alias_of_base(&candidate, function))
 			other = function->name;
 		can_tell &= function->is_by_linker;
 	}
 	if (!other) {
-		place.name = meant.count ? join_names(arena, &meant) : place.name;
-		return code_search_add(search, place);
+		candidate.name = meant.count ? join_names(arena, &meant) : candidate.name;
+		return code_search_add(search, candidate);
 	}
 	can_tell &= meant.count > 0;
 	VEC_FOR_EACH(function, &meant) {
-		can_tell = can_tell && add_by_callers(search, place, function);
-		place.view++;
+		can_tell = can_tell && add_by_callers(search, candidate, function);
+		candidate.view++;
 	}
 	if (!can_tell)
-		code_search_doubt(search, &place, arena_printf(arena, FOLDED_FORMAT, other));
+		code_search_reject_inexact(search, &candidate,
+					   arena_printf(arena, ICF_FORMAT, other));
 }
 
 /* Go marks the wrappers that have names of their own. */
-static bool is_go_wrapper(struct code_search *search, struct code_place *place)
+static bool is_go_wrapper(struct code_search *search, struct site_candidate *candidate)
 {
-	return place->instance.die.addr && dwarf_hasattr(&place->instance.die, DW_AT_trampoline) &&
-	       die_language(&place->instance.die) == DW_LANG_Go &&
-	       strcmp(search->pattern.name, place->name) != 0;
+	return candidate->instance.die.addr &&
+	       dwarf_hasattr(&candidate->instance.die, DW_AT_trampoline) &&
+	       die_language(&candidate->instance.die) == DW_LANG_Go &&
+	       strcmp(search->pattern.name, candidate->name) != 0;
 }
 
 static void add_call(struct code_search *search, const char *name, struct object_address address,
 		     const struct symbol *symbol)
 {
 	struct binary *binary = search->query->binary;
-	struct code_place place = {
+	struct site_candidate candidate = {
 		.address = address, .name = name, .symbol = symbol, .is_call = true
 	};
 
 	/* The kernel's DWARF is left alone until a variable needs it. */
 	if (binary_is_user(binary) && !binary_load_dwarf(binary, NULL))
-		source_function_at(binary, address, &place.instance);
+		source_function_at(binary, address, &candidate.instance);
 	if (!symbol)
-		code_search_add(search, place);
-	else if (!is_go_wrapper(search, &place))
-		add_own_code(search, place);
+		code_search_add(search, candidate);
+	else if (!is_go_wrapper(search, &candidate))
+		add_own_code(search, candidate);
 }
 
 /* An IFUNC's symbol is a resolver that picks an implementation at run time. All are probed. */
@@ -174,8 +178,8 @@ static void add_implementations(struct code_search *search, const char *name,
 	const char *obstacle = ifunc_obstacle(binary, resolver->address, resolver->size);
 
 	if (obstacle)
-		return code_search_doubt(
-			search, &(struct code_place){ .name = name },
+		return code_search_reject_inexact(
+			search, &(struct site_candidate){ .name = name },
 			arena_printf(
 				arena,
 				"it is an IFUNC, and %s; a program's .plt(\"%s\") sees its calls",
@@ -299,26 +303,26 @@ static void add_thunks(struct code_search *search, Dwarf_Die *function)
 		add_symbol(search, *thunk);
 }
 
-static void add_each(struct code_search *search, instance_list instances, bool are_dispensable)
+static void add_each(struct code_search *search, instance_list instances, bool are_optional_copies)
 {
 	struct binary *binary = search->query->binary;
 
 	instances = with_wanted_lines(search, instances);
 	VEC_FOR_EACH(instance, &instances) {
-		struct code_place place = { .address = instance->entry,
-					    .name = source_name_of(binary, &instance->die),
-					    .instance = *instance,
-					    .is_call = !instance_is_inlined(instance),
-					    .is_dispensable = are_dispensable };
+		struct site_candidate candidate = { .address = instance->entry,
+						    .name = source_name_of(binary, &instance->die),
+						    .instance = *instance,
+						    .is_call = !instance_is_inlined(instance),
+						    .is_optional_copy = are_optional_copies };
 
 		if (source_is_part(binary, instance) ||
 		    (query_find(search->query, "exported") &&
 		     !dwarf_hasattr_integrate(&instance->die, DW_AT_external)))
 			continue;
-		if (!place.is_call) {
-			code_search_add(search, place);
-		} else if (!is_go_wrapper(search, &place)) {
-			add_own_code(search, place);
+		if (!candidate.is_call) {
+			code_search_add(search, candidate);
+		} else if (!is_go_wrapper(search, &candidate)) {
+			add_own_code(search, candidate);
 			add_thunks(search, &instance->die);
 		}
 	}
@@ -472,20 +476,20 @@ static void suggest_names(struct code_search *search)
 static int conclude(struct code_search *search)
 {
 	struct query *query = search->query;
-	struct error lack;
+	struct error missing_reason;
 
 	if (!code_search_conclude(search,
 				  query_find(query, "inline") ? "inlined function" : "function"))
 		return 0;
 	suggest_names(search);
-	if (search->refusal || !query->binary->dwarf_attempt.is_made ||
-	    !binary_load_dwarf(query->binary, &lack) || !query->error)
+	if (search->refusal || !query->binary->dwarf_once.is_done ||
+	    !binary_load_dwarf(query->binary, &missing_reason) || !query->error)
 		return -ENOENT;
 
 	struct error first = *query->error;
 	return error_set(query->error, -ENOENT, "%s; if it is %s: %s", first.message,
 			 binary_is_user(query->binary) ? "static or inlined" : "inlined",
-			 lack.message);
+			 missing_reason.message);
 }
 
 int resolve_function(struct query *query)
@@ -504,19 +508,19 @@ int resolve_function(struct query *query)
 	if (wants_functions && (!file || binary_is_user(query->binary)))
 		add_symbols(&search, file ? file + (file[0] == '@') : NULL);
 	if (wants_functions && !file && binary_is_user(query->binary) &&
-	    folding_drops_symbols(query->binary->file))
+	    icf_drops_symbols(query->binary->file))
 		add_instances(&search, true, false, NULL);
 
 	bool needs_instances = !wants_functions || (file && !code_search_has_found(&search));
 	if (needs_instances) {
 		err = add_instances(&search, wants_functions, wants_inlined, query->error);
-	} else if (wants_inlined && !file && !search.names_doubted) {
-		bool are_dispensable =
+	} else if (wants_inlined && !file && !search.names_inexact) {
+		bool are_optional_copies =
 			!binary_is_user(query->binary) && code_search_has_found(&search);
 
-		add_each(&search, find_copies(&search, true), are_dispensable);
+		add_each(&search, find_copies(&search, true), are_optional_copies);
 	}
-	if (!err && !wants_inlined && code_search_has_found(&search) && !search.names_doubted &&
+	if (!err && !wants_inlined && code_search_has_found(&search) && !search.names_inexact &&
 	    !query_find(query, "kprobe"))
 		warn_of_copies(&search);
 	return err ?: conclude(&search);

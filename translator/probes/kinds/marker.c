@@ -169,7 +169,7 @@ static void add_starter(struct query *query, struct object_address start, u64 se
 	struct probe_match starter = query->matches->found.items[query->matches->found.count - 1];
 	struct tc_instruction_settings *settings = &starter.site.settings.instruction;
 
-	query_place(query, &starter, start, NULL);
+	query_set_address(query, &starter, start, NULL);
 	settings->role = TC_INSTRUCTION_STARTS_FILE;
 	settings->semaphore_distance =
 		(s32)(semaphore - address_to_link(query->binary->file->link_base, start).value);
@@ -210,7 +210,7 @@ static bool add_marker(struct query *query, const struct marker *marker)
 	scope->frame = function ? scope_of_function(query, address, function) : NULL;
 
 	const char *point = arena_printf(
-		&query->probes->arena, "%s%s.mark(\"%s\")", query->subject_text,
+		&query->probes->arena, "%s%s.mark(\"%s\")", query->prefix_text,
 		query_find(query, "provider") ?
 			arena_printf(&query->probes->arena, ".provider(\"%s\")", marker->provider) :
 			"",
@@ -218,14 +218,14 @@ static bool add_marker(struct query *query, const struct marker *marker)
 	struct probe_match *match =
 		query_add(query, TC_SITE_USER_ADDRESS, point,
 			  function ? symbol_name(&binary->symbols, function) : "", scope);
-	query_place(query, match, address, NULL);
+	query_set_address(query, match, address, NULL);
 	match->site.semaphore_offset = semaphore;
 	match->shows_pc = true;
 	match->marker_point = point;
 	if (query->probes->request->called_as_stap)
 		match->site.texts[TC_TEXT_POINT] =
 			arena_printf(&query->probes->arena, "%s.statement(%#llx)",
-				     query->subject_text, marker->pc + shift);
+				     query->prefix_text, marker->pc + shift);
 	if (needs_starter)
 		add_starter(query, start, marker->semaphore + shift);
 	return true;

@@ -24,11 +24,11 @@ static void add_stub(struct query *query, const char *name, struct object_addres
 
 	struct probe_match *match =
 		query_add(query, kind, query_text(query, "plt", name), name, scope);
-	query_place(query, match, address, NULL);
+	query_set_address(query, match, address, NULL);
 	match->shows_pc = true;
 	if (probes->request->called_as_stap)
 		match->site.texts[TC_TEXT_POINT] =
-			arena_printf(&probes->arena, "%s.statement(%#llx)%s", query->subject_text,
+			arena_printf(&probes->arena, "%s.statement(%#llx)%s", query->prefix_text,
 				     address_to_link(query->binary->file->link_base, address).value,
 				     is_return ? ".return" : "");
 }

@@ -4,11 +4,11 @@
 
 #include "translator/probes/kinds/kind.h"
 
-static const struct subject {
+static const struct prefix {
 	enum point_prefix kind;
 	const char *shape;
 	int (*for_each)(struct query *query, resolver *resolve);
-} subjects[] = {
+} prefixes[] = {
 	{ PREFIX_NONE, "", NULL },
 	{ PREFIX_KERNEL, "kernel.", for_kernel },
 	{ PREFIX_MODULE, "module$.", for_modules },
@@ -56,20 +56,20 @@ static const struct {
 };
 
 struct shape {
-	const struct subject *subject;
+	const struct prefix *prefix;
 	size_t kind; /* an index of kinds */
 	const struct point_shape *suffix;
 	char text[80]; /* holds the names */
 	struct point_component components[MAX_COMPONENTS];
-	size_t count, subject_count;
+	size_t count, prefix_count;
 };
 
 static void split_shape(struct shape *shape)
 {
 	char *rest = shape->text;
 
-	stpcpy(stpcpy(rest, shape->subject->shape), shape->suffix->shape);
-	shape->count = shape->subject_count = 0;
+	stpcpy(stpcpy(rest, shape->prefix->shape), shape->suffix->shape);
+	shape->count = shape->prefix_count = 0;
 	for (char *name; (name = strsep(&rest, "."));) {
 		char *mark = name + strcspn(name, "$#");
 
@@ -80,7 +80,7 @@ static void split_shape(struct shape *shape)
 								 POINT_BARE,
 						  NULL, 0 };
 		*mark = '\0';
-		shape->subject_count += name < shape->text + strlen(shape->subject->shape);
+		shape->prefix_count += name < shape->text + strlen(shape->prefix->shape);
 	}
 }
 
@@ -105,14 +105,14 @@ static bool next_suffix(struct shape *shape)
  */
 static bool next_shape(const char *first, const char *suffix, struct shape *shape)
 {
-	for (shape->subject = shape->subject ?: subjects;
-	     shape->subject < subjects + ARRAY_SIZE(subjects); shape->subject++) {
-		const char *prefix = shape->subject->shape;
+	for (shape->prefix = shape->prefix ?: prefixes;
+	     shape->prefix < prefixes + ARRAY_SIZE(prefixes); shape->prefix++) {
+		const char *prefix = shape->prefix->shape;
 
 		if (*prefix && !may_start_with(prefix, first))
 			continue;
 		while (next_suffix(shape)) {
-			if ((shape->suffix->prefixes & shape->subject->kind) &&
+			if ((shape->suffix->prefixes & shape->prefix->kind) &&
 			    may_start_with(shape->suffix->shape, suffix) &&
 			    (*prefix || may_start_with(shape->suffix->shape, first))) {
 				split_shape(shape);
@@ -163,7 +163,7 @@ static struct query query_of(struct probes *probes, const struct shape *shape,
 {
 	struct query query = { .probes = probes,
 			       .count = shape->count,
-			       .subject_count = shape->subject_count,
+			       .prefix_count = shape->prefix_count,
 			       .matches = matches,
 			       .error = error };
 
@@ -179,7 +179,7 @@ static int resolve_shape(struct query *query, const struct shape *shape)
 		return error_set(
 			query->error, -ENOENT,
 			"this probe point needs the kernel; --runtime=user has only begin, end, error and timers");
-	return shape->subject->for_each ? shape->subject->for_each(query, resolve) : resolve(query);
+	return shape->prefix->for_each ? shape->prefix->for_each(query, resolve) : resolve(query);
 }
 
 /* Suggests the shapes that differ from the point in the spelling of one component. */
@@ -234,7 +234,7 @@ int probes_resolve(struct probes *probes, const struct point_component *componen
 
 	*ret = (struct probe_matches){ 0 };
 	const char *first = count && !is_glob(components->name) ? components->name : NULL;
-	/* `kernel` is a whole subject. A wildcard over aliases brings hundreds of these. */
+	/* `kernel` is a whole prefix. A wildcard over aliases brings hundreds of these. */
 	const char *suffix =
 		first && !strcmp(first, "kernel") && count > 1 && !is_glob(components[1].name) ?
 			components[1].name :

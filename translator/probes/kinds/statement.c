@@ -21,13 +21,14 @@ static int find_instances(struct code_search *search, struct query *query, const
 	return err;
 }
 
-static struct code_place place_in(struct code_search *search, struct instance *instance,
-				  struct object_address address, u32 line)
+static struct site_candidate candidate_in(struct code_search *search, struct instance *instance,
+					  struct object_address address, u32 line)
 {
-	return (struct code_place){ .address = address,
-				    .name = source_name_of(search->query->binary, &instance->die),
-				    .instance = *instance,
-				    .line = line };
+	return (struct site_candidate){ .address = address,
+					.name = source_name_of(search->query->binary,
+							       &instance->die),
+					.instance = *instance,
+					.line = line };
 }
 
 static void add_lines(struct code_search *search, struct instance *instance,
@@ -35,8 +36,8 @@ static void add_lines(struct code_search *search, struct instance *instance,
 {
 	VEC_FOR_EACH(line, lines) {
 		if (line->number >= range.first && line->number <= range.last)
-			code_search_add_line(
-				search, place_in(search, instance, line->address, line->number));
+			code_search_add_line(search, candidate_in(search, instance, line->address,
+								  line->number));
 	}
 }
 
@@ -133,7 +134,8 @@ static int resolve_statement(struct query *query)
 			add_statements(&search, instance,
 				       *lines_of_function(query->binary, &known, instance));
 		else if (!source_is_part(query->binary, instance))
-			code_search_add(&search, place_in(&search, instance, instance->entry, 0));
+			code_search_add(&search,
+					candidate_in(&search, instance, instance->entry, 0));
 	}
 	table_release(&known, NULL);
 	return code_search_conclude(&search, "line with code");
@@ -156,10 +158,10 @@ static void add_labels(struct code_search *search, struct instance *instance, Dw
 		    !binary_from_dwarf(search->query->binary, pc, &address))
 			continue;
 
-		struct code_place place =
-			place_in(search, instance, address, die_number(&child, DW_AT_decl_line, 0));
-		place.label = name;
-		code_search_add(search, place);
+		struct site_candidate candidate = candidate_in(
+			search, instance, address, die_number(&child, DW_AT_decl_line, 0));
+		candidate.label = name;
+		code_search_add(search, candidate);
 	}
 }
 
@@ -180,39 +182,41 @@ static int resolve_label(struct query *query)
 static int resolve_address(struct query *query)
 {
 	AUTO(code_search_release) struct code_search search = { 0 };
-	const struct point_component *given = &query->components[query->subject_count];
+	const struct point_component *given = &query->components[query->prefix_count];
 	struct binary *binary = query->binary;
-	struct code_place place = { .is_call = !strcmp(given->name, "function") };
+	struct site_candidate candidate = { .is_call = !strcmp(given->name, "function") };
 	int err = code_search_start(&search, query, given->name) ?:
 			  binary_load_file(binary, query->error);
 
 	if (err)
 		return err;
-	if (elf_file_relative(binary->file, LINK_ADDRESS(given->number), &place.address))
-		place.symbol = symbols_function_at(&binary->symbols, place.address);
-	if (!place.symbol)
+	if (elf_file_relative(binary->file, LINK_ADDRESS(given->number), &candidate.address))
+		candidate.symbol = symbols_function_at(&binary->symbols, candidate.address);
+	if (!candidate.symbol)
 		return error_set(query->error, -ENOENT, "no function of %s holds address %#llx",
 				 binary->path, given->number);
 
-	if (query_find(query, "exported") && !(place.symbol->flags & SYMBOL_IS_GLOBAL))
+	if (query_find(query, "exported") && !(candidate.symbol->flags & SYMBOL_IS_GLOBAL))
 		return error_set(query->error, -ENOENT, "the function at address %#llx is static",
 				 given->number);
 
-	place.name = symbol_name(&binary->symbols, place.symbol);
-	place.is_exact = !place.is_call;
-	if (place.is_call)
-		place.address = place.symbol->address;
+	candidate.name = symbol_name(&binary->symbols, candidate.symbol);
+	candidate.is_exact = !candidate.is_call;
+	if (candidate.is_call)
+		candidate.address = candidate.symbol->address;
 	if (!binary_load_dwarf(binary, NULL) &&
-	    source_function_at(binary, place.symbol->address, &place.instance)) {
-		if (place.is_call)
-			place.address = place.instance.entry;
+	    source_function_at(binary, candidate.symbol->address, &candidate.instance)) {
+		if (candidate.is_call)
+			candidate.address = candidate.instance.entry;
 		else
-			place.line = source_line_at(binary, &place.instance, place.address);
+			candidate.line =
+				source_line_at(binary, &candidate.instance, candidate.address);
 	}
-	if (!place.is_call && !place.line && place.address.value != place.symbol->address.value)
+	if (!candidate.is_call && !candidate.line &&
+	    candidate.address.value != candidate.symbol->address.value)
 		return error_set(query->error, -ENOENT,
 				 "no statement is known to start at address %#llx", given->number);
-	code_search_add(&search, place);
+	code_search_add(&search, candidate);
 	return code_search_conclude(&search, "place");
 }
 

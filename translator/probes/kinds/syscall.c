@@ -156,7 +156,7 @@ static void add_site(const struct search *search, const char *prefix, const stru
 		return;
 	}
 	match = query_add(query, kind, search->point, name, search->scope);
-	query_place(query, match, symbol->address, symbol);
+	query_set_address(query, match, symbol->address, symbol);
 	match->site.settings.syscall.layout = variant->layout;
 
 	const struct point_component *active = query_find(query, "maxactive");

@@ -90,7 +90,7 @@ static bool has_plain_arguments(struct type_source *types, const struct btf_type
 /* "trace", or its other spelling "tracepoint". */
 static const char *family_of(const struct query *query)
 {
-	return query->components[query->subject_count].name;
+	return query->components[query->prefix_count].name;
 }
 
 /* The scope has its name and its object. */
@@ -171,7 +171,7 @@ static void add_by_iterator(struct search *search, struct binary *module, const 
 	called->has_address = called->is_ftrace = called->is_first_instruction = true;
 	called->address = iterator->address;
 	called->symbol = iterator;
-	scope->lack = scope_load(called)->lack;
+	scope->missing_reason = scope_load(called)->missing_reason;
 	for (u32 i = 1; i < called->variables.count; i++) {
 		const struct variable *parameter = &called->variables.items[i];
 
@@ -231,7 +231,7 @@ static void search_loaded_modules(struct search *search)
 
 static int resolve_tracepoint(struct query *query)
 {
-	const char *pattern = query->components[query->subject_count].string;
+	const char *pattern = query->components[query->prefix_count].string;
 	const char *colon = strchr(pattern, ':');
 	struct search search = { .query = query, .name = colon ? colon + 1 : pattern };
 	size_t before = query->matches->found.count;

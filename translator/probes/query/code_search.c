@@ -112,11 +112,11 @@ static int refuse_all(struct code_search *search)
 	bool has_others = code_search_has_found(search) && !search->pattern.lines.count;
 
 	search->query->matches->found.count = search->found_before;
-	search->refusal = search->doubt;
+	search->refusal = search->why_inexact;
 	if (!has_others)
-		return error_set(search->query->error, -ENOENT, "%s", search->doubt);
+		return error_set(search->query->error, -ENOENT, "%s", search->why_inexact);
 	return error_set(search->query->error, -ENOENT, "%s; \"%s@*\" takes its other places",
-			 search->doubt, search->pattern.name);
+			 search->why_inexact, search->pattern.name);
 }
 
 int code_search_conclude(struct code_search *search, const char *what)
@@ -124,11 +124,11 @@ int code_search_conclude(struct code_search *search, const char *what)
 	struct query *query = search->query;
 	const struct binary *binary = query->binary;
 
-	if (search->doubt && (search->names_doubted || !code_search_has_found(search)))
+	if (search->why_inexact && (search->names_inexact || !code_search_has_found(search)))
 		return refuse_all(search);
-	if (search->doubt)
+	if (search->why_inexact)
 		code_search_warn(search, "leaves out %zu of its places, where %s",
-				 search->doubt_count, search->doubt);
+				 search->inexact_count, search->why_inexact);
 	/* Only a wildcard leaves out without a word what cannot be probed at all. */
 	if (code_search_has_found(search) && search->refused_count &&
 	    !is_glob(search->pattern.name))
@@ -154,13 +154,13 @@ struct line_range code_pattern_range(const struct code_pattern *pattern,
 	return (struct line_range){ base + range->first, base + range->last };
 }
 
-static enum tc_site_kind kind_of(const struct query *query, const struct code_place *place)
+static enum tc_site_kind kind_of(const struct query *query, const struct site_candidate *candidate)
 {
 	bool is_return = query_find(query, "return");
 
 	if (binary_is_user(query->binary))
 		return is_return ? TC_SITE_USER_RETURN : TC_SITE_USER_ADDRESS;
-	if (!place->is_call || place->jump.value)
+	if (!candidate->is_call || candidate->jump.value)
 		return TC_SITE_KERNEL_ADDRESS;
 	return is_return ? TC_SITE_KERNEL_RETURN : TC_SITE_KERNEL_ENTRY;
 }
@@ -169,57 +169,60 @@ static enum tc_site_kind kind_of(const struct query *query, const struct code_pl
  * A kernel function is probed without its debug info, which takes time to open. stap names its file
  * and line all the same, where that can be seen: in a listing, and in pp() and pn().
  */
-static struct instance instance_to_name(const struct query *query, const struct code_place *place)
+static struct instance instance_to_name(const struct query *query,
+					const struct site_candidate *candidate)
 {
 	const struct translate_request *request = query->probes->request;
 	const char *script = request->script ?: "";
-	struct instance instance = place->instance;
+	struct instance instance = candidate->instance;
 
 	if (!instance.die.addr && request->called_as_stap && !binary_is_user(query->binary) &&
 	    !query_find(query, "kprobe") &&
 	    (request->listing || request->is_timed || strstr(script, "pp(") ||
 	     strstr(script, "pn(")) &&
 	    !binary_load_dwarf(query->binary, NULL))
-		source_function_at(query->binary, place->address, &instance);
+		source_function_at(query->binary, candidate->address, &instance);
 	return instance;
 }
 
-static const char *point_text(struct code_search *search, struct code_place *place)
+static const char *point_text(struct code_search *search, struct site_candidate *candidate)
 {
 	struct query query = *search->query;
-	struct instance instance = instance_to_name(&query, place);
+	struct instance instance = instance_to_name(&query, candidate);
 	Dwarf_Die *die = &instance.die;
 	const char *file = die->addr ? source_file_of(query.binary, die) : NULL;
-	const char *text = place->name;
-	u32 line = place->line ?: die->addr ? source_first_line(&instance) : 0;
+	const char *text = candidate->name;
+	u32 line = candidate->line ?: die->addr ? source_first_line(&instance) : 0;
 
-	if (place->is_call && place->symbol && (place->symbol->flags & SYMBOL_IS_OLD_VERSION))
-		text = arena_printf(&query.probes->arena, "%s@%s", place->name,
-				    symbol_version(&query.binary->symbols, place->symbol));
+	if (candidate->is_call && candidate->symbol &&
+	    (candidate->symbol->flags & SYMBOL_IS_OLD_VERSION))
+		text = arena_printf(&query.probes->arena, "%s@%s", candidate->name,
+				    symbol_version(&query.binary->symbols, candidate->symbol));
 	else if (file)
-		text = arena_printf(&query.probes->arena, "%s@%s:%u", place->name, file, line);
-	if (place->label)
-		query.components[query.count - 1].string = place->label;
+		text = arena_printf(&query.probes->arena, "%s@%s:%u", candidate->name, file, line);
+	if (candidate->label)
+		query.components[query.count - 1].string = candidate->label;
 	return query_text(&query, search->component, text);
 }
 
-static struct probe_scope *scope_at(const struct query *query, const struct code_place *place)
+static struct probe_scope *scope_at(const struct query *query,
+				    const struct site_candidate *candidate)
 {
 	struct binary *binary = query->binary;
 	struct probe_scope *scope = scope_new(binary->probes, binary, load_frame);
 
 	scope->has_address = true;
-	scope->address = place->address;
-	scope->symbol = place->symbol;
-	scope->instance = place->instance;
+	scope->address = candidate->address;
+	scope->symbol = candidate->symbol;
+	scope->instance = candidate->instance;
 	scope->pid = query->pid;
 	scope->with_descendants = query->with_descendants;
-	scope->is_extra_copy = place->is_dispensable;
-	scope->is_ftrace = place->is_call && !binary_is_user(binary);
+	scope->is_optional_copy = candidate->is_optional_copy;
+	scope->is_ftrace = candidate->is_call && !binary_is_user(binary);
 	scope->is_first_instruction =
-		place->is_call ||
-		(place->instance.die.addr && !instance_is_inlined(&place->instance) &&
-		 place->instance.entry.value == place->address.value);
+		candidate->is_call ||
+		(candidate->instance.die.addr && !instance_is_inlined(&candidate->instance) &&
+		 candidate->instance.entry.value == candidate->address.value);
 	return scope;
 }
 
@@ -234,67 +237,69 @@ static struct probe_scope *scope_at_return(struct probe_scope *entry)
 	return scope;
 }
 
-void code_search_refuse(struct code_search *search, const struct code_place *place,
+void code_search_refuse(struct code_search *search, const struct site_candidate *candidate,
 			const char *reason)
 {
 	struct binary *binary = search->query->binary;
 
 	search->refusal = arena_printf(&binary->probes->arena, "'%s' cannot be probed: %s",
-				       place->name, reason);
+				       candidate->name, reason);
 	search->refused_count++;
 }
 
-static bool asks_for_all(const struct code_pattern *pattern, const struct code_place *place)
+static bool asks_for_all(const struct code_pattern *pattern, const struct site_candidate *candidate)
 {
-	if (place->line && pattern->lines.count)
+	if (candidate->line && pattern->lines.count)
 		return pattern->lines.count == 1 &&
 		       pattern->lines.items->first == pattern->lines.items->last;
-	return (!is_glob(pattern->name) || !strcmp(pattern->name, place->name)) &&
+	return (!is_glob(pattern->name) || !strcmp(pattern->name, candidate->name)) &&
 	       !is_glob(pattern->file ?: "");
 }
 
-void code_search_doubt(struct code_search *search, const struct code_place *place,
-		       const char *reason)
+void code_search_reject_inexact(struct code_search *search, const struct site_candidate *candidate,
+				const char *reason)
 {
 	struct binary *binary = search->query->binary;
 	struct arena *arena = &binary->probes->arena;
-	Dwarf_Die function = place->instance.function;
-	bool is_copy = function.addr && instance_is_inlined(&place->instance);
+	Dwarf_Die function = candidate->instance.function;
+	bool is_copy = function.addr && instance_is_inlined(&candidate->instance);
 
-	search->doubt = arena_printf(
+	search->why_inexact = arena_printf(
 		arena, "%s'%s'%s cannot be probed: %s",
-		place->line ? arena_printf(arena, "line %u of ", place->line) : "", place->name,
+		candidate->line ? arena_printf(arena, "line %u of ", candidate->line) : "",
+		candidate->name,
 		is_copy ? arena_printf(arena, ", as inlined in '%s',",
 				       source_name_of(binary, &function)) :
 			  "",
 		reason);
-	search->doubt_count++;
-	search->names_doubted |= asks_for_all(&search->pattern, place);
+	search->inexact_count++;
+	search->names_inexact |= asks_for_all(&search->pattern, candidate);
 }
 
 /*
  * A function and another that is inlined at its very start are two places. Several units may
  * describe the one copy that the linker has kept.
  */
-static bool is_new(struct code_search *search, struct code_place *place)
+static bool is_new(struct code_search *search, struct site_candidate *candidate)
 {
-	bool is_copy = !place->is_call && place->instance.die.addr;
-	const u64 key[] = { place->address.value, place->line, place->jump.value, place->view,
-			    is_copy && !place->line ? tc_symbol_key(place->name) : 0 };
+	bool is_copy = !candidate->is_call && candidate->instance.die.addr;
+	const u64 key[] = { candidate->address.value, candidate->line, candidate->jump.value,
+			    candidate->view,
+			    is_copy && !candidate->line ? tc_symbol_key(candidate->name) : 0 };
 
 	return !table_put(&search->addresses, key, sizeof(key), search);
 }
 
 static struct object_address site_address(const struct probe_scope *scope,
-					  const struct code_place *place)
+					  const struct site_candidate *candidate)
 {
-	if (place->jump.value)
-		return place->jump;
-	if (place->is_call && !binary_is_user(scope->binary))
-		return ftrace_site_address(scope->binary, scope->address, place->symbol);
-	if (!binary_is_user(scope->binary) || place->is_exact)
+	if (candidate->jump.value)
+		return candidate->jump;
+	if (candidate->is_call && !binary_is_user(scope->binary))
+		return ftrace_site_address(scope->binary, scope->address, candidate->symbol);
+	if (!binary_is_user(scope->binary) || candidate->is_exact)
 		return scope->address;
-	if (place->is_call)
+	if (candidate->is_call)
 		return uprobe_entry_address(scope->binary, scope->address);
 
 	/* No vector load is skipped, since what follows a statement may also be jumped to. */
@@ -314,8 +319,8 @@ static void add_back_edges(struct query *query, const struct entry_point *entry)
 	VEC_FOR_EACH(edge, &entry->back_edges) {
 		struct probe_match match = probed;
 
-		query_place(query, &match, edge->address,
-			    symbols_function_at(&query->binary->symbols, edge->address));
+		query_set_address(query, &match, edge->address,
+				  symbols_function_at(&query->binary->symbols, edge->address));
 		match.site.settings.instruction.role = TC_INSTRUCTION_BACK_EDGE;
 		match.site.settings.instruction.condition = edge->condition;
 		VEC_PUSH_IN(&query->probes->arena, &matches->found, match);
@@ -324,61 +329,62 @@ static void add_back_edges(struct query *query, const struct entry_point *entry)
 }
 
 /* The calls of a copy that lies in freed code are over. */
-static void refuse_site(struct code_search *search, const struct code_place *place,
+static void refuse_site(struct code_search *search, const struct site_candidate *candidate,
 			const struct entry_point *entry, const char *reason)
 {
-	if (entry && place->symbol && place->symbol->flags & SYMBOL_IS_FREED)
+	if (entry && candidate->symbol && candidate->symbol->flags & SYMBOL_IS_FREED)
 		search->refusal = search->refusal ?: reason;
-	else if (entry && !place->line && asks_for_all(&search->pattern, place))
-		code_search_doubt(search, place, reason);
+	else if (entry && !candidate->line && asks_for_all(&search->pattern, candidate))
+		code_search_reject_inexact(search, candidate, reason);
 	else
-		code_search_refuse(search, place, reason);
+		code_search_refuse(search, candidate, reason);
 }
 
 /* entry is NULL unless the place is one of several that were found for it. */
-static void add_site(struct code_search *search, struct code_place place,
+static void add_site(struct code_search *search, struct site_candidate candidate,
 		     const struct entry_point *entry)
 {
 	struct query *query = search->query;
 	struct binary *binary = query->binary;
-	enum tc_site_kind kind = kind_of(query, &place);
+	enum tc_site_kind kind = kind_of(query, &candidate);
 
-	if (!is_new(search, &place))
+	if (!is_new(search, &candidate))
 		return;
-	if (!place.symbol)
-		place.symbol = symbols_function_at(&binary->symbols, place.address);
+	if (!candidate.symbol)
+		candidate.symbol = symbols_function_at(&binary->symbols, candidate.address);
 
-	struct probe_scope *scope = scope_at(query, &place);
+	struct probe_scope *scope = scope_at(query, &candidate);
 	bool starts_function = scope->is_first_instruction && kind == TC_SITE_USER_ADDRESS &&
-			       !entry && !place.jump.value && !place.is_exact;
+			       !entry && !candidate.jump.value && !candidate.is_exact;
 	if (query_find(query, "return"))
 		scope = scope_at_return(scope);
-	scope->name = place.label;
+	scope->name = candidate.label;
 	if (entry && entry->no_values) {
 		scope->load = NULL;
-		scope->lack = entry->no_values;
+		scope->missing_reason = entry->no_values;
 	}
 
-	struct object_address address = site_address(scope, &place);
-	const struct symbol *symbol =
-		place.jump.value ? symbols_function_at(&binary->symbols, address) : place.symbol;
+	struct object_address address = site_address(scope, &candidate);
+	const struct symbol *symbol = candidate.jump.value ?
+					      symbols_function_at(&binary->symbols, address) :
+					      candidate.symbol;
 	const char *reason = site_refusal(binary, kind, address, symbol);
 	if (reason)
-		return refuse_site(search, &place, entry, reason);
+		return refuse_site(search, &candidate, entry, reason);
 	if (starts_function) {
 		struct entry_points own = scope_function_entries(scope, address);
 
-		if (own.doubt)
-			return code_search_doubt(search, &place, own.doubt);
+		if (own.why_inexact)
+			return code_search_reject_inexact(search, &candidate, own.why_inexact);
 		entry = own.all.items;
 	}
 
 	struct probe_match *match =
-		query_add(query, kind, point_text(search, &place), place.name, scope);
+		query_add(query, kind, point_text(search, &candidate), candidate.name, scope);
 	const struct point_component *active = query_find(query, "maxactive");
-	query_place(query, match, address, symbol);
-	match->guard = fetch_both(query->probes, match->guard, place.guard);
-	match->is_dispensable = place.is_dispensable;
+	query_set_address(query, match, address, symbol);
+	match->guard = fetch_both(query->probes, match->guard, candidate.guard);
+	match->is_optional_copy = candidate.is_optional_copy;
 	match->shows_pc = !query_find(query, "kprobe");
 	if (active && kind == TC_SITE_KERNEL_RETURN)
 		match->site.count = active->number;
@@ -386,36 +392,39 @@ static void add_site(struct code_search *search, struct code_place place,
 		add_back_edges(query, entry);
 }
 
-static void add_entries(struct code_search *search, struct code_place place,
+static void add_entries(struct code_search *search, struct site_candidate candidate,
 			struct entry_points entries)
 {
 	struct binary *binary = search->query->binary;
-	const struct symbol *symbol = symbols_function_at(&binary->symbols, place.instance.entry);
-	const char *doubt = entries.doubt;
+	const struct symbol *symbol =
+		symbols_function_at(&binary->symbols, candidate.instance.entry);
+	const char *why_inexact = entries.why_inexact;
 
-	if (!doubt && entries.all.count)
-		doubt = folding_obstacle(binary, &place.instance, search->pattern.name, place.line);
-	if (doubt && !(symbol && symbol->flags & SYMBOL_IS_FREED))
-		return code_search_doubt(search, &place, doubt);
+	if (!why_inexact && entries.all.count)
+		why_inexact = icf_obstacle(binary, &candidate.instance, search->pattern.name,
+					   candidate.line);
+	if (why_inexact && !(symbol && symbol->flags & SYMBOL_IS_FREED))
+		return code_search_reject_inexact(search, &candidate, why_inexact);
 	VEC_FOR_EACH(entry, &entries.all) {
-		place.address = entry->address;
-		place.jump = entry->only_way;
-		place.view = entry->view;
-		add_site(search, place, entry);
+		candidate.address = entry->address;
+		candidate.jump = entry->only_way;
+		candidate.view = entry->view;
+		add_site(search, candidate, entry);
 	}
 }
 
-void code_search_add(struct code_search *search, struct code_place place)
+void code_search_add(struct code_search *search, struct site_candidate candidate)
 {
-	if (place.instance.die.addr && instance_is_inlined(&place.instance) && !place.line &&
-	    !place.label)
-		add_entries(search, place, entries_of_copy(search->query->binary, &place.instance));
+	if (candidate.instance.die.addr && instance_is_inlined(&candidate.instance) &&
+	    !candidate.line && !candidate.label)
+		add_entries(search, candidate,
+			    entries_of_copy(search->query->binary, &candidate.instance));
 	else
-		add_site(search, place, NULL);
+		add_site(search, candidate, NULL);
 }
 
-void code_search_add_line(struct code_search *search, struct code_place place)
+void code_search_add_line(struct code_search *search, struct site_candidate candidate)
 {
-	add_entries(search, place,
-		    entries_of_line(search->query->binary, &place.instance, place.line));
+	add_entries(search, candidate,
+		    entries_of_line(search->query->binary, &candidate.instance, candidate.line));
 }

@@ -26,19 +26,19 @@ struct code_search {
 	size_t refused_count;
 	const char *refusal; /* why the last place that matched cannot be probed */
 	/* The same for those without which the others would give a wrong count. */
-	size_t doubt_count;
-	const char *doubt;
-	bool names_doubted; /* the pattern asks for all of such a function or line */
+	size_t inexact_count;
+	const char *why_inexact;
+	bool names_inexact; /* the pattern asks for all of such a function or line */
 };
 
-struct code_place {
+struct site_candidate {
 	struct object_address address;
 	const char *name;	     /* the function's */
 	const struct symbol *symbol; /* NULL to look it up */
 	struct instance instance;    /* zeroed if it is not known */
 	bool is_call;		     /* it stands for calling the function */
 	bool is_exact;		     /* the script has named this very instruction */
-	bool is_dispensable;	     /* as in struct probe_match */
+	bool is_optional_copy;	     /* as in struct probe_match */
 	struct object_address jump;  /* unless 0: the site is at this jump to the function */
 	u32 line;		     /* 0 for that of the function's declaration */
 	const char *label;	     /* or NULL */
@@ -60,14 +60,14 @@ struct line_range code_pattern_range(const struct code_pattern *pattern,
  * Adds a match, unless there is one at that address or it is not safe to probe. The start of an
  * inlined copy stands for each of its entries.
  */
-void code_search_add(struct code_search *search, struct code_place place);
+void code_search_add(struct code_search *search, struct site_candidate candidate);
 /* The same for each copy of the place's line in its instance. */
-void code_search_add_line(struct code_search *search, struct code_place place);
-void code_search_refuse(struct code_search *search, const struct code_place *place,
+void code_search_add_line(struct code_search *search, struct site_candidate candidate);
+void code_search_refuse(struct code_search *search, const struct site_candidate *candidate,
 			const char *reason);
 /* For a place whose hits would not be its calls. Only a wildcard goes on, with a warning. */
-void code_search_doubt(struct code_search *search, const struct code_place *place,
-		       const char *reason);
+void code_search_reject_inexact(struct code_search *search, const struct site_candidate *candidate,
+				const char *reason);
 PRINTF_LIKE(2, 3) void code_search_warn(struct code_search *search, const char *format, ...);
 
 /* Fails if the point has a .maxactive() that is out of range. */

@@ -6,10 +6,10 @@
 #define OWN_MODULE "tracectl"
 
 static int resolve_in(struct query *query, resolver *resolve, struct binary *binary,
-		      const char *subject_text)
+		      const char *prefix_text)
 {
 	query->binary = binary;
-	query->subject_text = subject_text;
+	query->prefix_text = prefix_text;
 
 	size_t first = query->matches->found.count;
 	int err = resolve(query);
@@ -109,7 +109,7 @@ static int note_if_absent(struct query *query, const char *name, int err)
 }
 
 static int resolve_in_libraries(struct query *query, resolver *resolve, struct binary *program,
-				const char *name, const char *subject_text)
+				const char *name, const char *prefix_text)
 {
 	const char *pattern = query_find(query, "library")->string;
 	/* The command of -c has not been executed yet, and that of -x may only start the program.
@@ -131,7 +131,7 @@ static int resolve_in_libraries(struct query *query, resolver *resolve, struct b
 	VEC_FOR_EACH(library, &libraries) {
 		err = resolve_in(query, resolve, *library,
 				 arena_printf(&query->probes->arena, "%s.library(\"%s\")",
-					      subject_text, (*library)->path));
+					      prefix_text, (*library)->path));
 	}
 	return conclude(query, err, libraries.count, "libraries");
 }

@@ -19,9 +19,9 @@ const char *query_text(const struct query *query, const char *name, const char *
 {
 	AUTO(buffer_release) struct buffer text = { 0 };
 
-	if (query->subject_text)
-		buffer_add_text(&text, query->subject_text);
-	for (size_t i = query->subject_text ? query->subject_count : 0; i < query->count; i++) {
+	if (query->prefix_text)
+		buffer_add_text(&text, query->prefix_text);
+	for (size_t i = query->prefix_text ? query->prefix_count : 0; i < query->count; i++) {
 		const struct point_component *component = &query->components[i];
 		bool is_replaced = name && !strcmp(component->name, name);
 
@@ -58,7 +58,7 @@ struct probe_match *query_add(struct query *query, enum tc_site_kind kind, const
 
 bool query_names_one(const struct query *query)
 {
-	for (size_t i = query->subject_count; i < query->count; i++) {
+	for (size_t i = query->prefix_count; i < query->count; i++) {
 		const struct point_component *component = &query->components[i];
 
 		if (component->argument == POINT_STRING && is_glob(component->string))
@@ -67,8 +67,8 @@ bool query_names_one(const struct query *query)
 	return !query_find(query, "callees");
 }
 
-void query_place(const struct query *query, struct probe_match *match,
-		 struct object_address address, const struct symbol *symbol)
+void query_set_address(const struct query *query, struct probe_match *match,
+		       struct object_address address, const struct symbol *symbol)
 {
 	match_set_address(match, query->binary, address, symbol);
 	if (binary_is_user(query->binary)) {

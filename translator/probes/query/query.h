@@ -10,16 +10,16 @@
 struct query {
 	struct probes *probes;
 	/*
-	 * With no wildcard left in their names. The first subject_count say which object is meant.
+	 * With no wildcard left in their names. The first prefix_count say which object is meant.
 	 */
 	struct point_component components[MAX_COMPONENTS];
-	size_t count, subject_count;
+	size_t count, prefix_count;
 	struct probe_matches *matches;
 	struct error *error;
 
-	/* What the subject has come to. */
+	/* What the prefix has come to. */
 	struct binary *binary;
-	const char *subject_text;
+	const char *prefix_text;
 	u32 pid;
 	bool with_descendants;
 	const struct fetch *guard;
@@ -42,13 +42,13 @@ bool query_names_one(const struct query *query);
 struct probe_match *query_add(struct query *query, enum tc_site_kind kind, const char *point,
 			      const char *function, struct probe_scope *scope);
 /* Fills in where a site lies in query->binary; symbol holds it, and may be NULL in a file. */
-void query_place(const struct query *query, struct probe_match *match,
-		 struct object_address address, const struct symbol *symbol);
+void query_set_address(const struct query *query, struct probe_match *match,
+		       struct object_address address, const struct symbol *symbol);
 
 /* moved_code.c: for the matches from first on, if the query names a process. */
 void warn_of_moved_code(const struct query *query, size_t first);
 
-/* subject.c: each calls resolve for every object that the first components name. */
+/* prefix.c: each calls resolve for every object that the first components name. */
 int for_kernel(struct query *query, resolver *resolve);
 int for_modules(struct query *query, resolver *resolve);
 int for_processes(struct query *query, resolver *resolve);

@@ -97,7 +97,7 @@ static void add_site(struct planner *planner, struct fragment *fragment, u32 add
 		obstruct(planner, fragment, "uprobes do not support an instruction that leaves it");
 	else
 		VEC_PUSH_IN(&planner->binary->probes->arena, &planner->sites,
-			    { address, fragment->origin, settings });
+			    { address, fragment->site_index, settings });
 }
 
 static bool describe_pop_before(struct binary *binary, u32 address,
@@ -262,8 +262,8 @@ static void plan_fragment(struct planner *planner, struct fragment *fragment)
 {
 	size_t count_before = planner->sites.count;
 
-	VEC_FOR_EACH(sequel, &fragment->sequels)
-		pass_on_obstacle(planner, fragment, sequel->value);
+	VEC_FOR_EACH(continuation, &fragment->continuations)
+		pass_on_obstacle(planner, fragment, continuation->value);
 	VEC_FOR_EACH(branch, &fragment->branches) {
 		if (branch->instruction.flow == FLOW_RETURN)
 			plan_return(planner, fragment, &branch->instruction);

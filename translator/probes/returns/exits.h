@@ -6,14 +6,14 @@
 
 struct exit_site {
 	u32 address;
-	size_t origin; /* as in struct fragment */
+	size_t site_index; /* as in struct fragment */
 	struct tc_user_return_settings settings;
 };
 
 /* A site that has the handlers of a return probe. */
 struct probed_entry {
 	u32 address;
-	size_t origin;
+	size_t site_index;
 	/* Results. */
 	struct tc_user_return_settings settings;
 	const char *obstacle; /* why its calls cannot be followed; or NULL */

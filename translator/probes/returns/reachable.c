@@ -69,7 +69,7 @@ static bool starts_part(const struct flow_graph *graph, const struct extent *ext
 		instruction_frame_use(graph->binary, OBJECT_ADDRESS(extent->start)) != FRAME_NONE);
 }
 
-static struct fragment *get_fragment(struct flow_graph *graph, u32 address, size_t origin,
+static struct fragment *get_fragment(struct flow_graph *graph, u32 address, size_t site_index,
 				     struct fragment *parent)
 {
 	struct fragment *fragment = flow_graph_find(graph, address);
@@ -79,7 +79,7 @@ static struct fragment *get_fragment(struct flow_graph *graph, u32 address, size
 		return fragment;
 	fragment = ARENA_NEW(arena_of(graph), struct fragment);
 	*fragment = (struct fragment){ .extent = extent,
-				       .origin = origin,
+				       .site_index = site_index,
 				       .parent = parent,
 				       .is_part = starts_part(graph, &extent),
 				       .is_go = graph->is_go && extent.source != EXTENT_FDE };
@@ -98,7 +98,7 @@ static struct fragment *reach(struct flow_graph *graph, struct fragment *from, u
 {
 	struct fragment *to = fragment_holds(from, address) ?
 				      from :
-				      get_fragment(graph, address, from->origin, from);
+				      get_fragment(graph, address, from->site_index, from);
 
 	if (!to) {
 		from->obstacle = "it jumps to where the file has no code";
@@ -117,7 +117,7 @@ static struct fragment *continue_at(struct flow_graph *graph, struct fragment *f
 {
 	mark(graph, address, 1, marks);
 	if (!fragment_holds(from, address))
-		VEC_PUSH_IN(arena_of(graph), &from->sequels, { address });
+		VEC_PUSH_IN(arena_of(graph), &from->continuations, { address });
 	return reach(graph, from, address, false);
 }
 
@@ -501,9 +501,9 @@ static void finish(struct flow_graph *graph, struct fragment *fragment)
 		walk_gaps(graph, fragment);
 }
 
-struct fragment *flow_graph_add(struct flow_graph *graph, u32 entry, size_t origin)
+struct fragment *flow_graph_add(struct flow_graph *graph, u32 entry, size_t site_index)
 {
-	struct fragment *fragment = get_fragment(graph, entry, origin, NULL);
+	struct fragment *fragment = get_fragment(graph, entry, site_index, NULL);
 
 	if (fragment)
 		add_pending(graph, fragment, entry);

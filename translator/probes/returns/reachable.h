@@ -34,15 +34,16 @@ struct branch {
 /* A function, or a part of one. */
 struct fragment {
 	struct extent extent;
-	size_t origin;		 /* of the call that came to it first; the caller's number */
+	size_t site_index;	 /* of the call that came to it first; the caller's number */
 	struct fragment *parent; /* that came to it first, or NULL */
 	bool is_part;		 /* nothing calls it */
 	bool is_go;
 	const char *obstacle; /* why not all of its exits are known; or NULL */
 
 	VEC(struct branch) branches;
-	address_list taken;   /* the addresses that it computes */
-	address_list sequels; /* outside it, where it goes on other than by a jump in branches */
+	address_list taken; /* the addresses that it computes */
+	address_list
+		continuations; /* outside it, where it goes on other than by a jump in branches */
 
 	/* Private to flow.c. */
 	bool has_computed_jump;
@@ -70,7 +71,7 @@ void flow_graph_init(struct flow_graph *graph, struct binary *binary);
 void flow_graph_release(struct flow_graph *graph);
 
 /* Adds all that can be reached from an entry. Returns its fragment; NULL if there is no code. */
-struct fragment *flow_graph_add(struct flow_graph *graph, u32 entry, size_t origin);
+struct fragment *flow_graph_add(struct flow_graph *graph, u32 entry, size_t site_index);
 /* The fragment that has been made for that address, or NULL. */
 struct fragment *flow_graph_find(const struct flow_graph *graph, u32 address);
 

@@ -47,16 +47,17 @@ static struct code *code_of(struct follower *follower, struct binary *binary)
 }
 
 static void add_function(struct follower *follower, struct binary *binary, u32 address,
-			 size_t origin)
+			 size_t site_index)
 {
 	struct code *code = code_of(follower, binary);
 	size_t count_before = code->graph.fragments.count;
 
-	flow_graph_add(&code->graph, address, origin);
+	flow_graph_add(&code->graph, address, site_index);
 	code->has_news |= code->graph.fragments.count != count_before;
 }
 
-static void add_ifunc(struct follower *follower, struct binary *binary, u32 resolver, size_t origin)
+static void add_ifunc(struct follower *follower, struct binary *binary, u32 resolver,
+		      size_t site_index)
 {
 	struct extent extent;
 
@@ -66,12 +67,12 @@ static void add_ifunc(struct follower *follower, struct binary *binary, u32 reso
 	address_list choices =
 		ifunc_choices(binary, OBJECT_ADDRESS(resolver), extent.end - resolver);
 	VEC_FOR_EACH(choice, &choices)
-		add_function(follower, binary, choice->value, origin);
+		add_function(follower, binary, choice->value, site_index);
 }
 
 /* A value that only may be a function's address has to be where one is known to start. */
 static bool add_if_function(struct follower *follower, struct code *code, u32 address,
-			    size_t origin)
+			    size_t site_index)
 {
 	struct extent extent;
 
@@ -79,7 +80,7 @@ static bool add_if_function(struct follower *follower, struct code *code, u32 ad
 	    extent.source == EXTENT_GUESS ||
 	    (extent.source == EXTENT_PLT && address % STUB_ALIGNMENT))
 		return false;
-	add_function(follower, code->graph.binary, address, origin);
+	add_function(follower, code->graph.binary, address, site_index);
 	return true;
 }
 
@@ -147,7 +148,7 @@ static bool is_mapped(struct follower *follower, const struct binary *binary)
 
 /* Whichever the dynamic linker really picks is checked at each jump. */
 static void add_symbol(struct follower *follower, struct code *code, const char *name,
-		       size_t origin)
+		       size_t site_index)
 {
 	struct binary *own = code->graph.binary;
 
@@ -163,28 +164,29 @@ static void add_symbol(struct follower *follower, struct code *code, const char 
 
 		for (const struct export *export = first; export; export = export->next)
 			(export->is_ifunc ? add_ifunc : add_function)(
-				follower, binary, export->address.value, origin);
+				follower, binary, export->address.value, site_index);
 		if (first && !first->is_stub && code->is_order_known)
 			return;
 	}
 }
 
-/* Returns whether the word at place may hold a function's address. */
-static bool add_pointee(struct follower *follower, struct code *code, u32 place, size_t origin)
+/* Returns whether the word at address may hold a function's address. */
+static bool add_pointee(struct follower *follower, struct code *code, u32 address,
+			size_t site_index)
 {
 	struct binary *binary = code->graph.binary;
 	const struct relocation *relocation = relocation_at(
-		binary, address_to_link(binary->file->link_base, OBJECT_ADDRESS(place)));
+		binary, address_to_link(binary->file->link_base, OBJECT_ADDRESS(address)));
 	struct object_address pointee;
 
 	if (relocation && relocation->symbol)
-		add_symbol(follower, code, relocation->symbol, origin);
-	else if (!relocated_pointer(binary, OBJECT_ADDRESS(place), &pointee))
+		add_symbol(follower, code, relocation->symbol, site_index);
+	else if (!relocated_pointer(binary, OBJECT_ADDRESS(address), &pointee))
 		return false;
 	else if (relocation && relocation->is_ifunc)
-		add_ifunc(follower, binary, pointee.value, origin);
+		add_ifunc(follower, binary, pointee.value, site_index);
 	else
-		return add_if_function(follower, code, pointee.value, origin);
+		return add_if_function(follower, code, pointee.value, site_index);
 	return true;
 }
 
@@ -198,11 +200,12 @@ static void add_targets(struct follower *follower, struct code *code,
 
 	for (u32 i = 0; i < count; i++) {
 		if (!add_pointee(follower, code, destination.address + i * word_size,
-				 fragment->origin))
+				 fragment->site_index))
 			break;
 	}
 	for (size_t i = 0; !count && i < fragment->taken.count; i++)
-		add_if_function(follower, code, fragment->taken.items[i].value, fragment->origin);
+		add_if_function(follower, code, fragment->taken.items[i].value,
+				fragment->site_index);
 }
 
 /* By index, since all of these grow meanwhile. */
@@ -245,7 +248,7 @@ static u32 target_of(struct bundle *bundle, struct code *code)
 static void add_exit(struct follower *follower, struct code *code, const struct exit_site *exit)
 {
 	struct bundle *bundle = follower->bundle;
-	struct bundle_site site = follower->sites[exit->origin];
+	struct bundle_site site = follower->sites[exit->site_index];
 
 	site.entry_handler = TC_NO_HANDLER;
 	site.target = target_of(bundle, code);
@@ -265,7 +268,7 @@ static void conclude(struct follower *follower, struct code *code, struct bundle
 	VEC_FOR_EACH(exit, &exits)
 		add_exit(follower, code, exit);
 	VEC_FOR_EACH(entry, &code->probed) {
-		struct bundle_site *site = &sites[entry->origin];
+		struct bundle_site *site = &sites[entry->site_index];
 
 		entry->settings.file_offset = site->file_offset;
 		site->settings.user_return = entry->settings;
@@ -283,10 +286,10 @@ static bool has_same_tracees(const struct bundle_site *a, const struct bundle_si
 	return b->kind == TC_SITE_USER_RETURN && a->pid == b->pid && a->count == b->count;
 }
 
-static int add_probed(struct follower *follower, size_t origin, struct code **by_target,
+static int add_probed(struct follower *follower, size_t site_index, struct code **by_target,
 		      struct error *error)
 {
-	const struct bundle_site *site = &follower->sites[origin];
+	const struct bundle_site *site = &follower->sites[site_index];
 	struct code **code = &by_target[site->target];
 	struct binary *binary;
 
@@ -301,8 +304,8 @@ static int add_probed(struct follower *follower, size_t origin, struct code **by
 		(*code)->target = site->target;
 	}
 	VEC_PUSH_IN(&follower->probes->arena, &(*code)->probed,
-		    { .address = site->address, .origin = origin });
-	add_function(follower, (*code)->graph.binary, site->address, origin);
+		    { .address = site->address, .site_index = site_index });
+	add_function(follower, (*code)->graph.binary, site->address, site_index);
 	return 0;
 }
 

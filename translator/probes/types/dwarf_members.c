@@ -17,7 +17,7 @@ static s32 vtable_slot_of(const Dwarf_Op *ops, size_t count)
 }
 
 /* False if its place is given in some other way. */
-static bool place_member(Dwarf_Die *die, struct type_member *member)
+static bool locate_member(Dwarf_Die *die, struct type_member *member)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die unit;
@@ -45,7 +45,7 @@ static void add_member(struct probe_type *type, Dwarf_Die *die)
 				      .is_base = dwarf_tag(die) == DW_TAG_inheritance,
 				      .is_static = dwarf_hasattr(die, DW_AT_declaration) };
 
-	if (!place_member(die, &member))
+	if (!locate_member(die, &member))
 		return;
 	member.bit_offset = die_number(die, DW_AT_data_bit_offset, member.bit_offset);
 	/* Before DWARF 5, bit fields count from the most significant bit of their storage. */

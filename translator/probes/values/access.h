@@ -29,7 +29,7 @@ int probe_address(const struct probe_value *value, struct probe_integer *ret, st
 /* A call of the built-in, on whichever of the three are set. */
 struct probe_store {
 	const char *builtin;
-	const struct fetch *place, *size, *word;
+	const struct fetch *address, *size, *word;
 };
 
 /* How to make the value `bits`. */

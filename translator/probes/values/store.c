@@ -24,7 +24,7 @@ static struct probe_store store_in_memory(const struct probe_type *type,
 	bool is_user = type->source->is_user;
 	struct probe_store store = {
 		.builtin = is_user ? "write_user" : "write_kernel",
-		.place = fetch_with(probes, FETCH_ADD, address, (s64)(bit / 8)),
+		.address = fetch_with(probes, FETCH_ADD, address, (s64)(bit / 8)),
 		.word = bits,
 	};
 	u32 size = 1;
@@ -33,7 +33,7 @@ static struct probe_store store_in_memory(const struct probe_type *type,
 		size *= 2;
 	store.size = fetch_constant(probes, size);
 	if (8ULL * size != width)
-		store.word = merge(probes, fetch_memory(probes, is_user, store.place, size),
+		store.word = merge(probes, fetch_memory(probes, is_user, store.address, size),
 				   bit % 8, width, bits);
 	return store;
 }
@@ -61,7 +61,7 @@ static struct probe_store store_in_register(const struct probe_value *value,
 	}
 	return (struct probe_store){
 		.builtin = register_setter(part),
-		.place = part->fetch->left,
+		.address = part->fetch->left,
 		.word = merge(probes, part->fetch, bit, width, bits),
 	};
 }

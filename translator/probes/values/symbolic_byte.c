@@ -5,26 +5,27 @@
 
 #define WORD 8
 
-struct origin origin_in_memory(const struct fetch *address)
+struct symbolic_byte byte_in_memory(const struct fetch *address)
 {
 	if (!address)
-		return (struct origin){ 0 };
+		return (struct symbolic_byte){ 0 };
 	if (address->kind == FETCH_BINARY && address->op == FETCH_ADD &&
 	    address->right->kind == FETCH_CONSTANT &&
 	    address->right->number == (s32)address->right->number)
-		return (struct origin){ address->left, (s32)address->right->number, true };
-	return (struct origin){ address, 0, true };
+		return (struct symbolic_byte){ address->left, (s32)address->right->number, true };
+	return (struct symbolic_byte){ address, 0, true };
 }
 
-struct origin origin_in_register(struct probes *probes, u32 number, u32 byte)
+struct symbolic_byte byte_in_register(struct probes *probes, u32 number, u32 byte)
 {
 	if (number >= FIRST_VECTOR)
-		return (struct origin){ .base = fetch_vector(probes, number - FIRST_VECTOR,
-							     byte / WORD),
-					.offset = (s32)(byte % WORD) };
+		return (struct symbolic_byte){ .base = fetch_vector(probes, number - FIRST_VECTOR,
+								    byte / WORD),
+					       .offset = (s32)(byte % WORD) };
 	if (byte >= WORD)
-		return (struct origin){ 0 };
-	return (struct origin){ .base = fetch_register(probes, number), .offset = (s32)byte };
+		return (struct symbolic_byte){ 0 };
+	return (struct symbolic_byte){ .base = fetch_register(probes, number),
+				       .offset = (s32)byte };
 }
 
 u32 register_of_fetch(const struct fetch *fetch)
@@ -36,16 +37,16 @@ u32 register_of_fetch(const struct fetch *fetch)
 	return TC_NO_REGISTER;
 }
 
-const struct fetch *origins_as_word(const struct binary *binary, const struct origin *bytes,
-				    u32 count)
+const struct fetch *bytes_as_word(const struct binary *binary, const struct symbolic_byte *bytes,
+				  u32 count)
 {
 	struct probes *probes = binary->probes;
 	bool is_constant = true, is_run = bytes->base;
 	u64 number = 0;
 
 	for (u32 i = 0; i < count; i++) {
-		is_constant &= origin_is_constant(bytes[i]);
-		is_run &= origin_equal(bytes[i], origin_plus(*bytes, (s32)i));
+		is_constant &= byte_is_constant(bytes[i]);
+		is_run &= byte_equal(bytes[i], byte_plus(*bytes, (s32)i));
 		if (is_constant)
 			number |= ((u64)bytes[i].base->number >> 8 * bytes[i].offset & 0xff)
 				  << 8 * i;
@@ -60,7 +61,7 @@ const struct fetch *origins_as_word(const struct binary *binary, const struct or
 										    NULL;
 }
 
-void origins_of_location(const struct location *location, struct origin *ret, u32 count)
+void bytes_of_location(const struct location *location, struct symbolic_byte *ret, u32 count)
 {
 	for (u32 i = 0; i < count; i++) {
 		struct probe_value byte = { .location = *location, .bit_offset = 8ULL * i };
@@ -68,24 +69,25 @@ void origins_of_location(const struct location *location, struct origin *ret, u3
 		const struct location_part *part = value_find_part(&byte, 8, &bit);
 
 		if (!part || bit % 8 || part->kind == PART_IMPLICIT_POINTER)
-			ret[i] = (struct origin){ 0 };
+			ret[i] = (struct symbolic_byte){ 0 };
 		else if (part->kind == PART_IN_MEMORY)
-			ret[i] = origin_plus(origin_in_memory(part->fetch), (s32)(bit / 8));
+			ret[i] = byte_plus(byte_in_memory(part->fetch), (s32)(bit / 8));
 		else
-			ret[i] = (struct origin){ .base = part->fetch, .offset = (s32)(bit / 8) };
+			ret[i] = (struct symbolic_byte){ .base = part->fetch,
+							 .offset = (s32)(bit / 8) };
 	}
 }
 
-struct location location_of_origins(struct probes *probes, const struct origin *bytes, u32 count)
+struct location location_of_bytes(struct probes *probes, const struct symbolic_byte *bytes,
+				  u32 count)
 {
 	struct location location = { 0 };
 
 	for (u32 start = 0, end = 0; start < count; start = end) {
-		struct origin first = bytes[start];
+		struct symbolic_byte first = bytes[start];
 		struct location_part part = { .kind = PART_MISSING };
 
-		while (end < count &&
-		       origin_equal(bytes[end], origin_plus(first, (s32)(end - start))))
+		while (end < count && byte_equal(bytes[end], byte_plus(first, (s32)(end - start))))
 			end++;
 		if (first.base && first.is_in_memory)
 			part = (struct location_part){
@@ -103,18 +105,18 @@ struct location location_of_origins(struct probes *probes, const struct origin *
 }
 
 /* An address is worked out from its left operands, as in `(sp - 8) & -32`. */
-bool origin_is_in_own_frame(const struct binary *binary, struct origin origin)
+bool byte_is_in_own_frame(const struct binary *binary, struct symbolic_byte byte)
 {
 	const struct abi *abi = binary_abi(binary);
-	const struct fetch *root = origin.is_in_memory ? origin.base : NULL;
+	const struct fetch *root = byte.is_in_memory ? byte.base : NULL;
 
 	while (root && root->kind == FETCH_BINARY)
 		root = root->left;
 	return register_of_fetch(root) == abi->sp &&
-	       (root != origin.base || origin.offset < abi->return_address_size);
+	       (root != byte.base || byte.offset < abi->return_address_size);
 }
 
-struct origin origin_without_casts(struct origin byte, bool is_aggregate)
+struct symbolic_byte byte_without_casts(struct symbolic_byte byte, bool is_aggregate)
 {
 	while (byte.base && !byte.is_in_memory && byte.base->kind == FETCH_BINARY &&
 	       byte.base->right->kind == FETCH_CONSTANT) {
@@ -130,8 +132,8 @@ struct origin origin_without_casts(struct origin byte, bool is_aggregate)
 			 inner->op == FETCH_SHIFT_LEFT && inner->right == cast->right)
 			byte.base = inner->left;
 		else if (is_within && is_aggregate && number % 8 == 0)
-			byte = (struct origin){ .base = inner,
-						.offset = byte.offset + (s32)number / 8 };
+			byte = (struct symbolic_byte){ .base = inner,
+						       .offset = byte.offset + (s32)number / 8 };
 		else
 			break;
 	}

@@ -6,44 +6,45 @@
 #include "translator/probes/values/value.h"
 
 /* The byte at base + offset in memory, or the byte of that number in base's value. */
-struct origin {
+struct symbolic_byte {
 	const struct fetch *base; /* NULL if it is not known */
 	s32 offset;
 	u32 is_in_memory;
 };
 
-static inline bool origin_equal(struct origin a, struct origin b)
+static inline bool byte_equal(struct symbolic_byte a, struct symbolic_byte b)
 {
 	return a.base == b.base && a.offset == b.offset && a.is_in_memory == b.is_in_memory;
 }
 
-static inline struct origin origin_plus(struct origin origin, s32 bytes)
+static inline struct symbolic_byte byte_plus(struct symbolic_byte byte, s32 bytes)
 {
-	origin.offset = origin.base ? (s32)((u32)origin.offset + bytes) : 0;
-	return origin;
+	byte.offset = byte.base ? (s32)((u32)byte.offset + bytes) : 0;
+	return byte;
 }
 
-static inline bool origin_is_constant(struct origin origin)
+static inline bool byte_is_constant(struct symbolic_byte byte)
 {
-	return origin.base && !origin.is_in_memory && origin.base->kind == FETCH_CONSTANT;
+	return byte.base && !byte.is_in_memory && byte.base->kind == FETCH_CONSTANT;
 }
 
 /* address may be NULL. */
-struct origin origin_in_memory(const struct fetch *address);
+struct symbolic_byte byte_in_memory(const struct fetch *address);
 /* A register's number is as in registers.h. */
-struct origin origin_in_register(struct probes *probes, u32 number, u32 byte);
+struct symbolic_byte byte_in_register(struct probes *probes, u32 number, u32 byte);
 /* The number of the register that fetch reads, and is no more than; or TC_NO_REGISTER. */
 u32 register_of_fetch(const struct fetch *fetch);
 /* The value of up to eight bytes; NULL unless they are constant or follow each other. */
-const struct fetch *origins_as_word(const struct binary *binary, const struct origin *bytes,
-				    u32 count);
+const struct fetch *bytes_as_word(const struct binary *binary, const struct symbolic_byte *bytes,
+				  u32 count);
 
 /* Without the masks and shifts that leave this byte as it is, or that move it within a structure.
  */
-struct origin origin_without_casts(struct origin byte, bool is_aggregate);
+struct symbolic_byte byte_without_casts(struct symbolic_byte byte, bool is_aggregate);
 
-void origins_of_location(const struct location *location, struct origin *ret, u32 count);
-struct location location_of_origins(struct probes *probes, const struct origin *bytes, u32 count);
+void bytes_of_location(const struct location *location, struct symbolic_byte *ret, u32 count);
+struct location location_of_bytes(struct probes *probes, const struct symbolic_byte *bytes,
+				  u32 count);
 
 /* Whether it lies below the caller's part of the stack, given as at a function's entry. */
-bool origin_is_in_own_frame(const struct binary *binary, struct origin origin);
+bool byte_is_in_own_frame(const struct binary *binary, struct symbolic_byte byte);

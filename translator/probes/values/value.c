@@ -61,12 +61,12 @@ const struct probe_value *value_at(const struct probe_type *type, const struct f
 	return value_new(type, location_whole(type->source->probes, PART_IN_MEMORY, address));
 }
 
-const struct probe_value *value_reached(const struct probe_value *origin,
+const struct probe_value *value_reached(const struct probe_value *base,
 					const struct probe_type *type, const struct fetch *address)
 {
 	struct probe_value *value = value_copy(value_at(type, address));
 
-	value->is_from_entry = origin->is_from_entry;
+	value->is_from_entry = base->is_from_entry;
 	return value;
 }
 

@@ -51,8 +51,8 @@ struct location location_pointed_at(struct probes *probes, const struct location
 struct probe_value *value_copy(const struct probe_value *value);
 const struct probe_value *value_new(const struct probe_type *type, struct location location);
 const struct probe_value *value_at(const struct probe_type *type, const struct fetch *address);
-/* One in memory that was reached through origin. */
-const struct probe_value *value_reached(const struct probe_value *origin,
+/* One in memory that was reached through base. */
+const struct probe_value *value_reached(const struct probe_value *base,
 					const struct probe_type *type, const struct fetch *address);
 /* member.c. NULL for a static member, and for a virtual base of what is not in memory. */
 const struct probe_value *value_of_member(const struct probe_value *value,

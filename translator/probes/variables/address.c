@@ -243,10 +243,10 @@ static const struct fetch *library_block(struct probe_scope *scope, struct binar
 	if (!relocations || !elf_symtab_open(library->file, SHT_DYNSYM, &symbols))
 		return NULL;
 	for (int i = 0; !block && gelf_getrela(relocations, i, &relocation); i++) {
-		size_t index = GELF_R_SYM(relocation.r_info), home = 0;
+		size_t index = GELF_R_SYM(relocation.r_info), defined_in = 0;
 		GElf_Sym symbol = { 0 };
 
-		if (!index || (elf_symtab_get(&symbols, index, &symbol, &home) && home))
+		if (!index || (elf_symtab_get(&symbols, index, &symbol, &defined_in) && defined_in))
 			block = block_by_relocation(scope, library, &relocation, symbol.st_value,
 						    thread);
 	}

@@ -30,8 +30,8 @@ static const struct fetch *after_call(struct binary *binary, const struct fetch 
 		left && fetch->right ? after_call(binary, fetch->right, nodes) : NULL;
 	if (!left || (fetch->right && !right))
 		return NULL;
-	if (fetch->kind == FETCH_KEPT)
-		return fetch_kept(probes, left, fetch->number);
+	if (fetch->kind == FETCH_ENTRY_VALUE)
+		return fetch_entry_value(probes, left, fetch->number);
 	return fetch->kind == FETCH_CALL ? fetch_call(probes, fetch->builtin, left, right) :
 					   fetch_binary(probes, fetch->op, left, right);
 }

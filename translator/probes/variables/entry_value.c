@@ -11,7 +11,7 @@
 #include "translator/probes/values/symbolic_byte.h"
 #include "translator/probes/variables/scope.h"
 
-struct probe_scope *keeper_scope(const struct probe_scope *user)
+struct probe_scope *entry_value_scope(const struct probe_scope *user)
 {
 	struct binary *binary = user->binary;
 	struct probe_scope *scope = scope_new(user->probes, binary, NULL);
@@ -28,7 +28,7 @@ struct probe_scope *keeper_scope(const struct probe_scope *user)
 	return scope;
 }
 
-static bool is_same(const struct probe_keeper *a, const struct probe_keeper *b)
+static bool is_same(const struct entry_value_saver *a, const struct entry_value_saver *b)
 {
 	const struct probe_scope *left = a->match.scope, *right = b->match.scope;
 
@@ -36,28 +36,28 @@ static bool is_same(const struct probe_keeper *a, const struct probe_keeper *b)
 	       left->address.value == right->address.value && left->pid == right->pid;
 }
 
-static s64 number_of(struct probes *probes, const struct probe_keeper *keeper)
+static s64 number_of(struct probes *probes, const struct entry_value_saver *saver)
 {
-	VEC_FOR_EACH(other, &probes->keepers) {
-		if (is_same(other, keeper))
-			return other - probes->keepers.items;
+	VEC_FOR_EACH(other, &probes->savers) {
+		if (is_same(other, saver))
+			return other - probes->savers.items;
 	}
-	VEC_PUSH_IN(&probes->arena, &probes->keepers, *keeper);
-	return (s64)probes->keepers.count - 1;
+	VEC_PUSH_IN(&probes->arena, &probes->savers, *saver);
+	return (s64)probes->savers.count - 1;
 }
 
-u64 registers_spoiled_before_site(const struct probe_scope *scope)
+u64 registers_clobbered_before_site(const struct probe_scope *scope)
 {
 	struct binary *binary = scope->binary;
 	u32 site =
 		binary_is_user(binary) ? code_skip_vector_loads(binary, scope->address).value : 0;
 	struct semantics semantics;
-	u64 spoiled = 0;
+	u64 clobbered = 0;
 
 	for (u32 at = scope->address.value; at < site && semantics_at(binary, at, &semantics);
 	     at += semantics.instruction.size)
-		spoiled |= semantics.written;
-	return spoiled;
+		clobbered |= semantics.written;
+	return clobbered;
 }
 
 static bool reads_any_of(const struct fetch *fetch, u64 registers)
@@ -69,8 +69,8 @@ static bool reads_any_of(const struct fetch *fetch, u64 registers)
 	return false;
 }
 
-const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
-			const struct fetch *frame, const struct fetch **ret)
+const char *entry_value_save(struct probe_scope *scope, const struct fetch *value,
+			     const struct fetch *frame, const struct fetch **ret)
 {
 	struct probes *probes = scope->probes;
 	struct binary *binary = scope->binary;
@@ -81,7 +81,7 @@ const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
 	const char *name = source_name_of(binary, &scope->instance.function);
 	const char *refusal = site_refusal(binary, kind, address, scope->symbol);
 
-	if (!refusal && reads_any_of(value, registers_spoiled_before_site(scope)))
+	if (!refusal && reads_any_of(value, registers_clobbered_before_site(scope)))
 		refusal = "its first instruction changes that register";
 	if (!refusal && !scope->is_ftrace &&
 	    scope_function_entries(scope, address).all.items->back_edges.count)
@@ -105,11 +105,11 @@ const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
 	}
 
 	const struct abi *abi = binary_abi(binary);
-	struct probe_keeper keeper = { match,
-				       fetch_with(probes, FETCH_ADD,
-						  fetch_register(probes, abi->sp),
-						  abi->return_address_size),
-				       value };
-	*ret = fetch_kept(probes, frame, number_of(probes, &keeper));
+	struct entry_value_saver saver = { match,
+					   fetch_with(probes, FETCH_ADD,
+						      fetch_register(probes, abi->sp),
+						      abi->return_address_size),
+					   value };
+	*ret = fetch_entry_value(probes, frame, number_of(probes, &saver));
 	return NULL;
 }

@@ -264,7 +264,7 @@ static bool is_saved_vector(const struct machine *machine, const struct fetch *v
 static const struct fetch *entry_value(struct machine *machine, const Dwarf_Op *op)
 {
 	struct probe_scope *scope = machine->scope;
-	struct probe_scope *entry = scope->is_first_instruction ? scope : keeper_scope(scope);
+	struct probe_scope *entry = scope->is_first_instruction ? scope : entry_value_scope(scope);
 	const struct fetch *value =
 		entry ? evaluate_at_entry(machine, entry, op) : unsupported(machine, op);
 
@@ -273,7 +273,7 @@ static const struct fetch *entry_value(struct machine *machine, const Dwarf_Op *
 	if (entry == scope || machine->problem || value->kind == FETCH_CONSTANT)
 		return value;
 
-	const char *problem = keeper_keep(entry, value, frame_address(machine), &value);
+	const char *problem = entry_value_save(entry, value, frame_address(machine), &value);
 	return problem ? fail(machine, problem) : value;
 }
 

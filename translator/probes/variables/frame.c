@@ -13,7 +13,7 @@
 #define MAX_BANNER_SIZE 4096
 
 /* BTF keeps one function of each name, and does not say which. */
-static bool has_namesake(const struct binary *binary, const struct symbol *symbol)
+static bool has_same_name(const struct binary *binary, const struct symbol *symbol)
 {
 	const char *name = symbol_name(&binary->symbols, symbol);
 	size_t length = strlen(name);
@@ -63,7 +63,7 @@ static const struct btf_type *btf_prototype(struct probe_scope *scope, const cha
 		*why = "the compiler has changed this function's parameters";
 		return NULL;
 	}
-	if (has_namesake(binary, scope->symbol)) {
+	if (has_same_name(binary, scope->symbol)) {
 		*why = "several functions have this name";
 		return NULL;
 	}
@@ -150,11 +150,12 @@ bool frame_find_description(struct probe_scope *scope, const struct btf_type **r
 
 	*ret_prototype = btf_prototype(scope, &why);
 
-	const char *lack = *ret_prototype ? NULL : find_instance(scope);
-	if (lack)
-		scope->lack =
-			why ? arena_printf(&scope->probes->arena, "%s, and %s", why, lack) : lack;
-	return !lack;
+	const char *missing_reason = *ret_prototype ? NULL : find_instance(scope);
+	if (missing_reason)
+		scope->missing_reason = why ? arena_printf(&scope->probes->arena, "%s, and %s", why,
+							   missing_reason) :
+					      missing_reason;
+	return !missing_reason;
 }
 
 /* The child of an instance that stands for a parameter of its origin. */

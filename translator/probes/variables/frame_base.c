@@ -151,7 +151,7 @@ bool frame_depth_by_code(struct probe_scope *scope, s64 *ret)
 		struct prologue *prologue = prologue_follow(
 			scope->binary, entry,
 			(struct prologue_goal){ GOAL_ADDRESS_BEFORE_CALLS, scope->address });
-		struct origin top = origin_in_memory(prologue_register(prologue, abi->sp));
+		struct symbolic_byte top = byte_in_memory(prologue_register(prologue, abi->sp));
 
 		layout->followed_to = scope->address;
 		layout->has_depth =

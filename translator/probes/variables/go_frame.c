@@ -94,9 +94,9 @@ const char *go_align_pieces(const struct probe_type *type, struct location *loca
 static s64 offset_in_arguments(const struct binary *binary, const struct location *location)
 {
 	const struct abi *abi = binary_abi(binary);
-	struct origin first;
+	struct symbolic_byte first;
 
-	origins_of_location(location, &first, 1);
+	bytes_of_location(location, &first, 1);
 	if (!first.is_in_memory || register_of_fetch(first.base) != abi->sp ||
 	    first.offset < abi->word_size)
 		return -1;
@@ -212,7 +212,7 @@ struct results {
 	bool has_stack, is_stack_known;
 };
 
-static const char *place_result(struct results *results, Dwarf_Die *die, struct variable *result)
+static const char *locate_result(struct results *results, Dwarf_Die *die, struct variable *result)
 {
 	struct convention trial = results->convention;
 	const char *problem = convention_next(&trial, result->type, &result->location);
@@ -247,7 +247,7 @@ void go_add_results(struct probe_scope *scope)
 			continue;
 		each.name = dwarf_diename(die) ?: "~";
 		each.type = type_of_die(scope->binary->dwarf_types, die);
-		each.problem = place_result(&results, die, &each);
+		each.problem = locate_result(&results, die, &each);
 		if (each.name[0] != '~' && strcmp(each.name, "_") != 0)
 			scope_add(scope, each);
 		else

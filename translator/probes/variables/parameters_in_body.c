@@ -28,15 +28,15 @@ static const char *frame_address(struct probe_scope *scope, const struct fetch *
 
 static bool is_in_callers_frame(struct probe_scope *scope, const struct fetch *address)
 {
-	struct origin place = origin_in_memory(address);
+	struct symbolic_byte memory = byte_in_memory(address);
 	const struct fetch *top;
 
-	return !frame_address(scope, &top) && origin_in_memory(top).base == place.base &&
-	       origin_in_memory(top).offset <= place.offset;
+	return !frame_address(scope, &top) && byte_in_memory(top).base == memory.base &&
+	       byte_in_memory(top).offset <= memory.offset;
 }
 
-void parameter_mend_reference(struct probe_scope *scope, const struct linkage *linkage,
-			      struct variable *variable)
+void parameter_fix_reference(struct probe_scope *scope, const struct linkage *linkage,
+			     struct variable *variable)
 {
 	struct binary *binary = scope->binary;
 	const struct probe_type *type = type_complete(variable->type);
@@ -73,7 +73,7 @@ static void follow_to_here(struct check *check)
 }
 
 /* LLVM's scheduler may delay the move into a register that the debug info already names. */
-static bool is_callers_register(struct check *check, struct origin byte)
+static bool is_callers_register(struct check *check, struct symbolic_byte byte)
 {
 	u32 number = register_of_fetch(byte.base);
 
@@ -82,50 +82,50 @@ static bool is_callers_register(struct check *check, struct origin byte)
 		return false;
 	follow_to_here(check);
 	return prologue_has_arrived(check->to_here) &&
-	       origin_equal(prologue_contents(check->to_here, byte), byte);
+	       byte_equal(prologue_contents(check->to_here, byte), byte);
 }
 
 /*
  * byte is in terms of the registers here. An unoptimised copy may be made in a way that is not
  * followed.
  */
-static bool is_yet_to_be_stored(struct check *check, struct origin byte)
+static bool is_yet_to_be_stored(struct check *check, struct symbolic_byte byte)
 {
 	struct binary *binary = check->scope->binary;
 
 	if (!byte.is_in_memory)
 		return is_callers_register(check, byte);
 	if (fetch_reads_memory(byte.base))
-		return is_yet_to_be_stored(check, origin_in_memory(byte.base->left));
+		return is_yet_to_be_stored(check, byte_in_memory(byte.base->left));
 	follow_to_here(check);
 
-	struct origin place = prologue_place(check->to_here, byte), first;
-	if (!prologue_has_arrived(check->to_here) || !place.base ||
-	    prologue_has_stored(check->to_here, place) ||
+	struct symbolic_byte memory = prologue_address(check->to_here, byte), first;
+	if (!prologue_has_arrived(check->to_here) || !memory.base ||
+	    prologue_has_stored(check->to_here, memory) ||
 	    (!check->linkage.is_optimised && prologue_has_unknown_store(check->to_here)))
 		return false;
-	if (origin_is_in_own_frame(binary, place))
+	if (byte_is_in_own_frame(binary, memory))
 		return true;
-	if (register_of_fetch(place.base) != binary_abi(binary)->sp)
+	if (register_of_fetch(memory.base) != binary_abi(binary)->sp)
 		return false;
 	check->all_paths = check->all_paths ?:
 					      prologue_follow(binary, check->entry,
 							      (struct prologue_goal){ .kind = GOAL_NONE });
-	return prologue_first_store(check->all_paths, place, &first) &&
-	       is_spill(binary, &check->linkage, place, first);
+	return prologue_first_store(check->all_paths, memory, &first) &&
+	       is_spill(binary, &check->linkage, memory, first);
 }
 
 /* A home may be filled after an early exit, bit by bit, or only in part. */
 static void drop_unstored(struct check *check, struct variable *variable)
 {
 	u32 count = min_t(u64, type_complete(variable->type)->size, MAX_FOLLOWED_SIZE);
-	struct origin bytes[MAX_FOLLOWED_SIZE];
+	struct symbolic_byte bytes[MAX_FOLLOWED_SIZE];
 	u32 dropped = 0, kept = 0;
 
-	origins_of_location(&variable->location, bytes, count);
+	bytes_of_location(&variable->location, bytes, count);
 	for (u32 i = 0; i < count; i++) {
 		if (is_yet_to_be_stored(check, bytes[i])) {
-			bytes[i] = (struct origin){ 0 };
+			bytes[i] = (struct symbolic_byte){ 0 };
 			dropped++;
 		}
 		kept += !!bytes[i].base;
@@ -134,14 +134,14 @@ static void drop_unstored(struct check *check, struct variable *variable)
 		variable->problem = "it has not been stored in its place yet";
 	/* In unoptimised code the rest is padding, and the whole is to keep its address. */
 	else if (dropped && check->linkage.is_optimised)
-		variable->location = location_of_origins(check->scope->probes, bytes, count);
+		variable->location = location_of_bytes(check->scope->probes, bytes, count);
 }
 
 /* NULL unless it is in memory as a whole at the function's entry. */
 static const struct fetch *address_at_entry(struct check *check, const struct variable *variable)
 {
 	if (!check->at_entry) {
-		check->at_entry = keeper_scope(check->scope);
+		check->at_entry = entry_value_scope(check->scope);
 		check->at_entry->load = load_frame;
 	}
 	VEC_FOR_EACH(same, &scope_load(check->at_entry)->variables) {
@@ -164,7 +164,7 @@ static void replace_untracked(struct check *check, struct variable *variable, u3
 		return;
 	variable->problem = !address ? "the debug info does not track the pointer to it" :
 			    frame_address(scope, &frame) ?:
-				       keeper_keep(check->at_entry, address, frame, &address);
+				       entry_value_save(check->at_entry, address, frame, &address);
 	variable->location = location_whole(scope->probes, PART_IN_MEMORY, address);
 }
 
@@ -192,7 +192,7 @@ void parameters_locate_in_body(struct probe_scope *scope, parameter_list *parame
 
 		variable->problem =
 			location_of_die(scope, binary, &variable->die, &variable->location);
-		parameter_mend_reference(scope, &check.linkage, variable);
+		parameter_fix_reference(scope, &check.linkage, variable);
 		/* A copy's parameter may be any of its caller's variables, filled by any call. */
 		if (!has_entry || variable->problem || instance_is_inlined(&scope->instance))
 			continue;

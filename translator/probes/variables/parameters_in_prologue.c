@@ -46,10 +46,11 @@ static struct prologue *all_paths(struct resolver *resolver)
 	return resolver->all_paths;
 }
 
-static bool first_store(struct resolver *resolver, struct origin place, struct origin *ret)
+static bool first_store(struct resolver *resolver, struct symbolic_byte memory,
+			struct symbolic_byte *ret)
 {
-	return prologue_first_store(to_end(resolver), place, ret) ||
-	       prologue_first_store(all_paths(resolver), place, ret);
+	return prologue_first_store(to_end(resolver), memory, ret) ||
+	       prologue_first_store(all_paths(resolver), memory, ret);
 }
 
 bool may_hold_argument(const struct binary *binary, const struct linkage *linkage, u32 number)
@@ -70,12 +71,12 @@ bool may_hold_argument(const struct binary *binary, const struct linkage *linkag
 }
 
 /* Go's and Microsoft's conventions have the caller leave room for what comes in registers. */
-bool is_spill(const struct binary *binary, const struct linkage *linkage, struct origin place,
-	      struct origin byte)
+bool is_spill(const struct binary *binary, const struct linkage *linkage,
+	      struct symbolic_byte memory, struct symbolic_byte byte)
 {
 	static const u8 microsoft_registers[] = { DWARF_RCX, DWARF_RDX, DWARF_R8, DWARF_R9 };
 	u32 number = byte.is_in_memory ? TC_NO_REGISTER : register_of_fetch(byte.base);
-	u32 slot = place.offset / sizeof(u64) - 1;
+	u32 slot = memory.offset / sizeof(u64) - 1;
 
 	if (linkage->compiler == COMPILER_GO)
 		return number != TC_NO_REGISTER;
@@ -85,76 +86,79 @@ bool is_spill(const struct binary *binary, const struct linkage *linkage, struct
 }
 
 /* What a byte of memory holds once the prologue has run. */
-static struct origin settled_byte(struct resolver *resolver, struct origin place, bool is_home)
+static struct symbolic_byte settled_byte(struct resolver *resolver, struct symbolic_byte memory,
+					 bool is_single_location)
 {
-	bool is_own = origin_is_in_own_frame(resolver->binary, place);
-	bool is_callers = register_of_fetch(place.base) == binary_abi(resolver->binary)->sp;
-	struct origin byte = { 0 };
+	bool is_own = byte_is_in_own_frame(resolver->binary, memory);
+	bool is_callers = register_of_fetch(memory.base) == binary_abi(resolver->binary)->sp;
+	struct symbolic_byte byte = { 0 };
 
-	if (is_own && !first_store(resolver, place, &byte))
-		return (struct origin){ 0 };
-	if (is_own || (is_callers && is_home && first_store(resolver, place, &byte) &&
-		       is_spill(resolver->binary, resolver->linkage, place, byte)))
+	if (is_own && !first_store(resolver, memory, &byte))
+		return (struct symbolic_byte){ 0 };
+	if (is_own || (is_callers && is_single_location && first_store(resolver, memory, &byte) &&
+		       is_spill(resolver->binary, resolver->linkage, memory, byte)))
 		return byte;
-	return place;
+	return memory;
 }
 
 /* A register that was not followed to the prologue's end stands for itself. */
-static struct origin settled_register(struct resolver *resolver, u32 number, u32 byte)
+static struct symbolic_byte settled_register(struct resolver *resolver, u32 number, u32 byte)
 {
-	struct origin own = origin_in_register(resolver->binary->probes, number, byte);
-	struct origin settled = prologue_has_arrived(to_end(resolver)) ?
-					prologue_register_byte(to_end(resolver), number, byte) :
-					own;
+	struct symbolic_byte own = byte_in_register(resolver->binary->probes, number, byte);
+	struct symbolic_byte settled =
+		prologue_has_arrived(to_end(resolver)) ?
+			prologue_register_byte(to_end(resolver), number, byte) :
+			own;
 
-	return origin_equal(settled, own) &&
+	return byte_equal(settled, own) &&
 			       !may_hold_argument(resolver->binary, resolver->linkage, number) ?
-		       (struct origin){ 0 } :
+		       (struct symbolic_byte){ 0 } :
 		       settled;
 }
 
 /* NULL if that is not known. */
 static const struct fetch *settled_word(struct resolver *resolver, const struct fetch *fetch,
-					bool is_home)
+					bool is_single_location)
 {
 	struct binary *binary = resolver->binary;
-	struct origin bytes[sizeof(u64)];
+	struct symbolic_byte bytes[sizeof(u64)];
 	u32 size = binary_abi(binary)->word_size;
 
 	if (fetch->kind == FETCH_OPERAND) {
 		for (u32 i = 0; i < size; i++)
 			bytes[i] = settled_register(resolver, fetch->number, i);
-		return origins_as_word(binary, bytes, size);
+		return bytes_as_word(binary, bytes, size);
 	}
 	if (fetch->kind == FETCH_BINARY && fetch->right->kind == FETCH_CONSTANT) {
-		const struct fetch *left = settled_word(resolver, fetch->left, is_home);
+		const struct fetch *left = settled_word(resolver, fetch->left, is_single_location);
 
 		return left ? fetch_binary(binary->probes, fetch->op, left, fetch->right) : NULL;
 	}
 	if (!fetch_reads_memory(fetch))
 		return fetch_has_operand(fetch) ? NULL : fetch;
 
-	struct origin place = origin_in_memory(settled_word(resolver, fetch->left, is_home));
+	struct symbolic_byte memory =
+		byte_in_memory(settled_word(resolver, fetch->left, is_single_location));
 	size = fetch->right->number;
-	for (u32 i = 0; place.base && i < size; i++)
-		bytes[i] = settled_byte(resolver, origin_plus(place, (s32)i), is_home);
-	return place.base ? origins_as_word(binary, bytes, size) : NULL;
+	for (u32 i = 0; memory.base && i < size; i++)
+		bytes[i] = settled_byte(resolver, byte_plus(memory, (s32)i), is_single_location);
+	return memory.base ? bytes_as_word(binary, bytes, size) : NULL;
 }
 
 /* In a register, on the caller's stack, or at that very offset from a pointer in one of those. */
-static bool may_be_argument(const struct resolver *resolver, struct origin byte, u32 index)
+static bool may_be_argument(const struct resolver *resolver, struct symbolic_byte byte, u32 index)
 {
 	const struct fetch *base = byte.base;
 	u32 sp = binary_abi(resolver->binary)->sp;
 
-	if (!base || origin_is_in_own_frame(resolver->binary, byte))
+	if (!base || byte_is_in_own_frame(resolver->binary, byte))
 		return false;
 	if (byte.is_in_memory && register_of_fetch(base) == sp)
 		return true;
 	if (byte.is_in_memory && (u32)byte.offset != index)
 		return false;
 	if (byte.is_in_memory && fetch_reads_memory(base))
-		return register_of_fetch(origin_in_memory(base->left).base) == sp;
+		return register_of_fetch(byte_in_memory(base->left).base) == sp;
 	return may_hold_argument(resolver->binary, resolver->linkage, register_of_fetch(base));
 }
 
@@ -175,7 +179,7 @@ u32 untracked_pointer_of(struct binary *binary, const struct linkage *linkage, D
 static void resolve_untracked(struct resolver *resolver, struct parameter *parameter, u32 number)
 {
 	struct probe_scope *scope = resolver->scope;
-	struct origin first = { 0 };
+	struct symbolic_byte first = { 0 };
 	/* What it is read for may also be the address of the result. */
 	bool may_be_hidden = type_has_fields(
 		type_strip(type_of_die(scope->binary->dwarf_types, &scope->instance.die)));
@@ -184,20 +188,20 @@ static void resolve_untracked(struct resolver *resolver, struct parameter *param
 	    (!(prologue_argument_holders(all_paths(resolver)) & register_bit(number)) ||
 	     (!may_be_hidden &&
 	      liveness_at(scope->binary, scope->address, register_bit(number)).read)))
-		first = origin_in_memory(fetch_register(scope->probes, number));
+		first = byte_in_memory(fetch_register(scope->probes, number));
 	for (u32 i = 0; i < parameter->count; i++)
-		parameter->bytes[i] = origin_plus(first, (s32)i);
+		parameter->bytes[i] = byte_plus(first, (s32)i);
 	parameter->is_followed = true;
 }
 
 static void resolve(struct resolver *resolver, struct parameter *parameter)
 {
-	bool is_home = die_single_expression(&parameter->variable.die, DW_AT_location) ||
-		       resolver->linkage->compiler == COMPILER_GO;
+	bool is_single_location = die_single_expression(&parameter->variable.die, DW_AT_location) ||
+				  resolver->linkage->compiler == COMPILER_GO;
 	const struct fetch *last = NULL, *settled = NULL;
 
 	for (u32 i = 0; i < parameter->count; i++) {
-		struct origin given = parameter->bytes[i], byte = given;
+		struct symbolic_byte given = parameter->bytes[i], byte = given;
 
 		if (!given.base)
 			continue;
@@ -205,23 +209,23 @@ static void resolve(struct resolver *resolver, struct parameter *parameter)
 			byte = settled_register(resolver, given.base->number, given.offset);
 		} else {
 			if (given.base != last)
-				settled = settled_word(resolver, last = given.base, is_home);
+				settled = settled_word(resolver, last = given.base,
+						       is_single_location);
 			byte.base = settled;
 			if (given.is_in_memory)
-				byte = origin_plus(origin_in_memory(settled), given.offset);
+				byte = byte_plus(byte_in_memory(settled), given.offset);
 		}
 
-		bool is_stored =
-			given.is_in_memory && origin_is_in_own_frame(resolver->binary, byte);
+		bool is_stored = given.is_in_memory && byte_is_in_own_frame(resolver->binary, byte);
 		if (given.is_in_memory && byte.base)
-			byte = settled_byte(resolver, byte, is_home);
+			byte = settled_byte(resolver, byte, is_single_location);
 
 		u32 number = register_of_fetch(byte.base);
 		bool is_junk = number != TC_NO_REGISTER && !byte.is_in_memory &&
 			       resolver->linkage->compiler == COMPILER_LLVM &&
 			       !may_hold_argument(resolver->binary, resolver->linkage, number);
 		if (!byte.base || is_junk || (is_stored && !may_be_argument(resolver, byte, i)))
-			byte = (struct origin){ 0 };
+			byte = (struct symbolic_byte){ 0 };
 		parameter->bytes[i] = byte;
 		parameter->is_followed |=
 			is_stored || (given.is_in_memory && byte.base && !byte.is_in_memory);
@@ -232,12 +236,12 @@ static void resolve(struct resolver *resolver, struct parameter *parameter)
 	     i < parameter->count && parameter->is_followed && !parameter->bytes->is_in_memory;
 	     i++) {
 		if (resolver->linkage->compiler == COMPILER_GO && parameter->bytes[i].is_in_memory)
-			parameter->bytes[i] = (struct origin){ 0 };
+			parameter->bytes[i] = (struct symbolic_byte){ 0 };
 	}
 }
 
-void homes_resolve(struct probe_scope *scope, const struct linkage *linkage,
-		   parameter_list *parameters)
+void parameters_follow_prologue(struct probe_scope *scope, const struct linkage *linkage,
+				parameter_list *parameters)
 {
 	AUTO(resolver_release)
 	struct resolver resolver = { scope, scope->binary, .linkage = linkage };
@@ -257,7 +261,7 @@ static bool reads_own_frame(const struct binary *binary, const struct fetch *fet
 {
 	for (; fetch; fetch = fetch->left) {
 		if (fetch_reads_memory(fetch) &&
-		    origin_is_in_own_frame(binary, origin_in_memory(fetch->left)))
+		    byte_is_in_own_frame(binary, byte_in_memory(fetch->left)))
 			return true;
 	}
 	return false;
@@ -268,7 +272,7 @@ bool location_awaits_prologue(const struct binary *binary, const struct location
 	VEC_FOR_EACH(part, &location->parts) {
 		if (fetch_has_operand(part->fetch) || reads_own_frame(binary, part->fetch) ||
 		    (part->kind == PART_IN_MEMORY &&
-		     origin_is_in_own_frame(binary, origin_in_memory(part->fetch))))
+		     byte_is_in_own_frame(binary, byte_in_memory(part->fetch))))
 			return true;
 	}
 	return false;
@@ -279,7 +283,7 @@ static void add_from(struct resolver *resolver, struct object_address address,
 {
 	struct probe_scope later = *resolver->scope;
 	bool is_aggregate = type_has_fields(type_strip(parameter->variable.type));
-	struct origin bytes[MAX_FOLLOWED_SIZE];
+	struct symbolic_byte bytes[MAX_FOLLOWED_SIZE];
 	struct location location;
 
 	later.address = address;
@@ -287,17 +291,17 @@ static void add_from(struct resolver *resolver, struct object_address address,
 	later.frame_layout = NULL;
 	if (location_of_die(&later, later.binary, &parameter->variable.die, &location))
 		return;
-	origins_of_location(&location, bytes, parameter->count);
+	bytes_of_location(&location, bytes, parameter->count);
 
 	AUTO(prologue_freep)
 	struct prologue *there = prologue_follow(later.binary, resolver->scope->address,
 						 (struct prologue_goal){ GOAL_ADDRESS, address });
 	for (u32 i = 0; i < parameter->count && prologue_has_arrived(there); i++) {
-		struct origin byte =
+		struct symbolic_byte byte =
 			parameter->bytes[i].base ?
-				(struct origin){ 0 } :
+				(struct symbolic_byte){ 0 } :
 				prologue_contents(there,
-						  origin_without_casts(bytes[i], is_aggregate));
+						  byte_without_casts(bytes[i], is_aggregate));
 
 		if (may_be_argument(resolver, byte, i)) {
 			parameter->bytes[i] = byte;
@@ -306,8 +310,8 @@ static void add_from(struct resolver *resolver, struct object_address address,
 	}
 }
 
-void homes_add_later(struct probe_scope *scope, const struct linkage *linkage,
-		     struct parameter *parameter)
+void parameter_add_later_bytes(struct probe_scope *scope, const struct linkage *linkage,
+			       struct parameter *parameter)
 {
 	struct resolver resolver = { scope, scope->binary, .linkage = linkage };
 	struct object_address starts[MAX_LATER_LOCATIONS];

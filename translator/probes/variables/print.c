@@ -223,7 +223,7 @@ static void print_variables(struct printer *printer, struct probe_scope *scope, 
 }
 
 /* Among all that a wildcard matches, some functions are nearly always without a description. */
-static void print_unknown(struct printer *printer, const char *name, const char *lack)
+static void print_unknown(struct printer *printer, const char *name, const char *missing_reason)
 {
 	struct probes *probes = printer->probes;
 
@@ -231,7 +231,7 @@ static void print_unknown(struct printer *printer, const char *name, const char 
 	if (!probes->has_unknown_group)
 		VEC_PUSH_IN(&probes->arena, &probes->warnings,
 			    arena_printf(&probes->arena, "$$%s is \"?\" in some functions: %s",
-					 name, lack));
+					 name, missing_reason));
 	probes->has_unknown_group = true;
 }
 
@@ -263,11 +263,11 @@ int probe_print_group(struct probe_scope *scope, const char *name, u32 depth,
 		ret->is_from_entry = scope->entry && roles != ROLE_RESULT;
 
 		struct probe_scope *holder = scope_load(ret->is_from_entry ? scope->entry : scope);
-		if (holder->lack && scope->is_named)
+		if (holder->missing_reason && scope->is_named)
 			return error_set(error, -ENOENT, "cannot find $$%s: %s", name,
-					 holder->lack);
-		if (holder->lack)
-			print_unknown(&printer, name, holder->lack);
+					 holder->missing_reason);
+		if (holder->missing_reason)
+			print_unknown(&printer, name, holder->missing_reason);
 		print_variables(&printer, holder, roles, depth);
 	}
 	finish(&printer);

@@ -26,9 +26,9 @@ static bool is_float(const struct probe_type *type)
 }
 
 /* What is common to all conventions, and what Rust does with large structures. */
-static const char *place(struct binary *binary, enum convention_kind kind,
-			 const struct probe_type *type, struct location *ret,
-			 bool *ret_is_in_memory)
+static const char *locate_by_convention(struct binary *binary, enum convention_kind kind,
+					const struct probe_type *type, struct location *ret,
+					bool *ret_is_in_memory)
 {
 	type = type_complete(type);
 	if (kind != CONVENTION_UNKNOWN || is_float(type) ||
@@ -58,7 +58,7 @@ static u64 passed_on(struct binary *binary, u32 address, u64 wanted, u32 depth, 
 	struct linkage linkage = linkage_of(binary, &function.die, symbol);
 	if (type_strip(type)->kind == TYPE_VOID)
 		return 0;
-	if (place(binary, linkage.convention, type, &location, &is_in_memory))
+	if (locate_by_convention(binary, linkage.convention, type, &location, &is_in_memory))
 		return used_by_callers(binary, symbol->address, wanted, depth + 1, calls);
 
 	wanted &= location_registers(&location);
@@ -165,14 +165,14 @@ static const char *locate_in_memory(struct probe_scope *entry, const struct link
 	const char *problem = NULL;
 
 	if (!is_certain || abi->machine == TC_MACHINE_ARM64) {
-		struct probe_scope *keeper =
-			binary_is_user(entry->binary) ? keeper_scope(entry) : NULL;
+		struct probe_scope *saver =
+			binary_is_user(entry->binary) ? entry_value_scope(entry) : NULL;
 		u32 number = is_certain ? ARM64_RESULT_ADDRESS : hidden_argument(entry, linkage);
 
-		if (!keeper || number == TC_NO_REGISTER)
+		if (!saver || number == TC_NO_REGISTER)
 			return "it is returned in memory whose address is not known";
-		problem = keeper_keep(keeper, fetch_register(probes, number),
-				      fetch_register(probes, abi->sp), &address);
+		problem = entry_value_save(saver, fetch_register(probes, number),
+					   fetch_register(probes, abi->sp), &address);
 	}
 	*ret = location_whole(probes, PART_IN_MEMORY, address);
 	return problem;
@@ -206,7 +206,7 @@ static const char *locate(struct probe_scope *entry, const struct probe_type *ty
 		return NULL;
 	}
 
-	const char *problem = place(binary, kind, type, ret, &is_in_memory);
+	const char *problem = locate_by_convention(binary, kind, type, ret, &is_in_memory);
 	if (problem && is_aggregate && die_language(&entry->instance.die) == DW_LANG_Rust &&
 	    type_complete(type)->size > LARGEST_IN_REGISTERS)
 		return locate_in_memory(entry, &linkage, false, ret);
@@ -242,8 +242,9 @@ void load_result(struct probe_scope *scope)
 	const struct btf_type *prototype;
 
 	if (!frame_find_description(entry, &prototype)) {
-		scope->lack = arena_printf(&scope->probes->arena, "%s; returnval() needs no types",
-					   entry->lack);
+		scope->missing_reason =
+			arena_printf(&scope->probes->arena, "%s; returnval() needs no types",
+				     entry->missing_reason);
 		return;
 	}
 	if (!prototype &&

@@ -20,14 +20,14 @@ struct probe_scope *probes_empty_scope(struct probes *probes)
 }
 
 struct probe_scope *scope_of_unknown_function(struct probes *probes, bool is_return,
-					      const char *lack)
+					      const char *missing_reason)
 {
 	struct probe_scope *scope = scope_new(probes, NULL, NULL);
 
-	scope->lack = lack;
+	scope->missing_reason = missing_reason;
 	scope->is_return = is_return;
 	if (is_return)
-		scope->entry = scope_of_unknown_function(probes, false, lack);
+		scope->entry = scope_of_unknown_function(probes, false, missing_reason);
 	return scope;
 }
 
@@ -128,10 +128,12 @@ void probe_list_variables(struct probe_scope *scope, struct buffer *to)
 static int no_such_variable(struct probe_scope *scope, const char *name, struct error *error)
 {
 	AUTO(buffer_release) struct buffer others = { 0 };
-	const char *lack = scope->lack ?: scope->entry ? scope->entry->lack : NULL;
+	const char *missing_reason = scope->missing_reason ?:
+					     scope->entry  ? scope->entry->missing_reason :
+							     NULL;
 
-	if (lack)
-		return error_set(error, -ENOENT, "cannot find $%s: %s", name, lack);
+	if (missing_reason)
+		return error_set(error, -ENOENT, "cannot find $%s: %s", name, missing_reason);
 	if (!strcmp(name, "return"))
 		return error_set(error, -ENOENT, "there is no $return: %s",
 				 scope->is_return ? "the function returns nothing" :
@@ -153,7 +155,8 @@ static int find_outside(struct probe_scope *scope, struct probe_scope *reader, c
 			const struct probe_value **ret, struct error *error)
 {
 	/* Where the parameters are not known, a global of that name may be hidden by one. */
-	if (!scope->has_address || scope->lack || (scope->entry && scope->entry->lack))
+	if (!scope->has_address || scope->missing_reason ||
+	    (scope->entry && scope->entry->missing_reason))
 		return no_such_variable(scope, name, error);
 
 	int err = global_find(reader, scope->binary, name, NULL, ret, error);
@@ -174,7 +177,7 @@ static int find_named(struct probe_scope *scope, struct probe_scope *reader, con
 {
 	/* For the tapset's long_arg() and returnval(), which must not need any types. */
 	if (!strcmp(name, "__in_syscall")) {
-		if (scope->is_extra_copy)
+		if (scope->is_optional_copy)
 			return error_set(error, -ENOENT,
 					 "an inlined copy has no arguments by position");
 		*ret = probe_typed(scope->probes,

@@ -24,12 +24,12 @@ struct probe_scope {
 	void (*load)(struct probe_scope *scope);
 	bool is_loaded;
 	VEC(struct variable) variables; /* of two with one name, the later hides the earlier */
-	const char *lack;		/* why some may be missing; or NULL */
+	const char *missing_reason;	/* why some may be missing; or NULL */
 	const char *name, *provider;	/* for $$name and $$provider; or NULL */
 
 	bool is_in_syscall; /* the arguments are in the registers that the user left */
 	bool is_return;
-	bool is_extra_copy;	   /* see probe_match.is_dispensable */
+	bool is_optional_copy;	   /* see probe_match.is_optional_copy */
 	bool has_user_registers;   /* the site is in the kernel, but register() means the task's */
 	struct probe_scope *entry; /* at a return site, for the parameters */
 	struct probe_scope *frame; /* at a marker, for the variables of its function */
@@ -55,7 +55,7 @@ struct probe_scope *scope_new(struct probes *probes, struct binary *binary,
 			      void (*load)(struct probe_scope *scope));
 /* Has no variables, and gives that reason. */
 struct probe_scope *scope_of_unknown_function(struct probes *probes, bool is_return,
-					      const char *lack);
+					      const char *missing_reason);
 struct probe_scope *scope_load(struct probe_scope *scope);
 void scope_add(struct probe_scope *scope, struct variable variable);
 const struct probe_value *variable_value(const struct variable *variable);
@@ -96,17 +96,17 @@ int header_binary(struct probes *probes, const char *headers, struct binary **re
 /* enumerator.c: the one of that name that a loaded scope can see; or NULL. */
 const struct probe_value *enumerator_in_scope(struct probe_scope *scope, const char *name);
 
-/* keeper.c */
+/* saver.c */
 /* That of the first instruction of the function around user's address; or NULL. */
-struct probe_scope *keeper_scope(const struct probe_scope *user);
+struct probe_scope *entry_value_scope(const struct probe_scope *user);
 /*
  * Has a site there keep value. The result reads it in the call whose CFA is frame. Returns NULL, or
  * why there can be no such site.
  */
-const char *keeper_keep(struct probe_scope *scope, const struct fetch *value,
-			const struct fetch *frame, const struct fetch **ret);
+const char *entry_value_save(struct probe_scope *scope, const struct fetch *value,
+			     const struct fetch *frame, const struct fetch **ret);
 /* The registers that are loaded before the site of a scope at a first instruction is reached. */
-u64 registers_spoiled_before_site(const struct probe_scope *scope);
+u64 registers_clobbered_before_site(const struct probe_scope *scope);
 
 /* global.c */
 /* As scope_address(), for an address in binary's DWARF. */

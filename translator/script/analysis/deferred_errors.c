@@ -28,18 +28,18 @@ static void report_untyped(struct translation *t, const struct node *node)
 			     node->routine->name);
 }
 
-static void report_fault(struct node *node, void *arg)
+static void report_deferred_error(struct node *node, void *arg)
 {
 	struct translation *t = arg;
 
 	if (node->kind == NODE_BUILTIN && node->number == TC_BUILTIN_perf_count &&
-	    node->kids[0]->kind == NODE_STRING)
-		check_counter(t, node->kids[0]);
+	    node->children[0]->kind == NODE_STRING)
+		check_counter(t, node->children[0]);
 	if (node->is_untyped)
 		report_untyped(t, node);
-	if (node->kind != NODE_FAULT)
+	if (node->kind != NODE_DEFERRED_ERROR)
 		return;
-	if (node->number == FAULT_BAD_VARIABLE && t->request->skip_bad_variables) {
+	if (node->number == DEFERRED_BAD_VARIABLE && t->request->skip_bad_variables) {
 		report_warning(t, node->at, "%s; it reads as %s", node->text,
 			       node->type == TYPE_LONG ? "0" : "\"\"");
 		*node = *node_zero(t, node->at, node->type);
@@ -63,24 +63,24 @@ static void check_procfs_value(struct translation *t, const struct site *site)
 			     "$value takes what the file's reader gets, and can only be assigned");
 }
 
-void report_faults(struct translation *t)
+void report_deferred_errors(struct translation *t)
 {
 	VEC_FOR_EACH(site, &t->program->sites) {
 		if (site->match.site.kind == TC_SITE_PROCFS)
 			check_procfs_value(t, site);
 	}
-	program_walk(t->program, report_fault, t);
+	program_walk(t->program, report_deferred_error, t);
 }
 
 static void find_bad_variable(struct node *node, void *handler)
 {
 	const char **first = &((struct routine *)handler)->bad_variable;
 
-	if (node->kind == NODE_FAULT && node->number == FAULT_BAD_VARIABLE && !*first)
+	if (node->kind == NODE_DEFERRED_ERROR && node->number == DEFERRED_BAD_VARIABLE && !*first)
 		*first = node->text;
 }
 
-void drop_faulty_copies(struct translation *t)
+void drop_unreadable_copies(struct translation *t)
 {
 	struct program *program = t->program;
 	const struct routine *warned = NULL;
@@ -88,7 +88,7 @@ void drop_faulty_copies(struct translation *t)
 	size_t kept = 0;
 
 	VEC_FOR_EACH(site, &program->sites)
-		has_copies |= site->match.is_dispensable;
+		has_copies |= site->match.is_optional_copy;
 	if (!has_copies || t->request->skip_bad_variables)
 		return;
 
@@ -100,7 +100,7 @@ void drop_faulty_copies(struct translation *t)
 	VEC_FOR_EACH(site, &program->sites) {
 		const struct routine *handler = site->handler;
 
-		if (!site->match.is_dispensable || !handler->bad_variable) {
+		if (!site->match.is_optional_copy || !handler->bad_variable) {
 			program->sites.items[kept++] = *site;
 		} else if (handler != warned) {
 			report_warning(t, handler->at, "an inlined copy of %s is left out: %s",

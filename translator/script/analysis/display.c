@@ -13,7 +13,7 @@
 #define SOURCE_NAME "<display of globals>"
 #define STRING_FORMAT "\"%#s\""
 
-static const char *conversion(const struct cell *cell)
+static const char *conversion(const struct type_cell *cell)
 {
 	return cell->type == TYPE_STRING ? "\\\"%#s\\\"" : "%d";
 }
@@ -21,7 +21,7 @@ static const char *conversion(const struct cell *cell)
 /*
  * `place` is the global or its element; `label` and `keys` are a format for it and its arguments.
  */
-static void write_print(struct buffer *to, const struct variable *global, const char *place,
+static void write_print(struct buffer *to, const struct variable *global, const char *lvalue,
 			const char *label, const char *keys)
 {
 	static const enum tc_extractor shown[] = { TC_EXTRACT_COUNT, TC_EXTRACT_MIN, TC_EXTRACT_MAX,
@@ -29,18 +29,18 @@ static void write_print(struct buffer *to, const struct variable *global, const 
 
 	if (!global->aggregate_at) {
 		buffer_printf(to, "printf(\"%s=%s\\n\", %s%s)", label, conversion(&global->value),
-			      keys, place);
+			      keys, lvalue);
 		return;
 	}
 	if (!global->key_count)
-		buffer_printf(to, "if (!@count(%s)) printf(\"%s @count=0x0\\n\") else ", place,
+		buffer_printf(to, "if (!@count(%s)) printf(\"%s @count=0x0\\n\") else ", lvalue,
 			      label);
 	buffer_printf(to, "printf(\"%s", label);
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
 		buffer_printf(to, " %s=%%d", extractor_name(shown[i]));
 	buffer_printf(to, "\\n\", %s", keys);
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
-		buffer_printf(to, "%s%s(%s)", i ? ", " : "", extractor_name(shown[i]), place);
+		buffer_printf(to, "%s%s(%s)", i ? ", " : "", extractor_name(shown[i]), lvalue);
 	buffer_add_text(to, ")");
 }
 
@@ -137,7 +137,7 @@ struct node *display_stacks(struct translation *t, struct node *print)
 
 	T_PUSH(t, &statements, print);
 	for (u32 i = 0; i < print->count; i++) {
-		struct node *value = print->kids[i];
+		struct node *value = print->children[i];
 
 		if (value->type != TYPE_LONG) {
 			const char *conversion = strstr(rest, STRING_FORMAT);
@@ -152,7 +152,7 @@ struct node *display_stacks(struct translation *t, struct node *print)
 			       node_builtin(t, print->at, TC_BUILTIN_stack_print, value,
 					    node_number(t, print->at, TC_STYLE_FULL)));
 		else
-			print->kids[kept++] = value;
+			print->children[kept++] = value;
 	}
 	changed->format = arena_printf(&t->arena, "%s%s", buffer_text(&format), rest);
 	print->print = changed;

@@ -12,7 +12,7 @@
 
 struct pruner {
 	struct translation *t;
-	node_list awakened; /* on the heap: writes whose variables turned out to be read */
+	node_list worklist; /* on the heap: writes whose variables turned out to be read */
 	u32 try_depth;
 	bool has_dropped_use; /* sweeping took out something that marking counted as a use */
 };
@@ -34,7 +34,7 @@ static bool may_fail(const struct node *node)
 	       node->kind == NODE_PRINT || node->kind == NODE_EMBEDDED;
 }
 
-/* Of the node itself, apart from its kids, writes and jumps. */
+/* Of the node itself, apart from its children, writes and jumps. */
 static bool has_effect(const struct pruner *p, const struct node *node)
 {
 	if (p->try_depth && may_fail(node))
@@ -51,31 +51,31 @@ static bool has_effect(const struct pruner *p, const struct node *node)
 	case NODE_BINARY:
 	case NODE_UPDATE:
 		/* Nobody writes this by accident. */
-		return token_is_division(node->op) && node->kids[1]->kind == NODE_NUMBER &&
-		       !node->kids[1]->number;
+		return token_is_division(node->op) && node->children[1]->kind == NODE_NUMBER &&
+		       !node->children[1]->number;
 	case NODE_EMBEDDED:
 		return !node->c_call->is_pure;
-	case NODE_FAULT:
-		return node->number == FAULT_EFFECT;
+	case NODE_DEFERRED_ERROR:
+		return node->number == DEFERRED_SIDE_EFFECT;
 	default:
 		return false;
 	}
 }
 
-static bool is_global(const struct node *place)
+static bool is_global(const struct node *lvalue)
 {
-	return place && place->variable->kind == VARIABLE_GLOBAL;
+	return lvalue && lvalue->variable->kind == VARIABLE_GLOBAL;
 }
 
 static bool writes_global(const struct node *node)
 {
 	if (node->kind == NODE_TRY)
-		return is_global(node->kids[2]);
+		return is_global(node->children[2]);
 	for (u32 i = FOREACH_VALUE; node->kind == NODE_FOREACH && i < node->count; i++) {
-		if (is_global(node->kids[i]))
+		if (is_global(node->children[i]))
 			return true;
 	}
-	return is_write(node) && is_global(node->kids[0]);
+	return is_write(node) && is_global(node->children[0]);
 }
 
 /* A loop of the script's may never end, which is an error that the script should get. */
@@ -87,7 +87,7 @@ static bool has_effect_on_caller(const struct pruner *p, const struct node *node
 	    (node->kind == NODE_LOOP && location_in_script(node->at)))
 		return true;
 	for (u32 i = 0; i < node->count; i++) {
-		if (has_effect_on_caller(p, node->kids[i]))
+		if (has_effect_on_caller(p, node->children[i]))
 			return true;
 	}
 	return false;
@@ -95,17 +95,17 @@ static bool has_effect_on_caller(const struct pruner *p, const struct node *node
 
 static void mark(struct pruner *p, struct node *node, bool is_used);
 
-static void mark_kids(struct pruner *p, struct node *node, u32 first, bool is_used)
+static void mark_children(struct pruner *p, struct node *node, u32 first, bool is_used)
 {
 	for (u32 i = first; i < node->count; i++)
-		mark(p, node->kids[i], is_used);
+		mark(p, node->children[i], is_used);
 }
 
 static void need(struct pruner *p, struct variable *variable)
 {
 	variable->is_unused = false;
 	VEC_FOR_EACH(write, &variable->idle_writes)
-		VEC_PUSH(&p->awakened, *write);
+		VEC_PUSH(&p->worklist, *write);
 	variable->idle_writes.count = 0;
 }
 
@@ -113,9 +113,9 @@ static void need(struct pruner *p, struct variable *variable)
 static void mark_inputs(struct pruner *p, struct node *write, bool is_used)
 {
 	if (write->kind == NODE_LET)
-		return mark(p, write->kids[0], is_used);
-	mark_kids(p, write->kids[0], 0, is_used);
-	mark_kids(p, write, 1, is_used);
+		return mark(p, write->children[0], is_used);
+	mark_children(p, write->children[0], 0, is_used);
+	mark_children(p, write, 1, is_used);
 }
 
 static void mark_write(struct pruner *p, struct node *write, struct variable *variable)
@@ -132,8 +132,8 @@ static void mark(struct pruner *p, struct node *node, bool is_used)
 	is_used |= has_effect(p, node);
 	if (is_write(node)) {
 		if (is_used)
-			need(p, node->kids[0]->variable);
-		return mark_write(p, node, node->kids[0]->variable);
+			need(p, node->children[0]->variable);
+		return mark_write(p, node, node->children[0]->variable);
 	}
 
 	switch (node->kind) {
@@ -141,70 +141,70 @@ static void mark(struct pruner *p, struct node *node, bool is_used)
 	case NODE_HAS:
 		if (is_used)
 			need(p, node->variable);
-		return mark_kids(p, node, 0, is_used);
+		return mark_children(p, node, 0, is_used);
 	case NODE_LET:
-		mark(p, node->kids[1], is_used);
+		mark(p, node->children[1], is_used);
 		return mark_write(p, node, node->variable);
 	case NODE_SEQUENCE:
-		mark(p, node->kids[0], false);
-		return mark(p, node->kids[1], is_used);
+		mark(p, node->children[0], false);
+		return mark(p, node->children[1], is_used);
 	case NODE_LOGICAL:
 	case NODE_TERNARY:
 	case NODE_IF:
 	case NODE_LOOP:
-		mark(p, node->kids[0], true);
-		return mark_kids(p, node, 1, is_used);
+		mark(p, node->children[0], true);
+		return mark_children(p, node, 1, is_used);
 	case NODE_FOREACH:
-		mark(p, node->kids[FOREACH_SOURCE], true);
-		mark(p, node->kids[FOREACH_LIMIT], true);
-		return mark(p, node->kids[FOREACH_BODY], false);
+		mark(p, node->children[FOREACH_SOURCE], true);
+		mark(p, node->children[FOREACH_LIMIT], true);
+		return mark(p, node->children[FOREACH_BODY], false);
 	case NODE_TRY:
 		p->try_depth++;
-		mark(p, node->kids[0], false);
+		mark(p, node->children[0], false);
 		p->try_depth--;
-		return mark(p, node->kids[1], false);
+		return mark(p, node->children[1], false);
 	default:
-		return mark_kids(p, node, 0, is_used || node->kind == NODE_RETURN);
+		return mark_children(p, node, 0, is_used || node->kind == NODE_RETURN);
 	}
 }
 
 /* Returns what is left of the node: NULL, or a statement, only if its value is not used. */
 static struct node *sweep(struct pruner *p, struct node *node, bool is_used);
 
-static struct node *sweep_kids(struct pruner *p, struct node *node, u32 first, bool is_used)
+static struct node *sweep_children(struct pruner *p, struct node *node, u32 first, bool is_used)
 {
 	for (u32 i = first; i < node->count; i++)
-		node->kids[i] = sweep(p, node->kids[i], is_used);
+		node->children[i] = sweep(p, node->children[i], is_used);
 	return node;
 }
 
-/* Turns the node into a block of what its kids do. */
-static struct node *dissolve(struct pruner *p, struct node *node)
+/* Turns the node into a block of what its children do. */
+static struct node *replace_with_children(struct pruner *p, struct node *node)
 {
 	u32 kept = 0;
 
-	sweep_kids(p, node, 0, false);
+	sweep_children(p, node, 0, false);
 	for (u32 i = 0; i < node->count; i++) {
-		if (node->kids[i])
-			node->kids[kept++] = node->kids[i];
+		if (node->children[i])
+			node->children[kept++] = node->children[i];
 	}
 	node->kind = NODE_BLOCK;
 	node->count = kept;
-	return kept > 1 ? node : kept ? node->kids[0] : NULL;
+	return kept > 1 ? node : kept ? node->children[0] : NULL;
 }
 
 /* An `if`, or a `?:`, `&&` or `||` that serves as one. */
 static struct node *sweep_choice(struct pruner *p, struct node *node)
 {
-	struct node *then = sweep(p, node->kids[1], false);
-	struct node *otherwise = node->count > 2 ? sweep(p, node->kids[2], false) : NULL;
+	struct node *then = sweep(p, node->children[1], false);
+	struct node *otherwise = node->count > 2 ? sweep(p, node->children[2], false) : NULL;
 
 	if (!then && !otherwise) {
 		p->has_dropped_use = true;
-		return sweep(p, node->kids[0], false);
+		return sweep(p, node->children[0], false);
 	}
 
-	struct node *condition = sweep(p, node->kids[0], true);
+	struct node *condition = sweep(p, node->children[0], true);
 	if (node->kind == NODE_LOGICAL && node->op == TOKEN_OR_ELSE)
 		return NODE(p->t, NODE_IF, node->at, condition, NULL, then);
 	return NODE(p->t, NODE_IF, node->at, condition, then, otherwise);
@@ -212,23 +212,23 @@ static struct node *sweep_choice(struct pruner *p, struct node *node)
 
 static struct node *sweep_write(struct pruner *p, struct node *write)
 {
-	if (write->kids[0]->variable->is_unused) {
-		p->has_dropped_use |= is_global(write->kids[0]);
-		return dissolve(p, write);
+	if (write->children[0]->variable->is_unused) {
+		p->has_dropped_use |= is_global(write->children[0]);
+		return replace_with_children(p, write);
 	}
-	sweep_kids(p, write->kids[0], 0, true);
-	return sweep_kids(p, write, 1, true);
+	sweep_children(p, write->children[0], 0, true);
+	return sweep_children(p, write, 1, true);
 }
 
 static struct node *sweep_prefixed(struct pruner *p, struct node *node, bool is_used)
 {
 	bool is_let = node->kind == NODE_LET && !node->variable->is_unused;
-	struct node *last = sweep(p, node->kids[1], is_used);
-	struct node *first = sweep(p, node->kids[0], is_let && last);
+	struct node *last = sweep(p, node->children[1], is_used);
+	struct node *first = sweep(p, node->children[0], is_let && last);
 
 	p->has_dropped_use |= is_let && !last;
-	node->kids[0] = first;
-	node->kids[1] = last;
+	node->children[0] = first;
+	node->children[1] = last;
 	if (!first || !last)
 		return first ?: last;
 	if (!is_let)
@@ -236,42 +236,42 @@ static struct node *sweep_prefixed(struct pruner *p, struct node *node, bool is_
 	return node;
 }
 
-static void drop_if_unused(struct pruner *p, struct node **place)
+static void drop_if_unused(struct pruner *p, struct node **lvalue)
 {
-	if (*place && (*place)->variable->is_unused) {
-		p->has_dropped_use |= is_global(*place);
-		*place = NULL;
+	if (*lvalue && (*lvalue)->variable->is_unused) {
+		p->has_dropped_use |= is_global(*lvalue);
+		*lvalue = NULL;
 	}
 }
 
 static struct node *sweep_statement(struct pruner *p, struct node *node)
 {
-	struct node **kids = node->kids;
+	struct node **children = node->children;
 
 	switch (node->kind) {
 	case NODE_IF:
 		return sweep_choice(p, node);
 	case NODE_LOOP:
-		kids[0] = sweep(p, kids[0], true);
-		return sweep_kids(p, node, 1, false);
+		children[0] = sweep(p, children[0], true);
+		return sweep_children(p, node, 1, false);
 	case NODE_FOREACH:
 		for (u32 i = FOREACH_SOURCE; i <= FOREACH_BODY; i++)
-			kids[i] = sweep(p, kids[i], i != FOREACH_BODY);
+			children[i] = sweep(p, children[i], i != FOREACH_BODY);
 		for (u32 i = FOREACH_VALUE; i < node->count; i++)
-			drop_if_unused(p, &kids[i]);
+			drop_if_unused(p, &children[i]);
 		return node;
 	case NODE_TRY:
 		p->try_depth++;
-		kids[0] = sweep(p, kids[0], false);
+		children[0] = sweep(p, children[0], false);
 		p->try_depth--;
-		kids[1] = sweep(p, kids[1], false);
-		drop_if_unused(p, &kids[2]);
-		p->has_dropped_use |= !kids[0];
-		return kids[0] ? node : NULL;
+		children[1] = sweep(p, children[1], false);
+		drop_if_unused(p, &children[2]);
+		p->has_dropped_use |= !children[0];
+		return children[0] ? node : NULL;
 	case NODE_BLOCK:
-		return dissolve(p, node);
+		return replace_with_children(p, node);
 	default:
-		return sweep_kids(p, node, 0, true);
+		return sweep_children(p, node, 0, true);
 	}
 }
 
@@ -284,19 +284,19 @@ static struct node *sweep_node(struct pruner *p, struct node *node, bool is_used
 	if (node->kind == NODE_LET || node->kind == NODE_SEQUENCE)
 		return sweep_prefixed(p, node, is_used);
 	if (is_used || has_effect(p, node))
-		return sweep_kids(p, node, 0, true);
+		return sweep_children(p, node, 0, true);
 	if (node->kind == NODE_LOGICAL || node->kind == NODE_TERNARY)
 		return sweep_choice(p, node);
 	if (node->kind != NODE_ENTRY && node->kind != NODE_FALLBACK)
-		return dissolve(p, node);
+		return replace_with_children(p, node);
 
-	/* These say when and how their kids run, so they stay if anything of those does. */
-	struct node *rest = sweep(p, node->kids[0], false);
+	/* These say when and how their children run, so they stay if anything of those does. */
+	struct node *rest = sweep(p, node->children[0], false);
 	if (!rest)
 		return NULL;
 	if (node->kind == NODE_FALLBACK)
 		return NODE(p->t, NODE_TRY, node->at, rest, NULL, NULL);
-	node->kids[0] = node_sequence(p->t, rest, node_zero(p->t, node->at, node->type));
+	node->children[0] = node_sequence(p->t, rest, node_zero(p->t, node->at, node->type));
 	return node;
 }
 
@@ -340,8 +340,8 @@ static void prepare_node(struct node *node, bool is_tried, routine_list *tried)
 		VEC_PUSH(tried, node->routine);
 	}
 	for (u32 i = 0; i < node->count; i++) {
-		if (node->kids[i])
-			prepare_node(node->kids[i], is_tried || (node->kind == NODE_TRY && !i),
+		if (node->children[i])
+			prepare_node(node->children[i], is_tried || (node->kind == NODE_TRY && !i),
 				     tried);
 	}
 }
@@ -376,9 +376,9 @@ bool prune_unused(struct translation *t)
 		p.try_depth = (*routine)->is_tried;
 		mark(&p, (*routine)->body, false);
 	}
-	while (p.awakened.count)
-		mark_inputs(&p, p.awakened.items[--p.awakened.count], true);
-	VEC_FREE(&p.awakened);
+	while (p.worklist.count)
+		mark_inputs(&p, p.worklist.items[--p.worklist.count], true);
+	VEC_FREE(&p.worklist);
 
 	VEC_FOR_EACH(routine, &program->routines) {
 		p.try_depth = (*routine)->is_tried;

@@ -11,7 +11,7 @@
 /* A value of the script's, or an array's elements, whose type must be settled. */
 struct wanted_type {
 	struct node *node;
-	struct cell *cell;
+	struct type_cell *cell;
 };
 
 struct bare_return {
@@ -28,9 +28,9 @@ struct inference {
 	VEC(struct bare_return) bare_returns;
 };
 
-static struct cell *infer(struct inference *in, struct node *node);
+static struct type_cell *infer(struct inference *in, struct node *node);
 
-static struct cell *root_of(struct cell *cell)
+static struct type_cell *root_of(struct type_cell *cell)
 {
 	while (cell->same) {
 		if (cell->same->same)
@@ -40,21 +40,22 @@ static struct cell *root_of(struct cell *cell)
 	return cell;
 }
 
-static struct cell *new_cell(struct inference *in, enum value_type type, const struct location *why)
+static struct type_cell *new_cell(struct inference *in, enum value_type type,
+				  const struct location *why)
 {
-	struct cell *cell = T_NEW(in->t, struct cell);
+	struct type_cell *cell = T_NEW(in->t, struct type_cell);
 
 	cell->type = type;
 	cell->why = why;
 	return cell;
 }
 
-static bool is_same_place(const struct location *a, const struct location *b)
+static bool is_same_location(const struct location *a, const struct location *b)
 {
 	return a->source == b->source && a->offset == b->offset;
 }
 
-static const char *subject_of(struct inference *in, const struct node *node)
+static const char *description_of(struct inference *in, const struct node *node)
 {
 	if (node->kind == NODE_VARIABLE)
 		return arena_printf(&in->t->arena, node->count ? "an element of '%s'" : "'%s'",
@@ -64,18 +65,18 @@ static const char *subject_of(struct inference *in, const struct node *node)
 	return "this";
 }
 
-static void report_conflict(struct inference *in, const struct node *node, const struct cell *found,
-			    const struct cell *wanted)
+static void report_conflict(struct inference *in, const struct node *node,
+			    const struct type_cell *found, const struct type_cell *wanted)
 {
 	struct translation *t = in->t;
 	const char *found_type = value_type_name(found->type),
 		   *wanted_type = value_type_name(wanted->type);
 
 	report_error(t, node->at, "type mismatch: %s is a %s, where a %s is needed",
-		     subject_of(in, node), found_type, wanted_type);
-	if (!is_same_place(found->why, node->at))
+		     description_of(in, node), found_type, wanted_type);
+	if (!is_same_location(found->why, node->at))
 		report_note(t, found->why, "it is a %s because of this", found_type);
-	if (wanted->why && !is_same_place(wanted->why, node->at))
+	if (wanted->why && !is_same_location(wanted->why, node->at))
 		report_note(t, wanted->why, "a %s is needed because of this", wanted_type);
 	report_note(t, NULL, "%s",
 		    found->type == TYPE_LONG ? "sprint(N) makes a string of a long" :
@@ -83,9 +84,9 @@ static void report_conflict(struct inference *in, const struct node *node, const
 }
 
 /* The node's value goes where the cell's do. */
-static void unify(struct inference *in, struct node *node, struct cell *cell)
+static void unify(struct inference *in, struct node *node, struct type_cell *cell)
 {
-	struct cell *found = root_of(infer(in, node)), *wanted = root_of(cell);
+	struct type_cell *found = root_of(infer(in, node)), *wanted = root_of(cell);
 
 	if (found == wanted)
 		return;
@@ -104,19 +105,19 @@ static void expect(struct inference *in, struct node *node, enum value_type type
 	if (!node)
 		return;
 
-	struct cell *found = root_of(infer(in, node));
+	struct type_cell *found = root_of(infer(in, node));
 	if (found->type == TYPE_UNKNOWN) {
 		found->type = type;
 		found->why = node->at;
 	} else if (found->type != type) {
-		report_conflict(in, node, found, &(struct cell){ .type = type });
+		report_conflict(in, node, found, &(struct type_cell){ .type = type });
 	}
 }
 
 static void expect_letters(struct inference *in, struct node *node, const char *letters)
 {
 	for (u32 i = 0; i < node->count; i++)
-		expect(in, node->kids[i], letters[i] == 'l' ? TYPE_LONG : TYPE_STRING);
+		expect(in, node->children[i], letters[i] == 'l' ? TYPE_LONG : TYPE_STRING);
 }
 
 static void want_type(struct inference *in, struct node *node)
@@ -125,28 +126,28 @@ static void want_type(struct inference *in, struct node *node)
 		T_PUSH(in->t, &in->wanted, { node, node->cell });
 }
 
-static void infer_kids(struct inference *in, struct node *node, u32 first)
+static void infer_children(struct inference *in, struct node *node, u32 first)
 {
 	for (u32 i = first; i < node->count; i++) {
-		if (node->kids[i])
-			infer(in, node->kids[i]);
+		if (node->children[i])
+			infer(in, node->children[i]);
 	}
 }
 
 /* For a place whose value is not touched, or only as an aggregate. */
-static void infer_keys(struct inference *in, struct node *place)
+static void infer_keys(struct inference *in, struct node *lvalue)
 {
-	for (u32 i = 0; i < place->count; i++) {
-		if (place->kids[i]->kind != NODE_WILDCARD)
-			unify(in, place->kids[i], &place->variable->keys[i]);
+	for (u32 i = 0; i < lvalue->count; i++) {
+		if (lvalue->children[i]->kind != NODE_WILDCARD)
+			unify(in, lvalue->children[i], &lvalue->variable->keys[i]);
 	}
-	place->cell = &place->variable->value;
-	if (!place->variable->aggregate_at)
-		want_type(in, place);
+	lvalue->cell = &lvalue->variable->value;
+	if (!lvalue->variable->aggregate_at)
+		want_type(in, lvalue);
 }
 
-static struct cell *value_cell(struct inference *in, struct variable *variable,
-			       const struct location *at)
+static struct type_cell *value_cell(struct inference *in, struct variable *variable,
+				    const struct location *at)
 {
 	if (!variable->aggregate_at)
 		return &variable->value;
@@ -158,19 +159,19 @@ static struct cell *value_cell(struct inference *in, struct variable *variable,
 
 static void infer_foreach(struct inference *in, struct node *loop)
 {
-	struct variable *array = loop->kids[FOREACH_SOURCE]->variable;
-	struct node *value = loop->kids[FOREACH_VALUE];
+	struct variable *array = loop->children[FOREACH_SOURCE]->variable;
+	struct node *value = loop->children[FOREACH_VALUE];
 
-	infer_keys(in, loop->kids[FOREACH_SOURCE]);
-	expect(in, loop->kids[FOREACH_LIMIT], TYPE_LONG);
+	infer_keys(in, loop->children[FOREACH_SOURCE]);
+	expect(in, loop->children[FOREACH_LIMIT], TYPE_LONG);
 	if (value)
 		unify(in, value, value_cell(in, array, value->at));
 	for (u32 i = FOREACH_KEYS; i < loop->count; i++) {
-		if (loop->kids[i])
-			unify(in, loop->kids[i], &array->keys[i - FOREACH_KEYS]);
+		if (loop->children[i])
+			unify(in, loop->children[i], &array->keys[i - FOREACH_KEYS]);
 	}
-	if (loop->kids[FOREACH_BODY])
-		infer(in, loop->kids[FOREACH_BODY]);
+	if (loop->children[FOREACH_BODY])
+		infer(in, loop->children[FOREACH_BODY]);
 }
 
 static void infer_print(struct inference *in, struct node *node)
@@ -180,35 +181,35 @@ static void infer_print(struct inference *in, struct node *node)
 
 	if (node->print->format && tc_format_types(node->print->format, letters, &why) >= 0)
 		return expect_letters(in, node, letters);
-	infer_kids(in, node, 0);
+	infer_children(in, node, 0);
 	for (u32 i = 0; i < node->count; i++)
-		want_type(in, node->kids[i]);
+		want_type(in, node->children[i]);
 }
 
 static void infer_statement(struct inference *in, struct node *node)
 {
-	struct node **kids = node->kids;
+	struct node **children = node->children;
 
 	switch (node->kind) {
 	case NODE_IF:
 	case NODE_LOOP:
-		expect(in, kids[0], TYPE_LONG);
-		return infer_kids(in, node, 1);
+		expect(in, children[0], TYPE_LONG);
+		return infer_children(in, node, 1);
 	case NODE_FOREACH:
 		return infer_foreach(in, node);
 	case NODE_RETURN:
-		if (kids[0])
-			unify(in, kids[0], &in->routine->result);
+		if (children[0])
+			unify(in, children[0], &in->routine->result);
 		else if (location_in_script(node->at))
 			T_PUSH(in->t, &in->bare_returns, { node->at, in->routine });
 		return;
 	case NODE_TRY:
-		expect(in, kids[2], TYPE_STRING);
-		return infer_kids(in, node, 0);
+		expect(in, children[2], TYPE_STRING);
+		return infer_children(in, node, 0);
 	case NODE_DELETE:
-		return infer_keys(in, kids[0]);
+		return infer_keys(in, children[0]);
 	default:
-		return infer_kids(in, node, 0);
+		return infer_children(in, node, 0);
 	}
 }
 
@@ -217,12 +218,12 @@ static enum value_type infer_operator(struct inference *in, struct node *node)
 	enum value_type type = node->op == TOKEN_DOT ? TYPE_STRING : TYPE_LONG;
 
 	if (node->kind == NODE_BINARY && token_is_comparison(node->op)) {
-		unify(in, node->kids[1], infer(in, node->kids[0]));
-		want_type(in, node->kids[0]);
+		unify(in, node->children[1], infer(in, node->children[0]));
+		want_type(in, node->children[0]);
 		return TYPE_LONG;
 	}
 	for (u32 i = 0; i < node->count; i++)
-		expect(in, node->kids[i], type);
+		expect(in, node->children[i], type);
 	return type;
 }
 
@@ -240,7 +241,7 @@ static enum value_type infer_fixed(struct inference *in, struct node *node)
 	case NODE_UPDATE:
 		return infer_operator(in, node);
 	case NODE_MATCH:
-		expect(in, node->kids[0], TYPE_STRING);
+		expect(in, node->children[0], TYPE_STRING);
 		return TYPE_LONG;
 	case NODE_HAS:
 		infer_keys(in, node);
@@ -249,18 +250,18 @@ static enum value_type infer_fixed(struct inference *in, struct node *node)
 	case NODE_BUCKET:
 	case NODE_EXTRACT:
 	case NODE_HISTOGRAM:
-		infer_keys(in, node->kids[0]);
-		expect(in, node->count > 1 ? node->kids[1] : NULL, TYPE_LONG);
+		infer_keys(in, node->children[0]);
+		expect(in, node->count > 1 ? node->children[1] : NULL, TYPE_LONG);
 		return node->kind == NODE_HISTOGRAM ? TYPE_STRING : TYPE_LONG;
 	case NODE_BUILTIN:
 		expect_letters(in, node, tc_builtin_info(node->number)->arguments);
 		return strchr("sk", tc_builtin_info(node->number)->result) ? TYPE_STRING :
 									     TYPE_LONG;
 	case NODE_EMBEDDED:
-		infer_kids(in, node, 0);
+		infer_children(in, node, 0);
 		T_PUSH(in->t, &in->excused, node);
 		return node->type;
-	case NODE_FAULT:
+	case NODE_DEFERRED_ERROR:
 		T_PUSH(in->t, &in->excused, node);
 		return TYPE_UNKNOWN;
 	case NODE_PRINT:
@@ -272,10 +273,10 @@ static enum value_type infer_fixed(struct inference *in, struct node *node)
 	}
 }
 
-static struct cell *infer_cell(struct inference *in, struct node *node)
+static struct type_cell *infer_cell(struct inference *in, struct node *node)
 {
-	struct node **kids = node->kids;
-	struct cell *cell;
+	struct node **children = node->children;
+	struct type_cell *cell;
 
 	switch (node->kind) {
 	case NODE_VARIABLE:
@@ -283,35 +284,35 @@ static struct cell *infer_cell(struct inference *in, struct node *node)
 		return value_cell(in, node->variable, node->at);
 	case NODE_INVOKE:
 		for (u32 i = 0; i < node->count; i++)
-			unify(in, kids[i], &node->routine->parameters.items[i]->value);
+			unify(in, children[i], &node->routine->parameters.items[i]->value);
 		return &node->routine->result;
 	case NODE_TERNARY:
-		expect(in, kids[0], TYPE_LONG);
-		kids++;
+		expect(in, children[0], TYPE_LONG);
+		children++;
 		fallthrough;
 	case NODE_ASSIGN:
 	case NODE_FALLBACK:
-		cell = infer(in, kids[0]);
-		unify(in, kids[1], cell);
+		cell = infer(in, children[0]);
+		unify(in, children[1], cell);
 		return cell;
 	case NODE_LET:
-		expect(in, kids[0], TYPE_LONG);
-		return infer(in, kids[1]);
+		expect(in, children[0], TYPE_LONG);
+		return infer(in, children[1]);
 	case NODE_SEQUENCE:
-		infer(in, kids[0]);
-		return infer(in, kids[1]);
+		infer(in, children[0]);
+		return infer(in, children[1]);
 	case NODE_BY_TYPE:
 		expect_letters(in, node, "ls");
 		T_PUSH(in->t, &in->by_type, node);
 		return new_cell(in, TYPE_UNKNOWN, node->at);
 	case NODE_ENTRY:
-		return infer(in, kids[0]);
+		return infer(in, children[0]);
 	default:
 		return new_cell(in, infer_fixed(in, node), node->at);
 	}
 }
 
-static struct cell *infer(struct inference *in, struct node *node)
+static struct type_cell *infer(struct inference *in, struct node *node)
 {
 	return node->cell = infer_cell(in, node);
 }
@@ -319,15 +320,15 @@ static struct cell *infer(struct inference *in, struct node *node)
 /* It is the string, unless something needs a long. */
 static void choose_by_type(struct node *node)
 {
-	struct cell *root = root_of(node->cell);
+	struct type_cell *root = root_of(node->cell);
 
 	root->type = root->type ?: TYPE_STRING;
-	*node = *node->kids[root->type == TYPE_STRING];
+	*node = *node->children[root->type == TYPE_STRING];
 }
 
-static void settle(struct cell *cell)
+static void settle(struct type_cell *cell)
 {
-	struct cell *root = root_of(cell);
+	struct type_cell *root = root_of(cell);
 
 	root->type = root->type ?: TYPE_LONG;
 	cell->type = root->type;
@@ -336,7 +337,7 @@ static void settle(struct cell *cell)
 static void check_bare_returns(struct inference *in)
 {
 	VEC_FOR_EACH(bare, &in->bare_returns) {
-		const struct cell *result = root_of(&bare->routine->result);
+		const struct type_cell *result = root_of(&bare->routine->result);
 
 		if (result->type == TYPE_UNKNOWN)
 			continue;

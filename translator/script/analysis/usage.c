@@ -6,44 +6,44 @@
 
 static void visit(struct translation *t, struct node *node, bool is_value_used);
 
-static void visit_kids(struct translation *t, struct node *node, u32 first)
+static void visit_children(struct translation *t, struct node *node, u32 first)
 {
 	for (u32 i = first; i < node->count; i++)
-		visit(t, node->kids[i], true);
+		visit(t, node->children[i], true);
 }
 
-static void note_read(struct node *place)
+static void note_read(struct node *lvalue)
 {
-	place->variable->read_at = place->variable->read_at ?: place->at;
+	lvalue->variable->read_at = lvalue->variable->read_at ?: lvalue->at;
 }
 
-static void note_write(struct translation *t, struct node *place, bool only_adds)
+static void note_write(struct translation *t, struct node *lvalue, bool only_adds)
 {
-	if (!place || place->kind != NODE_VARIABLE)
+	if (!lvalue || lvalue->kind != NODE_VARIABLE)
 		return;
 
-	struct variable *variable = place->variable;
-	variable->written_at = variable->written_at ?: place->at;
+	struct variable *variable = lvalue->variable;
+	variable->written_at = variable->written_at ?: lvalue->at;
 	variable->is_overwritten |= !only_adds;
 	if (variable->open_loops)
-		report_error(t, place->at, "'%s' cannot be changed inside a foreach over it",
+		report_error(t, lvalue->at, "'%s' cannot be changed inside a foreach over it",
 			     variable->name);
-	visit_kids(t, place, 0);
+	visit_children(t, lvalue, 0);
 }
 
 static void visit_foreach(struct translation *t, struct node *loop)
 {
-	struct variable *array = loop->kids[FOREACH_SOURCE]->variable;
+	struct variable *array = loop->children[FOREACH_SOURCE]->variable;
 
-	visit(t, loop->kids[FOREACH_SOURCE], true);
-	visit(t, loop->kids[FOREACH_LIMIT], true);
+	visit(t, loop->children[FOREACH_SOURCE], true);
+	visit(t, loop->children[FOREACH_LIMIT], true);
 	for (u32 i = FOREACH_VALUE; i < loop->count; i++) {
-		note_write(t, loop->kids[i], false);
-		if (loop->kids[i] && loop->kids[i]->kind == NODE_VARIABLE)
-			loop->kids[i]->variable->may_go_unread = true;
+		note_write(t, loop->children[i], false);
+		if (loop->children[i] && loop->children[i]->kind == NODE_VARIABLE)
+			loop->children[i]->variable->may_go_unread = true;
 	}
 	array->open_loops++;
-	visit(t, loop->kids[FOREACH_BODY], false);
+	visit(t, loop->children[FOREACH_BODY], false);
 	array->open_loops--;
 }
 
@@ -52,15 +52,15 @@ static void visit_write(struct translation *t, struct node *node, bool is_value_
 	bool is_addition =
 		node->kind == NODE_UPDATE && (node->op == TOKEN_PLUS || node->op == TOKEN_MINUS);
 
-	if (node->kind == NODE_DELETE && node->kids[0]->variable->kind == VARIABLE_LOCAL) {
-		node->kids[0]->variable->deleted_at = node->kids[0]->at;
+	if (node->kind == NODE_DELETE && node->children[0]->variable->kind == VARIABLE_LOCAL) {
+		node->children[0]->variable->deleted_at = node->children[0]->at;
 		return;
 	}
-	note_write(t, node->kids[0], is_addition || node->kind == NODE_DELETE);
+	note_write(t, node->children[0], is_addition || node->kind == NODE_DELETE);
 	/* As in SystemTap, what the script deletes is not printed at the end. */
 	if (node->kind == NODE_DELETE || (node->kind == NODE_UPDATE && is_value_used))
-		note_read(node->kids[0]);
-	visit_kids(t, node, 1);
+		note_read(node->children[0]);
+	visit_children(t, node, 1);
 }
 
 static void visit(struct translation *t, struct node *node, bool is_value_used)
@@ -71,7 +71,7 @@ static void visit(struct translation *t, struct node *node, bool is_value_used)
 	case NODE_VARIABLE:
 	case NODE_HAS:
 		note_read(node);
-		return visit_kids(t, node, 0);
+		return visit_children(t, node, 0);
 	case NODE_ASSIGN:
 	case NODE_UPDATE:
 	case NODE_SAMPLE:
@@ -80,19 +80,19 @@ static void visit(struct translation *t, struct node *node, bool is_value_used)
 	case NODE_FOREACH:
 		return visit_foreach(t, node);
 	case NODE_TRY:
-		note_write(t, node->kids[2], false);
-		if (node->kids[2] && node->kids[2]->kind == NODE_VARIABLE)
-			note_read(node->kids[2]);
-		visit(t, node->kids[0], false);
-		return visit(t, node->kids[1], false);
+		note_write(t, node->children[2], false);
+		if (node->children[2] && node->children[2]->kind == NODE_VARIABLE)
+			note_read(node->children[2]);
+		visit(t, node->children[0], false);
+		return visit(t, node->children[1], false);
 	case NODE_BLOCK:
 	case NODE_IF:
 	case NODE_LOOP:
 		for (u32 i = 0; i < node->count; i++)
-			visit(t, node->kids[i], !i && node->kind != NODE_BLOCK);
+			visit(t, node->children[i], !i && node->kind != NODE_BLOCK);
 		return;
 	default:
-		return visit_kids(t, node, 0);
+		return visit_children(t, node, 0);
 	}
 }
 
@@ -131,7 +131,7 @@ static void warn_of_locals(struct translation *t, const struct routine *routine,
 			warn_unassigned(t, routine, local);
 		/* An alias sets variables for whoever may want them. */
 		else if (!local->read_at && local->written_at && !local->may_go_unread &&
-			 location_in_script(local->written_at) && !local->written_at->trail)
+			 location_in_script(local->written_at) && !local->written_at->expanded_from)
 			report_warning(t, local->written_at, "'%s' is assigned but never read",
 				       local->name);
 	}
@@ -145,7 +145,7 @@ static void refuse_omitted_variables(struct translation *t, const struct routine
 		const char *omission =
 			local->read_at && !local->is_overwritten &&
 					local->read_at->source->origin != SOURCE_TAPSET ?
-				omitted_variable(t, routine->layer, local->name) :
+				omitted_variable(t, routine->part, local->name) :
 				NULL;
 
 		if (omission)

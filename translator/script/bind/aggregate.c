@@ -10,7 +10,7 @@ static struct node *refuse_local(struct binder *b, const struct node *parsed)
 	const char *why =
 		parsed->kind == NODE_NAME ? why_not_global(b, parsed, "an aggregate") : NULL;
 
-	return why ? bind_fault(b, parsed, FAULT_OTHER, why) : NULL;
+	return why ? bind_deferred_error(b, parsed, DEFERRED_OTHER, why) : NULL;
 }
 
 /* NULL after an error. */
@@ -21,9 +21,9 @@ static struct node *bind_aggregate(struct binder *b, const struct node *parsed)
 		return NULL;
 	}
 
-	const struct node *fault = refuse_local(b, parsed);
-	if (fault) {
-		bind_error(b, parsed, "%s", fault->text);
+	const struct node *deferred_error = refuse_local(b, parsed);
+	if (deferred_error) {
+		bind_error(b, parsed, "%s", deferred_error->text);
 		return NULL;
 	}
 
@@ -39,27 +39,28 @@ static struct node *bind_aggregate(struct binder *b, const struct node *parsed)
 	return node;
 }
 
-/* A node of the parsed one's kind, whose first kid is the aggregate; NULL after an error. */
+/* A node of the parsed one's kind, whose first child is the aggregate; NULL after an error. */
 static struct node *bind_operation(struct binder *b, const struct node *parsed, u32 count)
 {
-	struct node *aggregate = bind_aggregate(b, parsed->kids[0]);
+	struct node *aggregate = bind_aggregate(b, parsed->children[0]);
 
 	if (!aggregate)
 		return NULL;
 
 	struct node *node = node_new(b->t, parsed->kind, bound_location(b, parsed), count);
 	node->number = parsed->number;
-	node->kids[0] = aggregate;
+	node->children[0] = aggregate;
 	return node;
 }
 
 struct node *bind_sample(struct binder *b, const struct node *parsed)
 {
-	struct node *fault = refuse_local(b, parsed->kids[0]);
+	struct node *deferred_error = refuse_local(b, parsed->children[0]);
 
-	if (fault) {
-		struct node *local = bind_variable(b, parsed->kids[0]);
-		struct node *value = node_sequence(b->t, bind_node(b, parsed->kids[1]), fault);
+	if (deferred_error) {
+		struct node *local = bind_variable(b, parsed->children[0]);
+		struct node *value =
+			node_sequence(b->t, bind_node(b, parsed->children[1]), deferred_error);
 
 		return local->kind == NODE_VARIABLE ? node_assign(b->t, local, value) : local;
 	}
@@ -67,14 +68,14 @@ struct node *bind_sample(struct binder *b, const struct node *parsed)
 	struct node *node = bind_operation(b, parsed, 2);
 	if (!node)
 		return bind_failed(b, parsed);
-	node->kids[1] = bind_node(b, parsed->kids[1]);
+	node->children[1] = bind_node(b, parsed->children[1]);
 	return node;
 }
 
 static void settle_variance(struct binder *b, const struct node *node,
 			    const struct node *parsed_shift)
 {
-	struct variable *aggregate = node->kids[0]->variable;
+	struct variable *aggregate = node->children[0]->variable;
 	s64 shift = 0;
 
 	if (parsed_shift && !bind_constant(b, parsed_shift, &shift))
@@ -94,29 +95,29 @@ static void settle_variance(struct binder *b, const struct node *node,
 
 struct node *bind_extraction(struct binder *b, const struct node *parsed)
 {
-	struct node *fault = refuse_local(b, parsed->kids[0]);
+	struct node *deferred_error = refuse_local(b, parsed->children[0]);
 
-	if (fault)
-		return node_sequence(b->t, bind_variable(b, parsed->kids[0]), fault);
+	if (deferred_error)
+		return node_sequence(b->t, bind_variable(b, parsed->children[0]), deferred_error);
 
 	struct node *node = bind_operation(b, parsed, 1);
 	if (!node)
 		return bind_failed(b, parsed);
 	if (node->number == TC_EXTRACT_VARIANCE)
-		settle_variance(b, node, parsed->kids[1]);
+		settle_variance(b, node, parsed->children[1]);
 	return node;
 }
 
 static bool read_bounds(struct binder *b, const struct node *parsed, struct tc_global *ret)
 {
-	if (!bind_constant(b, parsed->kids[1], &ret->low) ||
-	    !bind_constant(b, parsed->kids[2], &ret->high) ||
-	    !bind_constant(b, parsed->kids[3], &ret->step))
+	if (!bind_constant(b, parsed->children[1], &ret->low) ||
+	    !bind_constant(b, parsed->children[2], &ret->high) ||
+	    !bind_constant(b, parsed->children[3], &ret->step))
 		return false;
 	if (ret->step <= 0)
-		bind_error(b, parsed->kids[3], "a histogram's interval must be positive");
+		bind_error(b, parsed->children[3], "a histogram's interval must be positive");
 	else if (ret->high < ret->low)
-		bind_error(b, parsed->kids[2], "a histogram cannot stop below its start");
+		bind_error(b, parsed->children[2], "a histogram cannot stop below its start");
 	else if (!tc_histogram_buckets(ret))
 		bind_error(b, parsed, "a histogram has at most %d buckets", TC_MAX_BUCKETS);
 	return tc_histogram_buckets(ret);
@@ -130,7 +131,7 @@ struct node *bind_histogram(struct binder *b, const struct node *parsed)
 	if (!node || (wanted.histogram == TC_HISTOGRAM_LINEAR && !read_bounds(b, parsed, &wanted)))
 		return bind_failed(b, parsed);
 
-	struct variable *aggregate = node->kids[0]->variable;
+	struct variable *aggregate = node->children[0]->variable;
 	struct tc_global *layout = &aggregate->layout;
 	if (!aggregate->histogram_at) {
 		aggregate->histogram_at = node->at;
@@ -154,14 +155,14 @@ static struct node *bucket_of(struct binder *b, const struct node *parsed_histog
 
 	if (histogram->kind != NODE_HISTOGRAM)
 		return histogram;
-	return NODE(b->t, NODE_BUCKET, histogram->at, histogram->kids[0], index);
+	return NODE(b->t, NODE_BUCKET, histogram->at, histogram->children[0], index);
 }
 
 struct node *bind_bucket(struct binder *b, const struct node *parsed)
 {
 	if (parsed->count != 2)
 		return bind_error(b, parsed, "a histogram takes one index");
-	return bucket_of(b, parsed->kids[0], bind_node(b, parsed->kids[1]));
+	return bucket_of(b, parsed->children[0], bind_node(b, parsed->children[1]));
 }
 
 /* The body of the loop below: key = step, or its mirror image; value = its bucket; the script's. */
@@ -173,19 +174,21 @@ static struct node *bind_bucket_body(struct binder *b, const struct node *parsed
 	struct node *body = node_new(t, NODE_BLOCK, at, 3);
 
 	for (u32 i = 0; i < 2; i++) {
-		struct node *place = bind_node(b, parsed->kids[i ? FOREACH_VALUE : FOREACH_KEYS]);
+		struct node *lvalue =
+			bind_node(b, parsed->children[i ? FOREACH_VALUE : FOREACH_KEYS]);
 		struct node *index = node_variable(t, at, step, 0);
 
-		if (!place || place->kind != NODE_VARIABLE)
+		if (!lvalue || lvalue->kind != NODE_VARIABLE)
 			continue;
 		if (parsed->number & TC_DESCENDING)
 			index = node_binary(t, at, TOKEN_MINUS, node_number(t, at, buckets - 1),
 					    index);
-		place->variable->may_go_unread = true;
-		body->kids[i] = node_assign(
-			t, place, i ? bucket_of(b, parsed->kids[FOREACH_SOURCE], index) : index);
+		lvalue->variable->may_go_unread = true;
+		body->children[i] = node_assign(
+			t, lvalue,
+			i ? bucket_of(b, parsed->children[FOREACH_SOURCE], index) : index);
 	}
-	body->kids[2] = bind_node(b, parsed->kids[FOREACH_BODY]);
+	body->children[2] = bind_node(b, parsed->children[FOREACH_BODY]);
 	return body;
 }
 
@@ -194,7 +197,7 @@ struct node *bind_bucket_loop(struct binder *b, const struct node *parsed)
 {
 	struct translation *t = b->t;
 	const struct location *at = bound_location(b, parsed);
-	struct node *histogram = bind_histogram(b, parsed->kids[FOREACH_SOURCE]);
+	struct node *histogram = bind_histogram(b, parsed->children[FOREACH_SOURCE]);
 
 	if (histogram->kind != NODE_HISTOGRAM)
 		return histogram;
@@ -203,13 +206,13 @@ struct node *bind_bucket_loop(struct binder *b, const struct node *parsed)
 	if ((parsed->number & ~TC_DESCENDING) > TC_COLUMN_KEY(0))
 		return bind_error(b, parsed, "a histogram's buckets cannot be sorted by value");
 
-	struct variable *aggregate = histogram->kids[0]->variable;
+	struct variable *aggregate = histogram->children[0]->variable;
 	aggregate->read_at = aggregate->read_at ?: at;
 
 	u32 buckets = tc_histogram_buckets(&aggregate->layout);
 	struct variable *step = add_local(b, "__step", at), *limit = add_local(b, "__limit", at);
 	struct node *most =
-		bind_node(b, parsed->kids[FOREACH_LIMIT]) ?: node_number(t, at, buckets);
+		bind_node(b, parsed->children[FOREACH_LIMIT]) ?: node_number(t, at, buckets);
 	struct node *condition =
 		node_binary(t, at, TOKEN_AND_ALSO,
 			    node_binary(t, at, TOKEN_LESS, node_variable(t, at, step, 0),

@@ -9,7 +9,7 @@
 
 const struct location *bound_location(struct binder *b, const struct node *parsed)
 {
-	return location_through(&b->t->arena, parsed->at, b->trail);
+	return location_through(&b->t->arena, parsed->at, b->expanded_from);
 }
 
 static struct node *copy_fields(struct binder *b, enum node_kind kind, const struct node *parsed,
@@ -29,24 +29,24 @@ struct node *bind_as(struct binder *b, enum node_kind kind, const struct node *p
 	struct node *node = copy_fields(b, kind, parsed, parsed->count - first);
 
 	for (u32 i = 0; i < node->count; i++)
-		node->kids[i] = bind_node(b, parsed->kids[first + i]);
+		node->children[i] = bind_node(b, parsed->children[first + i]);
 	return node;
 }
 
-struct node *bind_fault(struct binder *b, const struct node *parsed, enum fault fault,
-			const char *message)
+struct node *bind_deferred_error(struct binder *b, const struct node *parsed,
+				 enum deferred_error deferred_error, const char *message)
 {
-	struct node *node = node_new(b->t, NODE_FAULT, bound_location(b, parsed), 0);
+	struct node *node = node_new(b->t, NODE_DEFERRED_ERROR, bound_location(b, parsed), 0);
 
-	node->number = fault;
+	node->number = deferred_error;
 	node->text = message;
-	node->module = fault == FAULT_BAD_VARIABLE ? b->context->point : NULL;
+	node->module = deferred_error == DEFERRED_BAD_VARIABLE ? b->context->point : NULL;
 	return node;
 }
 
 struct node *bind_failed(struct binder *b, const struct node *parsed)
 {
-	return bind_fault(b, parsed, FAULT_OTHER, "");
+	return bind_deferred_error(b, parsed, DEFERRED_OTHER, "");
 }
 
 struct node *bind_error(struct binder *b, const struct node *parsed, const char *format, ...)
@@ -95,10 +95,10 @@ static struct node *bind_condition(struct binder *b, const struct node *parsed, 
 static struct node *bind_choice(struct binder *b, const struct node *parsed)
 {
 	int truth;
-	struct node *condition = bind_condition(b, parsed->kids[0], &truth);
+	struct node *condition = bind_condition(b, parsed->children[0], &truth);
 
 	if (truth >= 0) {
-		struct node *taken = bind_node(b, parsed->kids[truth ? 1 : 2]);
+		struct node *taken = bind_node(b, parsed->children[truth ? 1 : 2]);
 
 		if (parsed->kind == NODE_IF)
 			return NODE(b->t, NODE_BLOCK, condition->at, condition, taken);
@@ -107,11 +107,11 @@ static struct node *bind_choice(struct binder *b, const struct node *parsed)
 	}
 
 	struct node *node = copy_fields(b, parsed->kind, parsed, 3);
-	node->kids[0] = condition;
-	node->kids[1] = bind_node(b, parsed->kids[1]);
-	node->kids[2] = bind_node(b, parsed->kids[2]);
+	node->children[0] = condition;
+	node->children[1] = bind_node(b, parsed->children[1]);
+	node->children[2] = bind_node(b, parsed->children[2]);
 	if (parsed->kind == NODE_TERNARY)
-		node->pointee = node->kids[1]->pointee ?: node->kids[2]->pointee;
+		node->pointee = node->children[1]->pointee ?: node->children[2]->pointee;
 	return node;
 }
 
@@ -120,11 +120,11 @@ static struct node *bind_logical(struct binder *b, const struct node *parsed)
 	struct node *node = copy_fields(b, NODE_LOGICAL, parsed, 2);
 	int truth;
 
-	node->kids[0] = bind_condition(b, parsed->kids[0], &truth);
+	node->children[0] = bind_condition(b, parsed->children[0], &truth);
 	if (truth == (parsed->op == TOKEN_OR_ELSE))
-		node->kids[1] = node_number(b->t, node->at, truth);
+		node->children[1] = node_number(b->t, node->at, truth);
 	else
-		node->kids[1] = bind_node(b, parsed->kids[1]);
+		node->children[1] = bind_node(b, parsed->children[1]);
 	return node;
 }
 
@@ -132,29 +132,29 @@ static struct node *bind_logical(struct binder *b, const struct node *parsed)
 static struct node *bind_binary(struct binder *b, const struct node *parsed)
 {
 	struct node *node = bind_as(b, NODE_BINARY, parsed, 0);
-	const struct node *count = parsed->kids[1];
+	const struct node *count = parsed->children[1];
 
 	if ((parsed->op == TOKEN_SHIFT_LEFT || parsed->op == TOKEN_SHIFT_RIGHT) &&
 	    count->kind == NODE_NUMBER &&
-	    (count->number < 0 || (count->number > 63 && parsed->kids[0]->kind == NODE_NUMBER)))
-		node->kids[1]->number = 0;
+	    (count->number < 0 || (count->number > 63 && parsed->children[0]->kind == NODE_NUMBER)))
+		node->children[1]->number = 0;
 	return node;
 }
 
-static void find_fault(struct node *node, void *found)
+static void find_deferred_error(struct node *node, void *found)
 {
-	*(bool *)found |= node->kind == NODE_FAULT;
+	*(bool *)found |= node->kind == NODE_DEFERRED_ERROR;
 }
 
 static struct node *bind_defined(struct binder *b, const struct node *parsed)
 {
-	const struct node *operand = parsed->kids[0];
+	const struct node *operand = parsed->children[0];
 	bool is_missing = false;
 
 	if (operand->kind == NODE_NAME)
 		is_missing = !is_known_variable(b, operand->name);
 	else
-		node_walk(bind_node(b, operand), find_fault, &is_missing);
+		node_walk(bind_node(b, operand), find_deferred_error, &is_missing);
 	b->decisions++;
 	return node_number(b->t, bound_location(b, parsed), !is_missing);
 }
@@ -164,17 +164,17 @@ static bool writes(const struct node *node, const struct node *variable)
 	if (!node)
 		return false;
 	if (node->kind == NODE_ASSIGN || node->kind == NODE_UPDATE || node->kind == NODE_DELETE) {
-		const struct node *place = node->kids[0];
+		const struct node *lvalue = node->children[0];
 
-		while (place->kind == NODE_INDEX || place->kind == NODE_MEMBER)
-			place = place->kids[0];
-		if (place->kind == variable->kind &&
-		    (place->kind == NODE_NAME ? place->name == variable->name :
-						!strcmp(place->text, variable->text)))
+		while (lvalue->kind == NODE_INDEX || lvalue->kind == NODE_MEMBER)
+			lvalue = lvalue->children[0];
+		if (lvalue->kind == variable->kind &&
+		    (lvalue->kind == NODE_NAME ? lvalue->name == variable->name :
+						 !strcmp(lvalue->text, variable->text)))
 			return true;
 	}
 	for (u32 i = 0; i < node->count; i++) {
-		if (writes(node->kids[i], variable))
+		if (writes(node->children[i], variable))
 			return true;
 	}
 	return false;
@@ -182,7 +182,7 @@ static bool writes(const struct node *node, const struct node *variable)
 
 static struct node *bind_probewrite(struct binder *b, const struct node *parsed)
 {
-	const struct node *variable = parsed->kids[0];
+	const struct node *variable = parsed->children[0];
 
 	if (b->function || (variable->kind != NODE_NAME && variable->kind != NODE_TARGET))
 		return bind_error(b, parsed, "@probewrite takes a variable's name, in an alias");
@@ -209,8 +209,8 @@ static struct node *bind_const(struct binder *b, const struct node *parsed)
 		return value;
 	if (b->t->request->guru && parsed->at->source->origin != SOURCE_TAPSET)
 		return bind_c_constant(b, parsed);
-	return bind_fault(
-		b, parsed, FAULT_OTHER,
+	return bind_deferred_error(
+		b, parsed, DEFERRED_OTHER,
 		arena_printf(&b->t->arena,
 			     "'%s' is unknown; give it with -D, or read C headers with -g",
 			     parsed->text));
@@ -230,18 +230,18 @@ static struct node *bind_match(struct binder *b, const struct node *parsed)
 
 	if (regex_compile(NULL, parsed->text, &error) >= 0)
 		return bind_as(b, NODE_MATCH, parsed, 0);
-	return node_sequence(
-		b->t, bind_node(b, parsed->kids[0]),
-		bind_fault(b, parsed, FAULT_OTHER, arena_strdup(&b->t->arena, error.message)));
+	return node_sequence(b->t, bind_node(b, parsed->children[0]),
+			     bind_deferred_error(b, parsed, DEFERRED_OTHER,
+						 arena_strdup(&b->t->arena, error.message)));
 }
 
 static struct node *bind_return(struct binder *b, const struct node *parsed)
 {
 	struct node *node = bind_as(b, NODE_RETURN, parsed, 0);
 
-	if (node->kids[0]) {
+	if (node->children[0]) {
 		b->routine->returns_value = true;
-		b->routine->pointee = b->routine->pointee ?: node->kids[0]->pointee;
+		b->routine->pointee = b->routine->pointee ?: node->children[0]->pointee;
 	}
 	return node;
 }
@@ -250,13 +250,13 @@ static struct node *bind_by_type(struct binder *b, const struct node *parsed)
 {
 	struct node *node = bind_as(b, NODE_BY_TYPE, parsed, 0);
 
-	node->pointee = node->kids[0]->pointee;
+	node->pointee = node->children[0]->pointee;
 	return node;
 }
 
 static struct node *bind_index(struct binder *b, const struct node *parsed)
 {
-	if (parsed->kids[0]->kind == NODE_HISTOGRAM)
+	if (parsed->children[0]->kind == NODE_HISTOGRAM)
 		return bind_bucket(b, parsed);
 	return is_array_element(b, parsed) ? bind_variable(b, parsed) : bind_target(b, parsed);
 }

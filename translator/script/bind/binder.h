@@ -9,13 +9,13 @@
 #include "translator/script/ir/program.h"
 
 /* Something that binding asked about the site. Sites with equal answers can share a handler. */
-struct question {
+struct site_question {
 	const struct node *expression; /* as parsed */
 	const struct node *root;       /* of its chain of -> and [] */
 	bool at_entry;
 };
 
-typedef VEC(struct question) question_list;
+typedef VEC(struct site_question) site_question_list;
 
 /* The probe that is being bound, at its site or at that site's function entry. */
 struct context {
@@ -24,7 +24,7 @@ struct context {
 	enum tc_site_kind site_kind;
 	struct routine *handler;
 	const struct node *probe_body; /* as parsed, for @probewrite */
-	question_list *questions;
+	site_question_list *questions;
 	const struct location *value_read_at,
 		*value_written_at; /* procfs's $value, by the script */
 	bool is_entry;
@@ -45,14 +45,15 @@ struct binder {
 	struct table *locals;		   /* NULL where only globals may be named */
 	const struct definition *function; /* NULL in a handler */
 	struct source *file;
-	const struct trail *trail;
+	const struct expansion_site *expanded_from;
 	u32 depth;
 	u32 decisions; /* how many @defined there have been */
 };
 
 /* NULL gives NULL. After an error it gives some tree all the same. */
 struct node *bind_node(struct binder *b, const struct node *parsed);
-/* A node of that kind with the parsed one's fields, and with its kids from `first` on, bound. */
+/* A node of that kind with the parsed one's fields, and with its children from `first` on, bound.
+ */
 struct node *bind_as(struct binder *b, enum node_kind kind, const struct node *parsed, u32 first);
 const struct location *bound_location(struct binder *b, const struct node *parsed);
 /* A node that fits anywhere, for use after an error has been reported. */
@@ -62,8 +63,8 @@ struct node *bind_failed(struct binder *b, const struct node *parsed);
 PRINTF_LIKE(3, 4)
 struct node *bind_error(struct binder *b, const struct node *parsed, const char *format, ...);
 /* An error only if the node is never optimised away. */
-struct node *bind_fault(struct binder *b, const struct node *parsed, enum fault fault,
-			const char *message);
+struct node *bind_deferred_error(struct binder *b, const struct node *parsed,
+				 enum deferred_error deferred_error, const char *message);
 /* Returns false after reporting that it is not one. */
 bool bind_constant(struct binder *b, const struct node *parsed, s64 *ret);
 
@@ -100,7 +101,7 @@ void offer_print_names(struct nearest *nearest);
 struct node *bind_target(struct binder *b, const struct node *parsed);
 struct node *bind_entry(struct binder *b, const struct node *parsed);
 /* Appends bytes that are equal for two sites just if their answers are. */
-void answer_question(struct translation *t, const struct question *question,
+void answer_question(struct translation *t, const struct site_question *question,
 		     struct probe_scope *scope, struct buffer *to);
 
 /* embedded.c */
@@ -119,14 +120,14 @@ struct node *bind_procfs_value(struct binder *b, const struct node *parsed);
 
 /* entry_values.c */
 
-enum { KEY_THREAD, KEY_FRAME, KEY_KEEPER, KEY_COUNT };
+enum { KEY_THREAD, KEY_FRAME, KEY_SAVER, KEY_COUNT };
 
 /* The element of the hidden array for the current thread's call whose CFA is frame. */
 struct node *entry_value_element(struct translation *t, const struct location *at,
-				 const struct fetch *frame, s64 keeper);
-/* The value of a FETCH_KEPT. */
-struct node *expand_kept(struct translation *t, const struct location *at,
-			 const struct fetch *kept);
+				 const struct fetch *frame, s64 saver);
+/* The value of a FETCH_ENTRY_VALUE. */
+struct node *expand_entry_value(struct translation *t, const struct location *at,
+				const struct fetch *fetch);
 
 /* fetch.c: a fetch tree or a text as an expression. Each operand is a constant or a variable. */
 struct node *expand_fetch(struct translation *t, const struct location *at,

@@ -24,7 +24,7 @@ static bool may_call(const struct source *caller, const struct definition *funct
 	    (function->is_private && function->file != caller))
 		return false;
 	return caller->origin != SOURCE_TAPSET || function->file->origin == SOURCE_TAPSET ||
-	       !function->name->mentions || is_meant_to_be_replaced(function->name);
+	       !function->name->in_tapset || is_meant_to_be_replaced(function->name);
 }
 
 static int compare_rank(const struct definition *a, const struct definition *b)
@@ -79,16 +79,17 @@ static struct routine *bind_function(struct binder *caller, struct definition *f
 	};
 
 	if (function->file->origin != SOURCE_SCRIPT)
-		b.trail = arena_memdup(&t->arena,
-				       &(struct trail){ "function", routine->name, called_at },
-				       sizeof(struct trail));
+		b.expanded_from = arena_memdup(
+			&t->arena, &(struct expansion_site){ "function", routine->name, called_at },
+			sizeof(struct expansion_site));
 	routine->context = b.context;
-	routine->result = (struct cell){ .type = function->type, .why = function->at };
+	routine->result = (struct type_cell){ .type = function->type, .why = function->at };
 	VEC_FOR_EACH(parameter, &function->parameters) {
 		struct variable *variable =
 			variable_new(t, VARIABLE_PARAMETER, parameter->name->text, parameter->at);
 
-		variable->value = (struct cell){ .type = parameter->type, .why = parameter->at };
+		variable->value =
+			(struct type_cell){ .type = parameter->type, .why = parameter->at };
 		T_PUSH(t, &routine->parameters, variable);
 		table_put_name(&locals, variable->name, variable);
 	}
@@ -149,7 +150,7 @@ struct node *bind_next_overload(struct binder *b, const struct node *parsed)
 
 	struct node *call = node_new(t, NODE_INVOKE, at, parameters->count);
 	for (u32 i = 0; i < call->count; i++)
-		call->kids[i] = node_variable(t, at, parameters->items[i], 0);
+		call->children[i] = node_variable(t, at, parameters->items[i], 0);
 	b->routine->returns_value = true;
 	return NODE(t, NODE_RETURN, at, invoke(b, call, next));
 }
@@ -162,7 +163,8 @@ static struct node *bind_builtin(struct binder *b, const struct node *parsed, u3
 		return bind_error(b, parsed, "'%s' takes %zu arguments", parsed->name->text,
 				  strlen(info->arguments));
 	if ((info->needs & TC_NEED_GURU) && !b->t->request->guru)
-		return bind_fault(b, parsed, FAULT_EFFECT, "this needs guru mode (-g)");
+		return bind_deferred_error(b, parsed, DEFERRED_SIDE_EFFECT,
+					   "this needs guru mode (-g)");
 	if (info->result == 'k' || strchr(info->arguments, 'k')) {
 		b->t->program->uses_stacks = true;
 		if (b->file->origin == SOURCE_TAPSET)

@@ -8,7 +8,7 @@ struct c_binder {
 	struct binder *b;
 	const struct node *parsed;
 	struct c_call *call;
-	node_list kids;
+	node_list children;
 };
 
 /* The name that follows the next prefix from *at on, which is moved past it; or NULL. */
@@ -39,7 +39,7 @@ static void pass(struct c_binder *c, struct variable *variable, enum c_role role
 	if (is_passed(c, variable->name, role != C_ARGUMENT))
 		return;
 	T_PUSH(t, &c->call->variables, { .name = variable->name, .role = role });
-	T_PUSH(t, &c->kids, node_variable(t, bound_location(c->b, c->parsed), variable, 0));
+	T_PUSH(t, &c->children, node_variable(t, bound_location(c->b, c->parsed), variable, 0));
 }
 
 /* A body gets all its parameters, since a macro may name them. The compiler reports the unknown. */
@@ -113,12 +113,12 @@ struct node *bind_embedded(struct binder *b, const struct node *parsed)
 	pass_arguments(&c);
 	pass_globals(&c, "/* pragma:write:", C_WRITTEN_GLOBAL);
 	pass_globals(&c, "/* pragma:read:", C_READ_GLOBAL);
-	if (c.kids.count > TC_CALL_MAX_VALUES - TC_CALL_FIRST_VARIABLE)
+	if (c.children.count > TC_CALL_MAX_VALUES - TC_CALL_FIRST_VARIABLE)
 		return bind_error(b, parsed, "embedded C can use at most %d variables at once",
 				  TC_CALL_MAX_VALUES - TC_CALL_FIRST_VARIABLE);
 
-	struct node *node = node_with(b->t, NODE_EMBEDDED, bound_location(b, parsed), c.kids.items,
-				      c.kids.count);
+	struct node *node = node_with(b->t, NODE_EMBEDDED, bound_location(b, parsed),
+				      c.children.items, c.children.count);
 	node->number = parsed->number;
 	node->text = parsed->text;
 	node->c_call = c.call;

@@ -20,9 +20,10 @@ static const enum token_kind operators[] = {
 	[FETCH_LOGICAL_AND] = TOKEN_AND_ALSO,
 };
 
-static struct node *fault(struct translation *t, const struct location *at, const char *message)
+static struct node *deferred_error(struct translation *t, const struct location *at,
+				   const char *message)
 {
-	struct node *node = node_new(t, NODE_FAULT, at, 0);
+	struct node *node = node_new(t, NODE_DEFERRED_ERROR, at, 0);
 
 	node->text = message;
 	return node;
@@ -34,7 +35,8 @@ static struct node *call_builtin(struct translation *t, const struct location *a
 	int number = tc_builtin_find(name);
 
 	if (number < 0)
-		return fault(t, at, arena_printf(&t->arena, "there is no built-in '%s'", name));
+		return deferred_error(t, at,
+				      arena_printf(&t->arena, "there is no built-in '%s'", name));
 	return node_builtin(t, at, number, first, second);
 }
 
@@ -47,11 +49,11 @@ struct node *expand_fetch(struct translation *t, const struct location *at,
 		return node_number(t, at, fetch->number);
 	if (fetch->kind == FETCH_OPERAND)
 		return node_variable(t, at, operands[fetch->number]->variable, 0);
-	if (fetch->kind == FETCH_KEPT)
-		return expand_kept(t, at, fetch);
+	if (fetch->kind == FETCH_ENTRY_VALUE)
+		return expand_entry_value(t, at, fetch);
 	/* A small graph can stand for a vast tree. */
 	if (t->node_count > MAX_NODES)
-		return fault(t, at, "this variable's location is too complex");
+		return deferred_error(t, at, "this variable's location is too complex");
 
 	struct node *left = expand_fetch(t, at, fetch->left, operands);
 	struct node *right = expand_fetch(t, at, fetch->right, operands);
@@ -158,7 +160,7 @@ struct node *expand_enumerator_name(struct translation *t, const struct location
 {
 	struct node *let = node_let(t, at, "__enumerator", value);
 
-	let->kids[1] =
+	let->children[1] =
 		names->all.count ?
 			search_names(t, at, names->all.items, names->all.count, let->variable) :
 			formatted(t, at, "%d", node_variable(t, at, let->variable, 0));

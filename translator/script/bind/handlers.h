@@ -7,4 +7,4 @@
 /* Resolves and binds each probe that has not been yet. */
 void bind_probes(struct translation *t);
 /* A new handler for -L, with all its alias variables. */
-struct routine *bind_listed_handler(struct translation *t, const struct placement *placement);
+struct routine *bind_listed_handler(struct translation *t, const struct resolved_point *resolved);

@@ -22,21 +22,21 @@ struct miss {
 /* A point on its way through the aliases. */
 struct lookup {
 	struct translation *t;
-	placement_list *to;
+	resolved_point_list *to;
 	component_list components;
 	const struct location *at;
-	const struct layer *layer;
+	const struct handler_part *part;
 	const char *name; /* of the outermost alias, with its suffix; or NULL */
 	bool is_optional;
 	u32 depth;
 	struct miss *miss;
 };
 
-static size_t place_point(const struct lookup *lookup);
+static size_t resolve_point(const struct lookup *lookup);
 
-static const struct layer *add_layer(struct translation *t, const struct layer *layer)
+static const struct handler_part *add_part(struct translation *t, const struct handler_part *part)
 {
-	return arena_memdup(&t->arena, layer, sizeof(*layer));
+	return arena_memdup(&t->arena, part, sizeof(*part));
 }
 
 static const char *text_of(const struct lookup *lookup, size_t count)
@@ -53,14 +53,14 @@ static bool has_wildcard(const component_list *components, size_t from, size_t t
 	return false;
 }
 
-static void add_placement(const struct lookup *lookup, struct placement placement)
+static void add_resolved(const struct lookup *lookup, struct resolved_point resolved)
 {
-	const char **texts = placement.match.site.texts;
+	const char **texts = resolved.match.site.texts;
 
-	placement.layer = lookup->layer;
-	placement.name = lookup->name ?: texts[TC_TEXT_NAME] ?: texts[TC_TEXT_POINT];
-	texts[TC_TEXT_NAME] = placement.name;
-	VEC_PUSH(lookup->to, placement);
+	resolved.part = lookup->part;
+	resolved.name = lookup->name ?: texts[TC_TEXT_NAME] ?: texts[TC_TEXT_POINT];
+	texts[TC_TEXT_NAME] = resolved.name;
+	VEC_PUSH(lookup->to, resolved);
 }
 
 static const struct {
@@ -73,7 +73,7 @@ static const struct {
 	{ "never", TC_SITE_KIND_COUNT },
 };
 
-static size_t place_own_points(const struct lookup *lookup)
+static size_t resolve_own_points(const struct lookup *lookup)
 {
 	struct point_component component = lookup->components.items[0];
 	const char *pattern = component.name;
@@ -83,8 +83,8 @@ static size_t place_own_points(const struct lookup *lookup)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(own_points); i++) {
 		bool is_never = own_points[i].kind == TC_SITE_KIND_COUNT;
-		struct placement placement = {
-			.kind = is_never ? PLACED_NOWHERE : PLACED_AT_SITE,
+		struct resolved_point resolved = {
+			.kind = is_never ? RESOLVED_TO_NOTHING : RESOLVED_TO_SITE,
 			.match.site.kind = own_points[i].kind,
 			.sequence = component.number,
 		};
@@ -92,9 +92,9 @@ static size_t place_own_points(const struct lookup *lookup)
 		if (!point_name_matches(pattern, own_points[i].name))
 			continue;
 		component.name = own_points[i].name;
-		placement.match.scope = probes_empty_scope(lookup->t->probes);
-		placement.match.site.texts[TC_TEXT_POINT] = point_text(lookup->t, &component, 1);
-		add_placement(lookup, placement);
+		resolved.match.scope = probes_empty_scope(lookup->t->probes);
+		resolved.match.site.texts[TC_TEXT_POINT] = point_text(lookup->t, &component, 1);
+		add_resolved(lookup, resolved);
 		found++;
 	}
 	return found;
@@ -109,7 +109,7 @@ static void add_module_pattern(struct translation *t, const char *pattern)
 	T_PUSH(t, &t->program->module_patterns, pattern);
 }
 
-static size_t place_by_family(const struct lookup *lookup, struct miss *miss)
+static size_t resolve_by_kind(const struct lookup *lookup, struct miss *miss)
 {
 	struct translation *t = lookup->t;
 	struct probe_matches matches;
@@ -121,17 +121,18 @@ static size_t place_by_family(const struct lookup *lookup, struct miss *miss)
 		add_module_pattern(t, matches.module_pattern);
 	if (!err) {
 		VEC_FOR_EACH(match, &matches.found)
-			add_placement(lookup, (struct placement){ .match = *match });
+			add_resolved(lookup, (struct resolved_point){ .match = *match });
 		return matches.found.count;
 	}
 	if (matches.awaited && !lookup->is_optional) {
-		struct placement later = { .kind = PLACED_LATER, .match.scope = matches.awaited };
+		struct resolved_point later = { .kind = RESOLVED_LATER,
+						.match.scope = matches.awaited };
 
 		later.match.site.kind = TC_SITE_KIND_COUNT;
 		later.match.site.texts[TC_TEXT_POINT] = text_of(lookup, lookup->components.count);
 		report_warning(t, lookup->at, "%s", error.message);
 		t->awaits_module = true;
-		add_placement(lookup, later);
+		add_resolved(lookup, later);
 		return 1;
 	}
 	miss->reason = err == -ESRCH ? NULL : arena_strdup(&t->arena, error.message);
@@ -141,11 +142,11 @@ static size_t place_by_family(const struct lookup *lookup, struct miss *miss)
 }
 
 /* Places a probe's or an alias's points, each followed by the last `suffix` components. */
-static size_t place_points(const struct lookup *outer, size_t suffix)
+static size_t resolve_points(const struct lookup *outer, size_t suffix)
 {
 	struct translation *t = outer->t;
-	const struct layer *layer = outer->layer;
-	const point_list *points = &layer->definition->points;
+	const struct handler_part *part = outer->part;
+	const point_list *points = &part->definition->points;
 	size_t found = 0;
 
 	VEC_FOR_EACH(point, points) {
@@ -158,18 +159,18 @@ static size_t place_points(const struct lookup *outer, size_t suffix)
 			T_PUSH(t, &inner.components, *component);
 		for (size_t i = outer->components.count - suffix; i < outer->components.count; i++)
 			T_PUSH(t, &inner.components, outer->components.items[i]);
-		inner.at = location_through(&t->arena, &point->at, layer->trail);
+		inner.at = location_through(&t->arena, &point->at, part->expanded_from);
 		if (point->condition)
-			inner.layer =
-				add_layer(t, &(struct layer){ layer, layer->definition,
-							      point->condition, layer->trail });
+			inner.part = add_part(t, &(struct handler_part){ part, part->definition,
+									 point->condition,
+									 part->expanded_from });
 		inner.is_optional |= point->is_optional;
 		/* An alias that comes to nothing is best explained by its last resort. */
-		if (point->is_optional && (!layer->outer || !is_last || found))
+		if (point->is_optional && (!part->outer || !is_last || found))
 			inner.miss = &forgiven;
 
 		const struct location *earlier_miss = inner.miss->at;
-		size_t count = place_point(&inner);
+		size_t count = resolve_point(&inner);
 		if (count && point->is_optional && !earlier_miss)
 			inner.miss->at = NULL;
 		found += count;
@@ -181,8 +182,8 @@ static size_t place_points(const struct lookup *outer, size_t suffix)
 
 static bool may_enter(const struct lookup *lookup, const struct definition *alias)
 {
-	for (const struct layer *layer = lookup->layer; layer; layer = layer->outer) {
-		if (layer->definition == alias) {
+	for (const struct handler_part *part = lookup->part; part; part = part->outer) {
+		if (part->definition == alias) {
 			report_error(lookup->t, lookup->at, "alias '%s' is defined by itself",
 				     alias->name->text);
 			return false;
@@ -195,7 +196,7 @@ static bool may_enter(const struct lookup *lookup, const struct definition *alia
 }
 
 /* Every alias of the name is used, but one from elsewhere replaces those of our tapset. */
-static size_t place_alias(const struct lookup *lookup, struct name *name, size_t suffix)
+static size_t resolve_alias(const struct lookup *lookup, struct name *name, size_t suffix)
 {
 	struct translation *t = lookup->t;
 	const struct point_component *rest =
@@ -206,7 +207,7 @@ static size_t place_alias(const struct lookup *lookup, struct name *name, size_t
 	library_load(t, name, DEFINES_ALIAS);
 	for (const struct definition *alias = name->definitions; alias; alias = alias->next)
 		is_replaced |= alias->kind == DEFINES_ALIAS && alias->file->origin != SOURCE_TAPSET;
-	if (lookup->layer->definition->file->origin == SOURCE_TAPSET && name->mentions)
+	if (lookup->part->definition->file->origin == SOURCE_TAPSET && name->in_tapset)
 		is_replaced = false;
 
 	for (const struct definition *alias = name->definitions; alias; alias = alias->next) {
@@ -215,17 +216,18 @@ static size_t place_alias(const struct lookup *lookup, struct name *name, size_t
 		    !may_enter(lookup, alias))
 			continue;
 
-		struct trail *trail = T_NEW(t, struct trail);
+		struct expansion_site *expanded_from = T_NEW(t, struct expansion_site);
 		struct lookup inner = *lookup;
-		*trail = (struct trail){ "alias", name->text, lookup->at };
-		inner.layer = add_layer(t, &(struct layer){ lookup->layer, alias, NULL, trail });
+		*expanded_from = (struct expansion_site){ "alias", name->text, lookup->at };
+		inner.part = add_part(
+			t, &(struct handler_part){ lookup->part, alias, NULL, expanded_from });
 		inner.depth++;
 		if (!inner.name)
 			inner.name = suffix ? arena_printf(&t->arena, "%s.%s", name->text,
 							   point_text(t, rest, suffix)) :
 					      name->text;
 
-		size_t count = place_points(&inner, suffix);
+		size_t count = resolve_points(&inner, suffix);
 		if (count)
 			library_use(t, alias->file);
 		found += count;
@@ -273,7 +275,7 @@ static bool has_longer_alias(const struct lookup *lookup, const struct name *nam
 }
 
 /* What follows an alias's name is passed through it, unless a longer name takes it in. */
-static size_t place_by_aliases(const struct lookup *lookup)
+static size_t resolve_by_aliases(const struct lookup *lookup)
 {
 	size_t total = lookup->components.count, found = 0;
 
@@ -286,7 +288,7 @@ static size_t place_by_aliases(const struct lookup *lookup)
 		name_list names = match_aliases(lookup, count);
 		VEC_FOR_EACH(name, &names) {
 			if (!has_longer_alias(lookup, *name, count))
-				found += place_alias(lookup, *name, total - count);
+				found += resolve_alias(lookup, *name, total - count);
 		}
 	}
 	return found;
@@ -306,7 +308,7 @@ static struct miss seen_from(const struct miss *outer, const struct miss *inner)
 	return miss;
 }
 
-static size_t place_point(const struct lookup *lookup)
+static size_t resolve_point(const struct lookup *lookup)
 {
 	struct translation *t = lookup->t;
 	size_t count = lookup->components.count;
@@ -324,18 +326,18 @@ static size_t place_point(const struct lookup *lookup)
 
 	by_alias.miss = &through_alias;
 	by_alias.is_optional |= is_pattern;
-	size_t found = place_by_aliases(&by_alias);
+	size_t found = resolve_by_aliases(&by_alias);
 	if (is_pattern || (!found && !through_alias.at)) {
-		size_t own_count = place_own_points(lookup);
+		size_t own_count = resolve_own_points(lookup);
 
 		found += own_count;
 		if (is_pattern || !own_count)
-			found += place_by_family(lookup, &own);
+			found += resolve_by_kind(lookup, &own);
 	}
 
-	if (!found && lookup->layer->definition->file->origin != SOURCE_TAPSET &&
+	if (!found && lookup->part->definition->file->origin != SOURCE_TAPSET &&
 	    library_search(t, text_of(lookup, 1), DEFINES_ALIAS))
-		return place_point(lookup);
+		return resolve_point(lookup);
 	if (lookup->miss->at || (found && (is_pattern || !through_alias.at)))
 		return found;
 	own.at = lookup->at;
@@ -378,18 +380,18 @@ static void report_miss(struct translation *t, const struct miss *miss)
 					   "--dump-probe-types and --dump-probe-aliases list them");
 }
 
-void place_probe(struct translation *t, const struct definition *probe, placement_list *to)
+void resolve_probe(struct translation *t, const struct definition *probe, resolved_point_list *to)
 {
 	struct miss miss = {};
 	struct lookup lookup = {
 		.t = t,
 		.to = to,
-		.layer = add_layer(t, &(struct layer){ .definition = probe }),
+		.part = add_part(t, &(struct handler_part){ .definition = probe }),
 		.miss = &miss,
 	};
 	u32 errors = t->diagnostics.errors;
 
-	place_points(&lookup, 0);
+	resolve_points(&lookup, 0);
 	if (miss.at && t->diagnostics.errors == errors) {
 		report_miss(t, &miss);
 		t->misses_of_files += miss.lacks_file;

@@ -41,12 +41,12 @@ void offer_print_names(struct nearest *nearest)
 static const char *bind_literal(struct binder *b, const struct node *call, const char *what)
 {
 	const struct node *first =
-		call->count ? fold_node(b->t, bind_node(b, call->kids[0])) : NULL;
+		call->count ? fold_node(b->t, bind_node(b, call->children[0])) : NULL;
 
 	if (first && first->kind == NODE_STRING)
 		return first->text;
-	bind_error(b, first ? call->kids[0] : call, "the %s of '%s' must be a string literal", what,
-		   call->name->text);
+	bind_error(b, first ? call->children[0] : call, "the %s of '%s' must be a string literal",
+		   what, call->name->text);
 	return NULL;
 }
 
@@ -58,9 +58,9 @@ static bool check_format(struct binder *b, const struct node *call, const char *
 	u32 given = call->count - 1;
 
 	if (wanted < 0)
-		bind_error(b, call->kids[0], "bad format: %s", why);
+		bind_error(b, call->children[0], "bad format: %s", why);
 	else if ((u32)wanted != given)
-		bind_error(b, call->kids[given > (u32)wanted ? wanted + 1 : 0],
+		bind_error(b, call->children[given > (u32)wanted ? wanted + 1 : 0],
 			   "the format takes %d argument%s, but is given %u", wanted,
 			   wanted == 1 ? "" : "s", given);
 	return wanted >= 0 && (u32)wanted == given;
@@ -118,7 +118,7 @@ struct node *bind_print(struct binder *b, const struct node *parsed)
 		return bind_error(b, parsed, "'%s' takes at most %d values", function->name,
 				  TC_MAX_OPERANDS);
 	/* A histogram ends with an empty line of its own. */
-	if (node->count == 1 && node->kids[0]->kind == NODE_HISTOGRAM)
+	if (node->count == 1 && node->children[0]->kind == NODE_HISTOGRAM)
 		print->ending = "";
 	node->print = print;
 	return node;

@@ -11,15 +11,15 @@ static struct node *read_let(struct translation *t, const struct node *let)
 static struct node *call_setter(struct translation *t, const struct location *at,
 				const struct probe_store *store, struct node *const *operands)
 {
-	const struct fetch *arguments[] = { store->place, store->size, store->word };
-	node_list kids = {};
+	const struct fetch *arguments[] = { store->address, store->size, store->word };
+	node_list children = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(arguments); i++) {
 		if (arguments[i])
-			T_PUSH(t, &kids, expand_fetch(t, at, arguments[i], operands));
+			T_PUSH(t, &children, expand_fetch(t, at, arguments[i], operands));
 	}
 
-	struct node *call = node_with(t, NODE_BUILTIN, at, kids.items, kids.count);
+	struct node *call = node_with(t, NODE_BUILTIN, at, children.items, children.count);
 	call->number = tc_builtin_find(store->builtin);
 	return call;
 }
@@ -29,7 +29,7 @@ struct node *bind_store(struct binder *b, const struct node *parsed, const struc
 {
 	struct translation *t = b->t;
 	const struct location *at = bound_location(b, parsed);
-	struct node *given = node_let(t, at, "__given", bind_node(b, parsed->kids[1]));
+	struct node *given = node_let(t, at, "__given", bind_node(b, parsed->children[1]));
 	struct node *before = NULL, *after = given;
 
 	if (parsed->kind == NODE_UPDATE) {
@@ -37,12 +37,12 @@ struct node *bind_store(struct binder *b, const struct node *parsed, const struc
 		after = node_let(
 			t, at, "__after",
 			node_binary(t, at, parsed->op, read_let(t, before), read_let(t, given)));
-		given->kids[1] = before;
-		before->kids[1] = after;
+		given->children[1] = before;
+		before->children[1] = after;
 	}
 	operands[count] = read_let(t, after);
-	after->kids[1] = node_sequence(t, call_setter(t, at, store, operands),
-				       read_let(t, before && parsed->number ? before : after));
+	after->children[1] = node_sequence(t, call_setter(t, at, store, operands),
+					   read_let(t, before && parsed->number ? before : after));
 	return given;
 }
 
@@ -69,5 +69,6 @@ struct node *bind_procfs_value(struct binder *b, const struct node *parsed)
 
 	u32 setter = parsed->kind == NODE_UPDATE ? TC_BUILTIN_value_append : TC_BUILTIN_value_set;
 	return node_sequence(
-		b->t, node_builtin(b->t, at, setter, bind_node(b, parsed->kids[1]), NULL), value);
+		b->t, node_builtin(b->t, at, setter, bind_node(b, parsed->children[1]), NULL),
+		value);
 }

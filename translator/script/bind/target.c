@@ -9,7 +9,7 @@
 
 struct answer {
 	struct translation *t;
-	const struct question *question;
+	const struct site_question *question;
 	struct probe_scope *scope;
 	const struct probe_type *root_type; /* where the root is a value of the script's */
 
@@ -61,7 +61,7 @@ static int resolve_root(struct answer *answer, const struct node *root,
 		return probe_enumerator(answer->scope, root->text, root->module, ret, error);
 	case NODE_CAST:
 	case NODE_ENUM_NAME:
-		return probe_cast(answer->scope, add_operand(answer, root->kids[0]), root->text,
+		return probe_cast(answer->scope, add_operand(answer, root->children[0]), root->text,
 				  root->module, ret, error);
 	default:
 		if (!answer->root_type && answer->question->expression->kind == NODE_ENUM_NAME)
@@ -77,13 +77,13 @@ static int resolve_root(struct answer *answer, const struct node *root,
 	}
 }
 
-static int resolve_place(struct answer *answer, const struct node *node,
-			 const struct probe_value **ret)
+static int resolve_lvalue(struct answer *answer, const struct node *node,
+			  const struct probe_value **ret)
 {
 	if (node == answer->question->root)
 		return resolve_root(answer, node, ret);
 
-	int err = resolve_place(answer, node->kids[0], ret);
+	int err = resolve_lvalue(answer, node->children[0], ret);
 	if (err)
 		return err;
 	answer->culprit = node;
@@ -91,16 +91,16 @@ static int resolve_place(struct answer *answer, const struct node *node,
 		return probe_member(*ret, node->text, ret, &answer->error);
 	if (node->count != 2)
 		return error_set(&answer->error, -EINVAL, "a C array takes one index in each []");
-	return probe_index(*ret, add_operand(answer, node->kids[1]), ret, &answer->error);
+	return probe_index(*ret, add_operand(answer, node->children[1]), ret, &answer->error);
 }
 
-static const struct node *place_of(const struct node *expression)
+static const struct node *lvalue_of(const struct node *expression)
 {
 	bool is_wrapped = expression->kind == NODE_ADDRESS || expression->kind == NODE_PRETTY ||
 			  (expression->kind == NODE_ENUM_NAME && !expression->text) ||
 			  is_assignment(expression);
 
-	return is_wrapped ? expression->kids[0] : expression;
+	return is_wrapped ? expression->children[0] : expression;
 }
 
 static int resolve_store(struct answer *answer, const struct probe_value *value)
@@ -117,7 +117,8 @@ static int resolve_store(struct answer *answer, const struct probe_value *value)
 
 static int resolve(struct answer *answer)
 {
-	const struct node *expression = answer->question->expression, *place = place_of(expression);
+	const struct node *expression = answer->question->expression,
+			  *lvalue = lvalue_of(expression);
 	u32 depth = expression->kind == NODE_PRETTY ? expression->number : 0;
 	const struct probe_value *value = NULL;
 	int err;
@@ -128,15 +129,15 @@ static int resolve(struct answer *answer)
 			return 0;
 		return error_set(&answer->error, -EINVAL, "@entry is for .return probes");
 	}
-	if (place->kind == NODE_GROUP && (place == expression || depth)) {
+	if (lvalue->kind == NODE_GROUP && (lvalue == expression || depth)) {
 		answer->is_text = true;
-		err = probe_print_group(answer->scope, place->text, depth, &answer->text,
+		err = probe_print_group(answer->scope, lvalue->text, depth, &answer->text,
 					&answer->error);
 		answer->is_from_entry = !err && answer->text.is_from_entry;
 		return err;
 	}
 
-	err = resolve_place(answer, place, &value);
+	err = resolve_lvalue(answer, lvalue, &value);
 	if (err)
 		return err;
 	answer->is_from_entry = probe_value_is_from_entry(value);
@@ -158,7 +159,7 @@ static void add_optional_text(struct buffer *to, const char *text)
 	buffer_add(to, text ?: "\1", strlen(text ?: "\1") + 1);
 }
 
-void answer_question(struct translation *t, const struct question *question,
+void answer_question(struct translation *t, const struct site_question *question,
 		     struct probe_scope *scope, struct buffer *to)
 {
 	struct answer answer = {
@@ -193,7 +194,7 @@ static bool depends_on_site(const struct binder *b, const struct node *root)
 	return root->kind == NODE_ENTRY || is_target_root(root);
 }
 
-static void ask(struct binder *b, const struct question *question, struct answer *answer)
+static void ask(struct binder *b, const struct site_question *question, struct answer *answer)
 {
 	answer->t = b->t;
 	answer->question = question;
@@ -248,26 +249,28 @@ static struct node *saved_at_entry(const struct binder *entry, struct node *valu
 	return node;
 }
 
-static struct node *fault_of(struct binder *b, const struct answer *answer, enum fault fault)
+static struct node *deferred_error_of(struct binder *b, const struct answer *answer,
+				      enum deferred_error deferred_error)
 {
-	return bind_fault(b, answer->culprit, fault,
-			  arena_strdup(&b->t->arena, answer->error.message));
+	return bind_deferred_error(b, answer->culprit, deferred_error,
+				   arena_strdup(&b->t->arena, answer->error.message));
 }
 
 struct node *bind_entry(struct binder *b, const struct node *parsed)
 {
-	struct question question = { parsed, parsed, b->context->is_entry };
+	struct site_question question = { parsed, parsed, b->context->is_entry };
 	struct answer *answer = xzalloc(sizeof(*answer));
 
 	ask(b, &question, answer);
 
-	struct node *fault = answer->err ? fault_of(b, answer, FAULT_OTHER) : NULL;
+	struct node *deferred_error =
+		answer->err ? deferred_error_of(b, answer, DEFERRED_OTHER) : NULL;
 	free(answer);
-	if (fault || b->context->is_entry)
-		return fault ?: bind_node(b, parsed->kids[0]);
+	if (deferred_error || b->context->is_entry)
+		return deferred_error ?: bind_node(b, parsed->children[0]);
 
 	struct binder entry = binder_at_entry(b);
-	struct node *value = bind_node(&entry, parsed->kids[0]);
+	struct node *value = bind_node(&entry, parsed->children[0]);
 	b->decisions = entry.decisions;
 	return constant_result(value) == value ? value : saved_at_entry(&entry, value);
 }
@@ -301,7 +304,7 @@ static struct node *express(struct binder *b, const struct answer *answer, struc
 			node = expand_enumerator_name(t, at, answer->names, node);
 	}
 	while (count--) {
-		lets[count]->kids[1] = node;
+		lets[count]->children[1] = node;
 		node = lets[count];
 	}
 	node->pointee = answer->names ? NULL : answer->integer.type;
@@ -312,9 +315,10 @@ static struct node *bind_answer(struct binder *b, const struct answer *answer,
 				struct node *bound_root)
 {
 	if (answer->err)
-		return fault_of(b, answer,
-				is_assignment(answer->question->expression) ? FAULT_EFFECT :
-									      FAULT_BAD_VARIABLE);
+		return deferred_error_of(b, answer,
+					 is_assignment(answer->question->expression) ?
+						 DEFERRED_SIDE_EFFECT :
+						 DEFERRED_BAD_VARIABLE);
 	if (!answer->is_from_entry || b->context->is_entry)
 		return express(b, answer, bound_root);
 
@@ -324,21 +328,21 @@ static struct node *bind_answer(struct binder *b, const struct answer *answer,
 
 struct node *bind_target(struct binder *b, const struct node *parsed)
 {
-	struct question question = { parsed, place_of(parsed), b->context->is_entry };
+	struct site_question question = { parsed, lvalue_of(parsed), b->context->is_entry };
 	struct node *bound_root = NULL;
 
 	while (question.root->kind == NODE_MEMBER ||
 	       (question.root->kind == NODE_INDEX && !is_array_element(b, question.root)))
-		question.root = question.root->kids[0];
+		question.root = question.root->children[0];
 	if (!b->locals)
 		return bind_error(b, parsed, "a probe's condition can read only globals");
-	if (is_procfs_value(b, is_assignment(parsed) ? parsed->kids[0] : parsed))
+	if (is_procfs_value(b, is_assignment(parsed) ? parsed->children[0] : parsed))
 		return bind_procfs_value(b, parsed);
 	if (!is_target_root(question.root)) {
 		bound_root = bind_node(b, question.root);
-		if (bound_root->kind == NODE_FAULT && is_assignment(parsed))
-			bound_root->number = FAULT_EFFECT;
-		if (bound_root->kind == NODE_FAULT)
+		if (bound_root->kind == NODE_DEFERRED_ERROR && is_assignment(parsed))
+			bound_root->number = DEFERRED_SIDE_EFFECT;
+		if (bound_root->kind == NODE_DEFERRED_ERROR)
 			return bound_root;
 	}
 

@@ -40,7 +40,7 @@ struct variable *find_global(struct binder *b, struct name *name)
 		return global ? global->variable : NULL;
 
 	struct variable *variable = variable_new(b->t, VARIABLE_GLOBAL, name->text, global->at);
-	variable->value = (struct cell){ .type = global->type, .why = global->at };
+	variable->value = (struct type_cell){ .type = global->type, .why = global->at };
 	variable->initial = global->body;
 	variable->layout.size = global->size;
 	variable->layout.flags = global->wraps ? TC_GLOBAL_WRAPS : 0;
@@ -73,10 +73,10 @@ struct variable *add_local(struct binder *b, const char *name, const struct loca
 /* Otherwise `p[i]` indexes what a pointer points at. */
 bool is_array_element(struct binder *b, const struct node *parsed)
 {
-	if (parsed->kind != NODE_INDEX || parsed->kids[0]->kind != NODE_NAME)
+	if (parsed->kind != NODE_INDEX || parsed->children[0]->kind != NODE_NAME)
 		return false;
 
-	struct name *name = parsed->kids[0]->name;
+	struct name *name = parsed->children[0]->name;
 	const struct variable *variable = find_local(b, name) ?: find_global(b, name);
 	return !variable || !variable->pointee || variable->key_count;
 }
@@ -143,25 +143,25 @@ static const char *name_of_key(const struct node *parsed)
 	return parsed->kind == NODE_TARGET || parsed->kind == NODE_MEMBER ? parsed->text : NULL;
 }
 
-/* The parsed node's kids are the array's name and the keys. */
+/* The parsed node's children are the array's name and the keys. */
 static struct node *bind_element(struct binder *b, const struct node *parsed, bool is_pattern)
 {
-	struct variable *array = need_global(b, parsed->kids[0], "an array");
+	struct variable *array = need_global(b, parsed->children[0], "an array");
 
 	if (!array)
 		return bind_failed(b, parsed);
 
-	struct node *node =
-		node_variable(b->t, bound_location(b, parsed->kids[0]), array, parsed->count - 1);
+	struct node *node = node_variable(b->t, bound_location(b, parsed->children[0]), array,
+					  parsed->count - 1);
 	settle_shape(b->t, array, node->count, node->at);
 	for (u32 i = 0; i < node->count; i++) {
-		const struct node *key = parsed->kids[i + 1];
+		const struct node *key = parsed->children[i + 1];
 
 		if (i < TC_MAX_KEYS && !array->key_names[i] && location_in_script(key->at))
 			array->key_names[i] = name_of_key(key);
-		node->kids[i] = is_pattern && key->kind == NODE_WILDCARD ?
-					bind_as(b, NODE_WILDCARD, key, 0) :
-					bind_node(b, key);
+		node->children[i] = is_pattern && key->kind == NODE_WILDCARD ?
+					    bind_as(b, NODE_WILDCARD, key, 0) :
+					    bind_node(b, key);
 	}
 	return node;
 }
@@ -196,9 +196,9 @@ struct node *bind_variable(struct binder *b, const struct node *parsed)
 	return node;
 }
 
-static void warn_if_captured(struct binder *b, const struct node *place)
+static void warn_if_captured(struct binder *b, const struct node *lvalue)
 {
-	const struct variable *variable = place->variable;
+	const struct variable *variable = lvalue->variable;
 
 	if (b->file->origin != SOURCE_TAPSET || variable->kind != VARIABLE_GLOBAL ||
 	    !location_in_script(variable->at))
@@ -206,38 +206,39 @@ static void warn_if_captured(struct binder *b, const struct node *place)
 	report_warning(b->t, variable->at,
 		       "'%s' is also an alias's variable, so the alias overwrites it",
 		       variable->name);
-	report_note(b->t, place->at, "it does so here");
+	report_note(b->t, lvalue->at, "it does so here");
 }
 
 struct node *bind_assignment(struct binder *b, const struct node *parsed)
 {
-	const struct node *place = parsed->kids[0];
+	const struct node *lvalue = parsed->children[0];
 
 	if (!b->locals)
 		return bind_error(b, parsed, "a probe's condition cannot assign");
-	if (place->kind == NODE_NAME || is_array_element(b, place)) {
+	if (lvalue->kind == NODE_NAME || is_array_element(b, lvalue)) {
 		struct node *node = bind_as(b, parsed->kind, parsed, 0);
 
-		if (node->kids[0]->kind != NODE_VARIABLE)
+		if (node->children[0]->kind != NODE_VARIABLE)
 			return node;
-		warn_if_captured(b, node->kids[0]);
-		if (node->kind == NODE_ASSIGN && node->kids[1]->pointee)
-			node->kids[0]->variable->pointee = node->pointee = node->kids[1]->pointee;
+		warn_if_captured(b, node->children[0]);
+		if (node->kind == NODE_ASSIGN && node->children[1]->pointee)
+			node->children[0]->variable->pointee = node->pointee =
+				node->children[1]->pointee;
 		return node;
 	}
-	if (place->kind != NODE_TARGET && place->kind != NODE_MEMBER && place->kind != NODE_INDEX &&
-	    place->kind != NODE_AT_VAR)
+	if (lvalue->kind != NODE_TARGET && lvalue->kind != NODE_MEMBER &&
+	    lvalue->kind != NODE_INDEX && lvalue->kind != NODE_AT_VAR)
 		return bind_error(b, parsed,
 				  "only a variable or an array's element can be assigned");
-	if (!b->t->request->guru && !is_procfs_value(b, place))
-		return bind_fault(b, parsed, FAULT_EFFECT,
-				  "writing to a target variable needs guru mode (-g)");
+	if (!b->t->request->guru && !is_procfs_value(b, lvalue))
+		return bind_deferred_error(b, parsed, DEFERRED_SIDE_EFFECT,
+					   "writing to a target variable needs guru mode (-g)");
 	return bind_target(b, parsed);
 }
 
 struct node *bind_membership(struct binder *b, const struct node *parsed)
 {
-	if (parsed->kids[0]->kind == NODE_HISTOGRAM)
+	if (parsed->children[0]->kind == NODE_HISTOGRAM)
 		return bind_bucket(b, parsed);
 
 	struct node *node = bind_element(b, parsed, true);
@@ -250,12 +251,13 @@ struct node *bind_membership(struct binder *b, const struct node *parsed)
 
 struct node *bind_delete(struct binder *b, const struct node *parsed)
 {
-	const struct node *place = parsed->kids[0];
+	const struct node *lvalue = parsed->children[0];
 
-	if (place->kind != NODE_NAME && !is_array_element(b, place))
-		return bind_error(b, place, "'delete' takes a variable, an array or its elements");
+	if (lvalue->kind != NODE_NAME && !is_array_element(b, lvalue))
+		return bind_error(b, lvalue, "'delete' takes a variable, an array or its elements");
 	return NODE(b->t, NODE_DELETE, bound_location(b, parsed),
-		    place->kind == NODE_NAME ? bind_name(b, place) : bind_element(b, place, true));
+		    lvalue->kind == NODE_NAME ? bind_name(b, lvalue) :
+						bind_element(b, lvalue, true));
 }
 
 static struct node *bind_whole_array(struct binder *b, const struct node *parsed)
@@ -269,7 +271,7 @@ static struct node *bind_whole_array(struct binder *b, const struct node *parsed
 
 struct node *bind_foreach(struct binder *b, const struct node *parsed)
 {
-	const struct node *source = parsed->kids[FOREACH_SOURCE];
+	const struct node *source = parsed->children[FOREACH_SOURCE];
 
 	if (source->kind == NODE_HISTOGRAM)
 		return bind_bucket_loop(b, parsed);
@@ -288,10 +290,10 @@ struct node *bind_foreach(struct binder *b, const struct node *parsed)
 	if ((node->number & ~TC_DESCENDING) == TC_COLUMN_EXTRACT(TC_EXTRACT_VARIANCE))
 		array->variable->layout.flags |= TC_GLOBAL_VARIANCE;
 
-	node->kids[FOREACH_SOURCE] = array;
-	node->kids[FOREACH_LIMIT] = bind_node(b, parsed->kids[FOREACH_LIMIT]);
+	node->children[FOREACH_SOURCE] = array;
+	node->children[FOREACH_LIMIT] = bind_node(b, parsed->children[FOREACH_LIMIT]);
 	for (u32 i = FOREACH_VALUE; i < node->count; i++)
-		node->kids[i] = bind_node(b, parsed->kids[i]);
-	node->kids[FOREACH_BODY] = bind_node(b, parsed->kids[FOREACH_BODY]);
+		node->children[i] = bind_node(b, parsed->children[i]);
+	node->children[FOREACH_BODY] = bind_node(b, parsed->children[FOREACH_BODY]);
 	return node;
 }

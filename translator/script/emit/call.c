@@ -24,10 +24,10 @@ static u32 prepare(struct translation *t, struct node *node)
 	if (!node)
 		return 0;
 	node->assigns_local = (node->kind == NODE_ASSIGN || node->kind == NODE_UPDATE) &&
-			      node->kids[0]->variable->kind != VARIABLE_GLOBAL;
+			      node->children[0]->variable->kind != VARIABLE_GLOBAL;
 	for (u32 i = 0; i < node->count; i++) {
-		size += prepare(t, node->kids[i]);
-		node->assigns_local |= node->kids[i] && node->kids[i]->assigns_local;
+		size += prepare(t, node->children[i]);
+		node->assigns_local |= node->children[i] && node->children[i]->assigns_local;
 	}
 	if (node->kind == NODE_INVOKE && is_inlined(t, node->routine))
 		size += node->routine->size;
@@ -39,7 +39,7 @@ void prepare_routine(struct translation *t, struct routine *routine)
 	routine->size = prepare(t, routine->body);
 }
 
-void allot_locals(struct emitter *e, const struct routine *routine, bool clear)
+void allocate_locals(struct emitter *e, const struct routine *routine, bool clear)
 {
 	VEC_FOR_EACH(item, &routine->locals) {
 		struct variable *local = *item;
@@ -54,7 +54,7 @@ void allot_locals(struct emitter *e, const struct routine *routine, bool clear)
 
 void emit_return(struct emitter *e, struct node *node)
 {
-	struct node *value = node->kids[0];
+	struct node *value = node->children[0];
 
 	if (e->exits.on_return == TC_NONE) {
 		u32 operand = value ? emit_value(e, value, ANYWHERE) : TC_NONE;
@@ -74,11 +74,11 @@ static void emit_inlined_body(struct emitter *e, struct node *body)
 {
 	while (body && body->kind == NODE_BLOCK && body->count) {
 		for (u32 i = 0; i + 1 < body->count; i++)
-			emit_statement(e, body->kids[i]);
-		body = body->kids[body->count - 1];
+			emit_statement(e, body->children[i]);
+		body = body->children[body->count - 1];
 	}
-	if (body && body->kind == NODE_RETURN && body->kids[0]) {
-		emit_value(e, body->kids[0], e->exits.result);
+	if (body && body->kind == NODE_RETURN && body->children[0]) {
+		emit_value(e, body->children[0], e->exits.result);
 		return;
 	}
 	emit_statement(e, body);
@@ -89,7 +89,7 @@ static void bind_parameters(struct emitter *e, struct node *call)
 {
 	u32 arguments[TC_MAX_OPERANDS];
 
-	emit_operands(e, call->kids, call->count, arguments);
+	emit_operands(e, call->children, call->count, arguments);
 	for (u32 i = 0; i < call->count; i++) {
 		struct variable *parameter = call->routine->parameters.items[i];
 		u32 own =
@@ -109,7 +109,7 @@ static u32 emit_inlined(struct emitter *e, struct node *call, u32 to)
 
 	struct mark mark = e->mark;
 	bind_parameters(e, call);
-	allot_locals(e, routine, true);
+	allocate_locals(e, routine, true);
 	e->exits.on_return = tc_build_label(e->builder);
 	e->exits.result = to;
 	e->exits.no_result = zero_operand(e, call->type);
@@ -127,7 +127,7 @@ static u32 emit_with_arguments(struct emitter *e, struct tc_insn insn, struct no
 	struct mark mark = e->mark;
 	u32 arguments[TC_MAX_OPERANDS];
 
-	emit_operands(e, node->kids, node->count, arguments);
+	emit_operands(e, node->children, node->count, arguments);
 	if (has_result)
 		return emit_result(e, insn, arguments, node->count, node, mark, to);
 	emit_insn(e, insn, arguments, node->count);
@@ -165,7 +165,7 @@ static u32 format_index(struct emitter *e, const struct node *node)
 	char types[TC_MAX_OPERANDS + 1] = "";
 
 	for (u32 i = 0; i < node->count; i++) {
-		enum value_type type = node->kids[i]->type;
+		enum value_type type = node->children[i]->type;
 
 		types[i] = type_letter(type);
 		if (type_is_stack(type))
@@ -186,8 +186,8 @@ u32 emit_print(struct emitter *e, struct node *node, u32 to)
 
 	/* Straight to the output, where it is not cut to the length of a string. */
 	if (!print->to_string && !print->format && node->count == 1 &&
-	    node->kids[0]->kind == NODE_HISTOGRAM) {
-		emit_histogram_output(e, node->kids[0]);
+	    node->children[0]->kind == NODE_HISTOGRAM) {
+		emit_histogram_output(e, node->children[0]);
 		return zero_operand(e, TYPE_LONG);
 	}
 	return emit_with_arguments(e, TC_INSN(.op = TC_OP_PRINT, .index = format_index(e, node)),

@@ -88,12 +88,12 @@ u32 function_number(struct emitter *e, struct routine *routine)
 	return routine->number;
 }
 
-const struct location *blame_node(struct emitter *e, const struct node *node)
+const struct location *set_error_location(struct emitter *e, const struct node *node)
 {
-	const struct location *previous = e->blame;
+	const struct location *previous = e->error_location;
 
 	if (node->at->source->origin != SOURCE_TAPSET)
-		e->blame = node->at;
+		e->error_location = node->at;
 	return previous;
 }
 
@@ -111,8 +111,8 @@ static const char *kept_text(struct emitter *e, const char *text, size_t length)
 
 static u32 position_of(struct emitter *e, const struct location *at)
 {
-	const void *place = at->source->text + at->offset;
-	u32 *number = table_get(&e->positions, (const void *)&place, sizeof(place));
+	const void *start = at->source->text + at->offset;
+	u32 *number = table_get(&e->positions, (const void *)&start, sizeof(start));
 
 	if (number)
 		return *number;
@@ -127,7 +127,7 @@ static u32 position_of(struct emitter *e, const struct location *at)
 	};
 	number = T_NEW(e->t, u32);
 	*number = e->bundle->positions.count;
-	table_put(&e->positions, (const void *)&place, sizeof(place), number);
+	table_put(&e->positions, (const void *)&start, sizeof(start), number);
 	VEC_PUSH_IN(&e->bundle->arena, &e->bundle->positions, position);
 	return *number;
 }
@@ -154,7 +154,7 @@ void emit_insn(struct emitter *e, struct tc_insn insn, const u32 *operands, u32 
 {
 	if (may_go_wrong(&insn)) {
 		insn.on_error = e->exits.on_error;
-		insn.position = e->blame ? position_of(e, e->blame) : TC_NONE;
+		insn.position = e->error_location ? position_of(e, e->error_location) : TC_NONE;
 	}
 	tc_build_insn(e->builder, insn, operands, count);
 }

@@ -34,7 +34,8 @@ struct emitter {
 	VEC(u32) slots[TC_SLOT_KINDS];
 	struct mark mark;
 	struct exits exits;
-	const struct location *blame; /* for run-time errors: the innermost place in the script */
+	const struct location
+		*error_location; /* for run-time errors: the innermost place in the script */
 };
 
 /* emit.c */
@@ -50,7 +51,7 @@ void emit_jump(struct emitter *e, u32 label);
 /* Returns where the value now is. */
 u32 emit_move(struct emitter *e, u32 to, u32 from);
 /* Makes the node the one to blame, if it is the script's. Returns the one to put back. */
-const struct location *blame_node(struct emitter *e, const struct node *node);
+const struct location *set_error_location(struct emitter *e, const struct node *node);
 
 /* emit_expression.c */
 /* Returns the operand that has the value: `to` if that is a slot, and perhaps none for NOWHERE. */
@@ -74,7 +75,7 @@ u32 emit_aggregate(struct emitter *e, struct node *node, u32 to);
 void emit_histogram_output(struct emitter *e, struct node *histogram);
 void emit_delete(struct emitter *e, struct node *node);
 /* Sets a scalar to the result of an instruction, which is of that type. */
-void emit_store(struct emitter *e, struct node *place, struct tc_insn insn, const u32 *operands,
+void emit_store(struct emitter *e, struct node *lvalue, struct tc_insn insn, const u32 *operands,
 		u32 count, enum value_type type);
 
 /* emit_call.c */
@@ -84,7 +85,7 @@ u32 emit_call(struct emitter *e, struct node *node, u32 to);
 u32 emit_builtin(struct emitter *e, struct node *node, u32 to);
 u32 emit_print(struct emitter *e, struct node *node, u32 to);
 void emit_return(struct emitter *e, struct node *node);
-void allot_locals(struct emitter *e, const struct routine *routine, bool clear);
+void allocate_locals(struct emitter *e, const struct routine *routine, bool clear);
 
 /* emit_statement.c: the statement may be NULL. */
 void emit_statement(struct emitter *e, struct node *node);

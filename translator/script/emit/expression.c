@@ -70,7 +70,7 @@ static u32 emit_operation(struct emitter *e, struct tc_insn insn, struct node *n
 	struct mark mark = e->mark;
 	u32 operands[2];
 
-	emit_operands(e, node->kids, node->count, operands);
+	emit_operands(e, node->children, node->count, operands);
 	return emit_result(e, insn, operands, node->count, node, mark, to);
 }
 
@@ -81,7 +81,7 @@ static u32 emit_unary(struct emitter *e, struct node *node, u32 to)
 						       TC_NOT;
 
 	if (node->op == TOKEN_PLUS)
-		return emit_value(e, node->kids[0], to);
+		return emit_value(e, node->children[0], to);
 	return emit_operation(e, TC_INSN(.op = TC_OP_UNARY, .mode = mode), node, to);
 }
 
@@ -107,8 +107,8 @@ static void emit_logical_branch(struct emitter *e, struct node *node, bool truth
 	bool decisive = node->op == TOKEN_OR_ELSE;
 	u32 past = truth == decisive ? label : tc_build_label(e->builder);
 
-	emit_branch(e, node->kids[0], decisive, past);
-	emit_branch(e, node->kids[1], truth, label);
+	emit_branch(e, node->children[0], decisive, past);
+	emit_branch(e, node->children[1], truth, label);
 	if (past != label)
 		tc_build_place(e->builder, past);
 }
@@ -122,7 +122,7 @@ void emit_branch(struct emitter *e, struct node *condition, bool truth, u32 labe
 	if (condition->kind == NODE_LOGICAL)
 		return emit_logical_branch(e, condition, truth, label);
 	if (condition->kind == NODE_UNARY && condition->op == TOKEN_BANG)
-		return emit_branch(e, condition->kids[0], !truth, label);
+		return emit_branch(e, condition->children[0], !truth, label);
 	if (condition->kind == NODE_NUMBER) {
 		if ((condition->number != 0) == truth)
 			emit_jump(e, label);
@@ -131,7 +131,7 @@ void emit_branch(struct emitter *e, struct node *condition, bool truth, u32 labe
 
 	if (condition->kind == NODE_BINARY && token_is_comparison(condition->op)) {
 		comparison = modes[condition->op];
-		emit_operands(e, condition->kids, 2, operands);
+		emit_operands(e, condition->children, 2, operands);
 	} else {
 		operands[0] = emit_value(e, condition, ANYWHERE);
 		operands[1] = zero_operand(e, TYPE_LONG);
@@ -155,11 +155,11 @@ static u32 emit_either(struct emitter *e, struct node *node, u32 to)
 	if (node->kind == NODE_FALLBACK)
 		e->exits.on_error = second;
 	else
-		emit_branch(e, is_logical ? node : node->kids[0], false, second);
+		emit_branch(e, is_logical ? node : node->children[0], false, second);
 	if (is_logical)
 		emit_move(e, to, tc_build_long(e->builder, 1));
 	else
-		emit_value(e, node->kids[node->count - 2], to);
+		emit_value(e, node->children[node->count - 2], to);
 	e->exits.on_error = on_error;
 	e->mark = mark;
 	emit_jump(e, done);
@@ -168,7 +168,7 @@ static u32 emit_either(struct emitter *e, struct node *node, u32 to)
 	if (is_logical)
 		emit_move(e, to, zero_operand(e, TYPE_LONG));
 	else
-		emit_value(e, node->kids[node->count - 1], to);
+		emit_value(e, node->children[node->count - 1], to);
 	e->mark = mark;
 	tc_build_place(e->builder, done);
 	return to;
@@ -215,11 +215,11 @@ static u32 emit_any(struct emitter *e, struct node *node, u32 to)
 		return emit_either(e, node, to);
 	case NODE_LET:
 		node->variable->operand =
-			emit_steady(e, node->kids[0], node->kids[1]->assigns_local);
-		return emit_value(e, node->kids[1], to);
+			emit_steady(e, node->children[0], node->children[1]->assigns_local);
+		return emit_value(e, node->children[1], to);
 	case NODE_SEQUENCE:
-		emit_statement(e, node->kids[0]);
-		return emit_value(e, node->kids[1], to);
+		emit_statement(e, node->children[0]);
+		return emit_value(e, node->children[1], to);
 	default:
 		emit_statement(e, node);
 		return to;
@@ -228,9 +228,9 @@ static u32 emit_any(struct emitter *e, struct node *node, u32 to)
 
 u32 emit_value(struct emitter *e, struct node *node, u32 to)
 {
-	const struct location *outer = blame_node(e, node);
+	const struct location *outer = set_error_location(e, node);
 	u32 operand = emit_move(e, to, emit_any(e, node, to));
 
-	e->blame = outer;
+	e->error_location = outer;
 	return operand;
 }

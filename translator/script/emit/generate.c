@@ -29,10 +29,10 @@ static void emit_routine(struct emitter *e, const struct routine *routine)
 	e->mark = (struct mark){};
 	e->exits = (struct exits){ TC_NONE, TC_NONE, TC_NONE, TC_NONE, NOWHERE, TC_NONE };
 	/* An error in one of the tapset's functions belongs to its caller. */
-	e->blame = routine->is_handler ? routine->at : NULL;
+	e->error_location = routine->is_handler ? routine->at : NULL;
 	for (size_t i = 0; i < routine->parameters.count; i++)
 		routine->parameters.items[i]->operand = tc_build_parameter(e->builder, i);
-	allot_locals(e, routine, false);
+	allocate_locals(e, routine, false);
 	if (routine->is_handler && e->t->request->suppress_handler_errors)
 		body = NODE(e->t, NODE_TRY, routine->at, body, NULL, NULL);
 	emit_statement(e, body);

@@ -3,10 +3,10 @@
 
 static void emit_if(struct emitter *e, struct node *node)
 {
-	struct node *then = node->kids[1], *otherwise = node->kids[2];
+	struct node *then = node->children[1], *otherwise = node->children[2];
 	u32 past_first = tc_build_label(e->builder);
 
-	emit_branch(e, node->kids[0], !then, past_first);
+	emit_branch(e, node->children[0], !then, past_first);
 	emit_statement(e, then ?: otherwise);
 	if (!then || !otherwise) {
 		tc_build_place(e->builder, past_first);
@@ -40,23 +40,23 @@ static void emit_loop(struct emitter *e, struct node *node)
 	u32 top = tc_build_label(e->builder), done = tc_build_label(e->builder);
 
 	tc_build_place(e->builder, top);
-	if (node->kids[0])
-		emit_branch(e, node->kids[0], false, done);
-	emit_rounds(e, node->kids[1], node->kids[2], top, done);
+	if (node->children[0])
+		emit_branch(e, node->children[0], false, done);
+	emit_rounds(e, node->children[1], node->children[2], top, done);
 }
 
 static void emit_foreach_start(struct emitter *e, struct node *loop, u32 index, u32 iterator)
 {
-	const struct node *source = loop->kids[FOREACH_SOURCE];
+	const struct node *source = loop->children[FOREACH_SOURCE];
 	const struct variable *array = source->variable;
 	struct node any = { .kind = NODE_WILDCARD, .at = loop->at }, *nodes[TC_MAX_KEYS + 1];
 	u32 operands[TC_MAX_KEYS + 1], count = 0, order = loop->number;
 	struct mark mark = e->mark;
 
 	for (; count < array->key_count; count++)
-		nodes[count] = source->count ? source->kids[count] : &any;
-	if (loop->kids[FOREACH_LIMIT])
-		nodes[count++] = loop->kids[FOREACH_LIMIT];
+		nodes[count] = source->count ? source->children[count] : &any;
+	if (loop->children[FOREACH_LIMIT])
+		nodes[count++] = loop->children[FOREACH_LIMIT];
 	if (array->aggregate_at && (order & ~TC_DESCENDING) == TC_COLUMN_VALUE)
 		order = (order & TC_DESCENDING) | TC_COLUMN_EXTRACT(TC_EXTRACT_COUNT);
 	emit_operands(e, nodes, count, operands);
@@ -69,7 +69,7 @@ static void emit_foreach_start(struct emitter *e, struct node *loop, u32 index, 
 
 static void emit_foreach(struct emitter *e, struct node *loop)
 {
-	struct variable *array = loop->kids[FOREACH_SOURCE]->variable;
+	struct variable *array = loop->children[FOREACH_SOURCE]->variable;
 	u32 top = tc_build_label(e->builder), done = tc_build_label(e->builder);
 	u32 index = global_index(e, array), iterator = new_slot(e, TC_ITERATOR);
 
@@ -81,14 +81,14 @@ static void emit_foreach(struct emitter *e, struct node *loop)
 		bool is_value = i == FOREACH_VALUE;
 		u32 column = is_value ? TC_COLUMN_VALUE : TC_COLUMN_KEY(i - FOREACH_KEYS);
 
-		if (loop->kids[i])
-			emit_store(e, loop->kids[i],
+		if (loop->children[i])
+			emit_store(e, loop->children[i],
 				   TC_INSN(.op = TC_OP_FOREACH_GET, .mode = column, .index = index),
 				   &iterator, 1,
 				   is_value ? array->value.type :
 					      array->keys[i - FOREACH_KEYS].type);
 	}
-	emit_rounds(e, loop->kids[FOREACH_BODY], NULL, top, done);
+	emit_rounds(e, loop->children[FOREACH_BODY], NULL, top, done);
 }
 
 static void emit_try(struct emitter *e, struct node *node)
@@ -97,13 +97,13 @@ static void emit_try(struct emitter *e, struct node *node)
 	u32 outer = e->exits.on_error;
 
 	e->exits.on_error = caught;
-	emit_statement(e, node->kids[0]);
+	emit_statement(e, node->children[0]);
 	e->exits.on_error = outer;
 	emit_jump(e, done);
 	tc_build_place(e->builder, caught);
-	if (node->kids[2])
-		emit_store(e, node->kids[2], TC_INSN(.op = TC_OP_CAUGHT), NULL, 0, TYPE_STRING);
-	emit_statement(e, node->kids[1]);
+	if (node->children[2])
+		emit_store(e, node->children[2], TC_INSN(.op = TC_OP_CAUGHT), NULL, 0, TYPE_STRING);
+	emit_statement(e, node->children[1]);
 	tc_build_place(e->builder, done);
 }
 
@@ -112,7 +112,7 @@ static void emit_any_statement(struct emitter *e, struct node *node)
 	switch (node->kind) {
 	case NODE_BLOCK:
 		for (u32 i = 0; i < node->count; i++)
-			emit_statement(e, node->kids[i]);
+			emit_statement(e, node->children[i]);
 		return;
 	case NODE_IF:
 		return emit_if(e, node);
@@ -142,10 +142,10 @@ void emit_statement(struct emitter *e, struct node *node)
 	if (!node)
 		return;
 
-	const struct location *outer = blame_node(e, node);
+	const struct location *outer = set_error_location(e, node);
 	struct mark mark = e->mark;
 
 	emit_any_statement(e, node);
 	e->mark = mark;
-	e->blame = outer;
+	e->error_location = outer;
 }

@@ -12,22 +12,22 @@ struct access {
 	struct mark mark; /* from before them */
 };
 
-static bool is_local(const struct node *place)
+static bool is_local(const struct node *lvalue)
 {
-	return place->variable->kind != VARIABLE_GLOBAL;
+	return lvalue->variable->kind != VARIABLE_GLOBAL;
 }
 
-static struct access emit_access(struct emitter *e, struct node *place, struct node *value)
+static struct access emit_access(struct emitter *e, struct node *lvalue, struct node *value)
 {
-	struct access access = { .keys = place->count,
-				 .count = place->count + !!value,
+	struct access access = { .keys = lvalue->count,
+				 .count = lvalue->count + !!value,
 				 .mark = e->mark };
 	struct node *nodes[TC_MAX_KEYS + 1];
 
 	for (u32 i = 0; i < access.count; i++)
-		nodes[i] = i < access.keys ? place->kids[i] : value;
+		nodes[i] = i < access.keys ? lvalue->children[i] : value;
 	emit_operands(e, nodes, access.count, access.operands);
-	access.global = global_index(e, place->variable);
+	access.global = global_index(e, lvalue->variable);
 	return access;
 }
 
@@ -37,10 +37,10 @@ static void emit_on(struct emitter *e, const struct access *access, enum tc_op o
 		  op == TC_OP_GET ? access->keys : access->count);
 }
 
-static u32 emit_query(struct emitter *e, struct tc_insn insn, struct node *place,
+static u32 emit_query(struct emitter *e, struct tc_insn insn, struct node *lvalue,
 		      struct node *value, const struct node *node, u32 to)
 {
-	struct access access = emit_access(e, place, value);
+	struct access access = emit_access(e, lvalue, value);
 
 	insn.index = access.global;
 	return emit_result(e, insn, access.operands, access.count, node, access.mark, to);
@@ -65,17 +65,17 @@ static void emit_operator(struct emitter *e, enum token_kind op, u32 result, u32
 /* Adding takes one lookup. Returns the new value, unless that is wanted NOWHERE. */
 static u32 emit_increase(struct emitter *e, struct node *node, u32 to)
 {
-	struct node *amount = node->kids[1];
+	struct node *amount = node->children[1];
 
 	if (node->op == TOKEN_MINUS && amount->kind == NODE_NUMBER) {
 		amount = node_number(e->t, amount->at, (s64)(0 - (u64)amount->number));
 	} else if (node->op == TOKEN_MINUS) {
 		amount = node_binary(e->t, amount->at, TOKEN_MINUS,
 				     node_number(e->t, amount->at, 0), amount);
-		amount->assigns_local = node->kids[1]->assigns_local;
+		amount->assigns_local = node->children[1]->assigns_local;
 	}
 
-	struct access access = emit_access(e, node->kids[0], amount);
+	struct access access = emit_access(e, node->children[0], amount);
 	u32 sum = to == NOWHERE ? TC_NONE : new_temporary(e, TYPE_LONG);
 	emit_on(e, &access, TC_OP_INCREASE, sum);
 	return sum;
@@ -94,7 +94,7 @@ static bool only_reads(const struct node *node)
 	case NODE_UNARY:
 	case NODE_BINARY:
 		for (u32 i = 0; i < node->count; i++)
-			if (!only_reads(node->kids[i]))
+			if (!only_reads(node->children[i]))
 				return false;
 		return true;
 	default:
@@ -110,49 +110,49 @@ static bool is_same(const struct node *a, const struct node *b)
 	    (a->kind == NODE_STRING && strcmp(a->text, b->text) != 0))
 		return false;
 	for (u32 i = 0; i < a->count; i++)
-		if (!is_same(a->kids[i], b->kids[i]))
+		if (!is_same(a->children[i], b->children[i]))
 			return false;
 	return true;
 }
 
 /* `x = x + n` is emitted as `x += n`, which a handler can do beside a long report. */
-static bool adds_to(const struct node *place, const struct node *value)
+static bool adds_to(const struct node *lvalue, const struct node *value)
 {
 	return value->kind == NODE_BINARY &&
-	       (value->op == TOKEN_PLUS || value->op == TOKEN_MINUS) && only_reads(place) &&
-	       only_reads(value) && is_same(place, value->kids[0]);
+	       (value->op == TOKEN_PLUS || value->op == TOKEN_MINUS) && only_reads(lvalue) &&
+	       only_reads(value) && is_same(lvalue, value->children[0]);
 }
 
 u32 emit_assignment(struct emitter *e, struct node *node, u32 to)
 {
-	struct node *place = node->kids[0];
+	struct node *lvalue = node->children[0];
 
-	if (is_local(place))
-		return emit_value(e, node->kids[1], place->variable->operand);
+	if (is_local(lvalue))
+		return emit_value(e, node->children[1], lvalue->variable->operand);
 
-	struct node *sum = node->kids[1];
-	if (adds_to(place, sum))
+	struct node *sum = node->children[1];
+	if (adds_to(lvalue, sum))
 		return emit_increase(e, sum, to);
 
-	struct access access = emit_access(e, place, node->kids[1]);
+	struct access access = emit_access(e, lvalue, node->children[1]);
 	emit_on(e, &access, TC_OP_SET, TC_NONE);
 	return access.operands[access.keys];
 }
 
 static u32 emit_new_value(struct emitter *e, struct node *node, u32 to)
 {
-	struct node *place = node->kids[0];
+	struct node *lvalue = node->children[0];
 
-	if (is_local(place)) {
-		u32 slot = place->variable->operand;
+	if (is_local(lvalue)) {
+		u32 slot = lvalue->variable->operand;
 
-		emit_operator(e, node->op, slot, slot, emit_value(e, node->kids[1], ANYWHERE));
+		emit_operator(e, node->op, slot, slot, emit_value(e, node->children[1], ANYWHERE));
 		return slot;
 	}
 	if (node->op == TOKEN_PLUS || node->op == TOKEN_MINUS)
 		return emit_increase(e, node, to);
 
-	struct access access = emit_access(e, place, node->kids[1]);
+	struct access access = emit_access(e, lvalue, node->children[1]);
 	u32 value = new_temporary(e, node->type);
 	emit_on(e, &access, TC_OP_GET, value);
 	emit_operator(e, node->op, value, value, access.operands[access.keys]);
@@ -177,49 +177,50 @@ u32 emit_update(struct emitter *e, struct node *node, u32 to)
 
 u32 emit_aggregate(struct emitter *e, struct node *node, u32 to)
 {
-	struct node *place = node->kids[0];
+	struct node *lvalue = node->children[0];
 
 	if (node->kind == NODE_EXTRACT)
-		return emit_query(e, TC_INSN(.op = TC_OP_EXTRACT, .mode = node->number), place,
+		return emit_query(e, TC_INSN(.op = TC_OP_EXTRACT, .mode = node->number), lvalue,
 				  NULL, node, to);
 	if (node->kind == NODE_BUCKET)
-		return emit_query(e, TC_INSN(.op = TC_OP_BUCKET), place, node->kids[1], node, to);
+		return emit_query(e, TC_INSN(.op = TC_OP_BUCKET), lvalue, node->children[1], node,
+				  to);
 	if (node->kind == NODE_HISTOGRAM)
-		return emit_query(e, TC_INSN(.op = TC_OP_PRINT_HISTOGRAM), place, NULL, node, to);
+		return emit_query(e, TC_INSN(.op = TC_OP_PRINT_HISTOGRAM), lvalue, NULL, node, to);
 
-	struct access access = emit_access(e, place, node->kids[1]);
+	struct access access = emit_access(e, lvalue, node->children[1]);
 	emit_on(e, &access, TC_OP_SAMPLE, TC_NONE);
 	return access.operands[access.keys];
 }
 
 void emit_histogram_output(struct emitter *e, struct node *histogram)
 {
-	struct access access = emit_access(e, histogram->kids[0], NULL);
+	struct access access = emit_access(e, histogram->children[0], NULL);
 
 	emit_on(e, &access, TC_OP_PRINT_HISTOGRAM, TC_NONE);
 }
 
 void emit_delete(struct emitter *e, struct node *node)
 {
-	struct node *place = node->kids[0];
+	struct node *lvalue = node->children[0];
 
-	if (is_local(place)) {
-		emit_move(e, place->variable->operand,
-			  zero_operand(e, place->variable->value.type));
+	if (is_local(lvalue)) {
+		emit_move(e, lvalue->variable->operand,
+			  zero_operand(e, lvalue->variable->value.type));
 		return;
 	}
 
-	struct access access = emit_access(e, place, NULL);
+	struct access access = emit_access(e, lvalue, NULL);
 	emit_on(e, &access, TC_OP_DELETE, TC_NONE);
 }
 
-void emit_store(struct emitter *e, struct node *place, struct tc_insn insn, const u32 *operands,
+void emit_store(struct emitter *e, struct node *lvalue, struct tc_insn insn, const u32 *operands,
 		u32 count, enum value_type type)
 {
 	struct mark mark = e->mark;
 
-	if (is_local(place) && type_letter(type) == type_letter(place->type)) {
-		insn.result = place->variable->operand;
+	if (is_local(lvalue) && type_letter(type) == type_letter(lvalue->type)) {
+		insn.result = lvalue->variable->operand;
 		emit_insn(e, insn, operands, count);
 		return;
 	}
@@ -229,7 +230,7 @@ void emit_store(struct emitter *e, struct node *place, struct tc_insn insn, cons
 	emit_insn(e, insn, operands, count);
 
 	struct node *value =
-		convert_string(e->t, node_variable(e->t, place->at, &held, 0), place->type);
-	emit_value(e, node_assign(e->t, place, value), NOWHERE);
+		convert_string(e->t, node_variable(e->t, lvalue->at, &held, 0), lvalue->type);
+	emit_value(e, node_assign(e->t, lvalue, value), NOWHERE);
 	e->mark = mark;
 }

@@ -8,7 +8,7 @@
 enum {
 	SHOWN_BEFORE = 100, /* bytes of a long line, on each side of the caret */
 	SHOWN_AFTER = 60,
-	SHOWN_TRAIL = 8,
+	SHOWN_EXPANSIONS = 8,
 	MAX_REPORTED_WARNINGS = 50,
 };
 
@@ -69,28 +69,28 @@ static void show(struct translation *t, const struct location *at, const char *s
 }
 
 /* Of a long trail, the first steps and the last one say the most. */
-static void show_with_trail(struct translation *t, const struct location *at, const char *severity,
-			    const char *message)
+static void show_with_expansions(struct translation *t, const struct location *at,
+				 const char *severity, const char *message)
 {
 	u32 step = 0;
 
 	show(t, at, severity, message);
-	for (const struct trail *trail = at ? at->trail : NULL; trail;
-	     trail = trail->used_at->trail) {
-		if (++step < SHOWN_TRAIL || !trail->used_at->trail)
-			show(t, trail->used_at, "note",
-			     arena_printf(&t->arena, "in %s '%s', used here", trail->kind,
-					  trail->name));
+	for (const struct expansion_site *expanded_from = at ? at->expanded_from : NULL;
+	     expanded_from; expanded_from = expanded_from->used_at->expanded_from) {
+		if (++step < SHOWN_EXPANSIONS || !expanded_from->used_at->expanded_from)
+			show(t, expanded_from->used_at, "note",
+			     arena_printf(&t->arena, "in %s '%s', used here", expanded_from->kind,
+					  expanded_from->name));
 	}
 }
 
-static bool is_news(struct translation *t, const struct location *at, const char *message)
+static bool is_first_report(struct translation *t, const struct location *at, const char *message)
 {
 	AUTO(freep)
 	char *key =
 		xasprintf("%p %u %s", at ? (void *)at->source : NULL, at ? at->offset : 0, message);
 
-	return !table_put_name(&t->diagnostics.said, key, t);
+	return !table_put_name(&t->diagnostics.reported, key, t);
 }
 
 static void report(struct translation *t, const struct location *at, bool is_error,
@@ -102,7 +102,8 @@ static void report(struct translation *t, const struct location *at, bool is_err
 	u32 most = is_error ? MAX_REPORTED_ERRORS : MAX_REPORTED_WARNINGS;
 
 	diagnostics->dropped_last = true;
-	if ((!is_error && t->request->no_warnings) || *count > most || !is_news(t, at, message))
+	if ((!is_error && t->request->no_warnings) || *count > most ||
+	    !is_first_report(t, at, message))
 		return;
 	if (++*count > most) {
 		show(t, NULL, "note",
@@ -110,7 +111,7 @@ static void report(struct translation *t, const struct location *at, bool is_err
 		return;
 	}
 	diagnostics->dropped_last = false;
-	show_with_trail(t, at, is_error ? "error" : "warning", message);
+	show_with_expansions(t, at, is_error ? "error" : "warning", message);
 }
 
 void report_error(struct translation *t, const struct location *at, const char *format, ...)
@@ -140,7 +141,7 @@ void report_note(struct translation *t, const struct location *at, const char *f
 	va_start(args, format);
 	AUTO(freep) char *message = xvasprintf(format, args);
 	va_end(args);
-	show_with_trail(t, at, "note", message);
+	show_with_expansions(t, at, "note", message);
 }
 
 bool diagnostics_have_room(const struct translation *t)

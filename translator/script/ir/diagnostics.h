@@ -13,7 +13,7 @@ struct translation;
 
 struct diagnostics {
 	struct buffer *text;
-	struct table said; /* a body may be translated many times, but is blamed once */
+	struct table reported; /* a body may be translated many times, but is blamed once */
 	u32 errors, warnings;
 	bool errors_are_warnings;
 	bool dropped_last; /* so its notes are dropped too */

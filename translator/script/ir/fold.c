@@ -8,7 +8,7 @@ enum { LONGEST_COMPARED = 15, LONGEST_JOINED = 4096 };
 const struct node *constant_result(const struct node *node)
 {
 	while (node->kind == NODE_SEQUENCE)
-		node = node->kids[1];
+		node = node->children[1];
 	return node->kind == NODE_NUMBER || node->kind == NODE_STRING ? node : NULL;
 }
 
@@ -32,7 +32,7 @@ static struct node *effects_of(struct node *constant)
 
 static struct node *fold_unary(struct translation *t, struct node *node)
 {
-	struct node *operand = node->kids[0];
+	struct node *operand = node->children[0];
 
 	if (node->op == TOKEN_BANG && truth_of(operand) >= 0)
 		return node_sequence(t, effects_of(operand),
@@ -79,7 +79,7 @@ static u64 compute(enum token_kind op, s64 left, s64 right)
 
 static struct node *fold_strings(struct translation *t, struct node *node)
 {
-	const char *left = node->kids[0]->text, *right = node->kids[1]->text;
+	const char *left = node->children[0]->text, *right = node->children[1]->text;
 	size_t longest =
 		max_t(size_t, strnlen(left, LONGEST_JOINED), strnlen(right, LONGEST_JOINED));
 
@@ -100,7 +100,7 @@ static bool leaves_unchanged(enum token_kind op, const struct node *right)
 
 static struct node *fold_binary(struct translation *t, struct node *node)
 {
-	struct node *left = node->kids[0], *right = node->kids[1];
+	struct node *left = node->children[0], *right = node->children[1];
 
 	if (left->kind == NODE_STRING && right->kind == NODE_STRING)
 		return fold_strings(t, node);
@@ -114,7 +114,7 @@ static struct node *fold_binary(struct translation *t, struct node *node)
 
 static struct node *fold_logical(struct translation *t, struct node *node)
 {
-	struct node *left = node->kids[0], *right = node->kids[1];
+	struct node *left = node->children[0], *right = node->children[1];
 	int decisive = node->op == TOKEN_OR_ELSE;
 
 	if (truth_of(left) == decisive)
@@ -128,12 +128,13 @@ static struct node *fold_logical(struct translation *t, struct node *node)
 
 static struct node *fold_choice(struct translation *t, struct node *node)
 {
-	int truth = truth_of(node->kids[0]);
+	int truth = truth_of(node->children[0]);
 
 	if (truth < 0)
 		return node;
 
-	struct node *effects = effects_of(node->kids[0]), *taken = node->kids[truth ? 1 : 2];
+	struct node *effects = effects_of(node->children[0]),
+		    *taken = node->children[truth ? 1 : 2];
 	if (node->kind == NODE_TERNARY)
 		return node_sequence(t, effects, taken);
 	return effects ? NODE(t, NODE_BLOCK, node->at, effects, taken) : taken;
@@ -141,8 +142,8 @@ static struct node *fold_choice(struct translation *t, struct node *node)
 
 static bool never_completes(const struct node *node)
 {
-	while (node->kind == NODE_BLOCK && node->count && node->kids[node->count - 1])
-		node = node->kids[node->count - 1];
+	while (node->kind == NODE_BLOCK && node->count && node->children[node->count - 1])
+		node = node->children[node->count - 1];
 	return node->kind == NODE_BREAK || node->kind == NODE_CONTINUE || node->kind == NODE_NEXT ||
 	       node->kind == NODE_RETURN;
 }
@@ -152,14 +153,14 @@ static struct node *fold_block(struct node *block)
 	u32 kept = 0;
 
 	for (u32 i = 0; i < block->count; i++) {
-		if (!block->kids[i])
+		if (!block->children[i])
 			continue;
-		block->kids[kept++] = block->kids[i];
-		if (never_completes(block->kids[i]))
+		block->children[kept++] = block->children[i];
+		if (never_completes(block->children[i]))
 			break;
 	}
 	block->count = kept;
-	return kept > 1 ? block : kept ? block->kids[0] : NULL;
+	return kept > 1 ? block : kept ? block->children[0] : NULL;
 }
 
 static struct node *copy_constant(struct translation *t, const struct location *at,
@@ -184,13 +185,14 @@ static struct node *fold_call(struct translation *t, struct node *call)
 {
 	const struct node *body = call->routine->body;
 
-	if (!body || body->kind != NODE_RETURN || !body->kids[0] ||
-	    constant_result(body->kids[0]) != body->kids[0])
+	if (!body || body->kind != NODE_RETURN || !body->children[0] ||
+	    constant_result(body->children[0]) != body->children[0])
 		return call;
 
 	struct node *arguments =
-		call->count ? node_with(t, NODE_BLOCK, call->at, call->kids, call->count) : NULL;
-	return node_sequence(t, arguments, copy_constant(t, call->at, body->kids[0]));
+		call->count ? node_with(t, NODE_BLOCK, call->at, call->children, call->count) :
+			      NULL;
+	return node_sequence(t, arguments, copy_constant(t, call->at, body->children[0]));
 }
 
 struct node *fold_node(struct translation *t, struct node *node)
@@ -198,7 +200,7 @@ struct node *fold_node(struct translation *t, struct node *node)
 	if (!node)
 		return NULL;
 	for (u32 i = 0; i < node->count; i++)
-		node->kids[i] = fold_node(t, node->kids[i]);
+		node->children[i] = fold_node(t, node->children[i]);
 
 	switch (node->kind) {
 	case NODE_VARIABLE:
@@ -212,12 +214,14 @@ struct node *fold_node(struct translation *t, struct node *node)
 	case NODE_LOGICAL:
 		return fold_logical(t, node);
 	case NODE_SEQUENCE:
-		return node->kids[0] ? node : node->kids[1];
+		return node->children[0] ? node : node->children[1];
 	case NODE_TERNARY:
 	case NODE_IF:
 		return fold_choice(t, node);
 	case NODE_LOOP:
-		return node->kids[0] && !truth_of(node->kids[0]) ? effects_of(node->kids[0]) : node;
+		return node->children[0] && !truth_of(node->children[0]) ?
+			       effects_of(node->children[0]) :
+			       node;
 	case NODE_BLOCK:
 		return fold_block(node);
 	default:

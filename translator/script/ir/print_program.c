@@ -94,7 +94,7 @@ static void print_definition(struct translation *t, struct buffer *to,
 	buffer_add_text(to, " ");
 	/* The parser gives a block, or for a function in C a return of that. */
 	if (definition->body && definition->body->kind == NODE_RETURN)
-		return buffer_printf(to, "%%{%s%%}\n", definition->body->kids[0]->text);
+		return buffer_printf(to, "%%{%s%%}\n", definition->body->children[0]->text);
 	print_body(to, definition->body);
 	if (definition->epilogue) {
 		buffer_add_text(to, ", ");

@@ -40,25 +40,25 @@ static void print_operand(struct buffer *to, const struct node *node)
 	buffer_add_text(to, needs_parentheses(node) ? ")" : "");
 }
 
-static void print_kids(struct buffer *to, const struct node *node, u32 first)
+static void print_children(struct buffer *to, const struct node *node, u32 first)
 {
-	for (u32 i = first; i < node->count && node->kids[i]; i++) {
+	for (u32 i = first; i < node->count && node->children[i]; i++) {
 		buffer_add_text(to, i > first ? ", " : "");
-		print_expression(to, node->kids[i]);
+		print_expression(to, node->children[i]);
 	}
 }
 
 static void print_keys(struct buffer *to, const struct node *node, u32 first)
 {
 	buffer_add_text(to, "[");
-	print_kids(to, node, first);
+	print_children(to, node, first);
 	buffer_add_text(to, "]");
 }
 
 static void print_call(struct buffer *to, const char *name, const struct node *node)
 {
 	buffer_printf(to, "%s(", name);
-	print_kids(to, node, 0);
+	print_children(to, node, 0);
 	if (node->text) {
 		buffer_add_text(to, node->count ? ", " : "");
 		print_string(to, node->text);
@@ -83,7 +83,7 @@ static void print_print(struct buffer *to, const struct node *node)
 	if (literal)
 		print_string(to, literal);
 	buffer_add_text(to, literal && node->count ? ", " : "");
-	print_kids(to, node, 0);
+	print_children(to, node, 0);
 	buffer_add_text(to, ")");
 }
 
@@ -103,7 +103,7 @@ static const char *call_name(const struct node *node)
 		[NODE_BUCKET] = "@bucket",
 		[NODE_SEQUENCE] = "@sequence",
 		[NODE_FALLBACK] = "@fallback",
-		[NODE_FAULT] = "@untranslatable",
+		[NODE_DEFERRED_ERROR] = "@untranslatable",
 		[NODE_BY_TYPE] = "@__by_type",
 	};
 
@@ -124,12 +124,12 @@ static const char *call_name(const struct node *node)
 static void print_infix(struct buffer *to, const struct node *node, const char *op,
 			const char *suffix)
 {
-	print_operand(to, node->kids[0]);
+	print_operand(to, node->children[0]);
 	buffer_printf(to, " %s%s ", op, suffix);
 	if (node->kind == NODE_MATCH)
 		print_string(to, node->text);
 	else
-		print_operand(to, node->kids[1]);
+		print_operand(to, node->children[1]);
 }
 
 static void print_operation(struct buffer *to, const struct node *node)
@@ -138,14 +138,14 @@ static void print_operation(struct buffer *to, const struct node *node)
 	case NODE_UNARY:
 	case NODE_ADDRESS:
 		buffer_add_text(to, node->kind == NODE_ADDRESS ? "&" : token_spelling(node->op));
-		return print_operand(to, node->kids[0]);
+		return print_operand(to, node->children[0]);
 	case NODE_BINARY:
 	case NODE_LOGICAL:
 		return print_infix(to, node, token_spelling(node->op), "");
 	case NODE_TERNARY:
 		print_infix(to, node, "?", "");
 		buffer_add_text(to, " : ");
-		return print_operand(to, node->kids[2]);
+		return print_operand(to, node->children[2]);
 	case NODE_MATCH:
 		return print_infix(to, node, "=~", "");
 	case NODE_ASSIGN:
@@ -155,7 +155,7 @@ static void print_operation(struct buffer *to, const struct node *node)
 	case NODE_UPDATE:
 		if (!node->number)
 			return print_infix(to, node, token_spelling(node->op), "=");
-		print_operand(to, node->kids[0]);
+		print_operand(to, node->children[0]);
 		return buffer_add_text(to, node->op == TOKEN_PLUS ? "++" : "--");
 	default:
 		return print_statement(to, node, 0);
@@ -185,17 +185,17 @@ void print_expression(struct buffer *to, const struct node *node)
 		buffer_add_text(to, node->variable->name);
 		return node->count ? print_keys(to, node, 0) : (void)0;
 	case NODE_INDEX:
-		print_operand(to, node->kids[0]);
+		print_operand(to, node->children[0]);
 		return print_keys(to, node, 1);
 	case NODE_MEMBER:
-		print_operand(to, node->kids[0]);
+		print_operand(to, node->children[0]);
 		return buffer_printf(to, "->%s", node->text);
 	case NODE_PRETTY:
-		print_operand(to, node->kids[0]);
+		print_operand(to, node->children[0]);
 		return buffer_add_text(to, node->number > 1 ? "$$" : "$");
 	case NODE_IN:
 		print_keys(to, node, 1);
-		return buffer_printf(to, " in %s", node->kids[0]->name->text);
+		return buffer_printf(to, " in %s", node->children[0]->name->text);
 	case NODE_HAS:
 		print_keys(to, node, 0);
 		return buffer_printf(to, " in %s", node->variable->name);
@@ -226,7 +226,7 @@ static void print_block(struct buffer *to, const struct node *node, u32 indent)
 
 	buffer_add_text(to, "{\n");
 	for (u32 i = 0; i < (is_block ? node->count : 1); i++) {
-		const struct node *statement = is_block ? node->kids[i] : node;
+		const struct node *statement = is_block ? node->children[i] : node;
 
 		if (statement) {
 			print_indent(to, indent + 1);
@@ -252,43 +252,44 @@ static void print_foreach_head(struct buffer *to, const struct node *loop)
 	const char *sign = loop->number & TC_DESCENDING ? "-" : "+";
 
 	buffer_add_text(to, "foreach (");
-	if (loop->kids[FOREACH_VALUE])
-		print_clause(to, "", loop->kids[FOREACH_VALUE], " = ");
+	if (loop->children[FOREACH_VALUE])
+		print_clause(to, "", loop->children[FOREACH_VALUE], " = ");
 	for (u32 i = FOREACH_KEYS; i < loop->count; i++)
-		print_clause(to, i == FOREACH_KEYS ? "[" : ", ", loop->kids[i],
+		print_clause(to, i == FOREACH_KEYS ? "[" : ", ", loop->children[i],
 			     column == TC_COLUMN_KEY(i - FOREACH_KEYS) ? sign : "");
-	print_clause(to, "] in ", loop->kids[FOREACH_SOURCE], "");
+	print_clause(to, "] in ", loop->children[FOREACH_SOURCE], "");
 	if (column > TC_COLUMN_VALUE)
 		buffer_printf(to, " %s", extractor_name(column - TC_COLUMN_EXTRACT(0)));
 	if (column >= TC_COLUMN_VALUE)
 		buffer_add_text(to, sign);
-	if (loop->kids[FOREACH_LIMIT])
-		print_clause(to, " limit ", loop->kids[FOREACH_LIMIT], "");
+	if (loop->children[FOREACH_LIMIT])
+		print_clause(to, " limit ", loop->children[FOREACH_LIMIT], "");
 	buffer_add_text(to, ") ");
 }
 
 static void print_compound(struct buffer *to, const struct node *node, u32 indent)
 {
-	struct node *const *kids = node->kids;
+	struct node *const *children = node->children;
 
 	switch (node->kind) {
 	case NODE_IF:
-		print_clause(to, "if (", kids[0], ") ");
-		print_block(to, kids[1], indent);
-		buffer_add_text(to, kids[2] ? " else " : "");
-		return kids[2] ? print_block(to, kids[2], indent) : (void)0;
+		print_clause(to, "if (", children[0], ") ");
+		print_block(to, children[1], indent);
+		buffer_add_text(to, children[2] ? " else " : "");
+		return children[2] ? print_block(to, children[2], indent) : (void)0;
 	case NODE_LOOP:
-		print_clause(to, "for (; ", kids[0], "; ");
-		print_clause(to, "", kids[2], ") ");
-		return print_block(to, kids[1], indent);
+		print_clause(to, "for (; ", children[0], "; ");
+		print_clause(to, "", children[2], ") ");
+		return print_block(to, children[1], indent);
 	case NODE_FOREACH:
 		print_foreach_head(to, node);
-		return print_block(to, kids[FOREACH_BODY], indent);
+		return print_block(to, children[FOREACH_BODY], indent);
 	case NODE_TRY:
 		buffer_add_text(to, "try ");
-		print_block(to, kids[0], indent);
-		print_clause(to, kids[2] ? " catch (" : " catch ", kids[2], kids[2] ? ") " : "");
-		return print_block(to, kids[1], indent);
+		print_block(to, children[0], indent);
+		print_clause(to, children[2] ? " catch (" : " catch ", children[2],
+			     children[2] ? ") " : "");
+		return print_block(to, children[1], indent);
 	case NODE_BREAK:
 		return buffer_add_text(to, "break;");
 	case NODE_CONTINUE:
@@ -296,9 +297,9 @@ static void print_compound(struct buffer *to, const struct node *node, u32 inden
 	case NODE_NEXT:
 		return buffer_add_text(to, "next;");
 	case NODE_RETURN:
-		return print_clause(to, kids[0] ? "return " : "return", kids[0], ";");
+		return print_clause(to, children[0] ? "return " : "return", children[0], ";");
 	case NODE_DELETE:
-		return print_clause(to, "delete ", kids[0], ";");
+		return print_clause(to, "delete ", children[0], ";");
 	default:
 		return print_block(to, node, indent);
 	}

@@ -32,7 +32,7 @@ void variable_set_keys(struct translation *t, struct variable *array, u32 count,
 {
 	array->shaped_at = at;
 	array->key_count = count;
-	array->keys = arena_alloc(&t->arena, count * sizeof(struct cell));
+	array->keys = arena_alloc(&t->arena, count * sizeof(struct type_cell));
 }
 
 struct node *node_variable(struct translation *t, const struct location *at,
@@ -63,16 +63,16 @@ struct node *node_let(struct translation *t, const struct location *at, const ch
 	struct node *let = NODE(t, NODE_LET, at, value, NULL);
 
 	let->variable = variable_new(t, VARIABLE_LET, name, at);
-	let->variable->value = (struct cell){ .type = TYPE_LONG, .why = at };
+	let->variable->value = (struct type_cell){ .type = TYPE_LONG, .why = at };
 	return let;
 }
 
-struct node *node_assign(struct translation *t, struct node *place, struct node *value)
+struct node *node_assign(struct translation *t, struct node *lvalue, struct node *value)
 {
-	struct node *node = NODE(t, NODE_ASSIGN, place->at, place, value);
+	struct node *node = NODE(t, NODE_ASSIGN, lvalue->at, lvalue, value);
 
-	node->type = place->type;
-	place->variable->written_at = place->variable->written_at ?: place->at;
+	node->type = lvalue->type;
+	lvalue->variable->written_at = lvalue->variable->written_at ?: lvalue->at;
 	return node;
 }
 

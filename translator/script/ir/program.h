@@ -6,12 +6,12 @@
 #include "translator/script/ir/definition.h"
 
 /* What holds a value of one type: a variable, one key of an array, a function's result. */
-struct cell {
+struct type_cell {
 	enum value_type type;
-	const struct location *why; /* where it got that type */
-	struct cell *same;	    /* inference: one that must have the same type */
-	VEC(struct cell *) feeds;   /* stacks: those that its values are stored in */
-	u8 stack_marks;		    /* stack_keys.c */
+	const struct location *why;    /* where it got that type */
+	struct type_cell *same;	       /* inference: one that must have the same type */
+	VEC(struct type_cell *) feeds; /* stacks: those that its values are stored in */
+	u8 stack_marks;		       /* stack_keys.c */
 };
 
 enum variable_kind {
@@ -25,11 +25,11 @@ struct variable {
 	enum variable_kind kind;
 	const char *name;
 	const struct location *at;
-	struct cell value;
+	struct type_cell value;
 	const struct probe_type *pointee; /* of what was last assigned, in the order of the text */
 
 	/* Globals. Each location is that of the first such use, or NULL. */
-	struct cell *keys;
+	struct type_cell *keys;
 	u32 key_count;
 	const struct location *shaped_at, *aggregate_at, *histogram_at, *shift_at;
 	struct tc_global layout; /* size, flags, histogram and variance; the rest comes last */
@@ -56,7 +56,7 @@ struct variable {
 
 typedef VEC(struct variable *) variable_list;
 
-/* What a bound NODE_EMBEDDED knows of its kids, which folding may turn into constants. */
+/* What a bound NODE_EMBEDDED knows of its children, which folding may turn into constants. */
 struct c_call {
 	c_variable_list variables;
 	bool is_pure;
@@ -70,11 +70,11 @@ enum sharing {
 };
 
 /* One of the things that a handler is put together from: the probe, an alias, or a condition. */
-struct layer {
-	const struct layer *outer; /* towards the probe, whose own layer has none */
+struct handler_part {
+	const struct handler_part *outer; /* towards the probe, whose own layer has none */
 	const struct definition *definition;
 	const struct node *condition; /* if set, this and not the definition's body */
-	const struct trail *trail;
+	const struct expansion_site *expanded_from;
 };
 
 /* A handler, or a function. */
@@ -83,7 +83,7 @@ struct routine {
 	const struct location *at;
 	variable_list parameters, locals;
 	struct node *body;
-	struct cell result;
+	struct type_cell result;
 	const struct probe_type *pointee; /* of the result */
 	bool returns_value;
 
@@ -96,7 +96,7 @@ struct routine {
 
 	/* Handlers. */
 	bool is_handler, is_control;
-	const struct layer *layer; /* the innermost that it is put together from */
+	const struct handler_part *part; /* the innermost that it is put together from */
 	const char *bad_variable; /* the first that it, or a function of its context, cannot read */
 	const struct fetch *guard;
 	struct routine *entry;		 /* a return site's entry handler; or NULL */
@@ -121,7 +121,7 @@ struct site {
 struct program {
 	routine_list routines; /* callees come first, recursion aside */
 	variable_list globals;
-	struct variable *kept; /* keepers.c's; or NULL */
+	struct variable *entry_values; /* the hidden array of bind/entry_values.c; or NULL */
 	VEC(struct site) sites;
 	routine_list awaited; /* handlers for modules that have not come yet */
 	string_list module_patterns;
@@ -145,7 +145,7 @@ struct node *node_variable(struct translation *t, const struct location *at,
 			   struct variable *variable, u32 key_count);
 struct node *node_builtin(struct translation *t, const struct location *at, u32 builtin,
 			  struct node *first, struct node *second);
-struct node *node_assign(struct translation *t, struct node *place, struct node *value);
+struct node *node_assign(struct translation *t, struct node *lvalue, struct node *value);
 /* Of a new variable, a long. What reads it is left to the caller. */
 struct node *node_let(struct translation *t, const struct location *at, const char *name,
 		      struct node *value);

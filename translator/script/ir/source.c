@@ -72,18 +72,19 @@ struct source_line location_line(struct arena *arena, const struct location *loc
 }
 
 const struct location *location_through(struct arena *arena, const struct location *location,
-					const struct trail *trail)
+					const struct expansion_site *expanded_from)
 {
-	if (!trail)
+	if (!expanded_from)
 		return location;
 
 	struct location *copy = arena_memdup(arena, location, sizeof(*location));
-	if (location->trail) {
-		struct trail *own = arena_memdup(arena, location->trail, sizeof(*own));
+	if (location->expanded_from) {
+		struct expansion_site *own =
+			arena_memdup(arena, location->expanded_from, sizeof(*own));
 
-		own->used_at = location_through(arena, own->used_at, trail);
-		trail = own;
+		own->used_at = location_through(arena, own->used_at, expanded_from);
+		expanded_from = own;
 	}
-	copy->trail = trail;
+	copy->expanded_from = expanded_from;
 	return copy;
 }

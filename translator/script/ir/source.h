@@ -23,7 +23,7 @@ struct source {
 };
 
 /* One step of the way by which a piece of text came to be used: a macro, an alias or a call. */
-struct trail {
+struct expansion_site {
 	const char *kind; /* such as "macro" */
 	const char *name;
 	const struct location *used_at;
@@ -32,7 +32,7 @@ struct trail {
 struct location {
 	struct source *source;
 	u32 offset, length;
-	const struct trail *trail; /* or NULL */
+	const struct expansion_site *expanded_from; /* or NULL */
 };
 
 /* Numbers count from 1, and columns count characters. */
@@ -50,7 +50,7 @@ struct source_line location_line(struct arena *arena, const struct location *loc
 
 /* The same place, with `trail` added to the end of its own. A NULL trail changes nothing. */
 const struct location *location_through(struct arena *arena, const struct location *location,
-					const struct trail *trail);
+					const struct expansion_site *expanded_from);
 
 static inline bool location_in_script(const struct location *location)
 {

@@ -112,7 +112,7 @@ struct name {
 	bool is_collection;		/* used as an array or an aggregate, outside the tapset */
 	bool is_named;			/* as a variable, by anything that has been parsed */
 	struct definition *definitions; /* of this name, as far as they have been parsed */
-	struct mention *mentions;	/* the library's that have not */
+	struct tapset_definition *in_tapset; /* the library's that have not */
 	struct macro *macros;
 };
 

@@ -19,7 +19,7 @@ void translation_init(struct translation *t, const struct translate_request *req
 void translation_release(struct translation *t)
 {
 	probes_free(t->probes);
-	table_release(&t->diagnostics.said, NULL);
+	table_release(&t->diagnostics.reported, NULL);
 	table_release(&t->names, NULL);
 	arena_release(&t->arena);
 }

@@ -9,20 +9,20 @@ struct node *node_new(struct translation *t, enum node_kind kind, const struct l
 	node->kind = kind;
 	node->at = at;
 	node->count = count;
-	node->kids = (struct node **)(node + 1);
+	node->children = (struct node **)(node + 1);
 	t->node_count++;
 	return node;
 }
 
 struct node *node_with(struct translation *t, enum node_kind kind, const struct location *at,
-		       struct node *const *kids, u32 count)
+		       struct node *const *children, u32 count)
 {
 	struct node *node = node_new(t, kind, at, count);
 
 	for (u32 i = 0; i < count; i++) {
-		node->kids[i] = kids[i];
-		if (kids[i] && kids[i]->height >= node->height)
-			node->height = kids[i]->height + 1;
+		node->children[i] = children[i];
+		if (children[i] && children[i]->height >= node->height)
+			node->height = children[i]->height + 1;
 	}
 	return node;
 }
@@ -83,7 +83,7 @@ void node_walk(struct node *node, void (*visit)(struct node *node, void *arg), v
 		return;
 	visit(node, arg);
 	for (u32 i = 0; i < node->count; i++)
-		node_walk(node->kids[i], visit, arg);
+		node_walk(node->children[i], visit, arg);
 }
 
 const char *value_type_name(enum value_type type)

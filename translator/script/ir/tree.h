@@ -20,7 +20,8 @@ enum value_type {
 };
 
 /*
- * Each comment gives the fields that matter, and then the kids. [Brackets] mark what may be NULL.
+ * Each comment gives the fields that matter, and then the children. [Brackets] mark what may be
+ * NULL.
  */
 enum node_kind {
 	/* Only from the parser. */
@@ -56,17 +57,18 @@ enum node_kind {
 	NODE_NUMBER, /* number */
 	NODE_STRING, /* text */
 	NODE_WILDCARD,
-	NODE_FAULT,	/* text: an error if this is never optimised away; number: enum fault */
-	NODE_EMBEDDED,	/* text, number (enum c_kind), and once bound c_call: its variables */
-	NODE_UNARY,	/* op: operand */
-	NODE_BINARY,	/* op: left, right */
-	NODE_LOGICAL,	/* op: left, right */
-	NODE_TERNARY,	/* condition, then, otherwise */
-	NODE_MATCH,	/* text: subject */
-	NODE_ASSIGN,	/* place, value */
-	NODE_UPDATE,	/* op, number (whether it gives the old value): place, value */
-	NODE_SAMPLE,	/* aggregate, value */
-	NODE_EXTRACT,	/* number (enum tc_extractor): aggregate, and before binding [shift] */
+	NODE_DEFERRED_ERROR, /* text: an error if this is never optimised away; number: enum fault
+			      */
+	NODE_EMBEDDED,	     /* text, number (enum c_kind), and once bound c_call: its variables */
+	NODE_UNARY,	     /* op: operand */
+	NODE_BINARY,	     /* op: left, right */
+	NODE_LOGICAL,	     /* op: left, right */
+	NODE_TERNARY,	     /* condition, then, otherwise */
+	NODE_MATCH,	     /* text: subject */
+	NODE_ASSIGN,	     /* place, value */
+	NODE_UPDATE,	     /* op, number (whether it gives the old value): place, value */
+	NODE_SAMPLE,	     /* aggregate, value */
+	NODE_EXTRACT,	     /* number (enum tc_extractor): aggregate, and before binding [shift] */
 	NODE_HISTOGRAM, /* number (enum tc_histogram): aggregate, and before binding its bounds */
 	NODE_BY_TYPE,	/* a long, a string: type inference leaves the one that fits */
 	NODE_ENTRY,	/* routine, the entry handler: value */
@@ -75,7 +77,7 @@ enum node_kind {
 	NODE_BLOCK,   /* statements */
 	NODE_IF,      /* condition, [then], [otherwise] */
 	NODE_LOOP,    /* [condition], [body], [step] */
-	NODE_FOREACH, /* number (an order of bytecode.h): see enum foreach_kid */
+	NODE_FOREACH, /* number (an order of bytecode.h): see enum foreach_child */
 	NODE_BREAK,
 	NODE_CONTINUE,
 	NODE_NEXT,
@@ -84,7 +86,7 @@ enum node_kind {
 	NODE_DELETE, /* place, with no keys for all of it */
 };
 
-enum foreach_kid {
+enum foreach_child {
 	FOREACH_SOURCE, /* an array with no keys or with a slice's, or a histogram */
 	FOREACH_LIMIT,
 	FOREACH_BODY,
@@ -92,10 +94,10 @@ enum foreach_kid {
 	FOREACH_KEYS,
 };
 
-enum fault {
-	FAULT_OTHER,
-	FAULT_BAD_VARIABLE, /* --skip-badvars forgives it. `module` is the probe point. */
-	FAULT_EFFECT,	    /* it stands for an effect, and so is never dropped */
+enum deferred_error {
+	DEFERRED_OTHER,
+	DEFERRED_BAD_VARIABLE, /* --skip-badvars forgives it. `module` is the probe point. */
+	DEFERRED_SIDE_EFFECT,  /* it stands for an effect, and so is never dropped */
 };
 
 /* One of printf, print, println, printd, printdln and their sprint twins. */
@@ -114,7 +116,7 @@ struct node {
 	bool is_untyped;    /* nothing settles its type, which is an error unless it is dropped */
 	u32 height;	    /* known to the parser only */
 	u32 count;
-	struct node **kids;
+	struct node **children;
 	const struct location *at;
 	s64 number;
 	const char *text;
@@ -128,17 +130,17 @@ struct node {
 	};
 	union {
 		const struct probe_type *pointee; /* while binding: what `->` would look into */
-		struct cell *cell;		  /* while inferring types */
+		struct type_cell *cell;		  /* while inferring types */
 	};
 };
 
 typedef VEC(struct node *) node_list;
 
-/* The kids start as NULL. */
+/* The children start as NULL. */
 struct node *node_new(struct translation *t, enum node_kind kind, const struct location *at,
 		      u32 count);
 struct node *node_with(struct translation *t, enum node_kind kind, const struct location *at,
-		       struct node *const *kids, u32 count);
+		       struct node *const *children, u32 count);
 
 #define NODE(t, kind, at, ...)                                   \
 	node_with(t, kind, at, (struct node *[]){ __VA_ARGS__ }, \

@@ -13,23 +13,23 @@ static void note_alias(struct translation *t, struct name *name)
 
 bool library_is_own(struct translation *t, struct name *name)
 {
-	struct mention **last = &name->mentions;
+	struct tapset_definition **last = &name->in_tapset;
 
 	if (*last)
 		return true;
 	for (const struct index_entry *entry = NULL;
 	     (entry = tapset_index_find(t->library->index, name->text, entry));) {
-		*last = T_NEW(t, struct mention);
+		*last = T_NEW(t, struct tapset_definition);
 		(*last)->entry = entry;
 		last = &(*last)->next;
 		if (entry->kind == DEFINES_ALIAS)
 			note_alias(t, name);
 	}
-	return name->mentions;
+	return name->in_tapset;
 }
 
 /* Makes names of all that the tapset defines of a kind. */
-static void mention_all(struct translation *t, enum definition_kind kind)
+static void intern_all(struct translation *t, enum definition_kind kind)
 {
 	const struct tapset_index *index = t->library->index;
 
@@ -53,7 +53,7 @@ struct name *library_find_alias(struct translation *t, const char *text)
 const name_list *library_aliases(struct translation *t)
 {
 	if (!t->library->has_all_aliases)
-		mention_all(t, DEFINES_ALIAS);
+		intern_all(t, DEFINES_ALIAS);
 	t->library->has_all_aliases = true;
 	return &t->library->aliases;
 }
@@ -95,8 +95,8 @@ static void note_collection(struct node *node, void *unused)
 			 node->kind == NODE_FOREACH || node->kind == NODE_SAMPLE ||
 			 node->kind == NODE_EXTRACT || node->kind == NODE_HISTOGRAM;
 
-	if (takes_one && node->kids[0]->kind == NODE_NAME)
-		node->kids[0]->name->is_collection = true;
+	if (takes_one && node->children[0]->kind == NODE_NAME)
+		node->children[0]->name->is_collection = true;
 }
 
 void library_add(struct translation *t, const definition_list *definitions)
@@ -152,9 +152,10 @@ void library_load(struct translation *t, struct name *name, enum definition_kind
 {
 	if (!library_is_own(t, name))
 		return;
-	for (struct mention *mention = name->mentions; mention; mention = mention->next) {
-		if (mention->entry->kind == kind)
-			parse_excerpt(t, mention->entry);
+	for (struct tapset_definition *indexed = name->in_tapset; indexed;
+	     indexed = indexed->next) {
+		if (indexed->entry->kind == kind)
+			parse_excerpt(t, indexed->entry);
 	}
 }
 
@@ -184,8 +185,9 @@ struct name_search {
 
 static bool has_definition(const struct name *name, enum definition_kind kind)
 {
-	for (const struct mention *mention = name->mentions; mention; mention = mention->next) {
-		if (mention->entry->kind == kind)
+	for (const struct tapset_definition *indexed = name->in_tapset; indexed;
+	     indexed = indexed->next) {
+		if (indexed->entry->kind == kind)
 			return true;
 	}
 	for (const struct definition *at = name->definitions; at; at = at->next) {
@@ -207,7 +209,7 @@ name_list library_names(struct translation *t, enum definition_kind kind)
 {
 	struct name_search search = { .t = t, .kind = kind };
 
-	mention_all(t, kind);
+	intern_all(t, kind);
 	table_for_each(&t->names, collect_name, &search);
 	return search.found;
 }

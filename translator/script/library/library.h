@@ -10,8 +10,8 @@
 typedef VEC(struct name *) name_list;
 
 /* A definition in our tapset. */
-struct mention {
-	struct mention *next;
+struct tapset_definition {
+	struct tapset_definition *next;
 	const struct index_entry *entry;
 };
 
@@ -50,7 +50,7 @@ void library_add_file(struct translation *t, const char *path, const struct buff
 bool library_search(struct translation *t, const char *word, enum definition_kind kind);
 void library_add(struct translation *t, const definition_list *definitions);
 
-/* The stretch of a file that holds the entry's definition; NULL if the file cannot be read. */
+/* The range of a file that holds the entry's definition; NULL if the file cannot be read. */
 const struct location *library_excerpt(struct translation *t, const struct index_entry *entry);
 /* Whether our tapset defines the name. Afterwards name->mentions says where. */
 bool library_is_own(struct translation *t, struct name *name);

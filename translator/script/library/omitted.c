@@ -89,10 +89,11 @@ const char *omitted_macro(struct translation *t, const char *name)
 	return message(t, "macro", name, find_reason(t, "macro", NULL, name));
 }
 
-const char *omitted_variable(struct translation *t, const struct layer *layer, const char *name)
+const char *omitted_variable(struct translation *t, const struct handler_part *part,
+			     const char *name)
 {
-	for (; layer && layer->outer; layer = layer->outer) {
-		const struct definition *alias = layer->definition;
+	for (; part && part->outer; part = part->outer) {
+		const struct definition *alias = part->definition;
 		const char *reason = alias->name && alias->file->origin == SOURCE_TAPSET ?
 					     find_reason(t, "variable", alias->name->text, name) :
 					     NULL;

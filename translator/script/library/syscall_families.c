@@ -19,7 +19,7 @@ static struct point point_named(struct translation *t, const char *name, struct 
 
 static void define(struct translation *t, const char *prefix, const struct name *original)
 {
-	if (!original || !original->mentions ||
+	if (!original || !original->in_tapset ||
 	    strncmp(original->text, ORIGINAL, strlen(ORIGINAL)) != 0)
 		return;
 
@@ -30,7 +30,7 @@ static void define(struct translation *t, const char *prefix, const struct name 
 			return;
 	}
 
-	const struct location *at = library_excerpt(t, original->mentions->entry);
+	const struct location *at = library_excerpt(t, original->in_tapset->entry);
 	if (!at)
 		return;
 

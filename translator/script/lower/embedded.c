@@ -51,7 +51,7 @@ static u32 function_of(struct lowering *l, const struct node *node)
 	for (u32 i = 0; i < node->count; i++) {
 		struct c_variable variable = node->c_call->variables.items[i];
 
-		variable.is_string = node->kids[i]->type == TYPE_STRING;
+		variable.is_string = node->children[i]->type == TYPE_STRING;
 		buffer_printf(&key, " %s %d", variable.name, variable.is_string);
 		T_PUSH(l->t, &piece.variables, variable);
 	}
@@ -96,12 +96,12 @@ static void lower_node(struct node *node, void *arg)
 		report_error(t, node->at, "embedded C needs --runtime=kernel");
 
 	for (u32 i = 0; i < node->count; i++)
-		T_PUSH(t, &steps, store_value(t, node->kids[i], TC_CALL_FIRST_VARIABLE + i));
+		T_PUSH(t, &steps, store_value(t, node->children[i], TC_CALL_FIRST_VARIABLE + i));
 	T_PUSH(t, &steps,
 	       node_builtin(t, node->at, TC_BUILTIN_companion_call,
 			    node_number(t, node->at, function_of(l, node)), NULL));
 	for (u32 i = 0; i < node->count; i++) {
-		struct node *global = node->kids[i];
+		struct node *global = node->children[i];
 
 		if (node->c_call->variables.items[i].role == C_WRITTEN_GLOBAL)
 			T_PUSH(t, &steps,

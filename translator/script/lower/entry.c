@@ -2,14 +2,14 @@
 /*
  * What a .return probe wants from its function's entry is computed by a handler there. The host
  * keeps a few words for each call. Strings, and longs beyond those words, wait in hidden arrays
- * under a ticket, which takes the last word.
+ * under a call_id, which takes the last word.
  */
 #include "runtime/image/builtins.h"
 #include "translator/script/ir/fold.h"
 #include "translator/script/lower/lower.h"
 
 enum {
-	TICKET_WORD = TC_ENTRY_WORDS - 1,
+	CALL_ID_WORD = TC_ENTRY_WORDS - 1,
 	MOST_WAITING =
 		16384, /* then the oldest go, so that calls which never return cannot pile up */
 };
@@ -18,13 +18,13 @@ enum {
 struct transfer {
 	node_list saves, restores;
 	u32 words;
-	bool has_ticket;
+	bool has_call_id;
 };
 
 struct splitter {
 	struct translation *t;
-	struct table transfers;	  /* by entry handler */
-	struct variable *tickets; /* the last that was given out */
+	struct table transfers;	       /* by entry handler */
+	struct variable *last_call_id; /* the last that was given out */
 };
 
 static struct node *set_word(struct translation *t, u32 word, struct node *value)
@@ -50,33 +50,34 @@ static struct variable *hidden_global(struct translation *t, const struct locati
 	return global;
 }
 
-static struct node *under_ticket(struct translation *t, struct variable *array, struct node *ticket)
+static struct node *under_call_id(struct translation *t, struct variable *array,
+				  struct node *call_id)
 {
 	struct node *element = node_variable(t, array->at, array, 1);
 
-	element->kids[0] = ticket;
+	element->children[0] = call_id;
 	return element;
 }
 
-static void take_ticket(struct splitter *s, struct transfer *transfer, const struct location *at)
+static void take_call_id(struct splitter *s, struct transfer *transfer, const struct location *at)
 {
 	struct translation *t = s->t;
 
-	s->tickets = s->tickets ?: hidden_global(t, at, "ticket", TYPE_LONG);
+	s->last_call_id = s->last_call_id ?: hidden_global(t, at, "ticket", TYPE_LONG);
 
-	struct node *next = NODE(t, NODE_UPDATE, at, node_variable(t, at, s->tickets, 0),
+	struct node *next = NODE(t, NODE_UPDATE, at, node_variable(t, at, s->last_call_id, 0),
 				 node_number(t, at, 1));
 	next->op = TOKEN_PLUS;
 	next->type = TYPE_LONG;
-	T_PUSH(t, &transfer->saves, set_word(t, TICKET_WORD, next));
-	transfer->has_ticket = true;
+	T_PUSH(t, &transfer->saves, set_word(t, CALL_ID_WORD, next));
+	transfer->has_call_id = true;
 }
 
 /* All arrays of a handler drop the same tickets, so one stands for them all. */
 static struct node *skip_if_dropped(struct translation *t, struct variable *array)
 {
 	const struct location *at = array->at;
-	struct node *test = under_ticket(t, array, get_word(t, at, TICKET_WORD));
+	struct node *test = under_call_id(t, array, get_word(t, at, CALL_ID_WORD));
 
 	test->kind = NODE_HAS;
 	test->type = TYPE_LONG;
@@ -97,19 +98,19 @@ static struct node *pass_by_array(struct splitter *s, struct transfer *transfer,
 	waiting->keys[0].type = TYPE_LONG;
 	waiting->layout.size = MOST_WAITING;
 	waiting->layout.flags = TC_GLOBAL_WRAPS;
-	if (!transfer->has_ticket) {
-		take_ticket(s, transfer, at);
+	if (!transfer->has_call_id) {
+		take_call_id(s, transfer, at);
 		T_PUSH(t, &transfer->restores, skip_if_dropped(t, waiting));
 	}
 
 	T_PUSH(t, &transfer->saves,
-	       node_assign(t, under_ticket(t, waiting, node_variable(t, at, s->tickets, 0)),
+	       node_assign(t, under_call_id(t, waiting, node_variable(t, at, s->last_call_id, 0)),
 			   value));
 	T_PUSH(t, &transfer->restores,
 	       node_assign(t, node_variable(t, at, current, 0),
-			   under_ticket(t, waiting, get_word(t, at, TICKET_WORD))));
+			   under_call_id(t, waiting, get_word(t, at, CALL_ID_WORD))));
 	T_PUSH(t, &transfer->restores,
-	       NODE(t, NODE_DELETE, at, under_ticket(t, waiting, get_word(t, at, TICKET_WORD))));
+	       NODE(t, NODE_DELETE, at, under_call_id(t, waiting, get_word(t, at, CALL_ID_WORD))));
 	return node_variable(t, at, current, 0);
 }
 
@@ -132,10 +133,10 @@ static void move_to_entry(struct node *node, void *arg)
 		return;
 
 	struct transfer *transfer = transfer_of(s, node->routine);
-	struct node *value = node->kids[0];
+	struct node *value = node->children[0];
 	if (constant_result(value) == value) {
 		*node = *value;
-	} else if (node->type == TYPE_LONG && transfer->words < TICKET_WORD) {
+	} else if (node->type == TYPE_LONG && transfer->words < CALL_ID_WORD) {
 		T_PUSH(s->t, &transfer->saves, set_word(s->t, transfer->words, value));
 		*node = *get_word(s->t, node->at, transfer->words++);
 	} else {

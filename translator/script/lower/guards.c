@@ -44,7 +44,7 @@ static struct node *expand_guard(struct translation *t, const struct routine *ha
 
 	struct node *guard = expand_fetch(t, handler->at, handler->guard, operands);
 	while (count-- > 0) {
-		lets[count]->kids[1] = guard;
+		lets[count]->children[1] = guard;
 		lets[count]->type = TYPE_LONG;
 		guard = lets[count];
 	}

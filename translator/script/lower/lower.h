@@ -10,8 +10,8 @@
  */
 void lower_embedded_c(struct translation *t, struct embedded_c *ret);
 
-/* keepers.c: adds the sites that save registers from a function's entry. */
-void add_keepers(struct translation *t);
+/* savers.c: adds the sites that save registers from a function's entry. */
+void add_entry_value_savers(struct translation *t);
 
 /* entry.c: moves @entry() into entry handlers. */
 void split_entry_handlers(struct translation *t);

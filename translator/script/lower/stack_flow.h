@@ -5,17 +5,17 @@
 #include "translator/script/ir/program.h"
 
 /* The cell that the node's value comes from; or NULL. */
-static inline struct cell *flow_source(struct node *node)
+static inline struct type_cell *flow_source(struct node *node)
 {
 	if (node->kind == NODE_ASSIGN)
-		node = node->kids[0];
+		node = node->children[0];
 	if (node->kind == NODE_VARIABLE)
 		return &node->variable->value;
 	return node->kind == NODE_INVOKE && node->routine->returns_value ? &node->routine->result :
 									   NULL;
 }
 
-/* How many of its last kids give the node its value. */
+/* How many of its last children give the node its value. */
 static inline u32 flow_passes_on(const struct node *node)
 {
 	if (node->kind == NODE_TERNARY || node->kind == NODE_FALLBACK)
@@ -23,18 +23,18 @@ static inline u32 flow_passes_on(const struct node *node)
 	return node->kind == NODE_LET || node->kind == NODE_SEQUENCE;
 }
 
-/* The cell that this kid's value is stored in or looked up by; or NULL. */
-static inline struct cell *flow_destination(struct routine *routine, const struct node *node,
-					    u32 kid)
+/* The cell that this child's value is stored in or looked up by; or NULL. */
+static inline struct type_cell *flow_destination(struct routine *routine, const struct node *node,
+						 u32 child)
 {
 	switch (node->kind) {
 	case NODE_VARIABLE:
 	case NODE_HAS:
-		return &node->variable->keys[kid];
+		return &node->variable->keys[child];
 	case NODE_INVOKE:
-		return &node->routine->parameters.items[kid]->value;
+		return &node->routine->parameters.items[child]->value;
 	case NODE_ASSIGN:
-		return kid ? &node->kids[0]->variable->value : NULL;
+		return child ? &node->children[0]->variable->value : NULL;
 	case NODE_RETURN:
 		return &routine->result;
 	default:

@@ -27,10 +27,10 @@ enum stack_mark {
 struct pass {
 	struct translation *t;
 	struct routine *routine;
-	VEC(struct cell *) cells; /* those that hold stacks; on the heap */
+	VEC(struct type_cell *) cells; /* those that hold stacks; on the heap */
 };
 
-static void mark(struct pass *p, struct cell *cell, u8 marks)
+static void mark(struct pass *p, struct type_cell *cell, u8 marks)
 {
 	if (!cell || !type_is_stack(cell->type))
 		return;
@@ -44,7 +44,7 @@ static void mark_value(struct pass *p, struct node *value, u8 marks)
 {
 	mark(p, flow_source(value), marks);
 	for (u32 i = value->count - flow_passes_on(value); i < value->count; i++)
-		mark_value(p, value->kids[i], marks);
+		mark_value(p, value->children[i], marks);
 }
 
 static bool is_stack(const struct node *node)
@@ -63,15 +63,15 @@ static u8 need_of_text(enum value_type type)
 	return type == TYPE_STACK ? IS_READ : IS_SHOWN;
 }
 
-/* What a node that neither stores nor passes on its kid needs of that stack. */
-static u8 need_of(const struct node *node, const struct node *kid)
+/* What a node that neither stores nor passes on its child needs of that stack. */
+static u8 need_of(const struct node *node, const struct node *child)
 {
 	if (node->kind == NODE_PRINT || is_builtin(node, TC_BUILTIN_stack_hex))
-		return need_of_text(kid->type);
+		return need_of_text(child->type);
 	if (!is_builtin(node, TC_BUILTIN_stack_address))
 		return node->kind == NODE_BUILTIN ? IS_SHOWN : 0;
 	/* The library computes its frame numbers. A constant 0 comes from a comparison with "". */
-	return node->kids[1]->kind == NODE_NUMBER && !node->kids[1]->number ? 0 : IS_READ;
+	return node->children[1]->kind == NODE_NUMBER && !node->children[1]->number ? 0 : IS_READ;
 }
 
 static bool is_task_id(const struct node *key)
@@ -90,11 +90,11 @@ static void mark_uses(struct node *node, void *arg)
 	struct pass *p = arg;
 
 	for (u32 i = 0; i < node->count; i++) {
-		if (is_stack(node->kids[i])) {
-			mark_value(p, node->kids[i], need_of(node, node->kids[i]));
+		if (is_stack(node->children[i])) {
+			mark_value(p, node->children[i], need_of(node, node->children[i]));
 			mark(p, flow_destination(p->routine, node, i), 0);
 		}
-		if (is_element && is_task_id(node->kids[i]))
+		if (is_element && is_task_id(node->children[i]))
 			for (u32 k = 0; k < node->count; k++)
 				mark(p, &node->variable->keys[k], IS_READ);
 	}
@@ -112,18 +112,18 @@ static void mark_globals(struct pass *p)
 	}
 }
 
-static bool is_normalized_key(const struct cell *cell)
+static bool is_normalized_key(const struct type_cell *cell)
 {
 	return (cell->stack_marks & (IS_KEY | IS_READ)) == IS_KEY;
 }
 
-static bool needs_addresses(const struct cell *cell)
+static bool needs_addresses(const struct type_cell *cell)
 {
 	return cell->stack_marks & (IS_SHOWN | IS_READ) && !is_normalized_key(cell);
 }
 
 /* These two return whether they have added a mark. */
-static bool pass_need_back(struct pass *p, struct cell *from, struct cell *to)
+static bool pass_need_back(struct pass *p, struct type_cell *from, struct type_cell *to)
 {
 	u8 before = from->stack_marks;
 
@@ -135,7 +135,7 @@ static bool pass_need_back(struct pass *p, struct cell *from, struct cell *to)
 	return from->stack_marks != before;
 }
 
-static bool pass_addresses_on(struct pass *p, struct cell *from, struct cell *to)
+static bool pass_addresses_on(struct pass *p, struct type_cell *from, struct type_cell *to)
 {
 	u8 before = to->stack_marks;
 
@@ -144,7 +144,8 @@ static bool pass_addresses_on(struct pass *p, struct cell *from, struct cell *to
 	return to->stack_marks != before;
 }
 
-static void spread(struct pass *p, bool (*pass)(struct pass *p, struct cell *from, struct cell *to))
+static void spread(struct pass *p,
+		   bool (*pass)(struct pass *p, struct type_cell *from, struct type_cell *to))
 {
 	bool has_changed;
 
@@ -152,7 +153,7 @@ static void spread(struct pass *p, bool (*pass)(struct pass *p, struct cell *fro
 		has_changed = false;
 		/* The list may grow meanwhile. */
 		for (size_t i = 0; i < p->cells.count; i++) {
-			struct cell *from = p->cells.items[i];
+			struct type_cell *from = p->cells.items[i];
 
 			VEC_FOR_EACH(to, &from->feeds)
 				has_changed |= pass(p, from, *to);
@@ -161,10 +162,10 @@ static void spread(struct pass *p, bool (*pass)(struct pass *p, struct cell *fro
 }
 
 /* Settles the form of each user stack that is taken right here, on its way into a cell. */
-static void choose_form(struct pass *p, struct node *value, struct cell *to)
+static void choose_form(struct pass *p, struct node *value, struct type_cell *to)
 {
 	for (u32 i = value->count - flow_passes_on(value); i < value->count; i++)
-		choose_form(p, value->kids[i], to);
+		choose_form(p, value->children[i], to);
 	if (!is_builtin(value, TC_BUILTIN_user_stack))
 		return;
 	if (needs_addresses(to))
@@ -178,16 +179,16 @@ static void choose_forms(struct node *node, void *arg)
 	struct pass *p = arg;
 
 	for (u32 i = 0; i < node->count; i++)
-		if (is_stack(node->kids[i]) && flow_destination(p->routine, node, i))
-			choose_form(p, node->kids[i], flow_destination(p->routine, node, i));
+		if (is_stack(node->children[i]) && flow_destination(p->routine, node, i))
+			choose_form(p, node->children[i], flow_destination(p->routine, node, i));
 }
 
 static bool may_have_addresses(struct node *value)
 {
-	const struct cell *cell = flow_source(value);
+	const struct type_cell *cell = flow_source(value);
 
 	for (u32 i = value->count - flow_passes_on(value); i < value->count; i++)
-		if (may_have_addresses(value->kids[i]))
+		if (may_have_addresses(value->children[i]))
 			return true;
 	return cell ? cell->stack_marks & HAS_ADDRESSES : is_builtin(value, TC_BUILTIN_user_stack);
 }
@@ -197,16 +198,16 @@ static void normalize_operands(struct node *node, void *arg)
 	struct pass *p = arg;
 
 	for (u32 i = 0; i < node->count; i++) {
-		struct node *kid = node->kids[i];
-		const struct cell *to =
-			is_stack(kid) ? flow_destination(p->routine, node, i) : NULL;
+		struct node *child = node->children[i];
+		const struct type_cell *to =
+			is_stack(child) ? flow_destination(p->routine, node, i) : NULL;
 
-		if (!is_stack(kid) || !may_have_addresses(kid))
+		if (!is_stack(child) || !may_have_addresses(child))
 			continue;
 		if (node->kind == NODE_BINARY || (to && is_normalized_key(to))) {
-			node->kids[i] =
-				node_builtin(p->t, kid->at, TC_BUILTIN_stack_normalize, kid, NULL);
-			node->kids[i]->type = kid->type;
+			node->children[i] = node_builtin(p->t, child->at,
+							 TC_BUILTIN_stack_normalize, child, NULL);
+			node->children[i]->type = child->type;
 		}
 	}
 }

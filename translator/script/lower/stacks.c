@@ -9,14 +9,14 @@
  */
 #include "runtime/image/builtins.h"
 #include "runtime/image/format.h"
-#include "translator/script/lower/stack_flow.h"
 #include "translator/script/analysis/analysis.h"
 #include "translator/script/lower/lower.h"
+#include "translator/script/lower/stack_flow.h"
 
 struct analysis {
 	struct translation *t;
 	struct routine *routine;
-	VEC(struct cell *) risen; /* on the heap */
+	VEC(struct type_cell *) worklist; /* on the heap */
 };
 
 static enum value_type join(enum value_type a, enum value_type b)
@@ -26,12 +26,12 @@ static enum value_type join(enum value_type a, enum value_type b)
 	return a == TYPE_EMPTY_STRING ? b : TYPE_STRING;
 }
 
-static void raise_to(struct analysis *a, struct cell *cell, enum value_type type)
+static void raise_to(struct analysis *a, struct type_cell *cell, enum value_type type)
 {
 	type = join(cell->type, type);
 	if (type != cell->type) {
 		cell->type = type;
-		VEC_PUSH(&a->risen, cell);
+		VEC_PUSH(&a->worklist, cell);
 	}
 }
 
@@ -50,14 +50,15 @@ static enum value_type type_of_source(const struct node *node)
 	if (node->kind != NODE_BUILTIN)
 		return TYPE_STRING;
 	if (node->number == TC_BUILTIN_kernel_stack_text &&
-	    is_style(node->kids[1], TC_STYLE_SIMPLE))
+	    is_style(node->children[1], TC_STYLE_SIMPLE))
 		return TYPE_KERNEL_NAMES;
-	if (node->number == TC_BUILTIN_user_stack_text && is_style(node->kids[1], TC_STYLE_SIMPLE))
+	if (node->number == TC_BUILTIN_user_stack_text &&
+	    is_style(node->children[1], TC_STYLE_SIMPLE))
 		return TYPE_USER_NAMES;
 	return tc_builtin_info(node->number)->result == 'k' ? TYPE_STACK : TYPE_STRING;
 }
 
-static void link_cells(struct analysis *a, struct cell *from, struct cell *to)
+static void link_cells(struct analysis *a, struct type_cell *from, struct type_cell *to)
 {
 	if (to->type == TYPE_LONG)
 		return;
@@ -65,12 +66,12 @@ static void link_cells(struct analysis *a, struct cell *from, struct cell *to)
 	raise_to(a, to, from->type);
 }
 
-static void flow(struct analysis *a, struct node *value, struct cell *to)
+static void flow(struct analysis *a, struct node *value, struct type_cell *to)
 {
 	if (to->type == TYPE_LONG || value->kind == NODE_WILDCARD)
 		return;
 	for (u32 i = value->count - flow_passes_on(value); i < value->count; i++)
-		flow(a, value->kids[i], to);
+		flow(a, value->children[i], to);
 	if (flow_source(value))
 		link_cells(a, flow_source(value), to);
 	else if (!flow_passes_on(value))
@@ -82,21 +83,21 @@ static void collect_flows(struct node *node, void *arg)
 	struct analysis *a = arg;
 
 	for (u32 i = 0; i < node->count; i++) {
-		if (node->kids[i] && flow_destination(a->routine, node, i))
-			flow(a, node->kids[i], flow_destination(a->routine, node, i));
+		if (node->children[i] && flow_destination(a->routine, node, i))
+			flow(a, node->children[i], flow_destination(a->routine, node, i));
 	}
 	if (node->kind == NODE_UPDATE && node->op == TOKEN_DOT)
-		raise_to(a, &node->kids[0]->variable->value, TYPE_STRING);
-	if (node->kind == NODE_TRY && node->kids[2])
-		raise_to(a, &node->kids[2]->variable->value, TYPE_STRING);
+		raise_to(a, &node->children[0]->variable->value, TYPE_STRING);
+	if (node->kind == NODE_TRY && node->children[2])
+		raise_to(a, &node->children[2]->variable->value, TYPE_STRING);
 	for (u32 i = FOREACH_VALUE; node->kind == NODE_FOREACH && i < node->count; i++) {
-		struct variable *array = node->kids[FOREACH_SOURCE]->variable;
+		struct variable *array = node->children[FOREACH_SOURCE]->variable;
 
-		if (node->kids[i])
+		if (node->children[i])
 			link_cells(a,
 				   i == FOREACH_VALUE ? &array->value :
 							&array->keys[i - FOREACH_KEYS],
-				   &node->kids[i]->variable->value);
+				   &node->children[i]->variable->value);
 	}
 }
 
@@ -132,20 +133,20 @@ static struct node *settle_builtin(struct translation *t, struct node *node)
 	bool parses = node->number == TC_BUILTIN_kernel_stack_parse ||
 		      node->number == TC_BUILTIN_user_stack_parse;
 
-	if (parses && node->kids[0]->type == TYPE_STACK)
-		return node->kids[0];
+	if (parses && node->children[0]->type == TYPE_STACK)
+		return node->children[0];
 	for (u32 i = 0; i < node->count; i++)
-		node->kids[i] = convert_string(
-			t, node->kids[i], info->arguments[i] == 'k' ? TYPE_STACK : TYPE_STRING);
+		node->children[i] = convert_string(
+			t, node->children[i], info->arguments[i] == 'k' ? TYPE_STACK : TYPE_STRING);
 	if (node->number == TC_BUILTIN_stack_print)
-		t->program->prints_lines |= node->kids[1]->kind != NODE_NUMBER ||
-					    is_style(node->kids[1], TC_STYLE_FILELINE);
+		t->program->prints_lines |= node->children[1]->kind != NODE_NUMBER ||
+					    is_style(node->children[1], TC_STYLE_FILELINE);
 	if (node->type == TYPE_LONG)
 		return node;
 
 	enum value_type type = type_of_source(node);
 	if (type == TYPE_KERNEL_NAMES || type == TYPE_USER_NAMES)
-		node = node->kids[0];
+		node = node->children[0];
 	node->type = type;
 	return node;
 }
@@ -153,21 +154,21 @@ static struct node *settle_builtin(struct translation *t, struct node *node)
 /* A stack with no frames is "" too, but carries the reason and so is not the empty stack. */
 static bool settle_equality(struct translation *t, struct node *node)
 {
-	struct node **kids = node->kids;
+	struct node **children = node->children;
 
 	if ((node->op != TOKEN_EQUAL && node->op != TOKEN_NOT_EQUAL) ||
-	    !type_is_stack(join(kids[0]->type, kids[1]->type)))
+	    !type_is_stack(join(children[0]->type, children[1]->type)))
 		return false;
-	if (kids[0]->type == kids[1]->type)
+	if (children[0]->type == children[1]->type)
 		return true;
 	for (u32 i = 0; i < 2; i++) {
 		struct node *zero = node_number(t, node->at, 0);
 
-		if (type_is_stack(kids[i]->type))
-			kids[i] =
-				node_builtin(t, node->at, TC_BUILTIN_stack_address, kids[i], zero);
+		if (type_is_stack(children[i]->type))
+			children[i] = node_builtin(t, node->at, TC_BUILTIN_stack_address,
+						   children[i], zero);
 		else
-			kids[i] = node_sequence(t, kids[i], zero);
+			children[i] = node_sequence(t, children[i], zero);
 	}
 	return true;
 }
@@ -185,7 +186,7 @@ static struct node *settle(struct analysis *a, struct node *node)
 	if (!node)
 		return NULL;
 	for (u32 i = 0; i < node->count; i++)
-		node->kids[i] = settle(a, node->kids[i]);
+		node->children[i] = settle(a, node->children[i]);
 	if (node->kind == NODE_BUILTIN)
 		return settle_builtin(t, node);
 	if (node->kind == NODE_PRINT && prints_record(node))
@@ -197,27 +198,27 @@ static struct node *settle(struct analysis *a, struct node *node)
 	if (node->type == TYPE_STRING && flow_source(node))
 		node->type = flow_source(node)->type;
 	else if (node->type == TYPE_STRING && flow_passes_on(node))
-		node->type =
-			join(node->kids[first_passed]->type, node->kids[node->count - 1]->type);
+		node->type = join(node->children[first_passed]->type,
+				  node->children[node->count - 1]->type);
 	else if (node->type == TYPE_STRING)
 		node->type = type_of_source(node);
 
 	bool takes_text = node->kind == NODE_BINARY || node->kind == NODE_UPDATE ||
 			  node->kind == NODE_MATCH || node->kind == NODE_PRINT;
 	for (u32 i = 0; i < node->count; i++) {
-		const struct cell *cell =
-			node->kids[i] ? flow_destination(a->routine, node, i) : NULL;
+		const struct type_cell *cell =
+			node->children[i] ? flow_destination(a->routine, node, i) : NULL;
 
 		if (cell || takes_text || i >= first_passed)
-			node->kids[i] = convert_string(t, node->kids[i],
-						       cell	  ? cell->type :
-						       takes_text ? TYPE_STRING :
-								    node->type);
+			node->children[i] = convert_string(t, node->children[i],
+							   cell	      ? cell->type :
+							   takes_text ? TYPE_STRING :
+									node->type);
 	}
 	return node;
 }
 
-static void lower(struct cell *cell)
+static void lower(struct type_cell *cell)
 {
 	if (cell->type == TYPE_STRING)
 		cell->type = TYPE_EMPTY_STRING;
@@ -238,8 +239,8 @@ static void lower_variables(const variable_list *variables)
 
 static void spread(struct analysis *a)
 {
-	while (a->risen.count) {
-		const struct cell *cell = a->risen.items[--a->risen.count];
+	while (a->worklist.count) {
+		const struct type_cell *cell = a->worklist.items[--a->worklist.count];
 
 		VEC_FOR_EACH(fed, &cell->feeds)
 			raise_to(a, *fed, cell->type);
@@ -277,7 +278,7 @@ void find_stack_values(struct translation *t)
 	spread(&a);
 	if (t->host->is_portable)
 		allow_for_later_values(&a);
-	VEC_FREE(&a.risen);
+	VEC_FREE(&a.worklist);
 
 	VEC_FOR_EACH(routine, &program->routines) {
 		a.routine = *routine;

@@ -219,11 +219,11 @@ static void parse_definition(struct parser *p, definition_list *to)
 		fail_at_top_level(p);
 }
 
-int parse_definitions(struct translation *t, const struct location *stretch, definition_list *to)
+int parse_definitions(struct translation *t, const struct location *range, definition_list *to)
 {
 	struct parser p;
 
-	if (parser_start(&p, t, stretch))
+	if (parser_start(&p, t, range))
 		return -EINVAL;
 	while (!parser_sees(&p, TOKEN_END))
 		parse_definition(&p, to);

@@ -24,9 +24,9 @@ static const struct at_operator {
 };
 
 static struct node *from_list(struct parser *p, enum node_kind kind, const struct location *at,
-			      const node_list *kids)
+			      const node_list *children)
 {
-	return node_with(p->t, kind, at, kids->items, kids->count);
+	return node_with(p->t, kind, at, children->items, children->count);
 }
 
 int extractor_of(const struct token *token)
@@ -58,16 +58,16 @@ static struct node *parse_extraction(struct parser *p, enum tc_extractor extract
 static struct node *parse_at_operator(struct parser *p, const struct at_operator *form)
 {
 	const struct token *word = parser_take(p), *opener = p->next;
-	node_list kids = {};
+	node_list children = {};
 
 	parser_expect(p, TOKEN_OPEN_PAREN);
 	for (u32 i = 0; i < form->expressions; i++) {
 		if (i)
 			parser_expect(p, TOKEN_COMMA);
-		T_PUSH(p->t, &kids, parse_expression(p));
+		T_PUSH(p->t, &children, parse_expression(p));
 	}
 
-	struct node *node = from_list(p, form->kind, &word->at, &kids);
+	struct node *node = from_list(p, form->kind, &word->at, &children);
 	node->number = form->number;
 	/* The type of @enumname may be left out. */
 	if (form->strings && (form->kind != NODE_ENUM_NAME || p->next->kind == TOKEN_COMMA)) {
@@ -109,12 +109,12 @@ static struct node *parse_at_word(struct parser *p)
 	return node_number(p->t, &word->at, 0);
 }
 
-static struct node *with_pretty(struct parser *p, struct node *place, size_t depth)
+static struct node *with_pretty(struct parser *p, struct node *lvalue, size_t depth)
 {
 	if (!depth)
-		return place;
+		return lvalue;
 
-	struct node *node = NODE(p->t, NODE_PRETTY, place->at, place);
+	struct node *node = NODE(p->t, NODE_PRETTY, lvalue->at, lvalue);
 	node->number = depth > 1 ? 2 : 1;
 	return node;
 }
@@ -195,23 +195,23 @@ void parse_indexes(struct parser *p, node_list *to)
 }
 
 /* After the keys, which follow a place that is kept for the array: "in" (name | histogram) */
-static struct node *parse_membership(struct parser *p, node_list *kids)
+static struct node *parse_membership(struct parser *p, node_list *children)
 {
 	const struct token *in = p->next;
 
 	parser_expect(p, TOKEN_IN);
 	if (parser_sees(p, TOKEN_AT_WORD) && !strncmp(p->next->name->text, "@hist_", 6))
-		kids->items[0] = parse_primary(p);
+		children->items[0] = parse_primary(p);
 	else
-		kids->items[0] = parse_name(p, "the name of an array");
-	return from_list(p, NODE_IN, &in->at, kids);
+		children->items[0] = parse_name(p, "the name of an array");
+	return from_list(p, NODE_IN, &in->at, children);
 }
 
 /* primary: NUMBER | string | "(" expression ")" | indexes "in" name | call | name | target | ... */
 struct node *parse_primary(struct parser *p)
 {
 	const struct token *token = p->next;
-	node_list kids = {};
+	node_list children = {};
 	struct node *inner;
 
 	switch (token->kind) {
@@ -231,11 +231,11 @@ struct node *parse_primary(struct parser *p)
 		parser_close(p, TOKEN_CLOSE_PAREN, token);
 		return inner;
 	case TOKEN_OPEN_BRACKET:
-		T_PUSH(p->t, &kids, NULL);
-		parse_indexes(p, &kids);
-		if (kids.count == 2 && !parser_sees(p, TOKEN_IN))
-			return kids.items[1];
-		return parse_membership(p, &kids);
+		T_PUSH(p->t, &children, NULL);
+		parse_indexes(p, &children);
+		if (children.count == 2 && !parser_sees(p, TOKEN_IN))
+			return children.items[1];
+		return parse_membership(p, &children);
 	default:
 		parser_expected(p, "an expression");
 		return node_number(p->t, &token->at, 0);
@@ -253,10 +253,10 @@ static struct node *parse_member(struct parser *p, struct node *base)
 	return with_text_and_suffix(p, NODE(p->t, NODE_MEMBER, &word->at, base), word->name->text);
 }
 
-static struct node *increment(struct parser *p, const struct token *op, struct node *place,
+static struct node *increment(struct parser *p, const struct token *op, struct node *lvalue,
 			      bool gives_old_value)
 {
-	struct node *node = NODE(p->t, NODE_UPDATE, &op->at, place, node_number(p->t, &op->at, 1));
+	struct node *node = NODE(p->t, NODE_UPDATE, &op->at, lvalue, node_number(p->t, &op->at, 1));
 
 	node->op = op->kind == TOKEN_INCREMENT ? TOKEN_PLUS : TOKEN_MINUS;
 	node->number = gives_old_value;
@@ -281,11 +281,11 @@ static struct node *parse_postfix(struct parser *p)
 		if (parser_accept(p, TOKEN_ARROW)) {
 			node = parse_member(p, node);
 		} else if (parser_sees(p, TOKEN_OPEN_BRACKET)) {
-			node_list kids = {};
+			node_list children = {};
 
-			T_PUSH(p->t, &kids, node);
-			parse_indexes(p, &kids);
-			node = from_list(p, NODE_INDEX, node->at, &kids);
+			T_PUSH(p->t, &children, node);
+			parse_indexes(p, &children);
+			node = from_list(p, NODE_INDEX, node->at, &children);
 		} else if (token_is_word(p->next, "$") || token_is_word(p->next, "$$")) {
 			node = with_pretty(p, node, strlen(parser_take(p)->name->text));
 		} else {

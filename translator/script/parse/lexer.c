@@ -298,14 +298,14 @@ static void lex_all(struct lexer *lexer, bool follows_space)
 	}
 }
 
-void lex_stretch(struct translation *t, const struct location *stretch, token_list *to)
+void lex_range(struct translation *t, const struct location *range, token_list *to)
 {
-	const char *start = stretch->source->text + stretch->offset;
+	const char *start = range->source->text + range->offset;
 	struct lexer lexer = {
 		.t = t,
 		.at = start,
-		.end = start + stretch->length,
-		.source = stretch->source,
+		.end = start + range->length,
+		.source = range->source,
 		.to = to,
 	};
 

@@ -5,8 +5,8 @@
 #include "translator/script/ir/definition.h"
 
 /* Both report the first error and return -EINVAL. The lists are in the translation's arena. */
-int parse_definitions(struct translation *t, const struct location *stretch, definition_list *to);
-int parse_point_list(struct translation *t, const struct location *stretch, point_list *to);
+int parse_definitions(struct translation *t, const struct location *range, definition_list *to);
+int parse_point_list(struct translation *t, const struct location *range, point_list *to);
 
 /*
  * The library's macros. It parses each only when the preprocessor asks for it, so the parser

@@ -7,11 +7,11 @@
 
 enum { LONGEST_QUOTE = 40, MISSPELLING_REACH = 24 };
 
-int parser_start(struct parser *p, struct translation *t, const struct location *stretch)
+int parser_start(struct parser *p, struct translation *t, const struct location *range)
 {
-	const struct token *tokens = preprocess(t, stretch);
+	const struct token *tokens = preprocess(t, range);
 
-	*p = (struct parser){ .t = t, .file = stretch->source, .first = tokens, .next = tokens };
+	*p = (struct parser){ .t = t, .file = range->source, .first = tokens, .next = tokens };
 	return tokens ? 0 : -EINVAL;
 }
 

@@ -18,7 +18,7 @@ struct parser {
 };
 
 /* Returns -EINVAL if the preprocessor has reported an error. */
-int parser_start(struct parser *p, struct translation *t, const struct location *stretch);
+int parser_start(struct parser *p, struct translation *t, const struct location *range);
 
 PRINTF_LIKE(3, 4)
 void parser_fail(struct parser *p, const struct location *at, const char *format, ...);

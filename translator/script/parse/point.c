@@ -89,7 +89,8 @@ static struct location span_from(const struct parser *p, const struct token *fir
 	struct location at = first->at;
 	const struct location *last = p->next > first ? &p->next[-1].at : &at;
 
-	if (last->source == at.source && last->trail == at.trail && last->offset >= at.offset)
+	if (last->source == at.source && last->expanded_from == at.expanded_from &&
+	    last->offset >= at.offset)
 		at.length = last->offset + last->length - at.offset;
 	return at;
 }
@@ -164,11 +165,11 @@ static void parse_product(struct parser *p, point_list *ret)
 	}
 }
 
-int parse_point_list(struct translation *t, const struct location *stretch, point_list *to)
+int parse_point_list(struct translation *t, const struct location *range, point_list *to)
 {
 	struct parser p;
 
-	if (parser_start(&p, t, stretch))
+	if (parser_start(&p, t, range))
 		return -EINVAL;
 	parse_points(&p, to);
 	if (!parser_sees(&p, TOKEN_END))

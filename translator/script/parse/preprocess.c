@@ -20,7 +20,7 @@ struct invocation {
 	const struct macro *macro;
 	const struct span *arguments;
 	const struct invocation *caller;
-	const struct trail *trail;
+	const struct expansion_site *expanded_from;
 };
 
 struct preprocessor {
@@ -38,7 +38,7 @@ static struct location *locate(struct preprocessor *pp, const struct token *toke
 {
 	struct location *at = arena_memdup(&pp->t->arena, &token->at, sizeof(*at));
 
-	at->trail = inside ? inside->trail : NULL;
+	at->expanded_from = inside ? inside->expanded_from : NULL;
 	return at;
 }
 
@@ -241,16 +241,18 @@ static int expand_macro(struct preprocessor *pp, const struct macro *macro, stru
 {
 	const struct token *use = span->at - 1;
 	struct span arguments[MAX_MACRO_PARAMETERS];
-	struct trail *trail = T_NEW(pp->t, struct trail);
-	struct invocation invocation = { macro, arguments, inside, trail };
+	struct expansion_site *expanded_from = T_NEW(pp->t, struct expansion_site);
+	struct invocation invocation = { macro, arguments, inside, expanded_from };
 	size_t wanted = macro->parameters.count;
 
-	*trail = (struct trail){ "macro", use->name->text, locate(pp, use, inside) };
+	*expanded_from =
+		(struct expansion_site){ "macro", use->name->text, locate(pp, use, inside) };
 	if (take_arguments(pp, span, arguments, wanted))
 		return expand(pp, macro->body, &invocation);
 
-	report_error(pp->t, trail->used_at, "macro '%s' takes %zu argument%s in parentheses",
-		     trail->name, wanted, wanted == 1 ? "" : "s");
+	report_error(pp->t, expanded_from->used_at,
+		     "macro '%s' takes %zu argument%s in parentheses", expanded_from->name, wanted,
+		     wanted == 1 ? "" : "s");
 	report_note(pp->t, &macro->at, "it is defined here");
 	return -EINVAL;
 }
@@ -264,7 +266,8 @@ static int emit(struct preprocessor *pp, const struct token *token, const struct
 	/* Later passes read all of a long name or string each time that it is used. */
 	pp->steps += (token->kind == TOKEN_STRING ? strlen(token->text) : token->at.length) / 16;
 	VEC_PUSH(&pp->output, *token);
-	pp->output.items[pp->output.count - 1].at.trail = inside ? inside->trail : NULL;
+	pp->output.items[pp->output.count - 1].at.expanded_from =
+		inside ? inside->expanded_from : NULL;
 	return 0;
 }
 
@@ -315,15 +318,15 @@ static int expand(struct preprocessor *pp, struct span span, const struct invoca
 	return err;
 }
 
-const struct token *preprocess(struct translation *t, const struct location *stretch)
+const struct token *preprocess(struct translation *t, const struct location *range)
 {
-	struct preprocessor pp = { .t = t, .file = stretch->source };
-	struct token end = { .kind = TOKEN_END, .at = *stretch };
+	struct preprocessor pp = { .t = t, .file = range->source };
+	struct token end = { .kind = TOKEN_END, .at = *range };
 	const struct token *result = NULL;
 	token_list input = {};
 	int err = 0;
 
-	lex_stretch(t, stretch, &input);
+	lex_range(t, range, &input);
 	end.at.length = 0;
 	if (input.count) {
 		const struct location *last = &input.items[input.count - 1].at;

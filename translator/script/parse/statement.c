@@ -123,7 +123,7 @@ static struct node *parse_foreach_value(struct parser *p, s64 *order)
 }
 
 /* name [order] | "[" name [order], ... "]" */
-static void parse_foreach_keys(struct parser *p, node_list *kids, s64 *order)
+static void parse_foreach_keys(struct parser *p, node_list *children, s64 *order)
 {
 	const struct token *opener = p->next;
 	bool is_list = parser_accept(p, TOKEN_OPEN_BRACKET);
@@ -132,7 +132,7 @@ static void parse_foreach_keys(struct parser *p, node_list *kids, s64 *order)
 	do {
 		if (count == TC_MAX_KEYS)
 			parser_fail(p, &p->next->at, "an array has at most %d keys", TC_MAX_KEYS);
-		T_PUSH(p->t, kids, parse_name(p, "a variable for the key"));
+		T_PUSH(p->t, children, parse_name(p, "a variable for the key"));
 		parse_order(p, TC_COLUMN_KEY(count++), order);
 	} while (is_list && parser_accept(p, TOKEN_COMMA));
 	if (is_list)
@@ -174,23 +174,23 @@ static struct node *parse_foreach(struct parser *p, const struct location *at)
 {
 	const struct token *opener = p->next;
 	s64 order = TC_UNSORTED;
-	node_list kids = {};
+	node_list children = {};
 
 	for (u32 i = 0; i < FOREACH_KEYS; i++)
-		T_PUSH(p->t, &kids, NULL);
+		T_PUSH(p->t, &children, NULL);
 	parser_expect(p, TOKEN_OPEN_PAREN);
-	kids.items[FOREACH_VALUE] = parse_foreach_value(p, &order);
-	parse_foreach_keys(p, &kids, &order);
+	children.items[FOREACH_VALUE] = parse_foreach_value(p, &order);
+	parse_foreach_keys(p, &children, &order);
 	parser_expect(p, TOKEN_IN);
-	kids.items[FOREACH_SOURCE] = parse_foreach_source(p, &order);
+	children.items[FOREACH_SOURCE] = parse_foreach_source(p, &order);
 	if (token_is_word(p->next, "limit")) {
 		parser_take(p);
-		kids.items[FOREACH_LIMIT] = parse_expression(p);
+		children.items[FOREACH_LIMIT] = parse_expression(p);
 	}
 	parser_close(p, TOKEN_CLOSE_PAREN, opener);
-	kids.items[FOREACH_BODY] = parse_loop_body(p);
+	children.items[FOREACH_BODY] = parse_loop_body(p);
 
-	struct node *node = node_with(p->t, NODE_FOREACH, at, kids.items, kids.count);
+	struct node *node = node_with(p->t, NODE_FOREACH, at, children.items, children.count);
 	node->number = order;
 	return node;
 }
@@ -236,7 +236,7 @@ static struct node *parse_expression_statement(struct parser *p)
 static struct node *parse_simple_statement(struct parser *p)
 {
 	const struct token *word = p->next;
-	struct node *place;
+	struct node *lvalue;
 
 	if (parser_accept(p, TOKEN_BREAK) || parser_accept(p, TOKEN_CONTINUE)) {
 		if (!p->loop_depth)
@@ -250,8 +250,8 @@ static struct node *parse_simple_statement(struct parser *p)
 		return parse_return(p, &word->at);
 	if (!parser_accept(p, TOKEN_DELETE))
 		return parse_expression_statement(p);
-	place = parse_expression(p);
-	return NODE(p->t, NODE_DELETE, &word->at, place);
+	lvalue = parse_expression(p);
+	return NODE(p->t, NODE_DELETE, &word->at, lvalue);
 }
 
 static struct node *parse_any_statement(struct parser *p)
