@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The order of the passes. Each is a file in script/. */
+/* The order of the passes. Their code is in script/. */
 #include "translator/translate.h"
 
 #include "base/cleanup.h"

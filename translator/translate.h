@@ -13,10 +13,9 @@ struct translate_result {
 	struct buffer embedded_c;  /* for embedded_c_parse(), from -p4 on; empty if there is none */
 	struct buffer output;	   /* for stdout */
 	struct buffer diagnostics; /* for stderr, ready to print */
-	struct buffer
-		wanted; /* a struct build_id for each object whose DWARF was looked for in vain */
-	u32 lacks; /* on failure: what is to be probed and is not there, if that may explain it all
-		    */
+	/* A struct build_id for each object whose DWARF was looked for and not found. */
+	struct buffer wanted;
+	u32 lacks; /* enum translate_missing, if that may explain all of a failure */
 };
 
 /* Returns 0 or a negative errno, and fills ret either way. */

@@ -50,7 +50,7 @@ def test_bad_point(point, message):
     ('function("look")', "$record->name = 1", "'char[]' cannot be assigned"),
     ('function("difference")', "$pair = 1", "'struct pair' cannot be assigned"),
     ('function("product").return', "$medium = 1", "a copy from the call"),
-    ('statement("descend@*+4")', "$spent = 1", "no place of its own"),
+    ('statement("descend@*+4")', "$spent = 1", "no storage of its own"),
     ('function("product")', '$medium = "text"', "type mismatch"),
     ('function("product")', "$missing++", "there is no $missing"),
     ('function("product")', 'println(@perf("none"))', 'no perf probe has .counter("none")'),

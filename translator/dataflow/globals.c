@@ -287,7 +287,7 @@ static void assume_the_worst(struct global_uses *uses)
 }
 
 /*
- * What carries @entry() values is looked up by a ticket that is never given twice. Bundles of the
+ * What carries @entry() values is looked up by a call id that is never given twice. Bundles of the
  * first release keep the processes of target_set_pid() in an array, which can only lack some.
  */
 static bool is_always_true(const char *name)

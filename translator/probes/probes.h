@@ -92,7 +92,7 @@ enum fetch_kind {
 	FETCH_OPERAND,	/* the caller's expression of that number; it may occur many times */
 	FETCH_CALL, /* the built-in `builtin` of host.def, on whichever of left and right are set */
 	FETCH_BINARY,	   /* left `op` right */
-	FETCH_ENTRY_VALUE, /* what the saver of that number saw in the call whose frame is at left
+	FETCH_ENTRY_VALUE, /* what that saver stored in the call whose frame is at left
 			    */
 };
 

@@ -11,5 +11,5 @@
 void arm64_find_frames(struct elf_file *file, struct spans *ranges);
 /* The rule for a span with that value. */
 struct tc_rule arm64_rule(u32 value);
-/* Mends the CFI of glibc's lazy resolver, whose CFA lies below its return address. */
+/* Corrects the CFI of glibc's lazy resolver, whose CFA lies below its return address. */
 void arm64_correct_rule(struct tc_rule *rule);

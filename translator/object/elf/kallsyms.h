@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The symbols that the running kernel lists for itself or for a module. */
+/* The symbols that the running kernel lists for itself and its modules. */
 #pragma once
 
 #include "base/buffer.h"

@@ -47,7 +47,7 @@ static void index_name(struct table *index, const char *name, const void *value)
 		table_put_name(index, name, (void *)&ambiguous);
 }
 
-/* Drops the names that the file has twice: the listing may hold either of them. */
+/* Drops the names that the file has twice: kallsyms may hold either of them. */
 static void index_shared_names(struct table *index, const struct elf_symtab *symtab,
 			       const struct kallsyms *live)
 {
@@ -173,7 +173,7 @@ int module_relocate(struct elf_file *file, Elf_Scn *section, Elf_Data *data, str
 	if (!list || list->d_type != ELF_T_RELA || !elf_symtab_open(file, SHT_SYMTAB, &symtab))
 		return error_set(error, -ENOEXEC, "cannot read the relocations of %s", file->path);
 
-	/* No symbol places .eh_frame. Any address serves from which 32 bits reach the code. */
+	/* No symbol locates .eh_frame. Any address serves from which 32 bits reach the code. */
 	if (target->address.value >= UNLOADED_LINK_BASE)
 		target->address = file->link_base;
 

@@ -16,10 +16,10 @@ struct module_section {
 /*
  * Puts the sections of file and its debug file where the running kernel has them, by matching
  * symbols. Those that are not loaded get no object-relative address. Call it before anything
- * reads symbols, sections or DWARF. -ESTALE if the listing contradicts the file.
+ * reads symbols, sections or DWARF. -ESTALE if kallsyms contradicts the file.
  */
 int module_layout_adopt(struct elf_file *file, const struct kallsyms *live, struct error *error);
 
-/* For elf_file.c: the first layout, and the relocation of one section's contents. */
+/* For file.c: the first layout, and the relocation of one section's contents. */
 void module_layout_default(struct elf_file *file);
 int module_relocate(struct elf_file *file, Elf_Scn *section, Elf_Data *data, struct error *error);

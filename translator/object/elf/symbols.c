@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Collects the symbols of an ELF file from all the places that may hold them. */
+/* Collects the symbols of an ELF file from all the sections that may hold them. */
 #include <lzma.h>
 
 #include "base/buffer.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The layout of an object's blob: a header, then its parts, each aligned to 8. The reader is
+ * The layout of a serialized object: a header, then its parts, each aligned to 8. The reader is
  * object_view_init().
  */
 #pragma once
@@ -29,7 +29,7 @@ struct object_header {
 	u32 sizes[OBJECT_PART_COUNT];
 };
 
-/* A blob in the making. A zeroed struct is empty. */
+/* One in the making. A zeroed struct is empty. */
 struct object_parts {
 	struct object_key key;
 	struct build_id build_id;

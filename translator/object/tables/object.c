@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Gathers each kind of object's tables into a blob, or takes it from the cache. */
+/* Gathers each kind of object's tables and serializes them, or takes them from the cache. */
 #include "translator/object/tables/object.h"
 
 #include "translator/object/cfi/compile.h"
@@ -13,7 +13,7 @@
 #include "translator/object/tables/lines.h"
 #include "translator/object/tables/symbols.h"
 
-/* Smaller blobs are made as quickly as they are stored, and short-lived programs make many. */
+/* Smaller objects are made as quickly as they are stored, and short-lived programs make many. */
 #define MIN_CACHED_SIZE (16U << 10)
 
 struct job {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Everything about one object as a single flat blob: made by a worker, read in place by the daemon.
+ * Everything about one object in one flat buffer: made by a worker, read in place by the daemon.
  *
  * The key stands for the tables' contents. It follows from the file (by build-id where root alone
  * could have written it, and else by a hash of all of it) and from the debug file that was found,
@@ -31,8 +31,9 @@ struct object_options {
 };
 
 /*
- * Each fills blob, which must be empty, or gives the reason why nothing can be used. Descriptors
- * stay the caller's. A table that cannot be made is no failure: see OBJECT_TEXT_MISSING.
+ * Each fills `serialized`, which must be empty, or gives the reason why nothing can be used.
+ * Descriptors stay the caller's. A table that cannot be made is no failure: see
+ * OBJECT_TEXT_MISSING.
  */
 
 /* A program, a library or the vDSO. is_root_only is TC_MAPPED_OBJECT_ROOT_ONLY. */
@@ -65,7 +66,7 @@ enum object_flag {
 	OBJECT_WITH_UNWIND = 1 << 2,	  /* an unwind table was asked for */
 };
 
-/* Points into a blob. */
+/* Points into a serialized object. */
 struct object_view {
 	struct object_key key;
 	struct build_id build_id;
@@ -84,7 +85,7 @@ struct object_view {
 	const char *texts[OBJECT_TEXT_COUNT];
 };
 
-/* Checks all of a blob, tables included. data is aligned to 8 and must not change afterwards. */
+/* Checks all of it, tables included. data is aligned to 8 and must not change afterwards. */
 int object_view_init(struct object_view *view, const void *data, size_t size, struct error *error);
 
 /* The kernel's segments for TC_CMD_MAPPED_OBJECT_BIND, from tc_info.anchor_address. Returns how

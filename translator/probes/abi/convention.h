@@ -16,14 +16,15 @@ enum convention_kind {
 	CONVENTION_GO_STACK,  /* ABI0 */
 };
 
-/* The state at a function's first instruction, as its parameters are placed from left to right. */
+/* The state at a function's first instruction, as its parameters are assigned from left to right.
+ */
 struct convention {
 	struct binary *binary;
 	enum convention_kind kind;
 	u32 integer_registers, vector_registers;
 	u64 stack_bytes;
 	bool is_lost;	   /* an earlier type could not be classified */
-	bool has_returned; /* Go's results are being placed, for just after the return */
+	bool has_returned; /* Go's results are being assigned, for just after the return */
 };
 
 struct convention convention_start(struct binary *binary, enum convention_kind kind,
@@ -38,7 +39,7 @@ const char *convention_result(struct binary *binary, enum convention_kind kind,
 
 /* Appends size bytes of a register, which goes by its number in semantics.h, to a location. */
 void convention_add_register(struct binary *binary, u32 number, u64 size, struct location *to);
-/* The next free place for an argument on the stack. */
+/* The next free address for an argument on the stack. */
 const struct fetch *convention_take_stack(struct convention *convention, u64 size, u64 alignment);
 /* The bits of the registers that hold some part of it, or the address of one. */
 u64 location_registers(const struct location *location);
@@ -56,7 +57,7 @@ const char *arm64_result(struct binary *binary, const struct probe_type *type, s
 			 bool *ret_is_in_memory);
 const char *go_next(struct convention *convention, const struct probe_type *type,
 		    struct location *ret);
-/* After the parameters: go_next() then places the results. */
+/* After the parameters: go_next() then assigns the results. */
 void go_start_results(struct convention *convention);
 /* That of the function at symbol, which may be NULL; CONVENTION_UNKNOWN unless it is Go's. */
 enum convention_kind go_convention_of(struct binary *binary, const struct symbol *symbol);

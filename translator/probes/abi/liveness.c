@@ -127,7 +127,7 @@ static void find_reads(struct walk *walk, u32 address, u64 live, bool may_return
 	while (walk->steps++ < MAX_INSTRUCTIONS &&
 	       semantics_at(walk->binary, address, &semantics)) {
 		walk->found.read |= semantics.read & live;
-		live &= ~effect.written & ~walk->found.read;
+		live &= ~semantics.written & ~walk->found.read;
 		address += instruction->size;
 		if (!live)
 			return;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Follows a function's first instructions, to learn where they put what the function was given.
- * Every origin and fetch here is in terms of the registers and the memory at the entry.
+ * Every byte and fetch here is in terms of the registers and the memory at the entry.
  */
 #pragma once
 
@@ -28,11 +28,12 @@ bool prologue_has_arrived(const struct prologue *prologue);
 /* What a register holds at the goal. The word is NULL if that is not known. */
 struct symbolic_byte prologue_register_byte(const struct prologue *prologue, u32 number, u32 byte);
 const struct fetch *prologue_register(const struct prologue *prologue, u32 number);
-/* Both take a byte in terms of the goal's registers: its place, if it is in memory, and its value.
+/* Both take a byte in terms of the goal's registers: its address, if it is in memory, and its
+ * value.
  */
 struct symbolic_byte prologue_address(const struct prologue *prologue, struct symbolic_byte byte);
 struct symbolic_byte prologue_contents(const struct prologue *prologue, struct symbolic_byte byte);
-/* Whether the path to the goal writes a place; and any that is not known. */
+/* Whether the path to the goal writes that byte; and to any unknown address. */
 bool prologue_has_stored(const struct prologue *prologue, struct symbolic_byte memory);
 bool prologue_has_unknown_store(const struct prologue *prologue);
 /* What was first written to a byte of memory on any path. False if nothing was. */

@@ -9,7 +9,7 @@ u32 filesystem_process(const struct probes *probes);
 
 /* What to open for the file that has that path in the process; NULL if there is none. */
 const char *path_in_process(struct probes *probes, u32 pid, const char *path);
-/* The same for the viewing process, or the file that it ran before an upgrade; else the path. */
+/* The same for filesystem_process(), or the file that it ran before an upgrade; else the path. */
 const char *path_for_target(struct probes *probes, const char *path);
 /* The real path of a file, as the process would name it. */
 const char *real_path_in_process(struct probes *probes, u32 pid, const char *path);

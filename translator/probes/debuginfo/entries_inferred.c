@@ -315,7 +315,7 @@ static bool are_alike(const struct search *search, u32 a, u32 b)
 	       kind_of(search, a) == kind_of(search, b);
 }
 
-/* Whether another that is like it calls the same function, or stores to the same place. */
+/* Whether another that is like it calls the same function, or stores to the same address. */
 static bool has_exact_twin(const struct search *search, u32 node)
 {
 	u64 destination = destination_of(search, node);

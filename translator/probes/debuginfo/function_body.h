@@ -59,7 +59,7 @@ struct function_body {
 	VEC(struct body_row) rows;
 	VEC(struct body_instance) instances;
 
-	/* Private to body.c. */
+	/* Private to function_body.c. */
 	string_list files;
 	struct table by_die;
 };

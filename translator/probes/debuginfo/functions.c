@@ -107,7 +107,7 @@ bool source_continues_call(Dwarf_Die *copy, Dwarf_Die *caller)
 		return false;
 	if ((*(dwarf_diename(copy) ?: "") == '~' || is_structor(outer)) && !is_base_structor(outer))
 		return true;
-	/* It calls the part from where the function is declared. A lambda has no such place. */
+	/* It calls the part from where the function is declared. A lambda has no such line. */
 	return source_is_by_gcc(copy) &&
 	       (!line || (line == die_number(copy, DW_AT_decl_line, line) &&
 			  (!dwarf_hasattr_integrate(copy, DW_AT_decl_column) ||

@@ -44,13 +44,13 @@ bool source_continues_call(Dwarf_Die *copy, Dwarf_Die *caller);
 /* The same for an instance that is not inlined, by its symbol. */
 bool source_is_part(struct binary *binary, const struct instance *instance);
 
-/* source_names.c */
+/* function_names.c */
 
 /* NULL if it has none. */
 const char *source_linkage_name(Dwarf_Die *die);
 /* With its namespaces and classes. */
 const char *source_name_of(struct binary *binary, Dwarf_Die *die);
-/* As names.h has it; a pattern may also leave out any inline namespace. */
+/* As name_patterns.h has it; a pattern may also leave out any inline namespace. */
 bool source_name_matches(struct binary *binary, const char *pattern, Dwarf_Die *die);
 /* By the scopes around its declaration alone. mangled gives its parameters, and may be NULL. */
 bool source_scopes_match(struct binary *binary, const char *pattern, Dwarf_Die *die,
@@ -74,7 +74,7 @@ void source_find_in_unit(struct binary *binary, Dwarf_Die *unit, const struct so
 /* Puts a function into such a table. */
 void source_want(struct table *declarations, Dwarf_Die *die);
 
-/* copies.c */
+/* kernel_inlines.c */
 
 struct kernel_copies {
 	instance_list all;
@@ -87,7 +87,7 @@ struct kernel_copies {
  */
 bool kernel_copies_of(struct binary *kernel, const char *pattern, struct kernel_copies *ret);
 
-/* source_lines.c */
+/* lines.c */
 
 struct source_row {
 	Dwarf_Addr address;

@@ -28,7 +28,7 @@ const char *icf_obstacle(struct binary *binary, struct instance *instance, const
  */
 bool icf_has_same_variables(Dwarf_Die *a, Dwarf_Die *b);
 
-/* call_sites.c */
+/* icf_callers.c */
 
 struct icf_callers {
 	address_list returns; /* the return addresses of its calls */

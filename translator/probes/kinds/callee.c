@@ -26,7 +26,7 @@ struct walk {
 	struct code_search search;
 	struct probe_scope *scope; /* like any of the callees' */
 	VEC(struct callee *) callees;
-	struct table known; /* of those, by place */
+	struct table known; /* of those, by candidate */
 	bool matches_all;   /* -DSTAP_CALLEE_MATCHALL */
 	u32 calls;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* .statement(), .label() and addresses: places inside functions. */
+/* .statement(), .label() and addresses: instructions inside functions. */
 #include "translator/probes/kinds/kind.h"
 #include "translator/probes/query/code_search.h"
 #include "translator/probes/types/die.h"
@@ -217,7 +217,7 @@ static int resolve_address(struct query *query)
 		return error_set(query->error, -ENOENT,
 				 "no statement is known to start at address %#llx", given->number);
 	code_search_add(&search, candidate);
-	return code_search_conclude(&search, "place");
+	return code_search_conclude(&search, "instruction");
 }
 
 const struct point_shape statement_shapes[] = {

@@ -115,7 +115,7 @@ static int refuse_all(struct code_search *search)
 	search->refusal = search->why_inexact;
 	if (!has_others)
 		return error_set(search->query->error, -ENOENT, "%s", search->why_inexact);
-	return error_set(search->query->error, -ENOENT, "%s; \"%s@*\" takes its other places",
+	return error_set(search->query->error, -ENOENT, "%s; \"%s@*\" takes its other matches",
 			 search->why_inexact, search->pattern.name);
 }
 
@@ -127,12 +127,12 @@ int code_search_conclude(struct code_search *search, const char *what)
 	if (search->why_inexact && (search->names_inexact || !code_search_has_found(search)))
 		return refuse_all(search);
 	if (search->why_inexact)
-		code_search_warn(search, "leaves out %zu of its places, where %s",
+		code_search_warn(search, "leaves out %zu of its matches, where %s",
 				 search->inexact_count, search->why_inexact);
 	/* Only a wildcard leaves out without a word what cannot be probed at all. */
 	if (code_search_has_found(search) && search->refused_count &&
 	    !is_glob(search->pattern.name))
-		code_search_warn(search, "leaves out %zu of its places, where %s",
+		code_search_warn(search, "leaves out %zu of its matches, where %s",
 				 search->refused_count, search->refusal);
 	if (code_search_has_found(search))
 		return 0;
@@ -277,7 +277,7 @@ void code_search_reject_inexact(struct code_search *search, const struct site_ca
 }
 
 /*
- * A function and another that is inlined at its very start are two places. Several units may
+ * A function and another that is inlined at its very start are two candidates. Several units may
  * describe the one copy that the linker has kept.
  */
 static bool is_new(struct code_search *search, struct site_candidate *candidate)
@@ -340,7 +340,7 @@ static void refuse_site(struct code_search *search, const struct site_candidate 
 		code_search_refuse(search, candidate, reason);
 }
 
-/* entry is NULL unless the place is one of several that were found for it. */
+/* entry is NULL unless the candidate is one of several that were found for it. */
 static void add_site(struct code_search *search, struct site_candidate candidate,
 		     const struct entry_point *entry)
 {

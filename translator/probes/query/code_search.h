@@ -24,7 +24,7 @@ struct code_search {
 	size_t found_before;
 	struct table addresses; /* that have a site already */
 	size_t refused_count;
-	const char *refusal; /* why the last place that matched cannot be probed */
+	const char *refusal; /* why the last candidate that matched cannot be probed */
 	/* The same for those without which the others would give a wrong count. */
 	size_t inexact_count;
 	const char *why_inexact;
@@ -61,11 +61,11 @@ struct line_range code_pattern_range(const struct code_pattern *pattern,
  * inlined copy stands for each of its entries.
  */
 void code_search_add(struct code_search *search, struct site_candidate candidate);
-/* The same for each copy of the place's line in its instance. */
+/* The same for each copy of the candidate's line in its instance. */
 void code_search_add_line(struct code_search *search, struct site_candidate candidate);
 void code_search_refuse(struct code_search *search, const struct site_candidate *candidate,
 			const char *reason);
-/* For a place whose hits would not be its calls. Only a wildcard goes on, with a warning. */
+/* For a candidate whose hits would not be its calls. Only a wildcard goes on, with a warning. */
 void code_search_reject_inexact(struct code_search *search, const struct site_candidate *candidate,
 				const char *reason);
 PRINTF_LIKE(2, 3) void code_search_warn(struct code_search *search, const char *format, ...);

@@ -35,7 +35,7 @@ const struct point_component *query_find(const struct query *query, const char *
 const char *query_text(const struct query *query, const char *name, const char *argument);
 void query_suggest(struct query *query, const char *name, const char *argument);
 
-/* False if the point asks for whatever matches, so that places may be left out. */
+/* False if the point asks for whatever matches, so that some may be left out. */
 bool query_names_one(const struct query *query);
 
 /* Returns the new match, which lasts until the next is added. */

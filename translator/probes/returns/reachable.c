@@ -7,7 +7,7 @@
 
 #define MAX_CASES 65536
 
-/* What a stretch of straight code has done so far. */
+/* What a run of straight code has done so far. */
 struct run {
 	struct flow_graph *graph;
 	struct fragment *fragment;

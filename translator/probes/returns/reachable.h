@@ -34,7 +34,7 @@ struct branch {
 /* A function, or a part of one. */
 struct fragment {
 	struct extent extent;
-	size_t site_index;	 /* of the call that came to it first; the caller's number */
+	size_t site_index;	 /* of the probed entry that led to it first */
 	struct fragment *parent; /* that came to it first, or NULL */
 	bool is_part;		 /* nothing calls it */
 	bool is_go;

@@ -25,7 +25,7 @@ struct code {
 struct follower {
 	struct bundle *bundle;
 	struct probes *probes;
-	const struct bundle_site *sites; /* the bundle's own; origins index these */
+	const struct bundle_site *sites; /* the bundle's own; each site_index is into these */
 	u32 pid, warning_count;
 	VEC(struct code *) files;
 	struct table exports; /* of each binary: struct table of its symbols by name */

@@ -16,7 +16,7 @@ static s32 vtable_slot_of(const Dwarf_Op *ops, size_t count)
 		       0;
 }
 
-/* False if its place is given in some other way. */
+/* False if its offset is given in some other way. */
 static bool locate_member(Dwarf_Die *die, struct type_member *member)
 {
 	Dwarf_Attribute attribute;

@@ -115,7 +115,7 @@ const struct probe_type *type_from_btf(struct type_source *source, u32 id);
 
 struct type_source *dwarf_source_new(struct probes *probes, const struct elf_dwarf *dwarf,
 				     bool is_user);
-/* type_class.c */
+/* dwarf_members.c */
 void dwarf_load_members(struct probe_type *type);
 /* The type that die's DW_AT_type names. */
 const struct probe_type *type_of_die(struct type_source *source, Dwarf_Die *die);

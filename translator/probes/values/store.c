@@ -83,8 +83,9 @@ int probe_write(const struct probe_value *value, const struct fetch *bits, struc
 
 	const struct location_part *part = value_find_part(value, width, &bit);
 	if (!part)
-		return error_set(error, -EINVAL,
-				 "this cannot be assigned: here it is split over several places");
+		return error_set(
+			error, -EINVAL,
+			"this cannot be assigned: here it is split over several locations");
 	if (part->kind == PART_IN_MEMORY)
 		*ret = store_in_memory(type, part->fetch, bit, width, bits);
 	else if (part->setter)
@@ -94,6 +95,6 @@ int probe_write(const struct probe_value *value, const struct fetch *bits, struc
 	else
 		return error_set(
 			error, -EINVAL,
-			"this cannot be assigned: here it is a copy or a computed value, with no place of its own");
+			"this cannot be assigned: here it is a copy or a computed value, with no storage of its own");
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A location byte by byte, in which form two can be compared and merged. */
+/* A location as symbolic bytes, in which form two can be compared and merged. */
 #pragma once
 
 #include "translator/instruction/registers.h"

@@ -18,7 +18,7 @@ struct location_part {
 	const struct fetch *fetch; /* the address, or up to eight bytes of contents */
 	u64 first_bit;		   /* from that address, or in those contents */
 	u64 width;		   /* in bits; U64_MAX for all that is left */
-	bool is_copy;		   /* a register happens to hold the value, and is not its place */
+	bool is_copy;		   /* a register happens to hold the value, and does not store it */
 	const char *setter; /* the built-in that changes it, if it is in no register; or NULL */
 
 	const struct location *target; /* an implicit pointer's */

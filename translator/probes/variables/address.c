@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where something with a fixed place in its object lies at run time. */
+/* Where something with a fixed address in its object lies at run time. */
 #include "translator/object/elf/dynamic.h"
 #include "translator/probes/variables/scope.h"
 

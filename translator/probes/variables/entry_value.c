@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * DWARF may say that a variable equals what a register held when the function was entered. A second
- * site, at that entry, then keeps the value for each call.
+ * site, at that entry, then saves the value for each call.
  */
 #include "translator/probes/binary/machine.h"
 #include "translator/probes/code/code.h"

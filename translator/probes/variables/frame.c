@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A function's parameters and locals. At a kernel function's entry, the calling convention places
+ * A function's parameters and locals. At a kernel function's entry, the calling convention locates
  * the parameters by their types in BTF, unless the compiler was free to depart from it. Otherwise
  * they come from DWARF.
  */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * What is particular to the DWARF of Go's functions. It leaves out parameters that are named `_`,
- * so the convention alone cannot place those that follow.
+ * so the convention alone cannot locate those that follow.
  */
 #pragma once
 

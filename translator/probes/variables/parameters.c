@@ -59,7 +59,7 @@ static void drop_later_values(const struct locator *locator, struct parameter *p
 	}
 }
 
-/* What a byte takes for itself: the place where it is, or the pointer by which it is reached. */
+/* What a byte takes for itself: where it is, or the pointer by which it is reached. */
 static bool claim_of(const struct locator *locator, struct symbolic_byte byte,
 		     struct symbolic_byte *ret)
 {
@@ -161,7 +161,7 @@ static bool pass(struct convention *convention, const struct parameter *paramete
 
 /*
  * Go spills every register argument before it grows the stack. A function that never does may leave
- * a home empty, and then that looks like an argument on the stack.
+ * a stack slot empty, and then that looks like an argument on the stack.
  */
 static void drop_unspilled(const struct locator *locator)
 {
@@ -281,7 +281,7 @@ static void apply_convention(const struct locator *locator)
 		complete(locator, kind, agreement);
 }
 
-/* An empty class has a size, and may be given the place of the next parameter. */
+/* An empty class has a size, and may be given the location of the next parameter. */
 static bool is_empty(const struct probe_type *type, u32 *visits)
 {
 	type = type_complete(type);

@@ -26,19 +26,19 @@ void parameters_locate_in_body(struct probe_scope *scope, parameter_list *parame
 
 /*
  * For a parameter that is passed by reference, with the pointer on the stack, LLVM may give the
- * pointer's place as the parameter's own. This mends that, or gives it a problem.
+ * pointer's location as the parameter's own. This fixes that, or gives it a problem.
  */
 void parameter_fix_reference(struct probe_scope *scope, const struct linkage *linkage,
 			     struct variable *variable);
 
-/* home.c: DWARF's locations for a whole function, which hold only once the prologue has run. */
+/* parameters_in_prologue.c: single locations, which hold only once the prologue has run. */
 
 /* Sets each one's bytes to where they are now, as far as DWARF and the prologue's code tell. */
 void parameters_follow_prologue(struct probe_scope *scope, const struct linkage *linkage,
 				parameter_list *parameters);
 /* Whether something from location_before_prologue() depends on the prologue. */
 bool location_awaits_prologue(const struct binary *binary, const struct location *location);
-/* Adds the bytes that DWARF places only further on, where they are still what has arrived. */
+/* Adds the bytes that DWARF locates only further on, where they are still what has arrived. */
 void parameter_add_later_bytes(struct probe_scope *scope, const struct linkage *linkage,
 			       struct parameter *parameter);
 /*
@@ -46,7 +46,8 @@ void parameter_add_later_bytes(struct probe_scope *scope, const struct linkage *
  * that holds it for a while, for the whole function. Gives its number, or else TC_NO_REGISTER.
  */
 u32 untracked_pointer_of(struct binary *binary, const struct linkage *linkage, Dwarf_Die *die);
-/* Whether the prologue has put byte, which came in a register, at place in the caller's frame. */
+/* Whether the prologue has put byte, which came in a register, at `memory` in the caller's frame.
+ */
 bool is_spill(const struct binary *binary, const struct linkage *linkage,
 	      struct symbolic_byte memory, struct symbolic_byte byte);
 /* False if the register of that number cannot bring an argument into such a function. */

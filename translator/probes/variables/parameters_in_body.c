@@ -53,7 +53,7 @@ void parameter_fix_reference(struct probe_scope *scope, const struct linkage *li
 	if (convention_next(&first, type, &passed)) {
 		if (type->size > sizeof(u64) && linkage->is_optimised && !linkage->is_c_family)
 			variable->problem =
-				"the debug info may give the place of a pointer to it as its own";
+				"the debug info may give the location of a pointer to it as its own";
 	} else if (passed.parts.count && passed.parts.items->kind == PART_IN_MEMORY &&
 		   !(location_registers(&passed) & register_bit(binary_abi(binary)->sp))) {
 		variable->location =
@@ -115,7 +115,7 @@ static bool is_yet_to_be_stored(struct check *check, struct symbolic_byte byte)
 	       is_spill(binary, &check->linkage, memory, first);
 }
 
-/* A home may be filled after an early exit, bit by bit, or only in part. */
+/* A stack slot may be filled after an early exit, bit by bit, or only in part. */
 static void drop_unstored(struct check *check, struct variable *variable)
 {
 	u32 count = min_t(u64, type_complete(variable->type)->size, MAX_FOLLOWED_SIZE);
@@ -131,7 +131,7 @@ static void drop_unstored(struct check *check, struct variable *variable)
 		kept += !!bytes[i].base;
 	}
 	if (dropped && !kept)
-		variable->problem = "it has not been stored in its place yet";
+		variable->problem = "it has not been stored in its stack slot yet";
 	/* In unoptimised code the rest is padding, and the whole is to keep its address. */
 	else if (dropped && check->linkage.is_optimised)
 		variable->location = location_of_bytes(check->scope->probes, bytes, count);

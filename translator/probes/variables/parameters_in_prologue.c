@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A parameter's home is the one place that DWARF gives it for the whole function: in unoptimised
- * code, or if its address is taken. It arrives somewhere else. The code that moves it says where,
+ * DWARF gives a parameter a single location for the whole function in unoptimised code, or if its
+ * address is taken. It arrives somewhere else. The prologue's code that moves it says where,
  * whatever the language and the calling convention.
  */
 #include "translator/probes/abi/liveness.h"

@@ -96,11 +96,11 @@ int header_binary(struct probes *probes, const char *headers, struct binary **re
 /* enumerator.c: the one of that name that a loaded scope can see; or NULL. */
 const struct probe_value *enumerator_in_scope(struct probe_scope *scope, const char *name);
 
-/* saver.c */
+/* entry_value.c */
 /* That of the first instruction of the function around user's address; or NULL. */
 struct probe_scope *entry_value_scope(const struct probe_scope *user);
 /*
- * Has a site there keep value. The result reads it in the call whose CFA is frame. Returns NULL, or
+ * Has a site there save value. The result reads it in the call whose CFA is frame. Returns NULL, or
  * why there can be no such site.
  */
 const char *entry_value_save(struct probe_scope *scope, const struct fetch *value,

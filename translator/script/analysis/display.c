@@ -19,7 +19,7 @@ static const char *conversion(const struct type_cell *cell)
 }
 
 /*
- * `place` is the global or its element; `label` and `keys` are a format for it and its arguments.
+ * `lvalue` is the global or its element; `label` and `keys` are a format for it and its arguments.
  */
 static void write_print(struct buffer *to, const struct variable *global, const char *lvalue,
 			const char *label, const char *keys)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Type inference over the whole program, in one walk: cells that must have the same type are
- * joined, and each class remembers the place that settled it. What nothing settles is a long,
+ * joined, and each class remembers the location that settled it. What nothing settles is a long,
  * or an error if the script looks at it.
  */
 #include "runtime/image/builtins.h"
@@ -134,7 +134,7 @@ static void infer_children(struct inference *in, struct node *node, u32 first)
 	}
 }
 
-/* For a place whose value is not touched, or only as an aggregate. */
+/* For an lvalue whose value is not touched, or only as an aggregate. */
 static void infer_keys(struct inference *in, struct node *lvalue)
 {
 	for (u32 i = 0; i < lvalue->count; i++) {

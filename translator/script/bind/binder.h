@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Shared by the files that bind. Binding copies a parsed tree for one place in the program: names
+ * Shared by the files that bind. Binding copies a parsed tree for one use in the program: names
  * become variables and routines, and target variables the expressions that fetch them.
  */
 #pragma once
@@ -68,7 +68,7 @@ struct node *bind_deferred_error(struct binder *b, const struct node *parsed,
 /* Returns false after reporting that it is not one. */
 bool bind_constant(struct binder *b, const struct node *parsed, s64 *ret);
 
-/* bind_variable.c */
+/* variable.c */
 struct variable *find_global(struct binder *b, struct name *name);
 /* NULL if the name is a global's; else a message that `what`, such as "an array", must be one. */
 const char *why_not_global(struct binder *b, const struct node *parsed, const char *what);
@@ -81,14 +81,14 @@ struct node *bind_membership(struct binder *b, const struct node *parsed);
 struct node *bind_delete(struct binder *b, const struct node *parsed);
 struct node *bind_foreach(struct binder *b, const struct node *parsed);
 
-/* bind_aggregate.c */
+/* aggregate.c */
 struct node *bind_sample(struct binder *b, const struct node *parsed);
 struct node *bind_extraction(struct binder *b, const struct node *parsed);
 struct node *bind_histogram(struct binder *b, const struct node *parsed);
 struct node *bind_bucket(struct binder *b, const struct node *parsed);
 struct node *bind_bucket_loop(struct binder *b, const struct node *parsed);
 
-/* bind_call.c and bind_print.c */
+/* call.c and print.c */
 void limit_sharing(struct routine *routine, enum sharing sharing);
 struct node *bind_call(struct binder *b, const struct node *parsed);
 struct node *bind_next_overload(struct binder *b, const struct node *parsed);
@@ -97,7 +97,7 @@ struct node *bind_print(struct binder *b, const struct node *parsed);
 bool is_print_function(const char *name);
 void offer_print_names(struct nearest *nearest);
 
-/* bind_target.c. parsed may also be an assignment to a target variable. */
+/* target.c. parsed may also be an assignment to a target variable. */
 struct node *bind_target(struct binder *b, const struct node *parsed);
 struct node *bind_entry(struct binder *b, const struct node *parsed);
 /* Appends bytes that are equal for two sites just if their answers are. */

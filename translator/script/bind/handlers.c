@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Puts a handler together for each place where a probe runs, from its conditions, its aliases'
- * bodies and its own. Places that give the same answers about target variables share one.
+ * Puts a handler together for each site where a probe runs, from its conditions, its aliases'
+ * bodies and its own. Sites that give the same answers about target variables share one.
  */
 #include "base/cleanup.h"
 #include "translator/script/bind/binder.h"

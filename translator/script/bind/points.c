@@ -141,7 +141,7 @@ static size_t resolve_by_kind(const struct lookup *lookup, struct miss *miss)
 	return 0;
 }
 
-/* Places a probe's or an alias's points, each followed by the last `suffix` components. */
+/* Resolves a probe's or an alias's points, each followed by the last `suffix` components. */
 static size_t resolve_points(const struct lookup *outer, size_t suffix)
 {
 	struct translation *t = outer->t;
@@ -294,7 +294,7 @@ static size_t resolve_by_aliases(const struct lookup *lookup)
 	return found;
 }
 
-/* The user can mend the script and not our tapset, so that is where the caret goes. */
+/* The user can change the script and not our tapset, so that is where the caret goes. */
 static struct miss seen_from(const struct miss *outer, const struct miss *inner)
 {
 	struct miss miss = *inner;

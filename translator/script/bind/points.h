@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From a probe's points, through aliases, to the places where it runs. */
+/* From a probe's points, through aliases, to the sites where it runs. */
 #pragma once
 
 #include "translator/script/ir/program.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Assignments whose place is not a variable of the script's, as expressions. */
+/* Assignments whose lvalue is not a variable of the script's, as expressions. */
 #include "runtime/image/builtins.h"
 #include "translator/script/bind/binder.h"
 

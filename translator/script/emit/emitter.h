@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Shared by the files of code generation: generate.c and emit_*.c. */
+/* Shared by the files of code generation. */
 #pragma once
 
 #include "runtime/user/builder.h"
@@ -35,7 +35,7 @@ struct emitter {
 	struct mark mark;
 	struct exits exits;
 	const struct location
-		*error_location; /* for run-time errors: the innermost place in the script */
+		*error_location; /* for run-time errors: the innermost in the script */
 };
 
 /* emit.c */
@@ -50,10 +50,10 @@ void emit_insn(struct emitter *e, struct tc_insn insn, const u32 *operands, u32 
 void emit_jump(struct emitter *e, u32 label);
 /* Returns where the value now is. */
 u32 emit_move(struct emitter *e, u32 to, u32 from);
-/* Makes the node the one to blame, if it is the script's. Returns the one to put back. */
+/* Makes errors point at the node, if it is the script's. Returns the one to put back. */
 const struct location *set_error_location(struct emitter *e, const struct node *node);
 
-/* emit_expression.c */
+/* expression.c */
 /* Returns the operand that has the value: `to` if that is a slot, and perhaps none for NOWHERE. */
 u32 emit_value(struct emitter *e, struct node *node, u32 to);
 /* In order, and such that a later one cannot change an earlier one's value. */
@@ -66,7 +66,7 @@ void emit_branch(struct emitter *e, struct node *condition, bool truth, u32 labe
 /* Of `.` or an arithmetic operator. */
 struct tc_insn operator_insn(enum token_kind op);
 
-/* emit_variable.c */
+/* variable.c */
 u32 emit_read(struct emitter *e, struct node *node, u32 to);
 u32 emit_assignment(struct emitter *e, struct node *node, u32 to);
 u32 emit_update(struct emitter *e, struct node *node, u32 to);
@@ -78,7 +78,7 @@ void emit_delete(struct emitter *e, struct node *node);
 void emit_store(struct emitter *e, struct node *lvalue, struct tc_insn insn, const u32 *operands,
 		u32 count, enum value_type type);
 
-/* emit_call.c */
+/* call.c */
 /* Works out what emit_call() and emit_operands() need to know. Callees come first. */
 void prepare_routine(struct translation *t, struct routine *routine);
 u32 emit_call(struct emitter *e, struct node *node, u32 to);
@@ -87,5 +87,5 @@ u32 emit_print(struct emitter *e, struct node *node, u32 to);
 void emit_return(struct emitter *e, struct node *node);
 void allocate_locals(struct emitter *e, const struct routine *routine, bool clear);
 
-/* emit_statement.c: the statement may be NULL. */
+/* statement.c: the statement may be NULL. */
 void emit_statement(struct emitter *e, struct node *node);

@@ -68,7 +68,7 @@ static void show(struct translation *t, const struct location *at, const char *s
 		show_line(to, at, &line);
 }
 
-/* Of a long trail, the first steps and the last one say the most. */
+/* Of a long chain of expansions, the first steps and the last one say the most. */
 static void show_with_expansions(struct translation *t, const struct location *at,
 				 const char *severity, const char *message)
 {

@@ -2,7 +2,8 @@
 #include "base/cleanup.h"
 #include "translator/script/ir/definition.h"
 
-/* Keeps, for each place in the name, whether the pattern so far can end there: no backtracking. */
+/* Keeps, for each position in the name, whether the pattern so far can end there: no backtracking.
+ */
 bool point_name_matches(const char *pattern, const char *name)
 {
 	while (*pattern && *pattern != '*') {

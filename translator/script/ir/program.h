@@ -5,7 +5,7 @@
 #include "translator/companion/embedded_c.h"
 #include "translator/script/ir/definition.h"
 
-/* What holds a value of one type: a variable, one key of an array, a function's result. */
+/* A type variable for inference, of a variable, one key of an array, a function's result. */
 struct type_cell {
 	enum value_type type;
 	const struct location *why;    /* where it got that type */
@@ -71,7 +71,7 @@ enum sharing {
 
 /* One of the things that a handler is put together from: the probe, an alias, or a condition. */
 struct handler_part {
-	const struct handler_part *outer; /* towards the probe, whose own layer has none */
+	const struct handler_part *outer; /* towards the probe, whose own part has none */
 	const struct definition *definition;
 	const struct node *condition; /* if set, this and not the definition's body */
 	const struct expansion_site *expanded_from;

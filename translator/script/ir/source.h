@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The texts that are translated, and places in them. */
+/* The texts that are translated, and locations in them. */
 #pragma once
 
 #include "base/vec.h"
@@ -48,7 +48,7 @@ struct source *source_new(struct arena *arena, const char *name, enum source_ori
 
 struct source_line location_line(struct arena *arena, const struct location *location);
 
-/* The same place, with `trail` added to the end of its own. A NULL trail changes nothing. */
+/* The same location, with that site added to the end of its chain. NULL changes nothing. */
 const struct location *location_through(struct arena *arena, const struct location *location,
 					const struct expansion_site *expanded_from);
 

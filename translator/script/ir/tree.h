@@ -36,9 +36,9 @@ enum node_kind {
 	NODE_ENUM,	 /* text, module */
 	NODE_ENUM_NAME,	 /* [text], module: value */
 	NODE_MEMBER,	 /* text: base */
-	NODE_ADDRESS,	 /* place */
-	NODE_PRETTY,	 /* number, of $ signs: place */
-	NODE_DEFINED,	 /* place */
+	NODE_ADDRESS,	 /* lvalue */
+	NODE_PRETTY,	 /* number, of $ signs: lvalue */
+	NODE_DEFINED,	 /* lvalue */
 	NODE_PROBEWRITE, /* variable */
 	NODE_CONST,	 /* text */
 	NODE_PERF,	 /* text */
@@ -57,7 +57,7 @@ enum node_kind {
 	NODE_NUMBER, /* number */
 	NODE_STRING, /* text */
 	NODE_WILDCARD,
-	NODE_DEFERRED_ERROR, /* text: an error if this is never optimised away; number: enum fault
+	NODE_DEFERRED_ERROR, /* text: an error if this is never optimised away; number: its kind
 			      */
 	NODE_EMBEDDED,	     /* text, number (enum c_kind), and once bound c_call: its variables */
 	NODE_UNARY,	     /* op: operand */
@@ -65,8 +65,8 @@ enum node_kind {
 	NODE_LOGICAL,	     /* op: left, right */
 	NODE_TERNARY,	     /* condition, then, otherwise */
 	NODE_MATCH,	     /* text: subject */
-	NODE_ASSIGN,	     /* place, value */
-	NODE_UPDATE,	     /* op, number (whether it gives the old value): place, value */
+	NODE_ASSIGN,	     /* lvalue, value */
+	NODE_UPDATE,	     /* op, number (whether it gives the old value): lvalue, value */
 	NODE_SAMPLE,	     /* aggregate, value */
 	NODE_EXTRACT,	     /* number (enum tc_extractor): aggregate, and before binding [shift] */
 	NODE_HISTOGRAM, /* number (enum tc_histogram): aggregate, and before binding its bounds */
@@ -83,7 +83,7 @@ enum node_kind {
 	NODE_NEXT,
 	NODE_RETURN, /* [value] */
 	NODE_TRY,    /* [body], [handler], [the variable for the message] */
-	NODE_DELETE, /* place, with no keys for all of it */
+	NODE_DELETE, /* lvalue, with no keys for all of it */
 };
 
 enum foreach_child {
@@ -100,7 +100,7 @@ enum deferred_error {
 	DEFERRED_SIDE_EFFECT,  /* it stands for an effect, and so is never dropped */
 };
 
-/* One of printf, print, println, printd, printdln and their sprint twins. */
+/* One of printf, print, println, printd, printdln and their sprint forms. */
 struct print {
 	const char *format; /* or NULL, and then one is made from the types and what follows */
 	const char *delimiter, *ending;

@@ -52,7 +52,7 @@ void library_add(struct translation *t, const definition_list *definitions);
 
 /* The range of a file that holds the entry's definition; NULL if the file cannot be read. */
 const struct location *library_excerpt(struct translation *t, const struct index_entry *entry);
-/* Whether our tapset defines the name. Afterwards name->mentions says where. */
+/* Whether our tapset defines the name. Afterwards name->in_tapset says where. */
 bool library_is_own(struct translation *t, struct name *name);
 /* Afterwards name->definitions, or name->macros, has all those of the kind. */
 void library_load(struct translation *t, struct name *name, enum definition_kind kind);

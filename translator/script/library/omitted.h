@@ -11,6 +11,6 @@ const char *omitted_probe(struct translation *t, const char *point);
 const char *omitted_function(struct translation *t, const char *name, u32 arity);
 /* The name has its @. */
 const char *omitted_macro(struct translation *t, const char *name);
-/* A global, or a variable of one of the aliases from `layer` outwards, which may be NULL. */
+/* A global, or a variable of one of the aliases from `part` outwards, which may be NULL. */
 const char *omitted_variable(struct translation *t, const struct handler_part *part,
 			     const char *name);

@@ -14,7 +14,7 @@
 struct lowering {
 	struct translation *t;
 	struct embedded_c *c;
-	struct table numbers; /* of the functions, by their place and types */
+	struct table numbers; /* of the functions, by their location and types */
 };
 
 /* The C compiler counts from where the text itself starts. */

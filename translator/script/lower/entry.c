@@ -2,7 +2,7 @@
 /*
  * What a .return probe wants from its function's entry is computed by a handler there. The host
  * keeps a few words for each call. Strings, and longs beyond those words, wait in hidden arrays
- * under a call_id, which takes the last word.
+ * under a call id, which takes the last word.
  */
 #include "runtime/image/builtins.h"
 #include "translator/script/ir/fold.h"

@@ -10,7 +10,7 @@
  */
 void lower_embedded_c(struct translation *t, struct embedded_c *ret);
 
-/* savers.c: adds the sites that save registers from a function's entry. */
+/* entry_values.c: adds the sites that save registers from a function's entry. */
 void add_entry_value_savers(struct translation *t);
 
 /* entry.c: moves @entry() into entry handlers. */
@@ -19,7 +19,7 @@ void split_entry_handlers(struct translation *t);
 /* guards.c: puts each site's guard in front of its handler. */
 void add_guards(struct translation *t);
 
-/* census.c: makes a handler for processes that are already running ask about the visited one. */
+/* existing_processes.c: makes their handlers ask about the visited task. */
 void redirect_existing_processes(struct translation *t);
 
 /* stacks.c: keeps backtraces as stack values wherever the script does not look inside. */

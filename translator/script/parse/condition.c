@@ -19,7 +19,7 @@ struct fact {
 struct reader {
 	struct translation *t;
 	const struct token *at, *end;
-	const struct token *closer; /* to blame for what is missing */
+	const struct token *closer; /* where an error about a missing token points */
 };
 
 static const char *read_kernel_config(struct translation *t, const char *release)

@@ -194,7 +194,7 @@ void parse_indexes(struct parser *p, node_list *to)
 	parser_close(p, TOKEN_CLOSE_BRACKET, opener);
 }
 
-/* After the keys, which follow a place that is kept for the array: "in" (name | histogram) */
+/* After the keys, which follow a child that is kept for the array: "in" (name | histogram) */
 static struct node *parse_membership(struct parser *p, node_list *children)
 {
 	const struct token *in = p->next;
