@@ -4,49 +4,6 @@
 #include "translator/probes/types/die.h"
 #include "translator/probes/variables/scope.h"
 
-/* The template of the per-CPU variables; empty where it is linked at 0, as x86-64's used to be. */
-static struct span per_cpu_template(struct binary *kernel)
-{
-	if (binary_load_symbols(kernel, NULL))
-		return (struct span){ 0 };
-
-	struct symbol_range start = symbols_named(&kernel->symbols, "__per_cpu_start");
-	struct symbol_range end = symbols_named(&kernel->symbols, "__per_cpu_end");
-	if (!start.count || !end.count)
-		return (struct span){ 0 };
-	return (struct span){ .start = start.items->address.value,
-			      .end = end.items->address.value };
-}
-
-/* The offset counts from the template's start. */
-static const char *per_cpu_address(struct probe_scope *scope, u64 offset, const struct fetch **ret)
-{
-	struct binary *kernel = kernel_binary(scope->probes);
-	struct span template = per_cpu_template(kernel);
-	const struct fetch *pointer = fetch_constant(scope->probes, (s64)offset);
-
-	if (template.end)
-		scope_address(scope, kernel, OBJECT_ADDRESS(template.start + offset), &pointer);
-	return scope_per_cpu_address(scope, pointer, ret);
-}
-
-const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary, u64 address,
-				const struct fetch **ret)
-{
-	struct object_address relative;
-
-	if (binary->target.kind == TARGET_KERNEL && address <= U32_MAX)
-		return per_cpu_address(scope, address, ret);
-	if (!binary_from_dwarf(binary, address, &relative) || (!address && binary_is_user(binary)))
-		return "the linker has discarded it";
-
-	struct span template = binary->target.kind == TARGET_KERNEL ? per_cpu_template(binary) :
-								      (struct span){ 0 };
-	if (relative.value >= template.start && relative.value < template.end)
-		return per_cpu_address(scope, relative.value - template.start, ret);
-	return scope_address(scope, binary, relative, ret);
-}
-
 /* Of all the kernel's variables, BTF describes just the per-CPU ones. */
 static bool find_per_cpu(struct probe_scope *scope, struct binary *kernel, const char *name,
 			 const struct probe_value **ret)
@@ -63,7 +20,7 @@ static bool find_per_cpu(struct probe_scope *scope, struct binary *kernel, const
 	for (u32 i = 0; i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *entry = btf_var_secinfos(section) + i;
 
-		if (entry->type == id && !per_cpu_address(scope, entry->offset, &address)) {
+		if (entry->type == id && !kernel_per_cpu_address(scope, entry->offset, &address)) {
 			*ret = value_at(type_from_btf(kernel->btf_types,
 						      btf_table_type(&kernel->btf, id)->type),
 					address);
@@ -238,7 +195,7 @@ int global_find(struct probe_scope *scope, struct binary *binary, const char *na
 }
 
 /* For the tapset: the address of a kernel variable, with no look at any debug info. */
-static int kernel_symbol(struct probe_scope *scope, const char *name,
+int global_from_kallsyms(struct probe_scope *scope, const char *name,
 			 const struct probe_value **ret, struct error *error)
 {
 	struct binary *kernel = kernel_binary(scope->probes);
@@ -254,29 +211,4 @@ static int kernel_symbol(struct probe_scope *scope, const char *name,
 		return error_set(error, -ENOENT, "the kernel lists no variable '%s'", name);
 	*ret = value_at(unknown_type(kernel, "kallsyms has no types"), address);
 	return 0;
-}
-
-int probe_global(struct probe_scope *scope, const char *name, const char *module,
-		 const struct probe_value **ret, struct error *error)
-{
-	char *file = arena_strdup(&scope->probes->arena, name);
-	const char *variable = strsep(&file, "@");
-	char *modules = arena_strdup(&scope->probes->arena, module ?: "");
-	int err = -ENOENT;
-
-	if (module && !strcmp(module, "kallsyms"))
-		return kernel_symbol(scope, name, ret, error);
-	if (!file && !module && scope->load)
-		return probe_variable_now(scope, name, ret, error);
-	for (const char *each; err && (each = strsep(&modules, ":"));) {
-		struct binary *binary;
-
-		err = scope_binary_named(scope, each, &binary, error);
-		if (!err)
-			err = global_find(scope, binary, variable, file, ret, error);
-		if (err == -ESRCH)
-			err = error_set(error, -ENOENT, "%s has no variable '%s'", binary->path,
-					name);
-	}
-	return err;
 }

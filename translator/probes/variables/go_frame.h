@@ -13,7 +13,5 @@ typedef VEC(Dwarf_Die) die_list;
 die_list go_parameters_of(struct probe_scope *scope);
 /* Whether they add up to the room for arguments that the runtime's own table gives. */
 bool go_shows_all_parameters(struct probe_scope *scope);
-/* Puts the pieces of a structure at their members' offsets. Returns NULL, or why it cannot. */
-const char *go_align_pieces(const struct probe_type *type, struct location *location);
 /* load_result() for Go. */
 void go_add_results(struct probe_scope *scope);

@@ -5,7 +5,6 @@
 #include "translator/probes/types/die.h"
 #include "translator/probes/variables/expression.h"
 #include "translator/probes/variables/frame_base.h"
-#include "translator/probes/variables/go_frame.h"
 
 #define MAX_OPERATIONS 256
 #define MAX_PIECE_OPERATIONS 64 /* which bounds the size of a tree as well as its depth */

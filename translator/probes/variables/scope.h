@@ -83,11 +83,16 @@ struct entry_points scope_function_entries(const struct probe_scope *scope,
 /* Where something of binary's is at run time. Returns NULL, or why that cannot be known. */
 const char *scope_address(struct probe_scope *scope, struct binary *binary,
 			  struct object_address address, const struct fetch **ret);
+/* As scope_address(), for an address in binary's DWARF. */
+const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary, u64 address,
+				const struct fetch **ret);
 /* The same for this CPU's copy of a per-CPU variable, and for this thread's block of binary's. */
 const char *scope_per_cpu_address(struct probe_scope *scope, const struct fetch *offset,
 				  const struct fetch **ret);
 const char *scope_thread_block(struct probe_scope *scope, struct binary *binary,
 			       const struct fetch **ret);
+/* The kernel's own, by its offset in the per-CPU template. */
+const char *kernel_per_cpu_address(struct probe_scope *scope, u64 offset, const struct fetch **ret);
 
 /* cast.c: the object that a compiler makes of headers, such as "<sys/time.h>". */
 int header_binary(struct probes *probes, const char *headers, struct binary **ret,
@@ -109,12 +114,12 @@ const char *entry_value_save(struct probe_scope *scope, const struct fetch *valu
 u64 registers_clobbered_before_site(const struct probe_scope *scope);
 
 /* global.c */
-/* As scope_address(), for an address in binary's DWARF. */
-const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary, u64 address,
-				const struct fetch **ret);
 /* -ESRCH, with no message, if there is no such variable. file is a glob, or NULL. */
 int global_find(struct probe_scope *scope, struct binary *binary, const char *name,
 		const char *file, const struct probe_value **ret, struct error *error);
+/* @var("name", "kallsyms"): only the address of a kernel symbol. */
+int global_from_kallsyms(struct probe_scope *scope, const char *name,
+			 const struct probe_value **ret, struct error *error);
 
 /* frame.c and result.c: the values of load() for sites in functions. */
 
