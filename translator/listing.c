@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "translator/probes/kinds/resolve.h"
+#include "translator/probes/query/pc.h"
 #include "translator/probes/variables/variables.h"
 #include "translator/request/progress.h"
 #include "translator/script/analysis/analysis.h"

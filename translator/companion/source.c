@@ -98,8 +98,7 @@ static void undefine_macros(struct buffer *to, const struct c_piece *piece)
 	}
 }
 
-/* Before SystemTap 1.8, a body had THIS->NAME for an argument and THIS->__retvalue for its result.
- */
+/* Before SystemTap 1.8, a body had THIS->NAME for an argument and THIS->__retvalue to return. */
 static void declare_this(struct buffer *to, const struct c_piece *piece)
 {
 	AUTO(buffer_release) struct buffer values = {};

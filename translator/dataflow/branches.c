@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a branch decides. Bytecode is in the order of its source, so that is a run of instructions.
- */
+/* What a branch decides. Bytecode is in source order, so that is a run of instructions. */
 #include "translator/dataflow/graph.h"
 
 u32 dataflow_target(const struct dataflow *flow, u32 insn)

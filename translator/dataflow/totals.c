@@ -65,8 +65,7 @@ static bool note_printed(void *arg, u32 insn, u32 operand)
 	return true;
 }
 
-/* An event's handler may count only to choose what it prints, so there the value has to be shown.
- */
+/* An event's handler may count only to choose what it prints, so it has to show the value. */
 static void study_events(struct search *s, u8 *totals)
 {
 	struct dataflow *flow = &s->uses.flow;
@@ -93,8 +92,7 @@ static bool clears_all(const struct dataflow *flow, u32 number)
 	return insn->op == TC_OP_DELETE && !insn->operand_count;
 }
 
-/* A clearing or a call counts as certain unless, once the function has printed, it can be skipped.
- */
+/* A clearing or a call is certain unless it can be skipped after the function has printed. */
 static void note_accesses(struct search *s, u32 function, bool is_certain, u8 *access, u8 *seen)
 {
 	struct dataflow *flow = &s->uses.flow;

@@ -55,8 +55,7 @@ struct instruction {
 	u32 compared;	/* the constant in a comparison */
 
 	u32 opcode; /* the same for those that do the same, whatever their operands or condition */
-	u64 effect_key; /* the same for calls of one function, and for stores to one address; or 0
-			 */
+	u64 effect_key; /* equal for calls of one function, and stores to one address; or 0 */
 	bool stores;	/* other than to the stack */
 	bool is_vector; /* it computes, loads or stores several elements at once */
 

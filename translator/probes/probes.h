@@ -61,12 +61,9 @@ struct probe_match {
 	 * shows it, so it is left out rather than fail a script that works without.
 	 */
 	bool is_optional_copy;
-	bool shows_pc; /* the script names a place in code, whose address stap would tell */
+	bool shows_pc; /* the script names an instruction, whose address stap would tell */
 	const char *marker_point; /* as in pn(), were there no alias; or NULL */
 };
-
-/* Appends the address of a match that shows_pc, as `stap -v -L` has it. */
-void probe_print_pc(const struct probe_match *match, struct buffer *to);
 
 #define PROBE_MAX_CALLERS 8
 
@@ -92,8 +89,7 @@ enum fetch_kind {
 	FETCH_OPERAND,	/* the caller's expression of that number; it may occur many times */
 	FETCH_CALL, /* the built-in `builtin` of host.def, on whichever of left and right are set */
 	FETCH_BINARY,	   /* left `op` right */
-	FETCH_ENTRY_VALUE, /* what that saver stored in the call whose frame is at left
-			    */
+	FETCH_ENTRY_VALUE, /* what saver `number` stored for the frame at left */
 };
 
 /* As in the script language. Sign extension is a pair of shifts. */

@@ -135,7 +135,8 @@ enum flow x86_frame_flow(const struct instruction *instruction)
 {
 	if (instruction->is_padding)
 		return FLOW_NOP;
-	if (instruction->is_zeros)
+	/* A far return, or one from an interrupt, is data and must confirm nothing. */
+	if (instruction->is_zeros || (instruction->flow == FLOW_RETURN && instruction->is_unlikely))
 		return FLOW_TRAP;
 	return calls_next_instruction(instruction) ? FLOW_ON : instruction->flow;
 }

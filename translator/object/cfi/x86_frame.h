@@ -21,8 +21,7 @@ struct x86_frame {
 	bool is_outermost;
 };
 
-/* As instruction->flow, but padding is FLOW_NOP, zeros FLOW_TRAP, and a call that only pushes
- * FLOW_ON. */
+/* Its flow, but padding is FLOW_NOP, data FLOW_TRAP, and a call that only pushes FLOW_ON. */
 enum flow x86_frame_flow(const struct instruction *instruction);
 /* Whether it addresses memory by the caller's frame pointer, which the ABI rules out. */
 bool x86_frame_uses_callers(enum tc_machine machine, const struct x86_frame *frame,

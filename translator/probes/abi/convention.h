@@ -16,8 +16,7 @@ enum convention_kind {
 	CONVENTION_GO_STACK,  /* ABI0 */
 };
 
-/* The state at a function's first instruction, as its parameters are assigned from left to right.
- */
+/* The state at a function's first instruction, as its parameters are assigned in order. */
 struct convention {
 	struct binary *binary;
 	enum convention_kind kind;

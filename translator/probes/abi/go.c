@@ -126,8 +126,7 @@ void go_start_results(struct convention *convention)
 	convention->has_returned = true;
 }
 
-/* C code that is linked into a Go program lies outside these labels, or has no package in its name.
- */
+/* C code in a Go program lies outside these labels, or has no package in its name. */
 static bool is_go_function(struct binary *binary, const struct symbol *symbol)
 {
 	const char *name = symbol_name(&binary->symbols, symbol);

@@ -15,7 +15,6 @@ struct relocation {
 
 /* NULL if that word is left as it is. */
 const struct relocation *relocation_at(struct binary *binary, struct link_address address);
-/* The address in the file that the word at address holds once it is loaded. False if it has none.
- */
+/* Where in the file that word points once it is loaded. False if it points elsewhere. */
 bool relocated_pointer(struct binary *binary, struct object_address address,
 		       struct object_address *ret);

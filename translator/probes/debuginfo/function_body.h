@@ -25,8 +25,7 @@ static inline u32 position_column(source_position position)
 	return position & 0xffff;
 }
 
-/* The rows at one address are in the order of the source, and the last describes the instruction.
- */
+/* The rows at one address are in source order, and the last describes the instruction. */
 struct body_row {
 	source_position position;
 	u32 node;

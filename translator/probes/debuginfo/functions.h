@@ -61,8 +61,7 @@ struct source_filter {
 	const char *file; /* a glob, or NULL */
 	bool wants_functions, wants_inlined;
 	bool wants_pieces; /* see source_continues_call() */
-	/* Of functions that are wanted whatever their names, by the address of each DIE; or NULL.
-	 */
+	/* Functions that are wanted whatever their names, by DIE address; or NULL. */
 	const struct table *declarations;
 };
 

@@ -24,8 +24,7 @@ bool icf_drops_symbols(const struct elf_file *file);
 /* NULL, or why an inlined copy or a line would also fire for a function that is not meant. */
 const char *icf_obstacle(struct binary *binary, struct instance *instance, const char *pattern,
 			 bool is_line);
-/* Whether the two have parameters and variables of the same types, and the former the same names.
- */
+/* Whether their variables have the same types, and their parameters also the same names. */
 bool icf_has_same_variables(Dwarf_Die *a, Dwarf_Die *b);
 
 /* icf_callers.c */

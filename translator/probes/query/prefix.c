@@ -112,8 +112,7 @@ static int resolve_in_libraries(struct query *query, resolver *resolve, struct b
 				const char *name, const char *prefix_text)
 {
 	const char *pattern = query_find(query, "library")->string;
-	/* The command of -c has not been executed yet, and that of -x may only start the program.
-	 */
+	/* The command of -c has not run yet, and that of -x may only start the program. */
 	bool is_running = !query->with_descendants ||
 			  process_runs(filesystem_process(query->probes), program);
 	binary_list libraries = program_libraries(program, is_running ? query->pid : 0, pattern);

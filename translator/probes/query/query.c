@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/query/query.h"
 
+#include "translator/probes/query/pc.h"
+
 const struct point_component *query_find(const struct query *query, const char *name)
 {
 	for (size_t i = 0; i < query->count; i++) {

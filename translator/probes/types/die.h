@@ -52,8 +52,7 @@ static inline bool die_flag(Dwarf_Die *die, unsigned int name)
 	return flag;
 }
 
-/* Go writes DWARF 4's expressions in an older form, which libdw refuses. A short one is the same.
- */
+/* Go writes DWARF 4's expressions in an old form that libdw refuses. A short one is the same. */
 static inline Dwarf_Attribute *as_expression(Dwarf_Attribute *attribute)
 {
 	Dwarf_Block block;

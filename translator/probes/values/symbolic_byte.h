@@ -38,8 +38,7 @@ u32 register_of_fetch(const struct fetch *fetch);
 const struct fetch *bytes_as_word(const struct binary *binary, const struct symbolic_byte *bytes,
 				  u32 count);
 
-/* Without the masks and shifts that leave this byte as it is, or that move it within a structure.
- */
+/* Without the masks and shifts that leave this byte unchanged, or move it within a structure. */
 struct symbolic_byte byte_without_casts(struct symbolic_byte byte, bool is_aggregate);
 
 void bytes_of_location(const struct location *location, struct symbolic_byte *ret, u32 count);

@@ -64,6 +64,5 @@ const struct location_part *value_find_part(const struct probe_value *value, u64
 int value_follow(const struct probe_value *pointer, const struct probe_value **ret,
 		 struct error *error);
 
-/* go_pieces.c: puts a structure's pieces at their members' offsets. Returns NULL, or why it cannot.
- */
+/* go_pieces.c: moves the pieces to their members' offsets. Returns NULL, or why it cannot. */
 const char *go_align_pieces(const struct probe_type *type, struct location *location);

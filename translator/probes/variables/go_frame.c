@@ -62,8 +62,7 @@ static s64 size_of_arguments(struct binary *binary, struct object_address entry)
 	u64 rows = header + number_at(binary, fields + (u64)FUNCTION_TABLE * word, word);
 	u64 low = 0, high = (u32)number_at(binary, fields + FUNCTION_COUNT, word);
 
-	/* A row has the offsets of a function and of its record: entry, name, size of arguments...
-	 */
+	/* A row locates a function and its record: entry, name, size of arguments... */
 	while ((magic == GO_1_18 || magic == GO_1_20) && low < high) {
 		u64 middle = low + (high - low) / 2;
 		u64 row = number_at(binary, rows + middle * sizeof(u64), sizeof(u64));

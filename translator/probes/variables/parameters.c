@@ -213,8 +213,7 @@ static enum agreement test(const struct locator *locator, enum convention_kind k
 	return all;
 }
 
-/* LLVM's callers leave out the arguments, and the halves of them, that the function does not use.
- */
+/* LLVM's callers leave out unused arguments, and unused halves of them. */
 static bool is_surely_passed(const struct locator *locator, const struct parameter *parameter,
 			     enum agreement agreement, struct symbolic_byte byte, u64 read)
 {

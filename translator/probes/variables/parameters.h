@@ -46,8 +46,7 @@ void parameter_add_later_bytes(struct probe_scope *scope, const struct linkage *
  * that holds it for a while, for the whole function. Gives its number, or else TC_NO_REGISTER.
  */
 u32 untracked_pointer_of(struct binary *binary, const struct linkage *linkage, Dwarf_Die *die);
-/* Whether the prologue has put byte, which came in a register, at `memory` in the caller's frame.
- */
+/* Whether the prologue has spilled byte from its register to `memory`, in the caller's frame. */
 bool is_spill(const struct binary *binary, const struct linkage *linkage,
 	      struct symbolic_byte memory, struct symbolic_byte byte);
 /* False if the register of that number cannot bring an argument into such a function. */

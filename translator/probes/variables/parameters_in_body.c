@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Parameters after a function's first instruction, and in inlined copies, where DWARF has its say.
- */
+/* Parameters after a function's first instruction, and in inlined copies. DWARF decides. */
 #include "translator/probes/abi/liveness.h"
 #include "translator/probes/abi/prologue.h"
 #include "translator/probes/debuginfo/functions.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * $return. DWARF gives only its type, so the calling convention has to place it. A compiler that
+ * $return. DWARF gives only its type, so the calling convention has to locate it. A compiler that
  * sees all calls of a function drops what none of them uses, and DWARF does not say so: the result
  * of such a function is there only if some caller is seen to read it.
  */

@@ -23,8 +23,7 @@ void fold_constants(struct translation *t);
 
 /* prune.c: drops values that nothing reads, without types. True if another run may drop more. */
 bool prune_unused(struct translation *t);
-/* deferred_errors.c: leaves out the inlined copies whose handlers need a variable that they lack.
- */
+/* deferred_errors.c: leaves out inlined copies that lack a variable which their handler reads. */
 void drop_unreadable_copies(struct translation *t);
 
 /* deferred_errors.c: what could not be translated and is still there is now an error. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A target variable that cannot be read, or a value with no type, is an error if it is still here.
- */
+/* An unreadable target variable, or a value with no type, is an error if pruning has left it. */
 #include "runtime/image/builtins.h"
 #include "translator/script/analysis/analysis.h"
 #include "translator/script/bind/binder.h"

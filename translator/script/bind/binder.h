@@ -52,8 +52,7 @@ struct binder {
 
 /* NULL gives NULL. After an error it gives some tree all the same. */
 struct node *bind_node(struct binder *b, const struct node *parsed);
-/* A node of that kind with the parsed one's fields, and with its children from `first` on, bound.
- */
+/* A node of that kind with the parsed one's fields, and its children from `first` on, bound. */
 struct node *bind_as(struct binder *b, enum node_kind kind, const struct node *parsed, u32 first);
 const struct location *bound_location(struct binder *b, const struct node *parsed);
 /* A node that fits anywhere, for use after an error has been reported. */

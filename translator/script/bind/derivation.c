@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where a placement comes from, for stap's -t and -vv -L. */
+/* Where a resolved point comes from, for stap's -t and -vv -L. */
 #include "base/cleanup.h"
 #include "translator/script/bind/points.h"
 

@@ -17,7 +17,7 @@ typedef VEC(struct resolved_point) resolved_point_list;
 /* Appends to a list on the heap. Reports each point that has no match, unless it is optional. */
 void resolve_probe(struct translation *t, const struct definition *probe, resolved_point_list *to);
 
-/* derivation.c: where a placement comes from, as SystemTap says it. */
+/* derivation.c: where a resolved point comes from, as SystemTap says it. */
 
 /* FILE:LINE:COLUMN of the probe, or of the point that names the innermost alias. */
 const char *resolved_position(struct translation *t, const struct resolved_point *resolved);

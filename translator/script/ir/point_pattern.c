@@ -2,8 +2,7 @@
 #include "base/cleanup.h"
 #include "translator/script/ir/definition.h"
 
-/* Keeps, for each position in the name, whether the pattern so far can end there: no backtracking.
- */
+/* Notes at which positions of the name the pattern so far can end, and so never backtracks. */
 bool point_name_matches(const char *pattern, const char *name)
 {
 	while (*pattern && *pattern != '*') {

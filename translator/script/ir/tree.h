@@ -57,8 +57,7 @@ enum node_kind {
 	NODE_NUMBER, /* number */
 	NODE_STRING, /* text */
 	NODE_WILDCARD,
-	NODE_DEFERRED_ERROR, /* text: an error if this is never optimised away; number: its kind
-			      */
+	NODE_DEFERRED_ERROR, /* text, number: reported unless optimised away */
 	NODE_EMBEDDED,	     /* text, number (enum c_kind), and once bound c_call: its variables */
 	NODE_UNARY,	     /* op: operand */
 	NODE_BINARY,	     /* op: left, right */

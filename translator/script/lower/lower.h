@@ -6,8 +6,7 @@
 #include "translator/companion/embedded_c.h"
 #include "translator/script/ir/program.h"
 
-/* embedded.c: turns each NODE_EMBEDDED into calls of built-ins. ret has no pieces if there is none.
- */
+/* embedded.c: turns each NODE_EMBEDDED into calls of built-ins, and a piece in ret. */
 void lower_embedded_c(struct translation *t, struct embedded_c *ret);
 
 /* entry_values.c: adds the sites that save registers from a function's entry. */
