@@ -5,6 +5,7 @@
 #define SHORT_JCC 0x70
 #define NEAR_JCC 0x80
 #define JCC_CONDITION 0x0f
+#define ENCODING_COUNT 16 /* of general registers */
 
 bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret)
 {
@@ -19,14 +20,30 @@ bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret)
 						   ret->operands));
 }
 
+/*
+ * Of the general register that name is a part of; or ENCODING_COUNT. Zydis lists those of each
+ * width in this order, except that ah to bh follow al to bl. Its own function for this is slow.
+ */
+static u32 encoding_of(ZydisRegister name)
+{
+	if (name >= ZYDIS_REGISTER_AX && name <= ZYDIS_REGISTER_R15)
+		return (name - ZYDIS_REGISTER_AX) % ENCODING_COUNT;
+	if (name >= ZYDIS_REGISTER_AL && name <= ZYDIS_REGISTER_R15B)
+		return name - (name < ZYDIS_REGISTER_AH ? ZYDIS_REGISTER_AL : ZYDIS_REGISTER_AH);
+	return ENCODING_COUNT;
+}
+
+_Static_assert(ZYDIS_REGISTER_R15 - ZYDIS_REGISTER_AX + 1 == 3 * ENCODING_COUNT &&
+		       ZYDIS_REGISTER_R15B - ZYDIS_REGISTER_AH + 1 == ENCODING_COUNT,
+	       "Zydis has other registers");
+
 u8 x86_dwarf_number(const struct x86_decoded *decoded, ZydisRegister name)
 {
 	static const u8 first_eight[] = { DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
 					  DWARF_RSP, DWARF_RBP, DWARF_RSI, DWARF_RDI };
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-	u32 encoding = whole - ZYDIS_REGISTER_RAX;
+	u32 encoding = encoding_of(name);
 
-	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+	if (encoding == ENCODING_COUNT)
 		return TC_NO_REGISTER;
 	return decoded->is_32bit || encoding >= ARRAY_SIZE(first_eight) ? encoding :
 									  first_eight[encoding];

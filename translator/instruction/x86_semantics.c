@@ -4,10 +4,7 @@
 
 static u8 number_of(const struct x86_decoded *decoded, ZydisRegister name)
 {
-	ZydisRegisterClass class = ZydisRegisterGetClass(name);
-
-	if (class == ZYDIS_REGCLASS_XMM || class == ZYDIS_REGCLASS_YMM ||
-	    class == ZYDIS_REGCLASS_ZMM)
+	if (name >= ZYDIS_REGISTER_XMM0 && name <= ZYDIS_REGISTER_ZMM31)
 		return FIRST_VECTOR + ZydisRegisterGetId(name);
 	return x86_dwarf_number(decoded, name);
 }

@@ -73,7 +73,7 @@ static void take_call_id(struct splitter *s, struct transfer *transfer, const st
 	transfer->has_call_id = true;
 }
 
-/* All arrays of a handler drop the same tickets, so one stands for them all. */
+/* All arrays of a handler drop the same call ids, so one stands for them all. */
 static struct node *skip_if_dropped(struct translation *t, struct variable *array)
 {
 	const struct location *at = array->at;
