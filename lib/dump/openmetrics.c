@@ -10,8 +10,7 @@ struct series {
 };
 
 /* One global's series. */
-struct export
-{
+struct global_series {
 	struct dump *dump;
 	const struct dump_global *global;
 	struct metrics *metrics;
@@ -22,49 +21,48 @@ struct export
 	bool has_negative_sample;
 };
 
-static void add_label(struct export *export, struct buffer *labels, const char *name,
+static void add_label(struct global_series *set, struct buffer *labels, const char *name,
 		      struct dump_value value)
 {
 	AUTO(buffer_release) struct buffer text = {};
 
 	/* The names of keys are in lower case, so this one is free. */
-	if (export->metrics->is_sampled && !strcmp(name, "sampled"))
+	if (set->metrics->is_sampled && !strcmp(name, "sampled"))
 		name = "Sampled";
 	if (value.type == 'l')
 		buffer_printf(&text, "%lld", value.number);
 	else if (value.type == 'k')
-		dump_fold_stack(export->dump, value.stack, &text);
+		dump_fold_stack(set->dump, value.stack, &text);
 	metrics_add_label(labels, name, value.type == 's' ? value.string : buffer_text(&text));
 }
 
-static void note_range(struct export *export, const struct tc_dump_stat *stat)
+static void note_range(struct global_series *set, const struct tc_dump_stat *stat)
 {
-	export->has_negative_sample |= stat->count && (stat->min < 0 || stat->sum < 0);
+	set->has_negative_sample |= stat->count && (stat->min < 0 || stat->sum < 0);
 	if (!stat->bucket_count)
 		return;
-	export->first_bucket = min_t(u32, export->first_bucket, stat->first_bucket);
-	export->end_bucket =
-		max_t(u32, export->end_bucket, stat->first_bucket + stat->bucket_count);
+	set->first_bucket = min_t(u32, set->first_bucket, stat->first_bucket);
+	set->end_bucket = max_t(u32, set->end_bucket, stat->first_bucket + stat->bucket_count);
 }
 
 /* A string or a stack cannot be a sample, so it is one more label of a series that is 1. */
-static struct series series_of(struct export *export, const struct dump_entry *entry)
+static struct series series_of(struct global_series *set, const struct dump_entry *entry)
 {
 	AUTO(buffer_release) struct buffer labels = {};
 	struct series series = { .number = 1 };
 
-	metrics_add_trace_labels(export->metrics, &labels, export->dump->info.name);
-	for (u32 i = 0; i < export->global->key_count; i++)
-		add_label(export, &labels, export->global->key_names[i], entry->keys[i]);
+	metrics_add_trace_labels(set->metrics, &labels, set->dump->info.name);
+	for (u32 i = 0; i < set->global->key_count; i++)
+		add_label(set, &labels, set->global->key_names[i], entry->keys[i]);
 	if (entry->value.type == 'a') {
 		series.stat = (struct tc_dump_stat *)entry->value.stat;
-		note_range(export, series.stat);
+		note_range(set, series.stat);
 	} else if (entry->value.type == 'l') {
 		series.number = entry->value.number;
 	} else {
-		add_label(export, &labels, "value", entry->value);
+		add_label(set, &labels, "value", entry->value);
 	}
-	series.labels = arena_strdup(&export->arena, labels.data);
+	series.labels = arena_strdup(&set->arena, labels.data);
 	return series;
 }
 
@@ -75,18 +73,17 @@ static u64 bucket_of(const struct tc_dump_stat *stat, u32 bucket)
 	return at < stat->bucket_count ? stat->buckets[at] : 0;
 }
 
-static struct tc_dump_stat *add_stats(struct export *export, const struct tc_dump_stat *a,
+static struct tc_dump_stat *add_stats(struct global_series *set, const struct tc_dump_stat *a,
 				      const struct tc_dump_stat *b)
 {
-	u32 count = export->end_bucket ? export->end_bucket - export->first_bucket : 0;
-	struct tc_dump_stat *both =
-		arena_alloc(&export->arena, sizeof(*both) + count * sizeof(u64));
+	u32 count = set->end_bucket ? set->end_bucket - set->first_bucket : 0;
+	struct tc_dump_stat *both = arena_alloc(&set->arena, sizeof(*both) + count * sizeof(u64));
 
 	both->count = (s64)((u64)a->count + b->count);
 	both->sum = (s64)((u64)a->sum + b->sum);
 	both->min = min_t(s64, a->min, b->min);
 	both->max = max_t(s64, a->max, b->max);
-	both->first_bucket = export->first_bucket;
+	both->first_bucket = set->first_bucket;
 	both->bucket_count = count;
 	for (u32 i = 0; i < count; i++)
 		both->buckets[i] =
@@ -100,43 +97,43 @@ static int compare_series(const void *a, const void *b)
 }
 
 /* Different stacks and strings can read the same, and one repeated series spoils a whole scrape. */
-static void merge_equal(struct export *export)
+static void merge_equal(struct global_series *set)
 {
-	struct series *last = export->series.items, *end = last + export->series.count;
+	struct series *last = set->series.items, *end = last + set->series.count;
 
-	qsort(last, export->series.count, sizeof(*last), compare_series);
+	qsort(last, set->series.count, sizeof(*last), compare_series);
 	for (const struct series *next = last + 1; next < end; next++) {
 		if (compare_series(last, next))
 			*++last = *next;
 		else if (last->stat)
-			last->stat = add_stats(export, last->stat, next->stat);
+			last->stat = add_stats(set, last->stat, next->stat);
 		else
 			last->number = (s64)((u64)last->number + next->number);
 	}
-	export->series.count = last + 1 - export->series.items;
+	set->series.count = last + 1 - set->series.items;
 }
 
 /* NULL if the name clashes, as with one that the trace's own prometheus probe has used. */
-static struct metric_family *family_of(struct export *export, const char *suffix,
+static struct metric_family *family_of(struct global_series *set, const char *suffix,
 				       enum metric_type type, const char *what)
 {
 	struct metric_family *family = metrics_family(
-		export->metrics, arena_printf(&export->arena, "%s%s", export->name, suffix), type,
-		arena_printf(&export->arena, "%s global %s.", what,
-			     metrics_name(&export->arena, export->global->name)));
+		set->metrics, arena_printf(&set->arena, "%s%s", set->name, suffix), type,
+		arena_printf(&set->arena, "%s global %s.", what,
+			     metrics_name(&set->arena, set->global->name)));
 	const char *trace = family ? family->exposed_by : NULL;
 
-	return trace && !strcmp(trace, export->dump->info.name) ? NULL : family;
+	return trace && !strcmp(trace, set->dump->info.name) ? NULL : family;
 }
 
-static void add_buckets(const struct export *export, struct metric_family *family,
+static void add_buckets(const struct global_series *set, struct metric_family *family,
 			const char *suffix, const struct series *series)
 {
 	AUTO(buffer_release) struct buffer labels = {};
 	u64 count = 0;
 
-	for (u32 i = export->first_bucket; i < export->end_bucket; i++) {
-		s64 high = dump_bucket_range(export->global->layout, i).high;
+	for (u32 i = set->first_bucket; i < set->end_bucket; i++) {
+		s64 high = dump_bucket_range(set->global->layout, i).high;
 
 		count += bucket_of(series->stat, i);
 		buffer_truncate(&labels, 0);
@@ -163,17 +160,16 @@ static const struct {
 };
 
 /* In OpenMetrics, the sum of a summary or a histogram must never fall. */
-static bool find_families(struct export *export, struct metric_family *families[PART_COUNT])
+static bool find_families(struct global_series *set, struct metric_family *families[PART_COUNT])
 {
-	enum metric_type type =
-		export->global->layout->histogram ? METRIC_HISTOGRAM : METRIC_SUMMARY;
+	enum metric_type type = set->global->layout->histogram ? METRIC_HISTOGRAM : METRIC_SUMMARY;
 
 	for (int i = 0; i < PART_COUNT; i++) {
-		if (i <= SUM && !export->has_negative_sample)
-			families[i] = family_of(export, "", type, "The samples in the");
+		if (i <= SUM && !set->has_negative_sample)
+			families[i] = family_of(set, "", type, "The samples in the");
 		else
 			families[i] =
-				family_of(export, parts[i].suffix,
+				family_of(set, parts[i].suffix,
 					  i <= SUM ? METRIC_UNTYPED : METRIC_GAUGE, parts[i].what);
 		if (!families[i])
 			return false;
@@ -181,72 +177,70 @@ static bool find_families(struct export *export, struct metric_family *families[
 	return true;
 }
 
-static bool add_aggregates(struct export *export)
+static bool add_aggregates(struct global_series *set)
 {
 	struct metric_family *families[PART_COUNT];
 
-	if (!find_families(export, families))
+	if (!find_families(set, families))
 		return false;
-	VEC_FOR_EACH(series, &export->series) {
+	VEC_FOR_EACH(series, &set->series) {
 		const struct tc_dump_stat *stat = series->stat;
 		const s64 values[PART_COUNT] = { 0, stat->count, stat->sum, stat->min, stat->max };
 
 		for (int i = 0; i <= (stat->count ? MAX : SUM); i++) {
 			const char *suffix =
-				i <= SUM && !export->has_negative_sample ? parts[i].suffix : "";
+				i <= SUM && !set->has_negative_sample ? parts[i].suffix : "";
 
 			if (i != BUCKET)
 				metrics_add(families[i], suffix, series->labels, "%lld", values[i]);
-			else if (export->global->layout->histogram)
-				add_buckets(export, families[i], suffix, series);
+			else if (set->global->layout->histogram)
+				add_buckets(set, families[i], suffix, series);
 		}
 	}
 	return true;
 }
 
 /* Only the script knows whether a long is a counter or a gauge. */
-static bool add_plain(struct export *export)
+static bool add_plain(struct global_series *set)
 {
 	struct metric_family *family =
-		export->global->layout->type == 'l' ?
-			family_of(export, "", METRIC_UNTYPED, "The") :
-			family_of(export, "_info", METRIC_GAUGE, "The text of the");
+		set->global->layout->type == 'l' ?
+			family_of(set, "", METRIC_UNTYPED, "The") :
+			family_of(set, "_info", METRIC_GAUGE, "The text of the");
 
 	if (!family)
 		return false;
-	VEC_FOR_EACH(series, &export->series)
+	VEC_FOR_EACH(series, &set->series)
 		metrics_add(family, "", series->labels, "%lld", series->number);
 	return true;
 }
 
-static void export_release(struct export *export)
+static void global_series_release(struct global_series *set)
 {
-	VEC_FREE(&export->series);
-	arena_release(&export->arena);
+	VEC_FREE(&set->series);
+	arena_release(&set->arena);
 }
 
 /* Two globals can have one name here: a_b and aB. Returns how many entries were added. */
 static size_t add_global(struct dump *dump, const struct dump_global *global, size_t count,
 			 struct table *names, struct metrics *to)
 {
-	AUTO(export_release)
-	struct export export = {
+	AUTO(global_series_release)
+	struct global_series set = {
 		.dump = dump, .global = global, .metrics = to, .first_bucket = U32_MAX
 	};
 
-	export.name = metrics_name(&export.arena, arena_printf(&export.arena, "tracectl_%s_%s",
-							       dump->info.name, global->name));
-	if (table_put_name(names, export.name, dump))
+	set.name = metrics_name(&set.arena, arena_printf(&set.arena, "tracectl_%s_%s",
+							 dump->info.name, global->name));
+	if (table_put_name(names, set.name, dump))
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		struct dump_entry entry = dump_entry_of(dump, global, &global->rows.items[i]);
 
-		VEC_PUSH(&export.series, series_of(&export, &entry));
+		VEC_PUSH(&set.series, series_of(&set, &entry));
 	}
-	merge_equal(&export);
-	return (global->layout->type == 'a' ? add_aggregates(&export) : add_plain(&export)) ?
-		       count :
-		       0;
+	merge_equal(&set);
+	return (global->layout->type == 'a' ? add_aggregates(&set) : add_plain(&set)) ? count : 0;
 }
 
 u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to)

@@ -12,5 +12,5 @@ struct cgroup_paths {
 };
 
 /* "/system.slice/cron.service", or NULL if the group has gone. It lasts until the next call. */
-const char *cgroup_paths_get(struct cgroup_paths *cgroup_paths, u64 id);
-void cgroup_paths_release(struct cgroup_paths *cgroup_paths);
+const char *cgroup_paths_get(struct cgroup_paths *cgroups, u64 id);
+void cgroup_paths_release(struct cgroup_paths *cgroups);

@@ -4,7 +4,7 @@
 /* A script that asks on every hit must not get round the log rate. */
 #define UNLIMITED_EVERY_NS (10 * NSEC_PER_SEC)
 
-void flight_recorder_flush(struct recorder *recorder, u64 until_ns, bool by_script)
+void flight_recorder_flush(struct flight_recorder *recorder, u64 until_ns, bool by_script)
 {
 	if (until_ns <= recorder->flushed_until_ns)
 		return;
@@ -24,13 +24,13 @@ static bool asks_for_flush(const struct hit_records *hit)
 	return false;
 }
 
-bool flight_recorder_scan(struct recorder *recorder, struct hit_printer *printer, struct lane *lane,
-			  u32 number)
+bool flight_recorder_scan(struct flight_recorder *recorder, struct hit_printer *printer,
+			  struct ring_reader *reader, u32 number)
 {
 	struct hit_records hit;
 	bool has_new_hits = false;
 
-	while (ring_reader_next_unseen(lane, &hit)) {
+	while (ring_reader_next_unseen(reader, &hit)) {
 		has_new_hits = true;
 		hit_print(printer, &hit, number, PRINT_URGENT);
 		if (asks_for_flush(&hit))

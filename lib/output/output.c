@@ -28,11 +28,11 @@ struct lane_head {
 struct output {
 	struct output_config config;
 	struct hit_printer printer;
-	struct lane *lanes;
+	struct ring_reader *readers; /* by lane */
 	struct lane_head *heads;
 	u32 head_count;
 	u64 hits;
-	struct recorder recorder;
+	struct flight_recorder recorder;
 	struct report_tracker report_tracker;
 	struct buffer playback;
 	bool is_playing_back;
@@ -46,8 +46,8 @@ static void report_restart(struct output *output)
 	u64 lost = 0;
 
 	for (u32 i = 0; i < output->config.lanes; i++) {
-		lost += MOVE_OUT(output->lanes[i].shared->spilled, 0);
-		may_repeat |= MOVE_OUT(output->lanes[i].shared->is_in_hit, 0);
+		lost += MOVE_OUT(output->readers[i].shared->spilled, 0);
+		may_repeat |= MOVE_OUT(output->readers[i].shared->is_in_hit, 0);
 	}
 	if (sink->report_restart)
 		sink->report_restart(sink, lost, may_repeat);
@@ -60,11 +60,11 @@ int output_new(const struct output_config *config, struct output **ret, struct e
 	output->config = *config;
 	output->recorder.size = config->flight_recorder;
 	output->report_tracker.config = &output->config;
-	output->lanes = xzalloc(config->lanes * sizeof(*output->lanes));
+	output->readers = xzalloc(config->lanes * sizeof(*output->readers));
 	output->heads = xzalloc(config->lanes * sizeof(*output->heads));
 	for (u32 i = 0; i < config->lanes; i++)
-		ring_reader_init(&output->lanes[i], config->rings, config->lanes, config->ring_size,
-				 i);
+		ring_reader_init(&output->readers[i], config->rings, config->lanes,
+				 config->ring_size, i);
 
 	if (hit_printer_init(&output->printer, &output->config)) {
 		output_free(output);
@@ -83,9 +83,9 @@ void output_free(struct output *output)
 	hit_printer_release(&output->printer);
 	report_tracker_release(&output->report_tracker);
 	for (u32 i = 0; i < output->config.lanes; i++)
-		ring_reader_release(&output->lanes[i]);
+		ring_reader_release(&output->readers[i]);
 	buffer_release(&output->playback);
-	free(output->lanes);
+	free(output->readers);
 	free(output->heads);
 	free(output);
 }
@@ -94,11 +94,11 @@ static void fetch(struct output *output)
 {
 	output->head_count = 0;
 	for (u32 i = 0; i < output->config.lanes; i++) {
-		struct lane_head *lane_head = &output->heads[output->head_count];
+		struct lane_head *head = &output->heads[output->head_count];
 
-		ring_reader_fetch(&output->lanes[i]);
-		lane_head->lane = i;
-		output->head_count += ring_reader_peek(&output->lanes[i], &lane_head->hit);
+		ring_reader_fetch(&output->readers[i]);
+		head->lane = i;
+		output->head_count += ring_reader_peek(&output->readers[i], &head->hit);
 	}
 }
 
@@ -106,10 +106,10 @@ static struct lane_head *oldest_head(struct output *output)
 {
 	struct lane_head *oldest = NULL;
 
-	for (struct lane_head *lane_head = output->heads;
-	     lane_head < output->heads + output->head_count; lane_head++)
-		if (!oldest || lane_head->hit.start->time_ns < oldest->hit.start->time_ns)
-			oldest = lane_head;
+	for (struct lane_head *head = output->heads; head < output->heads + output->head_count;
+	     head++)
+		if (!oldest || head->hit.start->time_ns < oldest->hit.start->time_ns)
+			oldest = head;
 	return oldest;
 }
 
@@ -117,9 +117,9 @@ static struct lane_head *oldest_head(struct output *output)
 static bool is_under_pressure(const struct output *output)
 {
 	for (u32 i = 0; i < output->head_count; i++) {
-		const struct lane *lane = &output->lanes[output->heads[i].lane];
+		const struct ring_reader *reader = &output->readers[output->heads[i].lane];
 
-		if (ring_reader_queued(lane) >= lane->size / 4)
+		if (ring_reader_queued(reader) >= reader->size / 4)
 			return true;
 	}
 	return false;
@@ -137,7 +137,7 @@ static size_t backlog(const struct output *output)
 	size_t bytes = 0;
 
 	for (u32 i = 0; i < output->head_count; i++)
-		bytes += ring_reader_queued(&output->lanes[output->heads[i].lane]);
+		bytes += ring_reader_queued(&output->readers[output->heads[i].lane]);
 	return bytes;
 }
 
@@ -150,50 +150,49 @@ static bool is_control(const struct output *output, u32 lane)
 static bool recorder_is_overfull(const struct output *output)
 {
 	for (u32 i = 0; i < output->head_count; i++) {
-		const struct lane *lane = &output->lanes[output->heads[i].lane];
+		const struct ring_reader *reader = &output->readers[output->heads[i].lane];
 
-		if (ring_reader_queued(lane) > lane->size / 2)
+		if (ring_reader_queued(reader) > reader->size / 2)
 			return true;
 	}
 	return backlog(output) > output->recorder.size;
 }
 
 /* Begin, end and error probes run once, and what they print is the trace's result. */
-static u32 print_flags(const struct output *output, const struct lane_head *lane_head)
+static u32 print_flags(const struct output *output, const struct lane_head *head)
 {
-	if (is_control(output, lane_head->lane))
+	if (is_control(output, head->lane))
 		return PRINT_URGENT | PRINT_OUTPUT | PRINT_UNLIMITED;
 	if (!output->recorder.size)
 		return PRINT_URGENT | PRINT_OUTPUT;
 	return PRINT_OUTPUT |
-	       (lane_head->hit.start->time_ns <= output->recorder.unlimited_until_ns ?
-			PRINT_UNLIMITED :
-			0);
+	       (head->hit.start->time_ns <= output->recorder.unlimited_until_ns ? PRINT_UNLIMITED :
+										  0);
 }
 
-static void consume_head(struct output *output, struct lane_head *lane_head)
+static void consume_head(struct output *output, struct lane_head *head)
 {
-	struct lane *lane = &output->lanes[lane_head->lane];
+	struct ring_reader *reader = &output->readers[head->lane];
 
-	ring_reader_consume(lane, &lane_head->hit);
-	if (!ring_reader_peek(lane, &lane_head->hit))
-		*lane_head = output->heads[--output->head_count];
+	ring_reader_consume(reader, &head->hit);
+	if (!ring_reader_peek(reader, &head->hit))
+		*head = output->heads[--output->head_count];
 }
 
-static bool print_head(struct output *output, struct lane_head *lane_head)
+static bool print_head(struct output *output, struct lane_head *head)
 {
-	struct tc_ring_shared *shared = output->lanes[lane_head->lane].shared;
-	u32 flags = print_flags(output, lane_head) |
-		    report_tracker_flags(&output->report_tracker, &lane_head->hit, lane_head->lane);
+	struct tc_ring_shared *shared = output->readers[head->lane].shared;
+	u32 flags = print_flags(output, head) |
+		    report_tracker_flags(&output->report_tracker, &head->hit, head->lane);
 	bool is_printed;
 
 	/* A script that has its flight recorder written out must not get round the log rate. */
 	if (output->recorder.size)
 		flags &= ~PRINT_PERIODIC;
 	WRITE_ONCE(shared->is_in_hit, true);
-	is_printed = hit_print(&output->printer, &lane_head->hit, lane_head->lane, flags);
+	is_printed = hit_print(&output->printer, &head->hit, head->lane, flags);
 	if (is_printed)
-		consume_head(output, lane_head);
+		consume_head(output, head);
 	WRITE_ONCE(shared->is_in_hit, false);
 	output->hits += is_printed;
 	return is_printed;
@@ -202,28 +201,27 @@ static bool print_head(struct output *output, struct lane_head *lane_head)
 static enum pause print_in_order(struct output *output, u64 now_ns, bool writers_stopped)
 {
 	struct output_sink *sink = output->config.sink;
-	struct lane_head *lane_head;
+	struct lane_head *head;
 	size_t bytes = 0;
 
-	while ((lane_head = oldest_head(output))) {
-		if (flight_recorder_holds(&output->recorder, &lane_head->hit) &&
-		    !is_control(output, lane_head->lane)) {
+	while ((head = oldest_head(output))) {
+		if (flight_recorder_holds(&output->recorder, &head->hit) &&
+		    !is_control(output, head->lane)) {
 			if (!recorder_is_overfull(output))
 				return PAUSE_RECORDING;
 			output->recorder.discarded++;
-			consume_head(output, lane_head);
+			consume_head(output, head);
 			continue;
 		}
 		if (bytes >= BYTES_PER_DRAIN)
 			return PAUSE_YIELD;
 		if (sink->is_full && sink->is_full(sink))
 			return PAUSE_SINK_FULL;
-		if (!writers_stopped &&
-		    is_too_recent(output, lane_head->hit.start->time_ns, now_ns))
+		if (!writers_stopped && is_too_recent(output, head->hit.start->time_ns, now_ns))
 			return PAUSE_TOO_RECENT;
 
-		bytes += lane_head->hit.end - (const char *)lane_head->hit.start;
-		if (!print_head(output, lane_head))
+		bytes += head->hit.end - (const char *)head->hit.start;
+		if (!print_head(output, head))
 			return PAUSE_STACK_WAITS;
 	}
 	return PAUSE_EMPTY;
@@ -233,11 +231,11 @@ static enum pause print_in_order(struct output *output, u64 now_ns, bool writers
  */
 static bool buffers_report(const struct output *output, u32 number)
 {
-	const struct lane *lane = &output->lanes[number];
+	const struct ring_reader *reader = &output->readers[number];
 
 	return number == TC_REPORT_LANE(output->config.lanes) && !output->recorder.size &&
-	       ring_reader_queued(lane) < output->config.report_memory &&
-	       (lane->spilled || ring_reader_holds_long_hit(lane));
+	       ring_reader_queued(reader) < output->config.report_memory &&
+	       (reader->spilled || ring_reader_holds_long_hit(reader));
 }
 
 static void update_rings(struct output *output, enum pause pause)
@@ -246,12 +244,13 @@ static void update_rings(struct output *output, enum pause pause)
 	bool wakes_when_filling = pause == PAUSE_TOO_RECENT || spills;
 
 	for (u32 i = 0; i < output->config.lanes; i++) {
-		struct lane *lane = &output->lanes[i];
+		struct ring_reader *reader = &output->readers[i];
 		bool buffers = buffers_report(output, i);
 
-		ring_reader_make_room(lane, spills || buffers);
-		ring_reader_wake_after(lane, wakes_when_filling || buffers ? lane->size / 4 :
-									     pause == PAUSE_EMPTY);
+		ring_reader_make_room(reader, spills || buffers);
+		ring_reader_wake_after(reader, wakes_when_filling || buffers ?
+						       reader->size / 4 :
+						       pause == PAUSE_EMPTY);
 	}
 	/* A writer that missed the new wake_at has published before the host's next poll(). */
 	smp_mb();
@@ -260,7 +259,7 @@ static void update_rings(struct output *output, enum pause pause)
 static bool is_fetched(const struct output *output)
 {
 	for (u32 i = 0; i < output->config.lanes; i++)
-		if (!ring_reader_is_fetched(&output->lanes[i]))
+		if (!ring_reader_is_fetched(&output->readers[i]))
 			return false;
 	return true;
 }
@@ -272,7 +271,7 @@ static bool scan_for_recorder(struct output *output)
 
 	for (u32 i = 0; output->recorder.size && !is_control(output, i); i++)
 		has_new_hits |= flight_recorder_scan(&output->recorder, &output->printer,
-						     &output->lanes[i], i);
+						     &output->readers[i], i);
 	return has_new_hits;
 }
 
@@ -336,18 +335,18 @@ struct buffer output_take_playback(struct output *output)
 bool output_is_empty(const struct output *output)
 {
 	for (u32 i = 0; i < output->config.lanes; i++)
-		if (ring_reader_queued(&output->lanes[i]))
+		if (ring_reader_queued(&output->readers[i]))
 			return false;
 	return is_fetched(output);
 }
 
 u64 output_oldest_ns(struct output *output)
 {
-	const struct lane_head *lane_head;
+	const struct lane_head *head;
 
 	fetch(output);
-	lane_head = oldest_head(output);
-	return lane_head ? lane_head->hit.start->time_ns : U64_MAX;
+	head = oldest_head(output);
+	return head ? head->hit.start->time_ns : U64_MAX;
 }
 
 struct output_counters output_counters(const struct output *output)
@@ -364,6 +363,6 @@ struct output_counters output_counters(const struct output *output)
 	};
 
 	for (u32 i = 0; i < output->config.lanes; i++)
-		counters.damaged += output->lanes[i].damaged;
+		counters.damaged += output->readers[i].damaged;
 	return counters;
 }

@@ -12,13 +12,13 @@ struct site_history {
 	u64 unlimited_ns;	    /* the last that was free of the log rate */
 };
 
-static struct site_history *note_hit(struct report_tracker *report_tracker, u32 site, u64 time_ns)
+static struct site_history *note_hit(struct report_tracker *tracker, u32 site, u64 time_ns)
 {
-	struct site_history *history = table_get(&report_tracker->sites, &site, sizeof(site));
+	struct site_history *history = table_get(&tracker->sites, &site, sizeof(site));
 
 	if (!history) {
 		history = NEW(struct site_history);
-		table_put(&report_tracker->sites, &site, sizeof(site), history);
+		table_put(&tracker->sites, &site, sizeof(site), history);
 	}
 	if (time_ns != history->latest_ns) {
 		history->previous_ns = history->latest_ns;
@@ -35,44 +35,43 @@ static bool is_periodic(struct site_history *history, const struct bundle_site *
 	return history->unlimited_ns == history->latest_ns;
 }
 
-static enum totals totals_of_handler(const struct report_tracker *report_tracker,
+static enum totals totals_of_handler(const struct report_tracker *tracker,
 				     const struct tc_image *image, u32 handler)
 {
-	return handler < image->counts[TC_SECTION_FUNCTIONS] ? report_tracker->totals[handler] :
+	return handler < image->counts[TC_SECTION_FUNCTIONS] ? tracker->totals[handler] :
 							       TOTALS_NONE;
 }
 
 /* Most traces never have a gap, and are spared the analysis. */
-static enum totals totals_of(struct report_tracker *report_tracker, const struct bundle_site *site)
+static enum totals totals_of(struct report_tracker *tracker, const struct bundle_site *site)
 {
-	const struct bundle *bundle = report_tracker->config->bundle;
-	bool is_first = !report_tracker->knows_totals;
+	const struct bundle *bundle = tracker->config->bundle;
+	bool is_first = !tracker->knows_totals;
 	struct tc_image image;
 
 	if (is_first)
-		report_tracker->totals = bundle_find_totals(bundle);
-	report_tracker->knows_totals = true;
-	if (!report_tracker->totals || tc_image_open(bundle->image, bundle->image_size, &image))
+		tracker->totals = bundle_find_totals(bundle);
+	tracker->knows_totals = true;
+	if (!tracker->totals || tc_image_open(bundle->image, bundle->image_size, &image))
 		return TOTALS_NONE;
 	for (size_t i = 0; is_first && i < bundle->sites.count; i++)
 		if (bundle->sites.items[i].target != BUNDLE_NO_TARGET)
-			report_tracker->later_totals |= totals_of_handler(
-				report_tracker, &image, bundle->sites.items[i].handler);
-	return site ? totals_of_handler(report_tracker, &image, site->handler) :
-		      report_tracker->later_totals;
+			tracker->later_totals |=
+				totals_of_handler(tracker, &image, bundle->sites.items[i].handler);
+	return site ? totals_of_handler(tracker, &image, site->handler) : tracker->later_totals;
 }
 
-static bool lacks_events(struct report_tracker *report_tracker, const struct bundle_site *site,
+static bool lacks_events(struct report_tracker *tracker, const struct bundle_site *site,
 			 u64 previous_ns, u64 time_ns)
 {
-	const struct output_config *config = report_tracker->config;
+	const struct output_config *config = tracker->config;
 	const struct tc_ring_shared *shared =
 		(const struct tc_ring_shared *)config->rings + TC_CONTROL_LANE(config->lanes);
 	u64 first_ns = READ_ONCE(shared->first_gap_ns);
 
 	if (!first_ns || first_ns > time_ns)
 		return false;
-	switch (totals_of(report_tracker, site)) {
+	switch (totals_of(tracker, site)) {
 	case TOTALS_NONE:
 		return false;
 	case TOTALS_SINCE_LAST:
@@ -83,29 +82,26 @@ static bool lacks_events(struct report_tracker *report_tracker, const struct bun
 	}
 }
 
-u32 report_tracker_flags(struct report_tracker *report_tracker, const struct hit_records *hit,
-			 u32 lane)
+u32 report_tracker_flags(struct report_tracker *tracker, const struct hit_records *hit, u32 lane)
 {
-	const struct bundle *bundle = report_tracker->config->bundle;
+	const struct bundle *bundle = tracker->config->bundle;
 	u32 number = hit->start->header.detail, flags = 0;
 	const struct bundle_site *site =
 		number < bundle->sites.count ? &bundle->sites.items[number] : NULL;
 	u64 previous_ns = 0;
 
-	if (site && lane == TC_REPORT_LANE(report_tracker->config->lanes)) {
-		struct site_history *history =
-			note_hit(report_tracker, number, hit->start->time_ns);
+	if (site && lane == TC_REPORT_LANE(tracker->config->lanes)) {
+		struct site_history *history = note_hit(tracker, number, hit->start->time_ns);
 
 		flags = is_periodic(history, site) ? PRINT_PERIODIC : 0;
 		previous_ns = history->previous_ns;
 	}
-	return flags | (lacks_events(report_tracker, site, previous_ns, hit->start->time_ns) ?
-				PRINT_SAMPLED :
-				0);
+	return flags |
+	       (lacks_events(tracker, site, previous_ns, hit->start->time_ns) ? PRINT_SAMPLED : 0);
 }
 
-void report_tracker_release(struct report_tracker *report_tracker)
+void report_tracker_release(struct report_tracker *tracker)
 {
-	table_release(&report_tracker->sites, free);
-	free(report_tracker->totals);
+	table_release(&tracker->sites, free);
+	free(tracker->totals);
 }

@@ -16,6 +16,5 @@ struct report_tracker {
 };
 
 /* For each piece of each hit, in order. Returns the enum print_flag that apply to it. */
-u32 report_tracker_flags(struct report_tracker *report_tracker, const struct hit_records *hit,
-			 u32 lane);
-void report_tracker_release(struct report_tracker *report_tracker);
+u32 report_tracker_flags(struct report_tracker *tracker, const struct hit_records *hit, u32 lane);
+void report_tracker_release(struct report_tracker *tracker);

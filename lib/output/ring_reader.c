@@ -4,12 +4,12 @@
 /* An idle lane keeps a queue of at most this capacity. */
 #define KEPT_CAPACITY (16U << 10)
 
-void ring_reader_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32 number)
+void ring_reader_init(struct ring_reader *reader, void *mapping, u32 lanes, u32 room, u32 number)
 {
 	struct tc_ring_shared *shared = (struct tc_ring_shared *)mapping + number;
 	u64 tail = READ_ONCE(shared->tail);
 
-	*lane = (struct lane){
+	*reader = (struct ring_reader){
 		.shared = shared,
 		.data = (const u8 *)mapping + tc_ring_data_offset(lanes, room, number),
 		.room = room,
@@ -19,59 +19,59 @@ void ring_reader_init(struct lane *lane, void *mapping, u32 lanes, u32 room, u32
 	};
 }
 
-void ring_reader_release(struct lane *lane)
+void ring_reader_release(struct ring_reader *reader)
 {
-	buffer_release(&lane->queue);
+	buffer_release(&reader->queue);
 }
 
-static void drop_consumed(struct lane *lane)
+static void drop_consumed(struct ring_reader *reader)
 {
-	size_t queued = ring_reader_queued(lane);
+	size_t queued = ring_reader_queued(reader);
 
-	if (!lane->consumed || lane->consumed < queued)
+	if (!reader->consumed || reader->consumed < queued)
 		return;
-	memmove(lane->queue.data, lane->queue.data + lane->consumed, queued);
-	buffer_truncate(&lane->queue, queued);
-	lane->consumed = 0;
+	memmove(reader->queue.data, reader->queue.data + reader->consumed, queued);
+	buffer_truncate(&reader->queue, queued);
+	reader->consumed = 0;
 }
 
-void ring_reader_fetch(struct lane *lane)
+void ring_reader_fetch(struct ring_reader *reader)
 {
-	u64 head = smp_load_acquire(&lane->shared->head);
-	u64 count = head - lane->fetched, size = READ_ONCE(lane->shared->size);
+	u64 head = smp_load_acquire(&reader->shared->head);
+	u64 count = head - reader->fetched, size = READ_ONCE(reader->shared->size);
 
-	if (size && size <= lane->room && !(size & (size - 1)))
-		lane->size = size;
+	if (size && size <= reader->room && !(size & (size - 1)))
+		reader->size = size;
 
-	u32 at = lane->fetched & (lane->size - 1);
-	u32 before_wrap = min_t(u64, count, lane->size - at);
+	u32 at = reader->fetched & (reader->size - 1);
+	u32 before_wrap = min_t(u64, count, reader->size - at);
 
-	drop_consumed(lane);
+	drop_consumed(reader);
 	if (!count) {
-		if (!lane->queue.size && lane->queue.capacity > KEPT_CAPACITY)
-			buffer_release(&lane->queue);
+		if (!reader->queue.size && reader->queue.capacity > KEPT_CAPACITY)
+			buffer_release(&reader->queue);
 		return;
 	}
 
-	lane->fetched = head;
-	if (count > lane->size || count % 8) {
-		lane->damaged++;
-		lane->tail = head;
+	reader->fetched = head;
+	if (count > reader->size || count % 8) {
+		reader->damaged++;
+		reader->tail = head;
 		return;
 	}
-	buffer_add(&lane->queue, lane->data + at, before_wrap);
-	buffer_add(&lane->queue, lane->data, count - before_wrap);
+	buffer_add(&reader->queue, reader->data + at, before_wrap);
+	buffer_add(&reader->queue, reader->data, count - before_wrap);
 }
 
 /* The record at an offset in the queue; NULL at the end, or if its size cannot be right. */
-static const struct tc_record *record_at(const struct lane *lane, size_t offset)
+static const struct tc_record *record_at(const struct ring_reader *reader, size_t offset)
 {
 	const struct tc_record *record;
 
-	if (offset == lane->queue.size)
+	if (offset == reader->queue.size)
 		return NULL;
-	record = (const struct tc_record *)(lane->queue.data + offset);
-	if (!record->size || record->size % 8 || record->size > lane->queue.size - offset)
+	record = (const struct tc_record *)(reader->queue.data + offset);
+	if (!record->size || record->size % 8 || record->size > reader->queue.size - offset)
 		return NULL;
 	return record;
 }
@@ -86,108 +86,110 @@ static bool starts_hit(const struct tc_record *record)
 	return is_hit_header(record) && record->size >= sizeof(struct tc_hit_record);
 }
 
-static struct hit_records hit_at(const struct lane *lane, const struct tc_record *first)
+static struct hit_records hit_at(const struct ring_reader *reader, const struct tc_record *first)
 {
-	size_t end = (const char *)first - lane->queue.data + first->size;
+	size_t end = (const char *)first - reader->queue.data + first->size;
 	const struct tc_record *record;
 
-	while ((record = record_at(lane, end)) && !is_hit_header(record))
+	while ((record = record_at(reader, end)) && !is_hit_header(record))
 		end += record->size;
-	return (struct hit_records){ (const struct tc_hit_record *)first, lane->queue.data + end };
+	return (struct hit_records){ (const struct tc_hit_record *)first,
+				     reader->queue.data + end };
 }
 
-bool ring_reader_peek(struct lane *lane, struct hit_records *ret)
+bool ring_reader_peek(struct ring_reader *reader, struct hit_records *ret)
 {
 	const struct tc_record *first;
 
-	while ((first = record_at(lane, lane->consumed))) {
+	while ((first = record_at(reader, reader->consumed))) {
 		if (starts_hit(first))
 			break;
-		lane->damaged += first->type != TC_RECORD_PAD;
-		lane->consumed += first->size;
+		reader->damaged += first->type != TC_RECORD_PAD;
+		reader->consumed += first->size;
 	}
 	if (!first) {
 		/* After a bad size, the next known boundary is the head that was fetched. */
-		lane->damaged += ring_reader_queued(lane) != 0;
-		lane->consumed = lane->queue.size;
+		reader->damaged += ring_reader_queued(reader) != 0;
+		reader->consumed = reader->queue.size;
 		return false;
 	}
 
-	*ret = hit_at(lane, first);
+	*ret = hit_at(reader, first);
 	return true;
 }
 
 /* Where a position of the ring lies in the queue; or the first that is not consumed. */
-static size_t offset_of(const struct lane *lane, u64 position)
+static size_t offset_of(const struct ring_reader *reader, u64 position)
 {
-	return lane->queue.size - min_t(u64, lane->fetched - position, ring_reader_queued(lane));
+	return reader->queue.size -
+	       min_t(u64, reader->fetched - position, ring_reader_queued(reader));
 }
 
-static const struct tc_record *find_hit(const struct lane *lane, size_t offset)
+static const struct tc_record *find_hit(const struct ring_reader *reader, size_t offset)
 {
 	const struct tc_record *record;
 
-	while ((record = record_at(lane, offset)) && !starts_hit(record))
+	while ((record = record_at(reader, offset)) && !starts_hit(record))
 		offset += record->size;
 	return record;
 }
 
-bool ring_reader_next_unseen(struct lane *lane, struct hit_records *ret)
+bool ring_reader_next_unseen(struct ring_reader *reader, struct hit_records *ret)
 {
 	const struct tc_record *first =
-		find_hit(lane, offset_of(lane, READ_ONCE(lane->shared->seen)));
+		find_hit(reader, offset_of(reader, READ_ONCE(reader->shared->seen)));
 
 	if (!first)
 		return false;
-	*ret = hit_at(lane, first);
-	WRITE_ONCE(lane->shared->seen,
-		   lane->fetched - (lane->queue.data + lane->queue.size - ret->end));
+	*ret = hit_at(reader, first);
+	WRITE_ONCE(reader->shared->seen,
+		   reader->fetched - (reader->queue.data + reader->queue.size - ret->end));
 	return true;
 }
 
-static void advance_tail(struct lane *lane, u64 kept)
+static void advance_tail(struct ring_reader *reader, u64 kept)
 {
-	if (kept < lane->fetched - lane->tail)
-		lane->tail = lane->fetched - kept;
-	if (READ_ONCE(lane->shared->tail) != lane->tail)
-		smp_store_release(&lane->shared->tail, lane->tail);
+	if (kept < reader->fetched - reader->tail)
+		reader->tail = reader->fetched - kept;
+	if (READ_ONCE(reader->shared->tail) != reader->tail)
+		smp_store_release(&reader->shared->tail, reader->tail);
 }
 
-void ring_reader_consume(struct lane *lane, const struct hit_records *hit)
+void ring_reader_consume(struct ring_reader *reader, const struct hit_records *hit)
 {
-	lane->consumed = hit->end - lane->queue.data;
-	if (lane->spilled)
-		WRITE_ONCE(lane->shared->spilled, --lane->spilled);
-	advance_tail(lane, ring_reader_queued(lane));
+	reader->consumed = hit->end - reader->queue.data;
+	if (reader->spilled)
+		WRITE_ONCE(reader->shared->spilled, --reader->spilled);
+	advance_tail(reader, ring_reader_queued(reader));
 }
 
-static void spill(struct lane *lane)
+static void spill(struct ring_reader *reader)
 {
-	const struct tc_record *first = find_hit(lane, offset_of(lane, lane->tail));
+	const struct tc_record *first = find_hit(reader, offset_of(reader, reader->tail));
 
-	for (; first; first = find_hit(lane, hit_at(lane, first).end - lane->queue.data))
-		lane->spilled++;
-	WRITE_ONCE(lane->shared->spilled, lane->spilled);
-	advance_tail(lane, 0);
+	for (; first; first = find_hit(reader, hit_at(reader, first).end - reader->queue.data))
+		reader->spilled++;
+	WRITE_ONCE(reader->shared->spilled, reader->spilled);
+	advance_tail(reader, 0);
 }
 
-bool ring_reader_holds_long_hit(const struct lane *lane)
+bool ring_reader_holds_long_hit(const struct ring_reader *reader)
 {
-	const struct tc_record *first = find_hit(lane, offset_of(lane, lane->tail));
+	const struct tc_record *first = find_hit(reader, offset_of(reader, reader->tail));
 
 	while (first && first->type != TC_RECORD_PIECE)
-		first = find_hit(lane, hit_at(lane, first).end - lane->queue.data);
+		first = find_hit(reader, hit_at(reader, first).end - reader->queue.data);
 	return first;
 }
 
-void ring_reader_make_room(struct lane *lane, bool may_spill)
+void ring_reader_make_room(struct ring_reader *reader, bool may_spill)
 {
-	advance_tail(lane, ring_reader_queued(lane));
-	if (may_spill && lane->fetched - lane->tail >= lane->size / 4)
-		spill(lane);
+	advance_tail(reader, ring_reader_queued(reader));
+	if (may_spill && reader->fetched - reader->tail >= reader->size / 4)
+		spill(reader);
 }
 
-void ring_reader_wake_after(struct lane *lane, u32 bytes)
+void ring_reader_wake_after(struct ring_reader *reader, u32 bytes)
 {
-	WRITE_ONCE(lane->shared->wake_at, bytes ? lane->fetched + bytes : U64_MAX);
+	WRITE_ONCE(reader->shared->wake_at, bytes ? reader->fetched + bytes : U64_MAX);
 }

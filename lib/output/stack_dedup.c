@@ -15,9 +15,9 @@ struct seen_stack {
 	size_t cost; /* in bytes */
 };
 
-void stack_dedup_init(struct stack_dedup *stack_dedup, u32 first_rate, u32 rate)
+void stack_dedup_init(struct stack_dedup *dedup, u32 first_rate, u32 rate)
 {
-	*stack_dedup =
+	*dedup =
 		(struct stack_dedup){ .rate = rate,
 				      .new_stacks = ratelimit_new(first_rate, DEDUP_WINDOW_SECONDS),
 				      .repeated_stacks = ratelimit_new(rate, 1) };
@@ -32,10 +32,10 @@ static void free_seen(void *value)
 	free(seen);
 }
 
-void stack_dedup_release(struct stack_dedup *stack_dedup)
+void stack_dedup_release(struct stack_dedup *dedup)
 {
-	table_release(&stack_dedup->seen, free_seen);
-	buffer_release(&stack_dedup->key);
+	table_release(&dedup->seen, free_seen);
+	buffer_release(&dedup->key);
 }
 
 static void make_key(struct buffer *key, const struct sink_hit *hit, const struct sink_stack *stack)
@@ -52,45 +52,45 @@ static void make_key(struct buffer *key, const struct sink_hit *hit, const struc
 		buffer_add(key, stack->text, stack->text_size);
 }
 
-static void remember(struct stack_dedup *stack_dedup, const struct sink_stack *stack)
+static void remember(struct stack_dedup *dedup, const struct sink_stack *stack)
 {
-	const struct buffer *key = &stack_dedup->key;
+	const struct buffer *key = &dedup->key;
 	struct seen_stack *seen = NEW(struct seen_stack);
 
 	buffer_add(&seen->key, key->data, key->size);
 	seen->is_recent = true;
 	seen->cost = sizeof(*seen) + 2 * key->size + stack->text_size + strlen(stack->frames);
-	stack_dedup->seen_bytes += seen->cost;
-	table_put(&stack_dedup->seen, key->data, key->size, seen);
+	dedup->seen_bytes += seen->cost;
+	table_put(&dedup->seen, key->data, key->size, seen);
 }
 
-enum dedup_verdict stack_dedup_check(struct stack_dedup *stack_dedup, const struct sink_hit *hit,
+enum dedup_verdict stack_dedup_check(struct stack_dedup *dedup, const struct sink_hit *hit,
 				     const struct sink_stack *stack, struct buffer **ret_entry)
 {
 	struct seen_stack *seen;
 
-	make_key(&stack_dedup->key, hit, stack);
-	seen = table_get(&stack_dedup->seen, stack_dedup->key.data, stack_dedup->key.size);
+	make_key(&dedup->key, hit, stack);
+	seen = table_get(&dedup->seen, dedup->key.data, dedup->key.size);
 	if (!seen) {
-		if (!ratelimit_allows(&stack_dedup->new_stacks, hit->time_ns))
+		if (!ratelimit_allows(&dedup->new_stacks, hit->time_ns))
 			return DEDUP_DROP;
-		if (stack_dedup->seen_bytes < MAX_SEEN_BYTES)
-			remember(stack_dedup, stack);
+		if (dedup->seen_bytes < MAX_SEEN_BYTES)
+			remember(dedup, stack);
 		return DEDUP_LOG;
 	}
 
 	seen->is_recent = true;
-	if (!seen->is_folding && ratelimit_allows(&stack_dedup->repeated_stacks, hit->time_ns))
+	if (!seen->is_folding && ratelimit_allows(&dedup->repeated_stacks, hit->time_ns))
 		return DEDUP_LOG;
 	seen->is_folding = true;
-	stack_dedup->pending++;
+	dedup->pending++;
 	if (!seen->count++)
 		*ret_entry = &seen->first_repeat;
 	return DEDUP_COUNTED;
 }
 
 struct window_end {
-	struct stack_dedup *stack_dedup;
+	struct stack_dedup *dedup;
 	void (*log)(void *arg, struct buffer *entry, u64 count);
 	void *arg;
 };
@@ -98,26 +98,25 @@ struct window_end {
 static void end_window_of(void *value, void *arg)
 {
 	const struct window_end *end = arg;
-	struct stack_dedup *stack_dedup = end->stack_dedup;
+	struct stack_dedup *dedup = end->dedup;
 	struct seen_stack *seen = value;
 
 	if (!seen->is_recent) {
-		stack_dedup->seen_bytes -= seen->cost;
-		table_remove(&stack_dedup->seen, seen->key.data, seen->key.size);
+		dedup->seen_bytes -= seen->cost;
+		table_remove(&dedup->seen, seen->key.data, seen->key.size);
 		free_seen(seen);
 		return;
 	}
-	stack_dedup->pending -= seen->count;
+	dedup->pending -= seen->count;
 	if (seen->count)
 		end->log(end->arg, &seen->first_repeat, seen->count);
-	seen->is_folding = seen->count > (u64)stack_dedup->rate * DEDUP_WINDOW_SECONDS;
+	seen->is_folding = seen->count > (u64)dedup->rate * DEDUP_WINDOW_SECONDS;
 	seen->is_recent = false;
 	seen->count = 0;
 }
 
-void stack_dedup_end_window(struct stack_dedup *stack_dedup,
+void stack_dedup_end_window(struct stack_dedup *dedup,
 			    void (*log)(void *arg, struct buffer *entry, u64 count), void *arg)
 {
-	table_for_each(&stack_dedup->seen, end_window_of,
-		       &(struct window_end){ stack_dedup, log, arg });
+	table_for_each(&dedup->seen, end_window_of, &(struct window_end){ dedup, log, arg });
 }
