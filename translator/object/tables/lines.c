@@ -24,6 +24,7 @@
  */
 struct builder {
 	const struct elf_file *file;
+	const struct spans *wanted;	/* single addresses, ascending; NULL for all */
 	struct spans positions, scopes; /* their values are numbers in halves */
 	struct interner halves;
 	struct interner lines;
@@ -40,6 +41,14 @@ struct unit {
 	u32 *file_offsets; /* 0 until needed */
 	const char *folder;
 	const void *last_die;
+};
+
+/* An inlined call, or with depth 0 the function that holds them. */
+struct scope {
+	Dwarf_Die *die;
+	struct scope *outer;
+	u32 depth;
+	struct tc_line half; /* zero until needed, which for few addresses it seldom is */
 };
 
 static u32 add_text(struct builder *builder, const char *text)
@@ -116,16 +125,31 @@ static u32 line_number(u64 number)
 	return number <= MAX_LINE_NUMBER ? number : 0;
 }
 
-static void add_span(struct builder *builder, struct spans *spans, Dwarf_Addr start, Dwarf_Addr end,
+/* False for a range that is not code, or that has no bearing on a wanted address. */
+static bool find_span(const struct builder *builder, Dwarf_Addr start, Dwarf_Addr end,
+		      struct span *ret)
+{
+	/* See add_ftrace_padding(). */
+	u32 reach = builder->file->machine == TC_MACHINE_ARM64 ? ARM64_FTRACE_PADDING : 0;
+	const struct span *wanted;
+
+	if (end <= start ||
+	    !elf_file_code_span(builder->file, LINK_ADDRESS(start), end - start, ret))
+		return false;
+	if (!builder->wanted)
+		return true;
+	wanted = spans_after(builder->wanted, ret->start - min_t(u32, ret->start, reach));
+	return wanted && wanted->start < ret->end;
+}
+
+static void add_span(struct builder *builder, struct spans *spans, struct span span,
 		     const struct tc_line *half)
 {
-	struct span span = { .priority = half->depth };
-
-	if (end > start && spans->count < MAX_SPANS &&
-	    elf_file_code_span(builder->file, LINK_ADDRESS(start), end - start, &span)) {
-		span.value = interner_add(&builder->halves, half);
-		VEC_PUSH(spans, span);
-	}
+	if (spans->count == MAX_SPANS)
+		return;
+	span.priority = half->depth;
+	span.value = interner_add(&builder->halves, half);
+	VEC_PUSH(spans, span);
 }
 
 /* libdw sorts the rows by address. Of several at one address, the last holds. */
@@ -135,6 +159,7 @@ static void add_positions(struct unit *unit, Dwarf_Lines *lines, size_t count)
 		Dwarf_Line *line = dwarf_onesrcline(lines, i);
 		Dwarf_Addr start, end;
 		Dwarf_Files *files;
+		struct span span;
 		size_t file;
 		bool is_end;
 		int number;
@@ -142,33 +167,40 @@ static void add_positions(struct unit *unit, Dwarf_Lines *lines, size_t count)
 		if (dwarf_lineaddr(line, &start) ||
 		    dwarf_lineaddr(dwarf_onesrcline(lines, i + 1), &end) || start == end ||
 		    dwarf_lineendsequence(line, &is_end) || is_end || dwarf_lineno(line, &number) ||
-		    dwarf_line_file(line, &files, &file))
+		    dwarf_line_file(line, &files, &file) ||
+		    !find_span(unit->builder, start, end, &span))
 			continue;
 
 		struct tc_line position = { .file = add_file(unit, file),
 					    .number = line_number(number) };
-		add_span(unit->builder, &unit->builder->positions, start, end, &position);
+		add_span(unit->builder, &unit->builder->positions, span, &position);
 	}
 }
 
-static struct tc_line enter_inlined(struct unit *unit, Dwarf_Die *die, struct tc_line outer)
+static const struct tc_line *half_of(struct unit *unit, struct scope *scope)
+{
+	if (scope->half.depth == scope->depth)
+		return &scope->half;
+
+	struct tc_line call = *half_of(unit, scope->outer);
+	call.file = add_file(unit, number_of(scope->die, DW_AT_call_file, U64_MAX));
+	call.number = line_number(number_of(scope->die, DW_AT_call_line, 0));
+	scope->half.function = add_function(unit->builder, scope->die);
+	scope->half.caller = interner_add(&unit->builder->lines, &call);
+	scope->half.depth = scope->depth;
+	return &scope->half;
+}
+
+static void add_inlined(struct unit *unit, struct scope *scope)
 {
 	struct builder *builder = unit->builder;
-	struct tc_line call = outer;
 	Dwarf_Addr base, start, end;
+	struct span span;
 
-	call.file = add_file(unit, number_of(die, DW_AT_call_file, U64_MAX));
-	call.number = line_number(number_of(die, DW_AT_call_line, 0));
-
-	struct tc_line scope = {
-		.function = add_function(builder, die),
-		.caller = interner_add(&builder->lines, &call),
-		.depth = outer.depth + 1,
-	};
 	for (ptrdiff_t at = 0; builder->scopes.count < MAX_SPANS &&
-			       (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		add_span(builder, &builder->scopes, start, end, &scope);
-	return scope;
+			       (at = dwarf_ranges(scope->die, at, &base, &start, &end)) > 0;)
+		if (find_span(builder, start, end, &span))
+			add_span(builder, &builder->scopes, span, half_of(unit, scope));
 }
 
 static void note_entry(struct builder *builder, Dwarf_Die *function)
@@ -202,7 +234,7 @@ static bool may_hold_code(int tag)
 }
 
 /* Sibling links are foreign too: each entry must lie after the last, or the walk could repeat. */
-static void add_scopes(struct unit *unit, Dwarf_Die *parent, struct tc_line scope, int depth)
+static void add_scopes(struct unit *unit, Dwarf_Die *parent, struct scope *scope, int depth)
 {
 	Dwarf_Die die;
 
@@ -217,13 +249,33 @@ static void add_scopes(struct unit *unit, Dwarf_Die *parent, struct tc_line scop
 		unit->last_die = die.addr;
 		if (tag == DW_TAG_subprogram)
 			note_entry(unit->builder, &die);
-		if (tag == DW_TAG_inlined_subroutine && scope.depth < TC_MAX_INLINE_DEPTH)
-			add_scopes(unit, &die, enter_inlined(unit, &die, scope), depth + 1);
-		else if (tag == DW_TAG_subprogram)
-			add_scopes(unit, &die, (struct tc_line){}, depth + 1);
-		else if (may_hold_code(tag))
+		if (tag == DW_TAG_inlined_subroutine && scope->depth < TC_MAX_INLINE_DEPTH) {
+			struct scope inner = { .die = &die,
+					       .outer = scope,
+					       .depth = scope->depth + 1 };
+
+			add_inlined(unit, &inner);
+			add_scopes(unit, &die, &inner, depth + 1);
+		} else if (tag == DW_TAG_subprogram) {
+			add_scopes(unit, &die, &(struct scope){}, depth + 1);
+		} else if (may_hold_code(tag)) {
 			add_scopes(unit, &die, scope, depth + 1);
+		}
 	} while (!dwarf_siblingof(&die, &die));
+}
+
+/* A unit that does not say where its code lies has none. */
+static bool is_wanted_unit(const struct builder *builder, Dwarf_Die *root)
+{
+	Dwarf_Addr base, start, end;
+	struct span span;
+
+	if (!builder->wanted)
+		return true;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(root, at, &base, &start, &end)) > 0;)
+		if (find_span(builder, start, end, &span))
+			return true;
+	return false;
 }
 
 static void add_unit(struct builder *builder, Dwarf_Die *root)
@@ -238,7 +290,7 @@ static void add_unit(struct builder *builder, Dwarf_Die *root)
 
 	unit.file_offsets = xzalloc((unit.file_count + 1) * sizeof(u32));
 	add_positions(&unit, lines, count);
-	add_scopes(&unit, root, (struct tc_line){}, 0);
+	add_scopes(&unit, root, &(struct scope){}, 0);
 	free(unit.file_offsets);
 }
 
@@ -264,6 +316,22 @@ static void add_ftrace_padding(struct builder *builder, const struct elf_symbols
 	VEC_FOR_EACH(padding, &paddings)
 		VEC_PUSH(&builder->positions, *padding);
 	spans_flatten(&builder->positions);
+}
+
+/* The scopes are right only at the wanted addresses, so the table must hold no other. */
+static void keep_wanted_positions(struct builder *builder)
+{
+	struct spans kept = {};
+
+	VEC_FOR_EACH(wanted, builder->wanted) {
+		const struct span *position = spans_after(&builder->positions, wanted->start);
+
+		if (position && position->start <= wanted->start)
+			VEC_PUSH(&kept,
+				 (struct span){ wanted->start, wanted->end, 0, position->value });
+	}
+	spans_release(&builder->positions);
+	builder->positions = kept;
 }
 
 static void add_row(struct buffer *table, u32 *last_line, u32 address, u32 line)
@@ -331,11 +399,13 @@ static void builder_release(struct builder *builder)
 	table_release(&builder->entries, NULL);
 }
 
-int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, struct error *error)
+static int build(const struct elf_dwarf *dwarf, const struct spans *wanted, struct buffer *table,
+		 struct error *error)
 {
 	AUTO(builder_release)
 	struct builder builder = {
 		.file = dwarf->file,
+		.wanted = wanted,
 		.halves.item_size = sizeof(struct tc_line),
 		.lines.item_size = sizeof(struct tc_line),
 	};
@@ -349,6 +419,8 @@ int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, s
 	while (!dwarf_get_units(dwarf->dwarf, unit, &unit, NULL, &type, &root, NULL)) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
 			continue;
+		if (!is_wanted_unit(&builder, &root))
+			continue;
 		split_dwarf_resolve(dwarf, &root);
 		add_unit(&builder, &root);
 	}
@@ -356,6 +428,8 @@ int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, s
 	spans_flatten(&builder.positions);
 	if (builder.entries.count)
 		add_ftrace_padding(&builder, elf_file_symbols(dwarf->file));
+	if (wanted)
+		keep_wanted_positions(&builder);
 	spans_flatten(&builder.scopes);
 	if (!builder.positions.count)
 		return error_set(error, -ENODATA,
@@ -363,4 +437,21 @@ int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, s
 				 dwarf->file->path);
 	write_table(&builder, table);
 	return 0;
+}
+
+int line_table_from_dwarf(const struct elf_dwarf *dwarf, struct buffer *table, struct error *error)
+{
+	return build(dwarf, NULL, table, error);
+}
+
+int line_table_for_addresses(const struct elf_dwarf *dwarf, const u32 *addresses, size_t count,
+			     struct buffer *table, struct error *error)
+{
+	AUTO(spans_release) struct spans wanted = {};
+
+	for (size_t i = 0; i < count; i++)
+		if (addresses[i] < U32_MAX)
+			VEC_PUSH(&wanted, (struct span){ addresses[i], addresses[i] + 1, 0, i });
+	spans_flatten(&wanted);
+	return build(dwarf, &wanted, table, error);
 }

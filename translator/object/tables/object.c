@@ -61,6 +61,26 @@ static bool load_cached(struct job *job, struct buffer *serialized)
 				 job->parts.flags & CACHE_ASKED_FLAGS, serialized);
 }
 
+static void write_only_lines(struct job *job, struct buffer *serialized)
+{
+	const struct address_list *addresses = job->options->only_lines_at;
+	struct elf_dwarf dwarf;
+
+	if (job->file && !elf_file_dwarf(job->file, job->options->opener, &dwarf, NULL))
+		line_table_for_addresses(&dwarf, addresses->items, addresses->count,
+					 &job->parts.tables[TC_TABLE_LINES], NULL);
+	object_serialize(&job->parts, serialized);
+}
+
+/* Returns true if the result is there without compiling whole tables. */
+static bool finish_early(struct job *job, struct buffer *serialized)
+{
+	if (!job->options->only_lines_at)
+		return load_cached(job, serialized);
+	write_only_lines(job, serialized);
+	return true;
+}
+
 static void add_unwind(struct job *job, const char *remedy)
 {
 	if (job->options->without_unwind)
@@ -186,7 +206,7 @@ int object_from_file(const struct object_options *options, int fd, const char *p
 		return err;
 
 	debug_file_find(job.file, options->opener);
-	if (load_cached(&job, serialized))
+	if (finish_early(&job, serialized))
 		return 0;
 
 	job.parts.build_id = job.file->build_id;
@@ -305,7 +325,7 @@ int object_from_kernel(const struct object_options *options, int kallsyms_fd,
 	err = kernel_find_vmlinux(options->opener, &kernel, &job.file, &reason);
 	if (err)
 		do_without_file(&job, err, &reason);
-	if (load_cached(&job, serialized))
+	if (finish_early(&job, serialized))
 		return 0;
 
 	if (job.file) {
@@ -355,7 +375,7 @@ int object_from_module(const struct object_options *options, int symbols_fd, con
 	err = open_module(&job, name, build_id, &reason);
 	if (err)
 		do_without_file(&job, err, &reason);
-	if (load_cached(&job, serialized))
+	if (finish_early(&job, serialized))
 		return 0;
 
 	add_listed_symbols(&job);

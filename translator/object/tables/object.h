@@ -22,12 +22,22 @@ struct object_key {
 	u8 bytes[32];
 };
 
+struct address_list {
+	const u32 *items;
+	size_t count;
+};
+
 struct object_options {
 	const struct opener *opener; /* for debug files, vmlinux and modules */
 	int cache_fd;		     /* the disk cache's folder, or -1 */
 	bool with_lines;	     /* reads all of the DWARF, which is slow */
 	bool without_unwind;	     /* spares the time that the CFI of a kernel or module takes */
 	const struct kernel_id *kernel; /* NULL for the running one */
+	/*
+	 * If set, the result has nothing but the lines of these object-relative addresses. That is
+	 * much quicker than all lines, and is not cached.
+	 */
+	const struct address_list *only_lines_at;
 };
 
 /*
