@@ -34,7 +34,7 @@ static const struct verb verbs[] = {
 	{ "logs", "[-f] [-n ENTRIES] NAME", "Show a background trace's output", verb_logs, "fn", 1,
 	  1 },
 	{ "dump", "[--format=FORMAT] [--weight=sum|count] NAME [GLOBAL]",
-	  "Show globals as text, json, openmetrics, folded or svg", verb_dump, "joW", 1, 2 },
+	  "Show a running trace's globals, or a flame graph", verb_dump, "joW", 1, 2 },
 	{ "objects", "[--json] [--pid PID]", "Show the unwind and symbol tables", verb_objects,
 	  "jp", 0, 0 },
 	{ "probes", "[-L] PATTERN", "List probe points, -L with variables", verb_probes, "L", 1,
@@ -82,6 +82,8 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
 		if (code == 'h') {
 			printf("Usage: tracectl %s %s\n\n%s.\n", verb->name, verb->usage,
 			       verb->help);
+			if (verb->run == verb_dump)
+				print_dump_formats();
 			return EXIT_SUCCESS;
 		}
 		if (!strchr(verb->options, code))

@@ -9,7 +9,7 @@
 #include "daemon/lifecycle/supervisor.h"
 #include "daemon/loop/log.h"
 #include "daemon/reconcile/reconciler.h"
-#include "daemon/results/results.h"
+#include "daemon/results/textfile.h"
 
 #define COLLECT_INTERVAL_NS (2 * NSEC_PER_SEC)
 #define EXIT_TIME_LIMIT_NS (10 * NSEC_PER_SEC)
@@ -168,7 +168,7 @@ int manager_new(struct manager **ret, struct error *error)
 	timer_fire_by(&manager->collector, now_ns() + COLLECT_INTERVAL_NS);
 	manager->supervisor = supervisor_new(manager->traces);
 	manager->dumps = dumps_new(manager->traces);
-	manager->textfile = textfile_new(manager->traces);
+	manager->textfile = textfile_new(manager->traces, manager->dumps);
 	err = reconciler_new(manager->traces, &reconciler_ops, manager, &manager->reconciler,
 			     error);
 	if (err)

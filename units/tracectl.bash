@@ -15,10 +15,14 @@ _tracectl_options() {
 	"$program" "$verb" --help 2>/dev/null | grep -oE -- '(^|[ [|])--?[a-zA-Z][-a-z]*' | tr -d ' [|'
 }
 
+_tracectl_formats() {
+	"$program" dump --help 2>/dev/null | awk '/^  / { print $1 }'
+}
+
 # Succeeds if the option takes a value.
 _tracectl_value() {
 	case $prev in
-	--format) _tracectl_offer 'text json openmetrics folded svg' ;;
+	--format) _tracectl_offer "$(_tracectl_formats)" ;;
 	--weight) _tracectl_offer 'sum count' ;;
 	--runtime) _tracectl_offer 'kernel user' ;;
 	--kernel-unwinder) _tracectl_offer 'auto dwarf native' ;;

@@ -30,4 +30,5 @@ int verb_objects(const struct invocation *call);
 int reload_configuration(void);
 /* logs.c: a blank line and a trace's last entries, if it has any since that real time. */
 void print_recent_entries(const char *name, unsigned long long since_usec);
+void print_dump_formats(void);
 void print_version(void);

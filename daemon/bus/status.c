@@ -6,7 +6,7 @@
 #include "daemon/lifecycle/reader.h"
 #include "daemon/lifecycle/scope.h"
 #include "daemon/reconcile/managed_trace.h"
-#include "daemon/results/results.h"
+#include "daemon/results/dump_source.h"
 #include "lib/output/journal_sink.h"
 
 static void put_gaps(struct reply *reply, const struct tc_gaps *gaps)
@@ -78,7 +78,7 @@ static void put_trace(struct reply *reply, struct trace *trace, bool with_probes
 		[TRACE_PREPARED] = "prepared",	     [TRACE_STARTING] = "prepared",
 		[TRACE_RUNNING] = "running",	     [TRACE_STOPPING] = "stopping",
 	};
-	AUTO(freep) char *globals = with_probes ? results_global_names(trace) : NULL;
+	AUTO(freep) char *globals = with_probes ? trace_global_names(trace) : NULL;
 	const struct managed_trace *managed = managed_trace_of(trace);
 	const struct output_counters output = reader_counters(trace);
 	const struct tc_slot_info *slot = &trace->slot;

@@ -139,9 +139,10 @@ static int compile(const struct mapped_object *mapped, const struct object_optio
 	}
 }
 
-int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
+static int open_and_compile(const struct mapped_object *mapped,
+			    const struct address_list *only_lines_at, struct worker *worker,
+			    struct error *error)
 {
-	const struct mapped_object *mapped = arg;
 	struct loader loader = { mapped, worker, open_roots((pid_t)mapped->info.pid) };
 	const struct folders *folders = mapped->set->folders;
 	AUTO(freep) char *fetched = folder_path(folders->fetched);
@@ -150,9 +151,12 @@ int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
 	struct held_module_opener with_held_modules;
 	struct object_options options = {
 		.opener = debuginfod_opener(&with_fetched, &opener, fetched),
-		.cache_fd = mapped_object_is_untrusted(mapped) ? -1 : folders->object_cache,
+		.cache_fd = mapped_object_is_untrusted(mapped) || only_lines_at ?
+				    -1 :
+				    folders->object_cache,
 		.with_lines = mapped->asked & PART_LINES,
 		.without_unwind = !(mapped->asked & PART_UNWIND),
+		.only_lines_at = only_lines_at,
 	};
 	AUTO(buffer_release) struct buffer blob = { 0 };
 	AUTO(closep) int fd = open_source(&loader, error);
@@ -171,6 +175,19 @@ int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
 	err = compile(mapped, &options, fd, &blob, error);
 	if (err)
 		return err;
-	bundled_tables_improve(folders->fetched, &blob);
+	if (!only_lines_at)
+		bundled_tables_improve(folders->fetched, &blob);
 	return worker_give_bytes(blob.data, blob.size, error);
+}
+
+int mapped_object_compile(void *arg, struct worker *worker, struct error *error)
+{
+	return open_and_compile(arg, NULL, worker, error);
+}
+
+int mapped_object_compile_lines(const struct mapped_object *mapped,
+				const struct address_list *addresses, struct worker *worker,
+				struct error *error)
+{
+	return open_and_compile(mapped, addresses, worker, error);
 }

@@ -101,6 +101,15 @@ void mapped_object_fetch_debug_file(const struct mapped_object *mapped);
 /* What names its frames, as far as it is loaded. */
 struct symbolizer_object mapped_object_for_output(const struct mapped_object *mapped);
 
+/*
+ * The run() and the open() of a "tracectl-object" job that has been lent folders->fetched. Its
+ * result is an object with just the lines of these addresses. arg is the mapped object.
+ */
+int mapped_object_compile_lines(const struct mapped_object *mapped,
+				const struct address_list *addresses, struct worker *worker,
+				struct error *error);
+void mapped_object_open_for_worker(void *arg, struct job *job, const char *path);
+
 static inline bool mapped_object_is_in_kernel(const struct mapped_object *mapped)
 {
 	return mapped->info.kind == TC_MAPPED_OBJECT_IS_KERNEL ||
@@ -142,7 +151,6 @@ void mapped_object_enforce_quota(const struct mapped_object *loaded);
 
 /* compile_worker.c: the worker's half of loading. arg is the mapped object. */
 int mapped_object_compile(void *arg, struct worker *worker, struct error *error);
-void mapped_object_open_for_worker(void *arg, struct job *job, const char *path);
 
 /* load.c. The first starts a worker; the parts include those that it has. */
 void mapped_object_load(struct mapped_object *mapped, u32 parts, enum job_priority priority);

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * The health counters, and the globals of the traces with Metrics=yes, for node_exporter. Only the
- * latter take a worker, which hands the text to the daemon.
- */
+#include "daemon/results/textfile.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "daemon/loop/log.h"
-#include "daemon/results/results.h"
+#include "daemon/trace/trace.h"
 #include "lib/bus_api.h"
+#include "lib/dump/openmetrics.h"
 
 #define DRAFT_PATH METRICS_FOLDER "/.draft"
 
@@ -23,10 +22,11 @@
 #define MAX_ENTRIES 2000
 
 struct textfile {
-	struct trace_set *set;
+	struct trace_set *traces;
+	struct dumps *dumps;
 	struct trace_listener listener;
 	struct timer timer;
-	struct job *job;
+	struct dump_job *job;
 	struct metrics metrics; /* the health counters, while a file is being made */
 	u64 failures;
 	bool is_failing, lacks_group;
@@ -79,90 +79,37 @@ static int write_exports(struct textfile *textfile, int fd, struct error *error)
 	return err;
 }
 
-static void add_own(struct metrics *to, const char *name, enum metric_type type, const char *help,
-		    const char *trace, u64 value)
+static void add_export(struct metrics *to, struct collected_dump *collected)
 {
-	AUTO(buffer_release) struct buffer labels = {};
+	u64 left_out = dump_add_metrics(&collected->dump, collected->err ? 0 : MAX_ENTRIES, to);
+	const struct health_sample samples[] = {
+		{ "trace_export_success", "Whether its own metrics could be read.",
+		  !collected->err && !*collected->exposition_error.message, NULL },
+		{ "trace_export_left_out", "Its entries and lines that are missing here.", left_out,
+		  NULL },
+	};
 
-	if (trace)
-		metrics_add_label(&labels, "trace", trace);
-	metrics_add(metrics_family(to, name, type, help), "", buffer_text(&labels), "%llu", value);
+	metrics_add_health(to, collected->dump.info.name, NULL, samples, ARRAY_SIZE(samples));
 }
 
-static bool has_no_stacks(const struct dump_global *global)
-{
-	return !dump_holds_stacks(global);
-}
-
-static bool is_exported(const struct trace *trace)
-{
-	return trace->spec->settings.metrics && trace_has_results(trace);
-}
-
-/* What a worker opens for one trace while it has its privileges. */
-struct export
-{
-	struct trace *trace;
-	struct results results;
-	int exposition, copy;
-	int err;
-};
-
-static void open_export(struct export *export, struct error *error)
-{
-	export->exposition = results_open_exposition(export->trace);
-	export->copy = -1;
-	export->err = results_init(&export->results, export->trace, error);
-	if (export->err || !dump_select_all(&export->results.dump, has_no_stacks))
-		return;
-	export->copy = results_copy(&export->results, export->trace, error);
-	export->err = min_t(int, export->copy, 0);
-}
-
-static void add_export(struct metrics *to, struct export *export, struct error *error)
-{
-	const char *name = export->trace->name;
-	u64 left_out = 0;
-	int err = results_add_exposition(export->trace, export->exposition, to, &left_out, error);
-
-	if (export->copy >= 0)
-		export->err = results_load(&export->results, export->copy, error);
-	if (export->copy >= 0 && !export->err)
-		left_out += dump_add_metrics(&export->results.dump, MAX_ENTRIES, to);
-	add_own(to, "tracectld_trace_export_success", METRIC_GAUGE,
-		"Whether its own metrics could be read.", name, !err && !export->err);
-	add_own(to, "tracectld_trace_export_left_out", METRIC_GAUGE,
-		"Its entries and lines that are missing here.", name, left_out);
-
-	results_release(&export->results);
-	closep(&export->copy);
-	closep(&export->exposition);
-}
-
-/* One trace's failure costs the others nothing. The last becomes the job's note. */
-static int export_all(void *arg, struct worker *worker, struct error *error)
+/* In the worker. One trace's failure costs the others nothing, and the last is the warning. */
+static void format_exports(void *arg, struct collected_dump *dumps, size_t count,
+			   struct buffer *text, struct buffer *warnings)
 {
 	struct textfile *textfile = arg;
-	AUTO(arena_release) struct arena arena = {};
-	AUTO(buffer_release) struct buffer text = {};
-	VEC(struct export) exports = {};
-	struct trace *trace;
+	const char *problem = "";
 
-	TAILQ_FOREACH(trace, &textfile->set->traces, link)
-		if (is_exported(trace))
-			VEC_PUSH_IN(&arena, &exports, (struct export){ .trace = trace });
-	VEC_FOR_EACH(export, &exports)
-		open_export(export, error);
-
-	int err = worker_confine(worker, error);
-	if (err)
-		return err;
-
-	VEC_FOR_EACH(export, &exports)
-		add_export(&textfile->metrics, export, error);
-	worker_set_note(worker, error->message, strlen(error->message));
-	metrics_write(&textfile->metrics, &text);
-	return worker_give_bytes(text.data, text.size, error);
+	for (struct collected_dump *collected = dumps; collected < dumps + count; collected++) {
+		if (collected->err == -ESRCH)
+			continue;
+		add_export(&textfile->metrics, collected);
+		if (collected->err)
+			problem = collected->error.message;
+		else if (*collected->exposition_error.message)
+			problem = collected->exposition_error.message;
+	}
+	buffer_add_text(warnings, problem);
+	metrics_write(&textfile->metrics, text);
 }
 
 /* problem is "" after a success. Of a run of failures, only the first is logged. */
@@ -177,7 +124,7 @@ static void conclude(struct textfile *textfile, const char *problem)
 	timer_fire_by(&textfile->timer, now_ns() + INTERVAL_NS);
 }
 
-static void on_exported(void *arg, struct job_result *result)
+static void on_exported(void *arg, const struct dump_result *result)
 {
 	struct textfile *textfile = arg;
 	struct error error;
@@ -189,65 +136,112 @@ static void on_exported(void *arg, struct job_result *result)
 	conclude(textfile, error.message);
 }
 
+static void start_export(struct textfile *textfile, struct trace **traces, size_t count)
+{
+	struct dump_job_spec spec = { .traces = traces,
+				      .trace_count = count,
+				      .time_limit = TIME_LIMIT,
+				      .write = format_exports,
+				      .done = on_exported,
+				      .arg = textfile };
+
+	must_succeed(dump_request_parse("", "openmetrics", "sum", &spec.request, NULL));
+	spec.request.without_stacks = true;
+	textfile->job = dump_job_start(textfile->dumps, &spec);
+}
+
+static struct tc_info module_counters(struct module *module)
+{
+	struct tc_info info = {};
+
+	module_info(module, &info);
+	return info;
+}
+
+static void add_daemon_health(struct textfile *textfile)
+{
+	const struct trace_set *traces = textfile->traces;
+	const struct tc_info info = module_counters(traces->module);
+	const struct health_sample samples[] = {
+		{ "traces", "Traces, in any state.", trace_set_count(traces), NULL },
+		{ "objects", "Objects whose tables the module holds.", info.objects, NULL },
+		{ "table_bytes", "The size of those tables.", info.table_bytes, NULL },
+		{ "table_limit_bytes", "The most that they may take.", info.table_bytes_max, NULL },
+		{ "workers", "Worker processes.", traces->workers->running_count, NULL },
+		{ "waiting_jobs", "Jobs that wait for a worker.", traces->workers->waiting_count,
+		  NULL },
+		{ "log_dropped_total", "The daemon's own entries that were not logged.", log_lost(),
+		  NULL },
+		{ "export_failures_total", "Times that this file was incomplete, or not written.",
+		  textfile->failures, NULL },
+	};
+
+	metrics_add_health(&textfile->metrics, NULL, NULL, samples, ARRAY_SIZE(samples));
+}
+
+/* Foreground traces come and go under names of their own, and each would be a new series. */
+static bool is_listed(const struct trace *trace)
+{
+	return trace->spec->options.background || trace->spec->settings.metrics;
+}
+
 static void on_time(void *arg)
 {
-	static const struct job_type type = { "tracectl-export", export_all, NULL, on_exported };
 	struct textfile *textfile = arg;
-	struct trace_set *set = textfile->set;
+	VEC(struct trace *) exported = {};
 	struct error error = { "" };
-	bool has_exports = false;
 	struct trace *trace;
 
 	if (textfile->job)
 		return timer_fire_by(&textfile->timer, now_ns() + SETTLE_NS);
 
-	health_add_daemon(&textfile->metrics, set);
-	add_own(&textfile->metrics, "tracectld_export_failures_total", METRIC_UNTYPED,
-		"Times that this file was incomplete, or not written.", NULL, textfile->failures);
-	TAILQ_FOREACH(trace, &set->traces, link) {
-		/* Foreground traces come and go under names of their own, each a new series. */
-		if (trace->is_hidden ||
-		    (!trace->spec->options.background && !trace->spec->settings.metrics))
+	add_daemon_health(textfile);
+	TAILQ_FOREACH(trace, &textfile->traces->traces, link) {
+		if (trace->is_hidden || !is_listed(trace))
 			continue;
 		trace_refresh(trace);
-		health_add_trace(&textfile->metrics, trace);
-		has_exports |= is_exported(trace);
+
+		struct dump_trace_info info = trace_dump_info(trace);
+		trace_info_add_metrics(&info, &textfile->metrics);
+		if (trace->spec->settings.metrics && trace_can_be_dumped(trace))
+			VEC_PUSH(&exported, trace);
 	}
-	if (has_exports) {
-		textfile->job = job_submit(set->workers, &type, textfile, JOB_URGENT, TIME_LIMIT);
-		return;
+	if (exported.count) {
+		start_export(textfile, exported.items, exported.count);
+	} else {
+		write_health(textfile, &error);
+		conclude(textfile, error.message);
 	}
-	write_health(textfile, &error);
-	conclude(textfile, error.message);
+	VEC_FREE(&exported);
 }
 
 static void on_output_changed(void *arg, const struct trace *trace)
 {
 	struct textfile *textfile = arg;
 
-	if (trace->spec->options.background || trace->spec->settings.metrics)
+	if (is_listed(trace))
 		timer_fire_by(&textfile->timer, now_ns() + SETTLE_NS);
 }
 
-struct textfile *textfile_new(struct trace_set *set)
+struct textfile *textfile_new(struct trace_set *traces, struct dumps *dumps)
 {
 	static const struct trace_listener_ops ops = { .output_changed = on_output_changed };
 	struct textfile *textfile = NEW(struct textfile);
 
-	textfile->set = set;
-	timer_init(&textfile->timer, set->event, on_time, textfile);
+	textfile->traces = traces;
+	textfile->dumps = dumps;
+	trace_set_listen(traces, &textfile->listener, &ops, textfile);
+	timer_init(&textfile->timer, traces->event, on_time, textfile);
 	timer_fire_by(&textfile->timer, now_ns() + SETTLE_NS);
-	trace_set_listen(set, &textfile->listener, &ops, textfile);
 	return textfile;
 }
 
-/* The file stays, so that a restart leaves no gap. The collector reports its age. */
 void textfile_free(struct textfile *textfile)
 {
 	if (!textfile)
 		return;
 	trace_set_unlisten(&textfile->listener);
-	job_cancel(textfile->job);
+	dump_job_cancel(textfile->job);
 	timer_release(&textfile->timer);
 	metrics_release(&textfile->metrics);
 	free(textfile);

@@ -25,9 +25,6 @@ static const struct job_kind kinds[] = {
 	{ .name = "tracectl-dump",
 	  .privileges = { .is_root = true, .capabilities = MODULE },
 	  .confines_itself = true },
-	{ .name = "tracectl-export",
-	  .privileges = { .is_root = true, .capabilities = MODULE },
-	  .confines_itself = true },
 	/* libdebuginfod reaches the network, and resolves names in threads. */
 	{ .name = "tracectl-fetch", .privileges = { .has_sockets = true, .has_threads = true } },
 

@@ -3,17 +3,11 @@
 
 #include "base/cleanup.h"
 #include "base/nearest.h"
-#include "lib/dump/metrics.h"
+#include "base/printable.h"
+#include "base/realtime.h"
 
 #define LISTED_NAMES 20
-
-const struct loss_name loss_names[] = {
-	[TC_LOSS_RING] = { "LostRing", "ring" },
-	[TC_LOSS_REENTRY] = { "LostReentry", "reentry" },
-	[TC_LOSS_LOCK] = { "LostLock", "lock" },
-	[TC_LOSS_BUDGET] = { "LostBudget", "budget" },
-	[TC_LOSS_RETURN] = { "LostReturn", "return" },
-};
+#define GAPS_IN_CAVEATS 3
 
 static bool is_key_name_taken(const struct dump_global *global, u32 key, const char *name)
 {
@@ -60,17 +54,67 @@ static struct dump_global describe_global(struct dump *dump, const struct tc_ima
 	return global;
 }
 
-int dump_init(struct dump *dump, const struct bundle *bundle, const struct output_host *host,
-	      struct error *error)
+static void describe_gap(struct dump *dump, const struct dump_gap *gap)
+{
+	struct utc_text since = format_utc(gap->since_usec);
+	struct utc_text until =
+		gap->until_usec ? format_utc(gap->until_usec) : (struct utc_text){ "now" };
+
+	if (gap->one_in)
+		dump_add_caveat(dump, "Sampled, down to 1 event in %u, from %s until %s.",
+				gap->one_in, since.text, until.text);
+	else
+		dump_add_caveat(dump, "Disarmed from %s until %s.", since.text, until.text);
+}
+
+static void describe_gaps(struct dump *dump)
+{
+	const struct tc_gaps *totals = &dump->info.slot.gaps;
+	struct dump_gap gaps[TC_KEPT_GAPS];
+	u32 count = trace_info_gaps(&dump->info, gaps);
+
+	dump_add_caveat(
+		dump,
+		"The counts are too low: over its CPU budget, the trace was sampled for %.1f s and disarmed for %.1f s.",
+		(double)totals->sampled_ns / 1e9, (double)totals->disarmed_ns / 1e9);
+	for (u32 i = count - min_t(u32, count, GAPS_IN_CAVEATS); i < count; i++)
+		describe_gap(dump, &gaps[i]);
+}
+
+static void describe_losses(struct dump *dump)
+{
+	const struct tc_slot_info *slot = &dump->info.slot;
+	u64 lost = trace_info_lost(&dump->info);
+
+	if (slot->gaps.count)
+		describe_gaps(dump);
+	else if (trace_info_is_sampled(&dump->info))
+		dump_add_caveat(
+			dump,
+			"The counts are too low: hits in interrupts or of perf events were throttled.");
+	if (slot->in_flight_drops)
+		dump_add_caveat(
+			dump,
+			"What was in flight between probes was dropped %llu times, after missed events.",
+			slot->in_flight_drops);
+	if (slot->unpaired)
+		dump_add_caveat(dump, "%llu values are left out, as their first event was missed.",
+				slot->unpaired);
+	if (lost)
+		dump_add_caveat(dump, "%llu events did not run their handlers.", lost);
+	if (slot->errors)
+		dump_add_caveat(dump, "%llu handlers ended in an error.", slot->errors);
+}
+
+int dump_init(struct dump *dump, const void *image_data, size_t image_size,
+	      const struct dump_trace_info *info, struct error *error)
 {
 	char why[256] = "its sections are damaged";
 	struct tc_image image;
 
-	*dump = (struct dump){ .naming = { .bundle = bundle,
-					   .host = { .find_object = host->find_object,
-						     .arg = host->arg } },
-			       .symbolizer.config = &dump->naming };
-	if (tc_image_open(bundle->image, bundle->image_size, &image) ||
+	*dump = (struct dump){ .info = *info };
+	describe_losses(dump);
+	if (tc_image_open(image_data, image_size, &image) ||
 	    tc_image_verify(&image, why, sizeof(why)))
 		return error_set(error, -EINVAL, "the script's image is malformed: %s", why);
 	for (u32 i = 0; i < image.counts[TC_SECTION_GLOBALS]; i++)
@@ -84,7 +128,6 @@ void dump_release(struct dump *dump)
 	VEC_FOR_EACH(global, &dump->globals)
 		VEC_FREE(&global->rows);
 	table_release(&dump->stacks, NULL);
-	symbolizer_release(&dump->symbolizer);
 	arena_release(&dump->arena);
 }
 
@@ -120,6 +163,7 @@ int dump_select_named(struct dump *dump, const char *name, struct error *error)
 	if (!best)
 		return no_such_global(dump, name, error);
 	best->is_selected = true;
+	dump->is_of_one_global = true;
 	return 0;
 }
 
@@ -275,12 +319,15 @@ int dump_load(struct dump *dump, const void *records, size_t size, struct error 
 
 void dump_add_caveat(struct dump *dump, const char *format, ...)
 {
+	AUTO(buffer_release) struct buffer printable = {};
 	va_list args;
 
 	va_start(args, format);
 	AUTO(freep) char *text = xvasprintf(format, args);
 	va_end(args);
-	VEC_PUSH_IN(&dump->arena, &dump->info.caveats, arena_strdup(&dump->arena, text));
+	buffer_add_printable(&printable, text, strlen(text), "");
+	VEC_PUSH_IN(&dump->arena, &dump->caveats,
+		    arena_strdup(&dump->arena, buffer_text(&printable)));
 }
 
 static struct bucket_range log_range(int power)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A copy of a trace's globals (runtime/abi/dump.h), decoded and sorted for formats.h to write.
- */
+/* A copy of a trace's globals (runtime/abi/dump.h), decoded and sorted for a format. */
 #pragma once
 
+#include "base/error.h"
+#include "lib/dump/trace_info.h"
 #include "lib/symbolizer/symbolizer.h"
-#include "uapi/tracectl.h"
 #include "runtime/image/image.h"
 
 struct dump_row {
@@ -20,39 +20,25 @@ struct dump_global {
 	u32 key_count;
 	bool is_of_library, is_selected;
 	bool is_at_once;
-	VEC(struct dump_row) rows; /* the highest rank first, then the oldest */
+	VEC(struct dump_row) rows; /* the highest sort_key first, then the oldest */
 };
 
-/* A time in which the trace was over its CPU budget. */
-struct dump_gap {
-	u64 since_usec, until_usec; /* real time; until is 0 while it lasts */
-	u32 one_in;		    /* at its thinnest; 0 for disarmed */
-};
-
-/* What a dump says about its trace, so that nobody takes partial counts for whole ones. */
-struct dump_trace_info {
-	const char *name;
-	u64 time_usec; /* real time */
-	u64 hits, lost, errors;
-	bool is_sampled;	   /* or disarmed or throttled, at any time */
-	VEC(struct dump_gap) gaps; /* the latest */
-	const struct tc_probe_stats *probes;
-	size_t probe_count;
-	VEC(const char *) caveats; /* a sentence each */
-};
-
-/* By enum tc_loss: a cause as a key on the bus and in JSON, and as a metric's label. */
-extern const struct loss_name {
-	const char *key, *label;
-} loss_names[TC_LOSS_COUNT];
+/* What an aggregate counts for in a flame graph. */
+enum dump_weight { WEIGHT_SUM, WEIGHT_COUNT };
 
 struct dump {
+	/* The caller may set these after dump_init(). What they point to outlives the dump. */
+	struct symbolizer symbolizer;
+	enum dump_weight weight;
+	const struct buffer *recorded; /* what a flight recorder has just written out */
+	const char *exposition;	       /* what the script's prometheus probes have written */
+
 	struct arena arena;
 	struct dump_trace_info info;
+	VEC(const char *) caveats; /* why counts are too low or parts missing; a sentence each */
 	VEC(struct dump_global) globals; /* by their numbers */
+	bool is_of_one_global;		 /* it was selected by name */
 	struct table stacks;		 /* id to struct tc_stack_data */
-	struct output_config naming;
-	struct symbolizer symbolizer;
 };
 
 struct dump_value {
@@ -69,20 +55,21 @@ struct dump_entry {
 	struct dump_value keys[TC_MAX_KEYS], value;
 };
 
-/* The dump must not move, and the bundle outlives it. Of the host, only find_object is used. */
-int dump_init(struct dump *dump, const struct bundle *bundle, const struct output_host *host,
-	      struct error *error);
+/* The script's image, and what info points to, outlive the dump. Release it even after an error. */
+int dump_init(struct dump *dump, const void *image_data, size_t image_size,
+	      const struct dump_trace_info *info, struct error *error);
 void dump_release(struct dump *dump);
 
-/* Marks the global of that name as wanted, or says which there are. */
+/* Selects the global of that name, or says which there are. */
 int dump_select_named(struct dump *dump, const char *name, struct error *error);
-/* Marks those of the script's own that pass the test, which may be NULL. Returns how many. */
+/* Selects those of the script's own that pass the test, which may be NULL. Returns how many. */
 u32 dump_select_all(struct dump *dump, bool (*test)(const struct dump_global *global));
 /* Returns whether any of them holds stacks. */
 bool dump_selected_set(const struct dump *dump, struct tc_global_set *ret);
 
 /* The records are 8-aligned, and outlive the dump. */
 int dump_load(struct dump *dump, const void *records, size_t size, struct error *error);
+/* What is not printable is escaped, so a caveat may quote a path. */
 PRINTF_LIKE(2, 3) void dump_add_caveat(struct dump *dump, const char *format, ...);
 
 struct dump_entry dump_entry_of(const struct dump *dump, const struct dump_global *global,

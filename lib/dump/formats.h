@@ -1,41 +1,60 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The ways to write the wanted globals of a loaded dump. docs/results.md shows each. */
+/*
+ * The formats of `tracectl dump`. The help, the completion, the checks and the daemon all follow
+ * DUMP_FORMATS, so a new format is a row here and a file with its writer.
+ */
 #pragma once
 
 #include "lib/dump/dump.h"
-#include "lib/dump/metrics.h"
 
-/* recorded is what a flight recorder has just written out, or NULL. */
-void dump_write_text(struct dump *dump, const struct buffer *recorded, struct buffer *to);
-void dump_write_json(struct dump *dump, const struct buffer *recorded, struct buffer *to);
-
-/* Adds at most max_entries of each global, the highest first, and returns how many are left out. */
-u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to);
-
-/* What an aggregate counts for in a flame graph. */
-enum dump_weight { WEIGHT_SUM, WEIGHT_COUNT };
-
-/* Frames with semicolons between, outermost first, and their weight. */
-struct folded_stack {
-	const char *frames;
-	const char *kinds; /* an enum frame_kind for each frame */
-	u64 weight;
+enum dump_format_flag {
+	DUMP_PROFILES_ONLY = 1 << 0,   /* it takes only globals that dump_is_profile() accepts */
+	DUMP_WITH_SOURCE = 1 << 1,     /* it symbolizes at SYMBOLIZE_SOURCE, so DWARF is read */
+	DUMP_WITH_CAVEATS = 1 << 2,    /* it shows dump->caveats; otherwise they go to stderr */
+	DUMP_WITH_RECORDER = 1 << 3,   /* it shows dump->recorded */
+	DUMP_WITH_EXPOSITION = 1 << 4, /* it shows dump->exposition */
 };
 
-enum frame_kind { FRAME_KEY = 'x', FRAME_USER = 'u', FRAME_KERNEL = 'k' };
+/* X(name, file suffix, writer, flags, help). The first is the default. */
+#define DUMP_FORMATS(X)                                                                  \
+	X("text", ".txt", dump_write_text, DUMP_WITH_CAVEATS | DUMP_WITH_RECORDER,       \
+	  "A line for each entry, the largest first")                                    \
+	X("json", ".json", dump_write_json,                                              \
+	  DUMP_WITH_CAVEATS | DUMP_WITH_RECORDER | DUMP_WITH_SOURCE,                     \
+	  "One object, with the trace's counters")                                       \
+	X("openmetrics", ".prom", dump_write_openmetrics, DUMP_WITH_EXPOSITION,          \
+	  "Metrics for Prometheus")                                                      \
+	X("folded", ".folded", dump_write_folded, DUMP_PROFILES_ONLY | DUMP_WITH_SOURCE, \
+	  "A line for each stack, for flame graph tools")                                \
+	X("svg", ".svg", dump_write_svg,                                                 \
+	  DUMP_PROFILES_ONLY | DUMP_WITH_SOURCE | DUMP_WITH_CAVEATS, "A flame graph")
 
-/* No two are equal, and each sorts directly before those that continue it. */
-struct folded {
-	struct arena arena;
-	VEC(struct folded_stack) stacks;
+/* Each appends the selected globals of a loaded dump, as any bytes, and may add caveats. */
+#define X(name, suffix, writer, flags, help) void writer(struct dump *dump, struct buffer *to);
+DUMP_FORMATS(X)
+#undef X
+
+struct dump_format {
+	const char *name, *suffix;
+	void (*write)(struct dump *dump, struct buffer *to);
+	u32 flags; /* enum dump_format_flag */
+	const char *help;
 };
 
-bool dump_can_fold(const struct dump_global *global);
-/* Adds a caveat if entries have to be left out. */
-void dump_fold(struct dump *dump, enum dump_weight weight, struct folded *ret);
-/* Appends the names of one stack's frames, as a folded stack has them. */
-void dump_fold_stack(struct dump *dump, const struct tc_stack_data *stack, struct buffer *to);
-void folded_release(struct folded *folded);
+/* Ends with a row of NULLs. */
+extern const struct dump_format dump_formats[];
 
-void folded_write_text(const struct folded *folded, struct buffer *to);
-void folded_write_svg(const struct folded *folded, const struct dump *dump, struct buffer *to);
+/* What a user has asked for. */
+struct dump_request {
+	const char *global; /* NULL for all */
+	const struct dump_format *format;
+	enum dump_weight weight;
+	bool without_stacks; /* "all" leaves out the globals that hold stacks */
+};
+
+/* Takes the words of the command line. global is "" for all, and must outlive the request. */
+int dump_request_parse(const char *global, const char *format, const char *weight,
+		       struct dump_request *ret, struct error *error);
+
+/* Selects the globals that the request means, or says why they do not suit its format. */
+int dump_select(struct dump *dump, const struct dump_request *request, struct error *error);

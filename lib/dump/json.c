@@ -1,45 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A dump as JSON. It is written as it goes: a tree of a million entries would take a gigabyte. */
 #include "base/cleanup.h"
-#include "base/printable.h"
+#include "base/json_string.h"
 #include "lib/dump/formats.h"
-
-static void put_text(struct buffer *to, const char *text, size_t size)
-{
-	AUTO(buffer_release) struct buffer printable = {};
-
-	buffer_add_printable(&printable, text, size, "\t\n");
-	buffer_add_text(to, "\"");
-	for (const char *at = buffer_text(&printable); *at;) {
-		size_t plain = strcspn(at, "\"\\\t\n");
-
-		buffer_add(to, at, plain);
-		at += plain;
-		if (*at) {
-			buffer_printf(to, "\\%c", *at == '\t' ? 't' : *at == '\n' ? 'n' : *at);
-			at++;
-		}
-	}
-	buffer_add_text(to, "\"");
-}
-
-static void put_string(struct buffer *to, const char *text)
-{
-	put_text(to, text, strlen(text));
-}
+#include "lib/symbolizer/stack_id.h"
+#include "lib/symbolizer/stack_json.h"
+#include "lib/symbolizer/stack_text.h"
 
 static void put_strings(struct buffer *to, const char *const *texts, size_t count)
 {
 	buffer_add_text(to, "[");
 	for (size_t i = 0; i < count; i++) {
 		buffer_add_text(to, i ? "," : "");
-		put_string(to, texts[i]);
+		json_add_string(to, texts[i]);
 	}
 	buffer_add_text(to, "]");
 }
 
-/* An array with a string for each line, less its first `indent` bytes. */
-static void put_lines(struct buffer *to, const char *text, size_t size, size_t indent)
+/* An array with a string for each line. */
+static void put_lines(struct buffer *to, const char *text, size_t size)
 {
 	buffer_add_text(to, "[");
 	for (size_t at = 0; at < size;) {
@@ -47,20 +26,38 @@ static void put_lines(struct buffer *to, const char *text, size_t size, size_t i
 		size_t end = newline ? (size_t)(newline - text) : size;
 
 		buffer_add_text(to, at ? "," : "");
-		at = min_t(size_t, at + indent, end);
-		put_text(to, text + at, end - at);
+		json_add_text(to, text + at, end - at);
 		at = end + 1;
 	}
 	buffer_add_text(to, "]");
 }
 
-static void put_stack(struct dump *dump, struct buffer *to, const struct tc_stack_data *stack)
+/* Each frame as print_backtrace() shows it, without the space in front. */
+static void put_frame_texts(struct buffer *to, const struct symbolized_stack *stack)
 {
-	struct sink_stack named = symbolizer_name(&dump->symbolizer, stack, TC_STYLE_FULL, false);
+	AUTO(buffer_release) struct buffer text = {};
 
-	buffer_printf(to, "{\"StackId\":\"%016llx\",\"End\":\"%s\",\"Frames\":", named.id,
-		      named.end);
-	put_lines(to, named.text, named.text_size, strlen(" "));
+	buffer_add_text(to, "[");
+	for (u32 i = 0; i < stack->depth; i++) {
+		buffer_truncate(&text, 0);
+		frame_text_add(&text, &stack->frames[i].name, TC_STYLE_FULL);
+		buffer_add_text(to, i ? "," : "");
+		json_add_text(to, text.data + 1, text.size - 1);
+	}
+	buffer_add_text(to, "]");
+}
+
+static void put_stack(struct dump *dump, struct buffer *to, const struct tc_stack_data *data)
+{
+	AUTO(arena_release) struct arena arena = {};
+	struct symbolized_stack *stack =
+		symbolize(&dump->symbolizer, data, SYMBOLIZE_SOURCE, &arena);
+
+	buffer_printf(to, "{\"StackId\":\"%016llx\",\"End\":\"%s\",%s\"Frames\":", stack_id(stack),
+		      stack_end_name(stack->end), stack->is_relative ? "\"Relative\":true," : "");
+	put_frame_texts(to, stack);
+	buffer_add_text(to, ",\"FrameDetails\":");
+	stack_json_add_frames(to, stack);
 	buffer_add_text(to, "}");
 }
 
@@ -102,7 +99,7 @@ static void put_value(struct dump *dump, struct buffer *to, const struct dump_gl
 	if (value.type == 'l')
 		buffer_printf(to, "%lld", value.number);
 	else if (value.type == 's')
-		put_string(to, value.string);
+		json_add_string(to, value.string);
 	else if (value.type == 'k')
 		put_stack(dump, to, value.stack);
 	else
@@ -137,7 +134,7 @@ static const char *type_name(char type)
 
 static void put_global(struct dump *dump, struct buffer *to, const struct dump_global *global)
 {
-	put_string(to, global->name);
+	json_add_string(to, global->name);
 	buffer_printf(to, ":{\"Type\":\"%s\",\"AtOnce\":%s", type_name((char)global->layout->type),
 		      global->is_at_once ? "true" : "false");
 	if (global->key_count) {
@@ -151,11 +148,13 @@ static void put_global(struct dump *dump, struct buffer *to, const struct dump_g
 
 static void put_gaps(struct buffer *to, const struct dump_trace_info *info)
 {
+	struct dump_gap gaps[TC_KEPT_GAPS];
+	u32 count = trace_info_gaps(info, gaps);
+
 	buffer_add_text(to, ",\"Gaps\":[");
-	VEC_FOR_EACH(gap, &info->gaps)
+	for (u32 i = 0; i < count; i++)
 		buffer_printf(to, "%s{\"SinceUSec\":%llu,\"UntilUSec\":%llu,\"SampleOneIn\":%u}",
-			      gap == info->gaps.items ? "" : ",", gap->since_usec, gap->until_usec,
-			      gap->one_in);
+			      i ? "," : "", gaps[i].since_usec, gaps[i].until_usec, gaps[i].one_in);
 	buffer_add_text(to, "]");
 }
 
@@ -167,7 +166,7 @@ static void put_probes(struct buffer *to, const struct dump_trace_info *info)
 		u64 events = probe->handled;
 
 		buffer_add_text(to, i ? ",{\"Name\":" : "{\"Name\":");
-		put_string(to, probe->name);
+		json_add_string(to, probe->name);
 		for (int loss = 0; loss < TC_LOSS_COUNT; loss++) {
 			buffer_printf(to, ",\"%s\":%llu", loss_names[loss].key, probe->lost[loss]);
 			events += probe->lost[loss];
@@ -177,24 +176,24 @@ static void put_probes(struct buffer *to, const struct dump_trace_info *info)
 	buffer_add_text(to, "]");
 }
 
-void dump_write_json(struct dump *dump, const struct buffer *recorded, struct buffer *to)
+void dump_write_json(struct dump *dump, struct buffer *to)
 {
 	const struct dump_trace_info *info = &dump->info;
 	const char *separator = "\n ";
 
 	buffer_add_text(to, "{\"Name\":");
-	put_string(to, info->name);
+	json_add_string(to, info->name);
 	buffer_printf(to,
 		      ",\"TimeUSec\":%llu,\"Hits\":%llu,\"Lost\":%llu,\"Errors\":%llu,"
 		      "\"Sampled\":%s,\"Caveats\":",
-		      info->time_usec, info->hits, info->lost, info->errors,
-		      info->is_sampled ? "true" : "false");
-	put_strings(to, info->caveats.items, info->caveats.count);
+		      info->time_usec, info->slot.hits, trace_info_lost(info), info->slot.errors,
+		      trace_info_is_sampled(info) ? "true" : "false");
+	put_strings(to, dump->caveats.items, dump->caveats.count);
 	put_gaps(to, info);
 	put_probes(to, info);
-	if (recorded) {
+	if (dump->recorded) {
 		buffer_add_text(to, ",\"Recorded\":");
-		put_lines(to, recorded->data, recorded->size, 0);
+		put_lines(to, dump->recorded->data, dump->recorded->size);
 	}
 	buffer_add_text(to, ",\"Globals\":{");
 	VEC_FOR_EACH(global, &dump->globals) {

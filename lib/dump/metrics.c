@@ -55,6 +55,29 @@ void metrics_add(struct metric_family *family, const char *suffix, const char *l
 		      suffix, labels, value);
 }
 
+void metrics_add_health(struct metrics *metrics, const char *trace, const char *probe,
+			const struct health_sample *samples, size_t count)
+{
+	for (const struct health_sample *sample = samples; sample < samples + count; sample++) {
+		AUTO(freep) char *name = xasprintf("tracectld_%s", sample->name);
+		AUTO(buffer_release) struct buffer labels = {};
+		enum metric_type type = strstr(name, "_total") ? METRIC_UNTYPED : METRIC_GAUGE;
+		struct metric_family *family = metrics_family(metrics, name, type, sample->help);
+
+		if (trace)
+			metrics_add_label(&labels, "trace", trace);
+		if (probe)
+			metrics_add_label(&labels, "probe", probe);
+		if (sample->cause)
+			metrics_add_label(&labels, "cause", sample->cause);
+		if (strstr(name, "_seconds"))
+			metrics_add(family, "", buffer_text(&labels), "%llu.%09llu",
+				    sample->value / NSEC_PER_SEC, sample->value % NSEC_PER_SEC);
+		else
+			metrics_add(family, "", buffer_text(&labels), "%llu", sample->value);
+	}
+}
+
 char *metrics_counter_stem(const char *name)
 {
 	int length = (int)strlen(name) - (int)strlen("_total");

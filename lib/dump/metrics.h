@@ -45,11 +45,24 @@ void metrics_add(struct metric_family *family, const char *suffix, const char *l
 		 const char *value_format, ...);
 void metrics_write(const struct metrics *metrics, struct buffer *to);
 
+/* A value of one of the daemon's own metrics. */
+struct health_sample {
+	/* After "tracectld_". A counter's ends in _total. With _seconds, the value is in ns. */
+	const char *name;
+	const char *help;
+	u64 value;
+	const char *cause; /* a label, or NULL */
+};
+
+/* probe, or both it and trace, may be NULL. */
+void metrics_add_health(struct metrics *metrics, const char *trace, const char *probe,
+			const struct health_sample *samples, size_t count);
+
 /* The name without its _total, or NULL if it does not end so. The caller frees it. */
 char *metrics_counter_stem(const char *name);
 /* The text in lower case, with underscores for what a name cannot hold. */
 const char *metrics_name(struct arena *arena, const char *text);
-/* Appends name="value". The value may be foreign text. */
+/* Appends name="value". The value may hold any bytes. */
 void metrics_add_label(struct buffer *labels, const char *name, const char *value);
 /* Appends those that each series of a trace's own has: `trace`, and perhaps `sampled`. */
 void metrics_add_trace_labels(const struct metrics *metrics, struct buffer *labels,

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Globals as metrics: a family for each, and a series for each element. */
+#include "lib/dump/openmetrics.h"
+
 #include "base/cleanup.h"
 #include "lib/dump/formats.h"
+#include "lib/dump/profile.h"
 
 struct series {
 	const char *labels;
@@ -21,6 +24,14 @@ struct global_series {
 	bool has_negative_sample;
 };
 
+static void add_stack(const struct dump *dump, const struct tc_stack_data *stack, struct buffer *to)
+{
+	AUTO(profile_release) struct profile profile;
+
+	profile_from_stack(dump, stack, &profile);
+	profile_path_fold(profile.paths.items, to);
+}
+
 static void add_label(struct global_series *set, struct buffer *labels, const char *name,
 		      struct dump_value value)
 {
@@ -32,7 +43,7 @@ static void add_label(struct global_series *set, struct buffer *labels, const ch
 	if (value.type == 'l')
 		buffer_printf(&text, "%lld", value.number);
 	else if (value.type == 'k')
-		dump_fold_stack(set->dump, value.stack, &text);
+		add_stack(set->dump, value.stack, &text);
 	metrics_add_label(labels, name, value.type == 's' ? value.string : buffer_text(&text));
 }
 
@@ -248,7 +259,9 @@ u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to)
 	struct table names = {};
 	u64 left_out = 0;
 
-	to->is_sampled = dump->info.is_sampled;
+	to->is_sampled = trace_info_is_sampled(&dump->info);
+	if (dump->exposition)
+		left_out = metrics_add_exposition(to, dump->info.name, dump->exposition);
 	VEC_FOR_EACH(global, &dump->globals) {
 		size_t count = min_t(size_t, global->rows.count, max_entries);
 
@@ -258,4 +271,20 @@ u64 dump_add_metrics(struct dump *dump, size_t max_entries, struct metrics *to)
 	}
 	table_release(&names, NULL);
 	return left_out;
+}
+
+void dump_write_openmetrics(struct dump *dump, struct buffer *to)
+{
+	AUTO(metrics_release) struct metrics metrics = { .is_only_openmetrics = true };
+	u64 left_out = dump_add_metrics(dump, SIZE_MAX, &metrics);
+
+	if (left_out)
+		dump_add_caveat(
+			dump,
+			"%llu lines or entries are left out: they are not valid metrics, or clash with others.",
+			left_out);
+	trace_info_add_metrics(&dump->info, &metrics);
+	if (!dump->is_of_one_global)
+		trace_info_add_probe_metrics(&dump->info, &metrics);
+	metrics_write(&metrics, to);
 }

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Folded stacks as a flame graph: one SVG file that refers to nothing outside itself. It is whole
+ * A profile as a flame graph: one SVG file that refers to nothing outside itself. It is whole
  * without its script, which adds zooming and searching.
  */
 #include "base/cleanup.h"
 #include "base/realtime.h"
-#include "lib/dump/svg_script.h"
 #include "lib/dump/formats.h"
+#include "lib/dump/profile.h"
+#include "lib/dump/svg_script.h"
 
 /* In pixels. The script reads them from the picture. */
 #define PAGE_WIDTH 1200
@@ -20,15 +21,13 @@
 #define NARROWEST 0.1
 
 struct box {
-	const char *name;
-	size_t name_size;
-	enum frame_kind kind;
+	struct profile_frame frame; /* inlined only if it is so in all the paths through it */
 	u32 depth;
 	double start, weight;
 };
 
 struct graph {
-	VEC(struct box) open; /* the frames of the last stack, by depth */
+	VEC(struct box) open; /* the frames of the last path, by depth */
 	VEC(struct box) boxes;
 	double total;
 	u32 rows;
@@ -47,37 +46,34 @@ static void close_boxes(struct graph *graph, size_t kept, double end)
 	}
 }
 
-static void add_stack(struct graph *graph, const struct folded_stack *stack, double start)
+static void add_path(struct graph *graph, const struct profile_path *path, double start)
 {
-	const char *name = stack->frames;
-	u32 depth = 1;
+	for (u32 depth = 1; depth <= path->depth; depth++) {
+		const struct profile_frame *frame = path->frames[depth - 1];
+		struct box *open = depth < graph->open.count ? &graph->open.items[depth] : NULL;
 
-	for (const char *kind = stack->kinds; *kind; kind++, depth++) {
-		size_t size = strcspn(name, ";");
-		const struct box *open =
-			depth < graph->open.count ? &graph->open.items[depth] : NULL;
-
-		if (!open || open->name_size != size || memcmp(open->name, name, size) != 0) {
-			close_boxes(graph, depth, start);
-			VEC_PUSH(&graph->open, (struct box){ name, size, *kind, depth, start, 0 });
+		if (open && profile_frames_match(&open->frame, frame)) {
+			open->frame.is_inlined &= frame->is_inlined;
+			continue;
 		}
-		name += size + 1;
+		close_boxes(graph, depth, start);
+		VEC_PUSH(&graph->open, (struct box){ *frame, depth, start, 0 });
 	}
-	close_boxes(graph, depth, start);
+	close_boxes(graph, path->depth + 1, start);
 }
 
-static void lay_out(struct graph *graph, const struct folded *folded)
+static void lay_out(struct graph *graph, const struct profile *profile)
 {
 	double start = 0;
 
-	VEC_FOR_EACH(stack, &folded->stacks)
-		graph->total += (double)stack->weight;
-	if (!folded->stacks.count)
+	VEC_FOR_EACH(path, &profile->paths)
+		graph->total += (double)path->weight;
+	if (!profile->paths.count)
 		return;
-	VEC_PUSH(&graph->open, (struct box){ "all", strlen("all"), FRAME_KEY, 0, 0, 0 });
-	VEC_FOR_EACH(stack, &folded->stacks) {
-		add_stack(graph, stack, start);
-		start += (double)stack->weight;
+	VEC_PUSH(&graph->open, (struct box){ .frame = { "all", PROFILE_KEY, false } });
+	VEC_FOR_EACH(path, &profile->paths) {
+		add_path(graph, path, start);
+		start += (double)path->weight;
 	}
 	close_boxes(graph, 0, start);
 }
@@ -94,41 +90,40 @@ static void put_escaped(struct buffer *to, const char *text, size_t size)
 }
 
 /* The bytes of the first `characters`. */
-static size_t prefix_size(const struct box *box, size_t characters)
+static size_t prefix_size(const char *name, size_t characters)
 {
 	size_t size = 0;
 
-	for (; size < box->name_size; size++)
-		if ((box->name[size] & 0xc0) != 0x80 && !characters--)
+	for (; name[size]; size++)
+		if ((name[size] & 0xc0) != 0x80 && !characters--)
 			break;
 	return size;
 }
 
-static void put_label(struct buffer *to, const struct box *box, double width)
+static void put_label(struct buffer *to, const char *name, double width)
 {
 	int room = (int)((width - 2 * TEXT_PADDING) / CHARACTER_WIDTH);
 
-	if (room > 0 && prefix_size(box, room) == box->name_size) {
-		put_escaped(to, box->name, box->name_size);
+	if (room > 0 && !name[prefix_size(name, room)]) {
+		put_escaped(to, name, strlen(name));
 	} else if (room >= 3) {
-		put_escaped(to, box->name, prefix_size(box, room - 1));
+		put_escaped(to, name, prefix_size(name, room - 1));
 		buffer_add_text(to, "&#8230;");
 	}
 }
 
-/* The kind picks the hue, and the name a shade of it, so that a function looks the same everywhere.
- */
-static void put_colour(struct buffer *to, const struct box *box)
+/* The kind picks the hue and the name a shade, so that a function looks the same everywhere. */
+static void put_colour(struct buffer *to, const struct profile_frame *frame)
 {
 	u32 hash = 0;
 
-	for (size_t i = 0; i < box->name_size; i++)
-		hash = (hash + (u8)box->name[i]) * 2654435761U;
+	for (const char *at = frame->name; *at; at++)
+		hash = (hash + (u8)*at) * 2654435761U;
 
 	u32 shade = hash >> 27, tint = hash >> 22 & 31;
-	if (box->kind == FRAME_USER)
+	if (frame->kind == PROFILE_USER)
 		buffer_printf(to, "#%02x%02x%02x", 250, 140 + 2 * shade + tint / 2, 80 + tint);
-	else if (box->kind == FRAME_KERNEL)
+	else if (frame->kind == PROFILE_KERNEL)
 		buffer_printf(to, "#%02x%02x%02x", 120 + shade, 180 + shade, 224 + tint);
 	else
 		buffer_printf(to, "#%02x%02x%02x", 190 + shade, 194 + shade, 190 + shade);
@@ -142,13 +137,15 @@ static void put_box(struct buffer *to, const struct graph *graph, const struct b
 
 	buffer_printf(to, "<g data-start=\"%.0f\" data-weight=\"%.0f\"><title>", box->start,
 		      box->weight);
-	put_escaped(to, box->name, box->name_size);
-	buffer_printf(to, " (%.0f, %.2f%%)</title>", box->weight, 100 * box->weight / graph->total);
+	put_escaped(to, box->frame.name, strlen(box->frame.name));
+	buffer_printf(to, " (%.0f, %.2f%%%s)</title>", box->weight,
+		      100 * box->weight / graph->total, box->frame.is_inlined ? ", inlined" : "");
 	buffer_printf(to, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"", x, y,
 		      width, ROW_HEIGHT - 1);
-	put_colour(to, box);
+	put_colour(to, &box->frame);
+	buffer_add_text(to, box->frame.is_inlined ? "\" class=\"inlined" : "");
 	buffer_printf(to, "\"/><text x=\"%.2f\" y=\"%u\">", x + TEXT_PADDING, y + 12);
-	put_label(to, box, width);
+	put_label(to, box->frame.name, width);
 	buffer_add_text(to, "</text></g>\n");
 }
 
@@ -166,8 +163,9 @@ static void put_header(struct buffer *to, const struct dump *dump)
 	const char *separator = ": ";
 	u32 y = HEADER_HEIGHT;
 	AUTO(freep)
-	char *legend = xasprintf("%s. Orange: user code. Blue: the kernel. Grey: other keys.",
-				 format_utc(info->time_usec).text);
+	char *legend = xasprintf(
+		"%s. Orange: user code. Blue: the kernel. Pale: inlined. Grey: other keys.",
+		format_utc(info->time_usec).text);
 
 	buffer_add_text(&title, info->name);
 	VEC_FOR_EACH(global, &dump->globals)
@@ -175,7 +173,7 @@ static void put_header(struct buffer *to, const struct dump *dump)
 			buffer_printf(&title, "%s%s", MOVE_OUT(separator, ", "), global->name);
 	put_text(to, "class=\"heading\"", MARGIN, 24, title.data);
 	put_text(to, "class=\"note\"", MARGIN, 44, legend);
-	VEC_FOR_EACH(caveat, &info->caveats) {
+	VEC_FOR_EACH(caveat, &dump->caveats) {
 		put_text(to, "class=\"caveat\"", MARGIN, y + 3, *caveat);
 		y += ROW_HEIGHT;
 	}
@@ -183,13 +181,15 @@ static void put_header(struct buffer *to, const struct dump *dump)
 	put_text(to, "id=\"reset\" class=\"button\"", PAGE_WIDTH - MARGIN, 44, "");
 }
 
-void folded_write_svg(const struct folded *folded, const struct dump *dump, struct buffer *to)
+void dump_write_svg(struct dump *dump, struct buffer *to)
 {
+	AUTO(profile_release) struct profile profile;
 	struct graph graph = { .rows = 1 };
 	u32 bottom;
 
-	lay_out(&graph, folded);
-	bottom = HEADER_HEIGHT + (dump->info.caveats.count + graph.rows) * ROW_HEIGHT;
+	profile_from_dump(dump, &profile);
+	lay_out(&graph, &profile);
+	bottom = HEADER_HEIGHT + (dump->caveats.count + graph.rows) * ROW_HEIGHT;
 	buffer_printf(to,
 		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\">\n"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What flame.c puts in every picture. Names reach the page only through textContent. */
+/* What svg.c puts in every picture. Names reach the page only through textContent. */
 #pragma once
 
 /* clang-format off */
@@ -11,6 +11,7 @@ static const char flame_style[] =
 	".button { fill: #0645ad; text-anchor: end; cursor: pointer }\n"
 	"#boxes g { cursor: pointer }\n"
 	"#boxes g:hover rect { stroke: #000; stroke-width: 0.6 }\n"
+	"#boxes .inlined { fill-opacity: 0.5 }\n"
 	"#boxes .below { opacity: 0.5 }\n"
 	"#boxes .found rect { fill: #e17be8 }\n";
 

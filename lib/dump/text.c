@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/printable.h"
 #include "lib/dump/formats.h"
+#include "lib/symbolizer/stack_text.h"
 
 #define BAR_WIDTH 40
 
@@ -75,12 +76,14 @@ static void put_histogram(struct buffer *to, const struct tc_global *layout,
 
 static void put_frames(struct dump *dump, struct buffer *to, struct dump_value value)
 {
-	struct sink_stack named;
+	AUTO(arena_release) struct arena arena = {};
+	struct stack_text text;
 
 	if (value.type != 'k')
 		return;
-	named = symbolizer_name(&dump->symbolizer, value.stack, TC_STYLE_FULL, true);
-	buffer_add_printable(to, named.text, named.text_size, "\n");
+	text = stack_text(symbolize(&dump->symbolizer, value.stack, SYMBOLIZE_FUNCTIONS, &arena),
+			  TC_STYLE_FULL, STACK_TEXT_REMARKS);
+	buffer_add_printable(to, text.data, text.size, "\n");
 }
 
 static void put_entry(struct dump *dump, struct buffer *to, const struct dump_global *global,
@@ -107,9 +110,11 @@ static void put_entry(struct dump *dump, struct buffer *to, const struct dump_gl
 	put_frames(dump, to, entry->value);
 }
 
-void dump_write_text(struct dump *dump, const struct buffer *recorded, struct buffer *to)
+void dump_write_text(struct dump *dump, struct buffer *to)
 {
-	VEC_FOR_EACH(caveat, &dump->info.caveats)
+	const struct buffer *recorded = dump->recorded;
+
+	VEC_FOR_EACH(caveat, &dump->caveats)
 		buffer_printf(to, "# %s\n", *caveat);
 	if (recorded && recorded->size) {
 		buffer_add_printable(to, recorded->data, recorded->size, "\t\n");

@@ -16,10 +16,10 @@ struct flight_recorder {
 	u64 discarded;
 };
 
-/* Acts on what cannot wait in the hits that are new in the lane. Returns whether there were any. */
+/* Prints the urgent records of the ring's new hits. Returns whether there were new hits. */
 bool flight_recorder_scan(struct flight_recorder *recorder, struct hit_printer *printer,
 			  struct ring_reader *reader, u32 number);
-/* Lets out all up to that time. */
+/* Lets the hits up to that time be printed. */
 void flight_recorder_flush(struct flight_recorder *recorder, u64 until_ns, bool by_script);
 
 static inline bool flight_recorder_holds(const struct flight_recorder *recorder,

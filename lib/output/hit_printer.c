@@ -22,7 +22,8 @@ int hit_printer_init(struct hit_printer *printer, const struct output_config *co
 {
 	const struct tc_image *image = &printer->image;
 
-	*printer = (struct hit_printer){ .config = config, .symbolizer.config = config };
+	*printer = (struct hit_printer){ .config = config };
+	stack_cache_init(&printer->stacks, config);
 	if (tc_image_open(config->bundle->image, config->bundle->image_size, &printer->image))
 		return -EINVAL;
 	printer->format_kinds = xzalloc(image->counts[TC_SECTION_FORMATS] + 1);
@@ -33,7 +34,7 @@ int hit_printer_init(struct hit_printer *printer, const struct output_config *co
 
 void hit_printer_release(struct hit_printer *printer)
 {
-	symbolizer_release(&printer->symbolizer);
+	stack_cache_release(&printer->stacks);
 	buffer_release(&printer->text);
 	free(printer->format_kinds);
 }
@@ -104,8 +105,8 @@ static bool is_ready(struct hit_printer *printer, const struct tc_record *record
 	if (record->type == TC_RECORD_STACK) {
 		const struct tc_stack_record *stack = stack_of(record);
 
-		return !stack ||
-		       symbolizer_is_ready(&printer->symbolizer, &stack->stack, record->detail);
+		return !stack || stack_cache_is_ready(&printer->stacks, &stack->stack,
+						      level_for_style(record->detail));
 	}
 	if (record->type != TC_RECORD_PRINT ||
 	    format_kind_of(printer, record) != FORMAT_WITH_STACKS ||
@@ -114,9 +115,8 @@ static bool is_ready(struct hit_printer *printer, const struct tc_record *record
 
 	for (size_t i = 0; print.types[i]; i++)
 		if (is_stack_type(print.types[i]))
-			ready &= symbolizer_is_ready(&printer->symbolizer,
-						     print.values[i].stack_data,
-						     style_of(print.types[i]));
+			ready &= stack_cache_is_ready(&printer->stacks, print.values[i].stack_data,
+						      level_for_style(style_of(print.types[i])));
 	return ready;
 }
 
@@ -144,19 +144,25 @@ static void pass_text(struct hit_printer *printer, const struct sink_hit *hit, c
 static void pass_stack(struct hit_printer *printer, const struct sink_hit *hit,
 		       const struct sink_stack *stack)
 {
-	if (printer->transcript)
-		buffer_add(printer->transcript, stack->text, stack->text_size);
+	if (printer->transcript) {
+		struct stack_text text = sink_stack_text(stack);
+
+		buffer_add(printer->transcript, text.data, text.size);
+	}
 	printer->config->sink->stack(printer->config->sink, hit, stack);
 }
 
-/* A printf of one named stack is that stack's entry in the journal, with the text around it. */
+/*
+ * A printf of one named stack is that stack's entry in the journal, with the text around it. To the
+ * script the stack is a string, so it gets no remarks: it must read as it would in a handler.
+ */
 static bool print_formatted(struct hit_printer *printer, const struct sink_hit *hit,
 			    const struct tc_record *record)
 {
 	struct sink_stack stack = {};
 	struct tc_print print;
 	u32 stacks = 0;
-	char type = 0;
+	size_t size;
 
 	if (!decode_print(printer, record, &print))
 		return false;
@@ -164,27 +170,25 @@ static bool print_formatted(struct hit_printer *printer, const struct sink_hit *
 		if (!is_stack_type(print.types[i]))
 			continue;
 		stacks++;
-		type = print.types[i];
-		stack = symbolizer_name(&printer->symbolizer, print.values[i].stack_data,
-					style_of(type), false);
-		print.values[i].string = stack.text;
+		stack.style = style_of(print.types[i]);
+		stack.symbolized = stack_cache_get(&printer->stacks, print.values[i].stack_data,
+						   level_for_style(stack.style));
+		print.values[i].string = stack_text(stack.symbolized, stack.style, 0).data;
 	}
-	stack.text_size = format_into(&printer->text, &print);
-	stack.text = printer->text.data;
-	if (stacks == 1 && type == TC_ARGUMENT_SIMPLE_STACK && stack.depth)
+	size = format_into(&printer->text, &print);
+	stack.printf_text = (struct stack_text){ printer->text.data, size };
+	if (stacks == 1 && stack.style == TC_STYLE_SIMPLE && stack.symbolized->depth)
 		pass_stack(printer, hit, &stack);
 	else
-		pass_text(printer, hit, stack.text, stack.text_size);
+		pass_text(printer, hit, printer->text.data, size);
 	return true;
 }
 
 /* A stack that is cut short gives a warning, once for each reason. */
 static void warn_of_bare_stack(struct hit_printer *printer, const struct sink_hit *hit,
-			       const struct tc_stack_data *stack)
+			       enum tc_stack_end end)
 {
 	const struct output_config *config = printer->config;
-	const char *explanation;
-	enum tc_stack_end end = symbolizer_end(&printer->symbolizer, stack, &explanation);
 
 	static_assert(TC_END_COUNT <= 32, "a bit for each");
 	if (end == TC_END_NO_USER && hit->is_event) {
@@ -192,30 +196,41 @@ static void warn_of_bare_stack(struct hit_printer *printer, const struct sink_hi
 		buffer_printf(&printer->text, "<no user backtrace at %s>\n", hit->point);
 		pass_text(printer, hit, printer->text.data, printer->text.size);
 	}
-	if (config->no_warnings || end == TC_END_COMPLETE || end == TC_END_FROM_TEXT ||
-	    end == TC_END_NO_USER || end == TC_END_NO_KERNEL || printer->warned_ends & 1U << end)
+	if (config->no_warnings || !stack_end_is_truncation(end) ||
+	    printer->warned_ends & 1U << end)
 		return;
 	printer->warned_ends |= 1U << end;
 	buffer_truncate(&printer->text, 0);
-	buffer_printf(&printer->text, "WARNING: a backtrace is cut short: %s", explanation);
+	buffer_printf(&printer->text, "WARNING: a backtrace is cut short: %s",
+		      stack_end_explanation(end));
 	config->sink->diagnostic(config->sink, hit, SINK_WARNING, printer->text.data);
+}
+
+static u32 text_flags_of(const struct output_config *config)
+{
+	if (config->explain_unwind)
+		return STACK_TEXT_REMARKS | STACK_TEXT_EXPLAIN_UNWIND;
+	if (config->has_bare_stacks)
+		return 0;
+	return STACK_TEXT_REMARKS |
+	       (config->marks_kernel_unwinder ? STACK_TEXT_MARK_KERNEL_UNWINDER : 0);
 }
 
 static bool print_stack(struct hit_printer *printer, const struct sink_hit *hit,
 			const struct tc_record *record)
 {
-	const struct tc_stack_record *printed = stack_of(record);
-	bool is_bare = printer->config->has_bare_stacks && !printer->config->explain_unwind;
-	struct sink_stack stack;
+	struct sink_stack stack = { .style = record->detail,
+				    .text_flags = text_flags_of(printer->config),
+				    .record = stack_of(record) };
 
-	if (!printed)
+	if (!stack.record)
 		return false;
-	stack = symbolizer_name(&printer->symbolizer, &printed->stack, record->detail, !is_bare);
-	stack.record = printed;
-	if (stack.text_size)
+	stack.symbolized = stack_cache_get(&printer->stacks, &stack.record->stack,
+					   level_for_style(stack.style));
+	if (stack.symbolized->depth || sink_stack_text(&stack).size)
 		pass_stack(printer, hit, &stack);
-	if (is_bare)
-		warn_of_bare_stack(printer, hit, &printed->stack);
+	if (!(stack.text_flags & STACK_TEXT_REMARKS))
+		warn_of_bare_stack(printer, hit, stack.symbolized->end);
 	return true;
 }
 
@@ -366,6 +381,6 @@ bool hit_print(struct hit_printer *printer, const struct hit_records *records, u
 	for (record = first; record; record = hit_records_next(records, record))
 		printer->damaged +=
 			is_selected(record, flags) && !print_record(printer, &hit, record);
-	symbolizer_end_hit(&printer->symbolizer);
+	stack_cache_end_hit(&printer->stacks);
 	return true;
 }

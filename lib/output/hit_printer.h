@@ -3,14 +3,14 @@
 #pragma once
 
 #include "lib/output/ring_reader.h"
-#include "lib/symbolizer/symbolizer.h"
+#include "lib/output/stack_cache.h"
 #include "runtime/image/image.h"
 
 struct hit_printer {
 	const struct output_config *config;
 	struct tc_image image;
 	u8 *format_kinds; /* an enum format_kind for each of the image's */
-	struct symbolizer symbolizer;
+	struct stack_cache stacks;
 	struct buffer text;
 	struct buffer *transcript; /* also gets what the sink does, but for diagnostics; or NULL */
 	u64 errors, damaged;

@@ -8,6 +8,8 @@
 #include "lib/output/journal_entry.h"
 #include "lib/output/journal_sink.h"
 #include "lib/output/stack_dedup.h"
+#include "lib/symbolizer/stack_id.h"
+#include "lib/symbolizer/stack_json.h"
 
 #define WINDOW_NS (DEDUP_WINDOW_SECONDS * NSEC_PER_SEC)
 #define MAX_LINE (48U << 10) /* as journald's own LineMax */
@@ -47,8 +49,7 @@ static struct journal_sink *journal_sink_of(struct output_sink *sink)
 	return container_of(sink, struct journal_sink, sink);
 }
 
-/* The offset is kept until the clock is set, since each reading of it comes out a little different.
- */
+/* Each reading of the offset differs a little, so it is kept until the clock is set. */
 static u64 realtime_us(struct journal_sink *self, u64 monotonic_ns)
 {
 	u64 before_ns = tc_clock_ns(), after_ns, real_ns;
@@ -62,7 +63,7 @@ static u64 realtime_us(struct journal_sink *self, u64 monotonic_ns)
 	return (self->clock_offset_ns + monotonic_ns) / 1000;
 }
 
-/* It is one of the open hits. */
+/* For a hit that is open. All its entries get the same time. */
 static u64 time_usec_of(struct journal_sink *self, const struct sink_hit *hit)
 {
 	struct open_hit *open = &self->open[hit->is_event];
@@ -89,7 +90,10 @@ static void begin_entry(struct journal_sink *self, struct buffer *entry, const c
 	}
 }
 
-/* After any change. A report's weight is the drops that it tells of, so they are owed until sent.
+/*
+ * Saves how many entries would be lost if the daemon died now, so that the next one can report
+ * them. That includes the drops in a TRACE_DROPPED entry that is still queued. Call it after any
+ * change.
  */
 static void save_unwritten(struct journal_sink *self)
 {
@@ -208,21 +212,33 @@ static void describe_task(struct journal_sink *self, struct buffer *entry,
 		journal_entry_add(entry, "TRACE_CGROUP=%llu", task->cgroup_id);
 }
 
+static void add_frame_details(struct buffer *entry, const struct symbolized_stack *stack)
+{
+	AUTO(buffer_release) struct buffer json = {};
+
+	stack_json_add_frames(&json, stack);
+	journal_entry_add_text(entry, "TRACE_FRAME_DETAILS", json.data, json.size, "");
+}
+
 /* Every field but TRACE_COUNT. */
 static void describe_stack(struct journal_sink *self, struct buffer *entry,
 			   const struct sink_hit *hit, const struct sink_stack *stack)
 {
-	size_t size = stack->text_size;
+	struct symbolized_stack *symbolized = stack->symbolized;
+	const char *addresses = stack_object_addresses(symbolized);
+	struct stack_text text = sink_stack_text(stack);
 
 	begin_entry(self, entry, JOURNAL_ID_STACK, LOG_INFO, hit);
-	journal_entry_add_text(entry, "MESSAGE", stack->text,
-			       size - (size && stack->text[size - 1] == '\n'), "\n");
+	journal_entry_add_text(entry, "MESSAGE", text.data,
+			       text.size - (text.size && text.data[text.size - 1] == '\n'), "\n");
 	journal_entry_add_text(entry, "TRACE_PROBE", hit->point, strlen(hit->point), "");
 	if (stack->record)
 		describe_task(self, entry, stack->record);
-	journal_entry_add_text(entry, "TRACE_FRAMES", stack->frames, strlen(stack->frames), "");
-	journal_entry_add(entry, "TRACE_STACK_ID=%016llx", stack->id);
-	journal_entry_add(entry, "TRACE_STACK_END=%s", stack->end);
+	journal_entry_add_text(entry, "TRACE_FRAMES", addresses, strlen(addresses), "");
+	if (symbolized->level == SYMBOLIZE_SOURCE)
+		add_frame_details(entry, symbolized);
+	journal_entry_add(entry, "TRACE_STACK_ID=%016llx", stack_id(symbolized));
+	journal_entry_add(entry, "TRACE_STACK_END=%s", stack_end_name(symbolized->end));
 }
 
 static void send_stack(void *arg, struct buffer *entry, u64 count)
@@ -257,7 +273,7 @@ static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
 	save_unwritten(self);
 }
 
-/* The entry has its message. If it is lost too, a later one tells of these drops. */
+/* self->entry has its MESSAGE already. If this entry is lost too, a later one counts these. */
 static void report_drops(struct journal_sink *self, u64 count)
 {
 	begin_entry(self, &self->entry, JOURNAL_ID_DROPPED, LOG_WARNING, NULL);
@@ -333,7 +349,7 @@ static u64 flush(struct output_sink *sink, u64 now_ns)
 	return min_t(u64, retry_ns, self->window_end_ns ?: U64_MAX);
 }
 
-/* What a trace that goes on cannot write stays in the books, for the next daemon to report. */
+/* If the trace goes on, the count of what cannot be written is saved for the next daemon. */
 static void free_sink(struct output_sink *sink)
 {
 	struct journal_sink *self = journal_sink_of(sink);

@@ -22,12 +22,11 @@
 
 struct journal_config {
 	const char *trace_name; /* copied */
-	/* Lines a second, and repeated stacks a second. The default, 0, spares reports. */
+	/* Lines a second, and repeated stacks a second. With the default, 0, reports are exempt. */
 	u32 rate;
-	/* Kept equal to the number of entries taken, and neither written nor reported. May be NULL.
-	 */
+	/* Where to keep the number of entries that are not yet written or reported; or NULL. */
 	u64 *unwritten;
-	/* Takes what journald has not, once the trace has ended. May be NULL. */
+	/* Takes over the entries that are still queued when the trace ends. May be NULL. */
 	struct journal_writer *fallback;
 	/* As in struct journal_writer. */
 	int (*send)(void *arg, const void *entry, size_t size);

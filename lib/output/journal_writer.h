@@ -32,7 +32,7 @@ bool journal_writer_put(struct journal_writer *writer, struct buffer *entry, u64
 u64 journal_writer_flush(struct journal_writer *writer);
 /* Blocks until the queue is empty, or journald has taken nothing for this long. */
 void journal_writer_wait(struct journal_writer *writer, u64 timeout_ns);
-/* Moves what is queued to the end of the heir's queue. */
+/* Moves what is queued to the end of the fallback's queue. */
 void journal_writer_move_queue(struct journal_writer *writer, struct journal_writer *fallback);
 void journal_writer_release(struct journal_writer *writer);
 

@@ -113,7 +113,7 @@ static struct lane_head *oldest_head(struct output *output)
 	return oldest;
 }
 
-/* Waiting for stragglers must not be what makes a ring overflow. */
+/* Waiting for older hits from other CPUs must not be what makes a ring overflow. */
 static bool is_under_pressure(const struct output *output)
 {
 	for (u32 i = 0; i < output->head_count; i++) {
@@ -227,8 +227,7 @@ static enum pause print_in_order(struct output *output, u64 now_ns, bool writers
 	return PAUSE_EMPTY;
 }
 
-/* A report keeps others waiting while it waits for room, so it is taken in however slow the sink.
- */
+/* A report that waits for room holds up others, so it is buffered however slow the sink is. */
 static bool buffers_report(const struct output *output, u32 number)
 {
 	const struct ring_reader *reader = &output->readers[number];
@@ -291,7 +290,7 @@ u64 output_drain(struct output *output, bool writers_stopped)
 	/* A busy recorder is looked at now and then, and an idle one when its next hit comes. */
 	if (pause == PAUSE_RECORDING)
 		pause = has_new_hits ? PAUSE_TOO_RECENT : PAUSE_EMPTY;
-	symbolizer_end_drain(&output->printer.symbolizer);
+	stack_cache_clear(&output->printer.stacks);
 	deadline_ns = sink->flush(sink, now_ns);
 	update_rings(output, pause);
 

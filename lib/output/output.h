@@ -7,17 +7,13 @@
  */
 #pragma once
 
-#include "lib/symbolizer/object.h"
 #include "lib/output/sink.h"
 #include "translator/bundle/bundle.h"
 
 /* Each callback may be NULL. What it returns need last only until output_drain() returns. */
 struct output_host {
-	/*
-	 * Fills in what is known about a place. With -EAGAIN, output waits for it; after any other
-	 * error, its frames stay unnamed. Called for every frame, so it should be cheap.
-	 */
-	int (*find_object)(void *arg, u32 mapped, bool needs_lines, struct symbolizer_object *ret);
+	/* As in struct symbolizer. Output waits for as long as it returns -EAGAIN. */
+	int (*find_object)(void *arg, u32 id, bool needs_lines, struct symbolizer_object *ret);
 	/*
 	 * Appends the whole of a pending stack, a struct tc_stack_data, to the empty buffer. With
 	 * -EAGAIN, output waits for it; after any other error, it is printed as it stands.
@@ -89,7 +85,7 @@ bool output_is_empty(const struct output *output);
 
 /*
  * The time of the oldest hit that has been published and has not reached the sink, or U64_MAX. A
- * place that went before that time can be forgotten.
+ * mapped object that went before that time can be forgotten.
  */
 u64 output_oldest_ns(struct output *output);
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What holds for a report as a whole: whether the log rate applies, and whether it lacks events. */
+/*
+ * A report is what a timer or a procfs probe prints. This decides for each whether the log rate
+ * applies to it, and whether its totals are too low because events were skipped.
+ */
 #pragma once
 
 #include "base/table.h"

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where a trace's output ends up. output.h feeds a sink; text.h and journal.h make them. */
+/* Where a trace's output ends up. output.h feeds a sink; text_sink.h and journal_sink.h make them.
+ */
 #pragma once
 
+#include "lib/symbolizer/stack_text.h"
 #include "runtime/abi/record.h"
 
 struct sink_hit {
@@ -12,19 +14,25 @@ struct sink_hit {
 	bool is_periodic;   /* a report, which the default log rate lets through whole */
 	bool is_sampled;   /* it prints totals, and a budget has passed over some of their events */
 	bool is_unlimited; /* free of the log rate */
-	const char *point; /* pp(); it stays in place */
+	const char *point; /* pp(); it lasts as long as the trace */
 };
 
+/* A backtrace that a script has printed. It lasts until the drain ends. */
 struct sink_stack {
-	const char *text; /* as the terminal shows it */
-	size_t text_size;
-	/* "BUILD-ID+0xADDRESS ...", and its hash: the same wherever those builds run. */
-	const char *frames;
-	u64 id;
-	u32 depth;
-	const char *end;		      /* "complete", or the reason */
-	const struct tc_stack_record *record; /* for the task that it was taken from; or NULL */
+	struct symbolized_stack *symbolized;
+	enum tc_stack_style style;
+	u32 text_flags; /* enum stack_text_flag */
+	/* For the task that it was taken from. NULL if the stack is an argument of a printf. */
+	const struct tc_stack_record *record;
+	struct stack_text printf_text; /* then all that the printf prints */
 };
+
+/* What the script would have the terminal show. */
+static inline struct stack_text sink_stack_text(const struct sink_stack *stack)
+{
+	return stack->record ? stack_text(stack->symbolized, stack->style, stack->text_flags) :
+			       stack->printf_text;
+}
 
 enum sink_severity { SINK_WARNING, SINK_ERROR };
 
@@ -44,8 +52,7 @@ struct output_sink {
 	/* Passes on what is due. Returns when more will be, or U64_MAX. */
 	u64 (*flush)(struct output_sink *sink, u64 now_ns);
 	bool (*is_full)(struct output_sink *sink); /* may be NULL */
-	/* An earlier reader lost so many hits, and may have passed on one that comes again. May be
-	 * NULL. */
+	/* The last daemon lost so many hits, and may have written the next one. May be NULL. */
 	void (*report_restart)(struct output_sink *sink, u64 lost, bool may_repeat);
 	/* No more hits will be published, so waiting for room must end somewhere. May be NULL. */
 	void (*begin_shutdown)(struct output_sink *sink);

@@ -2,6 +2,7 @@
 #include "lib/output/stack_dedup.h"
 
 #include "base/cleanup.h"
+#include "lib/symbolizer/stack_id.h"
 
 #define MAX_SEEN_BYTES (16U << 20)
 
@@ -9,7 +10,7 @@
 struct seen_stack {
 	struct buffer key;
 	bool is_recent;	 /* in this window */
-	bool is_folding; /* its repeats were above the rate, so the limiter is not asked */
+	bool is_folding; /* its repeats were above the rate, so they are only counted */
 	u64 count;	 /* of repeats that are not yet logged */
 	struct buffer first_repeat;
 	size_t cost; /* in bytes */
@@ -40,16 +41,23 @@ void stack_dedup_release(struct stack_dedup *dedup)
 
 static void make_key(struct buffer *key, const struct sink_hit *hit, const struct sink_stack *stack)
 {
-	/* The texts stay where they are for as long as the trace, so their addresses stand for
-	 * them. */
-	const u64 words[] = { stack->id, (uintptr_t)stack->end, (uintptr_t)hit->point,
-			      stack->record ? stack->record->pid : 0 };
+	/* A probe point's text stays where it is for as long as the trace runs. */
+	const u64 words[] = { stack_id(stack->symbolized), stack->symbolized->end,
+			      (uintptr_t)hit->point, stack->record ? stack->record->pid : 0 };
 
 	buffer_truncate(key, 0);
 	buffer_add(key, words, sizeof(words));
 	/* From a printf, it comes with other text that folding must not lose. */
 	if (!stack->record)
-		buffer_add(key, stack->text, stack->text_size);
+		buffer_add(key, stack->printf_text.data, stack->printf_text.size);
+}
+
+/* An estimate. TRACE_FRAME_DETAILS takes about twice as much as MESSAGE. */
+static size_t entry_size(const struct sink_stack *stack)
+{
+	return sink_stack_text(stack).size *
+		       (stack->symbolized->level == SYMBOLIZE_SOURCE ? 3 : 1) +
+	       strlen(stack_object_addresses(stack->symbolized));
 }
 
 static void remember(struct stack_dedup *dedup, const struct sink_stack *stack)
@@ -59,7 +67,7 @@ static void remember(struct stack_dedup *dedup, const struct sink_stack *stack)
 
 	buffer_add(&seen->key, key->data, key->size);
 	seen->is_recent = true;
-	seen->cost = sizeof(*seen) + 2 * key->size + stack->text_size + strlen(stack->frames);
+	seen->cost = sizeof(*seen) + 2 * key->size + entry_size(stack);
 	dedup->seen_bytes += seen->cost;
 	table_put(&dedup->seen, key->data, key->size, seen);
 }

@@ -58,7 +58,9 @@ static void take_text(struct output_sink *sink, const struct sink_hit *hit, cons
 static void take_stack(struct output_sink *sink, const struct sink_hit *hit,
 		       const struct sink_stack *stack)
 {
-	take_text(sink, hit, stack->text, stack->text_size);
+	struct stack_text text = sink_stack_text(stack);
+
+	take_text(sink, hit, text.data, text.size);
 }
 
 static bool is_repeated(struct text_sink *self, const char *warning)

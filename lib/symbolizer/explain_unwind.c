@@ -116,35 +116,35 @@ static void add_source(struct buffer *to, const char *sources, const char *secti
 	buffer_add_printable(to, entry, next ? (size_t)(next - entry) : strlen(entry), "");
 }
 
-static void add_rule_and_source(struct buffer *to, const struct symbolizer_object *mapped,
+static void add_rule_and_source(struct buffer *to, const struct symbolizer_object *object,
 				u32 address)
 {
-	const struct tc_rule *rule = tc_unwind_find(mapped->unwind, address);
+	const struct tc_rule *rule = tc_unwind_find(object->unwind, address);
 
 	if (rule->cfa_kind == TC_CFA_NONE) {
 		buffer_add_text(to, "no rule for this address");
 		return;
 	}
-	add_rule(to, mapped->unwind->machine, rule);
+	add_rule(to, object->unwind->machine, rule);
 	if (rule->flags & TC_RULE_FROM_CODE)
 		buffer_add_text(to, " from the instructions");
 	else
-		add_source(to, mapped->unwind_source,
+		add_source(to, object->unwind_source,
 			   rule->flags & TC_RULE_FROM_DEBUG_FRAME ? ".debug_frame" : ".eh_frame");
 }
 
-void explain_unwind_frame(struct buffer *to, const struct tc_frame *frame,
-			  const struct symbolizer_object *mapped, u32 address)
+void explain_unwind_frame(struct buffer *to, const struct symbolized_frame *frame)
 {
 	buffer_printf(to, " (found by %s; ",
 		      frame->found_by < ARRAY_SIZE(found_by_names) ?
 			      found_by_names[frame->found_by] :
 			      "?");
-	if (!mapped)
+	if (!frame->object)
 		buffer_add_text(to, "in no known object");
-	else if (!mapped->unwind)
+	else if (!frame->object->unwind)
 		buffer_add_text(to, "no unwind table");
 	else
-		add_rule_and_source(to, mapped, address);
+		add_rule_and_source(to, frame->object,
+				    frame->name.object_offset - frame->is_return);
 	buffer_add_text(to, ")");
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What it takes to name the frames in one place. */
+/* What the symbolizer is told about one mapped object. */
 #pragma once
 
 #include "runtime/tables/segment.h"
 
-/* All but the path may be missing. Tables have been checked. */
+/* All but the path may be missing. The tables have been checked. */
 struct symbolizer_object {
 	const char *path;     /* as its process saw it, a module's name, "kernel" or "[vdso]" */
 	const char *build_id; /* in hex; for an object without one, the hash of its contents */

@@ -4,6 +4,8 @@
 #include <json.h>
 
 #include "lib/dump/formats.h"
+#include "lib/dump/openmetrics.h"
+#include "lib/dump/profile.h"
 #include "tests/fuzz/support/exposition.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "translator/translate.h"
@@ -39,7 +41,7 @@ static void check_json(struct dump *dump)
 	AUTO(buffer_release) struct buffer text = {};
 	json_tokener *tokener = json_tokener_new();
 
-	dump_write_json(dump, NULL, &text);
+	dump_write_json(dump, &text);
 	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
 
 	json_object *parsed = json_tokener_parse_ex(tokener, text.data, (int)text.size + 1);
@@ -53,7 +55,7 @@ static void check_metrics(struct dump *dump)
 	AUTO(metrics_release) struct metrics metrics = {};
 	AUTO(buffer_release) struct buffer text = {};
 
-	metrics_add_exposition(&metrics, dump->info.name, EXPOSITION);
+	dump->exposition = EXPOSITION;
 	dump_add_metrics(dump, SIZE_MAX, &metrics);
 	metrics_write(&metrics, &text);
 	require_valid_exposition(&text);
@@ -62,13 +64,12 @@ static void check_metrics(struct dump *dump)
 static void check_texts(struct dump *dump, enum dump_weight weight)
 {
 	AUTO(buffer_release) struct buffer text = {};
-	AUTO(folded_release) struct folded folded;
 
-	dump_write_text(dump, NULL, &text);
-	dump_select_all(dump, dump_can_fold);
-	dump_fold(dump, weight, &folded);
-	folded_write_text(&folded, &text);
-	folded_write_svg(&folded, dump, &text);
+	dump_write_text(dump, &text);
+	dump_select_all(dump, dump_is_profile);
+	dump->weight = weight;
+	dump_write_folded(dump, &text);
+	dump_write_svg(dump, &text);
 	require_printable(text.data, text.size, "\t\n");
 }
 
@@ -77,8 +78,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	AUTO(freep) void *records = xmemdup(data, size);
 	AUTO(dump_release) struct dump dump;
 
-	require(!dump_init(&dump, the_bundle(), &(struct output_host){}, NULL));
-	dump.info.name = "fuzzed";
+	require(!dump_init(&dump, the_bundle()->image, the_bundle()->image_size,
+			   &(struct dump_trace_info){ .name = "fuzzed" }, NULL));
 	dump_select_all(&dump, NULL);
 	if (dump_load(&dump, records, size, NULL))
 		return 0;

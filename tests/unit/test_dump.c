@@ -3,6 +3,7 @@
 #include <json.h>
 
 #include "lib/dump/formats.h"
+#include "lib/dump/openmetrics.h"
 #include "runtime/exec/state.h"
 #include "runtime/globals/dump.h"
 #include "runtime/load/program.h"
@@ -69,8 +70,9 @@ static void begin(struct fixture *f, const char *script)
 		tc_user_host_new(bundle->image, bundle->image_size, &config, &f->host, NULL), 0);
 	run_probe(f, 0);
 
-	assert_int_equal(dump_init(&f->dump, bundle, &(struct output_host){}, NULL), 0);
-	f->dump.info.name = "my-trace";
+	assert_int_equal(dump_init(&f->dump, bundle->image, bundle->image_size,
+				   &(struct dump_trace_info){ .name = "my-trace" }, NULL),
+			 0);
 	dump_select_all(&f->dump, NULL);
 	dump_selected_set(&f->dump, &f->copy.wanted);
 	f->copy.buffer = xzalloc(tc_dump_buffer_size(f->host->program));
@@ -120,7 +122,7 @@ static void test_text(void **state)
 		" a[\"x\", 1] = 1; a[\"y\", 2] = 5; a[\"z\", 3] = 1; st <<< 1; st <<< 3; st <<< 5;"
 		" } probe end { none[1] = @variance(st); unsampled <<< 1 }");
 
-	dump_write_text(&f->dump, NULL, &f->text);
+	dump_write_text(&f->dump, &f->text);
 	assert_string_equal(f->text.data,
 			    "n=-3\ns=\"q\\\"\\x1b\"\na[\"y\",2]=5\na[\"x\",1]=1\na[\"z\",3]=1\n"
 			    "st @count=3 @min=1 @max=5 @sum=9 @avg=3 @variance=4\n"
@@ -135,7 +137,7 @@ static void test_json_is_valid_whatever_the_strings(void **state)
 		" h <<< -5; h <<< 15; h <<< 99 } probe end { print(@hist_linear(h, 0, 20, 10)) }");
 	json_object *all, *part;
 
-	dump_write_json(&f->dump, NULL, &f->text);
+	dump_write_json(&f->dump, &f->text);
 	all = json_tokener_parse(f->text.data);
 	assert_int_equal(json_pointer_get(all, "/Globals/a/Entries/0/Keys/0", &part), 0);
 	assert_string_equal(json_object_get_string(part), "\"\\\n\\xff");
@@ -175,12 +177,12 @@ static void test_a_large_dump_is_of_one_instant(void **state)
 	large = &f->dump.globals.items[0];
 	small = &f->dump.globals.items[1];
 	assert_true(small->is_at_once && large->is_at_once);
-	assert_int_equal(small->rows.items[0].rank, 1);
+	assert_int_equal(small->rows.items[0].sort_key, 1);
 	assert_int_equal(large->rows.count, 20000);
 	VEC_FOR_EACH(row, &large->rows) {
 		s64 key = dump_entry_of(&f->dump, large, row).keys[0].number;
 
-		assert_int_equal(row->rank, 1);
+		assert_int_equal(row->sort_key, 1);
 		assert_in_range(key, 0, 19999);
 		assert_int_equal(seen[key]++, 0);
 	}
@@ -284,21 +286,38 @@ static void test_folded_stacks_and_their_picture(void **state)
 {
 	struct fixture *f = dump_script(
 		state,
-		"global a probe begin { a[\"p\", \"in+0x1 [x]\\nout+0x2 [x]\\n\"] = 1;"
-		" a[\"p\", \"in+0x5 [x]\\nout+0x2 [x]\\n\"] = 2; a[\"p\", \"out!\"] = 1;"
+		"global a probe begin { a[\"p\", \"in\\nout\\n\"] = 3; a[\"p\", \"out!\"] = 1;"
 		" a[\"<a;b>\\n\", \"\"] = 4; a[\"zero\", \"\"] = 0; a[\"minus\", \"\"] = -1 }");
-	struct folded folded;
 
-	dump_fold(&f->dump, WEIGHT_SUM, &folded);
-	folded_write_text(&folded, &f->text);
+	dump_write_folded(&f->dump, &f->text);
 	assert_string_equal(f->text.data, "<a:b>\\x0a;[empty] 4\np;out;in 3\np;out! 1\n");
 
-	folded_write_svg(&folded, &f->dump, &f->text);
-	folded_release(&folded);
+	dump_write_svg(&f->dump, &f->text);
 	assert_contains(f->text.data,
-			"<title>&#60;a:b&#62;\\x0a (4, 50.00%)</title><rect x=\"10.00\"");
+			"<title>&#60;a;b&#62;\\x0a (4, 50.00%)</title><rect x=\"10.00\"");
 	assert_contains(f->text.data, "<title>p (4, 50.00%)</title><rect x=\"600.00\"");
 	assert_contains(f->text.data, ">1 negative entries of a are left out.<");
+}
+
+static void test_a_request_is_checked_against_its_format(void **state)
+{
+	struct fixture *f = *state;
+	struct dump_request request;
+	struct error error;
+
+	assert_int_equal(dump_request_parse("", "yaml", "sum", &request, &error), -EINVAL);
+	for (const struct dump_format *format = dump_formats; format->name; format++)
+		assert_contains(error.message, format->name);
+	assert_int_equal(dump_request_parse("", "svg", "most", &request, &error), -EINVAL);
+	assert_string_equal(error.message, "'most' is not a weight; use sum or count");
+
+	begin(f, "global n, names probe begin { n = 1; names[1] = \"a\" }");
+	assert_int_equal(dump_request_parse("", "folded", "sum", &request, NULL), 0);
+	assert_int_equal(dump_select(&f->dump, &request, &error), -EINVAL);
+	assert_contains(error.message, "trace 'my-trace' has none");
+	assert_int_equal(dump_request_parse("n", "svg", "sum", &request, NULL), 0);
+	assert_int_equal(dump_select(&f->dump, &request, &error), -EINVAL);
+	assert_contains(error.message, "'n' is not one");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
@@ -315,6 +334,7 @@ int main(void)
 		TEST(test_a_scripts_exposition_is_written_anew),
 		TEST(test_a_scripts_counters_suit_openmetrics),
 		TEST(test_folded_stacks_and_their_picture),
+		TEST(test_a_request_is_checked_against_its_format),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -136,6 +136,27 @@ static void test_fields_of_a_stack(void **state)
 	assert_string_equal(field(1, "TRACE_COUNT"), "(none)");
 }
 
+static void test_a_stack_with_lines_has_its_frames_as_json(void **state)
+{
+	struct fake_trace *trace = open_trace(state);
+	const struct tc_frame frames[] = { fake_frame(0x2014, TC_FOUND_BY_REGISTERS), { .pc = 1 } };
+
+	fake_hit(trace, 0, 1);
+	fake_stack(trace, TC_STYLE_FILELINE, TC_END_COMPLETE, frames, ARRAY_SIZE(frames));
+	fake_publish(trace);
+	add_stack(trace, 2, 0x2014);
+	deliver(trace);
+
+	assert_string_equal(
+		field(0, "TRACE_FRAME_DETAILS"),
+		"[{\"Kind\":\"user\",\"Function\":\"first\",\"Offset\":20,\"File\":\"prog.c\",\"Line\":11,"
+		"\"Object\":\"/usr/bin/prog\",\"BuildId\":\"abcd\",\"Address\":8212,"
+		"\"Inlined\":[{\"Function\":\"helper\",\"File\":\"util.h\",\"Line\":3}]},"
+		"{\"Kind\":\"unknown\"}]");
+	assert_string_equal(field(0, "TRACE_FRAMES"), "abcd+0x2014 ?+0x1");
+	assert_string_equal(field(1, "TRACE_FRAME_DETAILS"), "(none)");
+}
+
 static void test_the_stack_id_ignores_where_code_was_loaded(void **state)
 {
 	struct fake_trace *trace = open_trace(state);
@@ -399,6 +420,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(test_fields_of_a_stack),
+		TEST(test_a_stack_with_lines_has_its_frames_as_json),
 		TEST(test_the_stack_id_ignores_where_code_was_loaded),
 		TEST(test_an_entry_for_each_line),
 		TEST(test_an_event_between_a_reports_pieces_cuts_no_line),
