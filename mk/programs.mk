@@ -94,12 +94,13 @@ $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(call objects_of,$(A
 	$(call show,LD,$@)$(LINK) $(SANITIZER_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(LIBS)
 
 # The daemon's state machines, on the fakes of tests/unit/daemon.
-SOURCES_rigged := daemon/worker/sandbox.c $(filter-out %/kill_switch.c %/unit_events.c, \
+SOURCES_rigged := daemon/worker/sandbox.c daemon/bus/reply.c \
+	$(filter-out %/kill_switch.c %/unit_events.c, \
 	$(wildcard $(foreach folder,host objects trace translation sites lifecycle reconcile, \
 		daemon/$(folder)/*.c)))
 DAEMON_TESTS := $(filter $(ASAN)/tests/test_daemon_%,$(UNIT_TESTS))
 $(DAEMON_TESTS): $(call objects_of,$(ASAN),rigged) $(call objects_of,$(ASAN),rig)
-$(DAEMON_TESTS): private LDLIBS += -Wl,--wrap=mounts_source_new
+$(DAEMON_TESTS): private LDLIBS += -Wl,--wrap=host_open,--wrap=host_watch_folders,--wrap=mounts_source_new
 
 .PHONY: all asan
 all: $(call archives_in,$(OUT)) $(PROGRAMS:%=$(OUT)/%)

@@ -4,7 +4,8 @@
 #include "daemon/translation/translation.h"
 #include "tests/unit/daemon/rig.h"
 
-#define PROGRAM "/opt/program"
+#define FILE_CHECKER "tracectl-look"
+#define FILE_ARMER "tracectl-arm"
 #define assert_told(client, part) assert_contains(buffer_text(&(client)->err), part)
 
 static const struct trace_options background = { .background = true };
@@ -212,7 +213,7 @@ static void a_check_ends_after_the_translation(void **state)
 static void open_program(const struct client *client)
 {
 	fake_job_ask(fake_job(TRANSLATOR), PROGRAM);
-	translation_file_opened(client->trace->translation, fd_holding("", 0));
+	translation_file_opened(client->trace->translation, install_program());
 }
 
 static void the_client_opens_each_file_once(void **state)
@@ -450,6 +451,49 @@ static void a_module_that_cannot_be_probed_is_let_go(void **state)
 	assert_null(fake_job(TRANSLATOR));
 }
 
+/* The program has changed. Afterwards the script is being translated again. */
+static void notice_change(void)
+{
+	fake_poll_sources();
+	settle();
+	run_job(FILE_CHECKER);
+	assert_null(fake_job(TRANSLATOR));
+	pass_seconds(1);
+}
+
+static void probes_follow_a_program_that_is_replaced_or_rewritten(void **state)
+{
+	struct client *client = attach(NULL);
+
+	open_program(client);
+	translate_as((struct script){ .file = PROGRAM });
+	run_job(FILE_CHECKER);
+
+	const struct fake_slot *slot = fake_slot("t");
+	AUTO(closep) int second = install_program();
+	notice_change();
+	translate_as((struct script){ .file = PROGRAM });
+	run_job(FILE_ARMER);
+	assert_int_equal(slot->info.sites, 3);
+	assert_int_equal(slot->site_inodes[2], file_version_of(second).inode);
+	assert_told(client, "the new " PROGRAM " is probed from now on");
+
+	/* Its offsets no longer hold, so its sites go at once. */
+	assert_int_equal(write(second, "x", 1), 1);
+	notice_change();
+	assert_int_equal(slot->info.sites, 2);
+	translate_as((struct script){ .file = PROGRAM });
+	fake_module.refused_command = TC_CMD_SLOT_ADD_SITES;
+	run_job(FILE_ARMER);
+	assert_told(client, "the new " PROGRAM " is not probed: Invalid argument");
+
+	AUTO(closep) int third = install_program();
+	notice_change();
+	translate_as((struct script){ 0 });
+	assert_told(client, "no probe point matches in it");
+	assert_events(client, "open:" PROGRAM " prepared started");
+}
+
 static void a_descendant_is_held_until_its_files_are_probed(void **state)
 {
 	struct client *client = attach_draft((struct trace_spec){ .request.target_pid = getpid() });
@@ -457,14 +501,14 @@ static void a_descendant_is_held_until_its_files_are_probed(void **state)
 
 	open_program(client);
 	translate_as((struct script){ .file = PROGRAM });
-	fake_job_fail(fake_job("tracectl-look"), -ENOENT);
+	run_job(FILE_CHECKER);
 	slot = fake_slot("t");
 
 	slot->info.held_pid = getpid();
 	enter(TC_SLOT_RUNNING);
 	translate_as((struct script){ .file = PROGRAM });
 	assert_int_equal(slot->info.held_pid, getpid());
-	fake_job_succeed(fake_job("tracectl-arm"));
+	fake_job_succeed(fake_job(FILE_ARMER));
 	settle();
 	assert_int_equal(slot->info.held_pid, 0);
 	assert_int_equal(client->err.size, 0);
@@ -497,6 +541,7 @@ int main(void)
 		RIG_TEST(a_background_trace_outlives_its_client),
 		RIG_TEST(a_module_is_held_until_it_has_its_sites),
 		RIG_TEST(a_module_that_cannot_be_probed_is_let_go),
+		RIG_TEST(probes_follow_a_program_that_is_replaced_or_rewritten),
 		RIG_TEST(a_descendant_is_held_until_its_files_are_probed),
 	};
 

@@ -131,10 +131,8 @@ static void read_configs(string_list configs)
 
 static void write_markers(void)
 {
-	while (fake_job(MARKER_WRITER)) {
-		fake_job_run(fake_job(MARKER_WRITER));
-		settle();
-	}
+	while (fake_job(MARKER_WRITER))
+		run_job(MARKER_WRITER);
 }
 
 static void arm_as(struct script script)
@@ -334,18 +332,19 @@ static void only_a_transient_failure_is_retried_and_ever_later(void **state)
 static void a_trace_waits_for_its_program(void **state)
 {
 	configs_are("a");
-	fake_job_ask(fake_job(TRANSLATOR), "/opt/program");
-	fake_job_fail(fake_job("tracectl-open"), -ENOENT);
+	fake_job_ask(fake_job(TRANSLATOR), PROGRAM);
+	run_job("tracectl-open");
 	arm_as((struct script){ .has_failed = true, .warning = "none\n", .lacks = LACKS_FILE });
 	assert_true(seen.is_ready);
 
-	for (char has_come = 0; has_come < 2; has_come++) {
-		pass_seconds(31);
-		assert_state("a", "waiting");
-		fake_job_give(fake_job("tracectl-await"),
-			      &(struct buffer){ .data = &has_come, .size = 1 });
-		settle();
-	}
+	pass_seconds(1);
+	run_job("tracectl-await");
+	assert_state("a", "waiting");
+
+	close(install_program());
+	fake_poll_sources();
+	pass_seconds(1);
+	run_job("tracectl-await");
 	arm();
 	assert_state("a", "running");
 }

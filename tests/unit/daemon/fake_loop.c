@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/unit/daemon/fake_loop.h"
 
+#include <fcntl.h>
+#include <poll.h>
+
 #include "base/vec.h"
 #include "daemon/host/kill_switch.h"
 #include "daemon/host/unit_events.h"
@@ -8,11 +11,18 @@
 #include "daemon/loop/log.h"
 #include "tests/unit/support/common.h"
 
+/* A source always owns its descriptor. */
+struct sd_event_source {
+	int fd;
+	sd_event_io_handler_t callback;
+	void *arg;
+};
+
 struct fake_host fake_host;
 
 static u64 clock_ns = 1000 * NSEC_PER_SEC;
 static VEC(struct timer *) timers;
-static u32 source_count;
+static VEC(sd_event_source *) sources;
 
 /* The clock creeps, as the daemon compares the times of events that follow each other. */
 u64 now_ns(void)
@@ -65,21 +75,25 @@ bool fake_fire_timer(u64 until_ns)
 
 u32 fake_loop_users(void)
 {
-	return timers.count + source_count;
+	return timers.count + sources.count;
 }
-
-/* A source only owns its descriptor, and never fires. */
-struct sd_event_source {
-	int fd;
-};
 
 int sd_event_add_io(sd_event *e, sd_event_source **s, int fd, uint32_t events,
 		    sd_event_io_handler_t callback, void *userdata)
 {
-	*s = NEW(sd_event_source);
-	(*s)->fd = fd;
-	source_count++;
+	*s = xmemdup(&(sd_event_source){ fd, callback, userdata }, sizeof(**s));
+	VEC_PUSH(&sources, *s);
 	return 0;
+}
+
+void fake_poll_sources(void)
+{
+	VEC_FOR_EACH(each, &sources) {
+		sd_event_source *source = *each;
+
+		if (poll(&(struct pollfd){ .fd = source->fd, .events = POLLIN }, 1, 0) > 0)
+			source->callback(source, source->fd, EPOLLIN, source->arg);
+	}
 }
 
 int sd_event_source_set_io_fd_own(sd_event_source *s, int own)
@@ -94,10 +108,11 @@ int sd_event_source_get_io_fd(sd_event_source *s)
 
 sd_event_source *sd_event_source_disable_unref(sd_event_source *s)
 {
-	if (s) {
+	VEC_FOR_EACH(each, &sources)
+		if (*each == s)
+			*each = sources.items[--sources.count];
+	if (s)
 		close(s->fd);
-		source_count--;
-	}
 	free(s);
 	return NULL;
 }
@@ -157,10 +172,24 @@ void unit_events_free(struct unit_events *self)
 	fake_host.units_changed = NULL;
 }
 
-/* By the linker's --wrap: the host's own mounts are none of a test's business. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* By the linker's --wrap: a test never reaches the real host's files or mounts. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __wrap_host_open(const char *path)
+{
+	AUTO(freep) char *inside = xasprintf("%s%s", fake_host.root, path);
+	int fd = open(inside, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+void __wrap_host_watch_folders(int inotify, const char *path, u32 events)
+{
+	inotify_add_watch(inotify, fake_host.root, events);
+}
+
 sd_event_source *__wrap_mounts_source_new(sd_event *event, sd_event_io_handler_t on_change,
 					  void *arg)
 {
 	return inotify_source_new(event, on_change, arg);
 }
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

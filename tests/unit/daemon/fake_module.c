@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "daemon/host/watches.h"
 #include "lib/module/netlink.h"
 #include "runtime/abi/ring.h"
 #include "tests/unit/support/common.h"
@@ -158,8 +159,27 @@ static void add_sites(struct fake_slot *slot)
 {
 	const struct buffer *specs = &uploads[given_u32(TC_ATTR_UPLOAD)];
 
-	for (size_t at = 0; at < specs->size; slot->info.sites++)
-		at += ((const struct tc_site_spec *)(specs->data + at))->size;
+	for (size_t at = 0; at < specs->size; slot->info.sites++) {
+		const struct tc_site_spec *spec = (const void *)(specs->data + at);
+
+		assert_true(slot->info.sites < FAKE_MAX_SITES);
+		slot->site_inodes[slot->info.sites] = file_version_of(spec->fd).inode;
+		at += spec->size;
+	}
+}
+
+static int find_sites_in(struct fake_slot *slot, bool drops)
+{
+	u64 inode = file_version_of((int)given_u32(TC_ATTR_FD)).inode;
+
+	for (u32 i = 0; i < slot->info.sites; i++) {
+		if (slot->site_inodes[i] != inode)
+			continue;
+		if (drops)
+			slot->site_inodes[i] = slot->site_inodes[--slot->info.sites];
+		return 0;
+	}
+	return drops ? 0 : -ENODATA;
 }
 
 static int start_slot(struct fake_slot *slot)
@@ -194,6 +214,9 @@ static int serve_slot(struct fake_slot *slot)
 	case TC_CMD_SLOT_ADD_SITES:
 		add_sites(slot);
 		return 0;
+	case TC_CMD_SLOT_HAS_SITES_IN:
+	case TC_CMD_SLOT_DROP_SITES:
+		return find_sites_in(slot, command == TC_CMD_SLOT_DROP_SITES);
 	case TC_CMD_SLOT_CONFINE:
 		slot->info.cpu_budget_ppm =
 			given_u32(TC_ATTR_CPU_BUDGET) ?: slot->info.cpu_budget_ppm;

@@ -8,6 +8,7 @@
 #include "lib/module/module.h"
 
 #define FAKE_MAX_SLOTS 16
+#define FAKE_MAX_SITES 8 /* in a slot; one in each file */
 #define FAKE_MAX_OBJECTS 8
 #define FAKE_MODULE_SYMBOL "traced_function" /* every kernel module has it */
 
@@ -17,6 +18,7 @@ struct fake_slot {
 	char scope[64];
 	const char *message;
 	struct buffer metadata;
+	u64 site_inodes[FAKE_MAX_SITES];
 	int rings;
 	bool has_begun, has_ended; /* its begin probes have run; its end probes */
 };

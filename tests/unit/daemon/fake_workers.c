@@ -8,6 +8,7 @@
 #include "tests/unit/support/common.h"
 
 static struct job_list jobs = TAILQ_HEAD_INITIALIZER(jobs);
+static struct buffer note; /* of the job that is ending */
 
 struct job *job_submit(struct workers *workers, const struct job_type *type, void *arg,
 		       enum job_priority priority, u32 time_limit)
@@ -53,6 +54,11 @@ int worker_give_bytes(const void *data, size_t size, struct error *error)
 	return fd_holding(data, size);
 }
 
+void worker_set_note(struct worker *worker, const void *data, size_t size)
+{
+	buffer_add(&note, data, size);
+}
+
 bool job_has_started(const struct job *job)
 {
 	return false;
@@ -73,10 +79,6 @@ void job_persist(struct job *job)
 }
 
 void job_raise_priority(struct job *job, enum job_priority priority)
-{
-}
-
-void worker_set_note(struct worker *worker, const void *data, size_t size)
 {
 }
 
@@ -121,10 +123,12 @@ static void end(struct job *job, int outcome)
 {
 	assert_non_null(job);
 
+	AUTO(buffer_release) struct buffer message = MOVE_OUT(note, (struct buffer){ 0 });
 	struct job ended = *job;
 	struct job_result result = {
 		.code = min_t(int, outcome, 0),
-		.message = outcome < 0 ? strerror(-outcome) : "",
+		.message = outcome < 0 ? strerror(-outcome) : buffer_text(&message),
+		.message_size = message.size,
 		.is_transient = error_is_transient(outcome),
 		.fd = outcome > 0 ? outcome : -1,
 	};

@@ -68,6 +68,7 @@ int rig_setup(void **state)
 					.armed = new_folder("armed"),
 					.proven = new_folder("proven") };
 	fake_trace_setup((void **)&program);
+	fake_host.root = rig.path;
 	fake_module_reset();
 	rig_start_daemon();
 	return 0;
@@ -119,6 +120,21 @@ void settle(void)
 void pass_seconds(u32 seconds)
 {
 	run_until(now_ns() + seconds * NSEC_PER_SEC);
+}
+
+int install_program(void)
+{
+	const char *draft = arena_printf(&rig.arena, "%s/draft", rig.path);
+	int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
+
+	assert_int_equal(rename(draft, arena_printf(&rig.arena, "%s" PROGRAM, rig.path)), 0);
+	return fd;
+}
+
+void run_job(const char *name)
+{
+	fake_job_run(fake_job(name));
+	settle();
 }
 
 u32 times_logged(const char *part)

@@ -15,6 +15,7 @@
 
 #define TRANSLATOR "tracectl-script"
 #define TABLE_COMPILER "tracectl-object"
+#define PROGRAM "/program"
 
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
 #define assert_logged(part) assert_contains(buffer_text(&fake_host.log), part)
@@ -56,6 +57,10 @@ struct script {
 /* Each ends the oldest job of its kind, and settles. */
 void translate_as(struct script script);
 void compile_tables(void);
+void run_job(const char *name);
+
+/* Puts a new file at PROGRAM on the fake host, as a package does. Returns its descriptor. */
+int install_program(void);
 
 /* The owner of a trace that was attached by hand. */
 struct client {
