@@ -8,7 +8,7 @@ from configs import READER, configure, counter, is_probed, printed, reload, stat
 from helpers import run, tracectl, wait_for
 
 UNITS = Path("/etc/systemd/system")
-SHORT_PROBATION = UNITS / "tracectld.service.d/probation.conf"
+SHORT_GUARD = UNITS / "tracectld.service.d/guard.conf"
 NEXT_BOOT = Path("/var/next-boot")
 STATE = Path("/var/lib/tracectl")
 
@@ -51,7 +51,7 @@ def first():
     configure("old", counter())
     reload()
     assert list(STATE.glob("armed/*/old"))
-    write(SHORT_PROBATION, "[Service]\nEnvironment=TRACECTL_PROBATION_SEC=1\n")
+    write(SHORT_GUARD, "[Service]\nEnvironment=TRACECTL_PROBATION_SEC=1\n")
     NEXT_BOOT.write_text("second")
     print("rebooting")
     run("systemctl", "reboot")
@@ -60,8 +60,8 @@ def first():
 
 def second():
     assert is_probed("vfs_read") and states() == {"old": "running"}
-    wait_for(lambda: not list(STATE.glob("armed/*/old")), "the probation's end")
-    SHORT_PROBATION.unlink()
+    wait_for(lambda: not list(STATE.glob("armed/*/old")), "the marker to go")
+    SHORT_GUARD.unlink()
     run("sh", "-c", "systemctl daemon-reload && systemctl restart tracectld")
     configure("new", counter())
     NEXT_BOOT.write_text("third")

@@ -22,7 +22,7 @@ def nothing_held_afterwards():
     remove_configs()
 
 
-def set_probation(seconds):
+def set_guard_period(seconds):
     write(UNIT_DROP_IN, f"[Service]\nEnvironment=TRACECTL_PROBATION_SEC={seconds}\n")
     run("sh", "-c", "systemctl daemon-reload && systemctl restart tracectld")
 
@@ -54,9 +54,9 @@ def test_a_hold_of_the_first_release_stays():
 @pytest.mark.timeout(400)
 def test_a_proven_version_is_held_only_by_three_crashes_in_a_row():
     def prove():
-        set_probation(1)
-        wait_for(lambda: not list(STATE.glob("armed/*/veteran")), "the probation's end")
-        set_probation(300)
+        set_guard_period(1)
+        wait_for(lambda: not list(STATE.glob("armed/*/veteran")), "the marker to go")
+        set_guard_period(300)
 
     configure("veteran", counter())
     configure("edited", counter())
