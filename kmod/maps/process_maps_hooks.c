@@ -30,6 +30,7 @@ static void dispatch(unsigned long ip, struct pt_regs *regs)
 		vma = ARGUMENT(struct vm_area_struct *, 0);
 		process_maps_mapped(vma, vma->vm_start, vma->vm_end, vma->vm_pgoff);
 	} else if (ip == hook_sites[TC_HOOK_unmap_vmas]) {
+		/* Not uprobe_munmap(), which is also called when pages are merely dropped. */
 		/* For munmap and exit, but not for madvise */
 		struct unmapping unmapping = unmapping_of(regs);
 
