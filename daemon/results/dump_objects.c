@@ -6,6 +6,7 @@
 /* Frames at further addresses may go without names. */
 #define MAX_ADDRESSES (1U << 20)
 #define MAX_TABLE_BYTES (256U << 20)
+#define MAX_ATTEMPTS 8
 #define LOOKUP_TIME_LIMIT 600 /* the dump gives up long before */
 
 struct dump_address {
@@ -15,9 +16,10 @@ struct dump_address {
 
 /* Reading one object's DWARF, for all the mapped objects that hold it. */
 struct line_lookup {
-	u32 id; /* the one whose file is read */
+	VEC(u32) copies; /* their ids, ascending. The last one's file is read */
 	char *path;
 	bool is_untrusted;
+	u32 attempts;
 	VEC(u32) addresses;
 
 	struct iovec result; /* unchecked until dump_objects_attach() */
@@ -49,11 +51,12 @@ static void list_addresses(void *value, void *arg)
 	}
 }
 
+/* For ids, and for structures that begin with one. */
 static int compare_ids(const void *first, const void *second)
 {
-	const struct dump_address *a = first, *b = second;
+	const u32 *a = first, *b = second;
 
-	return (a->id > b->id) - (a->id < b->id);
+	return (*a > *b) - (*a < *b);
 }
 
 int dump_objects_write_addresses(const struct dump *dump, bool with_offsets, int fd,
@@ -135,11 +138,20 @@ static struct line_lookup *add_lookup(struct dump_objects *objects, struct table
 		table_put_name(by_object, object->name, lookup);
 		VEC_PUSH(&objects->lookups, lookup);
 	}
-	/* A file that is still mapped can be opened even if it has been deleted. */
-	if (!lookup->id || mapped_object_is_present(mapped))
-		lookup->id = mapped->info.id;
 	table_put(&objects->lookups_by_id, &mapped->info.id, sizeof(u32), lookup);
 	return lookup;
+}
+
+/* A stack names the first copy of a build that it was seen in, which may have been deleted since.
+ */
+static void add_copy(void *value, void *by_object)
+{
+	const struct mapped_object *mapped = value;
+	struct line_lookup *lookup =
+		mapped->object ? table_get_name(by_object, mapped->object->name) : NULL;
+
+	if (lookup)
+		VEC_PUSH(&lookup->copies, mapped->info.id);
 }
 
 static void add_address(struct line_lookup *lookup, const struct mapped_object *mapped, u32 offset)
@@ -172,11 +184,19 @@ static struct line_lookup *current_lookup(const struct dump_objects *objects)
 	return objects->lookups.items[objects->finished];
 }
 
+/* NULL if it has been forgotten meanwhile. */
+static struct mapped_object *current_copy(const struct dump_objects *objects)
+{
+	const struct line_lookup *lookup = current_lookup(objects);
+
+	return find_known(objects, lookup->copies.items[lookup->copies.count - 1]);
+}
+
 static int run_lookup(void *arg, struct worker *worker, struct error *error)
 {
 	const struct line_lookup *lookup = current_lookup(arg);
 	const struct address_list addresses = { lookup->addresses.items, lookup->addresses.count };
-	const struct mapped_object *mapped = find_known(arg, lookup->id);
+	const struct mapped_object *mapped = current_copy(arg);
 
 	if (!mapped)
 		return error_set(error, -ENOENT, "it has gone");
@@ -185,7 +205,7 @@ static int run_lookup(void *arg, struct worker *worker, struct error *error)
 
 static void open_for_lookup(void *arg, struct job *job, const char *path)
 {
-	struct mapped_object *mapped = find_known(arg, current_lookup(arg)->id);
+	struct mapped_object *mapped = current_copy(arg);
 
 	if (mapped)
 		mapped_object_open_for_worker(mapped, job, path);
@@ -200,7 +220,11 @@ static void on_lookup_done(void *arg, struct job_result *result)
 	struct dump_objects *objects = arg;
 	struct line_lookup *lookup = current_lookup(objects);
 	int err = result->code ?: job_map_result(result->fd, &lookup->result);
+	bool is_gone = err == -ENOENT || err == -ENODATA || err == -ESTALE;
 
+	objects->job = NULL;
+	if (is_gone && --lookup->copies.count && ++lookup->attempts < MAX_ATTEMPTS)
+		return start_next_lookup(objects);
 	if (!err && lookup->result.iov_len > MAX_TABLE_BYTES - objects->table_bytes) {
 		munmap(lookup->result.iov_base, lookup->result.iov_len);
 		err = -EFBIG;
@@ -210,7 +234,6 @@ static void on_lookup_done(void *arg, struct job_result *result)
 		lookup->problem = xstrdup(result->code ? result->message : strerror(-err));
 	}
 	objects->table_bytes += lookup->result.iov_len;
-	objects->job = NULL;
 	objects->finished++;
 	start_next_lookup(objects);
 }
@@ -224,7 +247,7 @@ static void start_next_lookup(struct dump_objects *objects)
 
 	if (objects->finished == objects->lookups.count)
 		return;
-	mapped = find_known(objects, current_lookup(objects)->id);
+	mapped = current_copy(objects);
 	objects->job =
 		job_submit(mapped_objects->workers, &type, objects, JOB_URGENT, LOOKUP_TIME_LIMIT);
 	job_lend_fd(objects->job, mapped_objects->folders->fetched);
@@ -247,7 +270,10 @@ void dump_objects_start_lines(struct dump_objects *objects)
 		if (lookup)
 			add_address(lookup, mapped, address->offset);
 	}
+	table_for_each(&objects->mapped_objects->by_id, add_copy, &by_object);
 	table_release(&by_object, NULL);
+	VEC_FOR_EACH(each, &objects->lookups)
+		qsort((*each)->copies.items, (*each)->copies.count, sizeof(u32), compare_ids);
 	if (objects->lookups.count)
 		qsort(objects->lookups.items, objects->lookups.count, sizeof(void *),
 		      compare_lookups);
@@ -314,6 +340,7 @@ void dump_objects_release(struct dump_objects *objects)
 
 		if (lookup->result.iov_len)
 			munmap(lookup->result.iov_base, lookup->result.iov_len);
+		VEC_FREE(&lookup->copies);
 		VEC_FREE(&lookup->addresses);
 		free(lookup->path);
 		free(lookup->problem);

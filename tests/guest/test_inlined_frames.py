@@ -22,11 +22,12 @@ def trace_pauses(body):
         probe kernel.trace("sys_enter") {{ if ({IS_PAUSE}) {{ pauses++; {body} }} }}""")
 
 
-def pause(*programs):
+def pause(*programs, earlier=0):
     """Run each until it has paused, and kill it."""
     processes = [subprocess.Popen([program]) for program in programs]
     try:
-        wait_for(lambda: dump("inlined", "pauses") == f"pauses={len(programs)}\n", "the pauses")
+        wait_for(lambda: dump("inlined", "pauses") == f"pauses={earlier + len(programs)}\n",
+                 "the pauses")
     finally:
         for process in processes:
             process.kill()
@@ -84,6 +85,22 @@ def test_dumps_have_the_inlined_frames_of_programs(tmp_path):
     assert re.search(r"^deleted;.*;chain_enter;chain_hidden;(?!inlined)", folded.stdout, re.M)
     assert f"Inlined frames and lines are missing for {tmp_path}/deleted" in folded.stderr
     assert objects_with_lines() <= had_lines
+
+
+@pytest.mark.full
+def test_any_copy_of_a_build_gives_its_inlined_frames(tmp_path):
+    copies = [tmp_path / name for name in ("first", "second", "third")]
+    trace_pauses("stacks[ubacktrace()]++")
+    for earlier, copy in enumerate(copies):
+        shutil.copy(OBJECTS / "linked/gcc-mold-pie", copy)
+        pause(copy, earlier=earlier)
+    dump("inlined")
+    copies[0].unlink()
+    copies[2].unlink()
+
+    folded = tracectl("dump", "inlined", "--format=folded")
+    assert re.fullmatch(r".*;chain_hidden;inlined_outer;inlined_inner;.* 3\n", folded.stdout)
+    assert folded.stderr == ""
 
 
 @pytest.mark.full
