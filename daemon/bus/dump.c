@@ -25,28 +25,28 @@ static void reply(void *call, const struct dump_result *result)
 	sd_bus_message_unref(call);
 }
 
-int bus_dump(sd_bus_message *call, void *arg, sd_bus_error *bus_error)
+int bus_dump(sd_bus_message *call, void *arg, sd_bus_error *error)
 {
 	struct bus_server *server = arg;
 	const char *name, *global, *format, *weight;
 	int err = sd_bus_message_read(call, "ssss", &name, &global, &format, &weight);
 	struct dump_request request;
 	struct trace *trace;
-	struct error error;
+	struct error reason;
 
 	if (err < 0)
 		return err;
-	if (dump_request_parse(global, format, weight, &request, &error)) {
+	if (dump_request_parse(global, format, weight, &request, &reason)) {
 		AUTO(buffer_release) struct buffer text = {};
 
-		return sd_bus_error_set(bus_error, SD_BUS_ERROR_INVALID_ARGS,
-					printable(&text, error.message));
+		return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS,
+					printable(&text, reason.message));
 	}
 	trace = trace_set_find(server->traces, name);
 	if (!trace)
-		return bus_no_such_trace(bus_error, name);
+		return bus_no_such_trace(error, name);
 	if (!trace_can_be_dumped(trace))
-		return sd_bus_error_setf(bus_error, SD_BUS_ERROR_FAILED,
+		return sd_bus_error_setf(error, SD_BUS_ERROR_FAILED,
 					 "trace '%s' is not running; see 'tracectl status %s'",
 					 trace->name, trace->name);
 

@@ -45,7 +45,7 @@ int bus_get_status(sd_bus_message *call, void *arg, sd_bus_error *error);
 int bus_list_objects(sd_bus_message *call, void *arg, sd_bus_error *error);
 
 /* dump.c */
-int bus_dump(sd_bus_message *message, void *arg, sd_bus_error *error);
+int bus_dump(sd_bus_message *call, void *arg, sd_bus_error *error);
 
 static inline int bus_no_such_trace(sd_bus_error *error, const char *name)
 {

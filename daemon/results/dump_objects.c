@@ -142,8 +142,7 @@ static struct line_lookup *add_lookup(struct dump_objects *objects, struct table
 	return lookup;
 }
 
-/* A stack names the first copy of a build that it was seen in, which may have been deleted since.
- */
+/* A stack names the first copy of a build that it was seen in, and that may have been deleted. */
 static void add_copy(void *value, void *by_object)
 {
 	const struct mapped_object *mapped = value;

@@ -29,7 +29,6 @@ bool dump_source_has_ended(const struct dump_source *source, const struct trace_
 /* False while the flight recorder is writing or, if that is asked, stacks wait for tables. */
 bool dump_source_is_ready(const struct dump_source *source, const struct trace_set *traces,
 			  bool waits_for_stacks);
-/* Takes the counters and the recorder's output. Call it once, just before the globals are copied.
- */
+/* Takes the counters and the recorder's output, once, just before the globals are copied. */
 void dump_source_capture(struct dump_source *source, const struct trace_set *traces,
 			 bool with_probes);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where a trace's output ends up. output.h feeds a sink; text_sink.h and journal_sink.h make them.
- */
+/* Where a trace's output ends up: the terminal (text_sink.h) or the journal (journal_sink.h). */
 #pragma once
 
 #include "lib/symbolizer/stack_text.h"

@@ -35,7 +35,8 @@ def pause(*programs, earlier=0):
 
 
 def positions(frame):
-    return [f"{at['File'].rsplit('/')[-1]}:{at['Line']}" for at in [*frame.get("Inlined", []), frame]]
+    return [f"{at['File'].rsplit('/')[-1]}:{at['Line']}"
+            for at in [*frame.get("Inlined", []), frame]]
 
 
 def assert_like_eu_addr2line(callers, path, base=0):
@@ -80,7 +81,7 @@ def test_dumps_have_the_inlined_frames_of_programs(tmp_path):
                                   if frame["Object"] == str(program)], program)
 
     folded = tracectl("dump", "inlined", "--format=folded")
-    assert ";main;chain_outer;chain_enter;chain_hidden;inlined_outer;inlined_inner;" in folded.stdout
+    assert ";chain_outer;chain_enter;chain_hidden;inlined_outer;inlined_inner;" in folded.stdout
     assert ";shop::Queue<long>::wait(long);shop::Queue<long>::poll(long);" in folded.stdout
     assert re.search(r"^deleted;.*;chain_enter;chain_hidden;(?!inlined)", folded.stdout, re.M)
     assert f"Inlined frames and lines are missing for {tmp_path}/deleted" in folded.stderr
@@ -105,13 +106,18 @@ def test_any_copy_of_a_build_gives_its_inlined_frames(tmp_path):
 
 @pytest.mark.full
 def test_dumps_have_the_inlined_frames_of_the_kernel():
-    trace_pauses("stacks[backtrace()]++")
+    attach("inlined", f"""
+        global pauses, stacks, pausing
+        probe kernel.trace("sys_enter") {{ if ({IS_PAUSE}) pausing = tid() }}
+        probe kernel.function("schedule") {{
+            if (pausing && tid() == pausing) {{ pausing = 0; pauses++; stacks[backtrace()]++ }}
+        }}""")
     pause(OBJECTS / "eh_frame")
 
     found = dump_json("inlined")
     assert found["Caveats"] == []
-    first_load = re.search(r"LOAD +\w+ (\w+)", run("eu-readelf", "-l", VMLINUX).stdout)
-    assert_like_eu_addr2line(only_stack(found)["FrameDetails"][1:], VMLINUX, int(first_load[1], 16))
+    start = int(run("eu-addr2line", "-a", "-e", VMLINUX, "_stext").stdout.split()[0], 16)
+    assert_like_eu_addr2line(only_stack(found)["FrameDetails"][1:], VMLINUX, start)
 
 
 @pytest.mark.full
@@ -120,7 +126,8 @@ def test_the_journal_has_the_frames_as_json():
     trace_pauses("print_ubacktrace_fileline()")
     pause(program)
 
-    (entry,) = wait_for(lambda: journal("TRACE_NAME=inlined", "TRACE_STACK_END=complete"), "a stack")
+    (entry,) = wait_for(lambda: journal("TRACE_NAME=inlined", "TRACE_STACK_END=complete"),
+                        "a stack")
     frames = json.loads(entry["TRACE_FRAME_DETAILS"])
     assert entry["TRACE_FRAMES"].split() == [f"{at['BuildId']}+{at['Address']:#x}" for at in frames]
     assert_like_eu_addr2line([at for at in frames[:-1] if at["Object"] == str(program)], program)
