@@ -24,7 +24,7 @@ IS_WORKER = 'isinstr(execname(), "tracectl-")'
 DAC_READ_SEARCH, SYS_PTRACE, SYS_ADMIN = 1 << 2, 1 << 19, 1 << 21
 HOST_FILES = DAC_READ_SEARCH | SYS_PTRACE
 # What each kind of worker has when it gives its result, as tracectld(8) says; None is not root.
-PRIVILEGES = {"script": None, "object": None, "dump": None, "export": None, "note": 0,
+PRIVILEGES = {"script": None, "object": None, "dump": None, "note": 0,
               "config": HOST_FILES, "open": HOST_FILES, "await": HOST_FILES, "maps": SYS_PTRACE,
               "look": HOST_FILES | SYS_ADMIN, "arm": HOST_FILES | SYS_ADMIN}
 
