@@ -126,11 +126,11 @@ int reader_open(struct trace *trace, struct error *error)
 	AUTO(closep) int fd = module_open_device(TC_IOC_RINGS, trace->slot.id);
 
 	if (fd < 0)
-		return error_set(error, fd, "cannot open the rings: %s", strerror(-fd));
+		return error_set(error, fd, "cannot open the ring buffers: %s", strerror(-fd));
 
 	void *rings = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (rings == MAP_FAILED)
-		return error_set(error, -errno, "cannot map the rings: %m");
+		return error_set(error, -errno, "cannot map the ring buffers: %m");
 	madvise(rings, size, MADV_DONTFORK);
 
 	struct reader *reader = trace->reader = NEW(struct reader);

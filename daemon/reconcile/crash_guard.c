@@ -132,7 +132,7 @@ static int write_markers(void *arg, struct worker *worker, struct error *error)
 	struct crash_guard *guard = arg;
 
 	if (guard->armed < 0)
-		return error_set(error, -EROFS, "the state folder could not be made");
+		return error_set(error, -EROFS, "the state directory could not be made");
 	if (mkdirat(guard->armed, guard->boot_id, 0700) && errno != EEXIST)
 		return -errno;
 

@@ -131,7 +131,7 @@ void trace_report_losses(struct trace *trace)
 		const char *text;
 	} losses[] = {
 		{ slot->lost_output, 1,
-		  "hits lost their output to a full ring; -s makes it larger" },
+		  "hits lost their output to a full ring buffer; -s makes it larger" },
 		{ slot->skipped_reentry, 1,
 		  "hits were skipped, as their CPU was in a handler already" },
 		{ slot->skipped_lock, 1, "hits were skipped, as their globals stayed locked" },

@@ -41,7 +41,7 @@ static int complete(struct trace_spec *spec, struct error *error)
 	if (!options->name)
 		return error_set(error, -EINVAL, "the trace has no name");
 	if (options->ring_size > TC_RING_MAX_SIZE)
-		return error_set(error, -EINVAL, "a ring holds at most %u MiB",
+		return error_set(error, -EINVAL, "a ring buffer holds at most %u MiB",
 				 TC_RING_MAX_SIZE >> 20);
 	if (!kernel_unwinder_from_name(options->kernel_unwinder ?: "auto", &spec->kernel_unwinder))
 		return error_set(error, -EINVAL, "there is no kernel unwinder '%s'",

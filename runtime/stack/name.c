@@ -11,10 +11,12 @@ void tc_name_address(struct tc_frame_name *name, bool is_return,
 	if (symbol) {
 		name->symbol = tc_symbol_name(tables->symbols, symbol);
 		name->symbol_offset = name->object_offset - symbol->address;
-		name->symbol_size = tables->as_stap ? tc_symbol_reach(tables->symbols, symbol) : symbol->size;
+		name->symbol_size =
+			tables->as_stap ? tc_symbol_reach(tables->symbols, symbol) : symbol->size;
 	}
 	if (line) {
-		const char *file = tables->as_stap ? tc_line_given_file(tables->lines, line) : tc_line_file(tables->lines, line);
+		const char *file = tables->as_stap ? tc_line_given_file(tables->lines, line) :
+						     tc_line_file(tables->lines, line);
 
 		name->file = *file ? file : NULL;
 		name->line = line->number;

@@ -75,7 +75,7 @@ def test_a_kept_folder_builds_again_and_the_cache_spares_the_compiler(kdir, monk
     build(*options)
     assert built in Path("x.bundle").read_bytes()
     for option in ("--disable-cache", "--poison-cache"):
-        assert "cannot make a build folder" in build(option, *options, status=1).stderr
+        assert "cannot make a build directory" in build(option, *options, status=1).stderr
 
 
 def test_poison_cache_replaces_the_translators_indexes(kdir):

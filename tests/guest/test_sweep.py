@@ -19,7 +19,7 @@ from readers import MARKED_SIZE
 TRACING = Path("/sys/kernel/tracing")
 BATCHES = ("[a-c]*", "[d-h]*", "[i-m]*", "[n-r]*", "[s-t]*", "__[a-m]*", "{__[!a-m]*,_[!_]*}",
            "[!a-t_]*")
-# What runs on the way to a handler, within it, and for the errands that it leaves.
+# What runs on the way to a handler, within it, and for the work that it defers.
 MACHINERY = ("{*probe*,*hook*,*_handler,*tramp*,*nmi*,*exception*,*_nofault,"
              "*irq_work*,*queue_work*,*wake_up*,hrtimer_*,*call_rcu*,*switch*,*idle*"
              + by_architecture(x86_64=",*unwind*}", arm64="}"))

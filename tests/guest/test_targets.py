@@ -192,7 +192,7 @@ def test_ids_in_a_tasks_own_namespaces(wrapper):
     assert traced == own
 
 
-def renewals(name):
+def updates(name):
     return run("journalctl", "--unit=tracectld", f"--grep=Trace {name} follows", "--output=cat",
                status=None).stdout.count("follows a new")
 
@@ -224,14 +224,14 @@ def test_a_probe_follows_a_copy_up_and_mounts():
         run("mount", "--bind", "volume", "covered")
         run("mount", "--bind", "volume", "late")
         for name in ("merged", "covered"):
-            wait_for(lambda name=name: renewals(name), f"the new file of {name}")
+            wait_for(lambda name=name: updates(name), f"the new file of {name}")
             assert counts(name, 20) == ["21", "21"], messages(name)
         wait_for_state("late", "running")
 
         sites = status("covered")["Sites"]
         run("umount", "covered")
         assert counts("covered", 300) == ["321", "321"]
-        wait_for(lambda: renewals("covered") == 2, "the old file")
+        wait_for(lambda: updates("covered") == 2, "the old file")
         assert status("covered")["Sites"] == sites
     finally:
         remove_configs()

@@ -24,7 +24,7 @@ static const char *return_sites(struct arena *arena, const char *path, const cha
 	struct translate_result result;
 
 	assert_int_equal(translate(&request, &host, &result), 0);
-	/* The second time, as for a renewal, replaces the sites of the first. */
+	/* The second time, as for a replaced file, replaces the sites of the first. */
 	for (int i = 0; i < 2; i++)
 		assert_int_equal(
 			returns_add_sites(result.bundle, &request, &host, &result.diagnostics), 0);

@@ -62,7 +62,7 @@ static void values_have_systemds_units(void **state)
 
 static void layout_is_no_change(void **state)
 {
-	static const char *const twins[] = {
+	static const char *const spellings[] = {
 		"\xef\xbb\xbf[Trace]\r\nScript=s\r\nArguments=1 'a b'\r\nLogRate=5\r\nMetrics=yes\r\n",
 		"[Trace]\rMetrics=yes\rLogRate=5\rArguments=1 a\\sb\rScript=/etc/s\r",
 		"\t[ Trace ] \n Script\xc2\xa0= \"s\"\nLogRate=9\nLogRate =5\nMetrics=yes\n"
@@ -71,8 +71,8 @@ static void layout_is_no_change(void **state)
 	const char *clean =
 		description_of("[Trace]\nScript=s\nArguments=1 \"a b\"\nLogRate=5\nMetrics=yes\n");
 
-	for (size_t i = 0; i < ARRAY_SIZE(twins); i++)
-		assert_string_equal(description_of(twins[i]), clean);
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		assert_string_equal(description_of(spellings[i]), clean);
 	assert_string_not_equal(
 		description_of("[Trace]\nScript=s\nArguments=1 a b\nLogRate=5\nMetrics=yes\n"),
 		clean);

@@ -152,9 +152,9 @@ static int compile_in_folder(struct build *build, struct error *error)
 	if (status < 0)
 		return error_set(error, status, "cannot run the build: %s", strerror(-status));
 	if (status)
-		return error_set(error, -EINVAL, "the embedded C could not be compiled%s",
-				 build->order->options.keep_folder ? "" :
-								     "; -k keeps the build folder");
+		return error_set(
+			error, -EINVAL, "the embedded C could not be compiled%s",
+			build->order->options.keep_folder ? "" : "; -k keeps the build directory");
 
 	const char *path =
 		arena_printf(&build->arena, "%s/%s.ko", build->folder, build->companion->name);
@@ -211,7 +211,7 @@ static int compile(struct build *build, struct error *error)
 		return err;
 	build->folder = arena_printf(&build->arena, "%s/tracectl-XXXXXX", parent);
 	if (!mkdtemp(build->folder))
-		return error_set(error, -errno, "cannot make a build folder in %s: %m", parent);
+		return error_set(error, -errno, "cannot make a build directory in %s: %m", parent);
 
 	err = write_files(build, error) ?: compile_in_folder(build, error);
 	if (build->order->options.keep_folder)

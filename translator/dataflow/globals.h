@@ -2,7 +2,7 @@
 /*
  * What a script does with each global. It is in flight if one event leaves it for a later one, so
  * that it is false once an event has been missed: a start time, a flag, a table of allocations, a
- * gauge. Totals, maxima and first sightings only ever lack something, and are not.
+ * gauge. Totals, maxima and first values only ever lack something, and are not.
  */
 #pragma once
 

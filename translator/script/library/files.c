@@ -151,7 +151,7 @@ static void open_included(struct translation *t)
 		int err = list_folder(&search, *folder, 0);
 
 		if (err)
-			report_warning(t, NULL, "cannot read the -I folder %s: %s", *folder,
+			report_warning(t, NULL, "cannot read the -I directory %s: %s", *folder,
 				       strerror(-err));
 	}
 	sort_paths(&search.paths);
