@@ -16,6 +16,9 @@ COUNT = "global by_stack, by_names\n" + on_read(
 # As in docs/results.md.
 PROFILE = """global stacks, ticks
     probe timer.profile { stacks[execname(), ubacktrace(), backtrace()]++; ticks[cpu()]++ }"""
+# For contrast: a script that prints its keys in hex has one for each process.
+HEX = "global by_hex\n" + on_read("by_hex[ubacktrace()] <<< 1") + """
+    probe end { foreach (stack in by_hex limit 1) println(stack) }"""
 FSYNC_SAMPLE = Path("/usr/share/tracectl/samples/slow-fsync.stp")
 
 
@@ -47,7 +50,7 @@ def test_processes_and_copies_share_a_key_and_keep_their_own_addresses():
             foreach (p in saved) { printf("read %d\n", p); print_usyms(saved[p]) }
             foreach ([p, s] in by_pid) { printf("read %d\n", p); print_usyms(s) }
             foreach (s in by_path-) { printf("read %d\n", by_path[s]); print_usyms(s) }
-            foreach (s in by_hex) printf("hex %s\n", s)
+            foreach (text in by_hex) printf("hex %s\n", text)
             println("equal ", equal) }""")
     # No copy has a table at its first hit.
     first, copy, other = variant(9400, "first"), variant(9400, "copy"), variant(9401, "other")
@@ -103,7 +106,8 @@ def measure(processes):
                "files": len(objects()),
                "samples": sum(entry["Value"] for entry in samples), "elements": len(samples),
                "paths": len(paths), "user paths of a and b": len({each["StackId"] for each in own}),
-               **{f"{name} bytes": status(name)["MemoryBytes"] for name in ("count", "cpu", "fsync")}}
+               **{f"{name} bytes": status(name)["MemoryBytes"]
+                  for name in ("count", "hex", "cpu", "fsync")}}
     print(json.dumps(figures))
     assert figures["elements"] == figures["paths"]
     return figures
@@ -116,6 +120,7 @@ def test_a_profile_of_ten_thousand_processes_stays_flat():
         install(path[-1], path)
     Path("synced").touch()
     attach("count", COUNT)
+    attach("hex", HEX)
     attach("cpu", PROFILE)
     attach("fsync", FSYNC_SAMPLE.read_text().replace("$1", "0"))
 
@@ -125,5 +130,6 @@ def test_a_profile_of_ten_thousand_processes_stays_flat():
     after = measure(10000)
 
     assert after["count bytes"] <= before["count bytes"]
+    assert after["hex bytes"] > before["hex bytes"] + 2**20
     assert after["files"] < before["files"] + 20
     assert after["daemon KiB"] < before["daemon KiB"] + 1024
