@@ -16,6 +16,9 @@ COUNT = "global by_stack, by_names\n" + on_read(
 # As in docs/results.md.
 PROFILE = """global stacks, ticks
     probe timer.profile { stacks[execname(), ubacktrace(), backtrace()]++; ticks[cpu()]++ }"""
+# The whole of that is too large to read as JSON in an emulated guest.
+OWN_PROFILE = """global stacks probe timer.profile {
+    if (execname() == "a" || execname() == "b") stacks[ubacktrace()]++ }"""
 # For contrast: a script that prints its keys in hex has one for each process.
 HEX = "global by_hex\n" + on_read("by_hex[ubacktrace()] <<< 1") + """
     probe end { foreach (stack in by_hex limit 1) println(stack) }"""
@@ -92,24 +95,19 @@ def daemon_kib():
 
 
 def measure(processes):
-    """The trace `count` has known counts. The profile has as many paths as it has happened on."""
+    """The trace `count` has known counts. A profile has a key for each path that it met."""
     expected = [processes * 6 // 10, processes * 3 // 10]
     wait_for(lambda: counts("count") == (expected, expected), "the counts")
     wait_for(lambda: status("count")["Stacks"] == 2, "the stacks that were pending to be freed", 90)
     wait_for(lambda: status("fsync")["Stacks"] == 0, "the printed stacks to be freed", 90)
 
-    samples = entries("cpu", "stacks")
-    paths = {(name, *((stack["StackId"], stack["End"]) for stack in both))
-             for name, *both in (entry["Keys"] for entry in samples)}
-    own = [entry["Keys"][1] for entry in samples if entry["Keys"][0] in ("a", "b")]
-    figures = {"processes": processes, "daemon KiB": daemon_kib(),
-               "files": len(objects()),
-               "samples": sum(entry["Value"] for entry in samples), "elements": len(samples),
-               "paths": len(paths), "user paths of a and b": len({each["StackId"] for each in own}),
+    keys = [entry["Keys"][0] for entry in entries("own", "stacks")]
+    figures = {"processes": processes, "daemon KiB": daemon_kib(), "files": len(objects()),
+               "samples": status("cpu")["Hits"], "user stacks of a and b": len(keys),
                **{f"{name} bytes": status(name)["MemoryBytes"]
                   for name in ("count", "hex", "cpu", "fsync")}}
     print(json.dumps(figures))
-    assert figures["elements"] == figures["paths"]
+    assert len({(key["StackId"], key["End"]) for key in keys}) == len(keys) > 100
     return figures
 
 
@@ -122,6 +120,7 @@ def test_a_profile_of_ten_thousand_processes_stays_flat():
     attach("count", COUNT)
     attach("hex", HEX)
     attach("cpu", PROFILE)
+    attach("own", OWN_PROFILE)
     attach("fsync", FSYNC_SAMPLE.read_text().replace("$1", "0"))
 
     start_processes(1000)
