@@ -80,19 +80,24 @@ static void add_stack(struct builder *builder, const struct tc_stack_data *data)
 			     &stack->frames[i]);
 }
 
-/* A string of several whole lines is a path that the script has written, from the leaf up. */
+/*
+ * A script can turn a backtrace into a string of its own making, and then only the text is left:
+ * lines such as "b+0xc [prog]", from the leaf up.
+ */
 static void add_string(struct builder *builder, const char *text)
 {
-	const char *end = strrchr(text, '\n');
+	const char *end = text + strlen(text);
 
-	if (!end || end[1] || end == strchr(text, '\n'))
+	if (!strstr(text, "+0x") || !strchr(text, '\n'))
 		return add_named(builder, PROFILE_KEY, text);
-	while (end) {
+	while (end > text) {
 		const char *newline = memrchr(text, '\n', end - text);
 		const char *start = newline ? newline + 1 : text;
+		const char *offset = memmem(start, end - start, "+0x", strlen("+0x"));
 
-		add_frame(builder, PROFILE_KEY, false, start, end - start);
-		end = newline;
+		if (start < end)
+			add_frame(builder, PROFILE_USER, false, start, (offset ?: end) - start);
+		end = newline ?: text;
 	}
 }
 

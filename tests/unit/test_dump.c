@@ -286,7 +286,8 @@ static void test_folded_stacks_and_their_picture(void **state)
 {
 	struct fixture *f = dump_script(
 		state,
-		"global a probe begin { a[\"p\", \"in\\nout\\n\"] = 3; a[\"p\", \"out!\"] = 1;"
+		"global a probe begin { a[\"p\", \"in+0x1 [x]\\nout+0x2 [x]\\n\"] = 1;"
+		" a[\"p\", \"in+0x5 [x]\\nout+0x2 [x]\"] = 2; a[\"p\", \"out!\"] = 1;"
 		" a[\"<a;b>\\n\", \"\"] = 4; a[\"zero\", \"\"] = 0; a[\"minus\", \"\"] = -1 }");
 
 	dump_write_folded(&f->dump, &f->text);
