@@ -87,7 +87,8 @@ def test_processes_and_copies_share_a_key_and_keep_their_own_addresses():
 def start_processes(count):
     """Each ten are six of build a, from three copies, three of build b, and a call of fsync."""
     run("sh", "-c", f"""for round in $(seq {count // 10}); do
-        for program in a a a 1/a 1/a 2/a b b b; do ./$program </dev/null; done; sync synced; done""")
+        for program in a a a 1/a 1/a 2/a b b b; do ./$program </dev/null; done
+        sync synced; done""")
 
 
 def daemon_kib():
