@@ -22,6 +22,7 @@
 		return value;                             \
 	}
 
+/* Its line in host.def needs TC_MAY_FAIL, or the script goes on with the 0. */
 #define NEEDS_KERNEL(type, name, ...)                                                     \
 	type tc_builtin_##name(struct tc_context *context, ##__VA_ARGS__)                 \
 	{                                                                                 \

@@ -7,7 +7,7 @@
 #include "translator/script/bind/binder.h"
 #include "translator/script/lower/lower.h"
 
-/* Those come first in host.def. */
+/* The first lines of host.def. One that is appended there has to be named here. */
 static bool asks_about_task(u32 builtin)
 {
 	return builtin <= TC_BUILTIN_task_current;
