@@ -2,6 +2,8 @@
 /*
  * Every hit that prints needs the time. Where the clock source is the CPU's own counter, a copy of
  * the timekeeper's figures gives what ktime_get_mono_fast_ns() does, without its indirect call.
+ * That is worth a tenth of such a hit: `tests/benchmark hits --only tracectl --only printf` counts
+ * 219 instructions with the copy, and 244 with the kernel's function (Linux 6.1, x86-64).
  */
 #include "kmod/hooks/clock.h"
 
