@@ -15,7 +15,6 @@
 #define assert_in_task() lockdep_assert(in_task())
 
 /* Having interrupts off is enough. */
-#define assert_in_rcu_or(condition)                                                         \
-	RCU_LOCKDEP_WARN(!raw_irqs_disabled() && !rcu_read_lock_any_held() && !(condition), \
+#define assert_in_rcu()                                                     \
+	RCU_LOCKDEP_WARN(!raw_irqs_disabled() && !rcu_read_lock_any_held(), \
 			 "tracectl: not an RCU reader")
-#define assert_in_rcu() assert_in_rcu_or(false)

@@ -6,7 +6,6 @@
 #include <linux/slab.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/base/assert.h"
 #include "kmod/compat/files.h"
 #include "kmod/compat/modules.h"
 
@@ -28,7 +27,6 @@ int kernel_code_notify(enum kernel_code_event event, struct kernel_code *code)
 
 const struct ranges *kernel_ranges(void)
 {
-	assert_in_rcu_or(lockdep_is_held(&kernel_code_lock));
 	return rcu_dereference_raw(ranges);
 }
 

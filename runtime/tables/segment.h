@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How an object lies in a place: in a file, or in the kernel's memory. */
+/* How an object is laid out: in a file, or in the kernel's memory. */
 #pragma once
 
 #include "runtime/platform.h"
