@@ -116,7 +116,7 @@ static struct objpool_slot **rings_new(u32 capacity, size_t objects_size)
 	return rings;
 }
 
-/* Nothing has used the pool. */
+/* Under the hotplug lock, whose assertion is not exported. Nothing has used the pool. */
 static int lay_out(struct charged_kretprobe *self, u32 calls, struct reason *why)
 {
 	struct objpool_head *pool = &self->probe.rh->pool;
@@ -129,7 +129,6 @@ static int lay_out(struct charged_kretprobe *self, u32 calls, struct reason *why
 				 (sizeof(struct stand_in) + sizeof(*rings)) * nr_cpu_ids,
 			 why);
 
-	lockdep_assert_cpus_held();
 	if (err)
 		return err;
 	rings = rings_new(capacity, objects_size);
