@@ -3,9 +3,9 @@
 #include <sysexits.h>
 
 #include "daemon/bus/server.h"
-#include "daemon/translation/companion_service.h"
 #include "daemon/loop/log.h"
 #include "daemon/manager.h"
+#include "daemon/translation/companion_service.h"
 
 static int describe_self(const char *option)
 {

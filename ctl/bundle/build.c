@@ -7,8 +7,8 @@
 
 #include "base/files.h"
 #include "base/sha256.h"
-#include "ctl/local/cache.h"
 #include "ctl/cli/message.h"
+#include "ctl/local/cache.h"
 #include "ctl/run/session.h"
 #include "translator/object/tables/object.h"
 

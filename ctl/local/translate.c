@@ -2,10 +2,10 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "ctl/cli/message.h"
 #include "ctl/local/cache.h"
 #include "ctl/local/headers.h"
 #include "ctl/local/translate.h"
-#include "ctl/cli/message.h"
 #include "translator/object/locate/debuginfod.h"
 #include "translator/request/progress.h"
 

@@ -4,10 +4,10 @@
 
 #include "base/packet.h"
 #include "base/pids.h"
+#include "ctl/cli/message.h"
 #include "ctl/client/bus.h"
 #include "ctl/local/headers.h"
 #include "ctl/run/input.h"
-#include "ctl/cli/message.h"
 #include "ctl/run/session.h"
 #include "ctl/run/signals.h"
 #include "ctl/run/stop_thread.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* --runtime=user: translator, runtime and output library, all in this process. */
 #include "base/cleanup.h"
-#include "ctl/local/translate.h"
 #include "ctl/cli/message.h"
+#include "ctl/local/translate.h"
 #include "ctl/run/session.h"
 #include "ctl/run/signals.h"
 #include "lib/output/output.h"

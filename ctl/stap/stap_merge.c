@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/vec.h"
-#include "ctl/run/bulk.h"
 #include "ctl/cli/message.h"
+#include "ctl/run/bulk.h"
 #include "ctl/stap/programs.h"
 
 #define USAGE "usage: stap-merge [-v] [-o FILE] FILE..."

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "ctl/client/bus.h"
 #include "ctl/cli/message.h"
+#include "ctl/client/bus.h"
 #include "ctl/verbs/verbs.h"
 #include "lib/module/module.h"
 

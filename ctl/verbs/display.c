@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "base/printable.h"
-#include "ctl/verbs/display.h"
 #include "ctl/cli/message.h"
+#include "ctl/verbs/display.h"
 
 struct short_text format_bytes(unsigned long long bytes)
 {

@@ -2,8 +2,8 @@
 /* `tracectl dump`: the daemon writes it to a file in memory, and this copies that to stdout. */
 #include <string.h>
 
-#include "ctl/client/bus.h"
 #include "ctl/cli/message.h"
+#include "ctl/client/bus.h"
 #include "ctl/verbs/verbs.h"
 #include "lib/dump/formats.h"
 

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "base/buffer.h"
-#include "ctl/client/bus.h"
 #include "ctl/cli/message.h"
+#include "ctl/client/bus.h"
 #include "ctl/verbs/verbs.h"
 #include "lib/module/module.h"
 #include "lib/module/saved_trace.h"

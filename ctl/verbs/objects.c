@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* `tracectl objects`: where each object's tables came from, and what is missing. */
-#include "ctl/verbs/display.h"
 #include "ctl/cli/message.h"
 #include "ctl/cli/options.h"
+#include "ctl/verbs/display.h"
 #include "ctl/verbs/verbs.h"
 
 static void print_table(json_object *object, const char *label, const char *source_member,

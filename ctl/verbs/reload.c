@@ -2,8 +2,8 @@
 /* `tracectl reload` and `tracectl release`. */
 #include <string.h>
 
-#include "ctl/client/bus.h"
 #include "ctl/cli/message.h"
+#include "ctl/client/bus.h"
 #include "ctl/verbs/module_swap.h"
 #include "ctl/verbs/verbs.h"
 

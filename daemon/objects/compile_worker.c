@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "daemon/host/roots.h"
-#include "daemon/objects/held_module_files.h"
 #include "daemon/objects/bundled_tables.h"
+#include "daemon/objects/held_module_files.h"
 #include "translator/object/locate/debuginfod.h"
 
 /* Debug files are looked for where the traced process would, and then on the host. */

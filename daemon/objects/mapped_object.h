@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "daemon/objects/fetch.h"
 #include "daemon/host/folders.h"
+#include "daemon/objects/fetch.h"
+#include "daemon/objects/object_store.h"
 #include "daemon/worker/worker.h"
 #include "lib/symbolizer/object.h"
-#include "daemon/objects/object_store.h"
 
 struct mapped_object {
 	struct mapped_objects *set;

@@ -2,8 +2,8 @@
 #include "daemon/trace/client_pids.h"
 
 #include "base/pids.h"
-#include "lib/bus_api.h"
 #include "daemon/trace/trace.h"
+#include "lib/bus_api.h"
 
 static void wire_pair(struct wire *wire, struct pid_pair *pair)
 {

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "daemon/translation/companion_service.h"
 #include "daemon/host/roots.h"
 #include "daemon/loop/log.h"
 #include "daemon/trace/trace.h"
+#include "daemon/translation/companion_service.h"
 #include "translator/script/ir/limits.h"
 #include "translator/script/ir/source.h"
 

@@ -7,10 +7,10 @@
 #include "daemon/objects/bundled_tables.h"
 #include "daemon/translation/companions.h"
 #include "daemon/translation/job.h"
-#include "translator/request/architecture.h"
 #include "translator/bundle/file.h"
 #include "translator/bundle/options.h"
 #include "translator/probes/returns/returns.h"
+#include "translator/request/architecture.h"
 
 /* What goes on to the daemon: this host's entry, whose tables have no bytes if they were kept. */
 static int give_entry(const struct bundle_file *file, struct bundle_entry entry, int folder,

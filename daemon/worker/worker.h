@@ -15,8 +15,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "daemon/worker/sandbox.h"
 #include "daemon/loop/timer.h"
+#include "daemon/worker/sandbox.h"
 
 enum job_priority {
 	JOB_URGENT,	/* starts at once: a user, a loading module or another worker waits */

@@ -7,8 +7,8 @@
 
 #include <linux/sched.h>
 
-#include "runtime/stack/stack.h"
 #include "runtime/exec/state.h"
+#include "runtime/stack/stack.h"
 
 #define STACK_OF_SEVERAL U32_MAX
 

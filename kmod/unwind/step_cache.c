@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kmod/unwind/step_cache.h"
 
-#include "kmod/hooks/online_cpus.h"
 #include "kmod/base/shared_resource.h"
+#include "kmod/hooks/online_cpus.h"
 
 DEFINE_PER_CPU(struct cpu_step_cache, cpu_step_cache);
 

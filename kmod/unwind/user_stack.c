@@ -8,17 +8,17 @@
 #include <linux/vmalloc.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/maps/mapped_file.h"
-#include "kmod/slot/hit.h"
-#include "kmod/hooks/online_cpus.h"
-#include "kmod/slot/report_lane.h"
-#include "kmod/maps/process_maps.h"
+#include "kmod/arch/vdso.h"
 #include "kmod/base/shared_resource.h"
+#include "kmod/hooks/online_cpus.h"
+#include "kmod/maps/mapped_file.h"
+#include "kmod/maps/process_maps.h"
+#include "kmod/slot/hit.h"
+#include "kmod/slot/report_lane.h"
+#include "kmod/task/user_memory.h"
 #include "kmod/unwind/signal_frame.h"
 #include "kmod/unwind/stacks.h"
 #include "kmod/unwind/step_cache.h"
-#include "kmod/task/user_memory.h"
-#include "kmod/arch/vdso.h"
 
 struct user_walk {
 	struct tc_walk walk;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/nearest.h"
-#include "uapi/tracectl.h"
 #include "translator/translate.h"
+#include "uapi/tracectl.h"
 
 #define DEFAULT_BACKGROUND_CPU_BUDGET_PPM 10000
 #define DEFAULT_FLIGHT_RECORDER_SIZE (1U << 20)

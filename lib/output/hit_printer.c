@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lib/output/hit_printer.h"
 #include "base/printable.h"
+#include "lib/output/hit_printer.h"
 #include "runtime/user/decode.h"
 
 #define USUAL_PRINT_SIZE 256

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/table.h"
-#include "lib/output/ring_reader.h"
 #include "lib/output/output.h"
+#include "lib/output/ring_reader.h"
 
 /* Zeroed but for config, it is ready for use. */
 struct report_tracker {

@@ -12,8 +12,8 @@
 #include <linux/sched/task_stack.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/unwind/graph_tracer.h"
 #include "kmod/maps/kernel_code.h"
+#include "kmod/unwind/graph_tracer.h"
 #include "runtime/stack/arm64.h"
 
 /* Another task's list may change while it is followed. */

@@ -4,9 +4,9 @@
 
 #include <asm/unwind.h>
 
-#include "kmod/unwind/graph_tracer.h"
-#include "kmod/slot/hit.h"
 #include "kmod/maps/ranges.h"
+#include "kmod/slot/hit.h"
+#include "kmod/unwind/graph_tracer.h"
 
 struct kernel_walk {
 	struct tc_walk walk;

@@ -4,8 +4,8 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "translator/files/opener.h"
 #include "runtime/platform.h"
+#include "translator/files/opener.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 

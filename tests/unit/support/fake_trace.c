@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "tests/unit/support/fake_trace.h"
 #include "runtime/tables/lines.h"
 #include "runtime/tables/symbols.h"
 #include "runtime/tables/unwind.h"
 #include "runtime/user/builder.h"
+#include "tests/unit/support/fake_trace.h"
 
 #define ADD(buffer, ...) buffer_add(buffer, &(__VA_ARGS__), sizeof(__VA_ARGS__))
 
