@@ -41,8 +41,8 @@ SOURCES_tracectl := ctl/main.c
 COMPAT_NAMES := stap staprun stap-merge
 PROGRAMS := tracectld tracectl $(COMPAT_NAMES)
 
-SOURCES_unit := $(wildcard tests/unit/test_*.c)
-SOURCES_rig := $(wildcard tests/unit/daemon/*.c)
+SOURCES_unit := $(wildcard tests/unit/*/test_*.c)
+SOURCES_rig := $(wildcard tests/unit/daemon_rig/*.c)
 SOURCES_support := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(SOURCES_unit:tests/unit/%.c=$(ASAN)/tests/%)
 
@@ -93,12 +93,12 @@ $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(call objects_of,$(A
 	@mkdir -p $(@D)
 	$(call show,LD,$@)$(LINK) $(SANITIZER_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(LIBS)
 
-# The daemon's state machines, on the fakes of tests/unit/daemon.
+# The daemon's state machines, on the fakes of tests/unit/daemon_rig.
 SOURCES_rigged := daemon/worker/sandbox.c daemon/bus/reply.c \
 	$(filter-out %/kill_switch.c %/unit_events.c, \
 	$(wildcard $(foreach folder,host objects trace translation sites lifecycle reconcile, \
 		daemon/$(folder)/*.c)))
-DAEMON_TESTS := $(filter $(ASAN)/tests/test_daemon_%,$(UNIT_TESTS))
+DAEMON_TESTS := $(filter $(ASAN)/tests/daemon/%,$(UNIT_TESTS))
 $(DAEMON_TESTS): $(call objects_of,$(ASAN),rigged) $(call objects_of,$(ASAN),rig)
 $(DAEMON_TESTS): private LDLIBS += -Wl,--wrap=host_open,--wrap=host_watch_folders,--wrap=mounts_source_new
 

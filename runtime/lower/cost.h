@@ -2,7 +2,7 @@
 /*
  * What an instruction costs, in machine instructions, roughly and rather too high. Counting work
  * instead of reading a clock gives the same verdict on every machine, however busy its host is.
- * tests/guest/test_latency.py holds these figures against the truth.
+ * tests/guest/limits/test_latency.py holds these figures against the truth.
  */
 #pragma once
 

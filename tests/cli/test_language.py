@@ -7,13 +7,13 @@ import pytest
 
 from commands import TRACECTL, TREE
 
-sys.path += [str(TREE / "tests"), str(TREE / "tests/guest")]
+sys.path += [str(TREE / "tests"), str(TREE / "tests/guest/comparison")]
 
 import differences  # noqa: E402
 from differential.language import fast_tracectl  # noqa: E402
 from language_cases import outputs, parse_line, verdicts  # noqa: E402
 
-ANSWERS = TREE / "tests/guest/systemtap_answers"
+ANSWERS = TREE / "tests/guest/comparison/systemtap_answers"
 MODULES = [module for module in outputs.modules() if module.is_recorded and not module.needs_kernel]
 
 

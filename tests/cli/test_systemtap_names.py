@@ -14,7 +14,7 @@ import pytest
 
 from commands import HELLO, STAP, TRACECTL, TREE, run
 
-sys.path.append(str(TREE / "tests/guest"))
+sys.path.append(str(TREE / "tests/guest/comparison"))
 
 import differences  # noqa: E402
 import wrapped  # noqa: E402
@@ -33,7 +33,7 @@ def merged(*command):
 
 def test_the_translator_answers_as_systemtap_does(kdir):
     expected = wrapped.parse(
-        (TREE / "tests/guest/systemtap_answers/wrappers-translator.txt").read_text())
+        (TREE / "tests/guest/comparison/systemtap_answers/wrappers-translator.txt").read_text())
     guests_kernel = [f"--sysroot={kdir.parent}", "-r", *os.listdir(kdir.parent / "lib/modules")]
     found = {}
     for case, words in wrapped.translator_commands(PROGRAM).items():

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from guest import alias_events
+from guest.comparison import alias_events
 from lab import systemtap
 from stages import aliases
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""SystemTap's modules for the calls of tests/guest/function_cases.py, and its list of names."""
+"""SystemTap's modules for the calls of function_cases.py, and its list of names."""
 
 import re
 import shutil
@@ -12,13 +12,13 @@ from lab import cache, systemtap
 from stages.examples import get_examples
 from lab.host import TREE, LabError, run
 
-sys.path.append(str(TREE / "tests/guest"))
+sys.path += [str(TREE / "tests/guest"), str(TREE / "tests/guest/comparison")]
 
 import function_calls  # noqa: E402
 import function_cases  # noqa: E402
 from systemtap import ANNOUNCE  # noqa: E402
 
-RECORDED = TREE / "tests/guest/systemtap_answers/function_names.txt"
+RECORDED = TREE / "tests/guest/comparison/systemtap_answers/function_names.txt"
 # nfsderror() needs a constant that Linux no longer has.
 OPTIONS = ("-g", "-w", "-DMAXACTION=100000", "-DSTP_NO_OVERLOAD", "-DNFSERR_EAGAIN=11")
 # Part of the language, although they look like macros.

@@ -11,7 +11,7 @@ from lab import build, cache, systemtap
 from lab.architecture import X86_64
 from lab.host import TREE, run
 
-sys.path.append(str(TREE / "tests/guest"))
+sys.path.append(str(TREE / "tests/guest/comparison"))
 
 from language_cases import outputs, verdicts  # noqa: E402
 

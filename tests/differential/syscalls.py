@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from guest import syscall_scripts
+from guest.comparison import syscall_scripts
 from lab.systemtap import compile_script
 
 OPTIONS = ["-DSTP_NO_OVERLOAD", "-DMAXACTION=10000000", "-DMAXSKIPPED=1000000"]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The module of tests/guest/wrappers.stp, and what SystemTap's translator prints on the host."""
+"""The module of wrappers.stp, and what SystemTap's translator prints on the host."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from lab import systemtap
 from lab.host import TREE, run
 
-sys.path.append(str(TREE / "tests/guest"))
+sys.path.append(str(TREE / "tests/guest/comparison"))
 
 from wrapped import (BULK_SCRIPT, SCRIPT, TIMED_OPTIONS, TIMED_SCRIPT,  # noqa: E402
                      arguments_for, translator_commands)

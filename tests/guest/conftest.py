@@ -35,7 +35,8 @@ def belongs_in_this_guest(item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not belongs_in_this_guest(item)])
     items[:] = filter(belongs_in_this_guest, items)
-    items.sort(key=lambda item: getattr(item.get_closest_marker("last"), "args", ()))
+    items.sort(key=lambda item: (getattr(item.get_closest_marker("last"), "args", ()),
+                                 item.path.name))
 
 
 @pytest.fixture(autouse=True)

@@ -142,3 +142,17 @@ def remove_traces():
         process.wait()
     if Path("/sys/module/tracectl").exists():
         tracectl("detach", "--all", "--force")
+
+
+def pid_of(unit):
+    return int(run("systemctl", "show", "--value", "--property=MainPID", unit).stdout)
+
+
+@contextlib.contextmanager
+def journald_stopped():
+    pid = pid_of("systemd-journald")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)

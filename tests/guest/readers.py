@@ -114,3 +114,19 @@ def status(name):
 
 def daemon_pid():
     return int(run("systemctl", "show", "--value", "--property=MainPID", "tracectld").stdout)
+
+
+def start_container(name, number):
+    """A stripped /app/server on overlayfs, whose debug file exists in the container alone."""
+    image = Path(name, "image").absolute()
+    for folder in ("image/app", "image/usr", "upper", "work", "root"):
+        Path(name, folder).mkdir(parents=True)
+    for link in ("lib", "lib64"):
+        (image / link).symlink_to(f"usr/{link}")
+    server = variant(number, image / "app/server")
+    run("eu-strip", "-f", image / "app/server.debug", server)
+    return Blocked("unshare", "--mount", "sh", "-ec", f"""
+        cd {name}
+        mount -t overlay overlay -o lowerdir=image,upperdir=upper,workdir=work root
+        mount --bind /usr root/usr
+        exec chroot root /app/server""")

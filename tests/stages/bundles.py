@@ -102,7 +102,7 @@ def _run(options: argparse.Namespace, rest: list[str], folder: Path) -> int:
             _fill_share(kernel, other, folder)
 
     pytest = ["pytest-3", "-m", "compiler" if options.compiler else "bundles", *rest,
-              "test_bundles.py", "test_embedded_c.py"]
+              "daemon/test_bundles.py", "daemon/test_embedded_c.py"]
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"
     return subprocess.run([TREE / "tests/vm", f"--kernel={options.kernel}",
                            f"--arch={options.arch}", "--timeout=1500", "--no-debuginfo",

@@ -13,15 +13,15 @@ import tarfile
 from lab.host import TREE, LabError, say
 
 COMPARISONS = sorted(test.stem.removeprefix("test_differential_")
-                     for test in (TREE / "tests/guest").glob("test_differential_*.py"))
-ANSWERS = TREE / "tests/guest/systemtap_answers"
+                     for test in (TREE / "tests/guest/stap").glob("test_differential_*.py"))
+ANSWERS = TREE / "tests/guest/comparison/systemtap_answers"
 # Files leave a guest as one line of its output.
 ARCHIVE_MARK = "SystemTap's answers: "
 SEND_ANSWERS = f"echo {shlex.quote(ARCHIVE_MARK)}$(tar -cz -C /tmp/answers . | base64 -w0)"
 
 
 def _guest_command(options: argparse.Namespace, rest: list[str]) -> str:
-    pytest = ["pytest-3", "-m", "differential", f"test_differential_{options.name}.py", *rest]
+    pytest = ["pytest-3", "-m", "differential", f"stap/test_differential_{options.name}.py", *rest]
     return (f"mkdir /tmp/answers; cd /opt/tests/guest; PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "
             f"{shlex.join(pytest)}; status=$?; {SEND_ANSWERS if options.record else ':'}; "
             "exit $status")

@@ -54,7 +54,7 @@ def main() -> None:
                             options.generated, share]):
             sys.exit(1)
         machine.append(f"--share={share}")
-        rest.append(f"test_generated_{options.generated}.py")
+        rest.append(f"probes/test_generated_{options.generated}.py")
     if options.stress:
         rest += ["-m", "stress", f"--stress-seconds={options.stress}"]
     if options.icount:

@@ -62,11 +62,11 @@ def _all_scenarios(guest: str) -> list[Step]:
 
 
 def _stages() -> dict[str, list[Step]]:
-    unit_tests = sorted((TREE / "tests/unit").glob("test_*.c"))
+    unit_tests = [f"build/asan/tests/{source.parent.name}/{source.stem}"
+                  for source in sorted(TREE.glob("tests/unit/*/test_*.c"))]
     return {
         "lint": [*(_make(f"lint-{name}") for name in LINTERS), _pytest("tests/lint")],
-        "unit": [Step(["timeout", "--verbose", "300", f"build/asan/tests/{source.stem}"], count_tap)
-                 for source in unit_tests],
+        "unit": [Step(["timeout", "--verbose", "300", test], count_tap) for test in unit_tests],
         "scripts": [Step(["tests/scripts/run", "build/asan/tracectl"], count_tap)],
         "cli": [_pytest("tests/cli")],
         "tapset": [_pytest("tests/tapset")],
@@ -91,7 +91,7 @@ def _stages() -> dict[str, list[Step]]:
         "sweep": [_scenarios(guest, "--no-debuginfo", "--timeout=5400", "-m", "sweep")
                   for guest in ("--kernel=6.1", *PORTS)],
         "generated": [_scenarios(guest, f"--generated={test.stem.removeprefix('test_generated_')}")
-                      for test in sorted((TREE / "tests/guest").glob("test_generated_*.py"))
+                      for test in sorted(TREE.glob("tests/guest/probes/test_generated_*.py"))
                       for guest in ("--kernel=6.1", "--arch=arm64")],
         "differential": [Step(["tests/compare", name], count_pytest) for name in COMPARISONS],
         "servers": [_scenarios("--kernel=6.1", "--servers")],

@@ -9,7 +9,7 @@ from lab.host import TREE
 from stages.omitted import is_omitted
 from translator.reference.generate import Library
 
-LISTED = (TREE / "tests/guest/systemtap_answers/function_names.txt").read_text()
+LISTED = (TREE / "tests/guest/comparison/systemtap_answers/function_names.txt").read_text()
 LIBRARY = Library(TREE / "translator/tapset")
 FUNCTIONS = [(name, result, re.findall(r"\w+", parameters)) for name, result, parameters
              in re.findall(r"(?m)^function (\w+):(\w+)\((.*)\)$", LISTED)]
@@ -55,7 +55,7 @@ def test_each_global_is_there():
 
 @pytest.fixture
 def called(monkeypatch):
-    monkeypatch.syspath_prepend(TREE / "tests/guest")
+    monkeypatch.syspath_prepend(TREE / "tests/guest/comparison")
     from function_calls import PRELUDE
     from function_cases import CALLS, FILES_SCRIPT, TESTED_APART
     texts = " ".join(call.text for call in CALLS) + PRELUDE + FILES_SCRIPT

@@ -4,7 +4,7 @@
 import re
 import subprocess
 
-from guest.syscall_scripts import aliases, helpers
+from guest.comparison.syscall_scripts import aliases, helpers
 from lab.host import TREE
 from lab.kernel import get_kernel
 
