@@ -10,6 +10,8 @@ enum tc_builtin_flag {
 	TC_HIT_STATE = 1 << 2,	/* uses what earlier instructions of this hit left behind */
 	TC_SPECULATES = 1 << 3, /* uses the speculation buffers, which are locked like a global */
 	TC_PRINTS = 1 << 4,	/* writes a record */
+	/* Describes the current task, so kmod/builtins/task.c answers it for a visited one too. */
+	TC_CURRENT_TASK = 1 << 5,
 };
 
 #define TC_FIRST_CORE_BUILTIN 256

@@ -7,17 +7,11 @@
 #include "translator/script/bind/binder.h"
 #include "translator/script/lower/lower.h"
 
-/* The first lines of host.def. One that is appended there has to be named here. */
-static bool asks_about_task(u32 builtin)
-{
-	return builtin <= TC_BUILTIN_task_current;
-}
-
 static void redirect(struct node *node, void *arg)
 {
 	struct translation *t = arg;
 
-	if (node->kind != NODE_BUILTIN || !asks_about_task(node->number))
+	if (node->kind != NODE_BUILTIN || !(tc_builtin_info(node->number)->flags & TC_CURRENT_TASK))
 		return;
 
 	bool is_name = tc_builtin_info(node->number)->result == 's';
