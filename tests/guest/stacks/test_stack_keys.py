@@ -47,13 +47,13 @@ def test_processes_and_copies_share_a_key_and_keep_their_own_addresses():
     attach("count", COUNT)
     trace = Trace("global by_path, by_pid, by_hex, saved, equal\n" + on_read(r"""
         printf("read %d\n", pid()); print_ubacktrace(); s = ubacktrace()
-        foreach (p in saved) equal += saved[p] == s
         saved[pid()] = s; by_path[s]++; by_pid[pid(), s]++; by_hex[s]++""") + r"""
         probe end {
             foreach (p in saved) { printf("read %d\n", p); print_usyms(saved[p]) }
             foreach ([p, s] in by_pid) { printf("read %d\n", p); print_usyms(s) }
             foreach (s in by_path-) { printf("read %d\n", by_path[s]); print_usyms(s) }
             foreach (text in by_hex) printf("hex %s\n", text)
+            foreach (p in saved) foreach (q in saved) equal += p < q && saved[p] == saved[q]
             println("equal ", equal) }""")
     # No copy has a table at its first hit.
     first, copy, other = variant(9400, "first"), variant(9400, "copy"), variant(9401, "other")
