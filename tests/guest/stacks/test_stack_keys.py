@@ -42,7 +42,6 @@ def relative_addresses(reader, stack):
     return [pc - starts[path] for pc, _, path in stack]
 
 
-@pytest.mark.smoke
 def test_processes_and_copies_share_a_key_and_keep_their_own_addresses():
     attach("count", COUNT)
     trace = Trace("global by_path, by_pid, by_hex, saved, equal\n" + on_read(r"""
