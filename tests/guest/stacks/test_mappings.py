@@ -112,7 +112,7 @@ def test_random_changes_agree_with_proc_maps(seed, steps):
             mapper.step()
 
 
-def test_a_jit_that_maps_a_memfd_twice_makes_no_place():
+def test_a_jit_that_maps_a_memfd_twice_makes_no_mapped_object():
     trace = Trace(PRINT_WHOLE_STACK)
     with Mapper("jit", 100) as mapper:
         assert sum("memfd:jit" in path for *_, path in mapper.code()) == 100
