@@ -3,6 +3,9 @@
  * Finds the definitions in a file of our own tapset without lexing it, by its layout: each starts
  * in column 0, and nothing else there starts with the same words. A conditional at the top level
  * has its %( and %) in column 0 too, and is one excerpt.
+ *
+ * The parser cannot make the index, since it sees only one branch of each conditional, and the
+ * lexer takes twenty times as long. test_script_library.c checks the index against the parser.
  */
 #include "translator/script/library/index.h"
 
