@@ -99,7 +99,6 @@ def measure(processes):
     expected = [processes * 6 // 10, processes * 3 // 10]
     wait_for(lambda: counts("count") == (expected, expected), "the counts")
     wait_for(lambda: status("count")["Stacks"] == 2, "the stacks that were pending to be freed", 90)
-    wait_for(lambda: status("fsync")["Stacks"] == 0, "the printed stacks to be freed", 90)
 
     keys = [entry["Keys"][0] for entry in entries("own", "stacks")]
     figures = {"processes": processes, "daemon KiB": daemon_kib(), "files": len(objects()),
@@ -127,6 +126,9 @@ def test_a_profile_of_ten_thousand_processes_stays_flat():
     before = measure(1000)
     start_processes(9000)
     after = measure(10000)
+    # The module keeps a pending stack for its reader for up to two minutes, and then frees it and
+    # its resolved form in two sweeps, a minute apart.
+    wait_for(lambda: status("fsync")["Stacks"] == 0, "the printed stacks to be freed", 300)
 
     assert after["count bytes"] <= before["count bytes"]
     assert after["hex bytes"] > before["hex bytes"] + 2**20
