@@ -76,10 +76,7 @@ def snmp():
     _move_tcp_counters()
     _wait_for_count("Ip_ReasmTimeout")
     counts = counters()
-    # Before OutTransmits came, OutRequests counted forwarded packets too. Since then,
-    # ForwDatagrams also counts those that turn out to be too big to go on.
+    # Since OutTransmits came, ForwDatagrams also counts packets that are too big to go on.
     if "Ip_OutTransmits" in counts:
         counts["Ip_ForwDatagrams"] -= counts["Ip_FragFails"]
-    else:
-        counts["Ip_OutRequests"] -= counts["Ip_ForwDatagrams"]
     yield counts
