@@ -44,7 +44,7 @@ static struct tc_stack *intern(u32 lane, u64 pc, u32 mapped, bool *is_new)
 	return tc_stack_store_intern(&store, tc_program_context(program, lane), &trace, is_new);
 }
 
-static void one_address_in_two_places_is_two_stacks(void **state)
+static void one_address_in_two_objects_is_two_stacks(void **state)
 {
 	bool is_new;
 	struct tc_stack *first = intern(0, 100, 2, &is_new);
@@ -124,8 +124,11 @@ static void *intern_all(void *arg)
 	struct tc_stack *(*row)[STACKS] = arg;
 	bool is_new;
 
-	for (u32 i = 0; i < STACKS; i++)
-		(*row)[i] = intern(row - seen, i, 2, &is_new);
+	/* Unlike a handler, a thread may be preempted with the pool's lock, and others time out. */
+	for (u32 i = 0; i < STACKS; i++) {
+		while (!((*row)[i] = intern(row - seen, i, 2, &is_new)))
+			sched_yield();
+	}
 	return NULL;
 }
 
@@ -180,7 +183,7 @@ static void only_what_stayed_idle_is_reclaimed(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(one_address_in_two_places_is_two_stacks, setup,
+		cmocka_unit_test_setup_teardown(one_address_in_two_objects_is_two_stacks, setup,
 						teardown),
 		cmocka_unit_test_setup_teardown(a_normalized_stack_is_one_at_any_address, setup,
 						teardown),
