@@ -6,9 +6,6 @@
 void *vec_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
 		    size_t item_size)
 {
-	if (count < *capacity)
-		return items;
-
 	*capacity = count ? 2 * count : 4;
 	if (!arena)
 		return xreallocarray(items, *capacity, item_size);

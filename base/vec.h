@@ -15,7 +15,7 @@
 		size_t count, capacity;  \
 	}
 
-/* Returns items with room for one more than count. A NULL arena is the heap. */
+/* Returns the items of a full VEC, with room for more. A NULL arena is the heap. */
 NEVER_NULL void *vec_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
 			       size_t item_size);
 
