@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.host import TREE, LabError, run, say
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 
 from .peers import get_peers
 

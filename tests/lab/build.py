@@ -9,9 +9,11 @@ from . import foreign
 from .architecture import ARCHITECTURES, Architecture
 from .debian import SUITE
 from .host import JOBS, TREE, LabError, say, tool_environment
-from .kernel import Kernel, get_kernel
+from .kernel import Kernel
+from .kernels import ON_ARM64, get_kernel
+from .stock_kernel import STOCK
 
-TARGETS = ("6.1", "6.12", "newest", "6.1-arm64")
+TARGETS = (*STOCK, *(f"{name}-arm64" for name in ON_ARM64))
 
 
 def guest_folder(architecture: Architecture) -> Path:
@@ -36,8 +38,8 @@ def make_for_programs(architecture: Architecture) -> list[str]:
 
 def make_for_modules(kernel: Kernel) -> list[str]:
     """The same for kernel modules."""
-    prefix = [] if kernel.suite == SUITE else foreign.compiler_prefix(kernel.suite, kernel.release)
-    return [*prefix, *_make(kernel.architecture), f"KDIR={kernel.headers}",
+    prefix = [] if kernel.suite == SUITE else foreign.compiler_prefix(kernel.suite)
+    return [*prefix, *_make(kernel.architecture), f"KDIR={kernel.headers}", "PRECOMPILE=1",
             f"MODULEDIR=/usr/lib/modules/{kernel.release}/extra"]
 
 

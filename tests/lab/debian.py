@@ -9,11 +9,13 @@ from .architecture import X86_64, Architecture
 from .cache import CACHE, locked
 from .host import LabError, run
 
+OLD_SUITE = "bullseye"
 SUITE = "bookworm"
 NEXT_SUITE = "trixie"
 BACKPORTS = f"{NEXT_SUITE}-backports"
 
-MERGE_USR = 'for name in bin sbin lib; do mkdir -p "$1/usr/$name" && ln -s "usr/$name" "$1"; done'
+MERGE_USR = ('for name in bin sbin lib lib64; do '
+             'mkdir -p "$1/usr/$name" && ln -s "usr/$name" "$1"; done')
 
 
 def _host_sources() -> list[str]:
@@ -29,12 +31,12 @@ def _host_sources() -> list[str]:
 
 
 def _sources(suite: str) -> list[str]:
-    """Debian 13 and its backports lie on the same mirror as Debian 12."""
+    """The other releases lie on the same mirror as Debian 12."""
     if suite == SUITE:
         return _host_sources()
     main = next(line for line in _host_sources() if line.endswith(f" {SUITE} main"))
     return [main.removesuffix(f"{SUITE} main") + f"{name} main"
-            for name in dict.fromkeys((NEXT_SUITE, suite))]
+            for name in dict.fromkeys((suite.removesuffix("-backports"), suite))]
 
 
 class Archive:
@@ -71,11 +73,13 @@ class Archive:
         names = re.findall(r"Depends: (\S+)", self._apt("apt-cache", "depends", package))
         return [name for name in names if name.startswith(prefixes)]
 
-    def unpack(self, packages: list[str], folder: Path) -> None:
+    def unpack(self, packages: list[str], folder: Path, without: tuple[str, ...] = ()) -> None:
+        """without has patterns, as for tar, of paths to leave out."""
         with tempfile.TemporaryDirectory(dir=folder) as downloads:
             self._apt("apt-get", "download", *packages, cwd=Path(downloads))
             for deb in Path(downloads).iterdir():
-                run("dpkg-deb", "--extract", deb, folder)
+                run("bash", "-o", "pipefail", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -x "$@"',
+                    deb, "-C", folder, *(f"--exclude={pattern}" for pattern in without))
 
     def unpack_system(self, packages: list[str], target: Path) -> None:
         """Unpack packages and all that they need to a folder, running none of them."""

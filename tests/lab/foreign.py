@@ -1,19 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Systems that the host cannot install: of another architecture, or of a newer Debian.
+"""Systems that the host cannot install: of another architecture, or of another Debian release.
 
 Their packages are only unpacked, so the host needs no emulator for foreign programs.
 """
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from . import cache, disk
 from .architecture import Architecture
-from .debian import NEXT_SUITE, Archive
+from .debian import NEXT_SUITE, OLD_SUITE, Archive
 from .host import TREE, run
 
 CONFIGURE = Path(__file__).with_name("boot") / "configure"
+KBUILD_PACKAGES = {
+    OLD_SUITE: ("gcc-10", "libelf1"),
+    NEXT_SUITE: ("gcc-14", "gcc-14-aarch64-linux-gnu", "pahole", "libdw1t64", "libssl3t64"),
+}
 
 
 def _unpacked(name: str, activity: str, packages: list[str], architecture: Architecture) -> Path:
@@ -54,29 +57,27 @@ def get_root(packages: list[str], architecture: Architecture) -> Path:
                        fill) / "root.img"
 
 
-def _with_usr_of(name: str, activity: str, suite: str,
-                 packages: Callable[[Archive], list[str]]) -> list[str]:
+def _with_usr_of(name: str, activity: str, suite: str, packages: tuple[str, ...]) -> list[str]:
     """The words that run a command with that suite's /usr.
 
     Debian 13's programs do not run on Debian 12's C library.
     """
     def unpack(folder: Path) -> None:
-        archive = Archive(suite=suite)
-        archive.unpack_system(["?essential", "mawk", *packages(archive)], folder / "root")
+        Archive(suite=suite).unpack_system(["?essential", "mawk", *packages], folder / "root")
         (folder / "root/usr/bin/awk").symlink_to("mawk")
 
-    usr = cache.entry(f"toolchains/{name}", activity, unpack) / "root/usr"
+    usr = cache.entry(f"toolchains/{name}", activity, unpack, " ".join(packages)) / "root/usr"
     return [str(Path(__file__).with_name("with-usr")), str(usr)]
 
 
-def compiler_prefix(suite: str, release: str) -> list[str]:
-    """Runs a command with the compiler and tools that a newer kernel's headers need."""
-    headers = f"linux-headers-{release}"
-    return _with_usr_of(headers, "fetching Debian 13's compiler", suite, lambda archive: [
-        "make", "binutils", "pahole", *archive.dependencies(headers, "gcc-", "linux-kbuild-")])
+def compiler_prefix(suite: str) -> list[str]:
+    """Runs a command with the compiler and tools that the headers of that suite's kernels need."""
+    suite = suite.removesuffix("-backports")
+    return _with_usr_of(f"kbuild-{suite}", f"fetching the compiler of Debian {suite}", suite,
+                        ("make", "binutils", *KBUILD_PACKAGES[suite]))
 
 
 def emulator_prefix() -> list[str]:
     """Runs a command with Debian 13's QEMU."""
     return _with_usr_of("qemu", "fetching Debian 13's QEMU", NEXT_SUITE,
-                        lambda archive: ["qemu-system-x86", "qemu-system-arm"])
+                        ("qemu-system-x86", "qemu-system-arm"))

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """QEMU's command line.
 
-The disks are NVMe because Debian's cloud kernels have that driver built in, so the initramfs
-needs no modules. The guest's writes to them are thrown away.
+The disks are NVMe because Debian's cloud kernels have that driver built in, so their
+initramfs needs no modules. The guest's writes to them are thrown away.
 """
 
 from dataclasses import dataclass
@@ -151,7 +151,7 @@ def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: b
             "-machine", machine.board.machine,
             "-display", "none", "-nic", "none", "-m", "3G", *_processor(machine),
             "-kernel", str(machine.kernel.image),
-            "-initrd", str(get_initramfs(machine.kernel.architecture)),
+            "-initrd", str(get_initramfs(machine.kernel)),
             "-append", " ".join(arguments),
             *_disks(machine, folder / "payload.tar"), *_scratch_disk(),
             *_channels(folder, monitor_fd, interactive)]

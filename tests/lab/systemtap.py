@@ -13,7 +13,8 @@ from pathlib import Path
 from . import cache, disk
 from .debian import NEXT_SUITE, Archive
 from .host import LabError, run, say
-from .kernel import Kernel, get_kernel
+from .kernel import Kernel
+from .kernels import get_kernel
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 # Where a guest has SystemTap's disk.

@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 from . import systemtap
-from .architecture import ARCHITECTURES
 from .guest import run_guest
 from .host import LabError, say
-from .kernel import KERNEL_NAMES, get_kernel
+from .kernels import add_kernel_options, chosen_kernel
 from .payload import write_payload
 from .qemu import Machine
 from .root import get_root
@@ -26,10 +25,7 @@ def _parse_arguments() -> argparse.Namespace:
         epilog=f"The exit status is COMMAND's, or {LAB_FAILED} after a time-out, a kernel warning "
         "or a failed build. The console log is kept in build/vm/last/console.log.")
     add = parser.add_argument
-    add("--kernel", choices=KERNEL_NAMES, default="6.1",
-        help="Debian 12's 6.1 (default) or 6.12, Debian 13's own kernel or the newest of its "
-        "backports, or 6.1 with KASAN and lockdep")
-    add("--arch", choices=ARCHITECTURES, default="x86_64")
+    add_kernel_options(parser)
     add("--cpus", type=int, metavar="N", help="default: 2, or 1 with --icount")
     add("--possible-cpus", type=int, default=0, metavar="N",
         help="leave room for this many CPUs, as a virtual machine that can grow does (x86-64)")
@@ -55,8 +51,6 @@ def _parse_arguments() -> argparse.Namespace:
     add("command", nargs="?", metavar="COMMAND", help="run by bash; default: an interactive shell")
 
     options = parser.parse_args()
-    if options.arch != "x86_64" and options.kernel != "6.1":
-        parser.error(f"{options.arch} guests run only the 6.1 kernel")
     if options.cpus is None:
         options.cpus = 1 if options.icount else 2
     if options.cpus < 1 or (options.icount and options.cpus > 1):
@@ -74,7 +68,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _run(options: argparse.Namespace) -> int:
-    kernel = get_kernel(options.kernel, ARCHITECTURES[options.arch], not options.no_debuginfo)
+    kernel = chosen_kernel(options, not options.no_debuginfo)
     if options.print_kdir:
         print(kernel.headers)
         return 0

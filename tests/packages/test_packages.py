@@ -20,7 +20,7 @@ sys.path.insert(0, str(TREE / "tests"))
 
 from lab.debian import SUITE, Archive  # noqa: E402
 from lab.host import JOBS, run  # noqa: E402
-from lab.kernel import get_kernel  # noqa: E402
+from lab.kernels import get_kernel  # noqa: E402
 
 WORK = TREE / "build/packages"
 LAST_RELEASE = "c396e55"

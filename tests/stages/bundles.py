@@ -13,9 +13,10 @@ import tempfile
 from pathlib import Path
 
 from lab import build, cache
-from lab.architecture import ARCHITECTURES, X86_64
+from lab.architecture import X86_64
 from lab.host import TREE, LabError, progress, run, say
-from lab.kernel import Kernel, get_kernel
+from lab.kernel import Kernel
+from lab.kernels import add_kernel_options, chosen_kernel, get_kernel, kernel_arguments
 
 SOURCES = TREE / "tests/fixtures/bundles"
 GUEST_BUILD = TREE / build.guest_folder(X86_64)
@@ -89,7 +90,7 @@ def _fill_share(kernel: Kernel, other: Kernel, folder: Path) -> None:
 
 
 def _run(options: argparse.Namespace, rest: list[str], folder: Path) -> int:
-    kernel = get_kernel(options.kernel, ARCHITECTURES[options.arch])
+    kernel = chosen_kernel(options)
     share = shutil.copytree(SOURCES, folder / "share")
     environment = dict(os.environ)
     machine = ["--with", f"make,linux-headers-{kernel.release}"] if options.compiler else []
@@ -104,16 +105,15 @@ def _run(options: argparse.Namespace, rest: list[str], folder: Path) -> int:
     pytest = ["pytest-3", "-m", "compiler" if options.compiler else "bundles", *rest,
               "daemon/test_bundles.py", "daemon/test_embedded_c.py"]
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"
-    return subprocess.run([TREE / "tests/vm", f"--kernel={options.kernel}",
-                           f"--arch={options.arch}", "--timeout=1500", "--no-debuginfo",
-                           f"--share={share}", *machine, command], env=environment).returncode
+    return subprocess.run([TREE / "tests/vm", *kernel_arguments(options), "--timeout=1500",
+                           "--no-debuginfo", f"--share={share}", *machine, command],
+                          env=environment).returncode
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bundle-scenarios", description=__doc__,
                                      allow_abbrev=False)
-    parser.add_argument("--kernel", choices=("6.1", "6.12", "debug"), default="6.1")
-    parser.add_argument("--arch", choices=ARCHITECTURES, default="x86_64")
+    add_kernel_options(parser)
     parser.add_argument("--compiler", action="store_true",
                         help="instead, give the guest a compiler and use that")
     options, rest = parser.parse_known_args()

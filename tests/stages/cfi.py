@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from lab.host import JOBS, TREE, run
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 from lab.root import get_root
 
 PROGRAM = "build/cfi-compare"

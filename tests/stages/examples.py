@@ -14,7 +14,7 @@ from pathlib import Path
 from lab import cache
 from lab.debian import Archive
 from lab.host import JOBS, TREE, run
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 
 FOLDER = TREE / "tests/examples"
 BAR = 130  # of those whose output is checked

@@ -9,7 +9,7 @@ import sys
 
 from lab.architecture import ARCHITECTURES
 from lab.host import TREE
-from lab.kernel import KERNEL_NAMES
+from lab.kernels import add_kernel_options, kernel_arguments
 
 # Each scenario has its own limit; this one only ends a guest that hangs.
 TIMEOUTS = {"debug": 10800}
@@ -22,8 +22,7 @@ MONITORING_PACKAGES = "prometheus,prometheus-node-exporter,python3-prometheus-cl
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/scenarios", description=__doc__,
                                      allow_abbrev=False)
-    parser.add_argument("--kernel", choices=KERNEL_NAMES, default="6.1")
-    parser.add_argument("--arch", choices=ARCHITECTURES, default="x86_64")
+    add_kernel_options(parser)
     parser.add_argument("--no-debuginfo", action="store_true",
                         help="run the scenarios marked no_debuginfo or any_debuginfo")
     parser.add_argument("--servers", action="store_true",
@@ -66,6 +65,6 @@ def main() -> None:
 
     pytest = ["pytest-3", *(word.removeprefix("tests/guest/") for word in rest)]
     command = f"cd /opt/tests/guest && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(pytest)}"
-    os.execl(sys.executable, sys.executable, str(TREE / "tests/vm"), f"--kernel={options.kernel}",
+    os.execl(sys.executable, sys.executable, str(TREE / "tests/vm"), *kernel_arguments(options),
              f"--timeout={TIMEOUTS.get(options.kernel, DEFAULT_TIMEOUT) + options.stress}",
-             f"--arch={options.arch}", *machine, command)
+             *machine, command)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from stages import aliases
 from lab.host import TREE
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 from stages.omitted import is_omitted
 
 THEIRS = aliases.recorded()

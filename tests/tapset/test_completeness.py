@@ -9,7 +9,7 @@ import pytest
 from lab.architecture import ARM64, X86_64
 from stages.examples import get_documentation
 from lab.host import TREE
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 from stages.omitted import is_omitted
 from translator.reference.generate import Library
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import pytest
 from lab.architecture import ARM64, X86_64
 from lab.host import TREE
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 from translator.reference.generate import read_definitions
 
 pytestmark = pytest.mark.full

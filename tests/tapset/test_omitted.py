@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from lab.host import TREE
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 from stages.omitted import omissions
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 from guest.comparison.syscall_scripts import aliases, helpers
 from lab.host import TREE
-from lab.kernel import get_kernel
+from lab.kernels import get_kernel
 
 
 def tracectl(*arguments):
