@@ -10,8 +10,8 @@ from .architecture import ARCHITECTURES, Architecture
 from .debian import SUITE
 from .host import JOBS, TREE, LabError, say, tool_environment
 from .kernel import Kernel
-from .kernels import ON_ARM64, get_kernel
-from .stock_kernel import STOCK
+from .kernels import ON_ARM64
+from .stock_kernel import STOCK, get_stock_headers
 
 TARGETS = (*STOCK, *(f"{name}-arm64" for name in ON_ARM64))
 
@@ -45,7 +45,7 @@ def make_for_modules(kernel: Kernel) -> list[str]:
 
 def _build(target: str, goals: list[str]) -> bool:
     name, _, architecture = target.partition("-")
-    kernel = get_kernel(name, ARCHITECTURES[architecture or "x86_64"], debuginfo=False)
+    kernel = get_stock_headers(name, ARCHITECTURES[architecture or "x86_64"])
     command = [*make_for_modules(kernel), "--silent", "--keep-going", *goals]
     built = not subprocess.run(command, cwd=TREE, env=tool_environment()).returncode
     print(f"{'ok' if built else 'not ok'} module for {kernel.release}", flush=True)

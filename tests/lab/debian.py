@@ -79,7 +79,8 @@ class Archive:
             self._apt("apt-get", "download", *packages, cwd=Path(downloads))
             for deb in Path(downloads).iterdir():
                 run("bash", "-o", "pipefail", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -x "$@"',
-                    deb, "-C", folder, *(f"--exclude={pattern}" for pattern in without))
+                    deb, "-C", folder, "--keep-directory-symlink",
+                    *(f"--exclude={pattern}" for pattern in without))
 
     def unpack_system(self, packages: list[str], target: Path) -> None:
         """Unpack packages and all that they need to a folder, running none of them."""

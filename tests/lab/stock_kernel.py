@@ -19,29 +19,39 @@ ABSENT_HARDWARE = ("*/kernel/sound", *(f"*/kernel/drivers/{name}" for name in (
     "gpu", "iio", "infiniband", "media", "net/ethernet", "net/wireless", "staging", "usb")))
 
 
-def _unpack(metapackage: str, kernel: Kernel) -> None:
+def _unpack_headers(metapackage: str, kernel: Kernel) -> None:
     folder = kernel.folder
     archive = Archive(kernel.architecture, kernel.suite)
     [image] = archive.dependencies(f"{metapackage}-{kernel.architecture.debian}", "linux-image-")
     release = image.removeprefix("linux-image-")
     headers = f"linux-headers-{release}"
-    parts = archive.dependencies(image, f"linux-base-{release}", "linux-binary-", "linux-modules-")
-    parts += archive.dependencies(headers, "linux-headers-")
-    archive.unpack([image, headers, *parts], folder)
+    archive.unpack([headers, *archive.dependencies(headers, "linux-headers-",
+                                                   f"linux-base-{release}")], folder)
     Archive(X86_64, kernel.suite).unpack(archive.dependencies(headers, "linux-kbuild-"), folder)
 
     (folder / "release").write_text(release)
-    kernel.image.symlink_to(f"boot/vmlinuz-{release}" if (folder / "boot").exists()
-                            else f"lib/modules/{release}/vmlinuz")
     kernel.headers.symlink_to(f"usr/src/{headers}")
     if not (folder / "lib").exists():
         (folder / "lib").symlink_to("usr/lib")
-    for link in ("build", "source"):
-        (kernel.modules / link).unlink(missing_ok=True)
-
     makefile = kernel.headers / "Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{folder}/usr/src/"))
-    make_disk(kernel.modules, kernel.modules_disk)
+
+
+def _add_image(kernel: Kernel) -> None:
+    release, image = kernel.release, f"linux-image-{kernel.release}"
+    with cache.locked(kernel.modules_disk):
+        if kernel.modules_disk.exists():
+            return
+        with progress(f"fetching Linux {release}"):
+            archive = Archive(kernel.architecture, kernel.suite)
+            archive.unpack([image, *archive.dependencies(image, "linux-binary-", "linux-modules-")],
+                           kernel.folder)
+            kernel.image.unlink(missing_ok=True)
+            kernel.image.symlink_to(f"boot/vmlinuz-{release}" if (kernel.folder / "boot").exists()
+                                    else f"lib/modules/{release}/vmlinuz")
+            for link in ("build", "source"):
+                (kernel.modules / link).unlink(missing_ok=True)
+            make_disk(kernel.modules, kernel.modules_disk)
 
 
 def _add_debuginfo(kernel: Kernel) -> None:
@@ -54,13 +64,20 @@ def _add_debuginfo(kernel: Kernel) -> None:
             make_disk(kernel.debuginfo, kernel.debuginfo_disk)
 
 
+def get_stock_headers(name: str, architecture: Architecture) -> Kernel:
+    """Return one of STOCK, of which only the headers need be there."""
+    suite, metapackage = STOCK[name]
+    folder = cache.entry(
+        architecture.qualify(f"kernels/{name}"),
+        f"fetching the headers of Debian's {name} kernel for {architecture.name}",
+        lambda folder: _unpack_headers(metapackage, Kernel(folder, architecture, suite)))
+    return Kernel(folder, architecture, suite)
+
+
 def get_stock(name: str, architecture: Architecture, debuginfo: bool) -> Kernel:
     """Return one of STOCK, fetching it on first use."""
-    suite, metapackage = STOCK[name]
-    folder = cache.entry(architecture.qualify(f"kernels/{name}"),
-                         f"fetching Debian's {name} kernel for {architecture.name}",
-                         lambda folder: _unpack(metapackage, Kernel(folder, architecture, suite)))
-    kernel = Kernel(folder, architecture, suite)
+    kernel = get_stock_headers(name, architecture)
+    _add_image(kernel)
     if debuginfo:
         _add_debuginfo(kernel)
     return kernel

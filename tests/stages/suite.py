@@ -12,17 +12,25 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
+from lab.build import TARGETS
 from lab.host import JOBS, TREE, tool_environment
 from .compare import COMPARISONS
 from .tally import Tally, count_as_one, count_pytest, count_tap
 
 LINTERS = ("layers", "format", "tidy", "shell", "python", "module")
+# Each stands for the kernels of other distributions.
+OTHER_KERNELS = {"frame-pointer": ("--kernel=frame-pointer",), "5.10": ("--kernel=5.10",),
+                 "rt": ("--kernel=rt",), "newest": ("--kernel=newest",),
+                 "13-arm64": ("--kernel=13", "--arch=arm64"),
+                 "newest-arm64": ("--kernel=newest", "--arch=arm64")}
 FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "debug", "6.12",
-             "arm64", "newest", "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
+             "arm64", *OTHER_KERNELS, "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
              "possible-cpus", "latency", "sweep", "generated", "differential")
 # These boot no guest, so they run beside the regular stages that do.
-ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
+ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild", "modules")
 PORTS = ("--kernel=6.12", "--arch=arm64")
+# The regular stages build the module for these anyway.
+BOOTED = ("6.1", "6.12", "6.1-arm64")
 SETTINGS = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -53,8 +61,17 @@ def _smoke(guest: str) -> Step:
     return _scenarios(guest, "--no-debuginfo", "-m", "smoke")
 
 
-def _regular(guest: str) -> list[Step]:
-    return [_scenarios(guest), _scenarios(guest, "--no-debuginfo")]
+def _regular(*guest: str) -> list[Step]:
+    return [_scenarios(*guest), _scenarios(*guest, "--no-debuginfo")]
+
+
+def _sweep(*guest: str) -> Step:
+    return _scenarios(*guest, "--no-debuginfo", "--timeout=5400", "-m", "sweep")
+
+
+def _compile_module(target: str) -> Step:
+    return Step(["tests/modules", f"--kernel={target}", "module", "MODULE_OUT=build/compiled-only",
+                 "KBUILD_FLAGS=KCFLAGS='-Werror -g0'"], count_tap)
 
 
 def _all_scenarios(guest: str) -> list[Step]:
@@ -75,10 +92,11 @@ def _stages() -> dict[str, list[Step]]:
         "fuzz": [Step(["tests/fuzz/run"], count_tap)],
         "guest": _regular("--kernel=6.1"),
         "kbuild": [_pytest("tests/kbuild")],
+        "modules": [_compile_module(target) for target in TARGETS if target not in BOOTED],
         "ports": [_smoke(guest) for guest in PORTS],
         "6.12": _all_scenarios("--kernel=6.12"),
         "arm64": _all_scenarios("--arch=arm64"),
-        "newest": [_smoke("--kernel=newest")],
+        **{name: [*_regular(*guest), _sweep(*guest)] for name, guest in OTHER_KERNELS.items()},
         "bundles": [_bundles("--kernel=6.1")],
         "compiler": [Step(["tests/bundle-scenarios", "--compiler"], count_pytest),
                      _pytest("tests/sysroots")],
@@ -88,8 +106,7 @@ def _stages() -> dict[str, list[Step]]:
         "possible-cpus": [_scenarios(guest, "--possible-cpus=256", "-m", "possible_cpus")
                           for guest in ("--kernel=6.1", "--kernel=6.12")],
         "latency": [_scenarios("--kernel=6.1", "--icount")],
-        "sweep": [_scenarios(guest, "--no-debuginfo", "--timeout=5400", "-m", "sweep")
-                  for guest in ("--kernel=6.1", *PORTS)],
+        "sweep": [_sweep(guest) for guest in ("--kernel=6.1", *PORTS)],
         "generated": [_scenarios(guest, f"--generated={test.stem.removeprefix('test_generated_')}")
                       for test in sorted(TREE.glob("tests/guest/probes/test_generated_*.py"))
                       for guest in ("--kernel=6.1", "--arch=arm64")],
