@@ -19,7 +19,7 @@
 #error "tracectl supports x86-64 and arm64"
 #endif
 
-/* Whether entry_registers() has this one. */
+/* Whether entry_view_open() has this one. */
 bool entry_register_is_saved(u64 dwarf_number);
 
 /* In pt_regs, of one that entry_register_is_saved(). */

@@ -10,18 +10,20 @@
  */
 #pragma once
 
-#include <linux/ftrace.h>
+#include "kmod/compat/ftrace.h"
+#include "kmod/compat/ftrace_sites.h"
 
 struct ftrace_filter {
-	struct ftrace_ops ops;
+	struct ftrace_sites sites;
 	void (*sentinel)(void);
 	bool is_registered;
 	u32 holds; /* one for each site, and those of ftrace_filter_hold() */
 };
 
-#define FTRACE_FILTER_INIT(callback, sentinel_function)                        \
-	{                                                                      \
-		.ops = { .func = (callback) }, .sentinel = (sentinel_function) \
+#define FTRACE_FILTER_INIT(callback, sentinel_function)                              \
+	{                                                                            \
+		.sites.ops = { .func = (callback), .flags = FTRACE_CALLBACK_FLAGS }, \
+		.sentinel = (sentinel_function)                                      \
 	}
 
 /* Returns 0 if ftrace has a site at that address, and -EINVAL if not. */
@@ -29,7 +31,9 @@ int ftrace_filter_try_site(unsigned long site);
 
 /* Adds all or none. -EBUSY if kernel.ftrace_enabled is 0. */
 int ftrace_filter_add(struct ftrace_filter *filter, unsigned long *sites, u32 count);
+/* One or more removals end with a flush, before anything is added. */
 void ftrace_filter_remove(struct ftrace_filter *filter, unsigned long *sites, u32 count);
+void ftrace_filter_flush(struct ftrace_filter *filter);
 /* Keeps ftrace switched on as that many sites would, and fails likewise. */
 int ftrace_filter_hold(struct ftrace_filter *filter, u32 count);
 void ftrace_filter_unhold(struct ftrace_filter *filter, u32 count);

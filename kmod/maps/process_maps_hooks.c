@@ -52,10 +52,12 @@ static void dispatch(unsigned long ip, struct pt_regs *regs)
 static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
 			 struct ftrace_regs *fregs)
 {
+	struct entry_view view;
+
 	assert_in_task();
 	rcu_read_lock();
 	if (smp_load_acquire(&is_enabled))
-		dispatch(ip, entry_registers(fregs));
+		dispatch(ip, entry_view_open(&view, fregs));
 	rcu_read_unlock();
 }
 
@@ -118,6 +120,7 @@ void process_maps_hooks_disable(void)
 	mutex_lock(&hooks_lock);
 	WRITE_ONCE(is_enabled, false);
 	ftrace_filter_remove(&hooks, hook_sites, TC_HOOK_COUNT);
+	ftrace_filter_flush(&hooks);
 	mutex_unlock(&hooks_lock);
 	synchronize_rcu_expedited();
 }

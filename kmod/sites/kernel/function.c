@@ -64,12 +64,12 @@ static __always_inline struct function *find(unsigned long ip)
 
 /*
  * ftrace calls us from a trampoline of our own where no other tracer is at the function, and then
- * holds nothing. The trampoline lasts as long as the module. Otherwise it walks its list of tracers
- * with preemption off, as it always does on arm64.
+ * holds nothing. Otherwise it walks its list of tracers with preemption off. arm64 has no such
+ * trampolines.
  */
 static bool may_sleep(unsigned long caller, const struct lane_guard *guard)
 {
-	return caller - filter.ops.trampoline < filter.ops.trampoline_size && !guard->was_busy &&
+	return ftrace_sites_own_trampoline(&filter.sites, caller) && !guard->was_busy &&
 	       !raw_irqs_disabled_flags(guard->irq_flags) && !preempt_count();
 }
 
@@ -87,17 +87,18 @@ static noinline bool fault_in_arguments(const struct function *function, struct 
 	if (!self || !syscall_find_absent_pages(&self->site, &absent) ||
 	    !try_module_get(THIS_MODULE))
 		return false;
+	ftrace_sites_pin(&filter.sites);
 	lane_leave(guard);
 	syscall_fault_in(&absent);
+	ftrace_sites_unpin(&filter.sites);
 	module_put(THIS_MODULE);
 	lane_enter(guard);
 	return true;
 }
 
-static noinline void serve_all_sites(unsigned long ip, unsigned long caller,
-				     struct ftrace_regs *fregs)
+static noinline void serve_all_sites(unsigned long ip, unsigned long caller, struct pt_regs *regs)
 {
-	const struct hit hit = { .regs = entry_registers(fregs), .is_entry = true };
+	const struct hit hit = { .regs = regs, .is_entry = true };
 	struct function_site *self;
 	struct function *function;
 	struct lane_guard guard;
@@ -126,7 +127,7 @@ static noinline void serve_all_sites(unsigned long ip, unsigned long caller,
 
 /* Returns false if the hit needs the slow path. */
 static __always_inline bool serve_only_site(bool irqs_were_on, unsigned long ip,
-					    struct ftrace_regs *fregs)
+					    struct pt_regs *regs)
 {
 	const struct function_site *self;
 	struct tc_context *context;
@@ -137,26 +138,35 @@ static __always_inline bool serve_only_site(bool irqs_were_on, unsigned long ip,
 	if (unlikely(self->ip != ip) || !hit_begin_fast(&self->site, irqs_were_on, &context))
 		return false;
 	/* The other fields are for sites of other kinds. */
-	hit_of(context)->regs = entry_registers(fregs);
+	hit_of(context)->regs = regs;
 	hit_of(context)->is_entry = true;
 	hit_end_fast(context, &self->site, irqs_were_on);
 	return true;
 }
 
-static void function_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
-			     struct ftrace_regs *fregs)
+static __always_inline void serve(unsigned long ip, struct pt_regs *regs)
 {
 	if (likely(!raw_irqs_disabled())) {
 		raw_local_irq_disable();
-		if (likely(serve_only_site(true, ip, fregs))) {
+		if (likely(serve_only_site(true, ip, regs))) {
 			raw_local_irq_enable();
 			return;
 		}
 		raw_local_irq_enable();
-	} else if (likely(serve_only_site(false, ip, fregs))) {
+	} else if (likely(serve_only_site(false, ip, regs))) {
 		return;
 	}
-	serve_all_sites(ip, _RET_IP_, fregs);
+	/* Since this is inlined, that is the return address of the callback. */
+	serve_all_sites(ip, _RET_IP_, regs);
+}
+
+static void function_entered(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
+			     struct ftrace_regs *fregs)
+{
+	struct entry_view view;
+
+	serve(ip, entry_view_open(&view, fregs));
+	entry_view_close(&view, fregs);
 }
 
 static struct function_site *only_entry_site(const struct function *function)
@@ -301,6 +311,7 @@ void function_sites_finish_disarming(void)
 		for (; count; count--)
 			function_free(first_change());
 	}
+	ftrace_filter_flush(&filter);
 }
 
 int ftrace_hold(const struct site *site, struct reason *why)
