@@ -16,7 +16,7 @@ MODULE := $(MODULE_DIR)/tracectl.ko
 mirror = mkdir -p $(1) && find $(1) -xtype l -delete && cp -rsf $(abspath $(wildcard $(2))) $(1)/
 
 # Passes on no variable from our own command line: kbuild has its own meanings for several.
-KBUILD = MAKE='$(MAKE)' kmod/run-kbuild $(KDIR) MAKEOVERRIDES= V=$(V)
+KBUILD = MAKE='$(MAKE)' MAKEFLAGS="$${MAKEFLAGS%%-- *}" kmod/run-kbuild $(KDIR) V=$(V)
 
 .PHONY: module kernel-headers
 module: kernel-headers
