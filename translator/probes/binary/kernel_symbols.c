@@ -164,8 +164,15 @@ static void apply_site_table(struct binary *binary)
 		u64 address;
 
 		memcpy(&address, table.data + at, sizeof(address));
-		if (elf_file_relative(binary->file, LINK_ADDRESS(address), &site))
-			VEC_PUSH(&sites, site.value);
+		if (!elf_file_relative(binary->file, LINK_ADDRESS(address), &site))
+			continue;
+		VEC_PUSH(&sites, site.value);
+		/*
+		 * With CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS the list has the pointer that lies before
+		 * each function. Without it, no function starts this soon after a site.
+		 */
+		if (binary->file->machine == TC_MACHINE_ARM64)
+			VEC_PUSH(&sites, site.value + sizeof(u64));
 	}
 	if (table.data ||
 	    (binary->target.kind == TARGET_MODULE && elf_file_section(binary->file, ".modinfo")))
