@@ -6,6 +6,7 @@
 #include "kmod/builtins/actions.h"
 #include "kmod/control/device.h"
 #include "kmod/control/netlink.h"
+#include "kmod/hooks/kretprobe/trampoline.h"
 #include "kmod/hooks/online_cpus.h"
 #include "kmod/hooks/tracepoint.h"
 #include "kmod/lifecycle/create.h"
@@ -36,6 +37,7 @@ static const struct {
 	{ quota_init },
 	{ workqueues_init, workqueues_exit },
 	{ online_cpus_init, online_cpus_exit },
+	{ kretprobe_trampoline_init },
 
 	{ NULL, objects_exit },
 	{ NULL, mapped_objects_exit },

@@ -42,3 +42,4 @@ void ftrace_filter_release(struct ftrace_filter *filter);
 void sentinel_for_hooks(void);
 void sentinel_for_functions(void);
 void sentinel_for_returns(void);
+void sentinel_for_kprobes(void);

@@ -11,8 +11,14 @@
 SENTINEL(sentinel_for_hooks)
 SENTINEL(sentinel_for_returns)
 
-/* Only this one is ever called, for its return to be hooked. */
+/* Called for its return to be hooked. */
 noinline void sentinel_for_functions(void)
 {
 	barrier();
+}
+
+/* Called for a kprobe to hit. */
+noinline void sentinel_for_kprobes(void)
+{
+	asm volatile("nop" ::: "memory");
 }

@@ -2,14 +2,7 @@
 /* The kernel stack of another task, which may start to run at any time. */
 #include "kmod/unwind/kernel_stack.h"
 
-static bool has_return_probes(const struct task_struct *task)
-{
-#ifdef CONFIG_KRETPROBE_ON_RETHOOK
-	return READ_ONCE(task->rethooks.first);
-#else
-	return READ_ONCE(task->kretprobe_instances.first);
-#endif
-}
+#include "kmod/hooks/kretprobe/trampoline.h"
 
 void kernel_stack_of_task(struct tc_walk_result *result, struct tc_frame *frames, u32 max_depth,
 			  struct task_struct *task)
@@ -21,7 +14,8 @@ void kernel_stack_of_task(struct tc_walk_result *result, struct tc_frame *frames
 	assert_in_rcu();
 	*result = (struct tc_walk_result){ .frames = frames, .end = TC_END_RUNNING };
 	/* The kernel warns about looking for a runnable task's return probes. */
-	if (READ_ONCE(task->on_cpu) || (task_is_running(task) && has_return_probes(task)))
+	if (READ_ONCE(task->on_cpu) || (HAVE_KRETPROBE_FIND_RET_ADDR && task_is_running(task) &&
+					kretprobes_may_have_calls_of(task)))
 		return;
 	/* A stack that goes meanwhile stays mapped for a grace period. */
 	if (!refcount_read(&task->stack_refcount)) {

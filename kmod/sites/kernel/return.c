@@ -8,9 +8,11 @@
 #include <linux/irq_work.h>
 #include <linux/slab.h>
 
+#include "kmod/arch/arch.h"
 #include "kmod/base/workqueues.h"
-#include "kmod/compat/kretprobes.h"
 #include "kmod/hooks/ftrace_filter.h"
+#include "kmod/hooks/kretprobe/pool.h"
+#include "kmod/hooks/kretprobe/trampoline.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/sites/kernel/function.h"
 #include "kmod/sites/kernel/return.h"
@@ -55,11 +57,17 @@ static DEFINE_PER_CPU(const struct site *, entering);
 
 /* Those that have been armed for the first time in this batch. Under kernel_code_lock. */
 static LIST_HEAD(untried_sites);
+static bool has_passed_trial; /* likewise */
 
-/* A hooked call of the sentinel, which shows what the kernel calls on the way back. */
+/*
+ * A hooked call of the sentinel. It shows that this kernel's hooks work as pool.h and trampoline.h
+ * say, and what the kernel calls on the way back.
+ */
 struct trial_call {
 	struct site site; /* its id is that of no site, so no handler runs */
 	bool is_hooked;
+	u64 expected_ip, expected_sp; /* as an unwinder sees them at the entry */
+	u32 returns, right_returns;
 };
 
 static DEFINE_PER_CPU(struct trial_call *, trial_call);
@@ -90,6 +98,18 @@ static int call_entered(struct kretprobe_instance *instance, struct pt_regs *reg
 	return 1;
 }
 
+static void trial_call_returned(const struct call *call, struct pt_regs *regs)
+{
+	struct trial_call *trial = raw_cpu_read(trial_call);
+
+	if (!trial || call->site_id != trial->site.id)
+		return;
+	trial->returns++;
+	if (instruction_pointer(regs) == trial->expected_ip &&
+	    kernel_stack_pointer(regs) == trial->expected_sp)
+		trial->right_returns++;
+}
+
 static int call_returned(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	struct call *call = (struct call *)instance->data;
@@ -97,11 +117,14 @@ static int call_returned(struct kretprobe_instance *instance, struct pt_regs *re
 	struct lane_guard guard;
 
 	lane_enter(&guard);
+	kretprobe_complete_registers(instance, regs);
 	if (!hit_is_outside_rcu()) {
 		const struct site *site = xa_load(&call->slot->sites, call->site_id);
 
 		if (site)
 			hit_on_lane(site, &hit, &guard);
+		else
+			trial_call_returned(call, regs);
 	}
 	lane_leave(&guard);
 	return 0;
@@ -110,8 +133,7 @@ static int call_returned(struct kretprobe_instance *instance, struct pt_regs *re
 /* A task's hooks are a stack, so each must see its function return before the one below it. */
 static bool may_hook_now(void)
 {
-	/* The return would end a breakpoint kprobe that is under way, and those count as NMIs. */
-	if (in_nmi())
+	if (!kretprobe_may_hook_now())
 		return false;
 		/* Where a CPU or the machine goes to sleep, calls are left without returning. */
 #ifdef CONFIG_FUNCTION_GRAPH_TRACER
@@ -121,11 +143,18 @@ static bool may_hook_now(void)
 	return system_state != SYSTEM_SUSPEND;
 }
 
-static bool hook_from(struct kretprobe *pool, const struct site *site, const struct hit *hit)
+enum hook_result { HOOKED, POOL_IS_EMPTY, NOT_NOW };
+
+static enum hook_result hook_from(struct kretprobe *pool, const struct site *site,
+				  const struct hit *hit)
 {
+	bool was_tried;
+
 	raw_cpu_write(entering, site);
-	pool->kp.pre_handler(&pool->kp, hit->regs);
-	return !raw_cpu_xchg(entering, NULL);
+	was_tried = kretprobe_pool_hook(pool, hit->regs);
+	if (!raw_cpu_xchg(entering, NULL))
+		return HOOKED;
+	return was_tried ? POOL_IS_EMPTY : NOT_NOW;
 }
 
 static void ask_for_growth(struct return_hooks *hooks, u32 count)
@@ -141,18 +170,19 @@ static bool hook_from_any(struct return_hooks *hooks, const struct site *site,
 			  const struct hit *hit)
 {
 	u32 tried = smp_load_acquire(&hooks->current_pool), count;
+	enum hook_result result = hook_from(hooks->pools[tried], site, hit);
 
-	if (likely(hook_from(hooks->pools[tried], site, hit)))
-		return true;
+	if (likely(result != POOL_IS_EMPTY))
+		return result == HOOKED;
 	count = smp_load_acquire(&hooks->count);
 	for (u32 i = 0; i < count - 1; i++) {
-		if (i != tried && hook_from(hooks->pools[i], site, hit)) {
+		if (i != tried && hook_from(hooks->pools[i], site, hit) == HOOKED) {
 			smp_store_release(&hooks->current_pool, i);
 			return true;
 		}
 	}
 	ask_for_growth(hooks, count);
-	return hook_from(hooks->pools[count - 1], site, hit);
+	return hook_from(hooks->pools[count - 1], site, hit) == HOOKED;
 }
 
 static bool hook_return(const struct site *site, const struct hit *hit)
@@ -181,8 +211,12 @@ void return_sentinel_entered(const struct hit *hit)
 	struct trial_call *trial = raw_cpu_read(trial_call);
 
 	assert_on_lane();
-	if (trial && !trial->is_hooked && !in_nmi())
-		trial->is_hooked = hook_from_any(trial->site.slot->return_hooks, &trial->site, hit);
+	if (!trial || trial->is_hooked || in_nmi())
+		return;
+	trial->is_hooked = hook_from_any(trial->site.slot->return_hooks, &trial->site, hit);
+	trial->expected_ip = kretprobe_true_return(current, kretprobe_call_at_entry(hit->regs),
+						   kretprobe_trampoline_address);
+	trial->expected_sp = kernel_stack_pointer(hit->regs) + RETURN_ADDRESS_SIZE;
 }
 
 bool return_site_is_called_by_hook(const struct site *site)
@@ -191,16 +225,23 @@ bool return_site_is_called_by_hook(const struct site *site)
 	return return_site_of(site)->state == CALLED_BY_HOOK;
 }
 
-static bool make_trial_call(struct slot *slot)
+static int make_trial_call(const struct site *site, struct reason *why)
 {
-	struct trial_call trial = { .site.slot = slot };
+	struct trial_call trial = { .site.slot = site->slot };
 
 	local_irq_disable();
 	this_cpu_write(trial_call, &trial);
 	sentinel_for_functions();
 	this_cpu_write(trial_call, NULL);
 	local_irq_enable();
-	return trial.is_hooked;
+	if (!trial.is_hooked)
+		return refuse(why, -EBUSY, "%s: the kernel hooks no return at present",
+			      site->texts[TC_TEXT_POINT]);
+	if (trial.returns != 1 || trial.right_returns != 1)
+		return refuse(why, -EOPNOTSUPP,
+			      "%s: this kernel's return probes have failed the module's self-test",
+			      site->texts[TC_TEXT_POINT]);
+	return 0;
 }
 
 /* A site that the trial call has entered never hooks anything, and is checked again. */
@@ -213,9 +254,10 @@ static int finish_arming(struct reason *why)
 	self = list_first_entry_or_null(&untried_sites, struct return_site, untried_node);
 	if (err || !self)
 		return err;
-	if (!make_trial_call(self->entry.site.slot))
-		return refuse(why, -EBUSY, "%s: the kernel hooks no return at present",
-			      self->entry.site.texts[TC_TEXT_POINT]);
+	err = make_trial_call(&self->entry.site, why);
+	if (err)
+		return err;
+	has_passed_trial = true;
 	list_for_each_entry_safe(self, next, &untried_sites, untried_node) {
 		list_del_init(&self->untried_node);
 		if (self->state == CALLED_BY_HOOK)
@@ -228,7 +270,7 @@ static int finish_arming(struct reason *why)
 
 static int add_pool(struct return_hooks *hooks, u32 calls, struct reason *why)
 {
-	struct charged_kretprobe *pool;
+	struct kretprobe_pool *pool;
 	int err;
 
 	lockdep_assert_held(&hooks->lock);
@@ -238,14 +280,12 @@ static int add_pool(struct return_hooks *hooks, u32 calls, struct reason *why)
 	if (!pool)
 		return -ENOMEM;
 	pool->quota = &hooks->slot->quota;
-	pool->probe.kp.addr = (kprobe_opcode_t *)sentinel_for_returns;
-	pool->probe.kp.flags = KPROBE_FLAG_DISABLED;
 	pool->probe.entry_handler = call_entered;
 	pool->probe.handler = call_returned;
 	pool->probe.data_size = sizeof(struct call);
 
 	calls = min(calls, MAX_POOL_CALLS);
-	err = charged_kretprobe_register(pool, calls, why);
+	err = kretprobe_pool_register(pool, calls, why);
 	if (err) {
 		kfree(pool);
 		return err;
@@ -306,9 +346,9 @@ static void return_hooks_free(struct slot *slot)
 		return;
 	irq_work_sync(&hooks->shortage);
 	cancel_work_sync(&hooks->growth);
-	charged_kretprobes_unregister(hooks->pools, hooks->count);
+	kretprobe_pools_unregister(hooks->pools, hooks->count);
 	for (u32 i = 0; i < hooks->count; i++)
-		kfree(container_of(hooks->pools[i], struct charged_kretprobe, probe));
+		kfree(kretprobe_pool_of(hooks->pools[i]));
 	kfree(hooks);
 	slot_uncharge_memory(slot, tc_alloc_size(sizeof(*hooks)));
 	slot->return_hooks = NULL;
@@ -342,7 +382,7 @@ static int arm(struct site *site, struct reason *why)
 		return err;
 	INIT_LIST_HEAD(&self->untried_node);
 	/* The hook's own code is all in vmlinux. */
-	if (site->code->module)
+	if (site->code->module && has_passed_trial)
 		WRITE_ONCE(self->state, HOOKABLE);
 	else if (self->state == UNTRIED)
 		list_add_tail(&self->untried_node, &untried_sites);

@@ -8,16 +8,13 @@
 #include "kmod/unwind/kernel_stack.h"
 
 #include <linux/kallsyms.h>
-#include <linux/kprobes.h>
 #include <linux/sched/task_stack.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/hooks/kretprobe/trampoline.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/unwind/graph_tracer.h"
 #include "runtime/stack/arm64.h"
-
-/* Another task's list may change while it is followed. */
-#define MAX_RETURN_PROBES 4096
 
 struct frame_record {
 	u64 fp, pc;
@@ -65,21 +62,11 @@ static bool read_record(struct kernel_walk *self, u64 address, struct frame_reco
 	       read_stack(&self->walk, address + sizeof(u64), &ret->pc);
 }
 
-/*
- * Where a call from the frame at caller_fp returns to, given what it has for a return address. Each
- * return probe on the call has an instance. The oldest, which is last, has the true address.
- */
+/* Where a call from the frame at caller_fp returns to, given what it has for a return address. */
 static u64 true_return(const struct kernel_walk *self, u64 caller_fp, u64 address)
 {
-	const struct kretprobe_instance *instance;
-	u32 left = MAX_RETURN_PROBES;
-
-	llist_for_each_entry(instance, READ_ONCE(self->task->kretprobe_instances.first), llist) {
-		if ((u64)instance->fp == caller_fp)
-			address = (u64)instance->ret_addr;
-		if (!--left)
-			break;
-	}
+	address =
+		kretprobe_true_return(self->task, caller_fp, tc_arm64_strip(address, ADDRESS_BITS));
 	return graph_tracer_true_return(self->task, caller_fp,
 					tc_arm64_strip(address, ADDRESS_BITS));
 }
@@ -230,7 +217,7 @@ static bool follow_tables(struct kernel_walk *self)
 		return false;
 	walk->ops = &kernel_walk_ops;
 	walk->is_diverted =
-		self->task->kretprobe_instances.first || graph_tracer_has_calls_of(self->task);
+		kretprobes_may_have_calls_of(self->task) || graph_tracer_has_calls_of(self->task);
 	tc_walk(walk, &start);
 	if (walk->depth <= depth + 1) {
 		walk->depth = depth;

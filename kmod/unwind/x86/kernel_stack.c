@@ -47,15 +47,10 @@ static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 	return number == walk->registers.fp;
 }
 
-/* Each return probe on a call has a node. The oldest, which is last, has the true address. */
 static u64 recover_address(struct tc_walk *walk, u64 slot, u64 address)
 {
-	struct rethook_node *node;
-
-	llist_for_each_entry(node, current->rethooks.first, llist)
-		if (node->frame == slot)
-			address = node->ret_addr;
-	return graph_tracer_true_return(current, slot, address);
+	return graph_tracer_true_return(current, slot,
+					kretprobe_true_return(current, slot, address));
 }
 
 static const struct tc_walk_ops kernel_walk_ops = {

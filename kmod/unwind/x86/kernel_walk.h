@@ -4,6 +4,7 @@
 
 #include <asm/unwind.h>
 
+#include "kmod/hooks/kretprobe/trampoline.h"
 #include "kmod/maps/ranges.h"
 #include "kmod/slot/hit.h"
 #include "kmod/unwind/graph_tracer.h"
@@ -33,7 +34,7 @@ static inline void start_native(struct kernel_walk *self, struct pt_regs *regs)
 /* Cached steps do not see through the trampolines of return probes and of function graphs. */
 static inline bool has_diverted_returns(void)
 {
-	return current->rethooks.first || graph_tracer_has_calls_of(current);
+	return kretprobes_may_have_calls_of(current) || graph_tracer_has_calls_of(current);
 }
 
 /* The native unwinder stops at the tracer's trampoline if it finds that behind a return probe's. */
