@@ -119,6 +119,8 @@ enum tc_command {
 	 */
 	TC_CMD_SLOT_WATCH_PATHS,     /* SLOT, UPLOAD */
 	TC_CMD_SLOT_RELEASE_PROCESS, /* SLOT, PID */
+	/* A line for each of TC_ASSUMPTIONS_PATH: empty if that holds, or else why it does not. */
+	TC_CMD_ASSUMPTIONS_SET, /* DATA */
 	TC_CMD_COUNT
 };
 
@@ -160,7 +162,7 @@ enum tc_attribute {
 
 /*
  * The kernel functions through which the module follows processes' mappings. They are not exported,
- * so the daemon says where they are, and the module checks each name.
+ * so the daemon says where they are, or 0 for one that is missing. The module checks each name.
  */
 #define TC_HOOKS(X) \
 	X(perf_event_mmap) X(unmap_vmas) X(copy_vma) X(uprobe_dup_mmap) X(uprobe_clear_state)
@@ -171,6 +173,20 @@ enum tc_hook {
 #undef X
 		TC_HOOK_COUNT
 };
+
+/*
+ * What the module assumes of the kernel's private functions and structures. Each line has five
+ * fields, with tabs between them:
+ *
+ *   the feature that rests on it, in the plural
+ *   1 if the module's compiler has seen the same in the kernel's headers, or else 0
+ *   a function's name, or "struct NAME"
+ *   the function's first parameters or the member, as in C; `void *` stands for any pointer
+ *   the member's offset, or -1 for a function
+ *
+ * Until TC_CMD_ASSUMPTIONS_SET, only those that the compiler has seen hold.
+ */
+#define TC_ASSUMPTIONS_PATH "/sys/module/tracectl/parameters/assumptions"
 
 struct tc_info {
 	u32 protocol_version;

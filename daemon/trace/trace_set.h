@@ -30,7 +30,8 @@ struct trace_set {
 	struct module *module;
 	struct workers *workers;
 	const struct folders *folders;
-	struct tc_info info; /* as at the start */
+	struct tc_info info;   /* as at the start */
+	bool assumptions_hold; /* all of the module's, and it has been told so */
 	struct mapped_objects mapped_objects;
 	TAILQ_HEAD(trace_list, trace) traces; /* sorted by name */
 

@@ -13,7 +13,8 @@ struct translation_job {
 	const struct client_pids *pids;
 	const struct folders *folders;
 	const struct mapped_objects *mapped_objects;
-	struct bundle *prebuilt; /* from a bundle file, in place of a script; or NULL */
-	bool is_first;		 /* the trace has no bundle yet */
-	u32 descendant_pid;	 /* the host's number of the process whose files are meant; or 0 */
+	struct bundle *prebuilt;   /* from a bundle file, in place of a script; or NULL */
+	bool is_first;		   /* the trace has no bundle yet */
+	bool verifies_assumptions; /* the module's, about the kernel */
+	u32 descendant_pid; /* the host's number of the process whose files are meant; or 0 */
 };

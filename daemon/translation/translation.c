@@ -6,6 +6,7 @@
 #include "base/pids.h"
 #include "base/transient.h"
 #include "daemon/host/roots.h"
+#include "daemon/loop/log.h"
 #include "daemon/translation/companions.h"
 #include "daemon/translation/debug_files.h"
 #include "daemon/translation/host_files.h"
@@ -294,6 +295,16 @@ static void take_retranslation(struct translation *translation,
 	}
 }
 
+/* While one fails they are verified again for each trace, since debug info may be installed. */
+static void pass_on_verdicts(struct trace_set *set, const char *verdicts)
+{
+	if (module_assumptions_set(set->module, verdicts))
+		log_warning("Cannot tell the module what the kernel is like: %s",
+			    module_reason(set->module));
+	else
+		set->assumptions_hold = !verdicts[strspn(verdicts, "\n")];
+}
+
 static void submit(void *arg);
 
 static void on_translated(void *arg, struct job_result *result)
@@ -309,6 +320,8 @@ static void on_translated(void *arg, struct job_result *result)
 	struct iovec wanted = { (void *)outcome.wanted, err ? 0 : outcome.wanted_size };
 
 	translation->job = NULL;
+	if (!err && outcome.verdicts && translation->args.verifies_assumptions)
+		pass_on_verdicts(trace->set, outcome.verdicts);
 	if (debug_files_await(&translation->debug_files, trace, wanted, outcome.has_failed, submit,
 			      translation)) {
 		bundle_free(bundle);
@@ -382,6 +395,7 @@ static void prepare_job(struct translation *translation, u32 descendant_pid)
 		.prebuilt = trace->spec->settings.bundle ? trace->bundle ?: translation->prebuilt :
 							   NULL,
 		.is_first = !trace->bundle,
+		.verifies_assumptions = !trace->bundle && !trace->set->assumptions_hold,
 		.descendant_pid = descendant_pid,
 	};
 }

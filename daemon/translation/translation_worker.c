@@ -10,6 +10,7 @@
 #include "daemon/translation/libraries.h"
 #include "daemon/translation/prebuilt.h"
 #include "daemon/worker/sandbox.h"
+#include "translator/assumptions.h"
 #include "translator/object/locate/debug_file.h"
 #include "translator/object/locate/debuginfod.h"
 #include "translator/probes/returns/returns.h"
@@ -32,6 +33,7 @@ void wire_translation_outcome(struct wire *wire, struct translation_outcome *out
 	wire_bytes(wire, &outcome->embedded_c, &outcome->embedded_c_size);
 	wire_bytes(wire, &outcome->wanted, &outcome->wanted_size);
 	wire_text(wire, &outcome->diagnostics);
+	wire_optional_text(wire, &outcome->verdicts);
 	WIRE_VEC(wire, &outcome->versions, wire_file_version);
 	WIRE_VEC(wire, &outcome->preloads, wire_text);
 }
@@ -171,6 +173,19 @@ static void empty_caches(const struct folders *folders)
 	close(folders->object_cache);
 }
 
+static const char *verify_assumptions(const struct translate_host *host)
+{
+	AUTO(arena_release) struct arena arena = { 0 };
+	struct buffer text = { 0 };
+	verdict_list verdicts;
+
+	if (assumptions_verify(host, &arena, &verdicts, NULL))
+		return NULL;
+	VEC_FOR_EACH(verdict, &verdicts)
+		buffer_printf(&text, "%s\n", verdict->objection ?: "");
+	return text.data;
+}
+
 /* The process ends after this, so nothing is freed. */
 int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 {
@@ -219,6 +234,8 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 		request.verbose_passes = 0;
 	if (job->spec->options.kbuild.poison_cache && job->is_first)
 		empty_caches(job->folders);
+
+	const char *verdicts = job->verifies_assumptions ? verify_assumptions(&host) : NULL;
 	err = job->prebuilt ? prebuilt_check(job->prebuilt, &opener, &result) :
 			      translate(&request, &host, &result);
 	if (result.bundle)
@@ -244,6 +261,7 @@ int translate_in_worker(void *arg, struct worker *worker, struct error *error)
 		.wanted = result.wanted.data,
 		.wanted_size = result.wanted.size,
 		.diagnostics = buffer_text(&result.diagnostics),
+		.verdicts = verdicts,
 		.preloads = { libraries.files.items, libraries.files.count },
 	};
 	for (size_t i = 0; result.bundle && i < result.bundle->targets.count; i++) {

@@ -11,6 +11,7 @@ struct translation_outcome {
 	const void *output, *bundle, *embedded_c, *wanted;
 	size_t output_size, bundle_size, embedded_c_size, wanted_size;
 	const char *diagnostics;
+	const char *verdicts;		   /* for TC_CMD_ASSUMPTIONS_SET; or NULL */
 	VEC(struct file_version) versions; /* of the bundle's targets, as they were read */
 	string_list preloads;		   /* as they were given to the opener */
 };

@@ -3,6 +3,7 @@
 
 #include <linux/module.h>
 
+#include "kmod/compat/assumptions.h"
 #include "kmod/lifecycle/table.h"
 #include "kmod/maps/mapped_object.h"
 #include "kmod/maps/object.h"
@@ -51,9 +52,17 @@ static int request_upload_chunk(struct request *request)
 			  request_u32(request, TC_ATTR_OFFSET), nla_data(data), nla_len(data));
 }
 
+static int request_assumptions_set(struct request *request)
+{
+	const struct nlattr *data = request->attrs[TC_ATTR_DATA];
+
+	return assumptions_set_verdicts(nla_data(data), nla_len(data), request->why);
+}
+
 /* X(command, function, required attributes, largest reply) */
 #define COMMANDS(X)                                                                              \
 	X(INFO, info, 0, SMALL_REPLY)                                                            \
+	X(ASSUMPTIONS_SET, assumptions_set, ATTR(DATA), 0)                                       \
 	X(UPLOAD_BEGIN, upload_begin, ATTR(SIZE), SMALL_REPLY)                                   \
 	X(UPLOAD_CHUNK, upload_chunk, ATTR(UPLOAD) | ATTR(OFFSET) | ATTR(DATA), 0)               \
 	X(OBJECT_GET, object_get, ATTR(KEY), SMALL_REPLY)                                        \

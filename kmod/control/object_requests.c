@@ -99,7 +99,7 @@ static int locate_hooks(const struct request *request)
 	unsigned long addresses[TC_HOOK_COUNT];
 
 	for (u32 i = 0; i < TC_HOOK_COUNT; i++)
-		addresses[i] = kernel_base() + offsets[i];
+		addresses[i] = offsets[i] ? kernel_base() + offsets[i] : 0;
 	return process_maps_hooks_locate(addresses, request->why);
 }
 

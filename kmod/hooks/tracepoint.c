@@ -5,6 +5,8 @@
 #include <linux/mutex.h>
 #include <linux/tracepoint.h>
 
+#include "kmod/compat/assumptions.h"
+
 static DEFINE_MUTEX(hooks_lock);
 static bool was_used;
 
@@ -34,8 +36,10 @@ struct tracepoint *tracepoint_find(const struct module *module, const char *name
 
 int tracepoint_hook_get(struct tracepoint_hook *hook, struct reason *why)
 {
-	int err = 0;
+	int err = assumptions_check(hook->name, why);
 
+	if (err)
+		return err;
 	mutex_lock(&hooks_lock);
 	if (!hook->tracepoint)
 		hook->tracepoint = tracepoint_find(NULL, hook->name);

@@ -7,8 +7,8 @@
 struct module;
 
 struct tracepoint_hook {
-	const char *name;
-	void *callback; /* its first parameter is data */
+	const char *name; /* compat/assumptions.c states its parameters */
+	void *callback;	  /* its first parameter is data */
 	void *data;
 
 	struct tracepoint *tracepoint;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Keeps the copies up to date, by ftrace on five functions of the memory manager. */
 #include <linux/kallsyms.h>
+#include <linux/kprobes.h>
 #include <linux/mm.h>
 
 #include "kmod/arch/arch.h"
 #include "kmod/base/assert.h"
+#include "kmod/compat/assumptions.h"
 #include "kmod/compat/mappings.h"
 #include "kmod/hooks/ftrace_filter.h"
 #include "kmod/maps/process_maps.h"
@@ -16,7 +18,7 @@ static const char *const hook_names[TC_HOOK_COUNT] = {
 };
 
 static DEFINE_MUTEX(hooks_lock);
-static unsigned long hook_sites[TC_HOOK_COUNT]; /* set once */
+static unsigned long hook_addresses[TC_HOOK_COUNT], hook_sites[TC_HOOK_COUNT]; /* set once */
 static bool is_enabled;
 
 #define ARGUMENT(type, number) ((type)regs_get_kernel_argument(regs, number))
@@ -63,6 +65,23 @@ static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrac
 
 static struct ftrace_filter hooks = FTRACE_FILTER_INIT(hook_entered, sentinel_for_hooks);
 
+/*
+ * Until Linux 5.16, perf's core had no ftrace sites. The kprobe may run as an exception, but what
+ * it has interrupted is a plain call in process context.
+ */
+static int mmap_probe_reached(struct kprobe *probe, struct pt_regs *regs)
+{
+	rcu_read_lock();
+	if (smp_load_acquire(&is_enabled))
+		dispatch(hook_sites[TC_HOOK_perf_event_mmap], regs);
+	rcu_read_unlock();
+	return 0;
+}
+
+static struct kprobe mmap_probe;
+static u32 first_traced; /* the hooks from this one on go through ftrace */
+static_assert(TC_HOOK_perf_event_mmap == 0);
+
 static int check_name(unsigned long address, const char *name, struct reason *why)
 {
 	char found[KSYM_SYMBOL_LEN];
@@ -78,18 +97,78 @@ static int check_name(unsigned long address, const char *name, struct reason *wh
 int process_maps_hooks_locate(const unsigned long *addresses, struct reason *why)
 {
 	for (u32 i = 0; i < TC_HOOK_COUNT; i++) {
-		int err = check_name(addresses[i], hook_names[i], why);
+		int err = addresses[i] ? check_name(addresses[i], hook_names[i], why) : 0;
 
 		if (err)
 			return err;
 	}
 
 	mutex_lock(&hooks_lock);
-	for (u32 i = 0; i < TC_HOOK_COUNT; i++)
-		if (!hook_sites[i])
+	for (u32 i = 0; i < TC_HOOK_COUNT; i++) {
+		if (addresses[i] && !hook_addresses[i]) {
+			hook_addresses[i] = addresses[i];
 			hook_sites[i] = ftrace_site_of(addresses[i]);
+		}
+	}
 	mutex_unlock(&hooks_lock);
 	return 0;
+}
+
+static int check_hooks(struct reason *why)
+{
+	for (u32 i = 0; i < TC_HOOK_COUNT; i++) {
+		int err = assumptions_check(hook_names[i], why);
+
+		if (err)
+			return err;
+		if (!hook_addresses[i])
+			return refuse(
+				why, -ENODATA,
+				"user stacks need %s, which is not among the kernel's symbols",
+				hook_names[i]);
+	}
+	return 0;
+}
+
+static int add_traced(struct reason *why)
+{
+	int err =
+		ftrace_filter_add(&hooks, hook_sites + first_traced, TC_HOOK_COUNT - first_traced);
+
+	if (err == -EBUSY)
+		return refuse(
+			why, err,
+			"user stacks need ftrace, which is switched off (sysctl kernel.ftrace_enabled=0)");
+	if (err)
+		refuse(why, err, "ftrace cannot follow mappings, which user stacks need (error %d)",
+		       err);
+	return err;
+}
+
+static void remove_traced(void)
+{
+	ftrace_filter_remove(&hooks, hook_sites + first_traced, TC_HOOK_COUNT - first_traced);
+	ftrace_filter_flush(&hooks);
+}
+
+static int add_hooks(struct reason *why)
+{
+	int err;
+
+	first_traced = ftrace_filter_try_site(hook_sites[TC_HOOK_perf_event_mmap]) == -EINVAL;
+	err = add_traced(why);
+	if (err || !first_traced)
+		return err;
+
+	mmap_probe = (struct kprobe){ .addr = (void *)hook_addresses[TC_HOOK_perf_event_mmap],
+				      .pre_handler = mmap_probe_reached };
+	err = register_kprobe(&mmap_probe);
+	if (err) {
+		remove_traced();
+		refuse(why, err, "no kprobe can follow mappings, which user stacks need (error %d)",
+		       err);
+	}
+	return err;
 }
 
 int process_maps_hooks_enable(struct reason *why)
@@ -97,19 +176,7 @@ int process_maps_hooks_enable(struct reason *why)
 	int err;
 
 	mutex_lock(&hooks_lock);
-	if (!hook_sites[0]) {
-		err = refuse(why, -ENODATA,
-			     "user stacks need the kernel's symbols, which were not sent");
-	} else {
-		err = ftrace_filter_add(&hooks, hook_sites, TC_HOOK_COUNT);
-		if (err == -EBUSY)
-			refuse(why, err,
-			       "user stacks need ftrace, which is switched off (sysctl kernel.ftrace_enabled=0)");
-		else if (err)
-			refuse(why, err,
-			       "ftrace cannot follow mappings, which user stacks need (error %d)",
-			       err);
-	}
+	err = check_hooks(why) ?: add_hooks(why);
 	smp_store_release(&is_enabled, !err);
 	mutex_unlock(&hooks_lock);
 	return err;
@@ -119,8 +186,9 @@ void process_maps_hooks_disable(void)
 {
 	mutex_lock(&hooks_lock);
 	WRITE_ONCE(is_enabled, false);
-	ftrace_filter_remove(&hooks, hook_sites, TC_HOOK_COUNT);
-	ftrace_filter_flush(&hooks);
+	remove_traced();
+	if (first_traced)
+		unregister_kprobe(&mmap_probe);
 	mutex_unlock(&hooks_lock);
 	synchronize_rcu_expedited();
 }

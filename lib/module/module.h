@@ -31,6 +31,7 @@ int module_open_module_file(u32 mapped_object_id);
 int module_open_dump(const struct tc_dump_request *request);
 
 int module_info(struct module *module, struct tc_info *ret);
+int module_assumptions_set(struct module *module, const char *verdicts);
 
 struct module_key {
 	u32 size; /* 0 for none */

@@ -48,6 +48,13 @@ int module_info(struct module *module, struct tc_info *ret)
 	return ask(module, TC_ATTR_INFO, ret, sizeof(*ret));
 }
 
+int module_assumptions_set(struct module *module, const char *verdicts)
+{
+	netlink_begin(module, TC_CMD_ASSUMPTIONS_SET);
+	netlink_put(module, TC_ATTR_DATA, verdicts, min_t(size_t, strlen(verdicts), TC_MAX_CHUNK));
+	return netlink_send(module);
+}
+
 int module_object_get(struct module *module, const struct module_key *key,
 		      struct tc_object_info *ret)
 {

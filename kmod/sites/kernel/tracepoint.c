@@ -3,6 +3,7 @@
 #include <linux/tracepoint.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/compat/assumptions.h"
 #include "kmod/hooks/tracepoint.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/slot/hit.h"
@@ -123,7 +124,7 @@ static int init(struct site *site, const struct tc_site_spec *spec, struct reaso
 		site->system_call = SYSTEM_CALL_ENTRY;
 	else if (strcmp(site->texts[TC_TEXT_FUNCTION], "sys_exit") == 0)
 		site->system_call = SYSTEM_CALL_EXIT;
-	return 0;
+	return site->system_call ? assumptions_check(site->texts[TC_TEXT_FUNCTION], why) : 0;
 }
 
 static int arm(struct site *site, struct reason *why)

@@ -11,6 +11,7 @@
 
 #include "kmod/arch/user_branch.h"
 #include "kmod/base/workqueues.h"
+#include "kmod/compat/assumptions.h"
 #include "kmod/sites/user/copied_code.h"
 #include "kmod/sites/user/removed.h"
 
@@ -109,19 +110,28 @@ static void unregister_if_unused(struct work_struct *work)
 	mutex_unlock(&traps_lock);
 }
 
+static int register_probe(struct reason *why)
+{
+	int err = assumptions_check("force_sig", why);
+
+	if (err)
+		return err;
+	probe = (struct kprobe){ .symbol_name = "force_sig",
+				 .pre_handler = signal_is_forced,
+				 .post_handler = keep_unoptimized };
+	err = register_kprobe(&probe);
+	return err ? refuse(why, err, "copied breakpoints cannot be caught (error %d)", err) : 0;
+}
+
 void user_traps_acquire(void)
 {
+	struct reason why;
+
 	mutex_lock(&traps_lock);
 	if (!users++ && !is_registered) {
-		int err;
-
-		probe = (struct kprobe){ .symbol_name = "force_sig",
-					 .pre_handler = signal_is_forced,
-					 .post_handler = keep_unoptimized };
-		err = register_kprobe(&probe);
-		if (err)
-			pr_warn("tracectl: copied breakpoints cannot be caught (error %d)\n", err);
-		is_registered = !err;
+		is_registered = !register_probe(&why);
+		if (!is_registered)
+			pr_warn("tracectl: %s\n", why.text);
 	}
 	mutex_unlock(&traps_lock);
 }
