@@ -3,8 +3,9 @@
 
 #include <linux/sched/task_stack.h>
 #include <asm/cpu_entry_area.h>
-#include <asm/msr.h>
 #include <asm/special_insns.h>
+
+#include "kmod/compat/msr.h"
 
 #define AT(name) offsetof(struct pt_regs, name)
 
@@ -63,7 +64,7 @@ static u64 msr_value(u32 msr)
 {
 	u64 value;
 
-	rdmsrl(msr, value);
+	rdmsrq(msr, value);
 	return value;
 }
 
