@@ -14,6 +14,13 @@
 #include <linux/string.h>
 #include <linux/types.h>
 #include <asm/processor.h>
+
+/* Linux 5.15 added it. */
+#if !defined(lockdep_assert) && defined(CONFIG_LOCKDEP)
+#define lockdep_assert(condition) ((void)WARN_ON(debug_locks && !(condition)))
+#elif !defined(lockdep_assert)
+#define lockdep_assert(condition) ((void)0)
+#endif
 #else
 #include "runtime/kernel_types.h"
 #endif
@@ -66,6 +73,8 @@ struct tc_native {
 	bool writes_in_flight; /* of a handler; see in_flight.h */
 };
 
+/* Whether BPF_CMPXCHG and BPF_FETCH can be compiled. */
+bool tc_native_has_atomics(void);
 /* The imm of a BPF call to function. Returns -ERANGE if it is out of reach. */
 int tc_native_call_offset(const void *function, s32 *ret);
 /* May sleep. The instructions are copied; they have no BPF stack. */

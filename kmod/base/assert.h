@@ -10,6 +10,8 @@
 #include <linux/preempt.h>
 #include <linux/rcupdate.h>
 
+#include "runtime/platform.h"
+
 /* Not lockdep_assert_irqs_disabled(): a probe can hit before lockdep has heard of a change. */
 #define assert_irqs_off() lockdep_assert(raw_irqs_disabled())
 #define assert_in_task() lockdep_assert(in_task())

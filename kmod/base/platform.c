@@ -2,6 +2,8 @@
 /* runtime/platform.h in the kernel: memory, and the BPF JIT without the BPF verifier. */
 #include "kmod/base/lane.h"
 #include "kmod/base/quota.h"
+#include "kmod/compat/bpf.h"
+#include "kmod/compat/slab.h"
 #include "runtime/platform.h"
 
 #include <linux/filter.h>
@@ -47,6 +49,11 @@ void tc_yield(void)
 	cond_resched();
 }
 
+bool tc_native_has_atomics(void)
+{
+	return BPF_JIT_HAS_ATOMICS;
+}
+
 int tc_native_call_offset(const void *function, s32 *ret)
 {
 	long offset = (long)function - (long)__bpf_call_base;
@@ -66,12 +73,7 @@ int tc_native_compile(const struct tc_bpf_insn *insns, u32 count, struct tc_nati
 	if (!program)
 		return -ENOMEM;
 
-	/* Only the kernel's own callers count in these, which grow with the possible CPUs. */
-	free_percpu(program->stats);
-	free_percpu(program->active);
-	program->stats = NULL;
-	program->active = NULL;
-
+	bpf_prog_drop_counters(program);
 	program->len = count;
 	memcpy(program->insnsi, insns, count * sizeof(*insns));
 

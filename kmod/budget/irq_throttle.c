@@ -6,6 +6,7 @@
 
 #include "kmod/base/lane.h"
 #include "kmod/budget/cpu_share.h"
+#include "kmod/compat/preempt.h"
 
 #define SHARE 4
 #define SAVINGS_NS (100 * NSEC_PER_MSEC)

@@ -49,16 +49,18 @@ void scope_free(struct scope *scope)
 /* The groups of the unified hierarchy cannot be renamed. Level 0 is the root, and has no name. */
 static const char *name_at(const struct cgroup *cgroup, int level)
 {
-	return (__force const char *)READ_ONCE(cgroup->ancestors[level]->kn->name);
+	const struct cgroup *ancestor = cgroup_ancestor((struct cgroup *)cgroup, level);
+
+	return (__force const char *)READ_ONCE(ancestor->kn->name);
 }
 
 static bool is_under_path(const struct cgroup *cgroup, const char *path)
 {
 	for (int level = 1; *(path += strspn(path, "/")); level++) {
+		const char *name = level <= cgroup->level ? name_at(cgroup, level) : "";
 		size_t length = strcspn(path, "/");
 
-		if (level > cgroup->level || strlen(name_at(cgroup, level)) != length ||
-		    memcmp(name_at(cgroup, level), path, length) != 0)
+		if (strlen(name) != length || memcmp(name, path, length) != 0)
 			return false;
 		path += length;
 	}

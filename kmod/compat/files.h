@@ -4,10 +4,20 @@
 
 #include <linux/cred.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/mm.h>
 #include <linux/shmem_fs.h>
 
 #include "kmod/compat/features.h"
+
+/* Private to fuse until Linux 5.17. */
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
+
+#if !HAVE_FILE_OPEN_ROOT_PATH
+#define file_open_root(root, ...) file_open_root((root)->dentry, (root)->mnt, __VA_ARGS__)
+#endif
 
 /* The inode that a mapping of the file has: on overlayfs, the one underneath. */
 static inline struct inode *file_mapped_inode(struct file *file)

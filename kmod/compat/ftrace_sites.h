@@ -17,7 +17,7 @@ static inline bool is_in_trampoline_of(const struct ftrace_ops *ops, unsigned lo
 /* Frees the filter of an ftrace_ops that is not registered. */
 static inline void ftrace_ops_free_filter(struct ftrace_ops *ops)
 {
-#if HAVE_FTRACE_SET_FILTER_IPS
+#if HAVE_FTRACE_FREE_FILTER
 	ftrace_free_filter(ops);
 #else
 	ftrace_set_filter(ops, NULL, 0, true);

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Another process's memory. */
+/* The memory of processes. */
 #pragma once
 
 #include <linux/mm.h>
 #include <linux/sched/coredump.h>
+#include <linux/uaccess.h>
 
 #include "kmod/compat/features.h"
+
+/* With page faults off, access_ok() may be called in any context. */
+#if !HAVE_PLAIN_ACCESS_OK
+#define __access_ok access_ok
+#endif
 
 /* Under mm's lock. With a reference, or NULL. */
 static inline struct page *get_remote_page(struct mm_struct *mm, unsigned long address,

@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 
 #include "kmod/base/events.h"
+#include "kmod/compat/files.h"
 #include "kmod/compat/task_work.h"
 #include "kmod/hooks/tracepoint.h"
 #include "kmod/sites/user/program.h"

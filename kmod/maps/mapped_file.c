@@ -15,6 +15,7 @@
 #include "kmod/arch/vdso.h"
 #include "kmod/base/assert.h"
 #include "kmod/compat/files.h"
+#include "kmod/compat/pages.h"
 #include "kmod/maps/memory_file.h"
 #include "kmod/maps/process_maps.h"
 
@@ -181,7 +182,7 @@ bool starts_as_elf(struct address_space *mapping)
 	if (!page)
 		return false;
 	if (PageUptodate(page)) {
-		const void *start = kmap_local_page(page);
+		void *start = kmap_local_page(page);
 
 		is_elf = !memcmp(start, ELFMAG, SELFMAG);
 		kunmap_local(start);

@@ -11,6 +11,8 @@
 
 #include "kmod/base/lane.h"
 #include "kmod/base/workqueues.h"
+#include "kmod/compat/tasks.h"
+#include "kmod/compat/vmas.h"
 #include "kmod/maps/mapped_file.h"
 
 #define BUCKET_BITS 11
@@ -268,7 +270,9 @@ static void change(struct mm_struct *mm, u64 start, u64 end, const struct code_r
 
 void process_maps_unmapped(struct mm_struct *mm, u64 start, u64 end)
 {
-	lockdep_assert_held(&mm->mmap_lock);
+	/* Before Linux 5.17, an address space that has no user left is not locked. */
+	if (IS_ENABLED(CONFIG_LOCKDEP) && atomic_read(&mm->mm_users))
+		lockdep_assert_held(&mm->mmap_lock);
 	if (ranges_overlap(process_maps_ranges(mm), start, end))
 		change(mm, start, end, NULL);
 }

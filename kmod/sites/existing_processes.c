@@ -9,6 +9,7 @@
 #include <linux/sched/signal.h>
 
 #include "kmod/builtins/task.h"
+#include "kmod/compat/tasks.h"
 #include "kmod/slot/hit.h"
 #include "runtime/exec/host.h"
 

@@ -7,6 +7,7 @@
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 
+#include "kmod/compat/procfs.h"
 #include "kmod/sites/procfs_value.h"
 #include "kmod/slot/hit.h"
 

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 #include <linux/stringhash.h>
 
+#include "kmod/compat/slab.h"
 #include "kmod/slot/slot.h"
 
 /* Whole cache lines, so that CPUs share none. */

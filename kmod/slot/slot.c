@@ -3,6 +3,7 @@
 
 #include <linux/security.h>
 
+#include "kmod/compat/lockdown.h"
 #include "runtime/exec/host.h"
 #include "runtime/load/program.h"
 

@@ -11,6 +11,8 @@
 #include <linux/uaccess.h>
 #include <linux/userfaultfd_k.h>
 
+#include "kmod/compat/pages.h"
+#include "kmod/compat/vmas.h"
 #include "kmod/slot/hit.h"
 
 #define MAX_LOCKS_IN_A_ROW 64
@@ -109,17 +111,11 @@ static bool shows_page_cache(struct vm_area_struct *vma, unsigned long address)
 
 static struct page *cached_page(struct address_space *mapping, pgoff_t index)
 {
-	struct folio *folio = xa_load(&mapping->i_pages, index);
-	struct page *page;
-	pgoff_t within;
+	void *entry = xa_load(&mapping->i_pages, index);
+	struct page *page =
+		entry && !xa_is_value(entry) ? page_in_cache_entry(entry, mapping, index) : NULL;
 
-	if (!folio || xa_is_value(folio) || READ_ONCE(folio->mapping) != mapping)
-		return NULL;
-	within = index - READ_ONCE(folio->index);
-	if (!folio_test_uptodate(folio) || within >= folio_nr_pages(folio))
-		return NULL;
-	page = folio_page(folio, within);
-	return PageHWPoison(page) ? NULL : page;
+	return page && !PageHWPoison(page) ? page : NULL;
 }
 
 /* The page may be evicted at any time, so the copy counts only if it is still there afterwards. */

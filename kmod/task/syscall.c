@@ -135,7 +135,7 @@ bool syscall_subcall_matches(const struct site *site)
 	u32 call = syscall_register(task_pt_regs(current), true, 0, false);
 	u8 versions = site->syscall.versions;
 
-	return lower_16_bits(call) == site->syscall.subcall &&
+	return (u16)call == site->syscall.subcall &&
 	       (versions == TC_IPC_ANY_VERSION ||
-		!upper_16_bits(call) == (versions == TC_IPC_VERSION_0));
+		!(call >> 16) == (versions == TC_IPC_VERSION_0));
 }

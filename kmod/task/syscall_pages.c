@@ -10,6 +10,7 @@
 #include <linux/userfaultfd_k.h>
 
 #include "kmod/base/lane.h"
+#include "kmod/compat/vmas.h"
 #include "kmod/task/syscall.h"
 
 #define MAX_STRINGS 32 /* of a vector: as many as argstr shows */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The kernel stack of another task, which may start to run at any time. */
+#include "kmod/compat/tasks.h"
 #include "kmod/unwind/kernel_stack.h"
 
 #include "kmod/hooks/kretprobe/trampoline.h"

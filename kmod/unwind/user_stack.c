@@ -10,6 +10,8 @@
 #include "kmod/arch/arch.h"
 #include "kmod/arch/vdso.h"
 #include "kmod/base/shared_resource.h"
+#include "kmod/compat/preempt.h"
+#include "kmod/compat/user_pages.h"
 #include "kmod/hooks/online_cpus.h"
 #include "kmod/maps/mapped_file.h"
 #include "kmod/maps/process_maps.h"

@@ -10,6 +10,13 @@
 
 #include "runtime/platform.h"
 
+/* The headers of Linux 5.10 lack them. */
+#ifndef BPF_ATOMIC
+#define BPF_ATOMIC BPF_XADD
+#define BPF_FETCH 0x01
+#define BPF_CMPXCHG (0xf0 | BPF_FETCH)
+#endif
+
 /* Constant blinding may triple the instructions, and a jump must still fit 16 bits. */
 #define TC_EMIT_CAPACITY 10900
 
@@ -58,7 +65,7 @@ void tc_emit_alu_immediate(struct tc_emitter *e, u8 op, enum tc_register to, s32
 void tc_emit_load(struct tc_emitter *e, u8 size, enum tc_register to, struct tc_address from);
 void tc_emit_store(struct tc_emitter *e, u8 size, struct tc_address to, enum tc_register from);
 void tc_emit_store_immediate(struct tc_emitter *e, u8 size, struct tc_address to, s32 value);
-/* op is BPF_CMPXCHG or BPF_AND | BPF_FETCH, on a u64. */
+/* op is BPF_CMPXCHG or BPF_AND | BPF_FETCH, on a u64. Only if tc_native_has_atomics(). */
 void tc_emit_atomic(struct tc_emitter *e, u8 op, struct tc_address at, enum tc_register value);
 
 /* op is BPF_JEQ and so on. */

@@ -172,11 +172,22 @@ static struct tc_address lock_word(struct tc_lowering *l, const struct tc_lock *
 	return TC_AT(TC_R1, 0);
 }
 
+/* For a JIT without atomic instructions. */
+static u64 try_lock_in_c(u64 *word)
+{
+	return cmpxchg(word, 0, TC_SPIN_WRITER);
+}
+
 /* Leaves 0 in R0 if it got the lock. */
 static void try_lock(struct tc_lowering *l, const struct tc_lock *lock)
 {
 	struct tc_address word = lock_word(l, lock);
 
+	if (!tc_native_has_atomics()) {
+		tc_emit_address(l->e, TC_R1, word);
+		tc_emit_call(l->e, try_lock_in_c);
+		return;
+	}
 	tc_emit_constant(l->e, TC_R0, 0);
 	tc_emit_constant(l->e, TC_R2, TC_SPIN_WRITER);
 	tc_emit_atomic(l->e, BPF_CMPXCHG, word, TC_R2);
@@ -214,6 +225,11 @@ static void release_word(struct tc_lowering *l, struct tc_address word)
 	/* Every store is a release here. */
 	tc_emit_store_immediate(l->e, BPF_B, word, 0);
 #else
+	if (!tc_native_has_atomics()) {
+		tc_emit_address(l->e, TC_R1, word);
+		tc_emit_call(l->e, tc_spin_unlock);
+		return;
+	}
 	tc_emit_constant(l->e, TC_R0, ~TC_SPIN_WRITER);
 	tc_emit_atomic(l->e, BPF_AND | BPF_FETCH, word, TC_R0);
 #endif

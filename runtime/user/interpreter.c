@@ -138,6 +138,11 @@ static unsigned int interpret(const void *context, const void *code)
 	}
 }
 
+bool tc_native_has_atomics(void)
+{
+	return true;
+}
+
 int tc_native_call_offset(const void *function, s32 *ret)
 {
 	s64 distance = (uintptr_t)function - CALL_BASE;

@@ -8,8 +8,10 @@
 #include <linux/clocksource.h>
 #include <linux/thread_info.h>
 #include <linux/uaccess.h>
-#include <asm/ibt.h>
 #include <asm/ptrace.h>
+#ifdef CONFIG_X86_KERNEL_IBT
+#include <asm/ibt.h>
+#endif
 
 #define KERNEL_MACHINE TC_MACHINE_X86_64
 

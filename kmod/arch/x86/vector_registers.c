@@ -3,6 +3,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/base/assert.h"
+#include "kmod/compat/fpstate.h"
 #include "kmod/compat/fpu.h"
 
 #define XMM_COUNT 16
@@ -35,7 +36,7 @@ static void read_live(u64 number, struct vector_register *ret)
 
 bool read_user_vector_register(u64 number, struct vector_register *ret)
 {
-	const union fpregs_state *saved = &current_fpu()->fpstate->regs;
+	const union fpregs_state *saved = fpu_saved_registers(current_fpu());
 
 	assert_irqs_off();
 	if (number >= XMM_COUNT)

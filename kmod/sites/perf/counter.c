@@ -6,6 +6,7 @@
  */
 #include <linux/hash.h>
 
+#include "kmod/compat/tasks.h"
 #include "kmod/hooks/tracepoint.h"
 #include "kmod/sites/perf/cpu_events.h"
 #include "kmod/slot/hit.h"
@@ -85,13 +86,13 @@ static u64 counted_here(const struct counter_site *self, u64 now)
 
 /* Interrupts are off, and the thread that leaves is still the current one. */
 static void switching(void *site, bool preempt, struct task_struct *previous,
-		      struct task_struct *next, unsigned int state)
+		      struct task_struct *next)
 {
 	const struct counter_site *self = counter_site_of(site);
 	struct thread_count *count = find_thread_count(self);
 	u64 now;
 
-	if (count && state == TASK_DEAD) {
+	if (count && READ_ONCE(TASK_STATE(previous)) == TASK_DEAD) {
 		smp_store_release(&count->thread, NULL);
 		count = NULL;
 	} else if (!count && is_counted(self)) {

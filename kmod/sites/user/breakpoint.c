@@ -7,6 +7,9 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "kmod/compat/rbtree.h"
+#include "kmod/compat/slab.h"
+#include "kmod/compat/vmas.h"
 #include "kmod/sites/user/copied_code.h"
 #include "kmod/sites/user/file.h"
 #include "kmod/sites/user/removed.h"

@@ -6,7 +6,6 @@
 #include "kmod/sites/user/copied_code.h"
 
 #include <linux/bsearch.h>
-#include <linux/cacheflush.h>
 #include <linux/highmem.h>
 #include <linux/hugetlb_inline.h>
 #include <linux/pid_namespace.h>
@@ -14,9 +13,13 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/sort.h>
+#include <asm/cacheflush.h>
 
 #include "kmod/arch/user_branch.h"
+#include "kmod/compat/pages.h"
+#include "kmod/compat/tasks.h"
 #include "kmod/compat/user_pages.h"
+#include "kmod/compat/vmas.h"
 #include "kmod/sites/user/removed.h"
 
 #define TRAP_SIZE UPROBE_SWBP_INSN_SIZE

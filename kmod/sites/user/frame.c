@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/compat/slab.h"
 #include "kmod/sites/user/uprobe.h"
 #include "kmod/slot/hit.h"
 

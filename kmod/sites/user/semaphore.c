@@ -4,6 +4,8 @@
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 
+#include "kmod/compat/vmas.h"
+
 static bool is_private_copy(unsigned long address, const struct inode *inode, loff_t offset)
 {
 	struct vm_area_struct *vma;

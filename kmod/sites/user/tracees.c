@@ -7,6 +7,8 @@
 #include <linux/slab.h>
 
 #include "kmod/base/assert.h"
+#include "kmod/compat/tasks.h"
+#include "kmod/compat/vmas.h"
 #include "kmod/slot/slot.h"
 #include "kmod/task/target_set.h"
 
@@ -97,7 +99,7 @@ static struct task_struct *owner_of(struct mm_struct *mm)
 #ifdef CONFIG_MEMCG
 	struct task_struct *owner = rcu_dereference(mm->owner);
 
-	if (owner && smp_load_acquire(&owner->__state) != TASK_NEW && task_tgid(owner))
+	if (owner && smp_load_acquire(&TASK_STATE(owner)) != TASK_NEW && task_tgid(owner))
 		return owner;
 #endif
 	return NULL;
