@@ -15,7 +15,6 @@ static void release_binary(void *arg)
 	table_release(&binary->written_registers, NULL);
 	symbols_release(&binary->symbols);
 	btf_table_release(&binary->btf);
-	btf__free(binary->parsed_btf);
 	if (binary->eh_frame)
 		dwarf_cfi_end(binary->eh_frame);
 	if (binary->file)

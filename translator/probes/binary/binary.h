@@ -19,7 +19,6 @@ struct binary {
 	struct elf_dwarf dwarf;
 	struct type_source *dwarf_types, *btf_types;
 	struct btf_table btf;
-	struct btf *parsed_btf; /* only if a table has had to be built */
 
 	/* What other files have worked out about it. */
 	struct table functions, searched_units; /* debuginfo/functions.c */

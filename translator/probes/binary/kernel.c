@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finds the running kernel, its modules and their BTF. */
-#include <bpf/btf.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/files.h"
@@ -162,53 +160,28 @@ int module_binary(struct probes *probes, const char *name, struct binary **ret, 
 	return 0;
 }
 
-/* libbpf 1.1 takes a module's BTF only from a path. */
-static struct btf *parse_btf(const void *data, size_t size, struct btf *base)
+/* The kernel has checked what sysfs shows for a module against its own types. */
+static bool btf_from_sysfs(struct binary *binary, const struct btf_table *base, const char *cache)
 {
-	char path[32];
-
-	if (!base)
-		return btf__new(data, size);
-
-	AUTO(closep) int fd = memfd_create("btf", MFD_CLOEXEC);
-	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
-		return NULL;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return btf__parse_raw_split(path, base);
-}
-
-static struct btf *btf_from_sysfs(struct probes *probes, const char *name, struct btf *base)
-{
-	AUTO(freep) char *path = xasprintf("/sys/kernel/btf/%s", name);
-	AUTO(closep) int fd = opener_open(probes->host->opener, path);
+	AUTO(freep) char *path = xasprintf("/sys/kernel/btf/%s", base ? binary->path : "vmlinux");
+	AUTO(closep) int fd = opener_open(binary->probes->host->opener, path);
 	AUTO(buffer_release) struct buffer raw = { 0 };
 
-	if (fd < 0 || buffer_read_fd(&raw, fd, MAX_BTF_SIZE) || !raw.size)
-		return NULL;
-	return parse_btf(raw.data, raw.size, base);
+	return fd >= 0 && !buffer_read_fd(&raw, fd, MAX_BTF_SIZE) &&
+	       btf_table_build(&binary->btf, raw.data, raw.size, base, cache);
 }
 
-static struct btf *btf_from_file(struct binary *binary, struct btf *base)
+/* With .BTF.base, a module's ids are not the kernel's until the loader has relocated them. */
+static bool btf_from_file(struct binary *binary, const struct btf_table *base, const char *cache)
 {
-	Elf_Scn *section =
-		binary_load_file(binary, NULL) ? NULL : elf_file_section(binary->file, ".BTF");
+	if (binary_load_file(binary, NULL) || elf_file_section(binary->file, ".BTF.base"))
+		return false;
+
+	Elf_Scn *section = elf_file_section(binary->file, ".BTF");
 	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 
-	return data && data->d_size <= MAX_BTF_SIZE ? parse_btf(data->d_buf, data->d_size, base) :
-						      NULL;
-}
-
-/* The kernel has checked what sysfs shows for a module against its own types. */
-static struct btf *parsed_btf(struct binary *binary)
-{
-	struct binary *kernel = kernel_binary(binary->probes);
-	struct btf *base = binary == kernel ? NULL : parsed_btf(kernel);
-
-	if (!binary->parsed_btf && (base || binary == kernel))
-		binary->parsed_btf =
-			btf_from_sysfs(binary->probes, base ? binary->path : "vmlinux", base) ?:
-				btf_from_file(binary, base);
-	return binary->parsed_btf;
+	return data && data->d_buf && data->d_size <= MAX_BTF_SIZE &&
+	       btf_table_build(&binary->btf, data->d_buf, data->d_size, base, cache);
 }
 
 const char *kernel_cache_path(struct binary *binary, const char *suffix)
@@ -232,9 +205,8 @@ int kernel_read_btf(struct binary *binary, struct error *error)
 
 	if (err || btf_table_load(&binary->btf, base, cache))
 		return err;
-	if (!parsed_btf(binary))
+	if (!btf_from_sysfs(binary, base, cache) && !btf_from_file(binary, base, cache))
 		return error_set(error, -ENODATA, "%s %s has no usable BTF (CONFIG_DEBUG_INFO_BTF)",
 				 base ? "module" : "the", binary->path);
-	btf_table_build(&binary->btf, binary->parsed_btf, base, cache);
 	return 0;
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "translator/probes/types/btf_table.h"
 
+#include "base/cleanup.h"
+#include "translator/probes/types/btf_sections.h"
+
 #define CACHE_FORMAT 0x3130465442435454ULL /* changes with the layout */
 
 /*
@@ -97,29 +100,27 @@ static void index_names(struct btf_table *table)
 	}
 }
 
-void btf_table_build(struct btf_table *table, const struct btf *parsed,
+bool btf_table_build(struct btf_table *table, const void *raw, size_t size,
 		     const struct btf_table *base, const char *cache_path)
 {
-	u32 size, first_id = base ? base->end_id : 1;
-	const struct btf_header *raw = btf__raw_data(parsed, &size);
-	const char *sections = (const char *)raw + raw->hdr_len;
-	struct btf_table_header header = { first_id, btf__type_cnt(parsed) - first_id, 1,
-					   raw->type_len, raw->str_len };
+	AUTO(btf_sections_release) struct btf_sections sections = { 0 };
 
+	if (!btf_sections_find(&sections, raw, size))
+		return false;
+
+	struct btf_table_header header = { base ? base->end_id : 1, sections.offsets.count, 1,
+					   sections.types_size, sections.names_size };
 	while (header.slot_count <= header.type_count)
 		header.slot_count *= 2;
 	buffer_add(&table->built, &header, sizeof(header));
-
-	u32 *offsets =
-		buffer_extend(&table->built, sizeof(u32) * (header.type_count + header.slot_count));
-	for (u32 i = 0; i < header.type_count; i++)
-		offsets[i] = (const char *)btf__type_by_id(parsed, first_id + i) -
-			     (const char *)btf__type_by_id(parsed, first_id);
-	buffer_add(&table->built, sections + raw->type_off, raw->type_len);
-	buffer_add(&table->built, sections + raw->str_off, raw->str_len);
+	buffer_add(&table->built, sections.offsets.items, sizeof(u32) * header.type_count);
+	buffer_extend(&table->built, sizeof(u32) * header.slot_count);
+	buffer_add(&table->built, sections.types, sections.types_size);
+	buffer_add(&table->built, sections.names, sections.names_size);
 	view(table, table->built.data, base);
 	index_names(table);
 	cache_entry_save(AT_FDCWD, cache_path, CACHE_FORMAT, &table->built);
+	return true;
 }
 
 bool btf_table_load(struct btf_table *table, const struct btf_table *base, const char *cache_path)

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * BTF that libbpf has parsed, with an index by id and by name, in a form that can be cached as it
- * is. Parsing the kernel's again at each start would cost more than all the rest of a translation.
+ * BTF with an index by id and by name, in a form that can be cached as it is. Indexing the kernel's
+ * again at each start would cost more than all the rest of a translation.
  */
 #pragma once
 
-#include <bpf/btf.h>
-
 #include "translator/files/cache.h"
+#include "translator/probes/types/btf_format.h"
 
 struct btf_table {
 	const struct btf_table *base; /* a module's refers to the kernel's types and names */
@@ -20,7 +19,8 @@ struct btf_table {
 	struct cache_entry cache_entry;
 };
 
-void btf_table_build(struct btf_table *table, const struct btf *parsed,
+/* False if raw is not BTF. */
+bool btf_table_build(struct btf_table *table, const void *raw, size_t size,
 		     const struct btf_table *base, const char *cache_path);
 bool btf_table_load(struct btf_table *table, const struct btf_table *base, const char *cache_path);
 void btf_table_release(struct btf_table *table);
