@@ -20,6 +20,25 @@ struct commands {
 	struct timer closer;
 };
 
+/* It belongs to the pending call. */
+struct command {
+	struct commands *commands;
+	char *trace_name, *text;
+	bool has_exit_type; /* systemd before 250 refuses ExitType= */
+};
+
+static void start_unit(struct trace_set *set, const char *trace_name, const char *text,
+		       bool has_exit_type);
+
+static void command_free(void *arg)
+{
+	struct command *command = arg;
+
+	free(command->trace_name);
+	free(command->text);
+	free(command);
+}
+
 void commands_free(struct commands *commands)
 {
 	if (!commands)
@@ -55,9 +74,12 @@ static int connect_to_systemd(struct trace_set *set)
 static int on_answer(sd_bus_message *answer, void *arg, sd_bus_error *unused)
 {
 	const sd_bus_error *error = sd_bus_message_get_error(answer);
-	struct commands *commands = arg;
+	const struct command *command = arg;
+	struct commands *commands = command->commands;
 
-	if (error)
+	if (command->has_exit_type && sd_bus_error_has_name(error, SD_BUS_ERROR_PROPERTY_READ_ONLY))
+		start_unit(commands->set, command->trace_name, command->text, false);
+	else if (error)
 		log_warning("Cannot run a script's system(): %s", error->message ?: error->name);
 	commands->unanswered--;
 	timer_fire_soon(&commands->closer);
@@ -82,7 +104,15 @@ static char *shell_words(const char *command)
 	return words.data;
 }
 
-static int describe_unit(sd_bus_message *call, const char *trace_name, const char *command)
+/* What the shell leaves running in the background would be killed with the unit. */
+static int spare_children(sd_bus_message *call, bool has_exit_type)
+{
+	return has_exit_type ? sd_bus_message_append(call, "(sv)", "ExitType", "s", "cgroup") :
+			       sd_bus_message_append(call, "(sv)", "KillMode", "s", "process");
+}
+
+static int describe_unit(sd_bus_message *call, const char *trace_name, const char *command,
+			 bool has_exit_type)
 {
 	sd_id128_t id = SD_ID128_NULL;
 
@@ -99,8 +129,7 @@ static int describe_unit(sd_bus_message *call, const char *trace_name, const cha
 				  "CollectMode", "s", "inactive-or-failed", "SyslogIdentifier", "s",
 				  JOURNAL_IDENTIFIER, "ExecStartEx", "a(sasas)", 1, "/bin/sh", 3,
 				  "/bin/sh", "-c", words, 1, "no-env-expand") < 0 ||
-	    /* What the shell leaves running in the background would be killed with the unit. */
-	    sd_bus_message_append(call, "(sv)", "ExitType", "s", "cgroup") < 0 ||
+	    spare_children(call, has_exit_type) < 0 ||
 	    sd_bus_message_open_container(call, 'r', "sv") < 0 ||
 	    sd_bus_message_append(call, "s", "LogExtraFields") < 0 ||
 	    sd_bus_message_open_container(call, 'v', "aay") < 0 ||
@@ -112,9 +141,11 @@ static int describe_unit(sd_bus_message *call, const char *trace_name, const cha
 	return sd_bus_message_append(call, "a(sa(sv))", 0);
 }
 
-static int start_unit(struct trace_set *set, const char *trace_name, const char *command)
+static void start_unit(struct trace_set *set, const char *trace_name, const char *text,
+		       bool has_exit_type)
 {
 	AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+	AUTO(sd_bus_slot_unrefp) sd_bus_slot *pending = NULL;
 	int err = set->commands ? 0 : connect_to_systemd(set);
 	struct commands *commands = set->commands;
 
@@ -122,12 +153,20 @@ static int start_unit(struct trace_set *set, const char *trace_name, const char 
 		err = sd_bus_message_new_method_call(commands->bus, &call, NULL, SYSTEMD_OBJECT,
 						     SYSTEMD_MANAGER, "StartTransientUnit");
 	if (err >= 0)
-		err = describe_unit(call, trace_name, command);
+		err = describe_unit(call, trace_name, text, has_exit_type);
 	if (err >= 0)
-		err = sd_bus_call_async(commands->bus, NULL, call, on_answer, commands, 0);
-	if (err >= 0)
-		commands->unanswered++;
-	return err;
+		err = sd_bus_call_async(commands->bus, &pending, call, on_answer, NULL, 0);
+	if (err < 0) {
+		log_warning("Cannot run system() for trace %s: %s", trace_name, strerror(-err));
+		return;
+	}
+
+	struct command *command = NEW(struct command);
+	*command = (struct command){ commands, xstrdup(trace_name), xstrdup(text), has_exit_type };
+	sd_bus_slot_set_userdata(pending, command);
+	must_succeed(sd_bus_slot_set_destroy_callback(pending, command_free));
+	must_succeed(sd_bus_slot_set_floating(pending, true));
+	commands->unanswered++;
 }
 
 void command_run(struct trace_set *set, struct command_limit *limit, const char *trace_name,
@@ -141,8 +180,5 @@ void command_run(struct trace_set *set, struct command_limit *limit, const char 
 		return;
 	}
 	limit->used_until_ns = max_t(u64, limit->used_until_ns, now) + COMMAND_COST_NS;
-
-	int err = start_unit(set, trace_name, command);
-	if (err < 0)
-		log_warning("Cannot run system() for trace %s: %s", trace_name, strerror(-err));
+	start_unit(set, trace_name, command, true);
 }
