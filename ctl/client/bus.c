@@ -17,7 +17,7 @@ static int explain_failure(int err, struct error *error)
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		return error_set(error, err,
 				 "the daemon is not installed or not enabled: nothing listens on "
-				 "%s. After 'make install', run 'systemctl enable --now "
+				 "%s. Run 'systemctl enable --now "
 				 "tracectld.socket'",
 				 BUS_SOCKET_PATH);
 	return error_set(error, err,

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/module/netlink.h"
 
+#include <fcntl.h>
 #include <netlink/genl/ctrl.h>
+
+#include "base/cleanup.h"
 
 /* Above the largest chunk and the largest reply. */
 #define MESSAGE_SIZE (64U << 10)
@@ -15,6 +18,15 @@ struct module {
 	struct nlmsghdr *reply, *acknowledgement;
 	struct error reason;
 };
+
+static bool takes_only_signed_modules(void)
+{
+	AUTO(closep)
+	int fd = open("/sys/module/module/parameters/sig_enforce", O_RDONLY | O_CLOEXEC);
+	char answer;
+
+	return fd >= 0 && read(fd, &answer, 1) == 1 && answer == 'Y';
+}
 
 int module_connect_any(struct module **ret, u32 *ret_protocol, struct error *error)
 {
@@ -34,8 +46,11 @@ int module_connect_any(struct module **ret, u32 *ret_protocol, struct error *err
 
 	module->family = genl_ctrl_resolve(module->socket, TC_FAMILY_NAME);
 	if (module->family < 0)
-		return error_set(error, -ENOENT,
-				 "the tracectl module is not loaded; try 'modprobe tracectl'");
+		return error_set(
+			error, -ENOENT, "the tracectl module is not loaded%s",
+			takes_only_signed_modules() ?
+				", and this kernel takes only signed modules; run 'tracectl doctor'" :
+				"; try 'modprobe tracectl'");
 
 	int fd = nl_socket_get_fd(module->socket);
 	if (setsockopt(fd, SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on)) < 0 ||
