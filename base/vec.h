@@ -39,5 +39,5 @@ NEVER_NULL void *vec_make_room(struct arena *arena, void *items, size_t count, s
 
 /* Declares `item`, a pointer to each element in turn. */
 #define VEC_FOR_EACH(item, vec)                                \
-	for (__typeof__ (&*(vec)->items)(item) = (vec)->items; \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)

@@ -4,28 +4,39 @@
 
 ASAN := build/asan
 
-PACKAGES := libnl-genl-3.0 libdw libelf libdebuginfod libsystemd libbpf json-c liblzma libzstd \
-	libgcrypt libseccomp
+PACKAGES := libnl-genl-3.0 libdw libelf libdebuginfod libsystemd json-c liblzma libzstd libgcrypt \
+	libseccomp
 
 # Deferred until first use, since `make deps` may have to install the packages first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
 PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)))$(PACKAGE_LIBS)
 
+# Where no Zydis 4 is packaged, ZYDIS names its source, with that of Zycore in dependencies/zycore.
+ifeq ($(ZYDIS),)
+ZYDIS_LIBS := -lZydis
+else
+ZYDIS_FLAGS := -DZYDIS_STATIC_BUILD -DZYCORE_STATIC_BUILD -DZYDIS_DISABLE_ENCODER \
+	-DZYDIS_DISABLE_FORMATTER -isystem $(ZYDIS)/include -isystem $(ZYDIS)/dependencies/zycore/include
+ZYDIS_PARTS := Decoder DecoderData Register SharedData
+endif
+
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror
 
-LANGUAGE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(PACKAGE_CFLAGS)
+LANGUAGE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(PACKAGE_CFLAGS) $(ZYDIS_FLAGS)
 WARNING_FLAGS := -Wall -Wextra -Wno-unused-parameter -Wformat-security $(WERROR)
 PATH_FLAGS := -DTRACECTL_VERSION='"$(VERSION)"' -DTRACECTL_DATADIR='"$(DATADIR)"' \
 	-DTRACECTL_LIBDIR='"$(LIBDIR)"'
-HARDENING_FLAGS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+# A distribution's flags may ask for a higher level.
+FORTIFY_FLAGS := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-D_FORTIFY_SOURCE=2)
+HARDENING_FLAGS := $(FORTIFY_FLAGS) -fstack-protector-strong -fstack-clash-protection
 SANITIZER_FLAGS := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(PATH_FLAGS) $(WARNING_FLAGS) -fPIE $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
-LIBS = $(PACKAGE_LIBS) -liberty -lZydis -lm -pthread $(LDLIBS)
+LIBS = $(PACKAGE_LIBS) -liberty $(ZYDIS_LIBS) -lm -ldl -pthread $(LDLIBS)
 
 # In link order: a library may use only those after it.
 LIBRARIES := ctl config dump output symbolizer module translator runtime base
@@ -64,6 +75,11 @@ $(1)/obj/sources: FORCE
 $(1)/obj/%.o: %.c $(1)/obj/flags
 	@mkdir -p $$(@D)
 	$$(call show,CC,$$@)$$(COMPILE) $(2) -MMD -MP -c -o $$@ $$<
+
+$(1)/lib/libtranslator.a: $(ZYDIS_PARTS:%=$(1)/obj/zydis/%.o)
+$(1)/obj/zydis/%.o: $(ZYDIS)/src/%.c $(1)/obj/flags
+	@mkdir -p $$(@D)
+	$$(call show,CC,$$@)$$(COMPILE) $(2) -w -I$(ZYDIS)/src -c -o $$@ $$<
 
 $(foreach name,$(LIBRARIES),$(eval $(1)/lib/lib$(name).a: $(call objects_of,$(1),$(name))))
 $(call archives_in,$(1)): $(1)/obj/sources

@@ -3,13 +3,13 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/recent_uapi.h"
 #include "translator/files/opener.h"
 
 int root_of_process(pid_t pid)

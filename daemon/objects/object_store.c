@@ -3,9 +3,9 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/recent_uapi.h"
 #include "daemon/host/folders.h"
 #include "daemon/loop/log.h"
 #include "daemon/worker/worker.h"

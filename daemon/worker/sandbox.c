@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
-#include <linux/landlock.h>
 #include <seccomp.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -12,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/recent_uapi.h"
 
 #define MAX_FILE_SIZE (1ULL << 30)
 
@@ -152,7 +152,7 @@ bool sandbox_forbid_writing(void)
 		.handled_access_fs = first_version &
 				     ~(LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR),
 	};
-	AUTO(closep) int fd = (int)syscall(SYS_landlock_create_ruleset, &rules, sizeof(rules), 0);
+	AUTO(closep) int fd = (int)syscall(__NR_landlock_create_ruleset, &rules, sizeof(rules), 0);
 
-	return fd >= 0 && !syscall(SYS_landlock_restrict_self, fd, 0);
+	return fd >= 0 && !syscall(__NR_landlock_restrict_self, fd, 0);
 }

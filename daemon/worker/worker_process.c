@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/packet.h"
@@ -43,11 +44,11 @@ static int close_other_fds(struct worker *worker)
 	VEC_PUSH(&worker->kept_fds, worker->socket);
 	qsort(worker->kept_fds.items, worker->kept_fds.count, sizeof(int), compare_fds);
 	VEC_FOR_EACH(fd, &worker->kept_fds) {
-		if (*fd > first && close_range(first, *fd - 1, 0) < 0)
+		if (*fd > first && syscall(__NR_close_range, first, *fd - 1, 0) < 0)
 			return -errno;
 		first = max_t(int, first, *fd + 1);
 	}
-	return close_range(first, ~0U, 0) < 0 ? -errno : 0;
+	return syscall(__NR_close_range, first, ~0U, 0) < 0 ? -errno : 0;
 }
 
 void worker_set_note(struct worker *worker, const void *data, size_t size)

@@ -204,8 +204,10 @@ static bool runs_off_the_end(struct draft *draft)
 
 static void finish_function(struct tc_builder *builder, struct draft *draft)
 {
+	const struct tc_insn last = TC_INSN(.op = TC_OP_RETURN);
+
 	if (runs_off_the_end(draft))
-		VEC_PUSH(&draft->insns, TC_INSN(.op = TC_OP_RETURN));
+		VEC_PUSH(&draft->insns, last);
 	VEC_FOR_EACH(insn, &draft->insns) {
 		insn->target = resolve(draft, insn->target);
 		insn->on_error = resolve(draft, insn->on_error);

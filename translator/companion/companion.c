@@ -16,9 +16,13 @@
 #define MAX_LOG_SIZE (1U << 20)
 #define HASH_DIGITS ((int)(TC_COMPANION_NAME_SIZE - sizeof(TC_COMPANION_PREFIX)))
 
-/* The files that are the same in every build folder are part of the program. */
-#define INCLUDE_TEXT(symbol, path)                                                                \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
+/*
+ * The files that are the same in every build folder are part of the program. The symbols are global
+ * because link-time optimisation may move their users to another object.
+ */
+#define INCLUDE_TEXT(symbol, path)                                                       \
+	__asm__(".pushsection .rodata\n.globl " #symbol "\n" #symbol ": .incbin \"" path \
+		"\"\n.byte 0\n.popsection");                                             \
 	extern const char symbol[] __attribute__((visibility("hidden")))
 
 INCLUDE_TEXT(companion_abi_text, "uapi/companion.h");

@@ -3,12 +3,12 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/files.h"
+#include "base/recent_uapi.h"
 #include "base/transient.h"
 #include "base/vec.h"
 

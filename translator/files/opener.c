@@ -36,7 +36,7 @@ int open_within(int root, const char *path)
 
 	/* EAGAIN: a rename or a mount somewhere raced with a "..". */
 	for (int tries = 0; tries < 8 && handle < 0 && (!tries || errno == EAGAIN); tries++)
-		handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+		handle = (int)syscall(__NR_openat2, root, path, &how, sizeof(how));
 	if (handle < 0)
 		return -errno;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);

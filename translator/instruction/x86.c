@@ -5,7 +5,8 @@
 #define SHORT_JCC 0x70
 #define NEAR_JCC 0x80
 #define JCC_CONDITION 0x0f
-#define ENCODING_COUNT 16 /* of general registers */
+#define ENCODING_COUNT 16 /* of general registers, without APX's */
+#define NAMES_PER_WIDTH (ZYDIS_REGISTER_EAX - ZYDIS_REGISTER_AX)
 
 bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret)
 {
@@ -16,6 +17,10 @@ bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret)
 		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
 	else
 		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+#ifdef ZYDIS_ATTRIB_HAS_REX2
+	/* Zydis 5 knows APX, whose registers and instructions nothing here describes. */
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_APX, ZYAN_FALSE);
+#endif
 	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code->bytes, code->size, &ret->head,
 						   ret->operands));
 }
@@ -27,13 +32,13 @@ bool x86_run_zydis(const struct machine_code *code, struct x86_decoded *ret)
 static u32 encoding_of(ZydisRegister name)
 {
 	if (name >= ZYDIS_REGISTER_AX && name <= ZYDIS_REGISTER_R15)
-		return (name - ZYDIS_REGISTER_AX) % ENCODING_COUNT;
+		return (name - ZYDIS_REGISTER_AX) % NAMES_PER_WIDTH;
 	if (name >= ZYDIS_REGISTER_AL && name <= ZYDIS_REGISTER_R15B)
 		return name - (name < ZYDIS_REGISTER_AH ? ZYDIS_REGISTER_AL : ZYDIS_REGISTER_AH);
 	return ENCODING_COUNT;
 }
 
-_Static_assert(ZYDIS_REGISTER_R15 - ZYDIS_REGISTER_AX + 1 == 3 * ENCODING_COUNT &&
+_Static_assert(ZYDIS_REGISTER_R15 - ZYDIS_REGISTER_AX + 1 == 2 * NAMES_PER_WIDTH + ENCODING_COUNT &&
 		       ZYDIS_REGISTER_R15B - ZYDIS_REGISTER_AH + 1 == ENCODING_COUNT,
 	       "Zydis has other registers");
 

@@ -2,7 +2,12 @@
 /* Private to the decoder: an x86 instruction as Zydis gives it. */
 #pragma once
 
+#if __has_include(<Zydis/Zydis.h>)
 #include <Zydis/Zydis.h>
+#endif
+#ifndef ZYDIS_MAX_OPERAND_COUNT_VISIBLE
+#error "Zydis 4 or later is needed. Without a package of it, give make ZYDIS=FOLDER; see docs/install.md"
+#endif
 
 #include "translator/instruction/semantics.h"
 

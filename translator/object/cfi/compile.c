@@ -125,11 +125,11 @@ static void add_expanded_rows(struct compiler *compiler, u32 start, u32 end)
 	}
 
 	for (u32 i = 0; i < CFI_PC_PERIOD; i++) {
+		u64 pc = address_to_link(holder->link_base, OBJECT_ADDRESS(i)).value;
 		struct cfi_expression expression = {
 			.code = state.cfa_by_pc,
 			.machine = holder->machine,
-			.pc_bits = address_to_link(holder->link_base, OBJECT_ADDRESS(i)).value %
-				   CFI_PC_PERIOD,
+			.pc_bits = pc % CFI_PC_PERIOD,
 		};
 
 		state.cfa = cfi_evaluate(&expression);

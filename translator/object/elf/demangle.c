@@ -6,7 +6,11 @@
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Red Hat's binutils-devel has it */
+#endif
 
 /* Back-references let a short name expand exponentially. A longer result is cut, and says so. */
 #define MAX_DEMANGLED 4096

@@ -92,7 +92,7 @@ int debuginfod_fetch(const char *urls, const char *folder, const struct build_id
 		return error_set(error, -EINVAL, "a debuginfod server needs a build-id");
 	if (setenv(DEBUGINFOD_URLS_ENV_VAR, urls, 1) ||
 	    setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, folder, 1) ||
-	    setenv(DEBUGINFOD_RETRY_LIMIT_ENV_VAR, "0", 0))
+	    setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0))
 		return error_set(error, -errno, "cannot set up a debuginfod client: %m");
 
 	int err = library_load(&library, error) ?: fetch(&library, urls, id, &file, error);

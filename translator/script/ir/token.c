@@ -6,7 +6,7 @@ const struct fixed_token fixed_tokens[TOKEN_KIND_COUNT] = {
 	[TOKEN_##name] = { spelling, precedence, may_assign },
 	PUNCTUATION(X)
 #undef X
-#define X(name, spelling) [TOKEN_##name] = { spelling },
+#define X(name, spelling) [TOKEN_##name] = { spelling, 0, false },
 		KEYWORDS(X)
 #undef X
 };
