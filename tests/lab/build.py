@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import foreign
 from .architecture import ARCHITECTURES, Architecture
-from .debian import SUITE
+from .debian import OLD_SUITE, SUITE
 from .host import JOBS, TREE, LabError, say, tool_environment
 from .kernel import Kernel
 from .kernels import ON_ARM64
@@ -16,8 +16,8 @@ from .stock_kernel import STOCK, get_stock_headers
 TARGETS = (*STOCK, *(f"{name}-arm64" for name in ON_ARM64))
 
 
-def guest_folder(architecture: Architecture) -> Path:
-    return Path(architecture.qualify("build/guest"))
+def guest_folder(architecture: Architecture, suite: str = SUITE) -> Path:
+    return Path(architecture.qualify("build/guest" if suite == SUITE else f"build/guest-{suite}"))
 
 
 def fixture_folder(architecture: Architecture) -> Path:
@@ -29,10 +29,16 @@ def _make(architecture: Architecture) -> list[str]:
     return ["make", JOBS, *cross]
 
 
-def make_for_programs(architecture: Architecture) -> list[str]:
+def make_for_programs(architecture: Architecture, suite: str = SUITE) -> list[str]:
     """A make command that lacks only its targets."""
-    root = [f"SYSROOT={foreign.get_sysroot(architecture)}"] if architecture.is_foreign else []
-    return [*_make(architecture), *root, f"OUT={guest_folder(architecture)}", "PREFIX=/usr",
+    make = _make(architecture)
+    if architecture.is_foreign:
+        make.append(f"SYSROOT={foreign.get_sysroot(architecture)}")
+    if suite != SUITE:
+        make = [*foreign.builder_prefix(suite), *make, "CC=gcc"]
+    if suite == OLD_SUITE:
+        make.append(f"ZYDIS={foreign.get_zydis_source()}")
+    return [*make, f"OUT={guest_folder(architecture, suite)}", "PREFIX=/usr",
             f"FIXTURE_DIR={fixture_folder(architecture)}"]
 
 

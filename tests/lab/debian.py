@@ -13,6 +13,7 @@ OLD_SUITE = "bullseye"
 SUITE = "bookworm"
 NEXT_SUITE = "trixie"
 BACKPORTS = f"{NEXT_SUITE}-backports"
+RELEASES = {"11": OLD_SUITE, "12": SUITE, "13": NEXT_SUITE}
 
 MERGE_USR = ('for name in bin sbin lib lib64; do '
              'mkdir -p "$1/usr/$name" && ln -s "usr/$name" "$1"; done')
@@ -42,11 +43,15 @@ def _sources(suite: str) -> list[str]:
 class Archive:
     """The archive as it is now. Its package lists are private, since the host's may be stale."""
 
-    def __init__(self, architecture: Architecture = X86_64, suite: str = SUITE) -> None:
+    def __init__(self, architecture: Architecture = X86_64, suite: str = SUITE,
+                 of_source_packages: bool = False) -> None:
         self.sources = _sources(suite)
         self._architecture = architecture
         self._suite = suite
         self._state = CACHE / architecture.qualify("apt" if suite == SUITE else f"apt-{suite}")
+        if of_source_packages:
+            self.sources = [line.replace("deb", "deb-src", 1) for line in self.sources]
+            self._state = CACHE / f"apt-{suite}-source"
         with locked(self._state):
             for folder in ("lists/partial", "sources.list.d"):
                 (self._state / folder).mkdir(parents=True, exist_ok=True)
@@ -81,6 +86,14 @@ class Archive:
                 run("bash", "-o", "pipefail", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -x "$@"',
                     deb, "-C", folder, "--keep-directory-symlink",
                     *(f"--exclude={pattern}" for pattern in without))
+
+    def unpack_upstream(self, source_package: str, folder: Path) -> None:
+        """Unpack a source package as its authors released it."""
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as downloads:
+            self._apt("apt-get", "source", "--download-only", source_package, cwd=Path(downloads))
+            [tar] = Path(downloads).glob("*.orig.tar.?z")
+            run("tar", "-xf", tar, "-C", folder, "--strip-components=1", "--no-same-owner")
 
     def unpack_system(self, packages: list[str], target: Path) -> None:
         """Unpack packages and all that they need to a folder, running none of them."""

@@ -5,6 +5,7 @@ Their packages are only unpacked, so the host needs no emulator for foreign prog
 """
 
 import os
+import shutil
 from pathlib import Path
 
 from . import cache, disk
@@ -75,6 +76,25 @@ def compiler_prefix(suite: str) -> list[str]:
     suite = suite.removesuffix("-backports")
     return _with_usr_of(f"kbuild-{suite}", f"fetching the compiler of Debian {suite}", suite,
                         ("make", "binutils", *KBUILD_PACKAGES[suite]))
+
+
+def builder_prefix(suite: str) -> list[str]:
+    """Runs a command with that suite's compiler and libraries for user space."""
+    packages = run("make", "--silent", "print-build-packages",
+                   *(["ZYDIS=source"] if suite == OLD_SUITE else []), cwd=TREE).split()
+    return _with_usr_of(f"user-{suite}", f"fetching the libraries of Debian {suite}", suite,
+                        tuple(packages))
+
+
+def get_zydis_source() -> Path:
+    """Debian 12's, for the systems that have no package of it."""
+    def unpack(folder: Path) -> None:
+        Archive(of_source_packages=True).unpack_upstream("zydis", folder)
+        Archive().unpack(["libzycore-dev"], folder)  # only its headers are used
+        shutil.rmtree(folder / "dependencies/zycore", ignore_errors=True)
+        (folder / "usr").rename(folder / "dependencies/zycore")
+
+    return cache.entry("zydis", "fetching the source of Zydis", unpack)
 
 
 def emulator_prefix() -> list[str]:

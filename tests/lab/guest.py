@@ -2,17 +2,19 @@
 """One run of a guest, from boot to verdict."""
 
 import contextlib
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from . import kernel_log, qemu
+from . import kernel_log, qemu, secure_boot
 from .host import TREE, LabError
-from .payload import write_payload
+from .payload import Installation, write_payload
 
 RUNS = TREE / "build/vm"
 
@@ -32,7 +34,8 @@ def _relay(source: BinaryIO, sink: BinaryIO) -> None:
     sink.flush()
 
 
-def _follow(process: subprocess.Popen[bytes], folder: Path, timeout: float | None) -> bool:
+def _follow(process: subprocess.Popen[bytes], folder: Path, timeout: float | None,
+            meanwhile: Callable[[], None] | None) -> bool:
     """Pass the command's output on until QEMU exits. Return False if time runs out first."""
     start = time.monotonic()
     with open(folder / "stdout", "rb") as stdout, open(folder / "stderr", "rb") as stderr:
@@ -42,6 +45,8 @@ def _follow(process: subprocess.Popen[bytes], folder: Path, timeout: float | Non
             _relay(stderr, sys.stderr.buffer)
             if exited:
                 return True
+            if meanwhile:
+                meanwhile()
             time.sleep(0.05)
     return False
 
@@ -53,8 +58,9 @@ def _boot(machine: qemu.Machine, folder: Path, interactive: bool, timeout: float
             qemu.command_line(machine, folder, qemu_end.fileno(), interactive),
             stdin=None if interactive else subprocess.DEVNULL,
             pass_fds=[qemu_end.fileno()]) as process:
+        operator = secure_boot.Operator(folder / "console.log", monitor)
         try:
-            if _follow(process, folder, timeout):
+            if _follow(process, folder, timeout, operator.look if machine.secure_boot else None):
                 return True
             monitor.sendall(b"nmi\n")
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -81,13 +87,14 @@ def _verdict(folder: Path, timed_out: bool) -> int:
 
 
 def run_guest(machine: qemu.Machine, command: str | None, share: Path | None,
-              timeout: float | None, bare: bool = False) -> int:
+              timeout: float | None, installation: Installation) -> int:
     """Return the exit status of command (None: a shell). Raise LabError if the guest fails."""
     folder = _new_run_folder()
     payload = folder / "payload.tar"
     try:
-        write_payload(payload, machine.kernel, command, share, bare)
+        write_payload(payload, machine.kernel, command, share, installation)
         finished = _boot(machine, folder, command is None, timeout)
     finally:
         payload.unlink(missing_ok=True)
+        shutil.rmtree(folder / qemu.SYSTEM_PARTITION, ignore_errors=True)
     return _verdict(folder, timed_out=not finished)

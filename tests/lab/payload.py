@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import tarfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import build, cache
@@ -34,13 +35,23 @@ MASKED_GENERATORS = """
 ENABLED_UNITS = {"lab.service": "multi-user.target", "tracectld.socket": "sockets.target"}
 
 
-def _install_tree(kernel: Kernel, stage: Path) -> None:
+@dataclass(frozen=True)
+class Installation:
+    """What a guest gets of this tree."""
+
+    suite: str  # of the guest's user space
+    has_product: bool
+    has_fixtures: bool
+
+
+def _install_tree(kernel: Kernel, installation: Installation, stage: Path) -> None:
     """Build what is stale and install it under stage."""
     with progress("building the tree for the guest", quiet_seconds=5):
-        run(*build.make_for_programs(kernel.architecture), f"DESTDIR={stage}",
-            "install-programs", "install-data", "fixtures", cwd=TREE)
-        run(*build.make_for_modules(kernel), f"DESTDIR={stage}",
-            "install-module", "install-fixture-modules", cwd=TREE)
+        run(*build.make_for_programs(kernel.architecture, installation.suite), f"DESTDIR={stage}",
+            "install-programs", "install-data",
+            *(["fixtures"] if installation.has_fixtures else []), cwd=TREE)
+        run(*build.make_for_modules(kernel), f"DESTDIR={stage}", "install-module",
+            *(["install-fixture-modules"] if installation.has_fixtures else []), cwd=TREE)
 
 
 def _index_modules(kernel: Kernel, stage: Path) -> None:
@@ -99,30 +110,30 @@ def _shell_command() -> str:
 
 
 def write_payload(path: Path, kernel: Kernel, command: str | None, share: Path | None,
-                  bare: bool) -> None:
+                  installation: Installation) -> None:
     """Write the payload for a guest that runs command, or a shell if that is None."""
     folder = TREE / build.guest_folder(kernel.architecture)
     stage = folder / "stage"
     with cache.locked(folder), tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as tar:
         shutil.rmtree(stage, ignore_errors=True)
-        if not bare:
-            _install_tree(kernel, stage)
+        if installation.has_product:
+            _install_tree(kernel, installation, stage)
         _index_modules(kernel, stage)
         contents = {"opt/lab/agent": BOOT_FILES / "agent",
                     "opt/tests/guest": TREE / "tests/guest",
                     "opt/tests/examples": TREE / "docs/examples",
                     "opt/tests/scripts": TREE / "tests/scripts",
-                    "opt/tests/property": TREE / "tests/property",
-                    "opt/tests/fixtures": TREE / build.fixture_folder(kernel.architecture)}
+                    "opt/tests/property": TREE / "tests/property"}
+        if installation.has_fixtures:
+            contents["opt/tests/fixtures"] = TREE / build.fixture_folder(kernel.architecture)
         contents[f"boot/config-{kernel.release}"] = (kernel.headers / ".config").resolve()
         contents |= {part.name: part for part in stage.iterdir()}
         if share:
             contents["share"] = share.resolve()
         for name, source in contents.items():
-            if not (bare and name == "opt/tests/fixtures"):
-                tar.add(source, name, filter=_owned_by_root)
+            tar.add(source, name, filter=_owned_by_root)
 
-        _add_systemd_setup(tar, bare)
+        _add_systemd_setup(tar, bare=not installation.has_product)
         _add_text(tar, "opt/lab/command", _shell_command() if command is None else command)
         if command is None:
             _add_text(tar, "opt/lab/interactive", "")

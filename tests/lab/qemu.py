@@ -8,6 +8,7 @@ initramfs needs no modules. The guest's writes to them are thrown away.
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import secure_boot
 from .architecture import ARM64, X86_64
 from .foreign import emulator_prefix
 from .initramfs import get_initramfs
@@ -15,6 +16,7 @@ from .kernel import Kernel
 
 # What the guest's agent writes; each lands in a file of that name.
 PORTS = ("stdout", "stderr", "status")
+SYSTEM_PARTITION = "esp"
 
 KERNEL_ARGUMENTS = (
     "loglevel=5 printk.devkmsg=on "
@@ -70,6 +72,7 @@ class Machine:
     reboots: bool = False
     extra_disk: Path | None = None
     possible_cpus: int = 0
+    secure_boot: bool = False
 
     @property
     def board(self) -> Board:
@@ -140,6 +143,20 @@ def _emulator(machine: Machine) -> list[str]:
     return [*prefix, "setpriv", "--pdeathsig", "TERM", machine.board.program]
 
 
+def _loader(machine: Machine, folder: Path, arguments: str) -> list[str]:
+    kernel, initramfs = machine.kernel.image, get_initramfs(machine.kernel)
+    if not machine.secure_boot:
+        return ["-kernel", str(kernel), "-initrd", str(initramfs), "-append", arguments]
+    partition = folder / SYSTEM_PARTITION
+    secure_boot.write_system_partition(partition, kernel, initramfs, arguments)
+    code, variables = secure_boot.firmware()
+    return ["-machine", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on",
+            "-drive", f"if=pflash,format=raw,readonly=on,file={_escape(code)}",
+            "-drive", f"if=pflash,format=raw,snapshot=on,file={_escape(variables)}",
+            "-drive", f"if=none,id=esp,format=raw,readonly=on,file=fat:{_escape(partition)}",
+            "-device", "virtio-blk-pci,drive=esp,bootindex=0"]
+
+
 def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: bool) -> list[str]:
     """A guest with no network that takes folder/payload.tar and leaves its output in folder."""
     arguments = [machine.board.kernel_arguments, KERNEL_ARGUMENTS,
@@ -150,8 +167,6 @@ def command_line(machine: Machine, folder: Path, monitor_fd: int, interactive: b
             *([] if machine.reboots else ["-no-reboot"]),
             "-machine", machine.board.machine,
             "-display", "none", "-nic", "none", "-m", "3G", *_processor(machine),
-            "-kernel", str(machine.kernel.image),
-            "-initrd", str(get_initramfs(machine.kernel)),
-            "-append", " ".join(arguments),
+            *_loader(machine, folder, " ".join(arguments)),
             *_disks(machine, folder / "payload.tar"), *_scratch_disk(),
             *_channels(folder, monitor_fd, interactive)]

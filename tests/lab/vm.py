@@ -7,11 +7,12 @@ import signal
 import sys
 from pathlib import Path
 
-from . import systemtap
+from . import secure_boot, systemtap
+from .debian import RELEASES, SUITE
 from .guest import run_guest
 from .host import LabError, say
 from .kernels import add_kernel_options, chosen_kernel
-from .payload import write_payload
+from .payload import Installation, write_payload
 from .qemu import Machine
 from .root import get_root
 
@@ -34,6 +35,12 @@ def _parse_arguments() -> argparse.Namespace:
     add("--icount", action="store_true", help="advance the clock by 1 ns per instruction")
     add("--no-debuginfo", action="store_true", help="leave out the kernel's debug info")
     add("--bare", action="store_true", help="do not install this tree")
+    add("--no-fixtures", action="store_true", help="leave out the programs that tests trace")
+    add("--release", choices=RELEASES, default="12",
+        help="of Debian's user space (default: %(default)s); the others have no fixtures")
+    add("--secure-boot", action="store_true",
+        help="boot through OVMF, shim and GRUB; with --reboots, `mokutil --import` with the "
+        f"password {secure_boot.PASSWORD} is confirmed at the next boot")
     add("--append", default="", metavar="WORDS", help="add these to the kernel command line")
     add("--reboots", action="store_true",
         help="let the guest reboot, keeping its disks; COMMAND runs again in each boot")
@@ -57,6 +64,8 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error("--cpus must be at least 1, and exactly 1 with --icount")
     if options.possible_cpus and (options.arch != "x86_64" or options.possible_cpus < options.cpus):
         parser.error("--possible-cpus is for x86-64, and must be at least --cpus")
+    if options.arch != "x86_64" and (options.secure_boot or RELEASES[options.release] != SUITE):
+        parser.error("--secure-boot and --release are for x86-64")
     if options.staprun and (options.disk or options.command is None):
         parser.error("--staprun needs a COMMAND, and takes the place of --disk")
     if options.share and not options.share.is_dir():
@@ -72,9 +81,12 @@ def _run(options: argparse.Namespace) -> int:
     if options.print_kdir:
         print(kernel.headers)
         return 0
-    root = get_root(options.packages, kernel.architecture)
+    suite = RELEASES[options.release]
+    root = get_root(options.packages, kernel.architecture, suite)
+    has_fixtures = suite == SUITE and not (options.bare or options.no_fixtures)
+    installation = Installation(suite, not options.bare, has_fixtures)
     if options.prepare:
-        write_payload(Path(os.devnull), kernel, None, None, options.bare)
+        write_payload(Path(os.devnull), kernel, None, None, installation)
         return 0
     if options.staprun:
         options.disk = systemtap.get_disk()
@@ -82,9 +94,10 @@ def _run(options: argparse.Namespace) -> int:
     machine = Machine(kernel, root, options.cpus, options.icount,
                       debuginfo=not options.no_debuginfo, parallel=options.parallel,
                       kernel_arguments=options.append, reboots=options.reboots,
-                      extra_disk=options.disk, possible_cpus=options.possible_cpus)
+                      extra_disk=options.disk, possible_cpus=options.possible_cpus,
+                      secure_boot=options.secure_boot)
     timeout = None if options.command is None else options.timeout
-    return run_guest(machine, options.command, options.share, timeout, options.bare)
+    return run_guest(machine, options.command, options.share, timeout, installation)
 
 
 def main() -> int:
