@@ -6,10 +6,10 @@
 test: deps
 	@tests/run
 
-test-full: deps
+test-full: full-deps
 	@tests/run --full
 
-demo: deps
+demo: demo-deps
 	@tests/demo
 
 bench: deps
