@@ -2,6 +2,7 @@
 #
 # Installation under $(DESTDIR)$(PREFIX).
 
+LIBEXECDIR  ?= $(LIBDIR)
 UNITDIR     ?= $(PREFIX)/lib/systemd/system
 CATALOGDIR  ?= $(PREFIX)/lib/systemd/catalog
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
@@ -35,11 +36,11 @@ install-programs: all
 	set -e; for name in $(COMPAT_NAMES); do \
 		ln -sfr $(DESTDIR)$(BINDIR)/tracectl $(DESTDIR)$(LIBDIR)/compat/$$name; \
 	done
-	install -D -t $(DESTDIR)$(LIBDIR) $(OUT)/tracectld
+	install -D -t $(DESTDIR)$(LIBEXECDIR) $(OUT)/tracectld
 
 install-data:
 	$(call show,INSTALL,$(DESTDIR)$(UNITDIR))set -e; for unit in $(UNITS); do \
-		sed 's|@LIBDIR@|$(LIBDIR)|g; s|@BINDIR@|$(BINDIR)|g; s|@DATADIR@|$(DATADIR)|g' $$unit | \
+		sed 's|@LIBEXECDIR@|$(LIBEXECDIR)|g; s|@BINDIR@|$(BINDIR)|g; s|@DATADIR@|$(DATADIR)|g' $$unit | \
 			install -D -m 644 /dev/stdin $(DESTDIR)$(UNITDIR)/$$(basename $$unit .in); \
 	done
 	$(call show,INSTALL,$(DESTDIR)$(SYSUSERSDIR))set -e; for file in $(wildcard units/*.sysusers); do \
