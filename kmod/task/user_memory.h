@@ -5,7 +5,7 @@
 #include <linux/sched.h>
 #include <linux/uaccess.h>
 #ifdef CONFIG_ARM64
-#include <asm/mmu_context.h>
+#include "kmod/compat/ttbr.h"
 #endif
 
 /*
@@ -16,7 +16,7 @@
 static inline bool user_memory_is_mapped(void)
 {
 #ifdef CONFIG_ARM64
-	u64 tables = read_sysreg(ttbr0_el1) & ~(TTBR_ASID_MASK | TTBR_CNP_BIT);
+	u64 tables = read_sysreg(ttbr0_el1) & ~(TTBRx_EL1_ASID_MASK | TTBRx_EL1_CnP);
 
 	return current->mm &&
 	       (system_uses_ttbr0_pan() || tables == phys_to_ttbr(virt_to_phys(current->mm->pgd)));

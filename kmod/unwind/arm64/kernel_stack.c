@@ -11,12 +11,13 @@
 #include <linux/sched/task_stack.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/compat/frame_records.h"
 #include "kmod/hooks/kretprobe/trampoline.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/unwind/graph_tracer.h"
 #include "runtime/stack/arm64.h"
 
-struct frame_record {
+struct record {
 	u64 fp, pc;
 };
 
@@ -56,7 +57,7 @@ static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
 	return true;
 }
 
-static bool read_record(struct kernel_walk *self, u64 address, struct frame_record *ret)
+static bool read_record(struct kernel_walk *self, u64 address, struct record *ret)
 {
 	return IS_ALIGNED(address, sizeof(u64)) && read_stack(&self->walk, address, &ret->fp) &&
 	       read_stack(&self->walk, address + sizeof(u64), &ret->pc);
@@ -90,7 +91,7 @@ static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 	const struct position *at = &kernel_walk_of(walk)->at;
 
 	if (at->regs)
-		return read_dwarf_register(at->regs, TC_MACHINE_ARM64, number, ret);
+		return read_named_register(at->regs, at->is_entry, number, ret);
 	*ret = at->fp;
 	return number == TC_ARM64_FP;
 }
@@ -138,7 +139,7 @@ static bool step_by_link_register(struct kernel_walk *self)
 {
 	struct position *at = &self->at;
 	u64 link = true_return(self, at->fp, at->regs->regs[TC_ARM64_LR]);
-	struct frame_record record;
+	struct record record;
 	struct tc_code code;
 	u32 instruction;
 
@@ -165,29 +166,36 @@ static struct position interrupted_at(const struct pt_regs *regs, enum tc_found_
 }
 
 /* Entry code puts a record into the registers that it saves. Returns those, or NULL. */
-static const struct pt_regs *registers_around(struct kernel_walk *self, u64 address, u64 pc)
+static const struct pt_regs *registers_around(struct kernel_walk *self, u64 address)
 {
 	const struct pt_regs *regs = container_of((void *)address, struct pt_regs, stackframe);
-	u64 saved_pc, saved_sp, first;
+	u64 word;
 
-	if (read_stack(&self->walk, (u64)&regs->pc, &saved_pc) && saved_pc == pc &&
-	    read_stack(&self->walk, (u64)&regs->sp, &saved_sp) && saved_sp == (u64)(regs + 1) &&
-	    read_stack(&self->walk, (u64)regs, &first))
+	if (read_stack(&self->walk, (u64)&regs->sp, &word) && word == (u64)(regs + 1) &&
+	    read_stack(&self->walk, (u64)regs, &word) &&
+	    read_stack(&self->walk, (u64)(regs + 1) - sizeof(word), &word) &&
+	    has_exception_record(regs))
 		return regs;
 	return NULL;
+}
+
+/* A chain leads up its stack, or from the interrupt stack to the task's. */
+static bool leads_on(const struct kernel_walk *self, u64 fp, u64 next)
+{
+	return next > fp || (!is_on_task_stack(self, fp) && is_on_task_stack(self, next));
 }
 
 static bool step_by_record(struct kernel_walk *self)
 {
 	u64 fp = self->at.fp;
-	struct frame_record record;
 	const struct pt_regs *regs;
+	struct record record;
 
-	if (!read_record(self, fp, &record) ||
-	    (record.fp <= fp && (is_on_task_stack(self, fp) || !is_on_task_stack(self, record.fp))))
+	if (!read_record(self, fp, &record))
 		return false;
-
-	regs = registers_around(self, fp, record.pc);
+	regs = registers_around(self, fp);
+	if (!leads_on(self, fp, regs ? regs->regs[TC_ARM64_FP] : record.fp))
+		return false;
 	if (regs)
 		self->at = interrupted_at(regs, TC_FOUND_BY_KERNEL);
 	else
@@ -280,7 +288,7 @@ static bool start_at_hit(struct kernel_walk *self, const struct site *site, cons
 	if (user_mode(hit->regs))
 		return false;
 	/* For a context switch, perf makes up registers from a function's frame record. */
-	if (site->kind == TC_SITE_PERF && hit->regs->sp != (u64)(hit->regs + 1))
+	if (site->kind == TC_SITE_PERF && !has_exception_record(hit->regs))
 		return step_by_record(self);
 	return true;
 }
