@@ -2,6 +2,7 @@
 #include "daemon/lifecycle/budget.h"
 
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "daemon/lifecycle/scope.h"
 
@@ -14,9 +15,10 @@
 #define RECORDER_RING_TOTAL (16U << 20)
 #define RINGS_SHARE 4 /* of MemoryMax, unless -s says otherwise */
 
+/* The module makes no ring of less than a page. */
 static u32 ring_size_from(u64 wanted)
 {
-	u32 size = TC_RING_MIN_SIZE;
+	u32 size = max_t(u32, TC_RING_MIN_SIZE, getpagesize());
 
 	while (size < wanted && size < TC_RING_MAX_SIZE)
 		size *= 2;

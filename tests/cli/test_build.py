@@ -96,6 +96,14 @@ def test_a_script_without_embedded_c_needs_no_headers():
     assert "install linux-headers-9.1 in " in refusal.stderr
 
 
+@pytest.mark.parametrize("kilobytes", [4, 16, 64])
+def test_the_size_of_a_page_is_the_targets(kilobytes):
+    root = bare_root("root", "9.1", config=f"CONFIG_ARM64=y\nCONFIG_ARM64_{kilobytes}K_PAGES=y")
+    result = run(STAP, "-p2", "-v", "--sysroot", root, "-r", "9.1", "-e",
+                 "probe end { println(mem_page_size()) }")
+    assert re.search(rf"\b{kilobytes << 10}\b", result.stdout)
+
+
 def test_conditionals_describe_the_target():
     root = bare_root("root", "9.1-x", config="CONFIG_ARM64=y\nCONFIG_HZ=123")
     script = '%( kernel_v == "9.1" && arch == "arm64" && CONFIG_HZ == 123 %? probe end {} %)'

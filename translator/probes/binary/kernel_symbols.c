@@ -168,8 +168,8 @@ static void apply_site_table(struct binary *binary)
 			continue;
 		VEC_PUSH(&sites, site.value);
 		/*
-		 * With CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS the list has the pointer that lies before
-		 * each function. Without it, no function starts this soon after a site.
+		 * With CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS the list has the pointer that lies
+		 * before each function. Without it, no function starts this soon after a site.
 		 */
 		if (binary->file->machine == TC_MACHINE_ARM64)
 			VEC_PUSH(&sites, site.value + sizeof(u64));

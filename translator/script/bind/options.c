@@ -7,6 +7,8 @@
 
 #include "runtime/abi/limits.h"
 #include "translator/bundle/options.h"
+#include "translator/request/architecture.h"
+#include "translator/request/target_system.h"
 #include "translator/script/library/library.h"
 
 #define LIMIT(field) offsetof(struct tc_limits, field)
@@ -206,6 +208,24 @@ static u32 usual_value(const struct translation *t, const struct limit *limit)
 	return limit->usual;
 }
 
+/* Of the kernel that the script is for. arm64 has three. */
+static s64 page_size(struct translation *t, const struct location *at)
+{
+	const struct target_system *system = t->host->system;
+	AUTO(buffer_release) struct buffer config = {};
+
+	if (!system || target_system_is_running(system))
+		return sysconf(_SC_PAGESIZE);
+	if (strcmp(request_architecture(t->request), "arm64") != 0)
+		return 4 << 10;
+	if (!target_system_read_config(system, system->kernel.release, &config))
+		report_error(t, at, "there is no /boot/config-%s, which gives the size of a page",
+			     system->kernel.release);
+	if (strstr(buffer_text(&config), "CONFIG_ARM64_64K_PAGES=y"))
+		return 64 << 10;
+	return strstr(buffer_text(&config), "CONFIG_ARM64_16K_PAGES=y") ? 16 << 10 : 4 << 10;
+}
+
 struct node *constant_named(struct translation *t, const struct location *at, const char *name)
 {
 	const string_list *defines = &t->request->defines;
@@ -223,7 +243,7 @@ struct node *constant_named(struct translation *t, const struct location *at, co
 			return node_number(t, at, usual_value(t, &limits[i]));
 	}
 	if (!strcmp(name, "PAGE_SIZE"))
-		return node_number(t, at, sysconf(_SC_PAGESIZE));
+		return node_number(t, at, page_size(t, at));
 	if (!strcmp(name, "CLIENT_PID"))
 		return node_number(t, at, t->request->client_pid);
 	if (!strcmp(name, "BITS_PER_LONG"))
