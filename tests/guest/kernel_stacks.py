@@ -46,25 +46,35 @@ def _append(name, line):
 
 
 @contextlib.contextmanager
-def reference(function, comm=None):
-    """Yield a list that, after the block, holds the addresses of each call's callers."""
+def kprobe_event(definition, condition):
+    """Yield a list that, after the block, holds the lines that the event has written."""
     if not (TRACEFS / "trace").exists():
         run("mount", "-t", "tracefs", "tracefs", TRACEFS)
     (TRACEFS / "trace").write_text("")
     for option in ("sym-addr", "stacktrace"):
         (TRACEFS / "options" / option).write_text("1")
-    _append("kprobe_events", f"p:reference {function} name=$comm{LINK}")
+    _append("kprobe_events", f"p:reference {definition}")
     event = TRACEFS / "events/kprobes/reference"
-    (event / "filter").write_text(f'name == "{comm}"' if comm else "0")
+    (event / "filter").write_text(condition)
     (event / "enable").write_text("1")
-    stacks = []
+    lines = []
     try:
-        yield stacks
+        yield lines
     finally:
         (event / "enable").write_text("0")
-        trace = (TRACEFS / "trace").read_text()
+        lines += (TRACEFS / "trace").read_text().splitlines()
         _append("kprobe_events", "-:reference")
 
+
+@contextlib.contextmanager
+def reference(function, comm=None):
+    """Yield a list that, after the block, holds the addresses of each call's callers."""
+    stacks = []
+    with kprobe_event(f"{function} name=$comm{LINK}",
+                      f'name == "{comm}"' if comm else "0") as lines:
+        yield stacks
+
+    trace = "\n".join(lines)
     links = iter(re.findall(r" link=0x([0-9a-f]+)", trace))
     for text in trace.split("<stack trace>")[1:]:
         frames = re.findall(r"^ => (\S+).* <([0-9a-f]+)>$", text, re.MULTILINE)

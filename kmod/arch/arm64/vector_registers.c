@@ -37,7 +37,8 @@ bool read_user_vector_register(u64 number, struct vector_register *ret)
 	if (!test_thread_flag(TIF_FOREIGN_FPSTATE))
 		read_live(number, ret);
 	else if (current_saved_sve() && thread->sve_state)
-		memcpy(ret, (void *)thread->sve_state + number * thread_get_cur_vl(thread), sizeof(*ret));
+		memcpy(ret, (void *)thread->sve_state + number * thread_get_cur_vl(thread),
+		       sizeof(*ret));
 	else
 		memcpy(ret, &thread->uw.fpsimd_state.vregs[number], sizeof(*ret));
 	return true;

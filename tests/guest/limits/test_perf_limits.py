@@ -102,3 +102,17 @@ def test_a_slow_handler_is_not_a_part_of_the_counters_interrupt():
         probe end { println(samples, " ", timed) }""")
     run("timeout", 2, "bash", "-c", BUSY, status=124)
     assert re.fullmatch(r"[1-9]\d+ 0\n", trace.stop())
+
+
+@pytest.mark.only_on("arm64")
+def test_the_stack_of_a_counters_sample_starts_where_the_kernel_was():
+    trace = Trace("""
+        global samples, elsewhere
+        probe perf.hw.cpu_cycles.sample(10000000) {
+            if (user_mode()) next
+            samples++
+            elsewhere += stack(0) != addr()
+        }
+        probe end { println(samples, " ", elsewhere) }""")
+    run("timeout", 1, "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", status=124)
+    assert re.fullmatch(r"[1-9]\d* 0\n", trace.stop())
