@@ -7,18 +7,9 @@
 
 #include <linux/ftrace.h>
 
-#include "runtime/stack/walk.h"
+#include "kmod/unwind/return_address.h"
 
 #ifdef CONFIG_FUNCTION_GRAPH_TRACER
-/* No call precedes a return probe's trampoline, which the tracer may have saved in its turn. */
-static bool follows_call(u64 address)
-{
-	u8 bytes[TC_CALL_MAX_SIZE];
-
-	return !copy_from_kernel_nofault(bytes, (void *)address - sizeof(bytes), sizeof(bytes)) &&
-	       tc_ends_in_call(KERNEL_MACHINE, bytes);
-}
-
 u64 graph_tracer_true_return(const struct task_struct *task, u64 call, u64 address)
 {
 	const void *at = task->ret_stack, *end;
@@ -32,7 +23,8 @@ u64 graph_tracer_true_return(const struct task_struct *task, u64 call, u64 addre
 
 		if (IS_ENABLED(CONFIG_ARM64))
 			saved = tc_arm64_strip(saved, ADDRESS_BITS);
-		if ((u64)READ_ONCE(entry->retp) == call && follows_call(saved))
+		/* The tracer may have saved a return probe's trampoline in its turn. */
+		if ((u64)READ_ONCE(entry->retp) == call && follows_kernel_call(saved))
 			return saved;
 	}
 	return address;

@@ -9,8 +9,10 @@ from pathlib import Path
 from helpers import by_architecture, run
 
 TRACEFS = Path("/sys/kernel/tracing")
-# At a function's entry, arm64's unwinder passes over the caller, which is in the link register.
-LINK = by_architecture(x86_64="", arm64=" link=%x30")
+# Without ORC, a kernel's unwinder misses the caller of an interrupted function that has no frame.
+HAS_ORC = run("grep", "-qw", "unwind_module_init", "/proc/kallsyms", status=None).returncode == 0
+# So it does at a function's entry, where the caller is here.
+LINK = "" if HAS_ORC else by_architecture(x86_64=" link=$stack0", arm64=" link=%x30")
 
 
 @dataclass

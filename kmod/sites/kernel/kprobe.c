@@ -7,11 +7,13 @@
 #include "kmod/sites/kernel/kprobe_switch.h"
 #include "kmod/slot/back_edge.h"
 #include "kmod/slot/hit.h"
+#include "kmod/unwind/probed_instruction.h"
 
 struct kprobe_site {
 	struct site site;
 	struct kprobe probe;
 	struct kprobe_user user;
+	struct probed_instruction instruction;
 	struct tc_instruction_settings settings;
 	unsigned long missed; /* as much of the probe's count as has been taken */
 };
@@ -73,9 +75,13 @@ static int arm(struct site *site, struct reason *why)
 	if (err)
 		return err;
 	self->missed = 0;
+	probed_instruction_add(&self->instruction, site->address);
 	err = add_kprobe(site, &self->probe, why);
-	if (err)
+	if (err) {
+		probed_instruction_remove(&self->instruction);
 		kprobe_switch_unwatch(&self->user);
+		synchronize_rcu();
+	}
 	return err;
 }
 
@@ -99,6 +105,7 @@ static void disarm(struct site *site)
 {
 	struct kprobe_site *self = container_of(site, struct kprobe_site, site);
 
+	probed_instruction_remove(&self->instruction);
 	kprobe_switch_unwatch(&self->user);
 	if (kprobe_ftrace(&self->probe))
 		ftrace_unhold();

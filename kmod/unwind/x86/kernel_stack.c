@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Entry code, ftrace's trampolines and the switch to an interrupt stack have no DWARF CFI, and only
- * ORC crosses them. ORC is also always there, so `auto` uses it alone. `dwarf` uses the tables
- * wherever they lead on, and ORC for the steps between.
+ * the native unwinder crosses them. That is also always there, so `auto` uses it alone. `dwarf`
+ * uses the tables wherever they lead on, and the native unwinder for the steps between.
  */
 #include "kmod/unwind/kernel_stack.h"
 
@@ -49,8 +49,7 @@ static bool read_register(struct tc_walk *walk, u32 number, u64 *ret)
 
 static u64 recover_address(struct tc_walk *walk, u64 slot, u64 address)
 {
-	return graph_tracer_true_return(current, slot,
-					kretprobe_true_return(current, slot, address));
+	return true_return(current, slot, address);
 }
 
 static const struct tc_walk_ops kernel_walk_ops = {
@@ -60,90 +59,69 @@ static const struct tc_walk_ops kernel_walk_ops = {
 	.recover_address = recover_address,
 };
 
-/* Adds the frame that start and self->regs describe, and all that the tables find from it. */
-static enum tc_stack_end follow_tables(struct kernel_walk *self, const struct tc_walk_start *start)
+/*
+ * Adds a frame and all that the tables find from it. Unless there is no more room, it leaves the
+ * native unwinder at the next. is_native: that stands at the frame now.
+ */
+static bool follow_tables(struct kernel_walk *self, const struct native_frame *frame,
+			  bool is_native)
 {
-	self->walk.ops = &kernel_walk_ops;
-	self->walk.is_diverted = has_diverted_returns();
-	return tc_walk(&self->walk, start);
-}
-
-/* Has the native unwinder step on from the last frame that the tables found. */
-static void hand_over_to_native(struct kernel_walk *self)
-{
+	const struct tc_walk_start start = { .machine = TC_MACHINE_X86_64,
+					     .pc = frame->at.pc,
+					     .sp = frame->at.sp,
+					     .is_return = frame->is_return,
+					     .found_by = frame->found_by };
 	struct tc_walk *walk = &self->walk;
+	const u32 depth = walk->depth;
 	u64 fp = 0;
 
-	tc_walk_frame_pointer(walk, &fp);
-	/* With registers ORC looks up the address itself, and a call may end its function. */
-	start_native(self, make_up_registers(self, walk->pc - 1, walk->sp, fp));
+	self->regs = frame->regs;
+	self->fp = frame->at.fp;
+	walk->ops = &kernel_walk_ops;
+	walk->is_diverted = has_diverted_returns(current);
+	if (tc_walk(walk, &start) == TC_END_DEPTH)
+		return false;
+	if (walk->depth > depth + 1) {
+		tc_walk_frame_pointer(walk, &fp);
+		native_start_above(self, &(struct native_frame){ .at = { walk->pc, walk->sp, fp },
+								 .is_return = true });
+	} else if (is_native) {
+		native_step(self);
+	} else {
+		native_start_above(self, frame);
+	}
+	return true;
 }
 
 /* The native unwinder stands at a frame that has not been added yet. */
 static enum tc_stack_end walk_by_both(struct kernel_walk *self)
 {
-	struct unwind_state *native = &self->native;
+	struct native_frame frame;
 	enum tc_stack_end end;
 
-	while (!native_is_at_end(native, &end)) {
-		pass_graph_tracer(native);
-
-		const struct tc_walk_start start = {
-			.machine = TC_MACHINE_X86_64,
-			.pc = native->ip,
-			.sp = native->sp,
-			.is_return = !native->signal,
-			.found_by = native_found_by(native),
-		};
-		u32 depth = self->walk.depth;
-
-		if (!unwind_get_return_address(native))
-			return TC_END_KERNEL_UNWINDER;
-		self->regs = native->full_regs ? native->regs : NULL;
-		self->fp = self->regs ? self->regs->bp : native->bp;
-		end = follow_tables(self, &start);
-		if (end == TC_END_DEPTH)
-			break;
-		if (self->walk.depth == depth + 1)
-			unwind_next_frame(native);
-		else
-			hand_over_to_native(self);
-	}
+	while (native_get_frame(self, &frame, &end))
+		if (!follow_tables(self, &frame, true))
+			return TC_END_DEPTH;
 	return end;
 }
 
-static enum tc_stack_end walk_from_registers(struct kernel_walk *self, struct pt_regs *regs)
+static __always_inline enum tc_stack_end
+walk_from(struct kernel_walk *self, const struct origin *at, struct pt_regs *regs, bool use_tables)
 {
-	struct tc_walk *walk = &self->walk;
-
-	self->regs = regs == &self->made_up ? NULL : regs;
-	self->fp = regs->bp;
-	if (follow_tables(self, &(struct tc_walk_start){ .machine = TC_MACHINE_X86_64,
-							 .pc = regs->ip,
-							 .sp = regs->sp }) == TC_END_DEPTH)
+	if (!use_tables)
+		return native_walk_from(self, at, regs);
+	if (!follow_tables(self, &(struct native_frame){ .at = *at, .regs = regs }, false))
 		return TC_END_DEPTH;
-	if (walk->depth == 1)
-		start_native(self, regs);
-	else
-		hand_over_to_native(self);
 	return walk_by_both(self);
 }
 
-/* The callback's own frame is left out. */
 static enum tc_stack_end walk_from_callback(struct kernel_walk *self, const struct origin *at,
 					    bool use_tables)
 {
-	enum tc_stack_end end;
-
-	if (use_tables) {
-		start_native(self, make_up_registers(self, at->pc, at->sp, at->fp));
-		return walk_by_both(self);
-	}
-	self->walk.max_depth += SPARE_FRAMES;
-	end = walk_by_orc(self, at, NULL);
-	self->walk.frames++;
-	self->walk.depth--;
-	return end;
+	if (!use_tables)
+		return native_walk_above_callback(self, at);
+	native_start_above_callback(self, at);
+	return walk_by_both(self);
 }
 
 /*
@@ -158,8 +136,8 @@ static bool are_made_up_by_perf(const struct site *site, const struct pt_regs *r
 static noinline enum tc_stack_end walk_from_caller_of(struct kernel_walk *self, u64 frame,
 						      bool use_tables)
 {
-	unwind_start(&self->native, current, NULL, (unsigned long *)frame);
-	return use_tables ? walk_by_both(self) : walk_natively(self);
+	native_start_above_address(self, frame);
+	return use_tables ? walk_by_both(self) : native_walk_on(self);
 }
 
 static __always_inline void begin(struct kernel_walk *self, struct tc_frame *frames, u32 max_depth)
@@ -184,9 +162,7 @@ void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames,
 	if (hit->is_entry && site->code) {
 		const struct origin at = { site->address, regs->sp, regs->bp };
 
-		end = use_tables ? walk_from_registers(
-					   &self, make_up_registers(&self, at.pc, at.sp, at.fp)) :
-				   walk_by_orc(&self, &at, NULL);
+		end = walk_from(&self, &at, NULL, use_tables);
 	} else if (regs && are_made_up_by_perf(site, regs)) {
 		end = walk_from_caller_of(&self, regs->sp, use_tables);
 	} else if (regs && !user_mode(regs)) {
@@ -194,9 +170,9 @@ void kernel_stack_of_hit(struct tc_walk_result *result, struct tc_frame *frames,
 
 		if (site->kind == TC_SITE_KERNEL_RETURN && graph_tracer_has_calls_of(current)) {
 			at.pc = graph_tracer_returned_to(regs);
-			regs = make_up_registers(&self, at.pc, at.sp, at.fp);
+			regs = NULL;
 		}
-		end = use_tables ? walk_from_registers(&self, regs) : walk_by_orc(&self, &at, regs);
+		end = walk_from(&self, &at, regs, use_tables);
 	} else if (!regs && hit->origin) {
 		end = walk_from_callback(&self, hit->origin, use_tables);
 	}
@@ -212,8 +188,8 @@ enum tc_stack_end kernel_stack_of_sleeper(struct task_struct *task, struct tc_fr
 	enum tc_stack_end end;
 
 	begin(&self, frames, max_depth);
-	unwind_start(&self.native, task, NULL, NULL);
-	end = walk_natively(&self);
+	native_start_at_sleeper(&self, task);
+	end = native_walk_on(&self);
 	*ret_depth = self.walk.depth;
 	return end;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The state of a walk up a kernel stack, and the part of it that ORC does. */
+/*
+ * A walk up a kernel stack, and the interface of its native unwinder: the method for which the
+ * kernel was built. Kbuild links orc_walk.c or frame_pointer_walk.c. Any context, under RCU.
+ */
 #pragma once
 
 #include <asm/unwind.h>
@@ -9,64 +12,72 @@
 #include "kmod/slot/hit.h"
 #include "kmod/unwind/graph_tracer.h"
 
+#if !defined(CONFIG_UNWINDER_ORC) && !defined(CONFIG_UNWINDER_FRAME_POINTER)
+#error "tracectl needs CONFIG_UNWINDER_ORC or CONFIG_UNWINDER_FRAME_POINTER: with CONFIG_UNWINDER_GUESS, a kernel stack cannot be told from stale words"
+#endif
+
+struct native_frame {
+	struct origin at;
+	struct pt_regs *regs; /* all that the code had when it was interrupted; or NULL */
+	bool is_return;
+	enum tc_found_by found_by;
+};
+
 struct kernel_walk {
 	struct tc_walk walk;
 	const struct ranges *ranges;
 	/* At the frame where the tables take over: all registers, or NULL and only this one. */
 	struct pt_regs *regs;
 	u64 fp;
+#ifdef CONFIG_UNWINDER_ORC
 	struct unwind_state native;
 	struct pt_regs made_up;
+#else
+	struct frame_chain {
+		struct task_struct *task;
+		struct native_frame frame;
+		enum tc_stack_end end; /* TC_END_COUNT while it stands at that frame */
+		bool is_diverted;
+		bool may_lack_record; /* although the frame has made a call */
+		u64 low, high;	      /* of the stack that was read last */
+	} chain;
+#endif
 };
 
-static inline struct pt_regs *make_up_registers(struct kernel_walk *self, u64 pc, u64 sp, u64 fp)
+/* Whether a return address of the task may be the trampoline of a return probe or of ftrace. */
+static inline bool has_diverted_returns(const struct task_struct *task)
 {
-	self->made_up = (struct pt_regs){ .ip = pc, .sp = sp, .bp = fp, .cs = __KERNEL_CS };
-	return &self->made_up;
+	return kretprobes_may_have_calls_of(task) || graph_tracer_has_calls_of(task);
 }
 
-/* Leaves the native unwinder at the caller of the frame that regs describe. */
-static inline void start_native(struct kernel_walk *self, struct pt_regs *regs)
+/* Where the call returns to whose return address, saved at slot, is address; 0 if it is hidden. */
+static inline u64 true_return(const struct task_struct *task, u64 slot, u64 address)
 {
-	__unwind_start(&self->native, current, regs, NULL);
+	return graph_tracer_true_return(task, slot, kretprobe_true_return(task, slot, address));
 }
 
-/* Cached steps do not see through the trampolines of return probes and of function graphs. */
-static inline bool has_diverted_returns(void)
-{
-	return kretprobes_may_have_calls_of(current) || graph_tracer_has_calls_of(current);
-}
+/* These leave the native unwinder at the caller of a frame of the current task. */
+void native_start_above(struct kernel_walk *self, const struct native_frame *frame);
+/* Of the function that has noted at. */
+void native_start_above_callback(struct kernel_walk *self, const struct origin *at);
+/* Of the function whose __builtin_frame_address() this is. */
+void native_start_above_address(struct kernel_walk *self, u64 frame_address);
 
-/* The native unwinder stops at the tracer's trampoline if it finds that behind a return probe's. */
-static inline void pass_graph_tracer(struct unwind_state *native)
-{
-	if (graph_tracer_has_calls_of(native->task) && !native->regs)
-		native->ip = graph_tracer_true_return(native->task,
-						      native->sp - RETURN_ADDRESS_SIZE, native->ip);
-}
+/* Leaves it at the innermost frame of a task that is not running. */
+void native_start_at_sleeper(struct kernel_walk *self, struct task_struct *task);
 
-static inline bool native_is_at_end(struct unwind_state *native, enum tc_stack_end *ret)
-{
-	if (unwind_done(native)) {
-		*ret = unwind_error(native) ? TC_END_KERNEL_UNWINDER : TC_END_COMPLETE;
-		return true;
-	}
-	*ret = TC_END_COMPLETE;
-	return native->regs && user_mode(native->regs);
-}
+/* The frame at which it stands. Returns false, and why, if the stack has ended before. */
+bool native_get_frame(struct kernel_walk *self, struct native_frame *ret,
+		      enum tc_stack_end *ret_end);
+void native_step(struct kernel_walk *self);
 
-/* After code that ORC does not know, such as a BPF program, it has gone by the frame pointer. */
-static inline enum tc_found_by native_found_by(struct unwind_state *native)
-{
-	return unwind_error(native) ? TC_FOUND_BY_FRAME_POINTER : TC_FOUND_BY_KERNEL;
-}
-
-/* Adds the frame at which the native unwinder stands, and all its callers. */
-enum tc_stack_end walk_natively(struct kernel_walk *self);
+/* Adds the frame at which it stands, and all its callers. */
+enum tc_stack_end native_walk_on(struct kernel_walk *self);
 
 /*
- * On a CPU's lane. The current stack as ORC sees it, with ORC's steps cached. regs are those at the
- * innermost frame, or NULL if only the origin is known.
+ * On a CPU's lane, and faster than the above. Both add all frames of the current stack. regs are
+ * those at the innermost one, or NULL if only at is known.
  */
-enum tc_stack_end walk_by_orc(struct kernel_walk *self, const struct origin *at,
-			      struct pt_regs *regs);
+enum tc_stack_end native_walk_from(struct kernel_walk *self, const struct origin *at,
+				   struct pt_regs *regs);
+enum tc_stack_end native_walk_above_callback(struct kernel_walk *self, const struct origin *at);

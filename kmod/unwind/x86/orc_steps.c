@@ -5,6 +5,8 @@
  */
 #include "kmod/unwind/x86/orc_steps.h"
 
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
 #include <asm/unwind.h>
 
 /* No address is like a mark, so an entry that follows a pointer fails. */
@@ -24,8 +26,9 @@ static struct tc_step measure(const struct tc_frame *frame, unsigned long fp)
 		.stack_info = { .type = STACK_TYPE_TASK,
 				.begin = (void *)start,
 				.end = (void *)start + sizeof(ruler) },
-		.task = current,
-		.error = true, /* keeps it from warning */
+		/* It warns only about the current task. Both of these last for ever. */
+		.task = current == &init_task ? next_task(&init_task) : &init_task,
+		.error = true,
 		.signal = !frame->is_return,
 		.ip = frame->pc,
 		.sp = start,

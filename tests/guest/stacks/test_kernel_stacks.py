@@ -28,10 +28,11 @@ def assert_tables_found_all(stack):
 def as_the_kernel_has_it(stack, references):
     """The addresses of its callers, less those that keep it from being one of the references.
 
-    arm64's own unwinder misses the caller of an interrupted function that has no frame.
+    Without ORC, the kernel misses the caller of an interrupted function that has no frame.
     """
     doubtful = [index + 2 for index, frame in enumerate(stack)
-                if re.fullmatch("el1h_64_(irq|sync)", frame.function)]
+                if re.fullmatch(r"el1h_64_(irq|sync)|asm_\w+", frame.function)
+                and not kernel_stacks.HAS_ORC]
     for count in range(len(doubtful) + 1):
         for missed in itertools.combinations(doubtful, count):
             addresses = kernel_stacks.addresses(
@@ -147,6 +148,56 @@ def test_stack_at_every_statement_of_a_leaf_and_of_its_caller(subject, unwinder)
                                                                           "middle_of_a"}
     for stack in stacks:
         assert kernel_stacks.addresses(stack) == expected[0][stack[0].function != "subject_leaf":]
+
+
+# In the order of their calls' depth.
+CHAIN = ["subject_leaf", "middle_of_a", "subject_recurse", "subject_run"]
+
+
+def instructions_of(function):
+    """The addresses of those that can run, by gdb."""
+    [start] = run("sed", "-n", rf"s/ t {function}\t.*//p", "/proc/kallsyms").stdout.split()
+    listing = run("gdb", "-batch", "-readnever", "-ex", f"disassemble {function}",
+                  f"/lib/modules/{RELEASE}/extra/subject_a.ko").stdout
+    return [int(start, 16) + int(offset)
+            for offset in re.findall(r"<\+(\d+)>:\s+(?!\s|int3|endbr)", listing)]
+
+
+@pytest.mark.only_on("x86_64")
+@pytest.mark.full
+@UNWINDERS
+def test_stack_at_every_instruction_of_prologues_and_epilogues(subject, unwinder):
+    with kernel_stacks.reference("subject_a:subject_leaf") as expected:
+        exercise_subject("call")
+    addresses = instructions_of("subject_leaf") + instructions_of("middle_of_a")
+    points = ", ".join(f"kernel.statement({address:#x}).absolute" for address in addresses)
+    trace = Trace(f"probe {points} {{ {PRINT} }}", "-g", f"--kernel-unwinder={unwinder}")
+    exercise_subject("call")
+    stacks = kernel_stacks.split(trace.stop())
+
+    # All but the call of __stack_chk_fail().
+    assert len(addresses) - len({stack[0].address for stack in stacks}) <= 1
+    for stack in stacks:
+        assert kernel_stacks.addresses(stack) == expected[0][CHAIN.index(stack[0].function):]
+        assert not any("frame pointer" in frame.remark for frame in stack), stack
+
+
+@pytest.mark.only_on("x86_64")
+@pytest.mark.parametrize("unwinder", ["native", pytest.param("dwarf", marks=pytest.mark.full)])
+def test_samples_of_short_functions_lose_no_caller(subject, unwinder):
+    with kernel_stacks.reference("subject_a:subject_leaf") as expected:
+        exercise_subject("call")
+    trace = Trace('probe timer.profile { if (execname() == "tee" && !user_mode() && '
+                  f'modname(addr()) == "subject_a") {{ {PRINT} }} }}',
+                  f"--kernel-unwinder={unwinder}")
+
+    def leaf_was_sampled():
+        exercise_subject("spin")
+        return " : subject_leaf+" in trace.stdout
+
+    wait_for(leaf_was_sampled, "a sample in the leaf")
+    for stack in kernel_stacks.split(trace.stop()):
+        assert kernel_stacks.addresses(stack) == expected[0][CHAIN.index(stack[0].function):]
 
 
 @UNWINDERS

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the kernel's instructions say about its frames. Any context, under RCU. */
+#pragma once
+
+#include "runtime/stack/x86_scan.h"
+
+/* As tc_x86_scan(), which sees through our own kprobes here. */
+struct tc_step frame_pointer_step_at(u64 pc, bool *ret_is_guess);
+
+/* Whether the function that this return address leads to has called ftrace, and so has no frame. */
+bool returns_from_ftrace(u64 address);
