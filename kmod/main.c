@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/module.h>
 
+#include "kmod/base/atomic_alloc.h"
 #include "kmod/base/quota.h"
+#include "kmod/base/threaded_irq_work.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/builtins/actions.h"
 #include "kmod/control/device.h"
@@ -36,6 +38,8 @@ static const struct {
 } parts[] = {
 	{ quota_init },
 	{ workqueues_init, workqueues_exit },
+	{ irq_thread_init, irq_thread_exit },
+	{ atomic_alloc_init, atomic_alloc_exit },
 	{ online_cpus_init, online_cpus_exit },
 	{ kretprobe_trampoline_init },
 

@@ -2,7 +2,8 @@
 /*
  * Built-ins that act on the system, for -g. Sending a signal and logging take locks that the probed
  * code may hold, so they wait for an irq_work: until interrupts are on again, and never as long as
- * until the task is back in user space.
+ * until the task is back in user space. With PREEMPT_RT the work runs in the CPU's irq_work thread,
+ * which preempts any task but a real-time one.
  */
 #include "kmod/builtins/actions.h"
 

@@ -12,7 +12,7 @@
  * What this calls may be probed, and each hit may ask for the same work again. The interrupt would
  * then raise itself for ever. So the work's bit stays set until a task has taken it on.
  */
-static void run_deferred_in_irq(struct irq_work *work)
+static void run_deferred_in_irq(struct threaded_irq_work *work)
 {
 	struct slot *slot = container_of(work, struct slot, deferred_irq_work);
 
@@ -68,5 +68,5 @@ void slot_deferred_init(struct slot *slot)
 {
 	INIT_WORK(&slot->pool_work, maintain_pool);
 	INIT_WORK(&slot->deferred_task_work, run_deferred_in_task);
-	init_irq_work(&slot->deferred_irq_work, run_deferred_in_irq);
+	threaded_irq_work_init(&slot->deferred_irq_work, run_deferred_in_irq);
 }

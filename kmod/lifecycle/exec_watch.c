@@ -10,6 +10,7 @@
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
+#include "kmod/base/atomic_alloc.h"
 #include "kmod/base/events.h"
 #include "kmod/compat/files.h"
 #include "kmod/compat/task_work.h"
@@ -209,7 +210,9 @@ static struct held_process *find_held(struct exec_watch *watch, pid_t id)
 static void count_late(struct exec_watch *watch)
 {
 	atomic_inc(&watch->late_count);
-	event_post(TC_EVENT_SLOT, watch->slot->id);
+	/* Otherwise the daemon sees the count with the slot's next event. */
+	if (may_spin_lock())
+		event_post(TC_EVENT_SLOT, watch->slot->id);
 }
 
 /* Returns true if the daemon has been asked to examine the process. */
@@ -275,7 +278,7 @@ static void program_executed(void *unused, struct task_struct *task, pid_t old_i
 
 		if (!target_set_has(watch->slot->target_set, current->tgid))
 			continue;
-		work = kmalloc(sizeof(*work), GFP_ATOMIC | __GFP_NOWARN);
+		work = atomic_alloc(sizeof(*work));
 		if (!work) {
 			count_late(watch);
 			continue;

@@ -122,7 +122,7 @@ static void finish(struct slot *slot)
 	stacks_close(stacks_of(slot));
 	/* The pool's work can defer more. */
 	cancel_work_sync(&slot->pool_work);
-	irq_work_sync(&slot->deferred_irq_work);
+	threaded_irq_work_sync(&slot->deferred_irq_work);
 	cancel_work_sync(&slot->deferred_task_work);
 	budget_close(&slot->budget);
 	sites_free(slot);

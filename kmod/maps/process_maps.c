@@ -9,6 +9,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "kmod/base/atomic_alloc.h"
 #include "kmod/base/lane.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/compat/tasks.h"
@@ -32,9 +33,9 @@ struct process_maps {
 	struct rcu_head rcu;
 };
 
-/* The lock orders changes, which a shared mmap lock does not. */
+/* The lock orders changes, which a shared mmap lock does not. Nothing is allocated under it. */
 struct bucket {
-	spinlock_t lock;
+	raw_spinlock_t lock;
 	struct hlist_head processes;
 };
 
@@ -101,36 +102,58 @@ static void remove_process_maps(struct process_maps *maps)
 	kfree_rcu(maps, rcu);
 }
 
-/* Takes the reference to ranges. With NULL, mm is left with no copy. */
-static void publish(const struct mm_struct *mm, struct ranges *ranges)
+/* Takes the reference to ranges. With NULL, the process is left with no copy. */
+static void set_ranges(struct process_maps *maps, struct ranges *ranges)
 {
-	struct process_maps *maps = find(mm);
-
-	lockdep_assert_held(&bucket_of(mm)->lock);
-	if (ranges && ranges->has_untracked)
-		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
-	if (maps && ranges) {
-		ranges_put(rcu_replace_pointer(maps->ranges, ranges, true));
-	} else if (maps) {
+	lockdep_assert_held(&bucket_of(maps->mm)->lock);
+	if (!ranges) {
 		remove_process_maps(maps);
-	} else if (ranges) {
-		maps = kmalloc(sizeof(*maps), GFP_ATOMIC | __GFP_NOWARN);
-		if (!maps) {
-			ranges_put(ranges);
-			return;
-		}
-		maps->mm = mm;
-		maps->generation = new_generation();
-		RCU_INIT_POINTER(maps->ranges, ranges);
-		hlist_add_head_rcu(&maps->node, &bucket_of(mm)->processes);
+		return;
 	}
+	if (ranges->has_untracked)
+		queue_delayed_work(tracectl_workqueue, &untracked_work, UNTRACKED_REPAIR_DELAY);
+	ranges_put(rcu_replace_pointer(maps->ranges, ranges, true));
 }
 
-static void lock_and_publish(const struct mm_struct *mm, struct ranges *ranges)
+/* The same, also for an mm that has no copy yet. Without memory it gets none. */
+static void publish(const struct mm_struct *mm, struct ranges *ranges)
 {
-	spin_lock(&bucket_of(mm)->lock);
-	publish(mm, ranges);
-	spin_unlock(&bucket_of(mm)->lock);
+	struct process_maps *maps, *added = ranges ? atomic_alloc(sizeof(*added)) : NULL;
+	struct bucket *bucket = bucket_of(mm);
+
+	raw_spin_lock(&bucket->lock);
+	maps = find(mm);
+	if (maps) {
+		set_ranges(maps, ranges);
+	} else if (added) {
+		added->mm = mm;
+		added->generation = new_generation();
+		set_ranges(added, ranges);
+		hlist_add_head_rcu(&added->node, &bucket->processes);
+	} else {
+		ranges_put(ranges);
+	}
+	raw_spin_unlock(&bucket->lock);
+	if (maps && added)
+		kfree_rcu(added, rcu);
+}
+
+/* Under RCU. Takes the reference to new. Returns false if the copy is no longer old. */
+static bool publish_instead_of(const struct mm_struct *mm, const struct ranges *old,
+			       struct ranges *new)
+{
+	struct process_maps *maps;
+	bool is_current;
+
+	raw_spin_lock(&bucket_of(mm)->lock);
+	maps = find(mm);
+	is_current = ranges_of(maps) == old;
+	if (is_current)
+		set_ranges(maps, new);
+	else
+		ranges_put(new);
+	raw_spin_unlock(&bucket_of(mm)->lock);
+	return is_current;
 }
 
 static bool maps_compiled_code(const struct vm_area_struct *vma)
@@ -237,7 +260,7 @@ static void copy_mappings(struct mm_struct *mm, pid_t pid, gfp_t gfp)
 	}
 	ranges = ranges_finish(&builder);
 	if (ranges)
-		lock_and_publish(mm, ranges);
+		publish(mm, ranges);
 }
 
 /* Returns whether mm has a copy now. If not, it will get one in the background. */
@@ -255,17 +278,22 @@ static bool copy_in_hook(struct mm_struct *mm)
 
 static void change(struct mm_struct *mm, u64 start, u64 end, const struct code_range *added)
 {
-	struct ranges *old, *new = NULL;
+	struct ranges *old, *new;
 
-	spin_lock(&bucket_of(mm)->lock);
-	old = process_maps_ranges(mm);
-	if (old) {
-		new = ranges_replace(old, start, end, added, GFP_ATOMIC);
-		publish(mm, new);
-	}
-	spin_unlock(&bucket_of(mm)->lock);
+	do {
+		old = process_maps_ranges(mm);
+		new = old ? ranges_replace(old, start, end, added, GFP_ATOMIC) : NULL;
+	} while (old && !publish_instead_of(mm, old, new));
 	if (!new)
 		process_maps_repair();
+}
+
+static void change_later(struct mm_struct *mm, u64 start, u64 end)
+{
+	if (process_maps_replay_later(mm, start, end))
+		return;
+	publish(mm, NULL);
+	process_maps_repair();
 }
 
 void process_maps_unmapped(struct mm_struct *mm, u64 start, u64 end)
@@ -273,8 +301,12 @@ void process_maps_unmapped(struct mm_struct *mm, u64 start, u64 end)
 	/* Before Linux 5.17, an address space that has no user left is not locked. */
 	if (IS_ENABLED(CONFIG_LOCKDEP) && atomic_read(&mm->mm_users))
 		lockdep_assert_held(&mm->mmap_lock);
-	if (ranges_overlap(process_maps_ranges(mm), start, end))
+	if (!ranges_overlap(process_maps_ranges(mm), start, end))
+		return;
+	if (may_spin_lock())
 		change(mm, start, end, NULL);
+	else
+		change_later(mm, start, end);
 }
 
 void process_maps_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 page_offset)
@@ -283,10 +315,14 @@ void process_maps_mapped(struct vm_area_struct *vma, u64 start, u64 end, u64 pag
 	struct code_range range;
 
 	lockdep_assert_held(&vma->vm_mm->mmap_lock);
-	if (!copy_in_hook(mm))
+	if (may_spin_lock() && !copy_in_hook(mm))
 		return;
 	if (!(vma->vm_flags & VM_EXEC)) {
 		process_maps_unmapped(mm, start, end);
+		return;
+	}
+	if (!may_spin_lock()) {
+		change_later(mm, start, end);
 		return;
 	}
 	range = describe(vma, start, end, page_offset, current->tgid, generation_of(mm));
@@ -300,17 +336,20 @@ void process_maps_forked(struct mm_struct *parent, struct mm_struct *child)
 	struct ranges *ranges;
 
 	lockdep_assert_held(&parent->mmap_lock);
-	copy_in_hook(parent);
+	if (may_spin_lock())
+		copy_in_hook(parent);
 	/* The parent's mmap lock is held for writing, so its copy stays as it is. */
-	ranges = process_maps_ranges(parent);
+	ranges = process_maps_may_await_replay(parent) ? NULL : process_maps_ranges(parent);
 	if (ranges)
 		refcount_inc(&ranges->references);
-	lock_and_publish(child, ranges);
+	publish(child, ranges);
+	if (!find(child))
+		process_maps_repair();
 }
 
 void process_maps_forget(struct mm_struct *mm)
 {
-	lock_and_publish(mm, NULL);
+	publish(mm, NULL);
 }
 
 /* The memory of the first process whose pid is *pid or more, with a reference. NULL at the end. */
@@ -439,7 +478,7 @@ int process_maps_start(struct reason *why)
 	if (!buckets)
 		return -ENOMEM;
 	for (u32 i = 0; i < BIT(BUCKET_BITS); i++)
-		spin_lock_init(&buckets[i].lock);
+		raw_spin_lock_init(&buckets[i].lock);
 
 	/* The hooks come first, so that no change falls between the copy and them. */
 	err = process_maps_hooks_enable(why);
@@ -476,4 +515,5 @@ void process_maps_exit(void)
 	cancel_delayed_work_sync(&untracked_work);
 	cancel_delayed_work_sync(&repair_work);
 	process_maps_hooks_exit();
+	process_maps_replays_exit();
 }

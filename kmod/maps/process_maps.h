@@ -28,7 +28,15 @@ void process_maps_unmapped(struct mm_struct *mm, u64 start, u64 end);
 void process_maps_forked(struct mm_struct *parent, struct mm_struct *child);
 void process_maps_forget(struct mm_struct *mm);
 
-/* process_maps_hooks.c. All may sleep. */
+/* process_maps_replay.c. For a hook that may not spin_lock(). False if it cannot be arranged. */
+bool process_maps_replay_later(struct mm_struct *mm, u64 start, u64 end);
+/* If so, the copy may lack a change that the mm has. */
+bool process_maps_may_await_replay(const struct mm_struct *mm);
+void process_maps_replays_exit(void);
+
+/* process_maps_hooks.c. Under RCU: if so, the functions for the hooks may be called. */
+bool process_maps_hooks_are_enabled(void);
+/* These may sleep. */
 int process_maps_hooks_locate(const unsigned long *addresses, struct reason *why);
 int process_maps_hooks_enable(struct reason *why);
 /* No hook is running when this returns. */

@@ -21,6 +21,11 @@ static DEFINE_MUTEX(hooks_lock);
 static unsigned long hook_addresses[TC_HOOK_COUNT], hook_sites[TC_HOOK_COUNT]; /* set once */
 static bool is_enabled;
 
+bool process_maps_hooks_are_enabled(void)
+{
+	return smp_load_acquire(&is_enabled);
+}
+
 #define ARGUMENT(type, number) ((type)regs_get_kernel_argument(regs, number))
 
 static void dispatch(unsigned long ip, struct pt_regs *regs)
@@ -58,7 +63,7 @@ static void hook_entered(unsigned long ip, unsigned long parent_ip, struct ftrac
 
 	assert_in_task();
 	rcu_read_lock();
-	if (smp_load_acquire(&is_enabled))
+	if (process_maps_hooks_are_enabled())
 		dispatch(ip, entry_view_open(&view, fregs));
 	rcu_read_unlock();
 }
@@ -72,7 +77,7 @@ static struct ftrace_filter hooks = FTRACE_FILTER_INIT(hook_entered, sentinel_fo
 static int mmap_probe_reached(struct kprobe *probe, struct pt_regs *regs)
 {
 	rcu_read_lock();
-	if (smp_load_acquire(&is_enabled))
+	if (process_maps_hooks_are_enabled())
 		dispatch(hook_sites[TC_HOOK_perf_event_mmap], regs);
 	rcu_read_unlock();
 	return 0;

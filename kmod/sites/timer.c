@@ -2,6 +2,7 @@
 /* Timers: one for the whole machine, or for profiles one on each CPU that is online. */
 #include <linux/cpuhotplug.h>
 #include <linux/math64.h>
+#include <linux/prandom.h>
 #include <linux/random.h>
 #include <asm/irq_regs.h>
 
@@ -20,6 +21,7 @@ struct site_timer {
 	struct hrtimer timer;
 	ktime_t due; /* it may be put off, and keeps its phase */
 	const struct timer_site *owner;
+	struct rnd_state jitter; /* with PREEMPT_RT, get_random_u32() may sleep */
 };
 
 struct timer_site {
@@ -39,12 +41,14 @@ static struct timer_site *timer_site_of(struct site *site)
 	return container_of(site, struct timer_site, site);
 }
 
-static ktime_t next_interval(const struct timer_site *self)
+static ktime_t next_interval(struct site_timer *site_timer)
 {
+	const struct timer_site *self = site_timer->owner;
 	u64 interval = self->period_ns;
 
 	if (self->jitter_ns)
-		interval += mul_u64_u32_shr(2 * self->jitter_ns, get_random_u32(), 32) -
+		interval += mul_u64_u32_shr(2 * self->jitter_ns,
+					    prandom_u32_state(&site_timer->jitter), 32) -
 			    self->jitter_ns;
 	return ns_to_ktime(max_t(u64, interval, TC_MIN_PERIOD_NS));
 }
@@ -81,7 +85,7 @@ static enum hrtimer_restart expired(struct hrtimer *timer)
 
 	/* However slow the handler, the CPU gets at least as much time for everything else. */
 	hrtimer_set_expires(timer, site_timer->due);
-	hrtimer_forward(timer, now + (now - started), next_interval(site_timer->owner));
+	hrtimer_forward(timer, now + (now - started), next_interval(site_timer));
 	site_timer->due = hrtimer_get_expires(timer);
 	return HRTIMER_RESTART;
 }
@@ -90,8 +94,9 @@ static void site_timer_start(struct site_timer *site_timer, const struct timer_s
 			     enum hrtimer_mode mode)
 {
 	site_timer->owner = owner;
+	prandom_seed_state(&site_timer->jitter, get_random_u64());
 	hrtimer_setup(&site_timer->timer, expired, CLOCK_MONOTONIC, mode);
-	site_timer->due = ktime_get() + next_interval(owner);
+	site_timer->due = ktime_get() + next_interval(site_timer);
 	hrtimer_start(&site_timer->timer, site_timer->due, mode);
 }
 

@@ -77,7 +77,7 @@ void slot_stop_from_handler(struct slot *slot, enum tc_stop_cause cause)
 void slot_defer(struct slot *slot, enum slot_deferred_work which)
 {
 	if (!test_and_set_bit(which, &slot->deferred))
-		irq_work_queue(&slot->deferred_irq_work);
+		threaded_irq_work_queue(&slot->deferred_irq_work);
 }
 
 void tc_host_maintain_pool(struct tc_context *context)

@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include <linux/irq_work.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
 #include <linux/percpu.h>
@@ -16,6 +15,7 @@
 
 #include "kmod/base/blob.h"
 #include "kmod/base/reason.h"
+#include "kmod/base/threaded_irq_work.h"
 #include "kmod/budget/budget.h"
 #include "kmod/budget/scope.h"
 #include "kmod/hooks/online_cpus.h"
@@ -90,7 +90,7 @@ struct slot {
 	u32 stop_cause; /* enum tc_stop_cause: the first one stays */
 	atomic64_t errors;
 	atomic64_t own_errors, skips; /* towards their limits */
-	struct irq_work deferred_irq_work;
+	struct threaded_irq_work deferred_irq_work;
 	struct work_struct life_work, pool_work, deferred_task_work;
 
 	/* Written by life_work alone. */

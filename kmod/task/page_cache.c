@@ -5,21 +5,26 @@
  */
 #include "kmod/task/page_cache.h"
 
-#include <linux/irq_work.h>
 #include <linux/pagemap.h>
 #include <linux/sched/clock.h>
 #include <linux/uaccess.h>
 #include <linux/userfaultfd_k.h>
 
+#include "kmod/base/threaded_irq_work.h"
+#include "kmod/compat/irq_work.h"
 #include "kmod/compat/pages.h"
 #include "kmod/compat/vmas.h"
 #include "kmod/slot/hit.h"
 
 #define MAX_LOCKS_IN_A_ROW 64
 #define REST_NS (4 * NSEC_PER_MSEC)
+#define MAX_LEFT_LOCKED (IS_ENABLED(CONFIG_PREEMPT_RT) ? 16 : 0)
 
 struct lookup {
 	struct irq_work unlocking;
+	/* With PREEMPT_RT no interrupt may unlock, so it leaves that to a thread. */
+	struct threaded_irq_work late_unlocking;
+	struct mm_struct *left_locked[MAX_LEFT_LOCKED];
 	const struct mm_struct *last_mm; /* only a key */
 	u64 unlocked_ns;
 	u32 locks_in_a_row;
@@ -30,10 +35,41 @@ struct lookup {
 DEFINE_PER_CPU(struct mm_struct *, page_cache_mm);
 static DEFINE_PER_CPU(struct lookup, lookups);
 
+static struct mm_struct **room_to_leave_locked(struct lookup *lookup)
+{
+	for (int i = 0; i < MAX_LEFT_LOCKED; i++)
+		if (!READ_ONCE(lookup->left_locked[i]))
+			return &lookup->left_locked[i];
+	return NULL;
+}
+
+static void unlock_late(struct threaded_irq_work *work)
+{
+	struct lookup *lookup = container_of(work, struct lookup, late_unlocking);
+
+	for (int i = 0; i < MAX_LEFT_LOCKED; i++) {
+		struct mm_struct *mm = xchg(&lookup->left_locked[i], NULL);
+
+		if (mm) {
+			mmap_read_unlock_non_owner(mm);
+			mmdrop(mm);
+		}
+	}
+}
+
 static void unlock_mappings(struct irq_work *work)
 {
-	mmap_read_unlock_non_owner(this_cpu_xchg(page_cache_mm, NULL));
-	container_of(work, struct lookup, unlocking)->unlocked_ns = local_clock();
+	struct lookup *lookup = container_of(work, struct lookup, unlocking);
+	struct mm_struct *mm = this_cpu_xchg(page_cache_mm, NULL);
+
+	if (IS_ENABLED(CONFIG_PREEMPT_RT)) {
+		mmgrab(mm);
+		smp_store_release(room_to_leave_locked(lookup), mm);
+		threaded_irq_work_queue(&lookup->late_unlocking);
+	} else {
+		mmap_read_unlock_non_owner(mm);
+	}
+	lookup->unlocked_ns = local_clock();
 }
 
 /*
@@ -62,7 +98,8 @@ static bool lock_mappings(struct lookup *lookup, struct mm_struct *mm)
 	assert_irqs_off();
 	if (__this_cpu_read(page_cache_mm))
 		return __this_cpu_read(page_cache_mm) == mm;
-	if (must_rest(lookup, mm) || !mmap_read_trylock(mm))
+	if ((IS_ENABLED(CONFIG_PREEMPT_RT) && !room_to_leave_locked(lookup)) ||
+	    must_rest(lookup, mm) || !mmap_read_trylock(mm))
 		return false;
 	rwsem_release(&mm->mmap_lock.dep_map, _RET_IP_);
 	lookup->address = 0;
@@ -93,8 +130,9 @@ static bool is_untouched(struct mm_struct *mm, unsigned long address)
 	if (!pmd_present(pmd) || pmd_leaf(pmd))
 		return pmd_none(pmd);
 
+	/* With PREEMPT_RT, even trying takes the scheduler's locks. */
 	lock = pte_lockptr(mm, &pmd);
-	if (!spin_trylock(lock))
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) || !spin_trylock(lock))
 		return false;
 	result = pte_none(ptep_get(pte_offset_kernel(&pmd, address)));
 	spin_unlock(lock);
@@ -154,8 +192,7 @@ static bool read_pieces(u8 *to, unsigned long address, size_t size, bool may_fet
 	unsigned long flags;
 	bool is_good;
 
-	if (IS_ENABLED(CONFIG_PREEMPT_RT) || !in_task() || !mm || address < PAGE_SIZE ||
-	    address >= TASK_SIZE_MAX)
+	if (!in_task() || !mm || address < PAGE_SIZE || address >= TASK_SIZE_MAX)
 		return false;
 
 	local_irq_save(flags);
@@ -191,8 +228,10 @@ int page_cache_init(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu)
-		init_irq_work(&per_cpu(lookups, cpu).unlocking, unlock_mappings);
+	for_each_possible_cpu(cpu) {
+		per_cpu(lookups, cpu).unlocking = IRQ_WORK_INIT_HARD(unlock_mappings);
+		threaded_irq_work_init(&per_cpu(lookups, cpu).late_unlocking, unlock_late);
+	}
 	return 0;
 }
 
@@ -201,6 +240,8 @@ void page_cache_exit(void)
 	int cpu;
 
 	might_sleep();
-	for_each_possible_cpu(cpu)
+	for_each_possible_cpu(cpu) {
 		irq_work_sync(&per_cpu(lookups, cpu).unlocking);
+		threaded_irq_work_sync(&per_cpu(lookups, cpu).late_unlocking);
+	}
 }

@@ -4,6 +4,8 @@
 
 #include <linux/sched.h>
 
+#include "kmod/compat/irq_work.h"
+
 int pmu_work_acquire(struct reason *why)
 {
 	return 0;

@@ -5,10 +5,10 @@
  * are disabled and on the sentinel, and serve only as pools, with which it hooks a call from the
  * entry of any of its functions. The last pool is a reserve: once that is needed, another is added.
  */
-#include <linux/irq_work.h>
 #include <linux/slab.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/threaded_irq_work.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/hooks/ftrace_filter.h"
 #include "kmod/hooks/kretprobe/pool.h"
@@ -43,7 +43,7 @@ struct return_hooks {
 	u32 current_pool;	   /* one that lately had room, other than the reserve */
 	u32 count_wanted;	   /* more than count while growth has been asked for */
 	unsigned long may_grow_at; /* jiffies */
-	struct irq_work shortage;
+	struct threaded_irq_work shortage;
 	struct work_struct growth;
 
 	struct slot *slot;
@@ -163,7 +163,7 @@ static void ask_for_growth(struct return_hooks *hooks, u32 count)
 	    time_before(jiffies, READ_ONCE(hooks->may_grow_at)))
 		return;
 	WRITE_ONCE(hooks->count_wanted, count + 1);
-	irq_work_queue(&hooks->shortage);
+	threaded_irq_work_queue(&hooks->shortage);
 }
 
 static bool hook_from_any(struct return_hooks *hooks, const struct site *site,
@@ -310,7 +310,7 @@ static void grow(struct work_struct *work)
 	mutex_unlock(&hooks->lock);
 }
 
-static void note_shortage(struct irq_work *work)
+static void note_shortage(struct threaded_irq_work *work)
 {
 	queue_work(tracectl_urgent_workqueue,
 		   &container_of(work, struct return_hooks, shortage)->growth);
@@ -331,7 +331,7 @@ static int hooks_create(struct slot *slot, struct reason *why)
 	hooks->slot = slot;
 	hooks->may_grow_at = jiffies;
 	mutex_init(&hooks->lock);
-	init_irq_work(&hooks->shortage, note_shortage);
+	threaded_irq_work_init(&hooks->shortage, note_shortage);
 	INIT_WORK(&hooks->growth, grow);
 	slot->return_hooks = hooks;
 	return 0;
@@ -344,7 +344,7 @@ static void return_hooks_free(struct slot *slot)
 	lockdep_assert_held(&slot->sites_lock);
 	if (!hooks)
 		return;
-	irq_work_sync(&hooks->shortage);
+	threaded_irq_work_sync(&hooks->shortage);
 	cancel_work_sync(&hooks->growth);
 	kretprobe_pools_unregister(hooks->pools, hooks->count);
 	for (u32 i = 0; i < hooks->count; i++)

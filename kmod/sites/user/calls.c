@@ -17,6 +17,7 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/arch/user_branch.h"
+#include "kmod/base/atomic_alloc.h"
 #include "kmod/base/workqueues.h"
 #include "kmod/compat/rbtree.h"
 #include "kmod/compat/slab.h"
@@ -51,12 +52,14 @@ struct user_process {
 	pid_t forking_thread;
 };
 
+static_assert(sizeof(struct user_process) <= ATOMIC_ALLOC_MAX);
+
 struct user_calls {
 	struct slot *slot;
 	struct tracepoint_hook fork;
 	struct delayed_work reaper;
 	struct mutex reap_lock; /* keeps a parent from being freed; before any process's lock */
-	spinlock_t lock;
+	raw_spinlock_t lock;	/* fork takes it with preemption off */
 	DECLARE_HASHTABLE(processes, PROCESS_BITS); /* by tgid; read under RCU */
 };
 
@@ -129,18 +132,18 @@ static void copy_to_children(struct user_calls *calls, struct user_process *pare
 		struct user_process *child;
 		struct user_frame *frame;
 
-		spin_lock(&calls->lock);
+		raw_spin_lock(&calls->lock);
 		child = list_first_entry(&parent->children, struct user_process, child_node);
-		spin_unlock(&calls->lock);
+		raw_spin_unlock(&calls->lock);
 
 		if (!has_ended(child))
 			list_for_each_entry(frame, &parent->sweep_order, sweep_node)
 				inherit_frame(calls->slot, child, frame);
 
-		spin_lock(&calls->lock);
+		raw_spin_lock(&calls->lock);
 		list_del(&child->child_node);
 		smp_store_release(&child->parent, NULL);
-		spin_unlock(&calls->lock);
+		raw_spin_unlock(&calls->lock);
 	}
 }
 
@@ -222,11 +225,11 @@ static struct user_process *add_current(struct user_calls *calls, const struct t
 
 	if (!process)
 		return NULL;
-	spin_lock(&calls->lock);
+	raw_spin_lock(&calls->lock);
 	earlier = find_current(calls, tracees);
 	if (!earlier)
 		enter_process(calls, process);
-	spin_unlock(&calls->lock);
+	raw_spin_unlock(&calls->lock);
 	if (earlier)
 		free_process(calls->slot, process);
 	return earlier ?: process;
@@ -235,17 +238,16 @@ static struct user_process *add_current(struct user_calls *calls, const struct t
 static void note_child(struct user_calls *calls, struct user_process *parent,
 		       struct task_struct *task)
 {
-	struct user_process *child =
-		new_process(calls->slot, parent->tracees, task, GFP_ATOMIC | __GFP_NOWARN);
+	struct user_process *child = new_process(calls->slot, parent->tracees, task, GFP_ATOMIC);
 
 	if (!child)
 		return user_call_miss(calls->slot, &parent->latest_call);
-	spin_lock(&calls->lock);
+	raw_spin_lock(&calls->lock);
 	child->parent = parent->parent ?: parent;
 	child->forking_thread = parent->parent ? parent->forking_thread : current->pid;
 	list_add_tail(&child->child_node, &child->parent->children);
 	enter_process(calls, child);
-	spin_unlock(&calls->lock);
+	raw_spin_unlock(&calls->lock);
 }
 
 /* The child has not run yet. */
@@ -363,9 +365,9 @@ static void reap(struct user_calls *calls, struct user_process *process)
 		user_frame_abandon(calls->slot, frame);
 	mutex_unlock(&process->lock);
 
-	spin_lock(&calls->lock);
+	raw_spin_lock(&calls->lock);
 	hash_del_rcu(&process->table_node);
-	spin_unlock(&calls->lock);
+	raw_spin_unlock(&calls->lock);
 	free_process(calls->slot, process);
 }
 
@@ -419,7 +421,7 @@ int user_calls_alloc(struct slot *slot, struct reason *why)
 	calls->slot = slot;
 	INIT_DELAYED_WORK(&calls->reaper, reap_ended);
 	mutex_init(&calls->reap_lock);
-	spin_lock_init(&calls->lock);
+	raw_spin_lock_init(&calls->lock);
 
 	calls->fork = (struct tracepoint_hook){ "sched_process_fork", forked, calls };
 	err = tracepoint_hook_get(&calls->fork, why);

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "kmod/arch/arch.h"
+#include "kmod/base/atomic_alloc.h"
 #include "kmod/compat/slab.h"
 #include "kmod/sites/user/uprobe.h"
 #include "kmod/slot/hit.h"
@@ -14,7 +15,7 @@ void *charged_alloc(struct slot *slot, size_t size, gfp_t flags)
 
 	if (slot_charge_memory(slot, kmalloc_size_roundup(size), NULL))
 		return NULL;
-	memory = kzalloc(size, flags);
+	memory = gfpflags_allow_blocking(flags) ? kzalloc(size, flags) : atomic_alloc(size);
 	if (!memory)
 		slot_uncharge_memory(slot, kmalloc_size_roundup(size));
 	return memory;
