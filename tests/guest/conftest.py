@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "mappers")
 
 import helpers  # noqa: E402
 
@@ -24,6 +24,8 @@ def pytest_configure():
 
 def belongs_in_this_guest(item):
     if item.get_closest_marker("debug_kernel") and not helpers.IS_DEBUG_KERNEL:
+        return False
+    if item.get_closest_marker("preempt_rt") and not helpers.IS_PREEMPT_RT:
         return False
     if (only := item.get_closest_marker("only_on")) and helpers.ARCHITECTURE not in only.args:
         return False

@@ -14,6 +14,7 @@ from pathlib import Path
 FIXTURES = Path("/opt/tests/fixtures")
 RELEASE = os.uname().release
 IS_DEBUG_KERNEL = RELEASE.endswith("-debug")
+IS_PREEMPT_RT = "PREEMPT_RT" in os.uname().version
 VMLINUX = Path(f"/usr/lib/debug/boot/vmlinux-{RELEASE}")
 UNPRIVILEGED_USER = "tester"
 
