@@ -9,6 +9,8 @@
 #include <linux/fs.h>
 #include <linux/slab.h>
 
+#include "kmod/compat/fsnotify.h"
+
 static DEFINE_MUTEX(files_lock);
 static LIST_HEAD(files);
 static struct fsnotify_group *group; /* while there are files */
@@ -66,7 +68,7 @@ static struct user_file *make(struct inode *inode, void (*let_go)(struct user_fi
 
 	lockdep_assert_held(&files_lock);
 	if (!group) {
-		struct fsnotify_group *made = fsnotify_alloc_group(&mark_ops, FSNOTIFY_GROUP_DUPS);
+		struct fsnotify_group *made = fsnotify_alloc_group_with_dups(&mark_ops);
 
 		if (IS_ERR(made))
 			return ERR_CAST(made);
@@ -81,7 +83,7 @@ static struct user_file *make(struct inode *inode, void (*let_go)(struct user_fi
 	self->let_go = let_go;
 
 	fsnotify_init_mark(&self->mark, group);
-	err = fsnotify_add_inode_mark(&self->mark, d_inode(inode->i_sb->s_root), 0);
+	err = fsnotify_add_inode_mark(&self->mark, d_inode(inode->i_sb->s_root), FSNOTIFY_ADD_DUPS);
 	if (err) {
 		destroy(self);
 		return ERR_PTR(err);
