@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import probe_counts
-from helpers import FIXTURES, RELEASE, SLOWDOWN, by_architecture, journal, run, tracectl, wait_for
+from helpers import (ARCHITECTURE, FIXTURES, SLOWDOWN, by_architecture, journal, run, tracectl,
+                     wait_for)
 from readers import MARKED_SIZE
 
 TRACING = Path("/sys/kernel/tracing")
@@ -38,10 +39,19 @@ LOAD = LIGHT_LOAD + """
 """
 
 
+def offset_past_ftrace_site():
+    """The kernel takes only the start of an instruction, and endbr64 may come before the site."""
+    try:
+        (TRACING / "kprobe_events").write_text("p:sweep/trial ksys_read+5\n")
+    except OSError:
+        return 9
+    return 5
+
+
 @pytest.fixture(scope="module", autouse=True)
 def other_kprobes():
     """Another tool's: a breakpoint in the load, one in what handlers call, and a return probe."""
-    offset = by_architecture(x86_64=5 if RELEASE.startswith("6.1.") else 9, arm64=0)
+    offset = offset_past_ftrace_site() if ARCHITECTURE == "x86_64" else 0
     optimisation = [*Path("/proc/sys/debug").glob("kprobes-optimization")]
     for switch in optimisation:
         switch.write_text("0")
