@@ -24,6 +24,7 @@
 #include "kmod/sites/timer.h"
 #include "kmod/sites/user/copied_code.h"
 #include "kmod/task/page_cache.h"
+#include "kmod/task/user_memory.h"
 
 /* For packages: modinfo tells the installed module's, and sysfs the loaded one's. */
 static unsigned int protocol = TC_PROTOCOL_VERSION;
@@ -50,6 +51,7 @@ static const struct {
 	{ module_watch_start, module_watch_stop },
 	{ NULL, process_maps_exit },
 
+	{ user_memory_init },
 	{ page_cache_init, page_cache_exit },
 	{ actions_init, actions_exit },
 

@@ -111,6 +111,16 @@ static inline bool tc_fault(struct tc_call *call, enum tc_space space, unsigned 
 	return false;
 }
 
+/* On x86 this one refuses, on every kernel, memory that is mapped but is another task's. */
+static inline bool tc_copy_from_user(void *to, unsigned long from, size_t size)
+{
+#ifdef CONFIG_X86_64
+	return !copy_from_user_nmi(to, (void __user *)from, size);
+#else
+	return !copy_from_user_nofault(to, (void __user *)from, size);
+#endif
+}
+
 /* Goes by way of the stack, where hardened usercopy takes no lock. `to` may be NULL. */
 static bool tc_read(struct tc_call *call, enum tc_space space, void *to, unsigned long from,
 		    size_t size)
@@ -119,9 +129,8 @@ static bool tc_read(struct tc_call *call, enum tc_space space, void *to, unsigne
 
 	for (size_t done = 0, step; done < size; done += step) {
 		step = min(size - done, sizeof(piece));
-		if (space == TC_USER ?
-			    copy_from_user_nofault(piece, (void __user *)from + done, step) :
-			    copy_from_kernel_nofault(piece, (void *)from + done, step))
+		if (space == TC_USER ? !tc_copy_from_user(piece, from + done, step) :
+				       copy_from_kernel_nofault(piece, (void *)from + done, step))
 			return tc_fault(call, space, from + done, "read");
 		if (to)
 			memcpy(to + done, piece, step);
@@ -175,7 +184,10 @@ fault:
 static bool tc_write(struct tc_call *call, enum tc_space space, unsigned long to, u64 value,
 		     size_t size)
 {
-	if (space == TC_USER ? !copy_to_user_nofault((void __user *)to, &value, size) :
+	char byte;
+
+	if (space == TC_USER ? tc_copy_from_user(&byte, to, 1) &&
+				       !copy_to_user_nofault((void __user *)to, &value, size) :
 			       tc_store_in_kernel((void *)to, value, size))
 		return true;
 	return tc_fault(call, space, to, "written");
