@@ -174,6 +174,7 @@ def test_watchpoints():
     five = ", ".join(['kernel.data("vm_dirty_ratio").write'] * 5)
     assert "debug registers are in use" in refusal(f"probe {five} {{}}")
     assert "not an address of the kernel" in refusal("probe kernel.data(4096).rw {}")
+    assert "a per-CPU one" in refusal('probe kernel.data("runqueues").rw {}')
 
 
 @pytest.mark.any_debuginfo

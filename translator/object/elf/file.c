@@ -110,6 +110,14 @@ static void add_code(struct elf_file *file, struct object_address start, u64 siz
 	VEC_PUSH(&file->code, { .start = start.value, .end = start.value + size });
 }
 
+/* A kernel's .data may have the flag by accident. Only a kernel is linked in the upper half. */
+bool elf_file_section_is_code(const struct elf_file *file, const GElf_Shdr *header)
+{
+	return (header->sh_flags & SHF_EXECINSTR) &&
+	       ((s64)header->sh_addr >= 0 ||
+		strcmp(elf_file_section_name(file, header), ".data") != 0);
+}
+
 /* Sections say it more exactly than segments, which may hold the ELF header at address 0. */
 void elf_file_locate_code(struct elf_file *file)
 {
@@ -118,7 +126,7 @@ void elf_file_locate_code(struct elf_file *file)
 		struct object_address start;
 		GElf_Shdr header;
 
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		if (gelf_getshdr(section, &header) && elf_file_section_is_code(file, &header) &&
 		    elf_file_relative(file, elf_file_section_address(file, section), &start))
 			add_code(file, start, header.sh_size);
 	}

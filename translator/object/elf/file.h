@@ -111,6 +111,7 @@ PRINTF_LIKE(2, 3) void elf_file_warn(struct elf_file *file, const char *format, 
 
 /* "" if it has none. */
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
+bool elf_file_section_is_code(const struct elf_file *file, const GElf_Shdr *header);
 /* Whether it has that name, or the one that GNU's compression makes of it. */
 bool elf_file_section_is(const struct elf_file *file, const GElf_Shdr *header, const char *name);
 /* The first section of that name that has contents, or NULL. */

@@ -59,6 +59,21 @@ static int parse_proc_line(char *line, size_t number, u64 *ret_address, struct k
 	return 0;
 }
 
+/* One stray flag on any input makes the linker call all of .data code, as on x86's Linux 7.3. */
+static void correct_types_of_data(struct kallsyms *kallsyms)
+{
+	const struct kallsyms_entry *start = kallsyms_find(kallsyms, "_sdata");
+	const struct kallsyms_entry *end =
+		start && start->type == 'T' ? kallsyms_find(kallsyms, "_edata") : NULL;
+
+	if (!end)
+		return;
+	VEC_FOR_EACH(symbol, &kallsyms->symbols)
+		if (symbol->address.value >= start->address.value &&
+		    symbol->address.value <= end->address.value && strchr("tTwW", symbol->type))
+			symbol->type = symbol->type == 't' ? 'd' : 'D';
+}
+
 /* The list is sorted, and what precedes _stext has no object-relative address. */
 int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error)
 {
@@ -91,6 +106,7 @@ int kallsyms_read_kernel(struct kallsyms *kallsyms, int fd, struct error *error)
 		symbol.address = OBJECT_ADDRESS(address - base);
 		VEC_PUSH(&kallsyms->symbols, symbol);
 	}
+	correct_types_of_data(kallsyms);
 	return 0;
 }
 

@@ -172,7 +172,7 @@ static bool locate(const struct elf_file *holder, const GElf_Sym *entry, size_t 
 	if (!elf_file_relative(holder, LINK_ADDRESS(start + header.sh_size), &symbol->section_end))
 		symbol->section_end = symbol->address;
 	symbol->size = min_t(u64, entry->st_size, U32_MAX - symbol->address.value);
-	symbol->is_code = header.sh_flags & SHF_EXECINSTR;
+	symbol->is_code = elf_file_section_is_code(holder, &header);
 	return true;
 }
 

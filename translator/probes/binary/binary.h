@@ -84,6 +84,9 @@ int kernel_read_btf(struct binary *binary, struct error *error);
 int kernel_read_symbols(struct binary *kernel, struct error *error);
 int module_read_symbols(struct binary *module, struct error *error);
 
+/* The template of the per-CPU variables; empty where it is linked at 0, as x86-64's used to be. */
+struct span kernel_per_cpu_template(struct binary *kernel);
+
 struct kernel_table {
 	const u8 *data; /* NULL if there is none, or no file */
 	size_t size;

@@ -315,6 +315,19 @@ static void add_variables_of_file(struct binary *kernel)
 	}
 }
 
+struct span kernel_per_cpu_template(struct binary *kernel)
+{
+	if (binary_load_symbols(kernel, NULL))
+		return (struct span){ 0 };
+
+	struct symbol_range start = symbols_named(&kernel->symbols, "__per_cpu_start");
+	struct symbol_range end = symbols_named(&kernel->symbols, "__per_cpu_end");
+	if (!start.count || !end.count)
+		return (struct span){ 0 };
+	return (struct span){ .start = start.items->address.value,
+			      .end = end.items->address.value };
+}
+
 /* Listing its symbols and ftrace sites takes the kernel far longer than a translation takes. */
 int kernel_read_symbols(struct binary *kernel, struct error *error)
 {
@@ -325,7 +338,8 @@ int kernel_read_symbols(struct binary *kernel, struct error *error)
 	symbols_release(&kernel->symbols);
 
 	int err = read_kallsyms(kernel, error);
-	if (err && binary_load_file(kernel, NULL))
+	/* A kernel that is not running has no kallsyms, so what is missing is its vmlinux. */
+	if (err && binary_load_file(kernel, err == -ENOENT ? error : NULL))
 		return err;
 	if (err)
 		symbols_add_file(&kernel->symbols, kernel->file);

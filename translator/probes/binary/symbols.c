@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#define CACHE_FORMAT 0x35304d5953435454ULL /* changes with the layout */
+#define CACHE_FORMAT 0x36304d5953435454ULL /* changes with the layout */
 #define LANDING_PAD_SIZE 4		   /* endbr64, before an ftrace site */
 
 static u32 add_name(struct symbols *symbols, const char *name)

@@ -13,7 +13,10 @@ static int find_watched_symbol(struct query *query, const char *name, struct tc_
 		return err;
 
 	struct symbol_range range = symbols_named(&kernel->symbols, name);
-	if (!range.count || (range.items->flags & SYMBOL_IS_CODE))
+	struct span per_cpu = kernel_per_cpu_template(kernel);
+	if (!range.count || (range.items->flags & SYMBOL_IS_CODE) ||
+	    (range.items->address.value >= per_cpu.start &&
+	     range.items->address.value < per_cpu.end))
 		return error_set(
 			query->error, -ENOENT,
 			"the kernel lists no variable '%s'; a module's or a per-CPU one has to be given by its address",

@@ -272,24 +272,10 @@ const char *scope_thread_block(struct probe_scope *scope, struct binary *binary,
 		      "it is thread-local, in a library that does not say where that data lies";
 }
 
-/* The template of the per-CPU variables; empty where it is linked at 0, as x86-64's used to be. */
-static struct span per_cpu_template(struct binary *kernel)
-{
-	if (binary_load_symbols(kernel, NULL))
-		return (struct span){ 0 };
-
-	struct symbol_range start = symbols_named(&kernel->symbols, "__per_cpu_start");
-	struct symbol_range end = symbols_named(&kernel->symbols, "__per_cpu_end");
-	if (!start.count || !end.count)
-		return (struct span){ 0 };
-	return (struct span){ .start = start.items->address.value,
-			      .end = end.items->address.value };
-}
-
 const char *kernel_per_cpu_address(struct probe_scope *scope, u64 offset, const struct fetch **ret)
 {
 	struct binary *kernel = kernel_binary(scope->probes);
-	struct span template = per_cpu_template(kernel);
+	struct span template = kernel_per_cpu_template(kernel);
 	const struct fetch *pointer = fetch_constant(scope->probes, (s64)offset);
 
 	if (template.end)
@@ -307,8 +293,9 @@ const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary
 	if (!binary_from_dwarf(binary, address, &relative) || (!address && binary_is_user(binary)))
 		return "the linker has discarded it";
 
-	struct span template = binary->target.kind == TARGET_KERNEL ? per_cpu_template(binary) :
-								      (struct span){ 0 };
+	struct span template = binary->target.kind == TARGET_KERNEL ?
+				       kernel_per_cpu_template(binary) :
+				       (struct span){ 0 };
 	if (relative.value >= template.start && relative.value < template.end)
 		return kernel_per_cpu_address(scope, relative.value - template.start, ret);
 	return scope_address(scope, binary, relative, ret);
