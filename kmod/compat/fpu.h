@@ -2,16 +2,30 @@
 /* Where the current task's floating-point registers are saved. */
 #pragma once
 
+#include <linux/mm.h>
 #include <linux/sched.h>
 
 #include "kmod/compat/features.h"
 
 #ifdef CONFIG_X86_64
+/* NULL if it cannot be found. */
 static inline const struct fpu *current_fpu(void)
 {
-#if HAVE_X86_TASK_FPU
-	/* With CONFIG_X86_DEBUG_FPU, x86_task_fpu() is a function that modules may not have. */
-	return (const struct fpu *)(current + 1);
+#if defined(x86_task_fpu)
+	return x86_task_fpu(current);
+#elif HAVE_X86_TASK_FPU
+	/*
+	 * With CONFIG_X86_DEBUG_FPU, x86_task_fpu() is a function that modules do not get. No type
+	 * says that it follows the task; but it points into itself, unless AMX has made it grow.
+	 */
+	const struct fpu *fpu = (const struct fpu *)(current + 1);
+	bool is_grown;
+
+	if (fpu->fpstate == &fpu->__fpstate)
+		return fpu;
+	is_grown =
+		fpu->__fpstate.size && is_vmalloc_addr(fpu->fpstate) && PAGE_ALIGNED(fpu->fpstate);
+	return is_grown ? fpu : NULL;
 #else
 	return &current->thread.fpu;
 #endif

@@ -121,6 +121,10 @@ int process_maps_hooks_locate(const unsigned long *addresses, struct reason *why
 
 static int check_hooks(struct reason *why)
 {
+	/* Otherwise none can have been inlined, since each is called only from other files. */
+	if (IS_ENABLED(CONFIG_LTO))
+		return refuse(why, -EOPNOTSUPP,
+			      "user stacks need calls that CONFIG_LTO may have inlined");
 	for (u32 i = 0; i < TC_HOOK_COUNT; i++) {
 		int err = assumptions_check(hook_names[i], why);
 

@@ -36,11 +36,13 @@ static void read_live(u64 number, struct vector_register *ret)
 
 bool read_user_vector_register(u64 number, struct vector_register *ret)
 {
-	const union fpregs_state *saved = fpu_saved_registers(current_fpu());
+	const struct fpu *fpu = current_fpu();
+	const union fpregs_state *saved;
 
 	assert_irqs_off();
-	if (number >= XMM_COUNT)
+	if (number >= XMM_COUNT || !fpu)
 		return false;
+	saved = fpu_saved_registers(fpu);
 	if (!test_thread_flag(TIF_NEED_FPU_LOAD))
 		read_live(number, ret);
 	else if (boot_cpu_has(X86_FEATURE_XSAVE) &&
