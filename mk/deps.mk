@@ -11,7 +11,7 @@ TEST_PACKAGES += lld llvm mold dwz rustc golang-go libc6-dev-i386 lib32gcc-12-de
 TEST_PACKAGES += python3-pytest valgrind bash-completion libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy sparse
 GUEST_PACKAGES := python3 qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs \
-	busybox-static cpio kmod xz-utils fakeroot uidmap
+	busybox-static cpio kmod xz-utils zstd fakeroot uidmap
 ARM64_PACKAGES := qemu-system-arm gcc-aarch64-linux-gnu g++-aarch64-linux-gnu
 # For what gdb reads in arm64 programs.
 TEST_PACKAGES += gdb-multiarch qemu-user

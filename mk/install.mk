@@ -25,7 +25,7 @@ install: install-module
 else ifeq ($(origin KDIR),file)
 install:
 	@echo "The kernel module was NOT installed: there are no kernel headers in $(KDIR)." >&2
-	@echo "Install linux-headers-$$(uname -r), then run 'make install-module'." >&2
+	@echo "Install $(HEADERS_PACKAGE), then run 'make install-module'." >&2
 else
 install: kernel-headers
 endif

@@ -31,9 +31,13 @@ feature-check: $(if $(FEATURE),module)
 
 FEATURE_CHECKS = $(basename $(notdir $(wildcard kmod/compat/checks/*.c)))
 
+HEADERS_PACKAGE = $$(kmod/package-name headers "$$(uname -r)")
+
 kernel-headers:
 ifeq ($(KERNEL_RELEASE),)
 	@echo "There are no kernel headers in $(KDIR)." >&2
-	@echo "Install linux-headers-$$(uname -r), or name other headers with KDIR=FOLDER." >&2
+	@echo "Install $(HEADERS_PACKAGE), or name other headers with KDIR=FOLDER." >&2
 	@false
+else
+	@kmod/check-kernel $(KDIR)
 endif

@@ -88,7 +88,8 @@ $(call archives_in,$(1)): $(1)/obj/sources
 	$$(call show,AR,$$@)$$(AR) qcs $$@ $$(filter %.o,$$^)
 
 # It takes these in with .incbin, which the compiler's list of dependencies leaves out.
-$(1)/obj/translator/companion/companion.o: kmod/run-kbuild $(wildcard translator/companion/kbuild/*)
+$(1)/obj/translator/companion/companion.o: kmod/package-name kmod/run-kbuild \
+	$(wildcard translator/companion/kbuild/*)
 
 $(1)/tracectld: $(call objects_of,$(1),tracectld) $(call archives_in,$(1))
 $(1)/tracectl: $(call objects_of,$(1),tracectl) $(call archives_in,$(1))

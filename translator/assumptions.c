@@ -171,12 +171,12 @@ static struct verdict verify(const struct assumption *assumption, struct binary 
 	int err = binary_load_btf(kernel, NULL) ? -ENOENT :
 						  verify_in(assumption, kernel->btf_types, &error);
 
-	verdict.is_by_headers = err == -ENOENT && assumption->is_declared;
-	if (verdict.is_by_headers)
-		return verdict;
-	if (err == -ENOENT && !binary_load_dwarf(kernel, NULL))
+	if (err == -ENOENT && !assumption->is_declared && !binary_load_dwarf(kernel, NULL))
 		err = verify_in(assumption, kernel->dwarf_types, &error);
-	if (err == -ENOENT)
+	verdict.lacks_types = err == -ENOENT;
+	if (verdict.lacks_types && assumption->is_declared)
+		return verdict;
+	if (verdict.lacks_types)
 		verdict.objection = arena_printf(
 			arena,
 			"%s cannot be checked, since neither BTF nor debug info describes it",

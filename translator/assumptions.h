@@ -10,7 +10,7 @@
 struct verdict {
 	const char *feature;   /* that rests on the assumption */
 	const char *objection; /* one line; NULL if it holds */
-	bool is_by_headers;    /* it holds, but only the module's compiler has seen that */
+	bool lacks_types; /* to compare it with; if it holds, that is by the kernel's headers */
 };
 
 typedef VEC(struct verdict) verdict_list;

@@ -8,9 +8,10 @@
 #include "ctl/verbs/module_swap.h"
 #include "ctl/verbs/trace_status.h"
 #include "ctl/verbs/verbs.h"
+#include "translator/assumptions.h"
 #include "translator/request/target_system.h"
 
-#define MAX_FILE_SIZE (4U << 20)
+#define MAX_FILE_SIZE (256U << 20)
 #define DAEMON_PATIENCE_USEC 30000000
 #define LEAST_CACHE_ROOM (256ULL << 20)
 
@@ -63,6 +64,11 @@ static bool is_set_to(struct doctor *doctor, const char *path, char first)
 	return *read_text(doctor, path) == first;
 }
 
+static bool module_is_loaded(void)
+{
+	return !access("/sys/module/tracectl", F_OK);
+}
+
 static void check_user(struct doctor *doctor)
 {
 	if (geteuid())
@@ -74,39 +80,59 @@ static void check_user(struct doctor *doctor)
 
 static void check_kernel(struct doctor *doctor)
 {
-	const char *release = doctor->system->kernel.release;
+	find(doctor, HEALTH_GOOD, NULL, "%s on %s", doctor->system->kernel.release,
+	     doctor->system->architecture);
+}
 
-	if (strverscmp(release, "6.1") < 0)
-		find(doctor, HEALTH_BAD, "boot Linux 6.1 or later", "%s is too old", release);
-	else
-		find(doctor, HEALTH_GOOD, NULL, "%s on %s", release, doctor->system->architecture);
+static void check_option(struct doctor *doctor, const char *config, bool is_needed,
+			 const char *names, const char *why)
+{
+	AUTO(buffer_release) struct buffer choices = {};
+	char *rest = arena_strdup(&doctor->arena, names);
+	const char *found = NULL;
+
+	if (!config)
+		return;
+	for (const char *name; (name = strsep(&rest, " "));) {
+		if (strstr(config, arena_printf(&doctor->arena, "\n%s=y\n", name)))
+			found = name;
+		buffer_printf(&choices, "%s%s", name, rest ? " or " : "");
+	}
+	if (is_needed && !found)
+		find(doctor, HEALTH_BAD, "boot a kernel that has it", "the kernel lacks %s: %s",
+		     choices.data, why);
+	else if (!is_needed && found)
+		find(doctor, HEALTH_BAD, "boot a kernel without it", "the kernel has %s: %s", found,
+		     why);
+}
+
+/* A module that is loaded has found all that it needs. Anyone may read the names in kallsyms. */
+static void check_export(struct doctor *doctor, const char *name, const char *why)
+{
+	const char *symbols = module_is_loaded() ? "" : read_text(doctor, "/proc/kallsyms");
+
+	if (*symbols && !strstr(symbols, arena_printf(&doctor->arena, " %s\n", name)))
+		find(doctor, HEALTH_BAD, "boot a newer kernel", "the kernel lacks %s: %s", name,
+		     why);
 }
 
 static void check_options(struct doctor *doctor)
 {
-	static const char *const options[] = { "MODULES",     "KALLSYMS",	"KPROBES",
-					       "UPROBES",     "DYNAMIC_FTRACE", "TRACEPOINTS",
-					       "PERF_EVENTS", "BPF_JIT" };
 	const char *release = doctor->system->kernel.release;
+	size_t before = json_object_array_length(doctor->findings);
+	AUTO(buffer_release) struct buffer text = {};
 	const char *config =
-		read_text(doctor, arena_printf(&doctor->arena, "/boot/config-%s", release));
-	AUTO(buffer_release) struct buffer missing = {};
+		target_system_read_config(doctor->system, release, &text) ? text.data : NULL;
 
-	if (!*config)
-		config = read_text(doctor, arena_printf(&doctor->arena,
-							"/lib/modules/%s/build/.config", release));
-	if (!*config)
-		return find(doctor, HEALTH_IDLE, NULL, "not checked: there is no /boot/config-%s",
-			    release);
+#define NEEDS_OPTION(names, why) check_option(doctor, config, true, names, why);
+#define REFUSES_OPTION(names, why) check_option(doctor, config, false, names, why);
+#define NEEDS_EXPORT(name, why) check_export(doctor, name, why);
+#include "uapi/requirements.def"
 
-	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-		if (!strstr(config, arena_printf(&doctor->arena, "\nCONFIG_%s=y\n", options[i])))
-			buffer_printf(&missing, "%sCONFIG_%s", missing.size ? ", " : "",
-				      options[i]);
-	if (missing.size)
-		find(doctor, HEALTH_BAD, "boot a kernel that has them, as Debian's do",
-		     "the kernel lacks %s", missing.data);
-	else
+	if (!config)
+		find(doctor, HEALTH_IDLE, NULL, "not checked: there is no /boot/config-%s",
+		     release);
+	else if (json_object_array_length(doctor->findings) == before)
 		find(doctor, HEALTH_GOOD, NULL, "the kernel has all that is needed");
 }
 
@@ -167,16 +193,15 @@ static void check_daemon(struct doctor *doctor)
 static void check_module(struct doctor *doctor)
 {
 	const struct kernel_id *kernel = &doctor->system->kernel;
-	bool is_loaded = !access("/sys/module/tracectl", F_OK);
+	bool is_loaded = module_is_loaded();
 	struct elf_file *file;
 
 	if (kernel_find_module(&direct_opener, kernel, "tracectl", NULL, &file, &(struct error){}))
 		return find(
 			doctor, is_loaded ? HEALTH_DOUBTFUL : HEALTH_BAD,
-			arena_printf(
-				&doctor->arena,
-				"install linux-headers-%s and tracectl-dkms, or run 'make install-module'",
-				kernel->release),
+			arena_printf(&doctor->arena, "install %s%s run 'make install-module'",
+				     package_of_headers(kernel->distribution, kernel->release).text,
+				     kernel->distribution ? " and tracectl-dkms, or" : ", and"),
 			"%snot installed for this kernel", is_loaded ? "loaded, but " : "");
 	elf_file_free(file);
 
@@ -190,7 +215,11 @@ static void check_module(struct doctor *doctor)
 		     "not loaded, and kernel.modules_disabled is set");
 	else if (is_set_to(doctor, "/sys/module/module/parameters/sig_enforce", 'Y'))
 		find(doctor, HEALTH_DOUBTFUL,
-		     "enrol the key that signs it, with 'mokutil --import'",
+		     arena_printf(&doctor->arena,
+				  "enrol the key that signs it; for DKMS's, 'mokutil --import %s'",
+				  kernel->distribution == DISTRIBUTION_UBUNTU ?
+					  "/var/lib/shim-signed/mok/MOK.der" :
+					  "/var/lib/dkms/mok.pub"),
 		     "not loaded, and this kernel takes only signed modules");
 	else
 		find(doctor, HEALTH_IDLE, "'modprobe tracectl' loads it, or says why not",
@@ -215,6 +244,36 @@ static void check_debug_info(struct doctor *doctor)
 		find(doctor, HEALTH_DOUBTFUL, error.message,
 		     "neither DWARF nor BTF, so kernel probes have no variables");
 	}
+}
+
+static void check_prototypes(struct doctor *doctor)
+{
+	const struct translate_host host = { .opener = &direct_opener, .kallsyms_fd = -1 };
+	size_t failed = 0, by_headers = 0;
+	verdict_list all;
+	struct error error;
+
+	if (!module_is_loaded())
+		return find(doctor, HEALTH_IDLE, NULL, "not checked: the module is not loaded");
+	if (assumptions_verify(&host, &doctor->arena, &all, &error))
+		return find(doctor, HEALTH_DOUBTFUL, NULL, "not checked: %s", error.message);
+
+	VEC_FOR_EACH(verdict, &all) {
+		if (verdict->objection)
+			find(doctor, HEALTH_DOUBTFUL,
+			     verdict->lacks_types ? "install the kernel's debug information" :
+						    "install a tracectl that knows this kernel",
+			     "%s do not work on this kernel: %s", verdict->feature,
+			     verdict->objection);
+		failed += !!verdict->objection;
+		by_headers += verdict->lacks_types;
+	}
+	if (!failed)
+		find(doctor, HEALTH_GOOD, NULL,
+		     "the module's %zu assumptions about the kernel hold%s", all.count,
+		     by_headers ? arena_printf(&doctor->arena, ", %zu of them by its headers alone",
+					       by_headers) :
+				  "");
 }
 
 static void check_switches(struct doctor *doctor)
@@ -286,14 +345,15 @@ static void check_cache(struct doctor *doctor)
 
 static void check_headers(struct doctor *doctor)
 {
+	const struct kernel_id *kernel = &doctor->system->kernel;
 	const char *headers = target_system_headers(doctor->system);
 
 	if (headers)
 		find(doctor, HEALTH_GOOD, NULL, "%s", headers);
 	else
 		find(doctor, HEALTH_IDLE,
-		     arena_printf(&doctor->arena, "install linux-headers-%s",
-				  doctor->system->kernel.release),
+		     arena_printf(&doctor->arena, "install %s",
+				  package_of_headers(kernel->distribution, kernel->release).text),
 		     "none; only embedded C and building the module need them");
 }
 
@@ -309,6 +369,7 @@ static const struct {
 	{ "Daemon", check_daemon },
 	{ "Module", check_module },
 	{ "Debug info", check_debug_info },
+	{ "Prototypes", check_prototypes },
 	{ "Switches", check_switches },
 	{ "Tapset", check_tapset },
 	{ "Journal", check_journal },

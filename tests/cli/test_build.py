@@ -93,7 +93,7 @@ def test_a_script_without_embedded_c_needs_no_headers():
     root = bare_root("root", "9.1")
     build("--sysroot", root, "-g", "-e", "function f() %{ /* pure */ x %} probe begin { f() }")
     refusal = build("--sysroot", root, "-g", "-e", ANSWER, status=1)
-    assert "install linux-headers-9.1 in " in refusal.stderr
+    assert "install the headers of kernel 9.1 in " in refusal.stderr
 
 
 @pytest.mark.parametrize("kilobytes", [4, 16, 64])

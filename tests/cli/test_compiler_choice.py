@@ -18,7 +18,7 @@ def kbuild(tmp_path):
         path.write_text(f"#!/bin/sh\n{text}\n")
         path.chmod(0o755)
 
-    def start(compilers, *arguments, status=0, machine="X86_64"):
+    def start(compilers, *arguments, status=0, machine="X86_64", distribution="debian"):
         Path(".config").write_text('CONFIG_CC_VERSION_TEXT="own-gcc (Own) 47.2.0"\n'
                                    f"CONFIG_GCC_VERSION=470200\nCONFIG_{machine}=y\n")
         Path("Makefile").touch()
@@ -26,7 +26,9 @@ def kbuild(tmp_path):
         for name, version in compilers.items():
             target = "aarch64" if name.startswith("aarch64") else "x86_64"
             tool(name, f"case $1 in -dumpmachine) echo {target}-linux;; *) echo {version};; esac")
-        return run("env", "-u", "MAKE", f"PATH={tmp_path}:{os.environ['PATH']}",
+        Path("os-release").write_text(f"ID={distribution}\n")
+        return run("env", "-u", "MAKE", "OS_RELEASE=os-release",
+                   f"PATH={tmp_path}:{os.environ['PATH']}",
                    TREE / "kmod/run-kbuild", ".", *arguments, status=status)
     return start
 
@@ -54,6 +56,15 @@ def test_another_architecture_takes_a_cross_compiler(kbuild):
     assert "gcc-47-aarch64-linux-gnu" in refusal.stderr
     words = kbuild({"aarch64-linux-gnu-gcc-47": "47.2.0"}, machine="ARM64").stdout.split()
     assert {"ARCH=arm64", "CC=aarch64-linux-gnu-gcc-47"} <= set(words)
+
+
+@pytest.mark.parametrize("distribution, machine, advice", [
+    ("fedora", "X86_64", "install the package gcc,"),
+    ("fedora", "ARM64", "install the package gcc-aarch64-linux-gnu"),
+    ("gentoo", "X86_64", "install gcc 47,")])
+def test_the_compiler_is_named_as_the_distribution_does(kbuild, distribution, machine, advice):
+    compilers = {"gcc": "48.1.0", "aarch64-linux-gnu-gcc": "48.1.0"}
+    assert advice in kbuild(compilers, machine=machine, distribution=distribution, status=1).stderr
 
 
 def test_the_modules_own_build_checks_its_compiler(kdir):

@@ -26,6 +26,7 @@
 	extern const char symbol[] __attribute__((visibility("hidden")))
 
 INCLUDE_TEXT(companion_abi_text, "uapi/companion.h");
+INCLUDE_TEXT(package_name_text, "kmod/package-name");
 INCLUDE_TEXT(run_kbuild_text, "kmod/run-kbuild");
 INCLUDE_TEXT(build_text, "translator/companion/kbuild/build");
 INCLUDE_TEXT(embedded_text, "translator/companion/kbuild/embedded.h");
@@ -104,6 +105,7 @@ static int write_files(struct build *build, struct error *error)
 		{ "build", build_text },
 		{ "companion_abi.h", companion_abi_text },
 		{ "embedded.h", embedded_text },
+		{ "package-name", package_name_text },
 		{ "run-kbuild", run_kbuild_text },
 		{ "script.c", source.data },
 		{ "settings", settings_text(build) },
@@ -191,12 +193,13 @@ static int find_headers(struct build *build, struct error *error)
 
 	build->headers = target_system_headers(system);
 	if (!build->headers)
-		return error_set(error, -ENOENT,
-				 "embedded C needs the kernel's headers and a compiler; install "
-				 "linux-headers-%s%s%s",
-				 system->kernel.release, system->root ? " in " : "",
-				 system->root ?:
-						", or make a bundle elsewhere with 'tracectl build'");
+		return error_set(
+			error, -ENOENT,
+			"embedded C needs the kernel's headers and a compiler; install %s%s%s",
+			package_of_headers(system->kernel.distribution, system->kernel.release)
+				.text,
+			system->root ? " in " : "",
+			system->root ?: ", or make a bundle elsewhere with 'tracectl build'");
 	return build->order->needs_root_only_headers ? check_root_only(build->headers, error) : 0;
 }
 

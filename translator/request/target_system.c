@@ -16,9 +16,17 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
+/* Where packages were only unpacked, nothing has linked /lib to /usr/lib. */
 static int open_in_root(int root_fd, const char *path)
 {
-	return root_fd < 0 ? opener_open(&direct_opener, path) : open_within(root_fd, path);
+	int fd = root_fd < 0 ? opener_open(&direct_opener, path) : open_within(root_fd, path);
+
+	if (fd == -ENOENT && root_fd >= 0 && after(path, "/lib/modules")) {
+		AUTO(freep) char *merged = xasprintf("/usr%s", path);
+
+		return open_within(root_fd, merged);
+	}
+	return fd;
 }
 
 /* Where packages were only unpacked, depmod has not run: modules.order then names the modules. */
@@ -169,6 +177,7 @@ static int identify_kernel(struct target_system *system, const char *architectur
 	AUTO(elf_file_freep) struct elf_file *vmlinux = NULL;
 	const char *found = configured_architecture(system);
 
+	system->kernel.distribution = distribution_of(&system->opener);
 	if (!kernel_find_vmlinux(&system->opener, &system->kernel, &vmlinux, NULL))
 		system->kernel.build_id = vmlinux->build_id;
 	else if (!found && !has_modules_folder(system))

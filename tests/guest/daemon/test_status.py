@@ -22,6 +22,9 @@ def test_status_shows_output_settings_and_the_latest_entries():
     assert "call 0\n" not in text and "\033" not in text
 
 
+GOOD_TOPICS = ("Options", "Daemon", "Module", "Prototypes", "Switches")
+
+
 def findings(status, **options):
     found = json.loads(tracectl("doctor", "--json", status=status, **options).stdout)
     return {finding["Topic"]: finding for finding in found}
@@ -30,7 +33,7 @@ def findings(status, **options):
 @pytest.mark.any_debuginfo
 def test_doctor():
     found = findings(0)
-    assert [found[topic]["Verdict"] for topic in ("Daemon", "Module", "Switches")] == ["ok"] * 3
+    assert [found[topic]["Verdict"] for topic in GOOD_TOPICS] == ["ok"] * len(GOOD_TOPICS)
     if not VMLINUX.exists():
         assert "-dbg" in found["Debug info"]["Fix"]
     assert "sudo" in findings(0, user=UNPRIVILEGED_USER)["User"]["Fix"]

@@ -39,7 +39,8 @@ static int open_in_lab(void *arg, const char *asked)
 			   arena_printf(&kernel->arena, "%s%s", kernel->folder, path));
 }
 
-static void set_bytes(struct lab_kernel *kernel, const char *path, const void *data, size_t size)
+void lab_kernel_set_bytes(struct lab_kernel *kernel, const char *path, const void *data,
+			  size_t size)
 {
 	struct made_up_file file = { arena_memdup(&kernel->arena, data, size), size };
 
@@ -49,7 +50,7 @@ static void set_bytes(struct lab_kernel *kernel, const char *path, const void *d
 void lab_kernel_set_file(struct lab_kernel *kernel, const char *path, const char *text)
 {
 	if (text)
-		set_bytes(kernel, path, text, strlen(text));
+		lab_kernel_set_bytes(kernel, path, text, strlen(text));
 	else
 		table_remove(&kernel->files, path, strlen(path));
 }
@@ -60,7 +61,7 @@ static void show_section(struct lab_kernel *kernel, struct elf_file *vmlinux, co
 	Elf_Data *data = elf_rawdata(elf_file_section(vmlinux, section), NULL);
 
 	assert_non_null(data);
-	set_bytes(kernel, path, data->d_buf, data->d_size);
+	lab_kernel_set_bytes(kernel, path, data->d_buf, data->d_size);
 }
 
 struct lab_kernel *lab_kernel_new(void)

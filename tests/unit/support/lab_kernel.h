@@ -21,5 +21,7 @@ struct lab_kernel *lab_kernel_new(void);
 void lab_kernel_free(struct lab_kernel *kernel);
 /* RELEASE in a path stands for the kernel's. NULL removes the file. */
 void lab_kernel_set_file(struct lab_kernel *kernel, const char *path, const char *text);
+void lab_kernel_set_bytes(struct lab_kernel *kernel, const char *path, const void *data,
+			  size_t size);
 /* Whether path has been asked for since the last such question. */
 bool lab_kernel_was_opened(struct lab_kernel *kernel, const char *path);

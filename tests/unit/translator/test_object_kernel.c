@@ -2,11 +2,14 @@
 /* The kernel and its modules, with small stand-ins in a made-up root. */
 #include "tests/unit/support/cfi_reference.h"
 #include "tests/unit/support/objects.h"
+#include "translator/object/elf/kallsyms.h"
 #include "translator/object/locate/kernel_files.h"
 
 #define MODULES "/lib/modules/9.9/"
 
-static const struct kernel_id kernel = { .release = "9.9", .build_id = { 4, "\xab\xcd\xef\x01" } };
+static const struct kernel_id kernel = { .release = "9.9",
+					 .build_id = { 4, "\xab\xcd\xef\x01" },
+					 .distribution = DISTRIBUTION_DEBIAN };
 
 static struct object_options options_in(const struct scratch *scratch)
 {
@@ -38,6 +41,24 @@ static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
 			       "ffffffff9a003000 T _einittext\n"
 			       "ffffffff9a004000 B _end\n"
 			       "ffffffffc0000000 t of_a_module\t[loop]\n";
+
+static void data_that_is_listed_as_code_is_data(void **state)
+{
+	static const char text[] = "ffffffff9a000000 T _stext\n"
+				   "ffffffff9a003000 T __start_init_stack\n"
+				   "ffffffff9a003000 T _sdata\n"
+				   "ffffffff9a003100 t a_static\n"
+				   "ffffffff9a004000 T _edata\n"
+				   "ffffffff9a005000 t an_init_function\n";
+	AUTO(closep) int fd = fd_holding(text, strlen(text));
+	AUTO(kallsyms_release) struct kallsyms list = {};
+	char types[8] = "";
+
+	assert_int_equal(kallsyms_read_kernel(&list, fd, NULL), 0);
+	for (size_t i = 0; i < list.symbols.count; i++)
+		types[i] = list.symbols.items[i].type;
+	assert_string_equal(types, "TDDdDt");
+}
 
 static void kallsyms_names_a_kernel_without_debug_info(void **state)
 {
@@ -216,6 +237,33 @@ static void a_packed_module_and_its_debug_file_are_found(void **state)
 			 -ENOENT);
 }
 
+/* Ubuntu packs with zstd; the RHEL family and Fedora add ".debug" to a debug file's name. */
+static void other_distributions_modules_are_found(void **state)
+{
+	const struct scratch *scratch = *state;
+	AUTO(elf_file_freep) struct elf_file *file = NULL;
+	struct error error;
+
+	scratch_install(scratch, OBJECTS "debug_frame.ko", MODULES "kernel/my-module.ko");
+	scratch_install(scratch, OBJECTS "debug_frame.ko",
+			"/usr/lib/debug" MODULES "kernel/my-module.ko.debug");
+	shell_run("cd %s" MODULES " && strip -g kernel/*.ko && zstd -q --rm kernel/*.ko && "
+		  "echo kernel/my-module.ko.zst: >modules.dep",
+		  scratch->path);
+	assert_unwinds_like_its_linked_copy(scratch, OBJECTS "debug_frame.ko");
+
+	shell_run("cd %s/usr/lib/debug" MODULES
+		  "kernel && zstd -q --rm *.debug -o my-module.ko.zst",
+		  scratch->path);
+	assert_unwinds_like_its_linked_copy(scratch, OBJECTS "debug_frame.ko");
+
+	shell_run("truncate -s -20 %s" MODULES "kernel/my-module.ko.zst", scratch->path);
+	assert_int_equal(
+		kernel_find_module(&scratch->opener, &kernel, "my_module", NULL, &file, &error),
+		-ENOEXEC);
+	assert_contains(error.message, "my-module.ko.zst is not zstd data");
+}
+
 static void freed_init_code_has_no_rows(void **state)
 {
 	AUTO(built_release) struct built whole = {};
@@ -255,12 +303,14 @@ static void a_module_of_another_build_keeps_only_its_names(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(data_that_is_listed_as_code_is_data),
 		scratch_test(kallsyms_names_a_kernel_without_debug_info),
 		scratch_test(hidden_or_garbled_kallsyms_is_refused),
 		scratch_test(vmlinux_counts_from_stext),
 		scratch_test(a_vmlinux_of_another_build_is_reported_and_not_used),
 		scratch_test(a_module_is_relocated_as_a_linker_would),
 		scratch_test(a_packed_module_and_its_debug_file_are_found),
+		scratch_test(other_distributions_modules_are_found),
 		scratch_test(freed_init_code_has_no_rows),
 		scratch_test(a_module_of_another_build_keeps_only_its_names),
 	};

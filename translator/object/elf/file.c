@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 #include "translator/object/elf/module_layout.h"
 #include "translator/object/elf/split_dwarf.h"
 
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 #define MAX_COPY_SIZE (2ULL << 30)
 #define MIN_PAGE_SIZE 4096ULL
 
@@ -218,8 +220,7 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
-/* What is hashed is then what is parsed, and a writer cannot cut the file from under a mapping. */
-static int begin_copied(struct elf_file *file, int fd, struct error *error)
+static int read_whole(struct elf_file *file, int fd, struct error *error)
 {
 	if (file->size > MAX_COPY_SIZE)
 		return error_set(
@@ -240,8 +241,17 @@ static int begin_copied(struct elf_file *file, int fd, struct error *error)
 			return malformed(file, "it shrank while it was read", error);
 		done += got > 0 ? got : 0;
 	}
-	file->elf = elf_memory(file->copy, file->size);
 	return 0;
+}
+
+/* What is hashed is then what is parsed, and a writer cannot cut the file from under a mapping. */
+static int begin_copied(struct elf_file *file, int fd, struct error *error)
+{
+	int err = read_whole(file, fd, error);
+
+	if (!err)
+		file->elf = elf_memory(file->copy, file->size);
+	return err;
 }
 
 /*
@@ -263,12 +273,45 @@ static void begin_shared(struct elf_file *file)
 		munmap(shared, file->size);
 }
 
+/* Not every libdw has been built with zstd. */
+static int begin_zstd(struct elf_file *file, struct error *error)
+{
+	AUTO(buffer_release) struct buffer contents = {};
+	ZSTD_DCtx *context = ZSTD_createDCtx();
+	size_t left = 1;
+	int err = context ? read_whole(file, file->fd, error) :
+			    error_set(error, -ENOMEM, "there is no memory to read %s", file->path);
+	ZSTD_inBuffer in = { file->copy, file->size, 0 };
+
+	while (!err && left) {
+		size_t before = contents.size;
+		ZSTD_outBuffer out = { buffer_extend(&contents, ZSTD_DStreamOutSize()),
+				       ZSTD_DStreamOutSize(), 0 };
+
+		left = ZSTD_decompressStream(context, &out, &in);
+		buffer_truncate(&contents, before + out.pos);
+		if (ZSTD_isError(left) || (left && in.pos == in.size && out.pos < out.size) ||
+		    contents.size > MAX_COPY_SIZE)
+			err = error_set(error, -ENOEXEC, "%s is not zstd data of at most 2 GiB",
+					file->path);
+	}
+	ZSTD_freeDCtx(context);
+	if (err)
+		return err;
+	free(file->copy);
+	file->copy = MOVE(contents.data);
+	file->elf = elf_memory(file->copy, contents.size);
+	return 0;
+}
+
 static int begin_mapped(struct elf_file *file, int fd, const Elf32_Ehdr *start, struct error *error)
 {
 	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
 	if (file->fd < 0)
 		return error_set(error, -errno, "cannot keep %s open: %m", file->path);
 
+	if (!memcmp(start->e_ident, ZSTD_MAGIC, strlen(ZSTD_MAGIC)))
+		return begin_zstd(file, error);
 	if (memcmp(start->e_ident, ELFMAG, SELFMAG) != 0)
 		file->elf = dwelf_elf_begin(file->fd); /* unpacks .ko.xz and its kin */
 	else if (start->e_type == ET_REL)

@@ -5,6 +5,7 @@
 #include <elfutils/debuginfod.h>
 #include <sys/stat.h>
 
+#include "translator/files/distribution.h"
 #include "translator/object/locate/debug_file.h"
 
 /* Loaded on demand: it brings curl and TLS with it, which would slow every start. */
@@ -31,9 +32,8 @@ static int library_load(struct library *library, struct error *error)
 		library->end = dlsym(library->handle, "debuginfod_end");
 	}
 	if (!library->begin || !library->find || !library->end)
-		return error_set(error, -ELIBACC,
-				 "cannot use a debuginfod server: %s; install libdebuginfod1",
-				 dlerror());
+		return error_set(error, -ELIBACC, "cannot use a debuginfod server: %s; install %s",
+				 dlerror(), package_of_debuginfod(distribution_of(&direct_opener)));
 
 	library->client = library->begin();
 	return library->client ? 0 : error_set(error, -ENOMEM, "cannot start a debuginfod client");

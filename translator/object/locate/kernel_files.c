@@ -31,6 +31,7 @@ int kernel_id_running(const struct opener *opener, struct kernel_id *ret, struct
 
 	snprintf(ret->release, sizeof(ret->release), "%s", names.release);
 	ret->build_id = build_id_from_notes(buffer_text(&notes), notes.size);
+	ret->distribution = distribution_of(&direct_opener);
 	return 0;
 }
 
@@ -108,9 +109,9 @@ int kernel_find_vmlinux(const struct opener *opener, const struct kernel_id *ker
 		return error_set(error, search.err, "%s", search.reason.message);
 	return error_set(
 		error, -ENOENT,
-		"there is no debug information for kernel %s; install linux-image-%s-dbg, or put its vmlinux at " DEBUG_ROOT
+		"there is no debug information for kernel %s; install %s, or put its vmlinux at " DEBUG_ROOT
 		"/boot/vmlinux-%s",
-		release, release, release);
+		release, package_of_debug_info(kernel->distribution, release).text, release);
 }
 
 static bool is_file_of_module(const char *file, const char *name)
@@ -147,6 +148,8 @@ static void find_module_debug_file(struct search *search, const char *release, c
 
 		try_path(search, DEBUG_ROOT "/lib/modules/%s/%.*s.ko", release, length, path);
 		try_path(search, DEBUG_ROOT "/lib/modules/%s/%.*s.ko.debug", release, length, path);
+		if (path[length + strlen(".ko")])
+			try_path(search, DEBUG_ROOT "/lib/modules/%s/%s", release, path);
 	}
 }
 

@@ -4,14 +4,16 @@
 
 #include <string.h>
 
+#include "translator/files/distribution.h"
 #include "translator/object/elf/file.h"
 
 struct kernel_id {
 	char release[65];
 	struct build_id build_id; /* none: any file of that release is accepted */
+	enum distribution distribution;
 };
 
-/* From uname(2) and /sys/kernel/notes. */
+/* From uname(2), the opener's /sys/kernel/notes, and this process's own os-release. */
 int kernel_id_running(const struct opener *opener, struct kernel_id *ret, struct error *error);
 
 /* An opener that has the file from which a module is being loaded gives it under this name. */
