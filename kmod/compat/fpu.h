@@ -30,6 +30,15 @@ static inline const struct fpu *current_fpu(void)
 	return &current->thread.fpu;
 #endif
 }
+
+static inline const union fpregs_state *fpu_saved_registers(const struct fpu *fpu)
+{
+#if HAVE_X86_FPSTATE
+	return &fpu->fpstate->regs;
+#else
+	return &fpu->state;
+#endif
+}
 #else
 static inline bool current_saved_sve(void)
 {

@@ -3,7 +3,6 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/base/assert.h"
-#include "kmod/compat/fpstate.h"
 #include "kmod/compat/fpu.h"
 
 #define XMM_COUNT 16
