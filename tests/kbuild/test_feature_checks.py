@@ -65,6 +65,15 @@ def test_answers_follow_the_kernel_and_are_explained(tmp_path):
     assert folder.answers() == [f"#define HAVE_{name.upper()} 1" for name in CHECKS]
 
 
+def test_an_export_is_looked_up_by_its_whole_name(tmp_path):
+    folder = Folder(tmp_path, ["find_ge_pid"])
+    folder.make()
+    assert folder.answers() == ["#define HAVE_FIND_GE_PID 1"]
+    folder.edit("find_ge_pid", "Exported: find_ge_pid", "Exported: find_ge")
+    folder.make()
+    assert folder.answers() == ["#define HAVE_FIND_GE_PID 0"]
+
+
 def test_answers_are_cached_by_compiler_unless_poisoned(tmp_path):
     folder = Folder(tmp_path, ["module_memory"])
     compiler, version = tmp_path / "cc", tmp_path / "version"
