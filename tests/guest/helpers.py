@@ -149,6 +149,11 @@ def pid_of(unit):
     return int(run("systemctl", "show", "--value", "--property=MainPID", unit).stdout)
 
 
+def sleeps_in(pid, function):
+    """Not by wchan, which needs frame pointers before Linux 5.16."""
+    return f"{function}+" in Path(f"/proc/{pid}/stack").read_text()
+
+
 @contextlib.contextmanager
 def journald_stopped():
     pid = pid_of("systemd-journald")

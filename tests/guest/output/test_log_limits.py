@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import Trace, journal, journald_stopped, pid_of, run, tracectl, wait_for
+from helpers import Trace, journal, journald_stopped, pid_of, run, sleeps_in, tracectl, wait_for
 from results import CALLER, attach, call, dump, dump_json, lines, on_call, status, total
 
 
@@ -96,7 +96,7 @@ def blocked_trace(name, *options):
                                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
     wait_for(lambda: struct.unpack("i", fcntl.ioctl(process.stdout, termios.FIONREAD, b"1234"))[0]
-             and Path(f"/proc/{process.pid}/wchan").read_text().endswith("pipe_write"), "a block")
+             and sleeps_in(process.pid, "pipe_write"), "a block")
     return process
 
 

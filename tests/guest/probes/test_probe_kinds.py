@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, UNPRIVILEGED_USER, Trace, run, tracectl, wait_for
+from helpers import FIXTURES, UNPRIVILEGED_USER, Trace, run, sleeps_in, tracectl, wait_for
 
 TARGETS = FIXTURES / "targets-O2"
 DIRTY_RATIO = Path("/proc/sys/vm/dirty_ratio")
@@ -210,7 +210,7 @@ def test_processes_that_are_there_at_the_start_begin():
     Path().chmod(0o755)
     dozers = [subprocess.Popen(["./dozer", f"9{i}"], user=UNPRIVILEGED_USER) for i in range(2)]
     for dozer in dozers:
-        wait_for(lambda: "nanosleep" in Path(f"/proc/{dozer.pid}/wchan").read_text(), "sleep")
+        wait_for(lambda: sleeps_in(dozer.pid, "nanosleep"), "sleep")
     trace = Trace("""
         function who() { return sprint(execname(), " ", pid(), " ", ppid(), " ", uid()) }
         probe process("./dozer").begin { println(who(), " ", cmdline_str()) }

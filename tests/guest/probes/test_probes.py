@@ -59,14 +59,18 @@ def test_kernel_functions_and_tracepoints():
 
 
 def test_inlined_kernel_function_and_globals():
-    trace = Trace(r"""
-        probe kernel.function("new_sync_write@fs/read_write.c").inline {
-            if (pid() == target() && $len == 13)
-                println(ppfunc(), " ", $ppos[0], " ", kernel_string(@var("init_task")->comm), " ",
+    function, file, size, position = "new_sync_write", "fs/read_write.c", "$len", "$ppos[0]"
+    if f" {function}\n" in Path("/proc/kallsyms").read_text():
+        function, file = "call_write_iter", "include/linux/fs.h"
+        size, position = "$iter->count", "$kio->ki_pos"
+    trace = Trace(f"""
+        probe kernel.function("{function}@{file}").inline {{
+            if (pid() == target() && {size} == 13)
+                println(ppfunc(), " ", {position}, " ", kernel_string(@var("init_task")->comm), " ",
                         @var("runqueues")->curr->pid == tid())
-        }""", "-x", os.getpid())
+        }}""", "-x", os.getpid())
     write_known_bytes()
-    assert trace.stop() == "new_sync_write 77 swapper/0 1\n"
+    assert trace.stop() == f"{function} 77 swapper/0 1\n"
 
 
 @pytest.mark.any_debuginfo

@@ -63,7 +63,8 @@ def test_kernel_memory():
             try { set_kernel_long(address, 0) } catch (why) { return why =~ "cannot be written" }
         }
         probe oneshot {
-            set_kernel_string(&@var("init_uts_ns", "kallsyms") + 5 * 65, "written")
+            names = &@cast(&@var("init_uts_ns", "kallsyms"), "uts_namespace")->name
+            set_kernel_string(names + 5 * 65, "written")
             set_kernel_int(&@var("vm_dirty_ratio", "kallsyms"), 31)
             println(fails(0), fails(0x400000), fails(&@var("linux_banner", "kallsyms")))
         }""").stdout
@@ -76,7 +77,9 @@ def test_kernel_memory():
 def test_signals_logs_and_delays():
     trace = Trace(r"""
         probe kernel.trace("sched_switch") {
-            if (execname() == "sleep" && $prev_state & 1) { printk(5, "asleep 100%s"); raise(10) }
+            if (execname() != "sleep" || !(@choose_defined($prev_state, $prev->state) & 1)) next
+            printk(5, "asleep 100%s")
+            raise(10)
         }
         probe kernel.syscall("getpgid") {
             if ($arg1 != 123456) next
