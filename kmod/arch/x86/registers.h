@@ -37,10 +37,12 @@ static inline unsigned long ftrace_site_of(unsigned long address)
 	return address;
 }
 
-/* The other things that ftrace puts there are a call, and a breakpoint on the way to one. */
+/* Before Linux 5.13 the NOP depends on the CPU. Else ftrace puts a call there, or a breakpoint. */
 static inline bool ftrace_site_is_nop(unsigned long site)
 {
-	return READ_ONCE(*(const u8 *)site) == 0x0f;
+	u8 opcode = READ_ONCE(*(const u8 *)site);
+
+	return opcode == 0x0f || opcode == 0x66;
 }
 
 /* regs are whole. */
