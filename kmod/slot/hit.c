@@ -3,6 +3,7 @@
 
 #include "kmod/budget/irq_throttle.h"
 #include "kmod/hooks/clock.h"
+#include "kmod/hooks/kretprobe/pool.h"
 #include "runtime/exec/host.h"
 #include "runtime/exec/output.h"
 
@@ -139,8 +140,8 @@ void hit_skip_nested(const struct site *site, const struct hit *hit)
 	struct scope_cache cache = {};
 	const struct tc_context *owner = raw_cpu_read(lane_owner);
 
-	/* Timing a hit may call the clock source's function. That is no event of the machine's. */
-	if (clock_is_being_read())
+	/* What timing a hit or hooking a return calls is no event of the machine's. */
+	if (clock_is_being_read() || kretprobe_is_being_hooked())
 		return;
 	if (!smp_load_acquire(&site->slot->is_running) || !is_in_scope(site, hit, &cache))
 		return;

@@ -25,6 +25,8 @@
 
 /* A call's entry is one of this many, from that at its hash. Half of all are free. */
 #define WINDOW 32
+#define NO_ENTRY U32_MAX
+#define NO_OWNER U64_MAX
 
 /* Written only by the holder of its instance. */
 struct replaced {
@@ -36,7 +38,6 @@ struct replaced {
 struct hashed_calls {
 	struct list_head node;
 	kretprobe_handler_t entry_handler, handler; /* the pool's own */
-	size_t data_size;			    /* for those */
 	u32 bits;
 	struct replaced entries[];
 };
@@ -46,7 +47,7 @@ struct request {
 	struct kretprobe *probe;
 	struct pt_regs *regs;
 	struct kretprobe_instance *instance; /* once the call is certain to be hooked */
-	bool is_served;
+	bool is_in_handler, is_served;
 };
 
 static DEFINE_PER_CPU(struct request *, request);
@@ -60,22 +61,21 @@ static struct hashed_calls *table_of(const struct kretprobe_instance *instance)
 	return kretprobe_pool_of(instance->rp)->hashed;
 }
 
-/* The instance's entry or NULL, after the data of the pool's handlers. */
-static struct replaced **entry_of(const struct hashed_calls *table,
-				  struct kretprobe_instance *instance)
+/* The index of the instance's entry, or NO_ENTRY. */
+static u32 *index_of(struct kretprobe_instance *instance)
 {
-	return (struct replaced **)(instance->data + table->data_size);
+	return &((struct kretprobe_data_head *)instance->data)->entry;
 }
 
-static void forget(const struct hashed_calls *table, struct kretprobe_instance *instance)
+static void forget(struct kretprobe_instance *instance)
 {
-	struct replaced *entry = *entry_of(table, instance);
+	u32 index = *index_of(instance);
 
-	if (!entry)
+	if (index == NO_ENTRY)
 		return;
-	*entry_of(table, instance) = NULL;
-	WRITE_ONCE(entry->owner, U64_MAX);
-	smp_store_release(&entry->call, 0);
+	*index_of(instance) = NO_ENTRY;
+	WRITE_ONCE(table_of(instance)->entries[index].owner, NO_OWNER);
+	smp_store_release(&table_of(instance)->entries[index].call, 0);
 }
 
 static void remember(struct kretprobe_instance *instance, u64 call)
@@ -91,7 +91,7 @@ static void remember(struct kretprobe_instance *instance, u64 call)
 			continue;
 		entry->address = (u64)instance->ret_addr;
 		smp_store_release(&entry->owner, current->start_time);
-		*entry_of(table, instance) = entry;
+		*index_of(instance) = entry - table->entries;
 		return;
 	}
 }
@@ -117,20 +117,24 @@ u64 hashed_true_return(const struct task_struct *task, u64 call)
 static int call_entered(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	const struct hashed_calls *table = table_of(instance);
+	struct request *self = raw_cpu_read(request);
+	int is_declined;
 
 	/* The kernel takes a dead task's instances back without a word. */
-	forget(table, instance);
-	if (table->entry_handler(instance, regs))
-		return 1;
-	raw_cpu_read(request)->instance = instance;
-	return 0;
+	forget(instance);
+	WRITE_ONCE(self->is_in_handler, true);
+	is_declined = table->entry_handler(instance, regs);
+	WRITE_ONCE(self->is_in_handler, false);
+	if (!is_declined)
+		self->instance = instance;
+	return is_declined;
 }
 
 static int call_returned(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	const struct hashed_calls *table = table_of(instance);
 
-	forget(table, instance);
+	forget(instance);
 	return table->handler(instance, regs);
 }
 
@@ -155,6 +159,13 @@ bool hashed_hook(struct kretprobe *probe, struct pt_regs *regs)
 	sentinel_for_kprobes();
 	raw_cpu_write(request, NULL);
 	return self.is_served;
+}
+
+bool hashed_is_hooking(void)
+{
+	const struct request *self = raw_cpu_read(request);
+
+	return self && !READ_ONCE(self->is_in_handler) && !in_nmi();
 }
 
 static int start_kprobe(struct reason *why)
@@ -188,15 +199,13 @@ static int table_create(struct kretprobe_pool *self, u32 calls, struct reason *w
 		return -ENOMEM;
 	table->entry_handler = self->probe.entry_handler;
 	table->handler = self->probe.handler;
-	table->data_size = ALIGN(self->probe.data_size, sizeof(void *));
 	table->bits = bits;
 	for (u32 i = 0; i < count; i++)
-		table->entries[i].owner = U64_MAX;
+		table->entries[i].owner = NO_OWNER;
 
 	self->hashed = table;
 	self->probe.entry_handler = call_entered;
 	self->probe.handler = call_returned;
-	self->probe.data_size = table->data_size + sizeof(struct replaced *);
 	return 0;
 }
 
@@ -214,7 +223,7 @@ int hashed_set_up(struct kretprobe_pool *self, u32 calls, struct reason *why)
 		return err;
 	}
 	hlist_for_each_entry(instance, &self->probe.free_instances, hlist)
-		*entry_of(self->hashed, instance) = NULL;
+		*index_of(instance) = NO_ENTRY;
 	mutex_lock(&tables_lock);
 	list_add_tail_rcu(&self->hashed->node, &tables);
 	mutex_unlock(&tables_lock);

@@ -17,6 +17,11 @@
 #include "kmod/compat/features.h"
 #include "kmod/hooks/kretprobe/hashed.h"
 
+/* The data of an instance begin with this. */
+struct kretprobe_data_head {
+	u32 entry; /* hashed.c's */
+};
+
 struct kretprobe_pool {
 	struct kretprobe probe;
 	struct tc_quota *quota;
@@ -56,6 +61,12 @@ static __always_inline bool kretprobe_pool_hook(struct kretprobe *probe, struct 
 		return hashed_hook(probe, regs);
 	probe->kp.pre_handler(&probe->kp, regs);
 	return true;
+}
+
+/* On a lane. Whether it is the kernel's part of setting a hook that has called a function. */
+static inline bool kretprobe_is_being_hooked(void)
+{
+	return !HAVE_KRETPROBE_TASK_LIST && hashed_is_hooking();
 }
 
 /* For the return handler: makes the program counter the address that the call returns to. */

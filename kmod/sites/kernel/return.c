@@ -32,8 +32,9 @@ struct return_site {
 };
 
 struct call {
-	struct slot *slot; /* no call of a pool that has been freed reaches call_returned() */
+	struct kretprobe_data_head head;
 	u32 site_id;	   /* the site may be freed before the call returns */
+	struct slot *slot; /* no call of a pool that has been freed reaches call_returned() */
 	u64 words[TC_ENTRY_WORDS];
 };
 

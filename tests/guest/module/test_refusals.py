@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import kretprobes
 import leftovers
-from helpers import FIXTURES, RELEASE, Trace, by_architecture, run, tracectl, wait_for
+from helpers import FIXTURES, Trace, by_architecture, run, tracectl, wait_for
 from protocol import Client, Command, Refusal, Site, State, build, site, stored_image
 from readers import on_read
 
@@ -18,17 +19,17 @@ pytestmark = pytest.mark.no_debuginfo
 NAMED = build("tc_site_settings", is_named=1)
 IN_CODE = (Site.KERNEL_ENTRY, Site.KERNEL_RETURN, Site.KERNEL_ADDRESS)
 UNTRACEABLE = by_architecture(x86_64="exc_page_fault", arm64="el0_da")
-RETURN_MACHINERY = by_architecture(x86_64="kretprobe_rethook_handler",
-                                   arm64="__kretprobe_trampoline_handler")
-# Neither is on the blacklist. x86's hook does without them.
-ARM64_HOOK_CALLS = ("kprobe_busy_begin", "kprobe_busy_end")
+RETURN_MACHINERY = ("kretprobe_rethook_handler" if kretprobes.ARE_ON_RETHOOK
+                    else "__kretprobe_trampoline_handler")
+# Neither is on the blacklist. rethook does without them.
+HOOK_CALLS = ("kprobe_busy_begin", "kprobe_busy_end")
 
 
 class Kernel:
     def __init__(self):
         tracectl("list")
         lines = run("grep", "-E", r" [tT] (_stext|sentinel_for_hooks|ksys_setsid|"
-                    f"{UNTRACEABLE}|{'|'.join(ARM64_HOOK_CALLS)})(\\s|$)",
+                    f"{UNTRACEABLE}|{'|'.join(HOOK_CALLS)})(\\s|$)",
                     "/proc/kallsyms").stdout.splitlines()
         self.symbols = {words[2]: int(words[0], 16) for words in map(str.split, lines)}
         self.blacklist = {
@@ -94,13 +95,13 @@ def test_no_request_gets_a_site_on_the_blacklist(slot, kernel):
 
 @pytest.mark.smoke
 def test_no_request_hooks_the_return_of_what_the_hook_calls(slot, kernel):
-    names = [*ARM64_HOOK_CALLS, "ksys_setsid"]
+    names = [*HOOK_CALLS, "ksys_setsid"]
     slot.client.add_sites(slot.id, b"".join(
         slot.spec(Site.KERNEL_RETURN, kernel.symbols[name], settings=NAMED) for name in names))
     slot.client.ask(Command.SLOT_START, slot=slot.id)
     wait_for(lambda: slot.client.slot_info(slot.id)["state"] == State.RUNNING, "the start")
     run("setsid", "--wait", "true")
-    assert slot.count() == by_architecture(x86_64=3, arm64=1)
+    assert slot.count() == (3 if kretprobes.ARE_ON_RETHOOK else 1)
 
 
 def test_hand_made_sites_are_refused_with_the_reason(slot, kernel):
@@ -149,9 +150,9 @@ def test_the_listing_has_what_is_armed(kernel):
               if "probe" in name and not re.search(r"\.(part|cold)| ", name)}
     assert wanted & set(kernel.blacklist.values())
     wanted -= {name.split(".")[0] for name in kernel.blacklist.values()}
-    # arm64's return hook calls these.
+    # Without rethook, the return hook calls these.
     wanted -= {"kprobe_busy_begin", "kprobe_busy_end", "arch_kretprobe_fixup_return"}
-    assert {name for name in hooked if "probe" in name} == wanted
+    assert {name for name in hooked if "probe" in name} - {"sentinel_for_kprobes"} == wanted
     assert listed('kernel.function("*probe*").return') >= wanted
     assert not listed('kernel.function("*probe*").return') & set(kernel.blacklist.values())
     assert armed.stderr == ""
@@ -196,10 +197,15 @@ def test_the_console_tracepoint_needs_guru_mode_where_it_warns():
     script = 'probe kernel.trace("console") {} probe oneshot { println("armed") }'
     assert tracectl("attach", "-g", "-e", script).stdout == "armed\n"
     done = tracectl("attach", "-e", script, status=None)
-    if RELEASE.startswith("6.1."):
+    if done.returncode:
+        # A kernel that has objpools is well past the rework of the idle loop.
         assert done.returncode == 1 and "NMI" in done.stderr
+        run("grep", "-qw", "objpool_init", "/proc/kallsyms", status=1)
     else:
-        assert done.stdout == "armed\n"
+        # The kernel's warning would fail the scenario.
+        trace = Trace('probe kernel.trace("console") { println("printed") }')
+        Path("/proc/sysrq-trigger").write_text("l")
+        assert "printed" in trace.stop()
 
 
 @pytest.mark.parametrize("script", [

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import kernel_stacks
+import kretprobes
 from helpers import FIXTURES, Trace, run, tracectl, wait_for
 
 pytestmark = pytest.mark.no_debuginfo
@@ -121,3 +123,48 @@ def test_a_cpu_that_comes_later_gives_calls_back():
     run("taskset", "--cpu-list", 1, "dd", "if=/dev/zero", "of=/dev/null", "bs=77", "count=3000")
     read_77_bytes(3000)
     assert outcome(trace) == (0, 0, 6000, 0)
+
+
+def test_another_tools_handlers_may_call_a_function_whose_return_is_probed():
+    """A hook there could end the other tool's breakpoint, or wait for a lock that it holds."""
+    with kretprobes.of_tracefs("p:entered ksys_setsid word=+0($stack)",
+                               "r:returned ksys_setsid word=+0($stack)") as profile:
+        trace = Trace("""global n
+            probe kernel.function("copy_from_kernel_nofault").return {}
+            probe kernel.function("ksys_setsid").return { n++ }
+            probe end { println(n) }""")
+        for _ in range(3):
+            run("setsid", "--wait", "true")
+        assert trace.stop() == "3\n"
+        assert profile() == {"entered": (3, 0), "returned": (3, 0)}
+
+
+def test_a_stack_through_another_tools_return_probe_is_right_or_ends_there():
+    trace = Trace("""probe kernel.function("vfs_read") {
+        if ($count == 77) { println("hit"); print_backtrace() } }""")
+    read_77_bytes(1)
+    with kretprobes.of_tracefs("r100:returned ksys_read"):
+        read_77_bytes(1)
+    output = trace.stop()
+    plain, hooked = map(kernel_stacks.addresses, kernel_stacks.split(output))
+    assert len(plain) > 2
+    if kretprobes.ARE_HASHED:
+        assert hooked == plain[:1] and "kernel-unwinder" in output
+    else:
+        assert hooked == plain and "stack ends" not in output
+
+
+@pytest.mark.full
+@pytest.mark.any_debuginfo
+@pytest.mark.only_on("x86_64")
+def test_the_locks_of_the_return_hook_are_no_events_of_a_script():
+    """Where the hook takes them, their returns are refused."""
+    trace = Trace("""global n
+        probe kernel.function("_raw_spin_lock_irqsave") {}
+        probe kernel.function("vfs_read").return { if ($return == 77) n++ }
+        probe end { println(n) }""")
+    read_77_bytes(500)
+    assert (trace.stop(), trace.stderr) == ("500\n", "")
+    done = tracectl("attach", "-c", "true", "-e",
+                    'probe kernel.function("_raw_spin_lock_irqsave").return {}', status=None)
+    assert ("the return hook itself calls" in done.stderr) == kretprobes.ARE_HASHED, done.stderr
