@@ -214,16 +214,27 @@ def test_the_console_tracepoint_needs_guru_mode_where_it_warns():
     'probe kernel.trace("sched_process_exec") { if (ubacktrace() != "") println("hit") }'])
 def test_ftrace_is_switched_off_only_while_no_trace_needs_it(script):
     switch = Path("/proc/sys/kernel/ftrace_enabled")
-    try:
-        for _ in range(2):
+
+    def switch_off():
+        """0, or why not. Recent kernels never let anyone."""
+        try:
             switch.write_text("0")
-            assert "kernel.ftrace_enabled" in tracectl("attach", "-e", script, status=1).stderr
+        except OSError as error:
+            return error.errno
+        return 0
+
+    try:
+        when_idle = switch_off()
+        assert when_idle in (0, errno.EOPNOTSUPP)
+        for _ in range(2):
+            assert switch_off() == when_idle
+            if not when_idle:
+                assert "kernel.ftrace_enabled" in tracectl("attach", "-e", script, status=1).stderr
             switch.write_text("1")
             trace = Trace(script)
-            with pytest.raises(OSError, match="busy"):
-                switch.write_text("0")
+            assert switch_off() == (when_idle or errno.EBUSY)
             run("setsid", "--wait", "true")
             assert "hit\n" in trace.stop()
-        switch.write_text("0")
+        assert switch_off() == when_idle
     finally:
         switch.write_text("1")
