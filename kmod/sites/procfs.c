@@ -3,7 +3,6 @@
  * Files under /proc/systemtap/TRACE. All the sites of one path share a file, and run in turn. They
  * may be of two slots, since a trace can start while its predecessor of that name winds down.
  */
-#include <linux/namei.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 
@@ -149,14 +148,9 @@ static const struct proc_ops file_operations = {
 static bool make_root(void)
 {
 	static bool is_made;
-	struct path path;
 
-	if (is_made)
+	if (is_made || host_has_path("/proc/" ROOT))
 		return true;
-	if (!kern_path("/proc/" ROOT, 0, &path)) {
-		path_put(&path);
-		return true;
-	}
 	is_made = proc_mkdir(ROOT, NULL);
 	return is_made;
 }
