@@ -180,6 +180,19 @@ static void unusual_frames_become_plain_rules(void **state)
 	assert_memory_equal(result.inexpressible, inexpressible, sizeof(inexpressible));
 }
 
+static void a_signal_trampoline_has_its_rule_a_byte_back(void **state)
+{
+	AUTO(elf_file_freep) struct elf_file *file = open_with_debug_file(OBJECTS "signal32.so");
+	AUTO(cfi_result_release) struct cfi_result result = {};
+	u64 start = nm_address(OBJECTS "signal32.so", "signal_return");
+
+	cfi_compile(file, &result);
+	assert_int_equal(rule_at(&result, start - 1)->flags, TC_RULE_SIGNAL);
+	assert_int_equal(rule_at(&result, start - 1)->cfa_offset, 4 + 28);
+	assert_int_equal(rule_at(&result, start - 1)->ra_offset, 4 + 56);
+	assert_int_equal(rule_at(&result, start + 1)->ra_offset, 56);
+}
+
 /* An entry is a 6-byte jump, a 5-byte push, and a jump with one more word on the stack. */
 static void a_plt_becomes_plain_rows(void **state)
 {
@@ -332,6 +345,7 @@ int main(void)
 		cmocka_unit_test(unsorted_cfi_without_a_header_agrees_with_libdw),
 		cmocka_unit_test(the_comparison_notices_a_wrong_rule),
 		cmocka_unit_test(unusual_frames_become_plain_rules),
+		cmocka_unit_test(a_signal_trampoline_has_its_rule_a_byte_back),
 		cmocka_unit_test(a_plt_becomes_plain_rows),
 		cmocka_unit_test(decoding_a_plt_gives_what_its_cfi_says),
 		cmocka_unit_test(a_plt_without_cfi_has_rows_at_every_instruction),

@@ -44,6 +44,16 @@ static bool find_section(struct compiler *compiler, struct elf_file *holder, con
 	return !err;
 }
 
+/*
+ * A return address is looked up one byte back, so on x86 the FDE of an aligned signal trampoline
+ * should start at an odd address. In the 32-bit vDSO of Linux 7.3 it does not.
+ */
+static bool lacks_byte_before(const struct fde *fde, const struct span *span)
+{
+	return fde->cie->is_signal_frame && fde->cie->section->file->machine == TC_MACHINE_I386 &&
+	       span->start && span->start % 16 == 0;
+}
+
 static void add_section(struct compiler *compiler, struct elf_file *holder, const char *name)
 {
 	struct cfi_section *section = &compiler->sections[compiler->section_count];
@@ -64,6 +74,7 @@ static void add_section(struct compiler *compiler, struct elf_file *holder, cons
 		};
 
 		if (elf_file_code_span(holder, fde.start, fde.size, &span)) {
+			span.start -= lacks_byte_before(&fde, &span);
 			VEC_PUSH(&compiler->fdes, fde);
 			VEC_PUSH(&compiler->result->functions, span);
 		}
