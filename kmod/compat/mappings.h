@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The arguments of unmap_vmas() in its three forms. assumptions.c has them checked. */
+/* The arguments of unmap_vmas() in its three forms. assumption_table.h has them checked. */
 #pragma once
 
 #include <linux/mm.h>

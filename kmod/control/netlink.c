@@ -3,7 +3,7 @@
 
 #include <linux/module.h>
 
-#include "kmod/compat/assumptions.h"
+#include "kmod/hooks/assumptions.h"
 #include "kmod/lifecycle/table.h"
 #include "kmod/maps/mapped_object.h"
 #include "kmod/maps/object.h"

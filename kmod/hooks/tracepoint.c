@@ -5,7 +5,7 @@
 #include <linux/mutex.h>
 #include <linux/tracepoint.h>
 
-#include "kmod/compat/assumptions.h"
+#include "kmod/hooks/assumptions.h"
 
 static DEFINE_MUTEX(hooks_lock);
 static bool was_used;

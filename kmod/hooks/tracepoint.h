@@ -7,7 +7,7 @@
 struct module;
 
 struct tracepoint_hook {
-	const char *name; /* compat/assumptions.c states its parameters */
+	const char *name; /* compat/assumption_table.h states its parameters */
 	void *callback;	  /* its first parameter is data */
 	void *data;
 

@@ -6,8 +6,8 @@
 
 #include "kmod/arch/arch.h"
 #include "kmod/base/assert.h"
-#include "kmod/compat/assumptions.h"
 #include "kmod/compat/mappings.h"
+#include "kmod/hooks/assumptions.h"
 #include "kmod/hooks/ftrace_filter.h"
 #include "kmod/maps/process_maps.h"
 

@@ -3,7 +3,7 @@
 #include <linux/tracepoint.h>
 
 #include "kmod/arch/arch.h"
-#include "kmod/compat/assumptions.h"
+#include "kmod/hooks/assumptions.h"
 #include "kmod/hooks/tracepoint.h"
 #include "kmod/maps/kernel_code.h"
 #include "kmod/slot/hit.h"

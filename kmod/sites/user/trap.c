@@ -11,7 +11,7 @@
 
 #include "kmod/arch/user_branch.h"
 #include "kmod/base/workqueues.h"
-#include "kmod/compat/assumptions.h"
+#include "kmod/hooks/assumptions.h"
 #include "kmod/sites/user/copied_code.h"
 #include "kmod/sites/user/removed.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * What the module assumes of kernel functions and structures that it reaches without the compiler's
- * help: by name, through registers, or with a layout of its own. assumptions.c has the table, and
- * the daemon compares that with the running kernel's types.
+ * help: by name, through registers, or with a layout of its own. compat/assumption_table.h lists
+ * it, and the daemon compares that with the running kernel's types.
  */
 #pragma once
 
