@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Types from BTF. */
 #include "translator/probes/types/type.h"
+#include "translator/request/architecture.h"
 
 static const struct probe_type *convert(struct type_source *source, u32 id, u32 depth);
 
@@ -35,6 +36,21 @@ bool btf_enum_is_signed(const struct btf_type *raw)
 	return btf_kflag(raw);
 }
 
+/*
+ * Those encoders mark no character type as signed either. The kernels of their time leave plain
+ * char as the machine has it.
+ */
+static bool is_unmarked_signed_char(const struct type_source *source, const char *name)
+{
+	u32 id = btf_table_find(source->btf, BTF_KIND_INT, "signed char");
+
+	if (!id || btf_int_encoding(btf_table_type(source->btf, id)) & BTF_INT_SIGNED)
+		return false;
+	return !strcmp(name, "signed char") ||
+	       (!strcmp(name, "char") &&
+		request_machine(source->probes->request) != TC_MACHINE_ARM64);
+}
+
 static const struct probe_type *convert_raw(struct type_source *source, u32 id,
 					    const struct btf_type *raw, u32 depth)
 {
@@ -45,6 +61,8 @@ static const struct probe_type *convert_raw(struct type_source *source, u32 id,
 		type = convert_sized(source, TYPE_INTEGER, raw);
 		type->is_signed = btf_int_encoding(raw) & BTF_INT_SIGNED;
 		type->is_character = raw->size == 1 && type->name && strstr(type->name, "char");
+		type->is_signed |=
+			type->is_character && is_unmarked_signed_char(source, type->name);
 		return type;
 	case BTF_KIND_ENUM:
 	case BTF_KIND_ENUM64:

@@ -127,6 +127,15 @@ static int type_in_module(struct probe_scope *scope, const char *module, const c
 		       type_in_binary(binary, name, ret, error);
 }
 
+bool probe_kernel_char_is_signed(struct probes *probes)
+{
+	struct binary *kernel = kernel_binary(probes);
+	u32 id = binary_load_btf(kernel, NULL) ? 0 :
+						 btf_table_find(&kernel->btf, BTF_KIND_INT, "char");
+
+	return id && type_from_btf(kernel->btf_types, id)->is_signed;
+}
+
 int probe_cast(struct probe_scope *scope, const struct fetch *pointer, const char *type,
 	       const char *module, const struct probe_value **ret, struct error *error)
 {
@@ -134,7 +143,8 @@ int probe_cast(struct probe_scope *scope, const struct fetch *pointer, const cha
 	const struct probe_type *found = NULL;
 	int err = -ENOENT;
 
-	for (const char *each; err && (each = strsep(&modules, ":"));)
+	/* The first is where the type is expected, so its failure says most. */
+	for (const char *each; err && (each = strsep(&modules, ":")); error = NULL)
 		err = type_in_module(scope, each, type, &found, error);
 	if (err)
 		return err;

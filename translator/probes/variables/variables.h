@@ -25,6 +25,8 @@ int probe_global(struct probe_scope *scope, const char *name, const char *module
 /* @cast(pointer, "type"[, "module"]); module may be NULL, which means the scope's object. */
 int probe_cast(struct probe_scope *scope, const struct fetch *pointer, const char *type,
 	       const char *module, const struct probe_value **ret, struct error *error);
+/* Whether plain char has a sign in the kernel. False if its types cannot be read. */
+bool probe_kernel_char_is_signed(struct probes *probes);
 /* The scope for what stands in @entry(); NULL if this is not a return site's. */
 struct probe_scope *probe_entry_scope(struct probe_scope *scope);
 

@@ -2,11 +2,13 @@
 #include "translator/script/bind/options.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "runtime/abi/limits.h"
 #include "translator/bundle/options.h"
+#include "translator/probes/variables/variables.h"
 #include "translator/request/architecture.h"
 #include "translator/request/target_system.h"
 #include "translator/script/library/library.h"
@@ -248,6 +250,8 @@ struct node *constant_named(struct translation *t, const struct location *at, co
 		return node_number(t, at, t->request->client_pid);
 	if (!strcmp(name, "BITS_PER_LONG"))
 		return node_number(t, at, 64);
+	if (!strcmp(name, "CHAR_MIN"))
+		return node_number(t, at, probe_kernel_char_is_signed(t->probes) ? SCHAR_MIN : 0);
 	if (!strcmp(name, "STP_SKIP_BADVARS"))
 		return node_number(t, at, t->request->skip_bad_variables);
 	return read_number(name, &number) ? node_number(t, at, number) :
