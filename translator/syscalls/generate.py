@@ -259,7 +259,8 @@ def call_numbers(arch: str, bits: int) -> dict[str, int]:
                        r"__NR_(?!syscalls|arch_specific|arm_sync_file_range)[a-z0-9_]+")
     return ({name.removeprefix("__NR_"): value for name, value in listed.items()}
             | {call.name: int(call.options["number"]) for call in read_calls()
-               if "number" in call.options})
+               if "number" in call.options and call.is_on(arch)
+               and (bits == 64 or "on" not in call.options)})
 
 
 def number_functions(arch: str, bits: int) -> str:

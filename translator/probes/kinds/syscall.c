@@ -107,6 +107,7 @@ struct search {
 	struct probe_scope *scope;
 	const char *point;
 	size_t first_match;
+	const char *refusal; /* why one of its functions cannot be probed; or NULL */
 };
 
 /* Kernels drop a compat function once the plain one can serve both. */
@@ -138,7 +139,7 @@ static struct probe_match *site_for(const struct search *search, const struct sy
 	return NULL;
 }
 
-static void add_site(const struct search *search, const char *prefix, const struct variant *variant)
+static void add_site(struct search *search, const char *prefix, const struct variant *variant)
 {
 	struct query *query = search->query;
 	struct binary *kernel = query->binary;
@@ -146,8 +147,14 @@ static void add_site(const struct search *search, const char *prefix, const stru
 	enum tc_site_kind kind =
 		search->scope->is_return ? TC_SITE_KERNEL_RETURN : TC_SITE_KERNEL_ENTRY;
 
-	if (!symbol || site_refusal(kernel, kind, symbol->address, symbol))
+	if (!symbol)
 		return;
+
+	const char *refusal = site_refusal(kernel, kind, symbol->address, symbol);
+	if (refusal) {
+		search->refusal = refusal;
+		return;
+	}
 
 	const char *name = symbol_name(&kernel->symbols, symbol);
 	struct probe_match *match = site_for(search, symbol, &variant->layout);
@@ -164,7 +171,7 @@ static void add_site(const struct search *search, const char *prefix, const stru
 		match->site.count = active->number;
 }
 
-static void add_variant(const struct search *search, const struct variant *variant)
+static void add_variant(struct search *search, const struct variant *variant)
 {
 	const struct abi *abi = kernel_abi(search->query->probes);
 	bool is_arm64 = abi->machine == TC_MACHINE_ARM64;
@@ -228,10 +235,14 @@ static int resolve_syscall(struct query *query)
 		add_variant(&search,
 			    &(struct variant){ .function = plain, .callers = X86_64 | ARM64 });
 	}
-	if (query->matches->found.count == search.first_match)
-		return error_set(query->error, -ENOENT, "this kernel has no system call '%s'",
-				 chosen ? chosen->string : wanted);
-	return 0;
+	if (query->matches->found.count > search.first_match)
+		return 0;
+	if (search.refusal)
+		return error_set(query->error, -ENOENT,
+				 "only syscall_any sees '%s', whose function cannot be probed: %s",
+				 wanted, search.refusal);
+	return error_set(query->error, -ENOENT, "this kernel has no system call '%s'",
+			 chosen ? chosen->string : wanted);
 }
 
 const struct point_shape syscall_shapes[] = {
