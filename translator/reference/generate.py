@@ -87,8 +87,8 @@ class Library:
         alias, path = self._places["probe", name]
         points, _, body = alias.text.partition("=")[2].partition(" {")
         points = re.sub(r"\([^)]*\)", "", points)
-        if braces := re.search(r"([\w.]+)\{(.*?)\}([\w.]*)", points):
-            points = " ".join(braces[1] + part + braces[3] for part in braces[2].split(","))
+        points = re.sub(r"([\w.]+)\{(.*?)\}([\w.]*)", lambda braces: " ".join(
+            braces[1] + part + braces[3] for part in braces[2].split(",")), points)
         beneath = [self.variables(each) for point in re.findall(r"[\w.]+", points)
                    if (each := self._alias_beneath(point))]
         return self._assigned("{" + body, path) | (set.intersection(*beneath) if beneath else set())

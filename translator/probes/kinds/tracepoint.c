@@ -229,6 +229,15 @@ static void search_loaded_modules(struct search *search)
 	}
 }
 
+/* tracefs lists the events of modules too, and reading it is far quicker than opening each. */
+static bool may_be_in_module(const struct search *search)
+{
+	struct probes *probes = search->query->probes;
+
+	return !search->system || system_of(probes, search->name) ||
+	       !strchr(probes->trace_events.data, ':');
+}
+
 static int resolve_tracepoint(struct query *query)
 {
 	const char *pattern = query->components[query->prefix_count].string;
@@ -247,7 +256,8 @@ static int resolve_tracepoint(struct query *query)
 		search_binary(&search, query->binary);
 	else
 		search_module(&search, query->binary);
-	if (in_kernel && (is_glob(search.name) || query->matches->found.count == before))
+	if (in_kernel && (is_glob(search.name) ||
+			  (query->matches->found.count == before && may_be_in_module(&search))))
 		search_loaded_modules(&search);
 	if (query->matches->found.count > before)
 		return 0;
