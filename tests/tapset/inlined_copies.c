@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * inlined-copies FILE: prints "FUNCTION HOST" for each inlined copy in a file's DWARF, where HOST
- * is the function whose code holds it. It uses libdw alone, and nothing of the translator's.
+ * inlined-copies FILE: prints a line for each inlined copy in a file's DWARF: its function, a tab,
+ * and the function whose code holds it. It uses libdw alone, and nothing of the translator's.
  */
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -18,7 +18,7 @@ static void walk(Dwarf_Die *parent, const char *host)
 			walk(&die, dwarf_diename(&die) ?: "?");
 			break;
 		case DW_TAG_inlined_subroutine:
-			printf("%s %s\n", dwarf_diename(&die) ?: "?", host);
+			printf("%s\t%s\n", dwarf_diename(&die) ?: "?", host);
 			walk(&die, host);
 			break;
 		case DW_TAG_lexical_block:

@@ -11,18 +11,22 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
-from lab.architecture import ARM64, X86_64
+from built_kernel import SOURCES, symbols_of
 from lab.host import TREE
-from lab.kernels import get_kernel
 from translator.reference.generate import read_definitions
 
 pytestmark = pytest.mark.full
 
-KERNELS = [("6.1", X86_64), ("6.12", X86_64), ("6.1", ARM64)]
-SOURCES = sorted(path for folder in ("translator/tapset", "docs/examples", "units/samples")
-                 for path in (TREE / folder).rglob("*.stp"))
 # A clone's parameters have no types without debug info. These are used by position, or not at all.
 CLONES = {"finish_task_switch"}
+# Each function, and a host whose copy of it is no event of the probe's.
+HARMLESS = {
+    ("filemap_dirty_folio", "folio_redirty_for_writepage"),  # not a file system's operation
+    ("flush_signals", "ignore_signals"),  # kthreadd calls it once, at boot
+    ("vfs_fsync_range", "do_fsync"),  # the body of the two system calls that are probed with it
+}
+# docs/language.md names these among the library's limits.
+MISSED = {("tcp_enter_memory_pressure", "tcp_stream_alloc_skb")}
 
 
 @dataclass
@@ -40,27 +44,17 @@ def points_of_each_probe():
                 yield f"{path.name}: {points.split()[0]}", points
 
 
-def output(*command):
-    return subprocess.check_output(command, text=True)
-
-
-@pytest.fixture(scope="module", params=KERNELS, ids=lambda kernel: f"{kernel[0]}-{kernel[1].name}")
-def code(request):
+@pytest.fixture(scope="module")
+def code(kernel):
     subprocess.run(["make", "-s", "-C", TREE, "build/inlined-copies"], check=True)
-    kernel = get_kernel(*request.param)
-    modules = {name for path in SOURCES
-               for name in re.findall(r'module\("(\w+)"', path.read_text())}
-    files = [kernel.debuginfo / f"boot/vmlinux-{kernel.release}",
-             *(path for path in kernel.debuginfo.rglob("*.ko") if path.stem in modules)]
-    assert len(files) == 1 + len(modules)
-
     code = Code(defaultdict(set), defaultdict(list))
-    for path in files:
-        for line in set(output(TREE / "build/inlined-copies", path).splitlines()):
-            function, host = line.split()
+    for path in kernel.vmlinux, *kernel.modules.values():
+        listing = subprocess.check_output([TREE / "build/inlined-copies", path], text=True)
+        for line in set(listing.splitlines()):
+            function, _, host = line.partition("\t")
             code.hosts[function] |= {host} - {function}
-        for symbol in re.findall(r"(?m) [tTW] (\S+)$", output("nm", path)):
-            if ".cold" not in symbol:
+        for symbol, _, kind in symbols_of(path):
+            if kind in "tTW" and ".cold" not in symbol:
                 code.symbols[symbol.partition(".")[0]].append(symbol)
     return code
 
@@ -68,13 +62,14 @@ def code(request):
 def problems(code, points):
     # One that has no symbol is refused, or gives way to the next point.
     functions = {name for name in re.findall(r'function\("(\w+)"\)', points) if code.symbols[name]}
-    calls = re.findall(r"syscall\.(\w+)", points)
+    calls = re.findall(r'syscall(?:\.|\(")(\w+)', points)
     all_hosts = set().union(*(code.hosts[name] for name in functions))
     for name in sorted(functions):
         if code.symbols[name] != [name] and name not in CLONES:
             yield f"{name} is {', '.join(code.symbols[name])}"
         unseen = {host for host in code.hosts[name] - functions
-                  if host.partition("_sys_")[2] not in calls}
+                  if host.partition("_sys_")[2] not in calls
+                  and (name, host) not in HARMLESS | MISSED}
         # One that is probed for the copy in it has no events of its own.
         if unseen and name not in all_hosts:
             yield f"{name} is inlined in {', '.join(sorted(unseen))}"
@@ -93,6 +88,6 @@ def test_no_system_call_is_inlined(code):
     assert len(functions) > 400 and not [name for name in functions if code.hosts[name]]
 
 
-@pytest.mark.parametrize("function", ["vfs_fsync_range", "unix_dgram_recvmsg", "tty_init_dev"])
+@pytest.mark.parametrize("function", ["vfs_fsync_range", "__sock_release", "tty_init_dev"])
 def test_known_copies_are_found(code, function):
     assert list(problems(code, f'kernel.function("{function}").return'))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ARCHITECTURE, FIXTURES, SLOWDOWN, UNPRIVILEGED_USER, Trace, by_architecture
+from kernel_features import is_untraceable
 
 pytestmark = pytest.mark.no_debuginfo
 
@@ -109,7 +110,7 @@ def problems_of_plain_call(ours, theirs):
     if any_name != name:
         yield f"syscall_any says {any_name}"
     if not lines:
-        if "ENOSYS" not in result and not NOT_CALLS.fullmatch(name):
+        if "ENOSYS" not in result and not NOT_CALLS.fullmatch(name) and not is_untraceable(name):
             yield "it is missing"
         return
     [(our_name, our_arguments, our_result)] = lines

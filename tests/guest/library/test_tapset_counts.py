@@ -75,7 +75,8 @@ def test_files_terminals_and_pages():
         probe vfs.open.return {{ MINE if (pathname =~ "stacked") println("opened ", ret) }}
         probe tty.init {{ MINE println("init ", name) }}
         probe vfs.remove_from_page_cache {{
-            if (ino == {os.fstat(cached).st_ino}) println("removed ", index)
+            for (i = 0; ino == {os.fstat(cached).st_ino} && i < size; i++)
+                println("removed ", index + i)
         }}
         probe vm.write_shared_copy {{
             MINE

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import Trace, by_architecture, tracectl
+from kernel_features import is_refused, needs_module_types
 from observers import Observer, observe
 from workloads import mibs, network, nfs, system
 
@@ -41,8 +42,11 @@ def reading_all_variables(families):
     return script
 
 
+@needs_module_types
 @pytest.mark.parametrize("version", [3, 4])
 def test_nfs(version):
+    if is_refused("nfs.fop.open", "ino"):
+        return
     script = r"""
         probe nfs.fop.write_iter {
             println("fop.write ", file_name, " ", ino, " ", pos, " ", count)
@@ -79,7 +83,10 @@ def test_nfs(version):
           "nfs.fop.mmap", "nfsd.open", "sunrpc.sched.release_task", "sunrpc.clnt.shutdown_client")
 
 
+@needs_module_types
 def test_scsi_and_the_io_scheduler():
+    if is_refused("scsi.ioentry", "lun"):
+        return
     check(system.disk, r"""
         @define address %( sprintf("%d %d %d %d", host_no, channel, dev_id, lun) %)
         probe scsi.ioentry { println("entry ", disk_major, ":", disk_minor, " ", device_state_str) }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import UNPRIVILEGED_USER, Trace, by_architecture, run
+from kernel_features import is_untraceable
 
 pytestmark = pytest.mark.no_debuginfo
 
@@ -17,7 +18,7 @@ CALLER = f"""
 import ctypes, os
 call = ctypes.CDLL(None).syscall
 arguments = [ctypes.c_long(value) for value in {ARGUMENTS}]
-numbers = [number for number in range(451) if number not in {LEFT_OUT}]
+numbers = [number for number in range(473) if number not in {LEFT_OUT}]
 open("/proc/self/comm", "w").write("caller")
 os.umask(0o123)
 for number in numbers:
@@ -29,6 +30,12 @@ STAP_NAMES = {"mmap": "mmap2", "pread64": "pread", "pwrite64": "pwrite", "newfst
 # Their argstr is not a list of their registers. test_syscall_answers.py has them.
 RESHAPED = {"open", "openat", "mq_open", "futex", "membarrier", "pipe", "pipe2", "utime", "preadv2",
             "pwritev2"}
+# strace is older than these. It shows their numbers, and all six registers.
+NEWER = {f"syscall_{number:#x}": name for number, name in [(336, "uprobe"), *enumerate("""
+    cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount listmount
+    lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat listxattrat
+    removexattrat open_tree_attr file_getattr file_setattr listns rseq_slice_yield fchroot
+    """.split(), 451)]}
 
 
 def low_half(text):
@@ -54,17 +61,19 @@ def test_every_call_agrees_with_strace():
 
     differences, compared = [], 0
     for name, arguments, result in theirs:
-        if STAP_NAMES.get(name, name) not in ours:
-            differences += [] if "ENOSYS" in result else [f"{name} is missing"]
+        our_name = (STAP_NAMES | NEWER).get(name, name)
+        if our_name not in ours:
+            if "ENOSYS" not in result and not is_untraceable(name):
+                differences.append(f"{name} is missing")
             continue
-        our_arguments, our_result = ours[STAP_NAMES.get(name, name)]
+        our_arguments, our_result = ours[our_name]
         shown, raw = (text.split(", ") if text else [] for text in (our_arguments, arguments))
         if result.startswith("-1 "):
             is_same = f"({result.split()[1]})" in our_result
         else:
             is_same = low_half(our_result) == low_half(result)
         if name not in RESHAPED:
-            is_same &= len(shown) == len(raw)
+            is_same &= len(shown) == len(raw) or name in NEWER
             is_same &= all(low_half(a) in (None, low_half(b)) for a, b in zip(shown, raw))
         if not is_same:
             differences.append(f"{name}({our_arguments}) = {our_result}; ({arguments}) = {result}")

@@ -12,13 +12,15 @@ import pytest
 import systemtap
 from function_cases import FILES_SCRIPT, GROUPS
 from function_differences import KNOWN
-from helpers import ARCHITECTURE, FIXTURES, IS_DEBUG_KERNEL, RELEASE, Trace, run, wait_for
+from helpers import FIXTURES, RELEASE, Trace, by_architecture, run, wait_for
+from kernel_features import has_btf_name, is_char_signed
 
 # SystemTap's modules name the program by this path.
 PROGRAM = systemtap.SHARE / "requests"
-# Registers, frames and structures are those of the kernel that the answers came from.
-IS_REFERENCE_KERNEL = (ARCHITECTURE == "x86_64" and RELEASE.startswith("6.1.")
-                       and not IS_DEBUG_KERNEL)
+# The frames and lines, and the modules' layouts, are those of the build that the answers came from.
+IS_REFERENCE_KERNEL = bool(re.fullmatch(r"6\.1\.0-\d+-cloud-amd64", RELEASE))
+RECORDED = (list(GROUPS) if IS_REFERENCE_KERNEL else
+            by_architecture(x86_64=["values", "structures", "macros"], arm64=["macros"]))
 MODULES = ("nfs", "sunrpc", "scsi_mod")
 
 
@@ -47,7 +49,18 @@ def results_under(tracer, group):
 def ours(group):
     if group == "modules":
         run("modprobe", "--all", *MODULES)
-    return results_under(stap(function_calls.script(GROUPS[group], PROGRAM), "-g", "-w"), group)
+    script = function_calls.script(GROUPS[group], PROGRAM)
+    if not has_btf_name("mm_rss_stat"):
+        script = re.sub(r"rss_stat->count(\[\d\])->counter", r"rss_stat\1->count", script)
+    return results_under(stap(script, "-g", "-w"), group)
+
+
+def on_this_kernel(label, answer):
+    if label.startswith("stringat(") and answer.startswith("-") and not is_char_signed():
+        return str(int(answer) + 256)
+    if label.startswith("sock_flags_num2str(") and has_btf_name("sk_scm_credentials"):
+        return re.sub(r"\|?PASS(CRED|SEC)", "", answer)
+    return answer
 
 
 def answers(group, results, across_builds):
@@ -79,9 +92,10 @@ def test_beside_systemtap(group):
 
 @pytest.mark.parametrize("group", [
     pytest.param(group, marks=[pytest.mark.full] if group in ("lines", "modules") else [])
-    for group in (GROUPS if IS_REFERENCE_KERNEL else ["macros"])])
+    for group in RECORDED])
 def test_recorded_answers(group):
-    expected = function_calls.from_text(systemtap.answer(f"function_{group}.txt"))
+    recorded = function_calls.from_text(systemtap.answer(f"function_{group}.txt"))
+    expected = {label: on_this_kernel(label, answer) for label, answer in recorded.items()}
     check(group, expected, answers(group, ours(group), True))
 
 

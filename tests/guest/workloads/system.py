@@ -203,7 +203,7 @@ def _run_out_of_descriptors():
 
 
 def _wait_until_asleep(child):
-    wait_for(lambda: "nanosleep" in Path(f"/proc/{child.pid}/wchan").read_text(), "sleep")
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{child.pid}/stack").read_text(), "sleep")
 
 
 def processes():
