@@ -5,8 +5,7 @@
  */
 #include "kmod/unwind/graph_tracer.h"
 
-#include <linux/ftrace.h>
-
+#include "kmod/compat/graph_entries.h"
 #include "kmod/unwind/return_address.h"
 
 #ifdef CONFIG_FUNCTION_GRAPH_TRACER
@@ -24,7 +23,7 @@ u64 graph_tracer_true_return(const struct task_struct *task, u64 call, u64 addre
 		if (IS_ENABLED(CONFIG_ARM64))
 			saved = tc_arm64_strip(saved, ADDRESS_BITS);
 		/* The tracer may have saved a return probe's trampoline in its turn. */
-		if ((u64)READ_ONCE(entry->retp) == call && follows_kernel_call(saved))
+		if (graph_entry_call(entry) == call && follows_kernel_call(saved))
 			return saved;
 	}
 	return address;

@@ -4,6 +4,7 @@
 #include "kmod/arch/arch.h"
 #include "kmod/base/assert.h"
 #include "kmod/compat/fpu.h"
+#include "kmod/compat/sve.h"
 
 #define VECTOR_COUNT 32
 
