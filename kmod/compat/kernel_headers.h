@@ -6,11 +6,6 @@
 #include <linux/kconfig.h>
 #include <linux/compiler_types.h>
 
-/* Such a kernel lacks __put_kernel_nofault(), and its threads have no final frame record. */
-#if defined(CONFIG_ARM64) && defined(CONFIG_SET_FS)
-#error "on arm64, tracectl needs a kernel without CONFIG_SET_FS, which Linux 5.11 dropped"
-#endif
-
 #include <linux/fs.h>
 #include <linux/ftrace.h>
 #include <linux/kprobes.h>

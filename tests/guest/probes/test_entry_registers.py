@@ -24,7 +24,8 @@ def test_each_register_is_the_one_that_a_kprobe_sees_or_an_error(probes):
     reads = " ".join(f'show("{name}")' for name in (*SAVED, *NOT_SAVED))
     trace = Trace("""
         function show(name) {
-            try { printf("%s=%#x\\n", name, register(name)) } catch (why) { println(name, "=", why) }
+            try { printf("%s=%#x\\n", name, register(name)) }
+            catch (why) { println(name, "=", why) }
         }""" + probes * f"""
         probe kprobe.function("ksys_read") {{ if (ulong_arg(3) == {MARK}) {{ {reads} }} }}""")
     fields = " ".join(f"{ours}=%{theirs}" for ours, theirs in SAVED.items())
