@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import Trace
+from helpers import IS_PREEMPT_RT, Trace
 
 pytestmark = pytest.mark.no_debuginfo
 
@@ -58,8 +58,11 @@ def test_a_page_in_the_page_cache_is_read_in_any_probe():
     for mapping in plain, partly_copied, copied:
         libc.getpriority(0, 0, mapping.pointer)
         assert mapping is copied or not mapping.is_mapped()
-    assert trace.stop().splitlines() == [plain.path, '"/no/such/pla"', partly_copied.path,
-                                         '"/no/such/par"', "unreadable", hex(copied.pointer.value)]
+    # Whether a page has been copied is known only under a lock, which with PREEMPT_RT may sleep.
+    partly = (["unreadable", hex(partly_copied.pointer.value)] if IS_PREEMPT_RT
+              else [partly_copied.path, '"/no/such/par"'])
+    assert trace.stop().splitlines() == [plain.path, '"/no/such/pla"', *partly,
+                                         "unreadable", hex(copied.pointer.value)]
 
 
 def test_reading_at_the_end_of_each_interrupt_lets_the_task_go_on():

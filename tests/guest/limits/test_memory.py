@@ -162,7 +162,7 @@ def test_at_the_limit_of_all_arming_is_refused_and_no_trace_is_ended():
 
 def test_a_real_time_task_on_every_cpu_does_not_starve_the_pool():
     attach("hog", GROW, CPUBudget="infinity")
-    # chrt would make the probed call itself. With PREEMPT_RT, interrupts are threads of priority 50.
+    # chrt would make the probed call itself. With PREEMPT_RT, interrupts have priority 50.
     real_time = functools.partial(os.sched_setscheduler, 0, os.SCHED_FIFO, os.sched_param(49))
     hogs = [subprocess.Popen(["taskset", "-c", str(cpu), CALLER, "40000"], preexec_fn=real_time)
             for cpu in os.sched_getaffinity(0)]
