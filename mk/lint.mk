@@ -7,7 +7,7 @@ C_SOURCES = $(call find_files,$(C_FOLDERS),*.c)
 C_HEADERS = $(call find_files,$(C_FOLDERS),*.h)
 
 # $(call scripts_for,INTERPRETERS): the executables whose first line names one of them.
-scripts_for = $(shell find .ci kmod mk tests translator/companion $(wildcard units) -type f -perm -u+x \
+scripts_for = $(shell find .ci kmod mk rpm tests translator/companion $(wildcard units) -type f -perm -u+x \
 	-exec awk '/^$(HASH)!.*[\/ ]($(1))$$/ { print FILENAME } { nextfile }' {} +)
 HASH := \#
 
