@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 ---
-# From the hosts' apt sources, unless tracectl_debs names package files on the controller.
+# From a host's repositories, unless package files for its family are named. Those are on the
+# controller.
 tracectl_packages: [tracectl, tracectl-dkms]
 tracectl_debs: []
+tracectl_rpms: []
 
 # A folder on the controller, laid out like traces.d: configs, drop-ins and scripts.
 tracectl_traces: ""

@@ -1,13 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 ---
-- name: Install from the apt sources
-  ansible.builtin.apt:
-    name: "{{ tracectl_packages }}"
-  when: not tracectl_debs
-
-- name: Install from package files
-  ansible.builtin.include_tasks: debs.yml
-  when: tracectl_debs | length > 0
+- name: Install the packages
+  ansible.builtin.import_tasks: packages.yml
+  when: [tracectl_packages, tracectl_debs, tracectl_rpms] | select | list | length > 0
 
 - name: Arm the traces at every boot
   ansible.builtin.systemd:
