@@ -151,6 +151,7 @@ def _loader(machine: Machine, folder: Path, arguments: str) -> list[str]:
     secure_boot.write_system_partition(partition, kernel, initramfs, arguments)
     code, variables = secure_boot.firmware()
     return ["-machine", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on",
+            "-global", "ICH9-LPC.disable_s3=1",
             "-drive", f"if=pflash,format=raw,readonly=on,file={_escape(code)}",
             "-drive", f"if=pflash,format=raw,snapshot=on,file={_escape(variables)}",
             "-drive", f"if=none,id=esp,format=raw,readonly=on,file=fat:{_escape(partition)}",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Booting as a machine with Secure Boot does: OVMF with Microsoft's keys, shim, GRUB, the kernel."""
+"""Secure Boot, through OVMF with Microsoft's keys, shim and GRUB."""
 
 import re
 import shlex

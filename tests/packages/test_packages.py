@@ -1,49 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The packages and `make install`, from a clone of the last commit.
+"""The Debian packages and `make install`, from a clone of the last commit."""
 
-Nothing is installed on the host: packages go into a guest, or into a chroot that cannot load
-modules.
-"""
-
-import os
 import re
 import shutil
-import struct
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from shipping import JOBS, PYTEST, TREE, WORK, assert_signed, in_fresh_root, in_guest, run
 
-TREE = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(TREE / "tests"))
-
-from lab.debian import SUITE, Archive  # noqa: E402
-from lab.host import JOBS, run  # noqa: E402
-from lab.kernels import get_kernel  # noqa: E402
-
-WORK = TREE / "build/packages"
 LAST_RELEASE = "c396e55"
-SIGNATURE_MARK = b"~Module signature appended~\n"
 
 
 @pytest.fixture(scope="module")
-def kernel():
-    return get_kernel("6.1")
-
-
-@pytest.fixture(scope="module")
-def clone():
-    shutil.rmtree(WORK, ignore_errors=True)
-    run("git", "clone", TREE.as_uri(), WORK / "clone")
-    return WORK / "clone"
-
-
-@pytest.fixture(scope="module")
-def debs(clone, kernel):
-    """The folder of packages. The prebuilt module is signed with WORK/key.pem."""
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=test key",
-        "-keyout", WORK / "key.pem", "-outform", "DER", "-out", WORK / "certificate.der")
+def debs(clone, kernel, certificate):
+    """The folder of packages. The prebuilt module is signed."""
     run("make", "deb", f"KDIR={kernel.headers}", "MODULE_SIGN_KEY=../key.pem",
         "MODULE_SIGN_CERT=../certificate.der", cwd=clone)
     return Path(shutil.move(clone / "build/deb", WORK))
@@ -52,20 +22,6 @@ def debs(clone, kernel):
 def package(debs, name):
     [path] = debs.glob(f"{name}_*.deb")
     return path
-
-
-def assert_signed(module, certificate, folder):
-    """The layout is that of the kernel's include/linux/module_signature.h."""
-    data = module.read_bytes()
-    assert data.endswith(SIGNATURE_MARK)
-    data = data.removesuffix(SIGNATURE_MARK)
-    [size] = struct.unpack(">I", data[-4:])
-    (folder / "content").write_bytes(data[:-12 - size])
-    (folder / "signature").write_bytes(data[-12 - size:-12])
-    run("openssl", "x509", "-inform", "DER", "-in", certificate, "-out", folder / "signer.pem")
-    run("openssl", "cms", "-verify", "-binary", "-inform", "DER", "-in", folder / "signature",
-        "-content", folder / "content", "-certfile", folder / "signer.pem", "-nointern",
-        "-noverify", "-out", os.devnull)
 
 
 def repack_as_newer(deb, folder):
@@ -79,7 +35,7 @@ def repack_as_newer(deb, folder):
 
 def test_build_dependencies_are_those_of_the_makefile():
     wanted = run("make", "--silent", "--eval=show:;@echo $(BUILD_PACKAGES)", "show", cwd=TREE)
-    declared = re.findall(r"^ ([\w.+-]+),$", (TREE / "debian/control").read_text(), re.MULTILINE)
+    declared = re.findall(r"(?m)^ ([\w.+-]+)(?: \(.*)?,$", (TREE / "debian/control").read_text())
     assert set(wanted.split()) - set(declared) == {"gcc", "make", "libc6-dev"}
 
 
@@ -103,10 +59,7 @@ def test_dkms_builds_signs_and_removes_the_module(debs, tmp_path):
              f"copy-out /tmp/tracectl.ko /var/lib/dkms/mok.pub {tmp_path}",
              'chroot "$1" dpkg --purge tracectl-dkms',
              '! find "$1"/lib/modules "$1"/usr/src "$1"/var/lib/dkms -name "tracectl*" | grep .']
-    unable_to_load = ["setpriv", "--bounding-set=-sys_module"] if os.geteuid() == 0 else []
-    run(*unable_to_load, "mmdebstrap", "--variant=apt",
-        "--include=dkms,openssl,linux-headers-cloud-amd64",
-        *(f"--customize-hook={hook}" for hook in hooks), SUITE, os.devnull, *Archive().sources)
+    in_fresh_root("dkms,openssl,linux-headers-cloud-amd64", *hooks)
     assert_signed(tmp_path / "tracectl.ko", tmp_path / "mok.pub", tmp_path)
 
 
@@ -133,10 +86,7 @@ def test_life_in_a_clean_guest(debs, installed, kernel, tmp_path):
         shutil.copy(package(debs, name), tmp_path / "first")
         repack_as_newer(package(debs, name), tmp_path / "second")
     shutil.copy(installed, tmp_path)
-    shutil.copy(Path(__file__).with_name("guest.py"), tmp_path)
-    subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
-                    "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/guest.py"],
-                   check=True)
+    in_guest(tmp_path, f"{PYTEST} /share/guest.py", "--bare")
 
 
 @pytest.fixture(scope="module")
@@ -155,12 +105,7 @@ def test_upgrade_from_the_last_release(released_debs, debs, kernel, tmp_path):
         (tmp_path / folder).mkdir()
         for name in ("tracectl", f"tracectl-modules-{kernel.release}"):
             shutil.copy(package(source, name), tmp_path / folder)
-    for name in ("guest.py", "upgrade.py"):
-        shutil.copy(Path(__file__).with_name(name), tmp_path)
-    subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
-                    "--timeout", "1200",
-                    "PYTHONPATH=/opt/tests/guest pytest-3 --tb=short /share/upgrade.py"],
-                   check=True)
+    in_guest(tmp_path, f"{PYTEST} /share/upgrade.py", "--bare", "--timeout=1200")
 
 
 def test_the_fleet_guide_in_a_clean_guest(debs, kernel, tmp_path):
@@ -168,8 +113,5 @@ def test_the_fleet_guide_in_a_clean_guest(debs, kernel, tmp_path):
         shutil.copy(package(debs, name), tmp_path)
     shutil.copytree(TREE / "units/ansible", tmp_path / "roles")
     shutil.copy(TREE / "docs/fleet.md", tmp_path)
-    shutil.copy(Path(__file__).with_name("fleet.py"), tmp_path)
-    subprocess.run([TREE / "tests/vm", "--bare", "--no-debuginfo", "--share", tmp_path,
-                    "--with", "ansible-core,python3-apt,systemd-journal-remote",
-                    "PYTHONPATH=/opt/tests/guest pytest-3 -x --tb=short /share/fleet.py"],
-                   check=True)
+    in_guest(tmp_path, f"{PYTEST} -x /share/fleet.py", "--bare",
+             "--with=ansible-core,python3-apt,systemd-journal-remote")
