@@ -8,6 +8,7 @@
 #include "ctl/verbs/module_swap.h"
 #include "ctl/verbs/trace_status.h"
 #include "ctl/verbs/verbs.h"
+#include "lib/module/signing.h"
 #include "translator/assumptions.h"
 #include "translator/request/target_system.h"
 
@@ -213,7 +214,7 @@ static void check_module(struct doctor *doctor)
 	else if (is_set_to(doctor, "/proc/sys/kernel/modules_disabled", '1'))
 		find(doctor, HEALTH_BAD, "name tracectl in /etc/modules-load.d, and reboot",
 		     "not loaded, and kernel.modules_disabled is set");
-	else if (is_set_to(doctor, "/sys/module/module/parameters/sig_enforce", 'Y'))
+	else if (module_must_be_signed())
 		find(doctor, HEALTH_DOUBTFUL,
 		     arena_printf(&doctor->arena,
 				  "enrol the key that signs it; for DKMS's, 'mokutil --import %s'",

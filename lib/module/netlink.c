@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/module/netlink.h"
 
-#include <fcntl.h>
 #include <netlink/genl/ctrl.h>
 
-#include "base/cleanup.h"
+#include "lib/module/signing.h"
 
 /* Above the largest chunk and the largest reply. */
 #define MESSAGE_SIZE (64U << 10)
@@ -18,15 +17,6 @@ struct module {
 	struct nlmsghdr *reply, *acknowledgement;
 	struct error reason;
 };
-
-static bool takes_only_signed_modules(void)
-{
-	AUTO(closep)
-	int fd = open("/sys/module/module/parameters/sig_enforce", O_RDONLY | O_CLOEXEC);
-	char answer;
-
-	return fd >= 0 && read(fd, &answer, 1) == 1 && answer == 'Y';
-}
 
 int module_connect_any(struct module **ret, u32 *ret_protocol, struct error *error)
 {
@@ -48,7 +38,7 @@ int module_connect_any(struct module **ret, u32 *ret_protocol, struct error *err
 	if (module->family < 0)
 		return error_set(
 			error, -ENOENT, "the tracectl module is not loaded%s",
-			takes_only_signed_modules() ?
+			module_must_be_signed() ?
 				", and this kernel takes only signed modules; run 'tracectl doctor'" :
 				"; try 'modprobe tracectl'");
 
