@@ -26,5 +26,8 @@ void wire_client_pids(struct wire *wire, struct client_pids *pids);
 u32 client_pids_to_host(const struct client_pids *pids, u32 pid);
 /* In a translation's worker. Asks the client if need be; 0 if it has no such process. */
 u32 client_pids_ask(const struct client_pids *pids, struct worker *worker, u32 pid);
-/* Returns true if the client has answered such a question, and not opened a file. */
-bool trace_note_pidfd(struct trace *trace, const char *name, int fd);
+/*
+ * Returns true if the client has answered such a question, and not opened a file. Then *fd is
+ * replaced by the answer for the worker, or by a negative errno.
+ */
+bool trace_note_pidfd(struct trace *trace, const char *name, int *fd);

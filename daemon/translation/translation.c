@@ -115,13 +115,14 @@ const struct retranslations *translation_results(const struct translation *trans
 void translation_file_opened(struct translation *translation, int fd)
 {
 	AUTO(freep) char *name = MOVE(translation->asked);
+	bool is_file = name && fd >= 0 && !trace_note_pidfd(translation->trace, name, &fd);
 
 	if (name)
 		job_reply_open(translation->job, fd);
-	if (!name || fd < 0 || trace_note_pidfd(translation->trace, name, fd))
-		closep(&fd);
-	else
+	if (is_file)
 		trace_keep_file(translation->trace, name, fd);
+	else
+		closep(&fd);
 }
 
 /* These three run in a privileged worker. */
