@@ -10,7 +10,8 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, IS_DEBUG_KERNEL, Trace, by_architecture, run, tracectl, wait_for
+from helpers import (FIXTURES, IS_DEBUG_KERNEL, VMLINUX, Trace, by_architecture, run, tracectl,
+                     wait_for)
 from readers import Blocked, start_container
 
 SYS_FUTEX, SYS_PWRITE, SYS_EXIT_GROUP = by_architecture(x86_64=(202, 18, 231), arm64=(98, 68, 94))
@@ -73,11 +74,25 @@ def test_inlined_kernel_function_and_globals():
     assert trace.stop() == f"{function} 77 swapper/0 1\n"
 
 
+def has_variable(module, point, variable):
+    """Before Linux 5.11 modules have no BTF, and then it is refused without debug info."""
+    run("modprobe", module)
+    if VMLINUX.exists() or Path(f"/sys/kernel/btf/{module}").exists():
+        return True
+    script = f'probe module("{module}").{point} {{ println({variable}) }}'
+    refusal = tracectl("attach", "-e", script, status=1).stderr
+    assert f"cannot find {variable}: " in refusal and "has no debug information" in refusal
+    return False
+
+
 @pytest.mark.any_debuginfo
 def test_module_that_is_loaded_later():
-    run("modprobe", "-r", "dummy", status=None)
-    trace = Trace('probe module("dummy").function("dummy_dev_init") '
-                  '{ println(probemod(), " ", $dev->name$) }')
+    point = 'function("dummy_dev_init")'
+    device = ("$dev" if has_variable("dummy", point, "$dev")
+              else '@cast(pointer_arg(1), "net_device", "kernel")')
+    run("modprobe", "-r", "dummy")
+    trace = Trace(f'probe module("dummy").{point} '
+                  f'{{ println(probemod(), " ", {device}->name$) }}')
     run("modprobe", "dummy", "numdummies=1")
     output = trace.stop()
     run("modprobe", "-r", "dummy")
@@ -206,10 +221,13 @@ def test_absolute_addresses():
 @pytest.mark.any_debuginfo
 def test_tracepoint_of_a_stock_module():
     run("modprobe", "vsock_loopback")
+    has_names = has_variable("vmw_vsock_virtio_transport_common", 'trace("*_recv_pkt")', "$len")
     trace = Trace("""
         probe kernel.trace("vsock:virtio_transport_alloc_pkt") { if ($len) println($len) }
         probe module("vmw_vsock*").trace("*_recv_pkt") { if ($len) println($len, " ", $dst_port) }
-        """)
+        """ if has_names else """
+        probe kernel.trace("vsock:virtio_transport_alloc_pkt") { println("sent") }
+        probe module("vmw_vsock*").trace("*_recv_pkt") { println("received") }""")
     with socket.socket(socket.AF_VSOCK) as listener, socket.socket(socket.AF_VSOCK) as sender:
         listener.bind((1, 4321))  # this machine itself
         listener.listen()
@@ -217,7 +235,12 @@ def test_tracepoint_of_a_stock_module():
         sender.send(bytes(77))
         with listener.accept()[0] as receiver:
             assert len(receiver.recv(100)) == 77
-    assert trace.stop() == "77\n77 4321\n"
+    if has_names:
+        assert trace.stop() == "77\n77 4321\n"
+    else:
+        # At least the request, its answer and the data.
+        lines = trace.stop().split()
+        assert lines.count("sent") >= 3 and lines.count("received") >= 3
 
 
 def test_process_in_a_container_and_a_later_one():
