@@ -208,13 +208,13 @@ static s64 sp_change(const struct tc_x86_instruction *insn)
 	return insn->reg == ADD ? insn->immediate : insn->reg == SUB ? -(s64)insn->immediate : 0;
 }
 
-/* Code without a frame makes no calls, apart from those of tracers and against speculation. */
+/* Code without a frame makes no calls, apart from a few that the compiler does not see. */
 static enum progress call(struct scan *scan, const struct tc_x86_instruction *insn)
 {
 	const u64 target = scan->at.pc + insn->immediate;
 	struct tc_x86_instruction first;
 
-	if (insn->opcode == CALL && scan->text->is_tracer(scan->text, target))
+	if (insn->opcode == CALL && scan->text->needs_no_frame(scan->text, target))
 		return GO_ON;
 	if (insn->opcode == CALL && decode_at(scan, target, &first) &&
 	    (stores_to_top(&first) || sp_change(&first) > 0)) {

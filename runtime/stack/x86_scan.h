@@ -18,7 +18,7 @@ struct tc_x86_text {
 	/* TC_X86_MAX_SIZE bytes, of which those that do not exist are int3. */
 	void (*read)(const struct tc_x86_text *text, u64 address, u8 *ret);
 	/* Whether code may call this without having a frame, as it does ftrace's trampolines. */
-	bool (*is_tracer)(const struct tc_x86_text *text, u64 address);
+	bool (*needs_no_frame)(const struct tc_x86_text *text, u64 address);
 	/* If a probe has replaced the instruction: the step from there, as it was found before. */
 	bool (*find_probe)(const struct tc_x86_text *text, u64 address, struct tc_step *ret);
 };

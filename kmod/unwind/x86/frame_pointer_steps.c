@@ -27,14 +27,16 @@ static void read_text(const struct tc_x86_text *text, u64 address, u8 *ret)
 /*
  * The trampolines of ftrace and BPF are in no module. Those that are built in, which are not
  * exported, show by their start: no function begins by copying its caller's return address.
+ * Without popcnt, hweight64() is a call that the compiler does not know of.
  */
-static bool is_tracer(const struct tc_x86_text *text, u64 address)
+static bool needs_no_frame(const struct tc_x86_text *text, u64 address)
 {
 	/* pushf; push %rbp; push offset(%rsp), of which only ftrace_regs_caller has the first. */
 	static const u8 start[] = { 0x9c, 0x55, 0xff, 0x74, 0x24 };
 	u8 bytes[TC_X86_MAX_SIZE];
 
-	if (address >= MODULES_VADDR && !ranges_find(kernel_ranges(), address))
+	if (address == (u64)__sw_hweight32 || address == (u64)__sw_hweight64 ||
+	    (address >= MODULES_VADDR && !ranges_find(kernel_ranges(), address)))
 		return true;
 	read_text(text, address, bytes);
 	return !memcmp(bytes, start, sizeof(start)) || !memcmp(bytes, start + 1, sizeof(start) - 1);
@@ -56,7 +58,7 @@ static bool find_probe(const struct tc_x86_text *text, u64 address, struct tc_st
 
 static const struct tc_x86_text kernel_text = {
 	.read = read_text,
-	.is_tracer = is_tracer,
+	.needs_no_frame = needs_no_frame,
 	.find_probe = find_probe,
 };
 
@@ -66,7 +68,7 @@ struct tc_step frame_pointer_step_at(u64 pc, bool *ret_is_guess)
 }
 
 /* Tracing may have been turned off since, which leaves a nop. */
-bool returns_from_ftrace(u64 address)
+bool may_return_to_no_frame(u64 address)
 {
 	u8 bytes[TC_X86_MAX_SIZE];
 	struct tc_x86_instruction insn;
@@ -74,8 +76,9 @@ bool returns_from_ftrace(u64 address)
 	read_text(&kernel_text, address - CALL_INSN_SIZE, bytes);
 	if (!tc_x86_decode(bytes, &insn) || insn.size != CALL_INSN_SIZE)
 		return false;
-	return insn.opcode == CALL_INSN_OPCODE ? is_tracer(&kernel_text, address + insn.immediate) :
-						 insn.opcode == TC_X86_NOP;
+	return insn.opcode == CALL_INSN_OPCODE ?
+		       needs_no_frame(&kernel_text, address + insn.immediate) :
+		       insn.opcode == TC_X86_NOP;
 }
 
 void probed_instruction_add(struct probed_instruction *self, unsigned long address)

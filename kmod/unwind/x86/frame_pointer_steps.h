@@ -7,5 +7,5 @@
 /* As tc_x86_scan(), which sees through our own kprobes here. */
 struct tc_step frame_pointer_step_at(u64 pc, bool *ret_is_guess);
 
-/* Whether the function that this return address leads to has called ftrace, and so has no frame. */
-bool returns_from_ftrace(u64 address);
+/* Whether this return address follows one of the few calls that are made without a frame. */
+bool may_return_to_no_frame(u64 address);

@@ -97,6 +97,26 @@ static __always_inline void stand_at_caller(struct frame_chain *chain, struct or
 	chain->may_lack_record = false;
 }
 
+/*
+ * The trampolines of rethook and of optimized kprobes leave it to their callback to fill in the
+ * registers. Until then, only a hooked return address just above them tells where the code was.
+ */
+static enum tc_stack_end step_past_unfilled_registers(struct frame_chain *chain,
+						      struct pt_regs *regs)
+{
+	const u64 slot = (u64)(regs + 1);
+	struct origin caller = { .sp = slot + RETURN_ADDRESS_SIZE, .fp = word_at((u64)&regs->bp) };
+	unsigned long trampoline;
+
+	if (!read_word(chain, slot, &trampoline))
+		return TC_END_KERNEL_UNWINDER;
+	caller.pc = undivert(chain, slot, trampoline);
+	if (caller.pc == trampoline)
+		return TC_END_KERNEL_UNWINDER;
+	stand_at_caller(chain, caller, TC_FOUND_BY_KERNEL);
+	return GOES_ON;
+}
+
 static noinline enum tc_stack_end step_to_registers(struct frame_chain *chain, u64 address,
 						    enum tc_found_by found_by)
 {
@@ -108,6 +128,8 @@ static noinline enum tc_stack_end step_to_registers(struct frame_chain *chain, u
 		return TC_END_COMPLETE;
 	if (!may_read(chain, address, sizeof(*regs)))
 		return TC_END_KERNEL_UNWINDER;
+	if (IS_ENABLED(CONFIG_KRETPROBE_ON_RETHOOK) && word_at((u64)&regs->sp) == (u64)&regs->ss)
+		return step_past_unfilled_registers(chain, regs);
 	/* On the task's stack, those are of a probe's trampoline that has not yet filled them. */
 	if (word_at((u64)&regs->cs) & SEGMENT_RPL_MASK)
 		return chain->low == (u64)task_stack_page(chain->task) ? TC_END_KERNEL_UNWINDER :
@@ -200,7 +222,7 @@ static noinline enum tc_stack_end step_by_code(struct kernel_walk *self,
 	if (cached)
 		return take_step(self, *cached, false);
 	/* What follows a call that never returns says nothing about its caller. */
-	if (!at->is_return || returns_from_ftrace(at->at.pc))
+	if (!at->is_return || may_return_to_no_frame(at->at.pc))
 		step = frame_pointer_step_at(at->at.pc, &is_guess);
 	if (is_cached && !is_guess)
 		tc_step_cache_add(self->walk.steps, frame, step);

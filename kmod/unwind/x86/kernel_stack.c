@@ -20,16 +20,15 @@ static struct kernel_walk *kernel_walk_of(struct tc_walk *walk)
 
 static bool read_stack(struct tc_walk *walk, u64 address, u64 *ret)
 {
-	u64 stack = (u64)task_stack_page(current);
+	const u64 stack = (u64)task_stack_page(current), first_sp = kernel_walk_of(walk)->sp;
 
-	/* The other stacks end in a guard page. */
-	if (walk->sp - stack >= THREAD_SIZE)
-		return address - walk->sp < THREAD_SIZE &&
-		       !get_kernel_nofault(*ret, (const u64 *)address);
-	if (address - stack > THREAD_SIZE - sizeof(u64))
-		return false;
-	*ret = READ_ONCE_NOCHECK(*(const u64 *)address);
-	return true;
+	if (address - stack <= THREAD_SIZE - sizeof(u64)) {
+		*ret = READ_ONCE_NOCHECK(*(const u64 *)address);
+		return true;
+	}
+	/* The other stacks end in a guard page. A saved register may lie below the last frame. */
+	return first_sp - stack >= THREAD_SIZE && address - first_sp < THREAD_SIZE &&
+	       !get_kernel_nofault(*ret, (const u64 *)address);
 }
 
 static bool locate(struct tc_walk *walk, u64 address, struct tc_code *ret)
@@ -76,6 +75,7 @@ static bool follow_tables(struct kernel_walk *self, const struct native_frame *f
 	u64 fp = 0;
 
 	self->regs = frame->regs;
+	self->sp = frame->at.sp;
 	self->fp = frame->at.fp;
 	walk->ops = &kernel_walk_ops;
 	walk->is_diverted = has_diverted_returns(current);

@@ -26,9 +26,9 @@ struct native_frame {
 struct kernel_walk {
 	struct tc_walk walk;
 	const struct ranges *ranges;
-	/* At the frame where the tables take over: all registers, or NULL and only this one. */
+	/* At the frame where the tables take over: all registers, or NULL and only these two. */
 	struct pt_regs *regs;
-	u64 fp;
+	u64 sp, fp;
 #ifdef CONFIG_UNWINDER_ORC
 	struct unwind_state native;
 	struct pt_regs made_up;

@@ -157,10 +157,12 @@ CHAIN = ["subject_leaf", "middle_of_a", "subject_recurse", "subject_run"]
 def instructions_of(function):
     """The addresses of those that can run, by gdb."""
     [start] = run("sed", "-n", rf"s/ t {function}\t.*//p", "/proc/kallsyms").stdout.split()
-    listing = run("gdb", "-batch", "-readnever", "-ex", f"disassemble {function}",
-                  f"/lib/modules/{RELEASE}/extra/subject_a.ko").stdout
-    return [int(start, 16) + int(offset)
-            for offset in re.findall(r"<\+(\d+)>:\s+(?!\s|int3|endbr)", listing)]
+    symbols = run("eu-readelf", "-s", f"/lib/modules/{RELEASE}/extra/subject_a.ko").stdout
+    [size] = re.findall(rf"(\d+) FUNC .* {function}$", symbols, re.MULTILINE)
+    listing = run("gdb", "-batch", "-c", "/proc/kcore",
+                  "-ex", f"disassemble 0x{start},+{size}").stdout
+    return [int(address, 16)
+            for address in re.findall(r"(0x[0-9a-f]+):\t(?!int3|endbr)", listing)]
 
 
 @pytest.mark.only_on("x86_64")

@@ -10,12 +10,13 @@
 #include "translator/object/cfi/compile.h"
 
 #define INT3 0xcc
+#define PUSHF 0x9c
 
 struct text {
 	struct tc_x86_text text;
 	const u8 *bytes;
 	u64 start, size;
-	u64 tracer, probe;
+	u64 frameless[3], probe;
 	struct tc_step probe_step;
 };
 
@@ -29,9 +30,11 @@ static void read_text(const struct tc_x86_text *text, u64 address, u8 *ret)
 		memcpy(ret, self->bytes + offset, min_t(u64, TC_X86_MAX_SIZE, self->size - offset));
 }
 
-static bool is_tracer(const struct tc_x86_text *text, u64 address)
+static bool needs_no_frame(const struct tc_x86_text *text, u64 address)
 {
-	return address == ((const struct text *)text)->tracer;
+	const u64 *frameless = ((const struct text *)text)->frameless;
+
+	return address == frameless[0] || address == frameless[1] || address == frameless[2];
 }
 
 static bool find_probe(const struct tc_x86_text *text, u64 address, struct tc_step *ret)
@@ -44,11 +47,11 @@ static bool find_probe(const struct tc_x86_text *text, u64 address, struct tc_st
 
 static struct text text_of(const void *bytes, u64 start, u64 size)
 {
-	return (struct text){ .text = { read_text, is_tracer, find_probe },
+	return (struct text){ .text = { read_text, needs_no_frame, find_probe },
 			      .bytes = bytes,
 			      .start = start,
 			      .size = size,
-			      .tracer = U64_MAX,
+			      .frameless = { U64_MAX, U64_MAX, U64_MAX },
 			      .probe = U64_MAX };
 }
 
@@ -111,7 +114,7 @@ static void check_function(const struct program *program, const struct span *fun
 			   bool checks_steps, struct tally *tally)
 {
 	struct instruction truth;
-	bool is_reached = true;
+	bool is_reached = true, follows_pushf = false;
 
 	for (u32 at = function->start; at < function->end; at += truth.size) {
 		u8 bytes[TC_X86_MAX_SIZE];
@@ -129,8 +132,10 @@ static void check_function(const struct program *program, const struct span *fun
 		is_reached = instruction_falls_through(&truth);
 		tally->instructions++;
 		tally->wrong_sizes += !tc_x86_decode(bytes, &decoded) || decoded.size != truth.size;
-		if (checks_steps)
+		/* The compiler writes no CFI for inline assembly. */
+		if (checks_steps && !follows_pushf)
 			check_step(program, at, tally);
+		follows_pushf = bytes[0] == PUSHF;
 	}
 }
 
@@ -191,7 +196,7 @@ static void only_a_tracer_is_called_without_a_frame(void **state)
 	struct text text = CODE("\xe8\x00\x01\x00\x00\x55\x48\x89\xe5");
 
 	assert_int_equal(kind_at(&text, 0), TC_STEP_FROM_FP);
-	text.tracer = 0x105;
+	text.frameless[0] = 0x105;
 	assert_from_sp(&text, 0, 8, 0, false);
 }
 
@@ -239,13 +244,16 @@ static void code_that_tells_nothing_ends_the_scan(void **state)
 
 static void a_kernels_instructions_get_their_compilers_steps(void **state)
 {
+	static const char *const frameless[] = { "__fentry__", "__sw_hweight32", "__sw_hweight64" };
 	struct program program = open_program(*state, ELF_FILE_KERNEL);
 	struct tally tally;
 
-	program.text.tracer = nm_address(*state, "__fentry__") - program.file->link_base.value;
+	for (size_t i = 0; i < ARRAY_SIZE(frameless); i++)
+		program.text.frameless[i] =
+			nm_address(*state, frameless[i]) - program.file->link_base.value;
 	tally = check(program, true);
 	assert_int_equal(tally.wrong, 0);
-	assert_true(tally.unknown < tally.instructions / 100);
+	assert_true(tally.unknown < tally.instructions / 500);
 }
 
 int main(int argc, char **argv)
