@@ -26,6 +26,8 @@ KERNEL_ARGUMENTS = (
     "cryptomgr.notests "
     # As Debian's kernels have it by default.
     "sysctl.kernel.dmesg_restrict=1 "
+    # Likewise; `mount -o loop` needs it.
+    "bdev_allow_write_mounted=1 "
     # An oops ends the run at once.
     "oops=panic panic=-1 panic_print=0x40"
 )

@@ -21,7 +21,12 @@ LARGE = ("global n; function twice(x) { if (x < 0) error(\"no\"); return x ? 2 +
 def jit_setting(name, value):
     path = Path("/proc/sys/net/core") / name
     before = path.read_text()
-    path.write_text(value)
+    try:
+        path.write_text(value)
+    except OSError:
+        # With CONFIG_BPF_JIT_ALWAYS_ON there is no interpreter to turn to.
+        assert (name, value) == ("bpf_jit_enable", "0")
+        run("grep", "-w", "___bpf_prog_run", "/proc/kallsyms", status=1)
     try:
         yield
     finally:
