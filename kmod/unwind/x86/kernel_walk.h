@@ -12,10 +12,6 @@
 #include "kmod/slot/hit.h"
 #include "kmod/unwind/graph_tracer.h"
 
-#if !defined(CONFIG_UNWINDER_ORC) && !defined(CONFIG_UNWINDER_FRAME_POINTER)
-#error "tracectl needs CONFIG_UNWINDER_ORC or CONFIG_UNWINDER_FRAME_POINTER: with CONFIG_UNWINDER_GUESS, a kernel stack cannot be told from stale words"
-#endif
-
 struct native_frame {
 	struct origin at;
 	struct pt_regs *regs; /* all that the code had when it was interrupted; or NULL */
