@@ -6,6 +6,7 @@
 #include "kmod/unwind/graph_tracer.h"
 
 #include "kmod/compat/graph_entries.h"
+#include "kmod/hooks/kretprobe/trampoline.h"
 #include "kmod/unwind/return_address.h"
 
 #ifdef CONFIG_FUNCTION_GRAPH_TRACER
@@ -22,8 +23,12 @@ u64 graph_tracer_true_return(const struct task_struct *task, u64 call, u64 addre
 
 		if (IS_ENABLED(CONFIG_ARM64))
 			saved = tc_arm64_strip(saved, ADDRESS_BITS);
+		if (graph_entry_call(entry) != call)
+			continue;
 		/* The tracer may have saved a return probe's trampoline in its turn. */
-		if (graph_entry_call(entry) == call && follows_kernel_call(saved))
+		if (saved && saved == kretprobe_trampoline_address)
+			saved = kretprobe_true_return(task, call, saved);
+		if (saved && follows_kernel_call(saved))
 			return saved;
 	}
 	return address;
