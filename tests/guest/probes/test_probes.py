@@ -61,6 +61,8 @@ def test_kernel_functions_and_tracepoints():
 
 def test_inlined_kernel_function_and_globals():
     function, file, size, position = "new_sync_write", "fs/read_write.c", "$len", "$ppos[0]"
+    has_per_cpu_btf = b"\0runqueues\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    queues = "runqueues" if has_per_cpu_btf else "runqueues@kernel/sched/core.c"
     if f" {function}\n" in Path("/proc/kallsyms").read_text():
         function, file = "call_write_iter", "include/linux/fs.h"
         size, position = "$iter->count", "$kio->ki_pos"
@@ -68,7 +70,7 @@ def test_inlined_kernel_function_and_globals():
         probe kernel.function("{function}@{file}").inline {{
             if (pid() == target() && {size} == 13)
                 println(ppfunc(), " ", {position}, " ", kernel_string(@var("init_task")->comm), " ",
-                        @var("runqueues")->curr->pid == tid())
+                        @var("{queues}")->curr->pid == tid())
         }}""", "-x", os.getpid())
     write_known_bytes()
     assert trace.stop() == f"{function} 77 swapper/0 1\n"

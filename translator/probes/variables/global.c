@@ -163,11 +163,12 @@ int global_find(struct probe_scope *scope, struct binary *binary, const char *na
 
 	/* The kernel's DWARF is too large to search for what is not there. */
 	const struct symbol *symbol = data_symbol(binary, name, &count);
-	if (!symbol && !binary_is_user(binary))
-		return binary->target.kind == TARGET_KERNEL &&
-				       find_per_cpu(scope, binary, name, ret) ?
-			       0 :
-			       -ESRCH;
+	bool is_kernel = binary->target.kind == TARGET_KERNEL;
+	if (!symbol && is_kernel && find_per_cpu(scope, binary, name, ret))
+		return 0;
+	/* Some kernels' BTF lacks the per-CPU variables. One unit of DWARF can be searched. */
+	if (!symbol && !binary_is_user(binary) && !(is_kernel && file))
+		return -ESRCH;
 
 	u64 offset = 0;
 	bool is_thread_local = !symbol && thread_local_symbol(binary, name, &offset) == 1;
