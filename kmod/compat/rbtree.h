@@ -30,9 +30,9 @@ static __always_inline void rb_add(struct rb_node *node, struct rb_root *tree,
 }
 
 /* Returns the node that equals it instead of adding it, if there is one. */
-static __always_inline struct rb_node *
-rb_find_add(struct rb_node *node, struct rb_root *tree,
-	    int (*compare)(struct rb_node *, const struct rb_node *))
+static __always_inline struct rb_node *rb_find_add(struct rb_node *node, struct rb_root *tree,
+						   int (*compare)(struct rb_node *,
+								  const struct rb_node *))
 {
 	struct rb_node **place = &tree->rb_node, *above = NULL;
 

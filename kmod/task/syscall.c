@@ -136,6 +136,5 @@ bool syscall_subcall_matches(const struct site *site)
 	u8 versions = site->syscall.versions;
 
 	return (u16)call == site->syscall.subcall &&
-	       (versions == TC_IPC_ANY_VERSION ||
-		!(call >> 16) == (versions == TC_IPC_VERSION_0));
+	       (versions == TC_IPC_ANY_VERSION || !(call >> 16) == (versions == TC_IPC_VERSION_0));
 }
