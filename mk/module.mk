@@ -29,7 +29,7 @@ module: kernel-headers
 feature-check: $(if $(FEATURE),module)
 	$(if $(FEATURE),@:,$(error Name a check with FEATURE=NAME: $(FEATURE_CHECKS)))
 
-FEATURE_CHECKS = $(basename $(notdir $(wildcard kmod/compat/checks/*.c)))
+FEATURE_CHECKS = $(sort $(basename $(notdir $(wildcard kmod/compat/checks/*/*.c))))
 
 HEADERS_PACKAGE = $$(kmod/package-name headers "$$(uname -r)")
 

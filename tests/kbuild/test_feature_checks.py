@@ -26,7 +26,7 @@ class Folder:
     def __init__(self, path, checks):
         self.path, self.checks = path, path / "kmod/compat/checks"
         shutil.copytree(TREE / "kmod/compat", self.checks.parent)
-        for source in self.checks.iterdir():
+        for source in list(self.checks.glob("*/*.c")):
             if source.stem not in checks:
                 source.unlink()
         (path / "Kbuild").write_text("always-y := kmod/compat/features.h\n"
@@ -45,7 +45,7 @@ class Folder:
         return (self.checks.parent / "features.h").read_text().splitlines()
 
     def edit(self, check, old, new):
-        source = self.checks / f"{check}.c"
+        [source] = self.checks.glob(f"*/{check}.c")
         assert old in source.read_text()
         source.write_text(source.read_text().replace(old, new))
 
