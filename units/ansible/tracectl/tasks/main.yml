@@ -2,7 +2,7 @@
 ---
 - name: Install the packages
   ansible.builtin.import_tasks: packages.yml
-  when: [tracectl_packages, tracectl_debs, tracectl_rpms] | select | list | length > 0
+  when: (tracectl_packages | length) + (tracectl_debs | length) + (tracectl_rpms | length) > 0
 
 - name: Arm the traces at every boot
   ansible.builtin.systemd:
