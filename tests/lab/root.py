@@ -27,7 +27,7 @@ def get_root(extra_packages: list[str], architecture: Architecture = X86_64,
              suite: str = SUITE) -> Path:
     """Return the disk image; each set of extra packages has its own."""
     libraries = filter(None, (OTHER_NAMES.get(suite, {}).get(name, name) for name in LIBRARIES))
-    no_longer_implied = ["passwd"] if suite == NEXT_SUITE else []
+    no_longer_implied = ["passwd", "libgcrypt20"] if suite == NEXT_SUITE else []
     packages = ",".join(sorted({*SYSTEM, *no_longer_implied, *libraries, *TEST_TOOLS,
                                 *extra_packages}))
     if architecture.is_foreign:

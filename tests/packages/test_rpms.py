@@ -93,4 +93,4 @@ def test_life_in_a_clean_guest(rpms, kernel, tmp_path):
                       tmp_path)
     shutil.copytree(TREE / "units/ansible", tmp_path / "roles")
     in_guest(tmp_path, f"{PYTEST} -x /share/rpm_guest.py", "--bare", "--timeout=1200",
-             "--with=ansible-core,dnf")
+             "--with=ansible-core,dnf,rpm")
