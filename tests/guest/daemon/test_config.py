@@ -41,7 +41,8 @@ def test_precedence_drop_ins_masks_and_matches():
     configure("here", IDLE, f"[Match]\nHost=db-* gue*\nArchitecture={os.uname().machine}\n"
                             "KernelVersion=>=5.10\nOSRelease=ID=debian VERSION_ID>=12\n")
     configure("web", IDLE, "[Match]\nHost=web-*\n")
-    for number, test in enumerate(["Architecture=s390x", "KernelVersion=<5.10", "OSRelease=ID=arch"]):
+    others = "Architecture=s390x", "KernelVersion=<5.10", "OSRelease=ID=arch"
+    for number, test in enumerate(others):
         configure(f"other{number}", IDLE, f"[Match]\n{test}\n")
 
     assert reload() == (dict.fromkeys(["here", "layered", "tuned"], "started"), "")
