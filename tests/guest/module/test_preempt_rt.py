@@ -130,12 +130,12 @@ def test_handlers_leave_sleeping_work_to_threads():
 
 
 def test_a_trace_ends_while_a_real_time_task_keeps_the_cpu_of_its_hits():
-    attach("kept", f"""probe {CALL} {{ if (execname() == "python3") exit() }}
+    attach("hogged", f"""probe {CALL} {{ if (execname() == "python3") exit() }}
         probe end {{ println("end") }}""")
     hog = subprocess.Popen(["taskset", "-c", "1", "chrt", "--fifo", "90", sys.executable, "-c",
                             "import os\nos.sched_get_priority_min(0)\nwhile True: pass"])
     try:
-        wait_for(lambda: "end" in messages("kept"), "the end probe")
+        wait_for(lambda: "end" in messages("hogged"), "the end probe")
         assert hog.poll() is None
     finally:
         hog.kill()
