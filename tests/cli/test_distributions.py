@@ -66,9 +66,9 @@ def test_a_kernel_is_found_as_rpm_packages_lay_it_out(kdir):
 
     script = '%( CONFIG_HZ == 123 %? probe kernel.function("vfs_read").call {} %)'
     assert "vfs_read" in run(
-        "unshare", "--mount", "--map-root-user", "sh", "-c", 'mount --bind "$0" "$1" && shift && "$@"',
-        vmlinux, folder / "vmlinux", STAP, "-p2", "--sysroot", "root", "-r", release, "-e",
-        script).stdout
+        "unshare", "--mount", "--map-root-user", "sh", "-c",
+        'mount --bind "$0" "$1" && shift && "$@"', vmlinux, folder / "vmlinux",
+        STAP, "-p2", "--sysroot", "root", "-r", release, "-e", script).stdout
     errors = stap(release, "probe begin { println(%{ 1 %}) }", "-p4", status=1).stderr
     assert f"/usr/src/kernels/{release} has no .config" in errors
 
