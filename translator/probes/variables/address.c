@@ -119,6 +119,24 @@ static const char *module_address(struct probe_scope *scope, struct binary *modu
 	return is_per_cpu(module, address) ? scope_per_cpu_address(scope, *ret, ret) : NULL;
 }
 
+static const struct fetch *kernel_image_address(struct probes *probes, u64 offset)
+{
+	return fetch_with(probes, FETCH_ADD, fetch_call(probes, "kernel_base", NULL, NULL),
+			  (s64)offset);
+}
+
+/* A per-CPU variable's symbol lies in a template, which is freed after booting. */
+static const char *kernel_address(struct probe_scope *scope, struct binary *kernel,
+				  struct object_address address, const struct fetch **ret)
+{
+	struct span template = kernel_per_cpu_template(kernel);
+
+	*ret = kernel_image_address(scope->probes, address.value);
+	if (address.value >= template.start && address.value < template.end)
+		return scope_per_cpu_address(scope, *ret, ret);
+	return NULL;
+}
+
 const char *scope_address(struct probe_scope *scope, struct binary *binary,
 			  struct object_address address, const struct fetch **ret)
 {
@@ -128,8 +146,8 @@ const char *scope_address(struct probe_scope *scope, struct binary *binary,
 	if (binary->target.kind == TARGET_MODULE)
 		return module_address(scope, binary, address, ret);
 	if (binary->target.kind == TARGET_KERNEL)
-		base = fetch_call(probes, "kernel_base", NULL, NULL);
-	else if (binary->file->type == ET_EXEC)
+		return kernel_address(scope, binary, address, ret);
+	if (binary->file->type == ET_EXEC)
 		base = fetch_constant(probes, (s64)binary->file->link_base.value);
 	else if (scope->binary == binary && scope->has_address)
 		base = fetch_call(probes, "site_base", NULL, NULL);
@@ -279,7 +297,7 @@ const char *kernel_per_cpu_address(struct probe_scope *scope, u64 offset, const 
 	const struct fetch *pointer = fetch_constant(scope->probes, (s64)offset);
 
 	if (template.end)
-		scope_address(scope, kernel, OBJECT_ADDRESS(template.start + offset), &pointer);
+		pointer = kernel_image_address(scope->probes, template.start + offset);
 	return scope_per_cpu_address(scope, pointer, ret);
 }
 
@@ -292,11 +310,5 @@ const char *scope_dwarf_address(struct probe_scope *scope, struct binary *binary
 		return kernel_per_cpu_address(scope, address, ret);
 	if (!binary_from_dwarf(binary, address, &relative) || (!address && binary_is_user(binary)))
 		return "the linker has discarded it";
-
-	struct span template = binary->target.kind == TARGET_KERNEL ?
-				       kernel_per_cpu_template(binary) :
-				       (struct span){ 0 };
-	if (relative.value >= template.start && relative.value < template.end)
-		return kernel_per_cpu_address(scope, relative.value - template.start, ret);
 	return scope_address(scope, binary, relative, ret);
 }
