@@ -20,10 +20,13 @@ struct goroutine_stack {
 	unsigned long low, high;
 };
 
+/* The signal stack never moves, and a handler changes the goroutine in the middle of a call. */
 static struct frame_id identify_frame(const struct uprobe_site *self, struct pt_regs *regs,
 				      unsigned long sp)
 {
-	for (u32 i = 0; self->settings.flags & TC_USER_IN_GO && i < GOROUTINE_CANDIDATES; i++) {
+	bool may_move = self->settings.flags & TC_USER_IN_GO && !on_sig_stack(sp);
+
+	for (u32 i = 0; may_move && i < GOROUTINE_CANDIDATES; i++) {
 		unsigned long goroutine = goroutine_candidate(regs, i);
 		struct goroutine_stack stack;
 
@@ -43,7 +46,7 @@ static struct user_frame *take_frame(const struct uprobe_site *self, struct pt_r
 	struct frame_id id = identify_frame(self, regs, sp);
 	struct user_frame *frame = user_frame_take(tracees, id);
 
-	/* Go's signal handlers make the stack a goroutine's in the middle of a call. */
+	/* A thread that C has started makes its stack a goroutine's in the middle of a call. */
 	if (!frame && id.goroutine)
 		frame = user_frame_take(tracees, (struct frame_id){ .sp = sp });
 	return frame;
