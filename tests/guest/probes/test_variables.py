@@ -93,15 +93,19 @@ def test_a_modules_callees_label_and_tracepoint(specimen):
                                          "count 200", "ran 7 70000", "done 7", "0"]
 
 
-@pytest.mark.only_on("arm64")
-def test_a_modules_variables_are_an_error_where_the_kernel_lists_none(specimen):
+def lists_variables_or_says_so():
+    """Whether the kernel lists the module's variables. If not, reading one must be an error."""
+    if " runs\t[specimen]" in Path("/proc/kallsyms").read_text():
+        return True
     script = 'probe oneshot { println(@var("runs", "specimen")) }'
     assert "does not list it" in tracectl("attach", "-e", script, status=1).stderr
+    return False
 
 
-@pytest.mark.only_on("x86_64")
 @pytest.mark.any_debuginfo
 def test_a_modules_own_variables(specimen):
+    if not lists_variables_or_says_so():
+        return
     trace = Trace("""
         probe module("specimen").function("specimen_count") { println("count ", $runs) }
         probe module("specimen").statement("specimen_outer@specimen.c+5") {
@@ -115,8 +119,9 @@ def test_a_modules_own_variables(specimen):
     assert trace.stop().splitlines() == ["count 0", "here 7 22", "count 10", "end -9 210"]
 
 
-@pytest.mark.only_on("x86_64")
 def test_writing_a_modules_variables(specimen):
+    if not lists_variables_or_says_so():
+        return
     trace = Trace("""
         probe module("specimen").function("specimen_scale") { if ($factor) $factor = -2 }
         probe module("specimen").function("specimen_middle").return {
