@@ -50,6 +50,8 @@ def ours(group):
     if group == "modules":
         run("modprobe", "--all", *MODULES)
     script = function_calls.script(GROUPS[group], PROGRAM)
+    if not has_btf_name("mnt_userns") and not has_btf_name("mnt_idmap"):
+        script = script.replace("pointer_arg(4)", "pointer_arg(3)")  # vfs_setxattr()'s value
     if not has_btf_name("mm_rss_stat"):
         script = re.sub(r"rss_stat->count(\[\d\])->counter", r"rss_stat\1->count", script)
     return results_under(stap(script, "-g", "-w"), group)
