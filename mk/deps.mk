@@ -3,7 +3,7 @@
 # The Debian 12 packages that the project needs.
 
 BUILD_PACKAGES := gcc make libc6-dev pkgconf libnl-genl-3-dev libdw-dev libelf-dev \
-	libdebuginfod-dev libsystemd-dev libbpf-dev libjson-c-dev liblzma-dev libiberty-dev \
+	libdebuginfod-dev libsystemd-dev libjson-c-dev liblzma-dev libiberty-dev \
 	libgcrypt20-dev libzstd-dev $(if $(ZYDIS),,libzydis-dev) libseccomp-dev
 TEST_PACKAGES := libcmocka-dev clang g++ gdb binutils elfutils systemtap-sdt-dev
 # For fixtures: each linker, language and debug format that a traced program may come from.
@@ -35,7 +35,7 @@ demo-deps:
 
 .PHONY: print-build-packages print-sysroot-packages
 print-build-packages:
-	@echo $(filter-out libbpf-dev,$(BUILD_PACKAGES))
+	@echo $(BUILD_PACKAGES)
 
 print-sysroot-packages:
 	@echo $(filter lib%-dev,$(BUILD_PACKAGES)) systemtap-sdt-dev libstd-rust-dev

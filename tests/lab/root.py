@@ -9,6 +9,7 @@ from .debian import MERGE_USR, NEXT_SUITE, OLD_SUITE, SUITE, Archive
 from .host import run
 
 SYSTEM = ("systemd", "systemd-sysv", "dbus", "kmod", "procps", "iproute2", "e2fsprogs", "less")
+# Also those of the last release, which a test upgrades from.
 LIBRARIES = ("libnl-genl-3-200", "libdw1", "libelf1", "libdebuginfod1", "libbpf1", "libjson-c5",
              "liblzma5", "libinih1", "libzydis4.0")
 # What the other releases have in their place.
