@@ -64,16 +64,32 @@ static bool draw(struct sampler *sampler, u32 one_in)
 	return one_in && !reciprocal_scale(*state >> 32, one_in);
 }
 
-/* The first of a function's sites to be hit draws, and the others follow it. */
-static bool draw_once(struct sampler *sampler, const struct sampler_event *event, u32 one_in,
-		      struct choice *last, u32 call)
+static bool is_same_call(const struct choice *last, const struct sampler_event *event, u32 call)
 {
 	if (last->call != call || last->function != event->function_hash ||
 	    last->site_id == event->site_id)
+		return false;
+	if (!last->joined_at || event->position > last->joined_at)
+		return true;
+	return event->position == last->joined_at && event->site_id > last->site_id;
+}
+
+/*
+ * The first of a function's sites to be hit draws, and the others follow it. Sampling may begin
+ * between two sites of a user function, so a thread's first call is finished as it was begun.
+ */
+static bool draw_once(struct sampler *sampler, const struct sampler_event *event, u32 one_in,
+		      struct choice *last, u32 call)
+{
+	u64 joined_at = last->call ? 0 : event->position;
+
+	if (!is_same_call(last, event, call))
 		*last = (struct choice){ .call = call,
 					 .function = event->function_hash,
 					 .site_id = event->site_id,
-					 .is_chosen = draw(sampler, one_in) };
+					 .is_chosen =
+						 (joined_at && one_in) || draw(sampler, one_in),
+					 .joined_at = joined_at };
 	return last->is_chosen;
 }
 

@@ -20,6 +20,7 @@ struct sampler_event {
 		SAMPLE_BY_THREAD,      /* with those of the thread's user function or system call */
 	} grouping;
 	u32 site_id, function_hash;
+	u64 position; /* in user code, and else 0. A call meets sites by position, and then by id */
 	enum syscall_phase system_call;
 };
 
@@ -27,6 +28,7 @@ struct sampler_event {
 struct choice {
 	u32 call, function, site_id;
 	bool is_chosen;
+	u64 joined_at; /* the site's position, if it need not be its call's first; else 0 */
 };
 
 DECLARE_PER_CPU(u32, cpu_calls);

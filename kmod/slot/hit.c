@@ -65,10 +65,11 @@ static bool is_sampled(const struct site *site, const struct hit *hit)
 		return one_in || !budget_is_overdrawn(budget);
 	if (hit_was_chosen_at_entry(site, hit))
 		return true;
+	if (site->kind == TC_SITE_USER_ADDRESS || site->kind == TC_SITE_USER_RETURN)
+		event.position = 2 * hit->instruction + (site->kind == TC_SITE_USER_RETURN);
 	if (site->ops->has_address)
 		event.grouping = SAMPLE_BY_KERNEL_CALL;
-	else if (site->system_call || site->kind == TC_SITE_USER_ADDRESS ||
-		 site->kind == TC_SITE_USER_RETURN)
+	else if (site->system_call || event.position)
 		event.grouping = SAMPLE_BY_THREAD;
 	return sampler_chooses(&budget->sampler, &event, one_in);
 }
