@@ -25,10 +25,6 @@ MACHINERY = ("{*probe*,*hook*,*_handler,*tramp*,*nmi*,*exception*,*_nofault,"
              "*irq_work*,*queue_work*,*wake_up*,hrtimer_*,*call_rcu*,*switch*,*idle*"
              + by_architecture(x86_64=",*unwind*}", arm64="}"))
 READS = 7
-# Before Linux 5.19, ftrace lists an overridden weak function's site under the name of the function
-# before it. If that one has no site, only the module finds out.
-LISTS_SITES_OF_WEAK_FUNCTIONS = ARCHITECTURE == "x86_64" and run(
-    "grep", "-qw", "ftrace_check_work_func", "/proc/kallsyms", status=None).returncode == 1
 # If the guest hangs, its console shows how far this came.
 LIGHT_LOAD = f"""
     exec 9>/dev/kmsg; BASH_XTRACEFD=9; set -x
@@ -92,12 +88,7 @@ def script_for(patterns, one_in):
 def in_the_foreground(script, load):
     Path("load").write_text(load + "touch done")
     done = tracectl("attach", "-e", script, "-c", "bash -e load")
-    left_out = re.search(r"left out: (\d+)(.*)", done.stderr)
-    if left_out and LISTS_SITES_OF_WEAK_FUNCTIONS:
-        assert "no ftrace site" in left_out[2], done.stderr
-    else:
-        assert not left_out, done.stderr
-    assert Path("done").exists(), done.stderr
+    assert "left out" not in done.stderr and Path("done").exists(), done.stderr
     assert re.search(rf"^end {READS} {READS} [1-9]\d\d+$", done.stdout, re.M), done.stdout[-500:]
 
 
