@@ -15,14 +15,21 @@ def test_attach_prints_both_stacks():
     assert_prints_both_stacks("tracectl", "attach")
 
 
-def test_types_come_from_the_btf_of_the_kernel_and_of_a_module():
+def test_types_come_from_the_btf_of_the_kernel():
     script = """probe kernel.function("vfs_read") {
-            if (pid() == target() && $count == 4242) println($file->f_inode->i_ino) }
-        probe begin { println(@cast_module_sizeof("virtio_pci", "struct virtio_pci_vq_info")) }"""
+        if (pid() == target() && $count == 4242) println($file->f_inode->i_ino) }"""
     output = tracectl("attach", "-e", script, "-c", "dd if=/etc/passwd bs=4242 of=/dev/null")
-    # A pointer, a list_head and an unsigned int; see drivers/virtio/virtio_pci_common.h.
-    size, *inodes = map(int, output.stdout.split())
-    assert (size, set(inodes)) == (32, {os.stat("/etc/passwd").st_ino})
+    assert set(output.stdout.split()) == {str(os.stat("/etc/passwd").st_ino)}
+
+
+def test_and_from_that_of_a_module_if_it_has_any():
+    script = """probe oneshot {
+        println(@cast_module_sizeof("virtio_pci", "struct virtio_pci_vq_info")) }"""
+    if Path("/sys/kernel/btf/virtio_pci").exists():
+        # A pointer, a list_head and an unsigned int; see drivers/virtio/virtio_pci_common.h.
+        assert tracectl("attach", "-e", script).stdout == "32\n"
+    else:
+        assert "has no debug information" in tracectl("attach", "-e", script, status=1).stderr
 
 
 def test_a_user_function_and_its_return():
