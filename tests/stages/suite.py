@@ -27,7 +27,7 @@ FULL_ONLY = ("slow", "stress", "servers", "monitoring", "boots", "packages", "de
              "arm64", *OTHER_KERNELS, "cfi", "long-fuzz", "examples", "compiler", "many-cpus",
              "possible-cpus", "latency", "sweep", "generated", "differential")
 # These boot no guest, so they run beside the regular stages that do.
-ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild", "modules")
+ON_HOST = ("lint", "unit", "scripts", "cli", "tapset", "property", "fuzz", "kbuild")
 PORTS = ("--kernel=6.12", "--arch=arm64")
 # The regular stages build the module for these anyway.
 BOOTED = ("6.1", "6.12", "6.1-arm64")
