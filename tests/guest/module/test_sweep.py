@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import probe_counts
+from ftrace_sites import listed_without_a_site
 from helpers import (ARCHITECTURE, FIXTURES, SLOWDOWN, by_architecture, journal, run, tracectl,
                      wait_for)
 from readers import MARKED_SIZE
@@ -85,10 +86,24 @@ def script_for(patterns, one_in):
         probe end {{ printdln(" ", "end", @count(reads), @count(returns), @count(hits)) }}"""
 
 
+def sites_that_only_seem_to_exist(script):
+    patterns = set(re.findall(r'function\("(.*?)"\)', script))
+    return [point for name in listed_without_a_site()
+            if any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+            for suffix in ("call", "return")
+            for point in tracectl("probes", f'kernel.function("{name}").{suffix}',
+                                  status=None).stdout.split()]
+
+
 def in_the_foreground(script, load):
     Path("load").write_text(load + "touch done")
     done = tracectl("attach", "-e", script, "-c", "bash -e load")
-    assert "left out" not in done.stderr and Path("done").exists(), done.stderr
+    assert Path("done").exists(), done.stderr
+    if "left out" in done.stderr:
+        assert ARCHITECTURE == "x86_64", done.stderr
+        expected = sites_that_only_seem_to_exist(script)
+        assert done.stderr.count("left out") == 1, done.stderr
+        assert f"probe sites left out: {len(expected)}," in done.stderr, (expected, done.stderr)
     assert re.search(rf"^end {READS} {READS} [1-9]\d\d+$", done.stdout, re.M), done.stdout[-500:]
 
 
