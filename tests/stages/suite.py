@@ -70,8 +70,10 @@ def _sweep(*guest: str) -> Step:
 
 
 def _compile_module(target: str) -> Step:
+    """Without debug info, which is quicker, and so without the BTF that is made from it."""
+    flags = "KCFLAGS='-Werror -g0' CONFIG_DEBUG_INFO_BTF_MODULES="
     return Step(["tests/modules", f"--kernel={target}", "module", "MODULE_OUT=build/compiled-only",
-                 "KBUILD_FLAGS=KCFLAGS='-Werror -g0'"], count_tap)
+                 f"KBUILD_FLAGS={flags}"], count_tap)
 
 
 def _all_scenarios(guest: str) -> list[Step]:
