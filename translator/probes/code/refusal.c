@@ -60,7 +60,15 @@ static const char *kprobe_refusal(struct binary *binary, struct object_address a
 	return table_get(&binary->reserved, &key, sizeof(key));
 }
 
-static const char *return_refusal(const char *name)
+/* Before Linux 5.11, return hooks are in a table with spin locks. */
+static bool locks_return_hooks(struct binary *binary, const char *name)
+{
+	return (!strcmp(name, "_raw_spin_lock") || !strcmp(name, "_raw_spin_lock_irqsave") ||
+		!strcmp(name, "_raw_spin_unlock_irqrestore")) &&
+	       symbols_named(&binary->symbols, "kretprobe_hash_lock").count;
+}
+
+static const char *return_refusal(struct binary *binary, const char *name)
 {
 	/* The module finds out which apply to its kernel. The last two are lockdep's. */
 	static const char *const called_by_hook[] = { "kprobe_busy_begin", "kprobe_busy_end",
@@ -71,7 +79,8 @@ static const char *return_refusal(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(called_by_hook); i++)
 		if (!strcmp(name, called_by_hook[i]))
 			return TC_CALLED_BY_RETURN_HOOK;
-	return tc_return_refusal(name);
+	return locks_return_hooks(binary, name) ? TC_CALLED_BY_RETURN_HOOK :
+						  tc_return_refusal(name);
 }
 
 const char *user_site_refusal(struct binary *binary, enum tc_site_kind kind,
@@ -108,6 +117,6 @@ const char *site_refusal(struct binary *binary, enum tc_site_kind kind,
 	if (symbol->flags & SYMBOL_IS_BLACKLISTED)
 		return "the function is on the blacklist of kprobes";
 	if (is_return)
-		return return_refusal(name);
+		return return_refusal(binary, name);
 	return kind == TC_SITE_KERNEL_ADDRESS ? kprobe_refusal(binary, address, symbol) : NULL;
 }
