@@ -40,8 +40,11 @@ class BuiltKernel:
     @cached_property
     def modules(self):
         """The debug files of those that the library probes, by name."""
-        return {path.stem: path for path in self.files.debuginfo.rglob("*.ko")
-                if path.stem in MODULES}
+        found = {path.stem: path for path in self.files.debuginfo.rglob("*.ko")
+                 if path.stem in MODULES}
+        built_in = (self.files.modules / "modules.builtin").read_text().split()
+        assert set(MODULES) <= found.keys() | {Path(path).stem for path in built_in}
+        return found
 
     @cached_property
     def symbols(self):

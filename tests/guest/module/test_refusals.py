@@ -202,6 +202,7 @@ def test_the_console_tracepoint_needs_guru_mode_where_it_warns():
         assert done.returncode == 1 and "NMI" in done.stderr
         run("grep", "-qw", "objpool_init", "/proc/kallsyms", status=1)
     else:
+        assert done.stdout == "armed\n"
         # The kernel's warning would fail the scenario.
         trace = Trace('probe kernel.trace("console") { println("printed") }')
         Path("/proc/sysrq-trigger").write_text("l")
