@@ -110,12 +110,40 @@ static long print_entries(sd_journal *journal)
 	return err < 0 ? err : count;
 }
 
+/* Leaves the journal after the entry that cursor names, or at its head if that is NULL. */
+static int seek_after(sd_journal *journal, const char *cursor)
+{
+	int result;
+
+	if (!cursor)
+		return sd_journal_seek_head(journal);
+	result = sd_journal_seek_cursor(journal, cursor);
+	if (result >= 0)
+		result = sd_journal_next(journal);
+	if (result <= 0 || sd_journal_test_cursor(journal, cursor) > 0)
+		return result;
+	/* That entry has been vacuumed, and this one is still to be read. */
+	return sd_journal_seek_cursor(journal, cursor);
+}
+
+/*
+ * journald counts an entry before it indexes the fields. A reader that looks in between finds no
+ * match, and libsystemd then skips the file until the count changes again. A seek makes it look.
+ */
 static long follow(sd_journal *journal)
 {
+	AUTO(freep) char *cursor = NULL;
 	long result = 0;
+	char *newer;
 
 	while (result >= 0 && !fflush(stdout) && !ferror(stdout)) {
+		if (sd_journal_get_cursor(journal, &newer) >= 0) {
+			free(cursor);
+			cursor = newer;
+		}
 		result = sd_journal_wait(journal, UINT64_MAX);
+		if (result >= 0)
+			result = seek_after(journal, cursor);
 		if (result >= 0)
 			result = print_entries(journal);
 	}

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A background trace's entries, as journalctl and `tracectl logs` show them."""
 
+import contextlib
 import json
+import mmap
 import os
 import re
+import struct
 import subprocess
 import time
 from pathlib import Path
 
-from helpers import journal, run, syscall_function, tracectl, wait_for
+from helpers import journal, journald_stopped, run, syscall_function, tracectl, wait_for
 
 FUNCTION = syscall_function("getpgid")
 POINT = f'kernel.function("{FUNCTION}")'
 LOG_RATE = 200
+JOURNAL_ENTRY_COUNT_OFFSET = 152
 
 
 def attach(name, body):
@@ -83,19 +87,53 @@ def test_a_process_name_forges_nothing():
     assert r"\x1b[2J" in shown and "\033" not in shown
 
 
-def test_following():
-    attach("followed", 'println("pgid ", cpu() >= 0)')
+@contextlib.contextmanager
+def following(name):
+    """Yield the process, and a function that causes an entry and returns all that is shown."""
     shown = Path("shown")
-    with shown.open("w") as file, subprocess.Popen(["tracectl", "logs", "followed", "-f"],
+
+    def show_one_more():
+        count = shown.read_text().count("pgid 1") + 1
+        os.getpgid(0)
+        wait_for(lambda: shown.read_text().count("pgid 1") == count, f"entry {count}")
+        return shown.read_text()
+
+    attach(name, 'println("pgid ", cpu() >= 0)')
+    with shown.open("w") as file, subprocess.Popen(["tracectl", "logs", name, "-f"],
                                                    stdout=file) as follower:
         try:
-            for count in 1, 2:
-                os.getpgid(0)
-                wait_for(lambda: shown.read_text().count("pgid 1") == count, "the next entry")
+            yield follower, show_one_more
         finally:
             follower.terminate()
-    assert tracectl("logs", "-n", "1", "followed").stdout == shown.read_text().splitlines(True)[-1]
+
+
+def test_following():
+    with following("followed") as (_, show_one_more):
+        show_one_more()
+        shown = show_one_more()
+    assert tracectl("logs", "-n", "1", "followed").stdout == shown.splitlines(True)[-1]
     assert "never-attached" in tracectl("logs", "never-attached", status=1).stderr
+
+
+def test_following_shows_an_entry_that_was_first_seen_half_written():
+    """journald counts an entry in the file's header before it indexes the entry's fields."""
+    def sleeps(pid):
+        status = Path(f"/proc/{pid}/status").read_text()
+        return "State:\tS" in status and int(re.search(r"\nvoluntary\w+:\t(\d+)", status)[1])
+
+    [path] = Path("/").glob("*/log/journal/*/system.journal")
+    with following("half") as (follower, show_one_more), path.open("r+b", buffering=0) as file:
+        show_one_more()
+        with journald_stopped(), mmap.mmap(file.fileno(), mmap.PAGESIZE) as header:
+            [count] = struct.unpack_from("<Q", header, JOURNAL_ENTRY_COUNT_OFFSET)
+            before = wait_for(lambda: sleeps(follower.pid), "the follower to wait")
+            struct.pack_into("<Q", header, JOURNAL_ENTRY_COUNT_OFFSET, count + 1)
+            try:
+                file.truncate(path.stat().st_size)  # as journald wakes its readers
+                wait_for(lambda: sleeps(follower.pid) > before, "the follower to look")
+            finally:
+                struct.pack_into("<Q", header, JOURNAL_ENTRY_COUNT_OFFSET, count)
+        assert show_one_more().count("\n") == 2
 
 
 def test_long_entries_are_whole_in_json_without_all():
