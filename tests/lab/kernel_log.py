@@ -9,7 +9,7 @@ REPORT_STARTS = (
     r"UBSAN:", r"general protection fault", r"watchdog: BUG:", r"INFO: task .* blocked",
     r"INFO: trying to register non-static key", r"rcu: INFO: .* stall", r"INFO: rcu_tasks.* stall",
     r"kmemleak: \d+ new suspected", r"unchecked MSR access", r"unregister_netdevice: waiting",
-    r".*: page allocation failure", r"Out of memory:",
+    r".*: page allocation failure", r"Out of memory:", r"ref_ctr going negative",
 )
 REPORT = re.compile(rf"\[ *\d+\.\d+\] (?:{'|'.join(REPORT_STARTS)})")
 

@@ -340,13 +340,34 @@ static loff_t next_marker(const struct inode *inode, loff_t semaphore_offset, lo
 	return found;
 }
 
-u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset,
-			      unsigned long bias)
+/* The lowest address above `after` at which the current process maps that offset; or 0. */
+static unsigned long next_address_of(const struct inode *inode, loff_t offset, unsigned long after)
+{
+	VMA_ITERATOR(iterator, current->mm, after);
+	struct vm_area_struct *vma;
+	unsigned long found = 0;
+
+	mmap_read_lock(current->mm);
+	for_each_vma(iterator, vma) {
+		u64 distance = offset - ((loff_t)vma->vm_pgoff << PAGE_SHIFT);
+
+		if (vma->vm_start > after && vma->vm_file && file_inode(vma->vm_file) == inode &&
+		    distance < vma->vm_end - vma->vm_start) {
+			found = vma->vm_start + distance;
+			break;
+		}
+	}
+	mmap_read_unlock(current->mm);
+	return found;
+}
+
+u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset)
 {
 	u32 count = 0;
 
 	for (loff_t at = 0; (at = next_marker(inode, semaphore_offset, at)) >= 0; at++)
-		count += is_trap_at(bias + at);
+		for (unsigned long address = 0; (address = next_address_of(inode, at, address));)
+			count += is_trap_at(address);
 	return count;
 }
 

@@ -59,12 +59,8 @@ bool breakpoint_is_in(const struct breakpoint *breakpoint, struct file *file);
 /* Whether calls are followed in the function that starts at that address of the current process. */
 bool breakpoints_cover(const struct tracees *tracees, unsigned long function);
 
-/*
- * How many markers with that semaphore any slot has probed in the current process, which has the
- * file's code at its offset plus bias.
- */
-u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset,
-			      unsigned long bias);
+/* How many traps the markers with that semaphore have in the current process, for any slot. */
+u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset);
 
 bool breakpoints_of_slot_are_in(const struct slot *slot, const struct inode *inode);
 

@@ -20,7 +20,7 @@ static bool is_private_copy(unsigned long address, const struct inode *inode, lo
 	return result;
 }
 
-/* The kernel counts each instruction once, however many traces probe it. */
+/* The kernel counts each trap once, however many traces share it. */
 void semaphore_raise(const struct uprobe_site *self, struct pt_regs *regs)
 {
 	const struct uprobe_hook *hook = &self->breakpoint->hook;
@@ -33,8 +33,7 @@ void semaphore_raise(const struct uprobe_site *self, struct pt_regs *regs)
 	if (!settings->semaphore_offset || address % sizeof(value) ||
 	    !is_private_copy(address, hook->inode, settings->semaphore_offset))
 		return;
-	wanted = breakpoints_count_markers(hook->inode, settings->semaphore_offset,
-					   instruction_pointer(regs) - hook->offset);
+	wanted = breakpoints_count_markers(hook->inode, settings->semaphore_offset);
 	if (!get_user(value, semaphore) && value < wanted)
 		put_user(wanted, semaphore);
 }

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The kernel raises a marker's semaphore in the first writable mapping that holds its offset in the
- * file. While a file is being loaded that may be the end of RELRO, which lld and mold put on the
- * same page of the file. So a site at the file's first code raises the one that the program reads.
- * By the time that the kernel lowers it, RELRO is read-only.
+ * lld and mold let segments share a page of the file, and the kernel then miscounts a marker's
+ * semaphore in a file that is being loaded:
+ *
+ * - It raises it in the first writable mapping that holds its offset, which may be the end of
+ * RELRO. By the time that it lowers it, RELRO is read-only.
+ * - It sets a trap in each read-only mapping of the marker's page, and raises the semaphore once.
+ * It lowers it for each trap, and leaves a trap in place if the semaphore is 0 by then.
+ *
+ * So a site at the file's first code sets the semaphore that the program reads to the number of
+ * traps.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -43,16 +44,35 @@ def test_folded_functions_are_told_apart_by_their_callers_or_refused():
                                           status=1).stderr
 
 
+def traps(pid, path):
+    """How many of the file's markers differ from it, in all of the process's mappings."""
+    original, count = path.read_bytes(), 0
+    marker = by_architecture(x86_64=b"\x90", arm64=b"\x1f\x20\x03\xd5")
+    trap = by_architecture(x86_64=b"\xcc", arm64=b"\xa0\x00\x20\xd4")
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, _, offset, *_, name = line.split()
+            if name == str(path):
+                start, end = (int(address, 16) for address in span.split("-"))
+                mapped = os.pread(memory.fileno(), end - start, start)
+                count += sum(original.startswith(marker, int(offset, 16) + found.start())
+                             for found in re.finditer(re.escape(trap), mapped))
+    return count
+
+
 @pytest.mark.parametrize("linker", by_architecture(x86_64=["lld", "mold"], arm64=["lld"]))
-def test_semaphores_that_share_a_page_with_relro(linker):
+def test_semaphores_of_files_whose_segments_share_a_page(linker):
     program = FIXTURES / f"sale-{linker}"
+    files = program, FIXTURES / "libsale.so"
     script = f"""probe process("{program}").mark("sale"),
                        process("{FIXTURES}/libsale.so").mark("sale") {{ println($arg1) }}"""
     first, second = Trace(script), Trace(script)
     with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
                           bufsize=1) as shop:
-        assert shop.stdout.readline() == "2 2\n"
+        raised = [int(value) for value in shop.stdout.readline().split()]
+        assert raised == [traps(shop.pid, file) for file in files] and min(raised) >= 2
         assert first.stop().split() == second.stop().split() == ["10", "11", "20", "21"]
+        assert [traps(shop.pid, file) for file in files] == [0, 0]
         assert shop.communicate("\n")[0] == "0 0\n"
 
 

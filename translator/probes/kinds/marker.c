@@ -137,6 +137,22 @@ static bool is_mapped_twice(Elf *elf, u64 offset)
 	return false;
 }
 
+/* Whether more than one read-only segment maps that page of the file. */
+static bool gets_several_traps(Elf *elf, u64 offset)
+{
+	GElf_Phdr header;
+	u32 count = 0;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		u64 page = max_t(u64, header.p_align, SMALLEST_PAGE);
+
+		count += header.p_type == PT_LOAD && !(header.p_flags & PF_W) && header.p_filesz &&
+			 header.p_offset / page <= offset / page &&
+			 offset / page <= (header.p_offset + header.p_filesz - 1) / page;
+	}
+	return count > 1;
+}
+
 static bool can_start(struct binary *binary, u64 linked, struct object_address *ret)
 {
 	return linked && elf_file_relative(binary->file, LINK_ADDRESS(linked), ret) &&
@@ -195,8 +211,10 @@ static bool add_marker(struct query *query, const struct marker *marker)
 	     !file_offset_of(file->elf, marker->semaphore + shift, &semaphore)))
 		return true;
 
-	bool needs_starter = semaphore && is_mapped_twice(file->elf, semaphore);
-	if (needs_starter && !find_first_code(binary, &start))
+	bool is_misplaced = semaphore && is_mapped_twice(file->elf, semaphore);
+	bool is_miscounted = is_misplaced || (semaphore && gets_several_traps(file->elf, offset));
+	bool has_starter = is_miscounted && find_first_code(binary, &start);
+	if (is_misplaced && !has_starter)
 		return false;
 
 	struct probe_scope *scope = scope_new(query->probes, binary, load_arguments);
@@ -226,7 +244,7 @@ static bool add_marker(struct query *query, const struct marker *marker)
 		match->site.texts[TC_TEXT_POINT] =
 			arena_printf(&query->probes->arena, "%s.statement(%#llx)",
 				     query->prefix_text, marker->pc + shift);
-	if (needs_starter)
+	if (has_starter)
 		add_starter(query, start, marker->semaphore + shift);
 	return true;
 }
