@@ -83,5 +83,7 @@ def test_every_call_agrees_with_strace():
             differences.append(f"{name}({our_arguments}) = {our_result}; ({arguments}) = {result}")
         compared += 1
     assert not differences, "\n".join(differences)
+    unseen = set(re.findall(r"only syscall_any sees '(\w+)'", trace.stderr))
+    assert unseen == set(filter(is_untraceable, NOT_IN_EVERY_KERNEL))
     compared += sum(not has_syscall(name) or is_untraceable(name) for name in NOT_IN_EVERY_KERNEL)
     assert compared > by_architecture(x86_64=330, arm64=280)

@@ -237,12 +237,17 @@ static int resolve_syscall(struct query *query)
 	}
 	if (query->matches->found.count > search.first_match)
 		return 0;
-	if (search.refusal)
-		return error_set(query->error, -ENOENT,
-				 "only syscall_any sees '%s', whose function cannot be probed: %s",
-				 wanted, search.refusal);
-	return error_set(query->error, -ENOENT, "this kernel has no system call '%s'",
-			 chosen ? chosen->string : wanted);
+	if (!search.refusal)
+		return error_set(query->error, -ENOENT, "this kernel has no system call '%s'",
+				 chosen ? chosen->string : wanted);
+
+	/* The aliases are optional, for calls that a kernel lacks. This one happens unseen. */
+	const char *message =
+		arena_printf(&query->probes->arena,
+			     "only syscall_any sees '%s', whose function cannot be probed: %s",
+			     wanted, search.refusal);
+	VEC_PUSH_IN(&query->probes->arena, &query->probes->warnings, message);
+	return error_set(query->error, -ENOENT, "%s", message);
 }
 
 const struct point_shape syscall_shapes[] = {
