@@ -133,7 +133,8 @@ def test_following_shows_an_entry_that_was_first_seen_half_written():
                 wait_for(lambda: sleeps(follower.pid) > before, "the follower to look")
             finally:
                 struct.pack_into("<Q", header, JOURNAL_ENTRY_COUNT_OFFSET, count)
-        assert show_one_more().count("\n") == 2
+        lines = show_one_more().splitlines()
+    assert lines == tracectl("logs", "half").stdout.splitlines()
 
 
 def test_long_entries_are_whole_in_json_without_all():
