@@ -54,8 +54,9 @@ class Board:
 
 BOARDS = {
     # The default chipset routes interrupts in an ACPI loop that takes a minute under KASAN.
-    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64,+smap,+smep",
-                  f"console=ttyS0 {X86_64_ARGUMENTS}"),
+    # Without RDRAND a kernel gathers entropy from timers, and EL 9.6's crashes in doing so.
+    X86_64: Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "qemu64,+smap,+smep,+rdrand",
+                  f"console=ttyS0 random.trust_cpu=on {X86_64_ARGUMENTS}"),
     # Pointer authentication by the cheap algorithm, and without what is slow to emulate.
     ARM64: Board("qemu-system-aarch64", "virt,gic-version=3",
                  "max,pauth-impdef=on,sve=off,sme=off,lpa2=off", "console=ttyAMA0"),
