@@ -28,6 +28,8 @@ KERNEL_ARGUMENTS = (
     "sysctl.kernel.dmesg_restrict=1 "
     # Likewise; `mount -o loop` needs it.
     "bdev_allow_write_mounted=1 "
+    # EL 9 has io_uring off by default.
+    "sysctl.kernel.io_uring_disabled=0 "
     # An oops ends the run at once.
     "oops=panic panic=-1 panic_print=0x40"
 )

@@ -57,7 +57,9 @@ def _move_tcp_counters():
         _wait_for_count("TcpExt_DelayedACKs")
         force_retransmission(client, peer)
         peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    with (socket.create_server(("127.0.0.1", 0), backlog=0) as server,
+    # The queue takes one more than the backlog. One of 0 works only with SYN cookies.
+    with (socket.create_server(("127.0.0.1", 0), backlog=1) as server,
+          socket.create_connection(server.getsockname()),
           socket.create_connection(server.getsockname()), socket.socket() as one_too_many):
         one_too_many.setblocking(False)
         one_too_many.connect_ex(server.getsockname())
