@@ -294,6 +294,15 @@ static bool is_trap_at(unsigned long address)
 	       opcode == (__force uprobe_opcode_t)UPROBE_SWBP_INSN;
 }
 
+/* Slower, but it also sees one in a mapping with PROT_NONE, as the kernel does. */
+static bool is_any_trap_at(unsigned long address)
+{
+	uprobe_opcode_t opcode;
+
+	return access_process_vm(current, address, &opcode, sizeof(opcode), FOLL_FORCE) &&
+	       opcode == (__force uprobe_opcode_t)UPROBE_SWBP_INSN;
+}
+
 bool breakpoints_cover(const struct tracees *tracees, unsigned long function)
 {
 	const struct breakpoint *breakpoint, *entry = NULL;
@@ -367,7 +376,7 @@ u32 breakpoints_count_markers(const struct inode *inode, loff_t semaphore_offset
 
 	for (loff_t at = 0; (at = next_marker(inode, semaphore_offset, at)) >= 0; at++)
 		for (unsigned long address = 0; (address = next_address_of(inode, at, address));)
-			count += is_trap_at(address);
+			count += is_any_trap_at(address);
 	return count;
 }
 

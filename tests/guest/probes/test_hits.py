@@ -52,10 +52,10 @@ def traps(pid, path):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, _, offset, *_, name = line.split()
-            if name == str(path):
-                start, end = (int(address, 16) for address in span.split("-"))
-                mapped = os.pread(memory.fileno(), end - start, start)
-                count += sum(original.startswith(marker, int(offset, 16) + found.start())
+            start, end, offset = (int(number, 16) for number in (*span.split("-"), offset))
+            if name == str(path) and offset < len(original):
+                mapped = os.pread(memory.fileno(), min(end - start, len(original) - offset), start)
+                count += sum(original.startswith(marker, offset + found.start())
                              for found in re.finditer(re.escape(trap), mapped))
     return count
 

@@ -137,20 +137,31 @@ static bool is_mapped_twice(Elf *elf, u64 offset)
 	return false;
 }
 
-/* Whether more than one read-only segment maps that page of the file. */
+/*
+ * Whether that code is also mapped where it does not run: by a read-only segment on the same page,
+ * or in the gap before its own segment, where the loader leaves its first mapping of the file.
+ */
 static bool gets_several_traps(Elf *elf, u64 offset)
 {
 	GElf_Phdr header;
-	u32 count = 0;
+	u64 base = U64_MAX;
 
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
 		u64 page = max_t(u64, header.p_align, SMALLEST_PAGE);
+		u64 end = header.p_offset + header.p_filesz;
 
-		count += header.p_type == PT_LOAD && !(header.p_flags & PF_W) && header.p_filesz &&
-			 header.p_offset / page <= offset / page &&
-			 offset / page <= (header.p_offset + header.p_filesz - 1) / page;
+		if (header.p_type != PT_LOAD || header.p_flags & PF_W || !header.p_filesz)
+			continue;
+		base = min_t(u64, base, header.p_vaddr - header.p_offset);
+		if (offset >= header.p_offset && offset < end) {
+			if (offset / SMALLEST_PAGE < (header.p_vaddr - base) / SMALLEST_PAGE)
+				return true;
+		} else if (offset / page >= header.p_offset / page &&
+			   offset / page <= (end - 1) / page) {
+			return true;
+		}
 	}
-	return count > 1;
+	return false;
 }
 
 static bool can_start(struct binary *binary, u64 linked, struct object_address *ret)
