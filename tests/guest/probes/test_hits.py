@@ -45,15 +45,15 @@ def test_folded_functions_are_told_apart_by_their_callers_or_refused():
 
 
 def traps(pid, path):
-    """How many of the file's markers differ from it, in all of the process's mappings."""
+    """How many of the file's markers differ from it, in the mappings that can be read."""
     original, count = path.read_bytes(), 0
     marker = by_architecture(x86_64=b"\x90", arm64=b"\x1f\x20\x03\xd5")
     trap = by_architecture(x86_64=b"\xcc", arm64=b"\xa0\x00\x20\xd4")
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, _, offset, *_, name = line.split()
+            span, access, offset, *_, name = line.split()
             start, end, offset = (int(number, 16) for number in (*span.split("-"), offset))
-            if name == str(path) and offset < len(original):
+            if name == str(path) and "r" in access and offset < len(original):
                 mapped = os.pread(memory.fileno(), min(end - start, len(original) - offset), start)
                 count += sum(original.startswith(marker, offset + found.start())
                              for found in re.finditer(re.escape(trap), mapped))
