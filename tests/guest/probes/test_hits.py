@@ -45,9 +45,9 @@ def test_folded_functions_are_told_apart_by_their_callers_or_refused():
 
 
 def traps(pid, path):
-    """How many of the file's markers differ from it, in the mappings that can be read."""
+    """How many of the file's no-ops have become traps, in the mappings that can be read."""
     original, count = path.read_bytes(), 0
-    marker = by_architecture(x86_64=b"\x90", arm64=b"\x1f\x20\x03\xd5")
+    nop = by_architecture(x86_64=b"\x90", arm64=b"\x1f\x20\x03\xd5")
     trap = by_architecture(x86_64=b"\xcc", arm64=b"\xa0\x00\x20\xd4")
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
@@ -55,7 +55,7 @@ def traps(pid, path):
             start, end, offset = (int(number, 16) for number in (*span.split("-"), offset))
             if name == str(path) and "r" in access and offset < len(original):
                 mapped = os.pread(memory.fileno(), min(end - start, len(original) - offset), start)
-                count += sum(original.startswith(marker, offset + found.start())
+                count += sum(original.startswith(nop, offset + found.start())
                              for found in re.finditer(re.escape(trap), mapped))
     return count
 
@@ -69,8 +69,9 @@ def test_semaphores_of_files_whose_segments_share_a_page(linker):
     first, second = Trace(script), Trace(script)
     with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
                           bufsize=1) as shop:
-        raised = [int(value) for value in shop.stdout.readline().split()]
-        assert raised == [traps(shop.pid, file) for file in files] and min(raised) >= 2
+        # Each file has two markers, on a page that two read-only segments map.
+        assert shop.stdout.readline() == "4 4\n"
+        assert all(traps(shop.pid, file) >= 4 for file in files)
         assert first.stop().split() == second.stop().split() == ["10", "11", "20", "21"]
         assert [traps(shop.pid, file) for file in files] == [0, 0]
         assert shop.communicate("\n")[0] == "0 0\n"
