@@ -37,15 +37,18 @@ def _packet(to, protocol=socket.IPPROTO_UDP, size=8, flags=0):
 
 
 def _move_ip_counters(inlet):
+    """Return what ForwDatagrams has gained from a packet that is too big to be forwarded."""
     os.write(inlet, _packet("198.51.100.2"))
     os.write(inlet, _packet("192.0.2.1", protocol=253))
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
     os.write(inlet, _packet("203.0.113.1"))
     os.write(inlet, _packet("198.51.100.2"))
     os.write(inlet, _packet("198.51.100.2", size=1000))
+    forwarded = counters()["Ip_ForwDatagrams"]
     os.write(inlet, _packet("198.51.100.2", size=1000, flags=DONT_FRAGMENT))
     Path("/proc/sys/net/ipv4/ipfrag_time").write_text("1")
     os.write(inlet, _packet("192.0.2.1", flags=MORE_FRAGMENTS))
+    return counters()["Ip_ForwDatagrams"] - forwarded
 
 
 def _move_tcp_counters():
@@ -74,11 +77,9 @@ def snmp():
     ip("link set lo up", "link set inlet up", "address add 192.0.2.1/24 dev inlet",
        "link add outlet mtu 600 up type dummy", "address add 198.51.100.1/24 dev outlet")
     yield
-    _move_ip_counters(inlet)
+    too_big = _move_ip_counters(inlet)
     _move_tcp_counters()
     _wait_for_count("Ip_ReasmTimeout")
     counts = counters()
-    # Since OutTransmits came, ForwDatagrams also counts packets that are too big to go on.
-    if "Ip_OutTransmits" in counts:
-        counts["Ip_ForwDatagrams"] -= counts["Ip_FragFails"]
+    counts["Ip_ForwDatagrams"] -= too_big
     yield counts
