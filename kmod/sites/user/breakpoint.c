@@ -196,14 +196,24 @@ void breakpoint_put(struct breakpoint *breakpoint)
 	kfree(breakpoint);
 }
 
-/* What cannot be read stays zero. */
-static void read_code(struct breakpoint *breakpoint)
+/* What cannot be read is zero. */
+static void read_around_trap(struct breakpoint *breakpoint)
 {
-	loff_t start = breakpoint->hook.offset - BREAKPOINT_CONTEXT, at = max_t(loff_t, start, 0);
+	loff_t start = uprobe_trap_offset(&breakpoint->hook) - BREAKPOINT_CONTEXT;
+	loff_t at = max_t(loff_t, start, 0);
 	size_t skipped = at - start;
 
+	memset(breakpoint->code, 0, sizeof(breakpoint->code));
 	kernel_read(breakpoint->unread, breakpoint->code + skipped,
 		    sizeof(breakpoint->code) - skipped, &at);
+}
+
+static void read_code(struct breakpoint *breakpoint)
+{
+	read_around_trap(breakpoint);
+	breakpoint->hook.prefix_size = uprobe_prefix_size(breakpoint->code + BREAKPOINT_CONTEXT);
+	if (breakpoint->hook.prefix_size)
+		read_around_trap(breakpoint);
 	fput(breakpoint->unread);
 	breakpoint->unread = NULL;
 }
@@ -229,7 +239,8 @@ int breakpoint_arm(struct breakpoint *breakpoint)
 
 static struct original_code original_of(const struct breakpoint *breakpoint)
 {
-	struct original_code original = { breakpoint->hook.inode, breakpoint->hook.offset };
+	struct original_code original = { breakpoint->hook.inode,
+					  uprobe_trap_offset(&breakpoint->hook) };
 
 	memcpy(original.bytes, breakpoint->code, sizeof(original.bytes));
 	return original;
@@ -319,10 +330,13 @@ bool breakpoints_cover(const struct tracees *tracees, unsigned long function)
 		}
 	}
 	if (entry) {
-		first = entry->hook.offset;
-		for_each_breakpoint(breakpoint, inode, first,
-				    first + entry->after) if (breakpoint->tracees == tracees) last =
-			breakpoint->hook.offset;
+		first = uprobe_trap_offset(&entry->hook);
+		for_each_breakpoint(breakpoint, inode, entry->hook.offset,
+				    entry->hook.offset + entry->after)
+		{
+			if (breakpoint->tracees == tracees)
+				last = uprobe_trap_offset(&breakpoint->hook);
+		}
 	}
 	up_read(&tree_lock);
 
@@ -427,10 +441,13 @@ void breakpoints_warn_of_copy(const struct original_code *original, pid_t pid)
 	const struct breakpoint *breakpoint;
 
 	down_read(&tree_lock);
-	for_each_breakpoint(breakpoint, original->inode, original->offset,
-			    original->offset +
-				    1) if (xchg(&breakpoint->tracees->last_copier, pid) != pid)
-		warn(breakpoint, "%.160s misses hits in process %d, which runs a copy of that code",
-		     pid);
+	for_each_breakpoint(breakpoint, original->inode, original->offset - 1, original->offset + 1)
+	{
+		if (uprobe_trap_offset(&breakpoint->hook) == original->offset &&
+		    xchg(&breakpoint->tracees->last_copier, pid) != pid)
+			warn(breakpoint,
+			     "%.160s misses hits in process %d, which runs a copy of that code",
+			     pid);
+	}
 	up_read(&tree_lock);
 }

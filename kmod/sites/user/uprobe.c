@@ -39,7 +39,9 @@ static int instruction_reached(struct uprobe_consumer *consumer,
 			       struct pt_regs *regs UPROBE_SESSION_DATA)
 {
 	struct breakpoint *breakpoint = breakpoint_of(consumer);
-	const struct hit hit = { .regs = regs, .instruction = instruction_pointer(regs) };
+	const u8 prefix_size = breakpoint->hook.prefix_size;
+	const struct hit hit = { .regs = regs,
+				 .instruction = instruction_pointer(regs) - prefix_size };
 	bool has_return_sites = false;
 	struct uprobe_site *self;
 	int index;
@@ -47,6 +49,7 @@ static int instruction_reached(struct uprobe_consumer *consumer,
 	if (!tracees_include_current(breakpoint->tracees))
 		return UPROBE_HANDLER_REMOVE;
 
+	instruction_pointer_set(regs, hit.instruction);
 	index = srcu_read_lock(&sites_srcu);
 	for_each_armed_site(self, breakpoint)
 	{
@@ -62,6 +65,7 @@ static int instruction_reached(struct uprobe_consumer *consumer,
 	if (has_return_sites && READ_ONCE(breakpoint->tracees->slot->is_running))
 		user_return_sites_reached(breakpoint, regs);
 	srcu_read_unlock(&sites_srcu, index);
+	instruction_pointer_set(regs, instruction_pointer(regs) + prefix_size);
 	return 0;
 }
 
