@@ -114,8 +114,6 @@ def test_the_fsync_sample_sees_each_way_to_wait_once():
         Path("/proc/self/comm").write_text(way)
         wait()
     Path("/proc/self/comm").write_text(name)
-    if uring.IS_BUILT_IN:
-        assert uring.request(uring.FSYNC, fd) == 0
+    assert uring.request(uring.FSYNC, fd) == 0
     waiters = Counter(line.split()[0].rstrip("0123456789") for line in trace.stop().splitlines())
-    assert all(waiters[way] == 1 for way in ways), waiters
-    assert waiters["iou-wrk-"] == uring.IS_BUILT_IN, waiters
+    assert all(waiters[way] == 1 for way in [*ways, "iou-wrk-"]), waiters

@@ -71,10 +71,7 @@ def unusual_connections():
         yield {"fast_port": fast.getsockname()[1], "queued_port": port}
         first.sendto(b"hello", socket.MSG_FASTOPEN, fast.getsockname())
         address = struct.pack("=H", socket.AF_INET) + struct.pack("!H4B8x", port, 127, 0, 0, 5)
-        if uring.IS_BUILT_IN:
-            uring.request(uring.CONNECT, second.fileno(), address, offset=len(address))
-        else:
-            second.connect(queued.getsockname())
+        uring.request(uring.CONNECT, second.fileno(), address, offset=len(address))
         yield
 
 

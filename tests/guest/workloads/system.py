@@ -94,11 +94,8 @@ def copies():
     os.sendfile(target, source, 0, 4)
     os.splice(source, pipe[1], 8)
     os.splice(pipe[0], target, 8)
-    if uring.IS_BUILT_IN:
-        uring.request(uring.READ, source, bytes(16), 16)
-        uring.request(uring.WRITE, target, bytes(16), 16)
-    else:
-        os.pwrite(target, os.pread(source, 16, 0), 0)
+    uring.request(uring.READ, source, bytes(16), 16)
+    uring.request(uring.WRITE, target, bytes(16), 16)
     _read_asynchronously(source)
     run("cp", "--reflink=never", "target", "copy")
     run("cp", "source", "duplicate")
@@ -239,10 +236,7 @@ def proc_file():
     Path("/proc/sys/vm/swappiness").read_text()
     libc.open(b"/proc/nothing", os.O_RDONLY)
     call("openat2", 0, b"/proc/no-openat2", bytes(24), 24)
-    if uring.IS_BUILT_IN:
-        uring.request(uring.OPENAT, 0, b"/proc/no-uring")
-    else:
-        libc.open(b"/proc/no-uring", os.O_RDONLY)
+    uring.request(uring.OPENAT, 0, b"/proc/no-uring")
     yield
 
 

@@ -2,17 +2,14 @@
 """One io_uring request at a time."""
 
 import ctypes
-import errno
 import mmap
 import os
 import struct
 
-libc = ctypes.CDLL(None, use_errno=True)
+libc = ctypes.CDLL(None)
 SETUP, ENTER = 425, 426
 FSYNC, CONNECT, OPENAT, READ, WRITE = 3, 16, 18, 22, 23
 REQUESTS_OFFSET, GETEVENTS = 0x1000_0000, 1
-# A kernel can be built without it. Workloads then make the system call that does the same.
-IS_BUILT_IN = libc.syscall(SETUP, 0, None) < 0 and ctypes.get_errno() != errno.ENOSYS
 
 
 def request(opcode, fd, data=b"", length=0, offset=0):
